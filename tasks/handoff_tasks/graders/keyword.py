@@ -1,0 +1,14 @@
+"""Right if the answer contains any keyword, in any letter case."""
+
+from collections.abc import Sequence
+
+from handoff_tasks.graders.grader import Grader, fold, quoted
+
+
+class KeywordGrader(Grader):
+    def judge(self, answer: str, expected: Sequence[str]) -> tuple[bool, str]:
+        folded = fold(answer)
+        for keyword in expected:
+            if fold(keyword) in folded:
+                return True, f'contains "{keyword}"'
+        return False, f"contains none of {quoted(expected)}"
