@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _THINKING_TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>|\[(/?)THINK\]", re.IGNORECASE)
-_OPENING = re.compile(r"""\{\s*+["'}]|\[\s*+["{]""")
+_OPENING = re.compile(r"""\{\s*+["'}]|\[\s*+["'{]""")
 _TOKEN = re.compile(
     r"""(?P<double>"(?:[^"\\]++|\\.)*+"?)|'(?P<single>(?:[^'\\]++|\\.)*+)(?P<closed>'?)"""
     r"|(?P<comma>,(?=\s*+[}\]]))|(?P<word>\b(?:True|False|None)\b)|(?P<open>[{\[])|(?P<close>[}\]])",

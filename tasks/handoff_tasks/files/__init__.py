@@ -1,12 +1,26 @@
-"""Task files and bundled sets."""
+"""Task files and the bundled sets. To add a format, write its reader and list it here."""
 
-import json
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from handoff_tasks.files.json_reader import read_json
+from handoff_tasks.files.records import FileFault, Record, to_tasks
+from handoff_tasks.files.table_reader import read_table
+from handoff_tasks.files.text import read_text
+from handoff_tasks.files.yaml_reader import read_yaml
 from handoff_tasks.task import Task
 from handoff_trace.errors import InputError
 
 _SETS = Path(__file__).parent.parent / "sets"
+_READERS: dict[str, Callable[[str], Iterable[Record]]] = {
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".json": read_json,
+    ".yaml": read_yaml,
+    ".yml": read_yaml,
+    ".csv": read_table,
+    ".tsv": read_table,
+}
 
 
 def bundled_sets() -> list[str]:
@@ -14,12 +28,16 @@ def bundled_sets() -> list[str]:
 
 
 def load_tasks(source: str | Path) -> list[Task]:
-    path = _SETS / f"{source}.jsonl" if source in bundled_sets() else Path(source)
+    """The tasks of a bundled set or a file. Anything ambiguous raises `InputError` with its place and cause."""
+    bundled = str(source) in bundled_sets() and not Path(source).is_file()
     try:
-        rows = [json.loads(line) for line in path.read_text("utf-8").split("\n") if line.strip()]
-    except (OSError, ValueError) as error:
-        raise InputError(f"{source}: {error}") from error
-    return [
-        Task(row.pop("id"), row.pop("input"), {k: tuple(v) for k, v in row.pop("expected", {}).items()}, row)
-        for row in rows
-    ]
+        text = read_text(_SETS / f"{source}.jsonl" if bundled else Path(source))
+        # Excel saves "Unicode text" as .txt, and a pipe has no suffix at all.
+        guess = read_json if text.lstrip().startswith(("{", "[")) else read_table
+        return to_tasks(_READERS.get(Path(source).suffix.lower(), guess)(text))
+    except FileNotFoundError:
+        raise InputError(f"{source}: no such file or bundled set (the sets: {', '.join(bundled_sets())})") from None
+    except OSError as error:
+        raise InputError(f"{source}: cannot be read ({error.strerror}): name a task file that you can open") from None
+    except FileFault as fault:
+        raise InputError(f"{source}, {fault.place}: {fault}" if fault.place else f"{source}: {fault}") from None

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from handoff_trace.errors import InputError
 
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”‐‑–", "''\"\"---")
+
 
 class Grader(ABC):
     takes_option = False
@@ -29,8 +31,8 @@ class Grader(ABC):
 
 
 def fold(text: str) -> str:
-    """Text without the differences that a reader ignores: case, runs of spaces, and how an accent is encoded."""
-    return re.sub(r"\s+", " ", unicodedata.normalize("NFC", text).casefold())
+    """Text without the differences that a reader ignores: case, spacing, curly quotes, and how an accent is encoded."""
+    return re.sub(r"\s+", " ", unicodedata.normalize("NFC", text).casefold().translate(_PLAIN_PUNCTUATION))
 
 
 def quoted(labels: Sequence[str]) -> str:
