@@ -1,0 +1,46 @@
+"""Payloads as they are read back, and the markers that stand for what could not be stored."""
+
+import enum
+import json
+from typing import Any, Final
+
+from handoff_trace.spans import keys
+from handoff_trace.spans.rows import without_surrogates
+from handoff_trace.spans.span import Attributes
+
+# A JSON value, or UNRECORDED.
+Payload = Any
+
+# {"$opaque": "module.Class"}: an object that has no safe description, such as a generator or a socket.
+OPAQUE = "$opaque"
+# {"$omitted": "reason"}: a cycle, or a value past a limit.
+OMITTED = "$omitted"
+
+
+class _Unrecorded(enum.Enum):
+    UNRECORDED = "not recorded"
+
+
+# The span holds no such payload, which differs from a payload of None.
+UNRECORDED: Final = _Unrecorded.UNRECORDED
+
+
+def is_unknown(value: Payload) -> bool:
+    """Whether the trace does not hold this value. No finding may rest on one."""
+    return value is UNRECORDED or (isinstance(value, dict) and (OMITTED in value or OPAQUE in value))
+
+
+def read_payload(attributes: Attributes, key: str) -> Payload:
+    value = attributes.get(key, UNRECORDED)
+    return read_json(value) if attributes.get(keys.type_key(key)) == "json" else value
+
+
+def read_json(value: Any) -> Payload:
+    """Parse an attribute that should hold JSON text. Text that is not JSON was cut on its way here."""
+    if not isinstance(value, str):
+        return value
+    try:
+        parsed = json.loads(value)
+        return without_surrogates(parsed) if "\\ud" in value or "\\uD" in value else parsed
+    except (ValueError, RecursionError):
+        return {OMITTED: "the stored JSON is incomplete", "text": value}

@@ -1,0 +1,49 @@
+"""One span, with everything that OTLP can say about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+# Values are OTLP's: None, bool, int, float, str, bytes, and lists and str-keyed dicts of these.
+Attributes = Mapping[str, Any]
+StatusCode = Literal["unset", "ok", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    name: str
+    time_ns: int
+    attributes: Attributes = field(default_factory=dict)
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    trace_id: str
+    span_id: str
+    attributes: Attributes = field(default_factory=dict)
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Span:
+    """Ids are lower-case hex. `end_ns` is None for a span that has started and not ended."""
+
+    run_id: str
+    trace_id: str
+    span_id: str
+    parent_id: str | None = None
+    name: str
+    otel_kind: int = 1
+    start_ns: int
+    end_ns: int | None = None
+    status: StatusCode = "unset"
+    status_message: str = ""
+    attributes: Attributes = field(default_factory=dict)
+    events: tuple[Event, ...] = ()
+    links: tuple[Link, ...] = ()
+    resource: Attributes = field(default_factory=dict)
+    # "name", and where set "version", "attributes" and "schema_url".
+    scope: Attributes = field(default_factory=dict)
+    # OTLP's rarely set fields under their protobuf names: flags, trace_state, dropped_attributes_count and so on.
+    extra: Mapping[str, Any] = field(default_factory=dict)
