@@ -1,0 +1,44 @@
+"""Find what an agent pipeline loses between its steps.
+
+The names in `__all__` are the public API. Every submodule is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from handoff_trace.record.calls import llm_call
+    from handoff_trace.record.handoffs import handoff, merge
+    from handoff_trace.record.remarks import accept, score
+    from handoff_trace.record.runs import run, task
+    from handoff_trace.record.steps import step, tool
+    from handoff_trace.spans.score import Score
+
+__all__ = ["Score", "accept", "handoff", "llm_call", "merge", "run", "score", "step", "task", "tool"]
+
+# Loaded on first use, so that commands which only read a store do not pay for the OpenTelemetry SDK.
+_HOMES = {
+    "Score": "spans.score",
+    "accept": "record.remarks",
+    "handoff": "record.handoffs",
+    "llm_call": "record.calls",
+    "merge": "record.handoffs",
+    "run": "record.runs",
+    "score": "record.remarks",
+    "step": "record.steps",
+    "task": "record.runs",
+    "tool": "record.steps",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'handoff_trace' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"handoff_trace.{_HOMES[name]}"), name)
+        return value

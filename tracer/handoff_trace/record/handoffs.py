@@ -1,0 +1,142 @@
+"""Declaring a handoff: the boundary runs here, between a snapshot of what was produced and one of what is seen."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import FrameType
+from typing import Any, TypeVar, overload
+
+from opentelemetry.trace import SpanContext, TraceFlags
+
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.scope import Scope, current, start
+from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.spans import keys
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@overload
+def handoff(value: T, *, producer: str | None = None, consumer: str | None = None, key: str | None = None) -> T: ...
+@overload
+def handoff(
+    value: T,
+    boundary: Callable[[T], U],
+    *,
+    producer: str | None = None,
+    consumer: str | None = None,
+    key: str | None = None,
+    intended: bool = False,
+    resolve: Callable[[U], object] | None = None,
+) -> U: ...
+def handoff(
+    value: Any,
+    boundary: Callable[[Any], Any] | None = None,
+    *,
+    producer: str | None = None,
+    consumer: str | None = None,
+    key: str | None = None,
+    intended: bool = False,
+    resolve: Callable[[Any], object] | None = None,
+) -> Any:
+    """Pass a value through a boundary, record both sides, and return what the consumer gets.
+
+    Steps that are not named are worked out from the trace. `intended` declares the boundary a filter: what it removes
+    is a note, not a loss. Where a reference crosses, `resolve` turns it back into the value that the consumer can see.
+    """
+    crossing = _Crossing([producer] if producer else [], consumer, key, value, boundary, sys._getframe(1))
+    with crossing:
+        seen = boundary(value) if boundary else value
+        if crossing.scope and (intervention := crossing.scope.recording.intervention):
+            seen = intervention.handoff(producer, consumer, key, value, seen)
+        crossing.arrived(seen, intended, resolve)
+    return seen
+
+
+def merge(
+    writes: Mapping[str, T],
+    reducer: Callable[[list[T]], U],
+    *,
+    consumer: str | None = None,
+    key: str | None = None,
+    intended: bool = False,
+) -> U:
+    """A handoff with several producers. `writes` maps each step to its value; the reducer gets the values in order."""
+    values = list(writes.values())
+    produced = values if len(values) != 1 else values[0]
+    with _Crossing(list(writes), consumer, key, produced, reducer, sys._getframe(1)) as crossing:
+        seen = reducer(values)
+        crossing.arrived(seen, intended, None)
+    return seen
+
+
+class _Crossing:
+    def __init__(
+        self,
+        producers: list[str],
+        consumer: str | None,
+        key: str | None,
+        produced: object,
+        boundary: Callable[..., Any] | None,
+        caller: FrameType,
+    ) -> None:
+        self.scope: Scope | None = None
+        self._produced: dict[str, str] = {}
+        if current():
+            self._start(producers, consumer, key, produced, boundary, caller)
+
+    def __enter__(self) -> "_Crossing":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if self.scope:
+            self.scope.end(error)
+
+    @guarded
+    def _start(
+        self,
+        producers: list[str],
+        consumer: str | None,
+        key: str | None,
+        produced: object,
+        boundary: Callable[..., Any] | None,
+        caller: FrameType,
+    ) -> None:
+        # Taken before the boundary runs, since it may change its argument.
+        self._produced = payload_attributes(keys.PRODUCED, produced)
+        attributes = {
+            keys.PRODUCERS: producers or None,
+            keys.CONSUMER: consumer,
+            keys.KEY: key,
+            keys.BOUNDARY: getattr(boundary, "__name__", type(boundary).__name__) if boundary else None,
+            keys.FILE: caller.f_code.co_filename,
+            keys.LINE: caller.f_lineno,
+        }
+        name = f"{', '.join(producers)} → {consumer}" if producers and consumer else "handoff"
+        self.scope = start("handoff", name, attributes | self._produced, _links(producers, consumer))
+
+    @guarded
+    def arrived(self, seen: object, intended: bool, resolve: Callable[[Any], object] | None) -> None:
+        if not self.scope:
+            return
+        if resolve:
+            self.scope.set_payload(keys.REFERENCE, seen)
+            seen = resolve(seen)
+        attributes = payload_attributes(keys.SEEN, seen)
+        changed = list(attributes.values()) != list(self._produced.values())
+        self.scope.set(attributes | {keys.CHANGED: changed, keys.INTENDED: intended or None})
+
+
+def _links(producers: Sequence[str], consumer: str | None) -> list[SpanContext]:
+    scope = current()
+    if not isinstance(scope, Scope) or scope.kind == "run":
+        return []
+    links = [scope.trace.steps[name] for name in producers if name in scope.trace.steps]
+    inside = scope.enclosing("step")
+    if inside and inside.name == consumer:
+        links.append(inside.context)
+    elif consumer:
+        # The consumer has not started, so its span's id is drawn now and kept for it.
+        span_id = scope.trace.promised.setdefault(consumer, scope.recording.recorder.ids.generate_span_id())
+        links.append(SpanContext(scope.context.trace_id, span_id, False, TraceFlags(TraceFlags.SAMPLED)))
+    return links
