@@ -1,0 +1,19 @@
+"""Comparing what was produced with what was seen."""
+
+from handoff_trace.analysis.diff.cuts import Cut, find_cut
+from handoff_trace.analysis.diff.structure import Change, as_text, compare, format_path, holds, size, survival
+from handoff_trace.analysis.diff.words import Segment, diff_words
+
+__all__ = [
+    "Change",
+    "Cut",
+    "Segment",
+    "as_text",
+    "compare",
+    "diff_words",
+    "find_cut",
+    "format_path",
+    "holds",
+    "size",
+    "survival",
+]

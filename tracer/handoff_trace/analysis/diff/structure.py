@@ -1,0 +1,143 @@
+"""Diffs of structured payloads, by path."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from rapidfuzz.distance import Indel
+
+from handoff_trace.analysis.diff.cuts import find_cut
+from handoff_trace.analysis.diff.words import diff_words
+from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A side that does not exist is UNRECORDED. List positions are those of the produced list, unless added."""
+
+    path: Path
+    kind: Literal["truncated", "dropped", "altered", "added", "duplicated"]
+    produced: Payload
+    seen: Payload
+
+
+def as_text(value: Payload, *, indent: int | None = None) -> str:
+    if value is UNRECORDED:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent, default=repr)
+
+
+def size(value: Payload) -> int | None:
+    """Characters of text, or of JSON for anything else; None where the trace does not hold the value."""
+    return None if is_unknown(value) else len(as_text(value))
+
+
+def format_path(key: str | None, path: Path) -> str | None:
+    text = (key or "") + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return (text if key else text.removeprefix(".")) or None
+
+
+def holds(container: Payload, value: Payload) -> bool:
+    """Whether the value is whole inside the container: as the container, an item at any depth, or part of a text."""
+    if container == value:
+        return True
+    if isinstance(container, str):
+        return isinstance(value, str) and value in container
+    if isinstance(container, dict):
+        return any(holds(item, value) for item in container.values())
+    return isinstance(container, list) and any(holds(item, value) for item in container)
+
+
+def compare(produced: Payload, seen: Payload) -> list[Change]:
+    return list(_changes((), produced, seen))
+
+
+def survival(produced: Payload, seen: Payload) -> float | None:
+    """The share of the produced payload that arrived, by characters; None when either side is unknown."""
+    if is_unknown(produced) or is_unknown(seen):
+        return None
+    if holds(seen, produced):
+        return 1.0
+    lost = sum(_lost_chars(change) for change in compare(produced, seen))
+    return max(0.0, 1 - lost / max(_weight(produced), 1))
+
+
+def _weight(value: Payload) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_weight, value.values() if isinstance(value, dict) else value))
+    return len(as_text(value))
+
+
+def _lost_chars(change: Change) -> float:
+    produced, seen = change.produced, change.seen
+    if change.kind in ("added", "duplicated") or holds(seen, produced):
+        return 0
+    if change.kind == "dropped":
+        return _weight(produced)
+    if isinstance(produced, dict | list) and (change.kind == "truncated" or holds(produced, seen)):
+        return _weight(produced) - _weight(seen)
+    old = as_text(produced)
+    kept = sum(len(part.produced) for part in diff_words(old, as_text(seen)) if part.kind == "equal")
+    return _weight(produced) * (1 - kept / max(len(old), 1))
+
+
+def _changes(path: Path, produced: Payload, seen: Payload) -> Iterator[Change]:
+    if is_unknown(produced) or is_unknown(seen) or (produced == seen and type(produced) is type(seen)):
+        return
+    if seen in (None, "", [], {}) and produced not in (None, "", [], {}):
+        yield Change(path, "dropped", produced, seen)
+    elif isinstance(produced, dict) and isinstance(seen, dict):
+        for key, value in produced.items():
+            if key in seen:
+                yield from _changes((*path, key), value, seen[key])
+            else:
+                yield Change((*path, key), "dropped", value, UNRECORDED)
+        yield from (Change((*path, key), "added", UNRECORDED, seen[key]) for key in seen if key not in produced)
+    elif isinstance(produced, list) and isinstance(seen, list):
+        yield from _list_changes(path, produced, seen)
+    elif isinstance(produced, str) and isinstance(seen, str) and find_cut(produced, seen):
+        yield Change(path, "truncated", produced, seen)
+    else:
+        yield Change(path, "altered", produced, seen)
+
+
+def _list_changes(path: Path, produced: list[Payload], seen: list[Payload]) -> Iterator[Change]:
+    old, new = ([json.dumps(item, sort_keys=True, default=repr) for item in side] for side in (produced, seen))
+    if len(new) < len(old) and new in (old[: len(new)], old[len(old) - len(new) :]):
+        yield Change(path, "truncated", produced, seen)
+        return
+    missing, surplus = Counter(old) - Counter(new), Counter(new) - Counter(old)
+    if not missing and not surplus:
+        if old != new:
+            yield Change(path, "altered", produced, seen)
+        return
+    gone, fresh = _places(old, missing), _places(new, surplus)
+    known = set(old)
+    doubled = [place for place in fresh if new[place] in known]
+    fresh = [place for place in fresh if new[place] not in known]
+    yield from (Change((*path, place), "duplicated", seen[place], seen[place]) for place in doubled)
+    for place in gone:
+        # An item that changed is paired with the next new one, if that is plausibly the same item.
+        if fresh and (len(old) == len(new) or _alike(old[place], new[fresh[0]])):
+            yield from _changes((*path, place), produced[place], seen[fresh.pop(0)])
+        else:
+            yield Change((*path, place), "dropped", produced[place], UNRECORDED)
+    yield from (Change((*path, place), "added", UNRECORDED, seen[place]) for place in fresh)
+
+
+def _places(items: list[str], wanted: Counter[str]) -> list[int]:
+    """The positions of the wanted items, taking the last of equal ones."""
+    places = []
+    for place in reversed(range(len(items))):
+        if wanted[items[place]] > 0:
+            wanted[items[place]] -= 1
+            places.append(place)
+    return places[::-1]
+
+
+def _alike(old: str, new: str) -> bool:
+    return Indel.normalized_similarity(old[:2000], new[:2000]) > 0.6 or old.startswith(new[:-2])

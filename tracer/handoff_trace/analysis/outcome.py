@@ -1,0 +1,181 @@
+"""One trace boiled down to its grades, costs and findings, without payloads, so that a whole run fits in memory."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from handoff_trace.analysis.diff import as_text, survival
+from handoff_trace.analysis.findings import Analysis, Finding
+from handoff_trace.analysis.measures import Measure, measures_of
+from handoff_trace.analysis.model import Call, Node, Status, Step, Trace
+from handoff_trace.spans.payload import UNRECORDED
+from handoff_trace.spans.score import Score
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """A token count is None as soon as one call's is unknown."""
+
+    llm_calls: int = 0
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+
+    @property
+    def tokens(self) -> int | None:
+        return known_sum([self.input_tokens, self.output_tokens])
+
+    @classmethod
+    def of(cls, calls: Sequence[Call]) -> "Usage":
+        # A call that failed without a reply used nothing that could be counted.
+        answered = [call for call in calls if call.status == "ok" or call.replies]
+        return cls(
+            len(calls), known_sum(c.input_tokens for c in answered), known_sum(c.output_tokens for c in answered)
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence["Usage"]) -> "Usage":
+        return cls(
+            sum(part.llm_calls for part in parts),
+            known_sum(part.input_tokens for part in parts),
+            known_sum(part.output_tokens for part in parts),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class StepOutcome:
+    name: str
+    status: Status
+    usage: Usage
+    latency_ms: float | None
+    scores: tuple[Score, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """One producer's part in one handoff."""
+
+    handoff_id: str
+    producer: str | None
+    consumer: str | None
+    survived: float | None
+    lossy: bool
+    # The answer fields that have an expected keyword in what was produced, and in what arrived.
+    fields_produced: tuple[str, ...] = ()
+    fields_arrived: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    trace_id: str
+    task: str | None
+    # The task, or else the root span's name.
+    label: str
+    repeat: int
+    expected: Mapping[str, tuple[str, ...]]
+    status: Status
+    error: str | None
+    start_ns: int
+    # One per field of the final answer. A failed task has every expected field wrong; an unfinished one has none.
+    scores: tuple[Score, ...]
+    usage: Usage
+    usage_by_model: tuple[tuple[str | None, Usage], ...]
+    latency_ms: float | None
+    load_ms: float
+    steps: tuple[StepOutcome, ...]
+    edges: tuple[Edge, ...]
+    findings: tuple[Finding, ...]
+    measures: tuple[Measure, ...]
+    has_payloads: bool
+    payload_hint: str | None
+
+    @property
+    def fields_correct(self) -> int:
+        return sum(score.correct for score in self.scores)
+
+
+def known_sum(values: Iterable[int | None]) -> int | None:
+    total = 0
+    for value in values:
+        if value is None:
+            return None
+        total += value
+    return total
+
+
+def outcome_of(analysis: Analysis) -> Outcome:
+    trace, root = analysis.trace, analysis.trace.root
+    inside: dict[str, list[Call]] = {}
+    for call in trace.calls:
+        for ancestor in trace.ancestors(call):
+            inside.setdefault(ancestor.id, []).append(call)
+    models = dict.fromkeys(call.model for call in trace.calls)
+    return Outcome(
+        trace_id=trace.id,
+        task=trace.task,
+        label=trace.task or root.name,
+        repeat=trace.repeat,
+        expected=trace.expected,
+        status=root.status,
+        error=root.error,
+        start_ns=root.start_ns,
+        scores=_final_scores(trace),
+        usage=Usage.of(trace.calls),
+        usage_by_model=tuple((m, Usage.of([call for call in trace.calls if call.model == m])) for m in models),
+        latency_ms=_latency(root, trace.calls),
+        load_ms=sum(call.load_ms or 0 for call in trace.calls),
+        steps=tuple(
+            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), _latency(s, inside.get(s.id, ())), s.scores)
+            for s in trace.steps
+        ),
+        edges=tuple(_edges(analysis)),
+        findings=tuple(analysis.findings),
+        measures=measures_of(analysis),
+        has_payloads=any(map(_has_payload, trace.nodes)),
+        payload_hint=trace.payload_hint,
+    )
+
+
+def _has_payload(node: Node) -> bool:
+    recorded = node.input is not UNRECORDED or node.output is not UNRECORDED
+    return recorded or (isinstance(node, Call) and any(message.text for message in node.messages))
+
+
+def _latency(node: Node, calls: Sequence[Call]) -> float | None:
+    """Wall time without model loading. Where a call was served from a recording, its recorded time stands in."""
+    total = node.duration_ms
+    for call in calls:
+        if total is None or (call.served and call.latency_ms is None):
+            return None
+        total += (call.latency_ms or 0) - (call.duration_ms or 0)
+    return total if total is None else max(total, 0)
+
+
+def _final_scores(trace: Trace) -> tuple[Score, ...]:
+    root = trace.root
+    if root.status not in ("ok", "failed"):
+        return ()
+    scores = {score.name: score for node in trace.nodes if not isinstance(node, Step) for score in node.scores}
+    if root.status == "failed":
+        scores = {field: Score(field, 0, explanation=root.error) for field in trace.expected} | scores
+    elif not scores:
+        scores = {score.name: score for step in sorted(trace.steps, key=_end) for score in step.scores}
+    return tuple(scores.values())
+
+
+def _end(step: Step) -> int:
+    return step.end_ns or 0
+
+
+def _edges(analysis: Analysis) -> Iterable[Edge]:
+    def fields_in(value: object) -> tuple[str, ...]:
+        expected = analysis.trace.expected
+        text = as_text(value).casefold() if expected else ""
+        return tuple(field for field, words in expected.items() if any(word.casefold() in text for word in words))
+
+    for handoff in analysis.handoffs:
+        arrived = fields_in(handoff.arrived)
+        for write in handoff.writes:
+            lossy = any(
+                f.is_loss and (len(handoff.writes) == 1 or f.producer == write.producer) for f in handoff.findings
+            )
+            share = survival(write.value, handoff.arrived)
+            yield Edge(handoff.id, write.producer, handoff.consumer, share, lossy, fields_in(write.value), arrived)
