@@ -1,0 +1,1 @@
+"""All that a person sees: commands, screens and reports."""

@@ -1,0 +1,43 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from handoff_trace.record import guard, recorder, scope
+from handoff_trace.store.reader import Store
+from handoff_tui.main import cli as cli_group
+
+pytest_plugins = ["tests.services", "pytester"]
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    """Each test has its own store, and the tracer's own failures raise."""
+    for name in [name for name in os.environ if name.startswith(("OTEL_", "HANDOFF_TRACE_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HANDOFF_TRACE_STORE", str(tmp_path / "store"))
+    monkeypatch.setenv(guard.STRICT_VARIABLE, "1")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(guard, "_said", set())
+    yield Store(tmp_path / "store")
+    scope.set_process_run(None)
+    # Not folded: most tests have no use for the database, and each costs a moment to create.
+    while recorder._recorders:
+        recorder._recorders.popitem()[1].journal.close()
+    shutil.rmtree(tmp_path / "store", ignore_errors=True)
+
+
+@pytest.fixture
+def cli():
+    """Run a command in this process. The result has exit_code, stdout and stderr."""
+
+    def invoke(*args, input=None):
+        try:
+            return CliRunner().invoke(cli_group, [str(arg) for arg in args], input=input, catch_exceptions=False)
+        finally:
+            recorder.end_recordings()
+
+    return invoke

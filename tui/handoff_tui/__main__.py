@@ -1,0 +1,3 @@
+from handoff_tui.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module per command. Each defines `command`, which parses arguments, calls the library and prints."""

@@ -1,0 +1,40 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from handoff_trace.store.location import store_folder
+
+if TYPE_CHECKING:
+    from handoff_trace.store.reader import Store
+
+
+def _remember_store(context: click.Context, _: click.Parameter, folder: str | None) -> None:
+    if folder:
+        context.meta["store"] = folder
+
+
+store_option = click.option(
+    "--store",
+    metavar="DIR",
+    expose_value=False,
+    callback=_remember_store,
+    help="The store's folder.  [default: $HANDOFF_TRACE_STORE, else ./traces]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+runs_argument = click.argument("runs", nargs=-1, metavar="[RUN]...")
+
+
+def chosen_folder() -> Path:
+    return store_folder(click.get_current_context().meta.get("store"))
+
+
+def open_store() -> "Store":
+    """The chosen store, with its journals folded if nobody else holds it."""
+    from handoff_trace.store.reader import Store
+
+    store = Store(chosen_folder())
+    store.fold()
+    return store

@@ -1,0 +1,49 @@
+"""How numbers and users' text are spelled, alike in commands, screens and reports."""
+
+import datetime
+
+UNKNOWN = "unknown"
+
+_SYMBOLS = (
+    {code: chr(0x2400 + code) for code in range(32) if chr(code) not in "\n\t"}
+    | {0x7F: "␡"}
+    # C1 controls, line separators and direction overrides can all rearrange a terminal's text.
+    | {
+        code: f"\\u{code:04x}"
+        for code in (*range(0x80, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000))
+    }
+)
+
+
+def visible(text: str) -> str:
+    """Text that is safe for a terminal: control characters other than newline and tab become symbols."""
+    return text.translate(_SYMBOLS)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "␊").replace("\t", "␉")
+
+
+def number(value: int | None) -> str:
+    return UNKNOWN if value is None else f"{value:,}"
+
+
+def counted(value: int, noun: str, plural: str | None = None) -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def fraction(part: int | None, whole: int | None) -> str:
+    return "–" if part is None or not whole else f"{part:,}/{whole:,}"
+
+
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return UNKNOWN
+    if ms < 1000:
+        return f"{ms:.1f} ms" if ms < 10 else f"{ms:.0f} ms"
+    return f"{ms / 1000:.1f} s" if ms < 600_000 else f"{ms / 60_000:.0f} min"
+
+
+def moment(ns: int) -> str:
+    """Local date and time, to the minute."""
+    return datetime.datetime.fromtimestamp(ns / 1e9).strftime("%Y-%m-%d %H:%M")
