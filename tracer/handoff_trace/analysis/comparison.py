@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Literal
 
 from handoff_trace.analysis.outcome import Outcome
-from handoff_trace.analysis.statistics import SignFlip, sign_flip
+from handoff_trace.analysis.statistics import Interval, SignFlip, accuracy_interval, difference_interval, sign_flip
 from handoff_trace.analysis.summary import RunSummary
 
 
@@ -35,6 +35,28 @@ class Comparison:
     # None when the runs share no graded task.
     test: SignFlip | None
     warnings: tuple[str, ...]
+
+    @property
+    def gain(self) -> float | None:
+        return fmean(self.differences) if self.differences else None
+
+    @property
+    def interval(self) -> Interval | None:
+        return difference_interval(self.differences, 0.95) if self.differences else None
+
+    @property
+    def ratios(self) -> dict[str, float | None]:
+        """The candidate's cost as a multiple of the baseline's, per trace, so that --repeats does not count."""
+        return {
+            name: after / len(self.candidate.outcomes) / (before / len(self.baseline.outcomes))
+            if before and after is not None and self.candidate.outcomes
+            else None
+            for name, before, after in [
+                ("llm_calls", self.baseline.usage.llm_calls, self.candidate.usage.llm_calls),
+                ("tokens", self.baseline.usage.tokens, self.candidate.usage.tokens),
+                ("latency", self.baseline.latency.total, self.candidate.latency.total),
+            ]
+        }
 
     @property
     def sentence(self) -> str:
@@ -68,6 +90,31 @@ def compare_runs(baseline: RunSummary, candidate: RunSummary) -> Comparison:
         )
     test = sign_flip(differences) if differences else None
     return Comparison(baseline, candidate, tuple(flips), differences, test, tuple(warnings))
+
+
+def interval_of(run: RunSummary) -> Interval | None:
+    """A 95% interval on the share of fields right. Each task counts once, however many fields and repeats it has."""
+    tasks = _by_task(run).values()
+    if not tasks:
+        return None
+    correct = [fmean(outcome.fields_correct for outcome in repeats) for repeats in tasks]
+    return accuracy_interval(correct, [fmean(len(outcome.scores) for outcome in repeats) for repeats in tasks])
+
+
+def flaky_tasks(run: RunSummary) -> list[str]:
+    """The tasks whose repeats were not all graded alike."""
+    return [
+        task
+        for task, repeats in _by_task(run).items()
+        if len({frozenset((score.name, score.correct) for score in outcome.scores) for outcome in repeats}) > 1
+    ]
+
+
+def _by_task(run: RunSummary) -> dict[str, list[Outcome]]:
+    tasks: dict[str, list[Outcome]] = {}
+    for outcome in run.graded:
+        tasks.setdefault(outcome.task or outcome.trace_id, []).append(outcome)
+    return tasks
 
 
 Graded = list[tuple[Outcome, bool]]

@@ -1,7 +1,7 @@
 """Findings grouped by boundary, so that one fault on many tasks is said once."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from handoff_trace.analysis.findings import Finding
@@ -52,10 +52,15 @@ class FindingGroup:
 def group_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
     """Losses first, then in order of first appearance."""
     groups: dict[object, list[Finding]] = {}
-    for f in findings:
-        shape = _without_positions(f.key), _NUMBER.sub("#", f.headline)
-        groups.setdefault((f.run_id, f.severity, f.accepted, f.kind, f.producer, f.consumer, shape), []).append(f)
+    for finding in findings:
+        groups.setdefault(fault_of(finding), []).append(finding)
     return sorted((FindingGroup(tuple(group)) for group in groups.values()), key=lambda g: not g.first.is_loss)
+
+
+def fault_of(f: Finding) -> Hashable:
+    """Equal for the findings of one group."""
+    shape = _without_positions(f.key), _NUMBER.sub("#", f.headline)
+    return f.run_id, f.severity, f.accepted, f.kind, f.producer, f.consumer, shape
 
 
 def _without_positions(key: str | None) -> str | None:

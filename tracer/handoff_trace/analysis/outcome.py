@@ -129,9 +129,13 @@ def outcome_of(analysis: Analysis) -> Outcome:
         edges=tuple(_edges(analysis)),
         findings=tuple(analysis.findings),
         measures=measures_of(analysis),
-        has_payloads=any(map(_has_payload, trace.nodes)),
+        has_payloads=has_payloads(trace),
         payload_hint=trace.payload_hint,
     )
+
+
+def has_payloads(trace: Trace) -> bool:
+    return any(map(_has_payload, trace.nodes))
 
 
 def _has_payload(node: Node) -> bool:

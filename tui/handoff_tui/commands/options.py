@@ -24,6 +24,7 @@ store_option = click.option(
     help="The store's folder.  [default: $HANDOFF_TRACE_STORE, else ./traces]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+markdown_option = click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 runs_argument = click.argument("runs", nargs=-1, metavar="[RUN]...")
 
 
@@ -38,3 +39,8 @@ def open_store() -> "Store":
     store = Store(chosen_folder())
     store.fold()
     return store
+
+
+def one_format(as_json: bool, markdown: bool) -> None:
+    if as_json and markdown:
+        raise click.UsageError("Give --json or --markdown, not both.")

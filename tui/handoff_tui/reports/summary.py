@@ -1,0 +1,112 @@
+"""The summary report: each run and step in one table, then each run against the first."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from handoff_trace.analysis.comparison import Comparison, Flip, compare_runs, flaky_tasks, interval_of
+from handoff_trace.analysis.groups import group_findings
+from handoff_trace.analysis.measures import Measure
+from handoff_trace.analysis.outcome import Usage
+from handoff_trace.analysis.prices import Price, cost
+from handoff_trace.analysis.summary import Latency, RunSummary
+from handoff_trace.config import load_config
+from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
+from handoff_tui.reports.terminal import print_blocks
+from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
+
+_HEADERS = ("run, step", "fields", "tasks", "calls", "tokens", "time", "p50", "p95", "losses")
+_RATIOS = {"llm_calls": "calls", "tokens": "tokens", "latency": "time"}
+
+
+def print_summary(summaries: Sequence[RunSummary]) -> None:
+    print_blocks(summary_blocks(summaries, load_config().prices))
+
+
+def run_labels(summaries: Sequence[RunSummary]) -> dict[str, str]:
+    """By run id, its name; with the start of its id where two runs share a name."""
+    names = [run.info.name for run in summaries]
+    return {
+        run.info.id: name if names.count(name) == 1 else f"{name} {run.info.id[:6]}"
+        for run, name in zip(summaries, names, strict=True)
+    }
+
+
+def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price]) -> Iterator[Block]:
+    labels = run_labels(summaries)
+    yield Table(_HEADERS, tuple(row for run in summaries for row in _rows(run, labels[run.info.id])))
+    for run in summaries:
+        state = [run.info.status] if run.info.status != "ok" else []
+        facts = [run.info.id, *filter(None, [run.model]), *state, *(["replayed"] if run.info.replayed else [])]
+        yield Heading(f"{labels[run.info.id]} ({', '.join(facts)})")
+        yield Lines(tuple(_remarks(run, prices)))
+    for candidate in summaries[1:]:
+        comparison = compare_runs(summaries[0], candidate)
+        if comparison.test or len(summaries) == 2:
+            yield Heading(f"{labels[candidate.info.id]} against {labels[summaries[0].info.id]}")
+            yield from _comparison(comparison)
+
+
+def _rows(run: RunSummary, label: str) -> Iterator[Row]:
+    def cells(fields: int | None, tasks: int | None, usage: Usage, latency: Latency) -> tuple[str, ...]:
+        times = map(duration, (latency.total, latency.p50, latency.p95))
+        accuracy = fraction(fields, run.fields_total), fraction(tasks, len(run.graded))
+        return *accuracy, number(usage.llm_calls), number(usage.tokens), *times
+
+    yield Row((label, *cells(run.fields_correct, run.tasks_correct, run.usage, run.latency), number(run.losses)))
+    if [step.name for step in run.steps] != [run.info.pipeline]:
+        for step in run.steps:
+            yield Row((step.name, *cells(step.fields_correct, step.tasks_correct, step.usage, step.latency), ""), True)
+
+
+def _remarks(run: RunSummary, prices: Mapping[str, Price]) -> Iterator[str]:
+    interval = interval_of(run)
+    if interval and run.fields_correct is not None and run.fields_total:
+        share = run.fields_correct / run.fields_total
+        yield f"{share:.0%} of fields right (95% interval {interval.low:.0%} to {interval.high:.0%})."
+    else:
+        yield f"{counted(len(run.outcomes), 'trace')}, not graded."
+    for group in group_findings(finding for finding in run.findings if finding.is_loss):
+        yield f"✗ {group.sentence(len(run.outcomes))}"
+    if run.outcomes and not run.has_payloads:
+        hint = next((outcome.payload_hint for outcome in run.outcomes if outcome.payload_hint), "")
+        yield f"No payloads were recorded, so its losses are unknown. {hint}".strip()
+    if failed := [outcome for outcome in run.outcomes if outcome.status == "failed"]:
+        yield f"{len(failed):,} of {len(run.outcomes):,} failed; the first is {failed[0].label}: {failed[0].error}"
+    if unparsed := run.flagged("unparsed"):
+        yield f"{counted(unparsed, 'field')} counted wrong because the reply could not be parsed."
+    if echoes := run.flagged("echo"):
+        yield f"{counted(echoes, 'answer')} copied the source, which keyword grading rewards."
+    if flaky := flaky_tasks(run):
+        yield f"Flaky across repeats: {', '.join(flaky)}."
+    if load_ms := sum(outcome.load_ms for outcome in run.outcomes) // 1000 * 1000:
+        yield f"Times leave out about {duration(load_ms)} of model loading."
+    yield from (f"{measure.name}: {_measure(measure)}" for measure in run.measures)
+    if prices or len(run.usage_by_model) > 1:
+        for model, usage in run.usage_by_model.items():
+            price = cost({model: usage}, prices)
+            spent = f", cost {UNKNOWN if price is None else f'{price:.4g}'}" if prices else ""
+            yield f"{model or 'unknown model'}: {counted(usage.llm_calls, 'call')}, {number(usage.tokens)} tokens{spent}"
+
+
+def _measure(measure: Measure) -> str:
+    if measure.value is None or measure.unit == "ms":
+        return duration(measure.value)
+    return number(round(measure.value))
+
+
+def _comparison(comparison: Comparison) -> Iterator[Block]:
+    lines = [f"{comparison.sentence[0].upper()}{comparison.sentence[1:]}.", *comparison.warnings]
+    if (interval := comparison.interval) and comparison.gain is not None:
+        low, high = 100 * interval.low, 100 * interval.high
+        lines.append(f"Accuracy {100 * comparison.gain:+.0f} points (95% interval {low:+.0f} to {high:+.0f}).")
+    if ratios := [f"{ratio:.1f}× the {_RATIOS[k]}" for k, ratio in comparison.ratios.items() if ratio is not None]:
+        lines.append(f"{', '.join(ratios)}.")
+    yield Lines(tuple(lines))
+    if comparison.flips:
+        rows = (Row((f.task, f.field, f.change, f.step or "–", _crossed(f))) for f in comparison.flips)
+        yield Table(("task", "field", "change", "by step", "keyword crossed?"), tuple(rows), word_columns=5)
+
+
+def _crossed(flip: Flip) -> str:
+    if flip.keyword_crossed is None:
+        return "–"
+    return "yes" if flip.keyword_crossed else "no, it was lost" if flip.keyword_produced else "no, never produced"
