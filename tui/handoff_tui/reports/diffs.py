@@ -21,10 +21,11 @@ def diff_block(finding: Finding, handoff: Handoff, *, whole: bool) -> Diff | Non
     segments = diff_words(old, new)
     left = [Piece("equal" if s.kind == "equal" else "removed", s.produced) for s in segments if s.produced]
     right = [Piece("equal" if s.kind == "equal" else "added", s.seen) for s in segments if s.seen]
+    hop = "prompted" if finding.hop == "prompted" else "seen"
     return Diff(
         f"produced ({counted(len(old), 'character')})",
         tuple(left if whole else _folded(left)),
-        f"{'prompted' if finding.hop == 'prompted' else 'seen'} ({counted(len(new), 'character') if new else 'nothing'})",
+        f"{hop} ({counted(len(new), 'character') if new else 'nothing'})",
         tuple(right if whole else _folded(right)),
     )
 

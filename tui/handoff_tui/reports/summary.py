@@ -84,7 +84,8 @@ def _remarks(run: RunSummary, prices: Mapping[str, Price]) -> Iterator[str]:
         for model, usage in run.usage_by_model.items():
             price = cost({model: usage}, prices)
             spent = f", cost {UNKNOWN if price is None else f'{price:.4g}'}" if prices else ""
-            yield f"{model or 'unknown model'}: {counted(usage.llm_calls, 'call')}, {number(usage.tokens)} tokens{spent}"
+            calls = counted(usage.llm_calls, "call")
+            yield f"{model or 'unknown model'}: {calls}, {number(usage.tokens)} tokens{spent}"
 
 
 def _measure(measure: Measure) -> str:
