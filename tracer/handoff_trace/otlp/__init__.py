@@ -1,0 +1,1 @@
+"""OpenTelemetry in and out: importing files, receiving spans live, and exporting runs."""

@@ -1,0 +1,149 @@
+"""Storing the spans of files, standard input and Jaeger URLs, each span once."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from handoff_trace.errors import ServiceError
+from handoff_trace.otlp.read.formats import KNOWN
+from handoff_trace.otlp.read.records import Problem, Skipped, derive_run_id, place_in_run
+from handoff_trace.otlp.read.sources import STDIN, read_source
+from handoff_trace.otlp.urls import shown
+from handoff_trace.otlp.weight import weight
+from handoff_trace.spans.span import Span
+from handoff_trace.store.journal import Journal
+from handoff_trace.store.reader import Store
+
+_BATCH_BYTES = 24 * 2**20
+_PROBLEMS_SHOWN = 10
+# A source with this many bad records and no good one is some other kind of file.
+_HOPELESS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    # Every run that the sources hold spans of, new or not. Commands without a RUN now take these.
+    run_ids: tuple[str, ...]
+    stored: int
+    already_stored: int
+    # What was stored, in words.
+    sentence: str
+    # What was not, each naming its file and place.
+    problems: tuple[str, ...]
+    # Whether a URL could not be fetched, which is a service's failure and not the input's.
+    unreachable: bool = False
+
+
+def import_sources(store: Store, sources: Sequence[str]) -> Imported:
+    """Import paths, "-" and URLs as one recording. Bad input is reported in the result, and the rest is stored."""
+    job = _Import(store)
+    try:
+        for source in sources:
+            job.add(source)
+    except OSError as error:
+        raise ServiceError(
+            f"{store.folder} cannot be written ({error.strerror}). {_counted(job.stored, 'span')} were stored. "
+            "Make room there and import again, or pass --store DIR."
+        ) from None
+    finally:
+        job.journal.close()
+    store.fold(wait=5.0)
+    return Imported(tuple(job.runs), job.stored, job.known, job.sentence(), tuple(job.problems), job.unreachable)
+
+
+class _Import:
+    def __init__(self, store: Store) -> None:
+        self.store, self.journal = store, Journal(store.folder)
+        self.runs: dict[str, None] = {}
+        self.stored = self.known = self.bad = 0
+        self.skipped: Counter[str] = Counter()
+        self.problems: list[str] = []
+        self.unreachable = False
+
+    def add(self, source: str) -> None:
+        own_run = ""
+        for batch in self._batches(source):
+            # From the first trace, so that a file that has grown since its last import adds to the same run.
+            own_run = own_run or next((derive_run_id(span.trace_id) for span in batch if not span.run_id), "")
+            self._store(batch, own_run)
+
+    def sentence(self) -> str:
+        runs = list(self.runs)
+        where = f"run {runs[0]}" if len(runs) == 1 else f"{len(runs):,} runs"
+        where += f" ({', '.join(runs)})" if 1 < len(runs) <= 5 else ""
+        known = f"{_counted(self.known, 'span')} {'was' if self.known == 1 else 'were'} already"
+        if self.stored:
+            parts = [
+                f"Stored {_counted(self.stored, 'span')} in {where}" + (f"; {known} there." if self.known else ".")
+            ]
+        else:
+            parts = [f"Stored nothing new: {known} in {where}." if self.known else "Stored nothing."]
+        if self.bad and runs:
+            parts.append(f"{_counted(self.bad, 'record')} could not be read.")
+        return " ".join(parts + [f"Left out {what}: {count:,}." for what, count in self.skipped.items()])
+
+    def _batches(self, source: str) -> Iterator[list[Span]]:
+        name = "standard input" if source == STDIN else shown(source)
+        batch: list[Span] = []
+        size = good = bad = 0
+        try:
+            for record in read_source(source):
+                if isinstance(record, Skipped):
+                    self.skipped[record.what] += 1
+                elif isinstance(record, Problem):
+                    bad += 1
+                    if bad <= _PROBLEMS_SHOWN:
+                        self.problems.append(f"{name}{', ' if record.place else ''}{record.place}: {record.reason}.")
+                    if bad >= _HOPELESS and not good:
+                        self.problems.append(f"{name}: gave up after {bad:,} bad records. Import reads {KNOWN}.")
+                        return
+                else:
+                    batch.append(record)
+                    good, size = good + 1, size + weight(record)
+                    if size >= _BATCH_BYTES:
+                        yield batch
+                        batch.clear()
+                        size = 0
+        except ServiceError as error:
+            self.unreachable = True
+            self.problems.append(str(error))
+            return
+        self.bad += bad
+        if bad > _PROBLEMS_SHOWN:
+            self.problems.append(f"{name}: {_counted(bad - _PROBLEMS_SHOWN, 'more bad record')}.")
+        if not good and not bad:
+            self.problems.append(f"{name}: it holds no spans.")
+        if batch:
+            yield batch
+
+    def _store(self, batch: list[Span], own_run: str) -> None:
+        # Each look-up reads whatever is not folded yet.
+        self.store.fold(wait=5.0)
+        with self.store.connect() as connection:
+            rows = connection.execute(
+                "SELECT trace_id, span_id, run_id, end_ns IS NOT NULL FROM span_rows"
+                " WHERE trace_id IN (SELECT unnest(string_split(?, ' ')))"
+                " QUALIFY span_id IN (SELECT unnest(string_split(?, ' ')))"
+                " OR row_number() OVER (PARTITION BY trace_id ORDER BY start_ns) = 1",
+                [" ".join({span.trace_id for span in batch}), " ".join([span.span_id for span in batch])],
+            ).fetchall()
+        present = {(trace_id, span_id): (run_id, ended) for trace_id, span_id, run_id, ended in rows}
+        run_of = {span.trace_id: span.run_id for span in batch if span.run_id} | {row[0]: row[2] for row in rows}
+        to_write = []
+        for span in batch:
+            run_id, ended = present.get((span.trace_id, span.span_id), ("", False))
+            is_new = not run_id or (not ended and span.end_ns is not None)
+            run_id = run_id or span.run_id or run_of.get(span.trace_id, own_run)
+            place_in_run(span, run_id)
+            present[span.trace_id, span.span_id] = run_id, ended or span.end_ns is not None
+            self.known += not is_new
+            # One span of a known run is written again. Folding drops it, and notes that this import holds the run.
+            if is_new or run_id not in self.runs:
+                to_write.append((span, is_new))
+                self.runs[run_id] = None
+        self.journal.append([span for span, _ in to_write])
+        self.stored += sum(is_new for _, is_new in to_write)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Readers that turn the formats other tools write into checked spans."""

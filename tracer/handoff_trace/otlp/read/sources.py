@@ -1,0 +1,103 @@
+"""Opening what `import` is given, as a seekable file that is not compressed and, if it is text, is UTF-8."""
+
+import codecs
+import gzip
+import json
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+from handoff_trace.otlp import limits
+from handoff_trace.otlp.read.formats import read_records
+from handoff_trace.otlp.read.records import BadRecord, Problem, Record
+
+STDIN = "-"
+_CHUNK = 2**16
+_WIDE_TEXT = re.compile(rb"\xff\xfe|\xfe\xff|\x00\x00\xfe\xff|[{\[\s]\x00[\s -~]\x00|\x00[{\[\s]\x00[\s -~]\x00")
+
+
+def is_url(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def read_source(source: str) -> Iterator[Record]:
+    """The records of a path, of standard input or of a Jaeger URL."""
+    with ExitStack() as stack:
+
+        def scratch() -> IO[bytes]:
+            return stack.enter_context(tempfile.SpooledTemporaryFile(8 * limits.MIB))
+
+        try:
+            file = _open(source, stack, scratch)
+            for applies, convert in ((_is_gzip, _decompress), (_WIDE_TEXT.match, _transcode)):
+                file.seek(0)
+                if applies(file.read(8)):
+                    original, file = file, scratch()
+                    original.seek(0)
+                    if damage := convert(original, file):
+                        yield Problem("", damage)
+            yield from read_records(file)
+        except BadRecord as error:
+            yield Problem("", str(error))
+        except OSError as error:
+            yield Problem("", f"it cannot be read: {error.strerror or error}")
+
+
+def _open(source: str, stack: ExitStack, scratch: Callable[[], IO[bytes]]) -> IO[bytes]:
+    if is_url(source):
+        from handoff_trace.otlp.read.jaeger_api import download
+
+        download(source, copy := scratch())
+        return copy
+    if source == STDIN:
+        file: IO[bytes] = sys.stdin.buffer
+    elif Path(source).is_dir():
+        raise BadRecord(f"it is a folder. Name the files in it, such as {Path(source, '*.json')}")
+    else:
+        file = stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
+        if file.seekable():
+            return file
+    shutil.copyfileobj(file, copy := scratch())
+    return copy
+
+
+def _is_gzip(head: bytes) -> bool:
+    return head.startswith(b"\x1f\x8b")
+
+
+def _decompress(source: IO[bytes], target: IO[bytes]) -> str | None:
+    """Returns what went wrong, if only a part could be read."""
+    with gzip.GzipFile(fileobj=source, mode="rb") as file:
+        try:
+            while chunk := file.read1(_CHUNK):
+                target.write(chunk)
+                if target.tell() > max(limits.EXPANSION_FLOOR, limits.EXPANSION * source.tell()):
+                    raise BadRecord(
+                        f"it expands to over {limits.EXPANSION} times its size, which is the limit. "
+                        "If you trust it, decompress it first"
+                    )
+        except EOFError:
+            return "the gzip data is cut short, so only its beginning was read"
+        except (zlib.error, gzip.BadGzipFile) as error:
+            # What came out before a failed checksum may be wrong, and a wrong payload would look like a loss.
+            raise BadRecord(f"the gzip data is damaged ({error})") from None
+    return None
+
+
+def _transcode(source: IO[bytes], target: IO[bytes]) -> str | None:
+    encoding = json.detect_encoding(source.read(4))
+    source.seek(0)
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        while chunk := source.read(_CHUNK):
+            target.write(decoder.decode(chunk).encode())
+        decoder.decode(b"", final=True)
+    except UnicodeError:
+        return f"it starts as {encoding.upper()} text and does not go on so; only its beginning was read"
+    return None

@@ -1,0 +1,20 @@
+"""Roughly how much memory a span takes, for bounding batches and queues."""
+
+from typing import Any
+
+from handoff_trace.spans.span import Span
+
+
+def weight(span: Span) -> int:
+    total = 1000 + len(span.name) + len(span.status_message) + _weight(span.attributes)
+    for part in (*span.events, *span.links):
+        total += 300 + _weight(part.attributes)
+    return total
+
+
+def _weight(value: Any) -> int:
+    if isinstance(value, dict):
+        value = value.values()
+    elif not isinstance(value, list | tuple):
+        return len(value) if isinstance(value, bytes) else 0
+    return sum([100 + (len(item) if type(item) is str else _weight(item)) for item in value])
