@@ -24,7 +24,8 @@ def parse_answer(reply: object, fields: Sequence[str] = ()) -> Answer:
     Without, it holds the reply's own keys in snake case. A null is empty text.
     """
     reply = _plain(reply)
-    values = [value for value, _ in json_values(reply, NUMBERS_AS_TEXT)] if isinstance(reply, str) else [reply]
+    parsed = list(json_values(reply, NUMBERS_AS_TEXT)) if isinstance(reply, str) else []
+    values = [value for value, _ in parsed] if isinstance(reply, str) else [reply]
     found: dict[str, str] = {}
     # Later values win: a model that shows a template or a draft gives its answer last.
     for value in values:
@@ -35,15 +36,15 @@ def parse_answer(reply: object, fields: Sequence[str] = ()) -> Answer:
     if not text:
         thought = isinstance(reply, str) and reply.strip() and not without_thinking(reply)
         return Answer({}, "the reply is all thinking, with no answer" if thought else "the reply is empty")
-    if not values and opens_json(text):
+    if not values and opens_json(text) and (len(fields) != 1 or text.startswith("{")):
         return Answer({}, "the reply's JSON is malformed or cut off")
     objects = [value for value in values if isinstance(value, Mapping)]
     if len(fields) == 1:
-        if not objects:
-            is_json = len(values) == 1 and text[0] in '"['
-            return Answer({fields[0]: _as_text(values[0]) if is_json else text})
-        if len(objects[-1]) == 1:
-            return Answer({fields[0]: _as_text(objects[-1])})
+        # Prose or code that only mentions some JSON is an answer as it stands.
+        if isinstance(reply, str) and all(length < len(text) for _, length in parsed):
+            return Answer({fields[0]: text})
+        if not objects or len(objects[0]) == 1:
+            return Answer({fields[0]: _as_text(values[0])})
     if objects and fields:
         return Answer({}, f"the reply has none of the fields {', '.join(fields)}")
     return Answer({}) if objects else Answer({}, "the reply holds no JSON object")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _THINKING_TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>|\[(/?)THINK\]", re.IGNORECASE)
-_OPENING = re.compile(r"""\{\s*+["'}]|\[\s*+["'{]""")
+_OPENING = re.compile(r"""\{\s*+["'}]|\[\s*+(?:["'{]|-?[0-9.]++\s*+[,\]])""")
 _TOKEN = re.compile(
     r"""(?P<double>"(?:[^"\\]++|\\.)*+"?)|'(?P<single>(?:[^'\\]++|\\.)*+)(?P<closed>'?)"""
     r"|(?P<comma>,(?=\s*+[}\]]))|(?P<word>\b(?:True|False|None)\b)|(?P<open>[{\[])|(?P<close>[}\]])",
@@ -39,13 +39,15 @@ def json_values(text: str, decoder: json.JSONDecoder = _TYPED) -> Iterator[tuple
         yield value, len(whole)
         return
     position = failures = 0
+    repairable = _MAX_REPAIRED_CHARS
     while failures < _MAX_FAILURES and (opening := _OPENING.search(visible, position)):
         start = opening.start()
         try:
             value, position = decoder.raw_decode(visible, start)
         except json.JSONDecodeError as error:
             failures += 1
-            repaired, length = _repair(visible[start : start + _MAX_REPAIRED_CHARS])
+            repaired, length = _repair(visible[start : start + repairable])
+            repairable -= length
             try:
                 value, position = decoder.decode(repaired), start + length
             except (ValueError, RecursionError):

@@ -7,12 +7,14 @@ from itertools import zip_longest
 from typing import Any
 
 from handoff_tasks.embedded_json import NUMBERS_AS_TEXT, json_values, opens_json
+from handoff_tasks.files import limits
 from handoff_tasks.files.records import LONE_FIELD, OWN_KEYS, FileFault, Record, shown
 from handoff_tasks.files.table_rows import read_rows
 from handoff_tasks.names import name_key, snake_case
 
 _BETWEEN_KEYWORDS = re.compile(r"(?<!\\)\|")
 _NOT_GRADED = "-"
+_MAX_JSON_CELL_CHARS = 100_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,14 @@ class _Column:
 
 def read_table(text: str) -> Iterator[Record]:
     (number, header), *rows = read_rows(text)
-    columns = _columns(header, f"row {number}")
+    width = max(index for index, heading in enumerate(header, 1) if heading)
+    # Short rows are padded and cells are split into keywords, so both count before the work is done.
+    if width * (len(rows) + 1) > limits.MAX_VALUES:
+        raise FileFault("", limits.TOO_MANY)
+    columns = _columns(header[:width], f"row {number}")
+    graded = [index for index, column in enumerate(columns) if column.role == "expected"]
+    if sum(cells[index].count("|") for _, cells in rows for index in graded if index < len(cells)) > limits.MAX_VALUES:
+        raise FileFault("", limits.TOO_MANY)
     # pandas and R write their row numbers under a blank first heading.
     numbered = not header[0] and all(cells[0].isdigit() or cells == header for _, cells in rows)
     for number, cells in rows:
@@ -85,7 +94,8 @@ def _task(columns: Sequence[_Column], cells: Sequence[str], place: str) -> dict[
 
 def _labels(cell: str) -> Any:
     # A table made from JSON holds each list or object as its JSON or Python text.
-    if opens_json(cell):
+    # [0.5] or [1,2] may well be a keyword or a pattern, so only quoted text counts.
+    if len(cell) <= _MAX_JSON_CELL_CHARS and opens_json(cell) and ('"' in cell or "'" in cell):
         for value, length in json_values(cell, NUMBERS_AS_TEXT):
             if length == len(cell):
                 return value

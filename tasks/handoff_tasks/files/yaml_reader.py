@@ -15,6 +15,7 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None}
 # Only numbers that read back as typed: 007 and 1.10 are more likely a code and a version.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?P<fraction>\.(?:0|[0-9]{0,14}[1-9]))?")
 _NUMBER_SIGN = re.compile(r" +#[0-9]+")
+_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _MERGE = Unquoted("<<", "<<")
 
 
@@ -34,6 +35,8 @@ def read_yaml(text: str) -> Iterator[Record]:
                 yield Record(builder.places.get(id(record.value), record.place), record.value)
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        if "nesting depth" in str(error.problem):  # The parser reads ahead, so its own limit can come first.
+            raise FileFault(place, limits.TOO_DEEP) from None
         advice = "indent with spaces, and quote text that holds a colon or starts with punctuation"
         raise FileFault(place, f"not valid YAML ({error.problem}): {advice}") from None
     except (yaml.YAMLError, UnicodeError) as error:
@@ -96,8 +99,8 @@ class _Builder:
         """YAML reads `fixed in PR #42 today` as `fixed in PR`, which nobody means."""
         if event.style or not event.value:
             return
-        while self._line < event.end_mark.line:
-            self._line, self._line_start = self._line + 1, self._text.find("\n", self._line_start) + 1
+        while self._line < event.end_mark.line and (found := _LINE_BREAK.search(self._text, self._line_start)):
+            self._line, self._line_start = self._line + 1, found.end()
         if cut := _NUMBER_SIGN.match(self._text, self._line_start + event.end_mark.column):
             cause = f"YAML drops the text from {shown(cut[0].strip())} on as a comment"
             raise FileFault(_place(event), f'{cause}: quote the text, or put a space after "#"')
