@@ -1,0 +1,217 @@
+"""Running a pipeline over tasks, as one graded run."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, redirect_stdout
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import handoff_trace as ht
+from handoff_runners.errors import ApprovalNeeded, Halt
+from handoff_runners.models.asking import Caller, calling
+from handoff_runners.models.choice import ModelChoice
+from handoff_runners.models.source import Source
+from handoff_runners.pipeline import Pipeline
+from handoff_tasks import Grade, Grader, Task, check_tasks, get_grader, grade, parse_answer
+from handoff_trace.errors import ServiceError
+from handoff_trace.record.recorder import end_recordings, recorder_for
+
+_SERVICE_FAILURES_IN_A_ROW = 3
+# Asked for beside a lone field, it stops bare text from being taken as that field's answer.
+_NO_SUCH_FIELD = "no such field"
+_folder: ContextVar[Path | None] = ContextVar("handoff_runners.store", default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Everything that decides a run, apart from where its replies come from."""
+
+    pipeline: Pipeline
+    tasks: Sequence[Task]
+    # The bundled set or file that the tasks came from.
+    task_source: str | None = None
+    choice: ModelChoice = field(default_factory=ModelChoice)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    grader: str = "keyword"
+    repeats: int = 1
+    replay: str | None = None
+    name: str | None = None
+    parent: str | None = None
+    # Kept with the run's other settings.
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def run_name(self) -> str:
+        return self.name or self.pipeline.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What it takes to run the job again."""
+        given = {
+            "tasks": self.task_source,
+            "grader": self.grader,
+            "repeats": self.repeats,
+            "model": self.choice.model,
+            "step_models": self.choice.step_models,
+            "model_options": self.choice.options,
+            "options": self.options,
+            "replay": self.replay,
+            **self.notes,
+        }
+        return {key: value for key, value in given.items() if value}
+
+
+class Observer:
+    """Whoever watches a run. This one shows nothing and can approve nothing."""
+
+    def started(self, run_id: str, name: str, total: int) -> None:
+        pass
+
+    def finished(self, task: Task, error: Exception | None) -> None:
+        pass
+
+    def approve(self, question: str) -> bool:
+        raise ApprovalNeeded("The pipeline asks for approval. Run it in a terminal, or pass --yes.")
+
+
+class Variation:
+    """How an experiment departs from a job. This one does not."""
+
+    def attempts(self, job: Job) -> list[tuple[Task, int]]:
+        return [(task, repeat) for repeat in range(job.repeats) for task in job.tasks]
+
+    def around(self, task: Task, repeat: int) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def answered(self, output: object) -> None:
+        """A step has given this answer."""
+
+    def ends_run(self, error: Exception) -> bool:
+        return isinstance(error, Halt)
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    run_id: str
+    attempts: int
+    failures: tuple[Exception, ...]
+
+
+@contextmanager
+def recording(folder: Path, otlp: str | None = None) -> Iterator[None]:
+    """The runs made inside the block are one recording in this store."""
+    recorder = recorder_for(folder)
+    if otlp:
+        from handoff_trace.otlp.live import forward
+
+        forward(recorder, otlp)
+    token = _folder.set(folder)
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+        end_recordings()
+
+
+def check_job(job: Job, source: Source) -> None:
+    """Raise for whatever would fail every task, before anything is recorded."""
+    # INSTALL
+    with redirect_stdout(sys.stderr):
+        _ = job.pipeline.parameters
+    check_tasks(job.tasks, job.grader)
+    # A user's pipeline may have a client of its own, and no use for this source.
+    if job.pipeline.built_in:
+        models = {job.choice.model or source.default_model(), *job.choice.step_models.values()}
+        source.prepare({model for model in models if model})
+
+
+def run_job(job: Job, source: Source, observer: Observer | None = None, variation: Variation | None = None) -> Ran:
+    """Record the job as one run. A failed task counts as wrong, and the run goes on."""
+    observer, variation = observer or Observer(), variation or Variation()
+    # INSTALL
+    source.start_run()
+    attempts, failures, in_a_row = variation.attempts(job), [], 0
+    model = job.choice.model or source.default_model()
+    run = ht.run(
+        job.run_name,
+        pipeline=job.pipeline.name,
+        # Otherwise the calls themselves say which models were used.
+        model=model if job.pipeline.built_in and not job.choice.step_models else None,
+        parent=job.parent,
+        replayed=source.replayed,
+        settings=job.settings,
+        store=_folder.get(),
+    )
+    # One event loop serves every task, since an async client is tied to the loop that first used it.
+    with run, closing(asyncio.Runner()) as loop, redirect_stdout(sys.stderr):
+        observer.started(run.id, job.run_name, len(attempts))
+        attempt = _Attempts(job, source, observer, variation, loop)
+        for task, repeat in attempts:
+            try:
+                attempt(task, repeat)
+            except Exception as error:
+                if variation.ends_run(error):
+                    raise
+                failures.append(error)
+                observer.finished(task, error)
+                in_a_row = in_a_row + 1 if isinstance(error, ServiceError) else 0
+                if in_a_row == _SERVICE_FAILURES_IN_A_ROW:
+                    raise ServiceError(f"Stopped after {in_a_row} tasks in a row failed. {error}") from None
+            else:
+                in_a_row = 0
+                observer.finished(task, None)
+    return Ran(run.id, len(attempts), tuple(failures))
+
+
+class _Attempts:
+    def __init__(self, job: Job, source: Source, observer: Observer, variation: Variation, loop: asyncio.Runner):
+        self._job, self._source, self._observer, self._variation, self._loop = job, source, observer, variation, loop
+        self._grader: Grader = get_grader(job.grader)
+        self._usual_fields = tuple(dict.fromkeys(name for task in job.tasks for name in task.expected)) or ("answer",)
+
+    def __call__(self, task: Task, repeat: int) -> None:
+        job = self._job
+        provided = {
+            "fields": tuple(task.expected) or self._usual_fields,
+            "extra": task.extra,
+            "seed": job.choice.seed(repeat),
+            "approve": self._observer.approve,
+        } | self._model()
+        with (
+            calling(Caller(self._source, job.choice, job.pipeline.name, task.id, repeat)),
+            ht.task(task.id, input=task.input, expected=task.expected, repeat=repeat, grade=self._steps(task)) as trace,
+            self._variation.around(task, repeat),
+        ):
+            try:
+                answer = trace.output(job.pipeline.call(task.input, provided, job.options, self._loop))
+            except SystemExit as error:
+                raise RuntimeError(f"the pipeline called sys.exit({error.code!r})") from error
+            for score in _scores(grade(task, answer, self._grader)):
+                ht.score(score.name, score.value, answer=score.answer, explanation=score.explanation, flags=score.flags)
+
+    def _model(self) -> dict[str, str | None]:
+        """With no --model, a pipeline's own default stands."""
+        parameter = self._job.pipeline.parameters.get("model")
+        if self._job.choice.model or (parameter and parameter.default is parameter.empty):
+            return {"model": self._job.choice.model or self._source.default_model()}
+        return {}
+
+    def _steps(self, task: Task) -> Callable[[str, Any], Iterator[ht.Score]]:
+        # The built-in pipelines always name their fields, so their bare text is a plan or a note.
+        fields = (*task.expected, _NO_SUCH_FIELD) if self._job.pipeline.built_in else tuple(task.expected)
+
+        def grade_step(name: str, output: Any) -> Iterator[ht.Score]:
+            if task.expected and parse_answer(output, fields).fields:
+                self._variation.answered(output)
+                yield from _scores(grade(task, output, self._grader))
+
+        return grade_step
+
+
+def _scores(grades: Sequence[Grade]) -> Iterator[ht.Score]:
+    for each in grades:
+        flags = tuple(flag for flag, on in (("unparsed", each.unparsed), ("echo", each.echo)) if on)
+        yield ht.Score(each.field, each.correct, each.answer, each.explanation, flags)

@@ -1,0 +1,1 @@
+"""Where replies come from: a live Ollama, a replay file, or an earlier run."""

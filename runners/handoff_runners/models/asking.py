@@ -1,0 +1,96 @@
+"""The two calls through which a pipeline reaches its model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import handoff_trace as ht
+from handoff_runners.models.choice import ModelChoice
+from handoff_runners.models.source import Place, Reply, Source
+from handoff_trace.errors import InputError
+from handoff_trace.record.scope import Scope, current
+
+_MAX_TOKENS = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """One task's access to the model."""
+
+    source: Source
+    choice: ModelChoice
+    pipeline: str
+    task: str
+    repeat: int = 0
+
+    def place(self, step: str | None = None) -> Place:
+        """Where a call made now belongs. Outside any step, the pipeline stands for it."""
+        return Place(self.task, step or next(_open_steps(), self.pipeline), self.repeat)
+
+
+active_caller: ContextVar[Caller | None] = ContextVar("handoff_runners.caller", default=None)
+
+
+@contextmanager
+def calling(caller: Caller) -> Iterator[None]:
+    token = active_caller.set(caller)
+    try:
+        yield
+    finally:
+        active_caller.reset(token)
+
+
+def ask(
+    prompt: str, *, schema: Mapping[str, Any] | None = None, max_tokens: int = _MAX_TOKENS, step: str | None = None
+) -> str:
+    """The text of the model's reply to one prompt. With `schema`, a JSON Schema, the model is held to it."""
+    return chat([{"role": "user", "content": prompt}], schema=schema, max_tokens=max_tokens, step=step).text
+
+
+def chat(
+    messages: Sequence[Mapping[str, Any]],
+    *,
+    schema: Mapping[str, Any] | None = None,
+    tools: Sequence[Mapping[str, Any]] = (),
+    max_tokens: int = _MAX_TOKENS,
+    step: str | None = None,
+) -> Reply:
+    """The model's reply to a conversation. Messages and tools have Ollama's shape.
+
+    `step` is the name that `--model STEP=M` and replay lines go by; by default, that of the step making the call.
+    """
+    caller = active_caller.get()
+    if caller is None:
+        raise InputError(
+            "ask() and chat() work only inside a pipeline that `handoff-trace run` started. "
+            "In a thread of your own, call them through contextvars.copy_context().run."
+        )
+    place = caller.place(step)
+    model = caller.choice.model_for([place.step, *_open_steps()]) or caller.source.default_model(place)
+    parts = {"model": model, "messages": [dict(message) for message in messages], "format": schema, "tools": [*tools]}
+    request = {key: value for key, value in parts.items() if value} | caller.choice.settings(place.repeat, max_tokens)
+    with ht.llm_call(request, provider=caller.source.provider) as call:
+        reply = caller.source.answer(request, place)
+        if reply.overflow:
+            call.overflowed(reply.context_window)
+        call.reply(
+            reply.message,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            finish_reason=reply.finish_reason,
+            load_ms=None if reply.served else reply.load_ms,
+            served=reply.served,
+            recorded_ms=reply.latency_ms if reply.served else None,
+        )
+    return reply
+
+
+def _open_steps() -> Iterator[str]:
+    """The names of the steps around the caller, innermost first."""
+    scope = current()
+    while isinstance(scope, Scope):
+        if scope.kind == "step":
+            yield scope.name
+        scope = scope.parent

@@ -1,0 +1,86 @@
+"""What every source of replies takes and gives."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+# The body of an Ollama chat request: "model", "messages", "options", and "format" or "tools" where used.
+Request = Mapping[str, Any]
+
+# These say how a model runs, not what it is asked.
+_RUNTIME = {"keep_alive", "num_thread", "num_gpu", "main_gpu", "num_batch", "use_mmap", "use_mlock", "low_vram", "numa"}
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A model's reply. Whatever is unknown is None."""
+
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    thinking: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    # "stop", "length" at a token limit, or "unfinished" when the server gave up.
+    finish_reason: str | None = None
+    latency_ms: float | None = None
+    load_ms: float | None = None
+    overflow: bool = False
+    context_window: int | None = None
+    served: Literal["replay", "reuse"] | None = None
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The reply as the next message of a conversation."""
+        calls = [{"function": {"name": call.name, "arguments": dict(call.arguments)}} for call in self.tool_calls]
+        extras = {"tool_calls": calls, "thinking": self.thinking}
+        return {"role": "assistant", "content": self.text} | {key: value for key, value in extras.items() if value}
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where in a run a call is made."""
+
+    task: str
+    step: str
+    repeat: int = 0
+
+
+class Source(ABC):
+    """Answers requests. It is called from several threads at once."""
+
+    provider: str | None = "ollama"
+    # No model is called: every reply comes from a recording.
+    replayed = False
+
+    @abstractmethod
+    def answer(self, request: Request, place: Place) -> Reply: ...
+
+    @abstractmethod
+    def default_model(self, place: Place | None = None) -> str | None:
+        """The model to name when the user chose none."""
+
+    def prepare(self, models: set[str]) -> None:  # noqa: B027
+        """Called before each run of a built-in pipeline. Raises if it could not be served."""
+
+    def start_run(self) -> None:  # noqa: B027
+        """Called as each run starts."""
+
+
+def essentials(request: Request) -> dict[str, Any]:
+    """The parts of a request that decide its reply."""
+    kept = {key: value for key, value in request.items() if key not in _RUNTIME and value is not None}
+    if isinstance(options := kept.get("options"), Mapping):
+        kept["options"] = {key: value for key, value in options.items() if key not in _RUNTIME}
+    return kept
+
+
+def request_key(request: Request) -> str:
+    return json.dumps(essentials(request), sort_keys=True, default=str)

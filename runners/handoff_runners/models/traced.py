@@ -1,0 +1,59 @@
+"""A stored run's LLM calls as replay lines."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from handoff_runners.models.replay_file import Line, write_lines
+from handoff_runners.models.source import Reply, ToolCall, request_key
+from handoff_trace.analysis.model import Trace
+from handoff_trace.analysis.summary import describe
+from handoff_trace.dialects import read_trace
+from handoff_trace.errors import InputError
+from handoff_trace.store.reader import Store, StoredRun
+
+
+def lines_of(trace: Trace, pipeline: str) -> Iterator[Line]:
+    """A line for each call that was answered. Outside any step, the pipeline stands for the step."""
+    for call in trace.calls:
+        if call.status != "ok" or not call.replies:
+            continue
+        message, step = call.replies[0], trace.step_of(call)
+        reply = Reply(
+            message.text,
+            tuple(ToolCall(c.name, c.arguments if isinstance(c.arguments, dict) else {}) for c in message.tool_calls),
+            message.reasoning,
+            call.input_tokens,
+            call.output_tokens,
+            call.finish_reason,
+            None if call.latency_ms is None else round(call.latency_ms, 1),
+            overflow=call.overflow,
+            context_window=call.context_window,
+        )
+        request = call.request if isinstance(call.request, dict) else None
+        prompt = call.messages[-1].text if call.messages and not request else None
+        model = (request or {}).get("model") or call.model
+        yield Line(trace.task or trace.root.name, step.name if step else pipeline, reply, model, request, prompt)
+
+
+def run_lines(store: Store, run: StoredRun) -> Iterator[Line]:
+    pipeline = describe(run).pipeline
+    for spans in store.traces(run.id):
+        yield from lines_of(read_trace(spans), pipeline)
+
+
+def save_replay(store: Store, runs: Iterable[StoredRun], path: Path) -> int:
+    """Write the runs' calls as a replay file, and return how many lines it has."""
+    lines: list[Line] = []
+    written: set[tuple[str, str]] = set()
+    for run in runs:
+        # A call that an ablation reused is in the file already, if the run that made it is.
+        earlier = set(written)
+        for line in run_lines(store, run):
+            key = line.task, request_key(line.request or {}) + repr(line.reply)
+            if key not in earlier:
+                written.add(key)
+                lines.append(line)
+    if not lines:
+        raise InputError(f"There is no answered LLM call to save, so {path} was not written.")
+    write_lines(path, lines)
+    return len(lines)
