@@ -10,6 +10,37 @@ _LISTED = (
     Pipeline(
         "relay-blind", f"{_HERE}.relay:blind", "The relay, but only the planner sees the report.", "long-incidents"
     ),
+    Pipeline("shared-store", f"{_HERE}.shared_store:shared_store", "The relay, with a reference to the whole plan."),
+    Pipeline(
+        "subgraph",
+        f"{_HERE}.subgraph:subgraph",
+        "The relay, with a child schema that omits the plan.",
+        extra="langgraph",
+    ),
+    Pipeline("chain", f"{_HERE}.chain:chain", "Research, writer, editor, each under a contract.", "briefs"),
+    Pipeline("react", f"{_HERE}.react:react", "One loop that sees all 24 tools.", "errands"),
+    Pipeline("mesh", f"{_HERE}.mesh:mesh", "Planner, executors with a few tools each, verifier.", "errands"),
+    Pipeline(
+        "gate-last-write",
+        f"{_HERE}.gate_last_write:gate",
+        "A reducer keeps one verdict of three.",
+        "releases",
+        "langgraph",
+    ),
+    Pipeline(
+        "gate-overwrite",
+        f"{_HERE}.gate_overwrite:gate",
+        "Each worker overwrites an unread verdict.",
+        "releases",
+        "langgraph",
+    ),
+    Pipeline(
+        "gate-safe",
+        f"{_HERE}.gate_safe:gate",
+        "One writer reconciles all verdicts; needs approval.",
+        "releases",
+        "langgraph",
+    ),
 )
 PIPELINES = {pipeline.name: pipeline for pipeline in _LISTED}
 

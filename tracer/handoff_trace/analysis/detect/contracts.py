@@ -149,8 +149,9 @@ def _unread(step: Step, handoff: Handoff) -> Iterator[tuple[str | None, Payload]
     if step.reads is not None and step.state is None and isinstance(step.input, dict):
         if fields and all(name in step.input and step.input[name] == value for name, value in fields.items()):
             names += [name for name in fields if name not in step.reads and name not in names]
-        elif holders := [name for name, value in step.input.items() if value == handoff.seen]:
-            if not set(holders) & set(step.reads):
+        else:
+            holders = [name for name, value in step.input.items() if value == handoff.seen]
+            if holders and not set(holders) & set(step.reads):
                 yield handoff.key or holders[0], handoff.seen
                 return
     for name in names:
