@@ -58,7 +58,6 @@ def mesh(
         if approval and not approve(f"Run this plan?\n{plan}"):
             raise PlanDeclined("the plan was not approved, so nothing ran")
         results = dispatch(plan, attempts)
-        results = {name: ht.handoff(result, producer=name, consumer="reporter") for name, result in results.items()}
         answer = reporter(question, results, fields)
         review = produces(REVIEW, attempts=attempts)(verifier)(question, results, answer)
         if review.complete:
@@ -77,6 +76,8 @@ def dispatch(plan: Plan, attempts: int) -> dict[str, str]:
 
     def run(step: Assignment) -> str:
         name = step.executor
+        if failed := [other for other in step.depends_on if isinstance(futures[other].exception(), ToolError)]:
+            raise ToolError(f"{name} did not run, because {failed[0]} gave no result.")
         task = ht.handoff(step.task, producer="planner", consumer=name, key="task")
         inputs = {
             other: ht.handoff(futures[other].result(), producer=other, consumer=name) for other in step.depends_on
@@ -92,13 +93,13 @@ def dispatch(plan: Plan, attempts: int) -> dict[str, str]:
     with ThreadPoolExecutor(len(plan.steps)) as pool:
         for step in plan.in_order():
             futures[step.executor] = pool.submit(copy_context().run, run, step)
-    return {name: _outcome(future) for name, future in futures.items()}
+    return {name: _outcome(name, future) for name, future in futures.items()}
 
 
-def _outcome(future: Future[str]) -> str:
+def _outcome(name: str, future: Future[str]) -> str:
     """A failed executor, and any that waited for it, reports the failure, so that the verifier can judge it."""
     try:
-        return future.result()
+        return ht.handoff(future.result(), producer=name, consumer="reporter")
     except ToolError as error:
         return str(error)
 

@@ -9,7 +9,6 @@ from handoff_trace.analysis.findings import Analysis
 from handoff_trace.analysis.measures.measure import Measure
 from handoff_trace.analysis.measures.plans import expectation_of, plan_of
 from handoff_trace.analysis.model import Trace
-from handoff_trace.spans.contract import ContractCheck
 from handoff_trace.spans.payload import is_unknown
 
 
@@ -22,8 +21,7 @@ def blame(analysis: Analysis) -> Iterator[Measure]:
     if wrong:
         plan = next(filter(None, map(plan_of, reversed(trace.steps))), None)
         if plan is None:
-            # A planner that never answered, as when the server is down, made no plan to blame.
-            bad_plan = any(ContractCheck.read(step.span.attributes) for step in trace.steps)
+            bad_plan = True
         else:
             bad_plan = not all(name in plan and set(needs) <= set(plan[name]) for name, needs in needed.items())
             bad_execution = not bad_plan and any(step.name in plan for step in trace.steps)
@@ -36,5 +34,6 @@ def blame(analysis: Analysis) -> Iterator[Measure]:
 def _is_wrong(trace: Trace) -> bool | None:
     root = trace.root
     if root.status == "failed":
-        return True
+        # A call that got no reply, as when the server is down, is the fault of neither.
+        return not any(call.status == "failed" for call in trace.calls)
     return not all(score.correct for score in root.scores) if root.status == "ok" and root.scores else None
