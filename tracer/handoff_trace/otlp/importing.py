@@ -1,14 +1,13 @@
 """Storing the spans of files, standard input and Jaeger URLs, each span once."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from handoff_trace.errors import ServiceError
+from handoff_trace.otlp.phrases import counted, shown
 from handoff_trace.otlp.read.formats import KNOWN
-from handoff_trace.otlp.read.records import Problem, Skipped, derive_run_id, place_in_run
+from handoff_trace.otlp.read.records import OtherSignal, Problem, derive_run_id, place_in_run
 from handoff_trace.otlp.read.sources import STDIN, read_source
-from handoff_trace.otlp.urls import shown
 from handoff_trace.otlp.weight import weight
 from handoff_trace.spans.span import Span
 from handoff_trace.store.journal import Journal
@@ -42,7 +41,7 @@ def import_sources(store: Store, sources: Sequence[str]) -> Imported:
             job.add(source)
     except OSError as error:
         raise ServiceError(
-            f"{store.folder} cannot be written ({error.strerror}). {_counted(job.stored, 'span')} were stored. "
+            f"{store.folder} cannot be written ({error.strerror}). {counted(job.stored, 'span')} were stored. "
             "Make room there and import again, or pass --store DIR."
         ) from None
     finally:
@@ -55,8 +54,7 @@ class _Import:
     def __init__(self, store: Store) -> None:
         self.store, self.journal = store, Journal(store.folder)
         self.runs: dict[str, None] = {}
-        self.stored = self.known = self.bad = 0
-        self.skipped: Counter[str] = Counter()
+        self.stored = self.known = self.bad = self.other_signals = 0
         self.problems: list[str] = []
         self.unreachable = False
 
@@ -71,16 +69,16 @@ class _Import:
         runs = list(self.runs)
         where = f"run {runs[0]}" if len(runs) == 1 else f"{len(runs):,} runs"
         where += f" ({', '.join(runs)})" if 1 < len(runs) <= 5 else ""
-        known = f"{_counted(self.known, 'span')} {'was' if self.known == 1 else 'were'} already"
+        known = f"{counted(self.known, 'span')} {'was' if self.known == 1 else 'were'} already"
         if self.stored:
-            parts = [
-                f"Stored {_counted(self.stored, 'span')} in {where}" + (f"; {known} there." if self.known else ".")
-            ]
+            parts = [f"Stored {counted(self.stored, 'span')} in {where}" + (f"; {known} there." if self.known else ".")]
         else:
             parts = [f"Stored nothing new: {known} in {where}." if self.known else "Stored nothing."]
         if self.bad and runs:
-            parts.append(f"{_counted(self.bad, 'record')} could not be read.")
-        return " ".join(parts + [f"Left out {what}: {count:,}." for what, count in self.skipped.items()])
+            parts.append(f"{counted(self.bad, 'record')} could not be read.")
+        if self.other_signals:
+            parts.append(f"Left out {counted(self.other_signals, 'record')} of logs or metrics.")
+        return " ".join(parts)
 
     def _batches(self, source: str) -> Iterator[list[Span]]:
         name = "standard input" if source == STDIN else shown(source)
@@ -88,8 +86,8 @@ class _Import:
         size = good = bad = 0
         try:
             for record in read_source(source):
-                if isinstance(record, Skipped):
-                    self.skipped[record.what] += 1
+                if isinstance(record, OtherSignal):
+                    self.other_signals += 1
                 elif isinstance(record, Problem):
                     bad += 1
                     if bad <= _PROBLEMS_SHOWN:
@@ -110,7 +108,7 @@ class _Import:
             return
         self.bad += bad
         if bad > _PROBLEMS_SHOWN:
-            self.problems.append(f"{name}: {_counted(bad - _PROBLEMS_SHOWN, 'more bad record')}.")
+            self.problems.append(f"{name}: {counted(bad - _PROBLEMS_SHOWN, 'more bad record')}.")
         if not good and not bad:
             self.problems.append(f"{name}: it holds no spans.")
         if batch:
@@ -143,7 +141,3 @@ class _Import:
                 self.runs[run_id] = None
         self.journal.append([span for span, _ in to_write])
         self.stored += sum(is_new for _, is_new in to_write)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -4,7 +4,9 @@
 RUN = "handoff.export.run"
 # The span had not ended. OTLP needs an end, so it is sent with its start as one.
 UNFINISHED = "handoff.export.unfinished"
-# The span shows a finding in a backend and was never recorded.
-DERIVED = "handoff.export.derived"
+# True on a span where analysis found a loss. It is also the name of the event that describes each loss there.
+LOSS = "handoff.loss"
+LOSS_KIND = "handoff.loss.kind"
+LOSS_MESSAGE = "handoff.loss.message"
 # In Jaeger's JSON: what its model has no room for, such as nanoseconds and the types of lists.
 EXACT = "handoff.export.exact"

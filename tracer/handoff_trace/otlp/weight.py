@@ -7,8 +7,10 @@ from handoff_trace.spans.span import Span
 
 def weight(span: Span) -> int:
     total = 1000 + len(span.name) + len(span.status_message) + _weight(span.attributes)
-    for part in (*span.events, *span.links):
-        total += 300 + _weight(part.attributes)
+    for event in span.events:
+        total += 300 + _weight(event.attributes)
+    for link in span.links:
+        total += 300 + _weight(link.attributes)
     return total
 
 

@@ -8,7 +8,7 @@ from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.jaeger import read_jaeger_trace
 from handoff_trace.otlp.read.json_stream import SCOPES, WRAPPERS, read_json
 from handoff_trace.otlp.read.otlp_json import read_resource_spans
-from handoff_trace.otlp.read.records import OTHER_SIGNAL, BadRecord, Problem, Record
+from handoff_trace.otlp.read.records import BadRecord, OtherSignal, Problem, Record
 from handoff_trace.otlp.read.wire import ZSTD_MAGIC, read_framed, read_protobuf
 
 KNOWN = "OTLP (JSON or protobuf), a Collector's file export, or Jaeger's JSON"
@@ -65,7 +65,7 @@ def _document(line: int, value: Any, depth: int) -> Iterator[Record]:
             yield from _document(line, [member for member in wrapped if member is not None], depth + 1)
             yield from _jaeger_errors(value.get("errors"), line)
         elif any(map(_OTHER_SIGNALS.fullmatch, value)):
-            yield OTHER_SIGNAL
+            yield OtherSignal()
         elif value.keys() - {"resource", "schemaUrl", "schema_url"}:
             found = ", ".join(name[:40] for name in list(value)[:4])
             yield Problem(f"line {line}", f'an object has no "resourceSpans" (OTLP) or "data" (Jaeger). It has {found}')

@@ -40,7 +40,7 @@ FIELD_TAGS = frozenset(
     }
 )
 # Jaeger turns a list into its JSON text. These are known to have been lists.
-_LISTS = (keys.PRODUCERS, keys.STEP_READS, keys.FINISH_REASONS, keys.SCORE_FLAGS)
+LIST_TAGS = (keys.PRODUCERS, keys.STEP_READS, keys.FINISH_REASONS, keys.SCORE_FLAGS)
 
 
 def read_jaeger_trace(trace: dict[str, Any], line: int) -> Iterator[Record]:
@@ -147,7 +147,7 @@ def _tags(tags: Any) -> dict[str, Any]:
     for tag in as_list(tags, "tags"):
         tag = as_object(tag, "a tag")
         key, value = as_text(tag.get("key"), "a tag's key"), tag.get("value")
-        attributes[key] = _restored_list(value) if key in _LISTS else _value(value, str(tag.get("type")).lower())
+        attributes[key] = _restored_list(value) if key in LIST_TAGS else _value(value, str(tag.get("type")).lower())
     return attributes
 
 

@@ -8,8 +8,9 @@ import httpx
 
 from handoff_trace.errors import ServiceError
 from handoff_trace.otlp import limits
+from handoff_trace.otlp.phrases import shown
 from handoff_trace.otlp.read.records import BadRecord
-from handoff_trace.otlp.urls import shown
+from handoff_trace.otlp.transport.endpoint import is_loopback
 
 _TRACE_PAGE = re.compile(r"(.*)/trace/([0-9a-fA-F]{1,32})(?:/\w*)?")
 
@@ -27,7 +28,8 @@ def api_url(url: str) -> str:
 
 def download(url: str, target: IO[bytes]) -> None:
     try:
-        with httpx.stream("GET", api_url(url), timeout=30, follow_redirects=True) as response:
+        may_proxy = not is_loopback(urlsplit(url).hostname or "")
+        with httpx.stream("GET", api_url(url), timeout=30, follow_redirects=True, trust_env=may_proxy) as response:
             if response.status_code == 404:
                 raise BadRecord("no such trace was found (HTTP 404). Check the id, and that Jaeger still keeps it")
             if response.status_code == 400:

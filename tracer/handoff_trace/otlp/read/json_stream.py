@@ -20,6 +20,7 @@ WRAPPERS = ("resourceSpans", "resource_spans", "batches", "data", "result", "tra
 SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 # Text up to this size cannot hold more members than the limit.
 _WHOLE_BYTES = 2 * limits.SPAN_MEMBERS
+_READ_BYTES = 2**16
 _BLANK = re.compile(r"(?:[ \t\r\n]+|\xef\xbb\xbf)*+")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _decode = json.JSONDecoder().raw_decode
@@ -239,7 +240,7 @@ class _Scanner:
         if held > limits.SPAN_BYTES:
             raise BadRecord(TOO_LARGE)
         self._file.seek(self._base + len(self._buffer))
-        more = self._file.read(max(2**16, min(held, limits.SPAN_BYTES + 1 - held))).decode("latin-1")
+        more = self._file.read(max(_READ_BYTES, min(held, limits.SPAN_BYTES + 1 - held))).decode("latin-1")
         if not more:
             return False
         self._base, self._buffer, self._at = self.offset, self._buffer[self._at :] + more, 0

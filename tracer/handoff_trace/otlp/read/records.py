@@ -36,18 +36,12 @@ class Problem:
     one_span: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Skipped:
-    """Something that is rightly not stored."""
+class OtherSignal:
+    """Logs or metrics, which a Collector may write to the same file."""
 
-    what: str
-
-
-DERIVED = Skipped("spans that export made from findings")
-OTHER_SIGNAL = Skipped("records of logs or metrics")
 
 # A span's run_id is empty unless the span names its run.
-Record = Span | Problem | Skipped
+Record = Span | Problem | OtherSignal
 
 
 def derive_run_id(text: str) -> str:
@@ -59,7 +53,7 @@ def place_in_run(span: Span, run_id: str) -> None:
     object.__setattr__(span, "run_id", run_id)
 
 
-def admit(span: Span) -> Span | Skipped:
+def admit(span: Span) -> Span:
     """Check a span that a reader has just made, take off the marks of export, and find the run that it names."""
     if len(span.trace_id) != 32 or span.trace_id == NO_TRACE:
         raise BadRecord("a span needs a trace id of 16 bytes, not all zero")
@@ -71,8 +65,10 @@ def admit(span: Span) -> Span | Skipped:
         raise BadRecord("a span's time is after the year 2262; check the sender's unit of time")
     attributes = span.attributes
     assert isinstance(attributes, dict)
-    if attributes.get(marks.DERIVED) is True:
-        return DERIVED
+    if attributes.get(marks.LOSS) is True and marks.LOSS_KIND in attributes:
+        for key in (marks.LOSS, marks.LOSS_KIND, marks.LOSS_MESSAGE):
+            attributes.pop(key, None)
+        object.__setattr__(span, "events", tuple(event for event in span.events if event.name != marks.LOSS))
     if attributes.pop(marks.UNFINISHED, None) is True:
         object.__setattr__(span, "end_ns", None)
     if named := attributes.pop(marks.RUN, None) or named_run(attributes, span.resource):

@@ -2,9 +2,8 @@
 
 import io
 from collections.abc import Iterator
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
-from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.trace.v1 import trace_pb2
 
@@ -106,7 +105,7 @@ def _parse(kind: type[M], file: IO[bytes], field: _Field) -> M:
         raise BadRecord(_DAMAGED) from None
 
 
-def _count_members(file: IO[bytes], message: _Field, descriptor: Descriptor) -> None:
+def _count_members(file: IO[bytes], message: _Field, descriptor: Any) -> None:
     pending, count = [(message, descriptor)], 0
     while pending:
         message, descriptor = pending.pop()
