@@ -1,0 +1,29 @@
+"""The inspector that `handoff-trace view` opens."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from handoff_trace.errors import InputError
+
+if TYPE_CHECKING:
+    from handoff_trace.store.reader import Store
+
+
+def need_terminal() -> None:
+    if not sys.stdout.isatty() or not sys.stdin.isatty():
+        raise InputError("The viewer needs a terminal. `handoff-trace check` and `summary` print the same as text.")
+
+
+def open_viewer(
+    store: "Store", *, run_id: str | None = None, at_first_loss: bool = False, listening: str | None = None
+) -> None:
+    """Run the viewer until the user quits. `listening` is the address at which spans are being received."""
+    from handoff_trace.config import load_config
+    from handoff_tui.viewer.app import Viewer
+    from handoff_tui.viewer.session import Session
+
+    need_terminal()
+    viewer = Viewer(Session(store, load_config()), run_id, at_first_loss, listening)
+    viewer.run()
+    if viewer.return_code:
+        sys.exit(viewer.return_code)

@@ -1,0 +1,225 @@
+"""The viewer: which screen is in front, and the keys that work on all of them."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from handoff_tui.viewer import outside, theme
+from handoff_tui.viewer.background import Background
+from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.losses import Loss, LossFinder, Position
+from handoff_tui.viewer.pages.handoff import Passage
+from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.diff import DiffScreen
+from handoff_tui.viewer.screens.run import RunScreen
+from handoff_tui.viewer.screens.runs import RunsScreen
+from handoff_tui.viewer.screens.trace import TraceScreen
+from handoff_tui.viewer.session import Session
+from handoff_tui.wording import counted, visible
+
+_POLL_SECONDS = 0.25
+
+
+class Viewer(App[None], inherit_bindings=False):
+    TITLE = "handoff-trace"
+    CSS_PATH = "viewer.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
+    ALLOW_SELECT = False
+
+    def __init__(
+        self, session: Session, run_id: str | None = None, at_first_loss: bool = False, listening: str | None = None
+    ) -> None:
+        """`listening` is the address at which spans are being received."""
+        starting_theme = theme.starting_theme()
+        super().__init__(ansi_color=starting_theme == theme.PLAIN or None)
+        for each in theme.themes():
+            self.register_theme(each)
+        self.theme = starting_theme
+        self.session, self.listening = session, listening
+        # Why the store cannot be read just now.
+        self.problem: str | None = None
+        self.home = RunsScreen(session)
+        self._opening: tuple[str | None, bool] | None = run_id, at_first_loss
+        self._finder = LossFinder(session)
+        self._steps_to_take = 0
+        self._polling = Background(self, self._unreadable)
+        self._seeking, self._fetching, self._exporting = (
+            Background(self, self._not_found),
+            Background(self),
+            Background(self),
+        )
+        self._doing = ""
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.home
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"line": "gray", "quiet": "gray"}
+
+    def on_mount(self) -> None:
+        self._poll()
+        self.set_interval(_POLL_SECONDS, self._poll)
+
+    def on_unmount(self) -> None:
+        self.session.close()
+
+    @property
+    def front(self) -> ViewerScreen:
+        """The screen in front, or behind the dialog that is."""
+        return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, ViewerScreen))
+
+    def activity(self) -> Line:
+        if self._doing:
+            return [(self._doing, "accent")]
+        if self.problem:
+            return [("! store unreadable", "note")]
+        return [(f"● listening on {self.listening}", "good")] if self.listening else []
+
+    def say(self, message: str) -> None:
+        self.clear_notifications()
+        self.notify(visible(message), markup=False)
+
+    def open_run(self, run_id: str) -> None:
+        self.push_screen(RunScreen(self.session, run_id))
+
+    def open_trace(
+        self, run_id: str, trace_id: str, at: str | None = None, sought: re.Pattern[str] | None = None
+    ) -> None:
+        self.push_screen(TraceScreen(self.session, run_id, trace_id, at, sought))
+
+    def open_history(self, run_id: str, trace_id: str, key: str | None = None) -> None:
+        from handoff_tui.viewer.screens.history import HistoryScreen
+
+        self.push_screen(HistoryScreen(self.session, run_id, trace_id, key))
+
+    def open_diff(self, at: Position) -> None:
+        def load() -> Passage | None:
+            analysis = self.session.analysis(at.run_id, at.trace_id or "")
+            handoff = analysis.handoff(at.handoff_id or "")
+            return handoff and Passage(analysis, handoff)
+
+        self._fetching.run(load, lambda passage: passage and self.show_diff(passage))
+
+    def show_diff(self, passage: Passage) -> None:
+        if isinstance(self.screen, DiffScreen):
+            self.screen.show(passage)
+        else:
+            self.push_screen(DiffScreen(self.session, passage))
+
+    def edit(self, path: Path, line: int) -> None:
+        outside.open_file(self, "EDITOR", path, line)
+
+    def action_loss(self, direction: int) -> None:
+        self._steps_to_take += direction
+        if not self._seeking.busy:
+            self._seek(self.front.position())
+
+    def action_search(self) -> None:
+        from handoff_tui.viewer.screens.search import SearchScreen
+
+        position = self.front.position()
+        self.push_screen(SearchScreen(self.session, position and position.run_id))
+
+    def action_compare(self) -> None:
+        from handoff_tui.viewer.screens.compare import choose_and_compare
+
+        if position := self.front.position():
+            choose_and_compare(self, position.run_id)
+
+    def action_help(self) -> None:  # type: ignore[override]
+        from handoff_tui.viewer.screens.help import HelpScreen
+
+        self.push_screen(HelpScreen(type(self.front)))
+
+    def action_copy(self) -> None:
+        def copy(text: str) -> None:
+            self.copy_to_clipboard(text)
+            self.say(f"Copied {counted(len(text), 'character')}. If your terminal refuses, p opens them in a pager.")
+
+        self._fetching.run(self.front.text, copy)
+
+    def action_open_in(self, variable: str) -> None:
+        self._fetching.run(self.front.text, lambda text: outside.open_text(self, variable, text))
+
+    def action_export(self) -> None:
+        if position := self.front.position():
+            self.say(f"Sending {self.front.run_name(position.run_id)} to Jaeger…")
+            self._exporting.run(lambda: outside.export(self.session, position.run_id), self.say)
+
+    def action_switch_theme(self) -> None:
+        if self.theme == theme.PLAIN:
+            self.say("NO_COLOR is set, so the terminal's own colours are used.")
+        else:
+            self.theme = theme.LIGHT if self.theme == theme.DARK else theme.DARK
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        from handoff_tui.viewer.keymap import palette_commands
+
+        return palette_commands(self, screen)
+
+    def _poll(self) -> None:
+        if not self._polling.busy:
+            self._polling.run(self.session.refresh, self._polled)
+
+    def _polled(self, changed: bool) -> None:
+        if not changed and not self.problem:
+            return
+        self.problem = None
+        self.front.store_changed()
+        self.front.repaint_bars()
+        if self._opening:
+            (run_id, at_first_loss), self._opening = self._opening, None
+            if run_id:
+                self.home.runs.go_to(lambda row: row.run.info.id == run_id)
+                self.open_run(run_id)
+            if at_first_loss:
+                self._steps_to_take = 1
+                self._seek(Position(run_id) if run_id else self.home.position())
+
+    def _unreadable(self, message: str) -> None:
+        if self.problem is None and self.session.runs:
+            self.notify(message, severity="warning", markup=False, timeout=12)
+        self.problem = message
+        self.home.list_runs()
+        self.front.repaint_bars()
+
+    def _seek(self, start: Position | None) -> None:
+        """Keys pressed during a search are counted, so that each of them moves one loss."""
+        if start is None and self._opening:
+            self._opening = self._opening[0], True
+        if start is None or not self._steps_to_take:
+            self._steps_to_take = 0
+            return
+        direction, origin = 1 if self._steps_to_take > 0 else -1, self.screen
+        self._steps_to_take -= direction
+        run_ids = [row.run.info.id for row in self.home.runs.items]
+        self._show_doing("looking for a loss…")
+        self._seeking.run(lambda: self._finder.step(start, direction, run_ids), lambda loss: self._found(loss, origin))
+
+    def _found(self, loss: Loss | None, origin: Screen[Any]) -> None:
+        if loss is None:
+            self._not_found("No losses in the listed runs.")
+            return
+        self._show_doing("")
+        if self.screen is not origin:
+            self._steps_to_take = 0
+            return
+        self.show_diff(Passage(loss.analysis, loss.handoff))
+        if loss.wrapped:
+            self.say("That was the last loss, so the search began again.")
+        self._seek(Position(loss.analysis.trace.run_id, loss.analysis.trace.id, loss.handoff.id))
+
+    def _not_found(self, message: str) -> None:
+        self._steps_to_take = 0
+        self._show_doing("")
+        self.say(message)
+
+    def _show_doing(self, what: str) -> None:
+        self._doing = what
+        self.front.repaint_bars()

@@ -1,0 +1,51 @@
+"""Keeping store and layout work off the UI thread."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from textual.dom import DOMNode
+
+from handoff_trace.errors import HandoffTraceError
+from handoff_tui.viewer.session import Closed
+from handoff_tui.wording import visible
+
+T = TypeVar("T")
+
+
+class Background:
+    """Runs one job at a time in a thread. Of the jobs asked for meanwhile only the last is run, so keys never queue."""
+
+    def __init__(self, owner: DOMNode, failed: Callable[[str], object] | None = None) -> None:
+        self._owner, self._failed = owner, failed
+        self._next: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
+        self.busy = False
+
+    def run(self, work: Callable[[], T], then: Callable[[T], object]) -> None:
+        """`then` gets the result on the UI thread."""
+        self._next = work, then
+        if not self.busy:
+            self.busy = True
+            self._owner.run_worker(self._drain)  # type: ignore[arg-type]
+
+    async def _drain(self) -> None:
+        try:
+            while self._next:
+                (work, then), self._next = self._next, None
+                try:
+                    result = await asyncio.to_thread(work)
+                except Closed:
+                    return
+                except (HandoffTraceError, OSError) as error:
+                    self._report(visible(str(error)))
+                else:
+                    if self._owner.is_attached:
+                        then(result)
+        finally:
+            self.busy = False
+
+    def _report(self, message: str) -> None:
+        if self._failed:
+            self._failed(message)
+        else:
+            self._owner.app.notify(message, severity="error", markup=False, timeout=12)

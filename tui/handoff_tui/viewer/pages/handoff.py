@@ -1,0 +1,128 @@
+"""A handoff at each of its hops."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from handoff_trace.analysis.diff import holds, size, survival
+from handoff_trace.analysis.findings import Analysis, Handoff, Hop, Write
+from handoff_trace.analysis.keywords import lost_keywords
+from handoff_trace.analysis.model import Call, Step
+from handoff_trace.spans.payload import UNRECORDED, Payload
+from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
+from handoff_tui.viewer.layout.lines import Line, label
+from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
+from handoff_tui.viewer.pages.conversation import conversation, conversation_text
+from handoff_tui.viewer.pages.marks import percent
+from handoff_tui.viewer.pages.payload_diff import payload_diff
+from handoff_tui.viewer.pages.sides import Sides
+from handoff_tui.viewer.pages.values import keyword_pattern, spelled
+from handoff_tui.wording import counted, number
+
+# After these the value that was seen is another step's, and no edit of the one that was produced.
+_REPLACING = ("merge_lost", "overwritten")
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A handoff in its trace."""
+
+    analysis: Analysis
+    handoff: Handoff
+
+    @property
+    def call(self) -> Call | None:
+        """The LLM call that the value was meant for."""
+        trace = self.analysis.trace
+        if isinstance(call := trace.by_id.get(self.handoff.call_id or ""), Call):
+            return call
+        step = trace.by_id.get(self.handoff.consumer_id or "")
+        return next(iter(trace.calls_of(step)), None) if isinstance(step, Step) else None
+
+    @property
+    def hops(self) -> list[Hop]:
+        hops: list[Hop] = ["received"]
+        if self.handoff.prompted is not UNRECORDED:
+            hops.append("prompted")
+        return [*hops, "model"] if self.call else hops
+
+    @property
+    def first_hop(self) -> Hop:
+        """Where the first loss is, or else the first note."""
+        findings = sorted(self.handoff.findings, key=lambda finding: not finding.is_loss)
+        return findings[0].hop if findings and findings[0].hop in self.hops else "received"
+
+    def lost_answers(self) -> dict[str, list[str]]:
+        return lost_keywords(self.analysis.trace.expected, self.handoff.produced, self.handoff.arrived)
+
+    def fate(self, write: Write) -> Line:
+        """What became of one writer's value."""
+        share = survival(write.value, self.handoff.seen)
+        own = [finding for finding in self.handoff.findings if finding.producer == write.producer]
+        if own and not holds(self.handoff.seen, write.value):
+            mark, role = ("✗ ", "loss") if any(finding.is_loss for finding in own) else ("· ", "note")
+            return [(mark, role), label(write.producer or "input", "bold"), label(f" {own[0].headline}", role)]
+        mark, fate = ("✓ ", "survived") if share == 1 else ("· ", f"{percent(share)} survived")
+        return [
+            (mark, "good"),
+            label(write.producer or "input", "bold"),
+            (f" {fate}", "good" if share == 1 else "muted"),
+        ]
+
+    def sides(self, hop: Hop) -> tuple[Payload, Payload]:
+        handoff = self.handoff
+        return (handoff.seen, handoff.prompted) if hop == "prompted" else (handoff.produced, handoff.seen)
+
+    def text(self, hop: Hop) -> str:
+        if hop == "model" and self.call:
+            return conversation_text(self.call)
+        before, after = map(spelled, self.sides(hop))
+        return f"--- {'received' if hop == 'prompted' else 'produced'}\n{before}\n\n+++ {hop}\n{after}\n"
+
+
+def hop_block(passage: Passage, hop: Hop, sides: Sides) -> Block:
+    handoff, width = passage.handoff, sides.width
+    if hop == "model" and (call := passage.call):
+        return spaced(
+            [paragraph(_reading(call), width, "loss" if call.overflow else "muted"), conversation(call, width)]
+        )
+    words = (word for words in passage.lost_answers().values() for word in words)
+    sides = replace(sides, keywords=keyword_pattern(words))
+    consumer = handoff.consumer or "the output"
+    if hop == "prompted":
+        titles = _titles(
+            ("received by", consumer, handoff.seen), ("in the prompt of", consumer, handoff.prompted), sides
+        )
+        return Stack([titles, payload_diff(handoff.seen, handoff.prompted, sides)])
+    return spaced(list(_writes(passage, consumer, sides)))
+
+
+def _writes(passage: Passage, consumer: str, sides: Sides) -> Iterator[Block]:
+    handoff = passage.handoff
+    replaced = {finding.producer for finding in handoff.findings if finding.kind in _REPLACING}
+    faulty = {finding.producer for finding in handoff.findings}
+    for write in sorted(handoff.writes, key=lambda write: write.producer not in faulty):
+        titles = _titles(
+            ("produced by", write.producer or "the input", write.value), ("seen by", consumer, handoff.seen), sides
+        )
+        diff = payload_diff(write.value, handoff.seen, sides, unrelated=write.producer in replaced)
+        title = [heading(passage.fate(write), sides.width)] if len(handoff.writes) > 1 else []
+        yield Stack([*title, titles, diff])
+
+
+def _titles(before: tuple[str, str, Payload], after: tuple[str, str, Payload], sides: Sides) -> Block:
+    def title(sign: str, verb: str, who: str, value: Payload, width: int) -> Block:
+        line: Line = [(f"{sign if sides.unified else ' '} {verb} ", "muted"), (who, "bold")]
+        if (chars := size(value)) is not None:
+            amount = f" · {counted(chars, 'character')}"
+            line.append((amount if len(verb + who + amount) + 3 <= width else f" · {chars:,}", "muted"))
+        return Wrapped(line, width)
+
+    titles = sides.differing(lambda width: title("−", *before, width), lambda width: title("+", *after, width))
+    return Stack([titles, sides.same(lambda width: paragraph("", width))])
+
+
+def _reading(call: Call) -> str:
+    window = f" in a window of {call.context_window:,}" if call.context_window else ""
+    tokens = "" if call.input_tokens is None else f": {number(call.input_tokens)} tokens{window}"
+    overflow = " ✗ It did not fit, so the model read only a part." if call.overflow else ""
+    return f"The whole prompt, as sent to {call.model or 'the model'}{tokens}.{overflow}"

@@ -1,0 +1,49 @@
+"""The small marks and phrases that every screen spells alike. Each mark has a shape of its own, not only a colour."""
+
+from handoff_trace.analysis.findings import Handoff
+from handoff_trace.analysis.summary import RunInfo
+from handoff_tui.viewer.layout.lines import Line, Piece, joined
+
+_STATUSES: dict[str, Piece] = {
+    "running": ("● running", "accent"),
+    "failed": ("! failed", "loss"),
+    "interrupted": ("■ interrupted", "note"),
+    "paused": ("‖ paused", "note"),
+}
+
+
+def status_mark(status: str, *, live: bool = False) -> Line:
+    """Nothing for "ok". A span that is still open is running if its process is, and else was killed."""
+    if status == "open":
+        return [_STATUSES["running"] if live else ("■ never ended", "note")]
+    return [_STATUSES[status]] if status in _STATUSES else []
+
+
+def run_status(info: RunInfo) -> Line:
+    return joined([status_mark(info.status), [("replayed", "model")] if info.replayed else []], (", ", "muted"))
+
+
+def severity_mark(is_loss: bool) -> Piece:
+    return ("✗ ", "loss bold") if is_loss else ("· ", "note bold")
+
+
+def grade_mark(correct: bool) -> Piece:
+    return ("✓", "good") if correct else ("✗", "loss")
+
+
+def losses_mark(losses: int | None) -> Line:
+    if losses is None:
+        return [("unknown", "muted")]
+    return [(f"✗ {losses:,}", "loss bold")] if losses else [("0", "muted")]
+
+
+def percent(share: float | None) -> str:
+    """Never 100% for less than all, nor 0% for more than nothing."""
+    if share is None:
+        return "?"
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def route_of(handoff: Handoff) -> str:
+    producers = dict.fromkeys(write.producer or "input" for write in handoff.writes)
+    return f"{', '.join(producers) or 'input'} → {handoff.consumer or 'output'}"

@@ -1,0 +1,98 @@
+"""A run at a glance: its flow, and its accuracy, tokens and time per step."""
+
+from collections.abc import Iterator, Mapping
+
+from handoff_trace.analysis.flow import Flow
+from handoff_trace.analysis.prices import Price
+from handoff_trace.analysis.summary import RunSummary, StepSummary
+from handoff_tui.reports.summary import _remarks as run_remarks
+from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
+from handoff_tui.viewer.layout.columns import Column, table
+from handoff_tui.viewer.layout.lines import Line, bar, joined, label
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
+from handoff_tui.viewer.pages.flow import flow_block
+from handoff_tui.viewer.pages.marks import severity_mark
+from handoff_tui.viewer.session import Glance
+from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
+
+_STEP_COLUMNS = (
+    Column("step", 0, least=10),
+    Column("fields right", 0),
+    Column("tokens", 0),
+    Column("time, p50", 0),
+    Column("p95", 0, right=True, optional=2),
+    Column("runs", 0, right=True, optional=1),
+)
+
+
+def totals(run: RunSummary) -> Line:
+    parts: list[Line] = []
+    if run.losses is None:
+        parts.append([("losses unknown", "note")])
+    else:
+        parts.append(
+            [(f"✗ {counted(run.losses, 'loss', 'losses')}", "loss bold") if run.losses else ("✓ no losses", "good")]
+        )
+    if run.fields_total:
+        parts.append([(fraction(run.fields_correct, run.fields_total), "bold"), (" fields right", "muted")])
+    if run.failed:
+        parts.append([(f"! {run.failed:,} failed", "loss")])
+    if run.usage.llm_calls:
+        parts.append([(number(run.usage.tokens), "bold"), (" tokens", "muted")])
+    parts.append([(duration(run.latency.p50), "bold"), (" p50", "muted")])
+    return joined([*parts, [label(run.model, "muted")] if run.model else []])
+
+
+def no_payloads(hint: str | None) -> str:
+    return f"No payloads were recorded, so what this run lost is unknown. {hint or ''}".rstrip()
+
+
+def overview(run: RunSummary, flow: Flow, prices: Mapping[str, Price], width: int) -> Block:
+    remarks = [hanging([("· ", "muted")], [(text, "")], width) for text in run_remarks(run, prices) if text[0] != "✗"]
+    return spaced([flow_block(flow, width), table(_STEP_COLUMNS, list(_steps(run, width)), width), Stack(remarks)])
+
+
+def preview(glance: Glance, width: int) -> Block:
+    findings = [
+        hanging([severity_mark(is_loss)], [(sentence, "bold" if is_loss else "muted")], width)
+        for is_loss, sentence in glance.findings
+    ]
+    if glance.losses is None:
+        findings.insert(0, paragraph(no_payloads(glance.payload_hint), width, "note"))
+    elif not glance.losses:
+        findings.insert(0, paragraph("✓ No losses.", width, "good"))
+    else:
+        first_note = sum(is_loss for is_loss, _ in glance.findings)
+        findings.insert(
+            first_note,
+            hanging(
+                [("  ", "")], [("Press ", "muted"), ("n", "accent bold"), (" to see what was lost.", "muted")], width
+            ),
+        )
+    return spaced([Stack(findings), flow_block(glance.flow, width)])
+
+
+def _steps(run: RunSummary, width: int) -> Iterator[list[Line]]:
+    gauge = max(min((width - 58) // 3, 16), 4)
+    most_tokens = max((step.usage.tokens or 0 for step in run.steps), default=0)
+    slowest = max((step.latency.p50 or 0 for step in run.steps), default=0)
+
+    def accuracy(step: StepSummary) -> Line:
+        if step.fields_correct is None or not run.fields_total:
+            return [("–", "muted")] if run.fields_total else []
+        score = fraction(step.fields_correct, run.fields_total)
+        return [*bar(step.fields_correct / run.fields_total, gauge, "good"), (f" {score}", "")]
+
+    def amount(value: float | None, most: float, text: str, role: str) -> Line:
+        return [(UNKNOWN, "muted")] if value is None else [*bar(value / (most or 1), gauge, role), (f" {text}", "")]
+
+    for step in run.steps:
+        tokens = amount(step.usage.tokens, most_tokens, number(step.usage.tokens), "model")
+        yield [
+            [label(step.name, "bold")],
+            accuracy(step),
+            tokens if step.usage.llm_calls else [("–", "muted")] if run.usage.llm_calls else [],
+            amount(step.latency.p50, slowest, duration(step.latency.p50), "accent"),
+            [(duration(step.latency.p95), "muted")],
+            [(number(step.runs), "muted")],
+        ]

@@ -1,0 +1,101 @@
+"""Two payloads against each other: a tree of keys where both are structured, and else their texts."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+
+from handoff_trace.analysis.alignment import Pair, pair_members
+from handoff_trace.analysis.diff import as_text, holds
+from handoff_trace.spans.payload import Payload, is_unknown
+from handoff_tui.viewer.layout.blocks import Block, Margin, Stack
+from handoff_tui.viewer.layout.lines import Piece
+from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Side, Sides
+from handoff_tui.viewer.pages.text_diff import text_diff
+from handoff_tui.viewer.pages.values import NARROWEST, is_tree, member_block, name_of, spelled, value_block
+from handoff_tui.wording import counted
+
+# Unchanged members are folded past this many in a row, or this many characters in one.
+_MOST_EQUAL, _LONGEST_EQUAL = 6, 300
+# Past this many in a row, members are laid out as one text, which is far quicker.
+_MOST_BLOCKS = 500
+
+
+def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: bool = False) -> Block:
+    if is_unknown(produced) or is_unknown(seen):
+        return sides.differing(*(_marked(_plain(value), ("  ", ""), stop=False) for value in (produced, seen)))
+    if produced == seen and type(produced) is type(seen):
+        return sides.same(_plain(produced))
+    pairs = pair_members(produced, seen) if sides.room > NARROWEST else None
+    if pairs is not None:
+        return Stack(block for _, run in groupby(pairs, lambda pair: pair.kind) for block in _members(list(run), sides))
+    if isinstance(produced, str) and isinstance(seen, str):
+        return text_diff(produced, seen, sides, unrelated=unrelated)
+    if not is_tree(produced) and not is_tree(seen):
+        # In JSON a change of type shows, as between 5 and "5".
+        return text_diff(
+            *(json.dumps(v, ensure_ascii=False, default=repr) for v in (produced, seen)), sides, unrelated=True
+        )
+    if holds(seen, produced):
+        return sides.differing(*(_marked(_plain(value), ("  ", ""), stop=False) for value in (produced, seen)))
+    if (isinstance(seen, str) and not unrelated) or (is_tree(produced) and is_tree(seen) and sides.room <= NARROWEST):
+        indent = None if isinstance(seen, str) and "\n" not in seen else 2
+        return text_diff(as_text(produced, indent=indent), as_text(seen, indent=indent), sides)
+    return sides.differing(
+        _marked(lambda width: value_block(produced, width, "removed", sides.keywords), REMOVED),
+        _marked(lambda width: value_block(seen, width, "added"), ADDED),
+    )
+
+
+def _plain(value: Payload) -> Side:
+    return lambda width: value_block(value, width)
+
+
+def _marked(side: Side, mark: Piece, *, stop: bool = True) -> Side:
+    return lambda width: Margin(side(width - 2), [mark], [mark], stop=stop)
+
+
+def _members(pairs: Sequence[Pair], sides: Sides) -> Iterator[Block]:
+    """A run of members of one kind."""
+    kind = pairs[0].kind
+    noun = "item" if isinstance(pairs[0].name, int) else "key"
+    if kind == "changed":
+        for pair in pairs:
+            yield sides.same(partial(paragraph, name_of(pair.name), role="accent bold"))
+            yield payload_diff(pair.produced, pair.seen, sides.deeper())
+    elif kind == "dropped":
+        what = name_of(pairs[0].name).rstrip(":") if len(pairs) == 1 else counted(len(pairs), noun)
+        yield sides.differing(
+            _marked(_listed([(pair.name, pair.produced) for pair in pairs], "removed", sides), REMOVED),
+            None
+            if sides.unified
+            else lambda width: hanging([("✗ ", "loss")], [(f"{what} missing", "note italic")], width),
+        )
+    elif kind != "equal":
+        yield sides.differing(None, _marked(_listed([(pair.name, pair.seen) for pair in pairs], "added", sides), ADDED))
+        if kind == "duplicated":
+            again = f"{counted(len(pairs), noun)} delivered twice"
+            yield sides.differing(None, lambda width: hanging([("↑ ", "note")], [(again, "note italic")], width))
+    elif sides.folded and len(pairs) > _MOST_EQUAL:
+        yield from _members(pairs[:1], sides)
+        yield sides.fold(counted(len(pairs) - 2, noun))
+        yield from _members(pairs[-1:], sides)
+    elif sides.folded:
+        for pair in pairs:
+            text = as_text(pair.produced)
+            is_long = len(text) > _LONGEST_EQUAL
+            shown = text[: _LONGEST_EQUAL // 3].partition("\n")[0] if is_long else pair.produced
+            yield sides.same(_listed([(pair.name, shown)], "", sides))
+            if is_long:
+                yield sides.fold(f"{len(text) - len(shown):,} more characters")
+    else:
+        yield sides.same(_listed([(pair.name, pair.produced) for pair in pairs], "", sides))
+
+
+def _listed(members: Sequence[tuple[str | int, Payload]], role: str, sides: Sides) -> Side:
+    keywords = sides.keywords if role == "removed" else None
+    if len(members) > _MOST_BLOCKS:
+        text = "\n".join(f"{name_of(name)} {as_text(value) or spelled(value)}" for name, value in members)
+        return lambda width: Wrapped([(text, role)], width)
+    return lambda width: Stack(member_block(name, value, width, role, keywords) for name, value in members)

@@ -1,0 +1,105 @@
+"""Why a handoff lost what it lost: its findings, its writers and the line of code."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from handoff_trace.analysis.diff import as_text, survival
+from handoff_trace.analysis.findings import Finding
+from handoff_trace.analysis.model import Crossing, Trace
+from handoff_trace.spans.payload import UNRECORDED
+from handoff_tui.reports.findings import _short as short_source
+from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
+from handoff_tui.viewer.layout.lines import Line, joined
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
+from handoff_tui.viewer.pages.handoff import Passage
+from handoff_tui.viewer.pages.marks import percent, severity_mark
+from handoff_tui.viewer.pages.values import labelled
+
+_LARGEST_SOURCE = 2**21
+_ROOMY = 70
+
+
+def reasons(passage: Passage, width: int) -> Block:
+    """A narrow pane is a tall one, so there the parts are set apart."""
+    handoff = passage.handoff
+    findings = sorted(handoff.findings, key=lambda finding: not finding.is_loss)
+    parts = [_finding(finding, width) for finding in findings] or [_intact(passage, width)]
+    facts = list(_facts(passage, findings))
+    if width >= _ROOMY:
+        return Stack([*parts, labelled(facts, width)])
+    titled = (Stack([paragraph(title, width, "muted"), hanging([], line, width)]) for title, line in facts)
+    return spaced([*parts, *titled])
+
+
+def source_place(source: str) -> tuple[Path, int] | None:
+    """The file and line of a "file:line", if the file is Python source on this machine."""
+    name, _, line = source.rpartition(":")
+    path = Path(name)
+    try:
+        # An imported trace can name any path, and asking about a network share would contact its host.
+        if line.isdecimal() and path.suffix == ".py" and not name.startswith(("//", "\\\\")) and path.is_file():
+            return path, int(line)
+    except (OSError, ValueError):
+        pass
+    return None
+
+
+def _finding(finding: Finding, width: int) -> Block:
+    role = "loss" if finding.is_loss else "note"
+    title: Line = [
+        (f"{finding.key} " if finding.key else "", "bold"),
+        (finding.headline, f"{role} bold"),
+        (f"  {finding.kind}", "muted"),
+    ]
+    blocks = [hanging([severity_mark(finding.is_loss)], title, width), paragraph(finding.message, width)]
+    if finding.accepted is not None:
+        blocks.append(paragraph(f"Accepted: {finding.accepted}", width, "note"))
+    return Stack(blocks)
+
+
+def _intact(passage: Passage, width: int) -> Block:
+    shares = [survival(write.value, passage.handoff.arrived) for write in passage.handoff.writes]
+    if not shares or None in shares:
+        return paragraph("? A side of this handoff was not recorded, so what it lost is unknown.", width, "muted")
+    least = min(share for share in shares if share is not None)
+    verdict = "Arrived whole." if least == 1 else f"No finding; {percent(least)} arrived unchanged."
+    return paragraph(f"✓ {verdict}", width, "good")
+
+
+def _facts(passage: Passage, findings: list[Finding]) -> Iterator[tuple[str, Line]]:
+    handoff, trace = passage.handoff, passage.analysis.trace
+    if lost := passage.lost_answers():
+        answers: list[Line] = [[(f"{field} ", ""), (words[0], "keyword")] for field, words in lost.items()]
+        yield "Answers lost", joined(answers, (", ", "muted"))
+    if len(handoff.writes) > 1:
+        yield "Writers", joined([passage.fate(write) for write in handoff.writes], ("\n", ""))
+    crossing = trace.by_id.get(handoff.id)
+    if isinstance(crossing, Crossing) and crossing.reference is not UNRECORDED:
+        yield "Reference", [(as_text(crossing.reference), "accent"), (" crossed, and was followed", "muted")]
+    if fixes := dict.fromkeys(finding.fix for finding in findings if finding.fix):
+        yield "Fix", [("\n".join(fixes), "")]
+    sources = dict.fromkeys(finding.source for finding in findings if finding.source) or [handoff.source]
+    for source in filter(None, sources):
+        boundary = f" · {handoff.boundary}" if handoff.boundary and source == handoff.source else ""
+        yield "Source", [(short_source(source), "accent"), (boundary, "muted"), *_code(source, trace)]
+    if handoff.boundary and not any(sources):
+        yield "Boundary", [(handoff.boundary, "")]
+    if handoff.inferred:
+        yield "Inferred", [("from the steps' data; the program did not declare this handoff", "muted")]
+
+
+def _code(source: str, trace: Trace) -> Line:
+    if (place := source_place(source)) is None:
+        return []
+    path, line = place
+    try:
+        status = path.stat()
+        if status.st_size > _LARGEST_SOURCE or line < 1:
+            return []
+        with path.open(encoding="utf-8", errors="replace") as file:
+            code = next(islice(file, min(line, _LARGEST_SOURCE) - 1, None), "").strip()
+    except OSError:
+        return []
+    edited = " (the file has changed since this run)" if status.st_mtime_ns > trace.root.start_ns else ""
+    return [(f"\n{code}", "model"), (edited, "muted")] if code else []

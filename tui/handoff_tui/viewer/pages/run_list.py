@@ -1,0 +1,150 @@
+"""The rows of the list of runs: their order, their cells, and what an empty store says."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from handoff_tui.viewer.layout.blocks import GAP, Block, Stack
+from handoff_tui.viewer.layout.columns import Column, widest
+from handoff_tui.viewer.layout.lines import Line, joined, label, plain
+from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.viewer.pages.marks import losses_mark, run_status
+from handoff_tui.viewer.session import Glance, Run
+from handoff_tui.wording import duration, fraction, moment, number
+
+
+@dataclass(frozen=True, slots=True)
+class RunRow:
+    run: Run
+    # None until it has been read.
+    glance: Glance | None
+    is_arm: bool = False
+
+    @property
+    def model(self) -> str:
+        return (self.glance and self.glance.model) or self.run.info.model or ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Field:
+    column: Column
+    cell: Callable[[RunRow], Line]
+    # None is unknown, and sorts last either way.
+    order: Callable[[RunRow], str | float | None]
+
+
+def _read(column: Column, cell: Callable[[Glance], Line], order: Callable[[Glance], float | None]) -> _Field:
+    return _Field(
+        column,
+        lambda row: cell(row.glance) if row.glance else [("…", "faint")],
+        lambda row: order(row.glance) if row.glance else None,
+    )
+
+
+def _accuracy(glance: Glance) -> float | None:
+    return (glance.fields_correct or 0) / glance.fields_total if glance.fields_total else None
+
+
+def _status(row: RunRow) -> Line:
+    failed = row.glance.failed if row.glance and row.run.info.status != "failed" else 0
+    return joined([[(f"! {failed:,} failed", "loss")] if failed else [], run_status(row.run.info)], (", ", "muted"))
+
+
+FIELDS = (
+    _Field(
+        Column("run", 0, least=14),
+        lambda row: [("╰ " if row.is_arm else "", "muted"), label(row.run.info.name, "" if row.is_arm else "bold", 48)],
+        lambda row: row.run.info.name.casefold(),
+    ),
+    _Field(
+        Column("pipeline", 0, least=10, optional=5),
+        lambda row: [label(row.run.info.pipeline, "muted", 32)],
+        lambda row: row.run.info.pipeline.casefold(),
+    ),
+    _Field(
+        Column("model", 0, least=12, optional=1),
+        lambda row: [label(row.model, "muted", 32)],
+        lambda row: row.model or None,
+    ),
+    _Field(
+        Column("traces", 0, True, optional=4),
+        lambda row: [(number(row.run.info.traces), "")],
+        lambda row: row.run.info.traces,
+    ),
+    _read(Column("accuracy", 0, True), lambda g: [(fraction(g.fields_correct, g.fields_total), "")], _accuracy),
+    _read(Column("tokens", 0, True), lambda g: [(number(g.tokens), "")], lambda g: g.tokens),
+    _read(Column("p50", 0, True), lambda g: [(duration(g.p50_ms), "")], lambda g: g.p50_ms),
+    _read(Column("losses", 0, True), lambda g: losses_mark(g.losses), lambda g: g.losses),
+    _Field(
+        Column("status", 0, least=13),
+        lambda row: _status(row) or [("ok", "muted")],
+        lambda row: plain(_status(row)) or None,
+    ),
+    _Field(
+        Column("started", 0, optional=3),
+        lambda row: [(moment(row.run.info.start_ns), "muted")],
+        lambda row: row.run.info.start_ns,
+    ),
+    _Field(Column("id", 0, optional=6), lambda row: [label(row.run.info.id[:8], "muted")], lambda row: row.run.info.id),
+)
+STARTED = 9
+
+
+def cells(row: RunRow) -> list[Line]:
+    return [field.cell(row) for field in FIELDS]
+
+
+def columns(rows: Sequence[RunRow], by: int, descending: bool) -> list[Column]:
+    sized = []
+    for place, field in enumerate(FIELDS):
+        column = field.column
+        title = f"{column.title} {'▾' if descending else '▴'}" if place == by else column.title
+        # The column that sets the order stays in view, unless it is the usual order.
+        optional = 0 if place == by != STARTED else column.optional
+        sized.append(
+            Column(title, widest(title, [field.cell(row) for row in rows]), column.right, column.least, optional)
+        )
+    return sized
+
+
+def arranged(runs: Sequence[Run], glances: Mapping[str, Glance], words: str, by: int, descending: bool) -> list[RunRow]:
+    """The runs that match every word, in order, each followed by the arms of its ablations."""
+    rows = {run.info.id: RunRow(run, glances.get(run.info.id)) for run in runs}
+    rows = {id: row for id, row in rows.items() if _matches(row, words.casefold().split())}
+    arms: dict[str, list[RunRow]] = {}
+    tops = []
+    for row in rows.values():
+        parent = rows.get(row.run.info.parent or "")
+        if parent and parent.run.info.parent not in rows:
+            arms.setdefault(parent.run.info.id, []).append(RunRow(row.run, row.glance, True))
+        else:
+            tops.append(row)
+    order = FIELDS[by].order
+    known = sorted((row for row in tops if order(row) is not None), key=order, reverse=descending)  # type: ignore[arg-type]
+    unknown = [row for row in tops if order(row) is None]
+    return [each for row in (*known, *unknown) for each in (row, *arms.get(row.run.info.id, ()))]
+
+
+def _matches(row: RunRow, words: list[str]) -> bool:
+    if not words:
+        return True
+    info = row.run.info
+    lossy = "losses" if row.glance and row.glance.losses else ""
+    text = " ".join([info.name, info.pipeline, info.id, info.status, row.model, plain(_status(row)), lossy]).casefold()
+    return all(word in text for word in words)
+
+
+def empty_store(folder: Path, width: int) -> Block:
+    ways = (
+        ("handoff-trace demo", "see a pipeline lose its plan, with no model"),
+        ("handoff-trace exec -- python app.py", "trace your own program"),
+        ("handoff-trace import FILE", "bring in spans that you already have"),
+    )
+    lines = [hanging([(f"  {way:<37}", "accent")], [(what, "muted")], width) for way, what in ways]
+    if width < 60:
+        lines = [paragraph(way, width, "accent") for way, _ in ways]
+    title = Wrapped([("No runs yet", "bold"), (f" in {folder}", "muted")], width)
+    wait = paragraph("Run one of these in another terminal, and it appears here as it goes:", width)
+    return Stack(
+        [GAP, title, GAP, wait, GAP, *lines, GAP, paragraph("For another store, pass --store DIR.", width, "muted")]
+    )

@@ -1,0 +1,78 @@
+"""The two tables of a run: its findings by boundary, and its tasks by field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from handoff_trace.analysis.groups import FindingGroup
+from handoff_trace.analysis.outcome import Outcome
+from handoff_trace.analysis.summary import RunSummary
+from handoff_tui.viewer.layout.columns import Column, widest
+from handoff_tui.viewer.layout.lines import Line, joined, label
+from handoff_tui.viewer.pages.marks import grade_mark, losses_mark, severity_mark, status_mark
+from handoff_tui.wording import duration, fraction, moment, number
+
+
+@dataclass(frozen=True, slots=True)
+class FindingRow:
+    group: FindingGroup
+    cells: tuple[Line, ...]
+
+
+def finding_rows(groups: Sequence[FindingGroup], traces: int) -> tuple[list[FindingRow], list[Column]]:
+    rows = []
+    for group in groups:
+        first = group.first
+        accepted = "" if first.accepted is None else " (accepted)"
+        line = [
+            severity_mark(first.is_loss),
+            label(group.sentence(traces) + accepted, "bold" if first.is_loss else "muted"),
+        ]
+        rows.append(FindingRow(group, (line, [(first.kind, "muted")])))
+    sentences, kinds = ([row.cells[place] for row in rows] for place in (0, 1))
+    return rows, [Column("", widest("", sentences), least=110), Column("", widest("", kinds), optional=1)]
+
+
+class TaskGrid:
+    def __init__(self, run: RunSummary) -> None:
+        self._live = run.info.status == "running"
+        self._fields = list(dict.fromkeys(score.name for outcome in run.graded for score in outcome.scores))
+        self._repeated = any(outcome.repeat for outcome in run.outcomes)
+        self._has_calls = bool(run.usage.llm_calls)
+        self.noun = "task" if any(outcome.task for outcome in run.outcomes) else "trace"
+        longest = max((cell_len(outcome.label) for outcome in run.outcomes), default=0) + 4 * self._repeated
+        troubled = [self._status(outcome) for outcome in run.outcomes if outcome.status != "ok"]
+        self.columns = [
+            Column(self.noun, min(max(longest, 5), 40), least=10),
+            *(
+                Column(label(name)[0], min(cell_len(label(name)[0]), 18), least=4, optional=int(place > 2))
+                for place, name in enumerate(self._fields)
+            ),
+            Column("right", 5 if len(self._fields) > 3 else 0, True),
+            Column("losses", 6 if run.has_payloads else 7, True),
+            Column("status", min(widest("status", troubled), 60) if troubled else 0, least=18),
+            Column("tokens", 7 if self._has_calls else 0, True, optional=2),
+            Column("time", 7, True, optional=3),
+            Column("started", 16 if self.noun == "trace" else 0, optional=4),
+        ]
+
+    def cells(self, outcome: Outcome) -> list[Line]:
+        scores = {score.name: score for score in outcome.scores}
+        return [
+            [label(outcome.label), (f" #{outcome.repeat + 1}" if self._repeated else "", "muted")],
+            *([grade_mark(scores[name].correct) if name in scores else ("·", "faint")] for name in self._fields),
+            [(fraction(outcome.fields_correct, len(scores)), "")],
+            losses_mark(sum(finding.is_loss for finding in outcome.findings) if outcome.has_payloads else None),
+            self._status(outcome),
+            [(number(outcome.usage.tokens), "muted")],
+            [(duration(outcome.latency_ms), "muted")],
+            [(moment(outcome.start_ns), "muted")],
+        ]
+
+    def _status(self, outcome: Outcome) -> Line:
+        """With the step that it stopped in."""
+        mark = status_mark(outcome.status, live=self._live)
+        step = next((step.name for step in reversed(outcome.steps) if step.status == outcome.status), None)
+        where: Line = [*mark, label(f" in {step}", mark[0][1])] if mark and step else mark
+        return joined([where, [label(outcome.error, "muted")] if outcome.error else []], (": ", "muted"))

@@ -1,0 +1,109 @@
+"""One span: what went in and what came out, or its raw attributes."""
+
+from collections.abc import Iterator
+
+from handoff_trace.analysis.diff import as_text
+from handoff_trace.analysis.findings import Analysis
+from handoff_trace.analysis.model import Call, Node, Step, Trace
+from handoff_trace.spans.payload import UNRECORDED, Payload
+from handoff_trace.spans.score import Score
+from handoff_trace.spans.span import Span
+from handoff_tui.reports.findings import _short as short_source
+from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
+from handoff_tui.viewer.layout.lines import Line, joined
+from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.viewer.pages.conversation import conversation, conversation_text
+from handoff_tui.viewer.pages.marks import grade_mark, severity_mark, status_mark
+from handoff_tui.viewer.pages.values import spelled, value_block
+from handoff_tui.wording import duration, number
+
+
+def span_block(analysis: Analysis, node: Node, width: int, *, live: bool) -> Block:
+    top = [Wrapped(joined(list(_facts(node, live))), width), *_problems(analysis, node, width)]
+    grades = Stack(_grade(score, analysis.trace, width) for score in node.scores)
+    if isinstance(node, Call):
+        return spaced([Stack(top), grades, conversation(node, width)])
+    payloads = [_section(title, value, width) for title, value in _payloads(node)]
+    if not payloads:
+        hint = analysis.trace.payload_hint or "Press a for its attributes."
+        payloads = [paragraph(f"No input or output was recorded. {hint}", width, "muted")]
+    return spaced([Stack(top), grades, *payloads])
+
+
+def span_text(node: Node) -> str:
+    if isinstance(node, Call):
+        return conversation_text(node)
+    return "\n\n".join(f"[{title}]\n{spelled(value)}" for title, value in _payloads(node)) or raw_text(node.span)
+
+
+def raw_block(span: Span, width: int) -> Block:
+    return spaced([_section(title, value, width) for title, value in _raw(span).items() if value])
+
+
+def raw_text(span: Span) -> str:
+    return as_text(_raw(span), indent=2)
+
+
+def _raw(span: Span) -> dict[str, Payload]:
+    names = ("name", "trace_id", "span_id", "parent_id", "start_ns", "end_ns", "status", "status_message")
+    return {
+        "attributes": dict(span.attributes),
+        "events": [{"name": event.name, "time_ns": event.time_ns, **event.attributes} for event in span.events],
+        "links": [{"trace_id": link.trace_id, "span_id": link.span_id, **link.attributes} for link in span.links],
+        "span": {name: getattr(span, name) for name in names} | dict(span.extra),
+        "resource": dict(span.resource),
+        "scope": dict(span.scope),
+    }
+
+
+def _section(title: str, value: Payload, width: int) -> Block:
+    return Stack([heading([(title, "bold")], width), value_block(value, width)])
+
+
+def _payloads(node: Node) -> list[tuple[str, Payload]]:
+    return [
+        (title, value) for title, value in (("input", node.input), ("output", node.output)) if value is not UNRECORDED
+    ]
+
+
+def _facts(node: Node, live: bool) -> Iterator[Line]:
+    yield status_mark(node.status, live=live)
+    if isinstance(node, Call):
+        yield [(node.model or "unknown model", "model")]
+        yield [(f"{number(node.input_tokens)} tokens in, {number(node.output_tokens)} out", "muted")]
+        yield [(duration(node.latency_ms), "muted")]
+        yield [(f"stopped by {node.finish_reason}", "note")] if node.finish_reason not in (None, "stop") else []
+        yield (
+            [({"replay": "replayed", "reuse": "reused"}.get(node.served, node.served), "model")] if node.served else []
+        )
+    elif node.duration_ms is not None:
+        yield [(duration(node.duration_ms), "muted")]
+    if isinstance(node, Step):
+        yield [(f"attempt {node.attempt}", "note")] if node.attempt else []
+        yield [] if node.reads is None else [(f"read {', '.join(node.reads) or 'nothing'}", "muted")]
+    yield [(short_source(node.source), "muted")] if node.source else []
+
+
+def _problems(analysis: Analysis, node: Node, width: int) -> Iterator[Block]:
+    if node.error:
+        yield hanging([("! ", "loss bold")], [(node.error, "loss")], width)
+    for event in node.span.events:
+        if event.name == "exception" and (stack := event.attributes.get("exception.stacktrace")):
+            yield paragraph(str(stack), width, "muted")
+    for handoff in analysis.handoffs:
+        for finding in handoff.findings:
+            own = [write.span_id for write in handoff.writes if write.producer == finding.producer]
+            if node.id in (handoff.consumer_id, *own) or (node.id == handoff.call_id and finding.hop != "received"):
+                yield hanging([severity_mark(finding.is_loss)], [(finding.message, "")], width)
+
+
+def _grade(score: Score, trace: Trace, width: int) -> Block:
+    line: Line = [
+        (f"{score.name}: ", "accent"),
+        (score.answer or ("–" if score.value in (0, 1) else f"{score.value:g}"), ""),
+    ]
+    expected = trace.expected.get(score.name)
+    if not score.correct and (why := score.explanation or (expected and f"expected {' or '.join(expected)}")):
+        line.append((f"  {why}", "muted"))
+    line += [(f"  [{flag}]", "note") for flag in score.flags]
+    return hanging([grade_mark(score.correct), (" ", "")], line, width)

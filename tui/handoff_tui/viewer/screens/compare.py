@@ -1,0 +1,124 @@
+"""Two runs against each other."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+
+from handoff_trace.analysis.comparison import Comparison, compare_runs
+from handoff_tui.viewer.background import Background
+from handoff_tui.viewer.layout.columns import Column
+from handoff_tui.viewer.layout.wrapping import paragraph
+from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages import run_list
+from handoff_tui.viewer.pages.comparison import PairRow, pair_cells, pair_columns, pair_rows, totals_block
+from handoff_tui.viewer.pages.run_list import RunRow
+from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.pair import PairScreen
+from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.widgets.rows import Rows
+from handoff_tui.wording import counted
+
+if TYPE_CHECKING:
+    from handoff_tui.viewer.app import Viewer
+
+
+def choose_and_compare(viewer: "Viewer", run_id: str) -> None:
+    """Ask for the other run, unless there is only one. The older of the two is the baseline."""
+    session = viewer.session
+    runs = session.runs or {}
+    others = [run for run in runs.values() if run.info.id != run_id]
+
+    def compare(other: str | None) -> None:
+        if other:
+            baseline, candidate = (each for each in runs if each in (run_id, other))
+            viewer.push_screen(CompareScreen(session, baseline, candidate))
+
+    if not others or run_id not in runs:
+        viewer.say("There is no other run to compare this one with.")
+    elif len(others) == 1:
+        compare(others[0].info.id)
+    else:
+        rows = run_list.arranged(others, session.glances, "", run_list.STARTED, True)
+        viewer.push_screen(_RunPicker(f"Compare {runs[run_id].info.name} with", rows), compare)
+
+
+class _RunPicker(ModalScreen[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
+
+    def __init__(self, title: str, rows: list[RunRow]) -> None:
+        super().__init__(classes="dialog")
+        self._rows = rows
+        self._list: Rows[RunRow] = Rows(id="others", key=lambda row: row.run.info.id)
+        self._list.retitle(title, "enter compares · esc closes")
+
+    def compose(self) -> ComposeResult:
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._list.show(self._rows, run_list.columns(self._rows, run_list.STARTED, True), run_list.cells)
+
+    @on(Rows.Chosen)
+    def _chosen(self) -> None:
+        self.dismiss(self._list.item.run.info.id if self._list.item else None)
+
+
+class CompareScreen(ViewerScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "both traces", tooltip="Open the task's two traces side by side"),
+        Binding("s", "swap", "swap", tooltip="Swap the baseline and the candidate"),
+    ]
+    AUTO_FOCUS = "#pairs"
+
+    def __init__(self, session: Session, baseline: str, candidate: str) -> None:
+        super().__init__(session)
+        self._baseline, self._candidate = baseline, candidate
+        self.pairs: Rows[PairRow] = Rows(
+            "Tasks", id="pairs", key=lambda row: (row.candidate.trace_id, row.flip and row.flip.field)
+        )
+        self._totals = Reader("Totals", id="both")
+        self._reading = Background(self)
+
+    def panes(self) -> ComposeResult:
+        yield self._totals
+        yield self.pairs
+
+    def on_mount(self) -> None:
+        self._totals.show(lambda width: paragraph("Reading both runs…", width, "muted"))
+
+    def crumbs(self) -> Sequence[str]:
+        return [f"{self.run_name(self._candidate)} against {self.run_name(self._baseline)}"]
+
+    def position(self) -> Position:
+        return Position(self._candidate, self.pairs.item.candidate.trace_id if self.pairs.item else None)
+
+    def store_changed(self) -> None:
+        baseline, candidate = self._baseline, self._candidate
+
+        def load() -> tuple[Comparison, list[PairRow], list[Column]]:
+            comparison = compare_runs(self.session.summary(baseline), self.session.summary(candidate))
+            rows = pair_rows(comparison)
+            return comparison, rows, pair_columns(rows)
+
+        self._reading.run(load, lambda loaded: self._show(*loaded))
+
+    def action_swap(self) -> None:
+        self._baseline, self._candidate = self._candidate, self._baseline
+        self.pairs.show([], (), pair_cells)
+        self.store_changed()
+
+    @on(Rows.Chosen)
+    def action_open(self) -> None:
+        if row := self.pairs.item:
+            sides = Position(self._baseline, row.baseline.trace_id), Position(self._candidate, row.candidate.trace_id)
+            self.app.push_screen(PairScreen(self.session, row.candidate.label, sides))
+
+    def _show(self, comparison: Comparison, rows: list[PairRow], columns: list[Column]) -> None:
+        self._totals.show(lambda width: totals_block(comparison, width), keep_place=True)
+        self.pairs.show(rows, columns, pair_cells, lambda width: paragraph("These runs share no task.", width, "muted"))
+        self.pairs.retitle("Tasks", counted(len(comparison.flips), "flip"))
+        self.repaint_bars()

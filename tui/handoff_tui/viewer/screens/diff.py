@@ -1,0 +1,140 @@
+"""A handoff: what was produced beside what was seen, and why they differ."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+
+from handoff_trace.analysis.findings import Hop
+from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.handoff import Passage, hop_block
+from handoff_tui.viewer.pages.marks import route_of
+from handoff_tui.viewer.pages.reasons import reasons, source_place
+from handoff_tui.viewer.pages.sides import Sides
+from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.widgets.bars import Bar, Part
+from handoff_tui.viewer.widgets.reader import Reader
+
+_HOP_NAMES: dict[Hop, str] = {
+    "received": "produced → received",
+    "prompted": "received → prompted",
+    "model": "read by the model",
+}
+
+
+class DiffScreen(ViewerScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right,l", "hop(1)", "hop", tooltip="Go to the next hop", key_display="←→"),
+        Binding("left,h", "hop(-1)", "Go to the previous hop", show=False),
+        Binding("r", "replay", "replay", tooltip="Send the consumer's call again with the lost text put back"),
+        Binding("t", "trace", "trace", tooltip="Show the handoff in its trace"),
+        Binding("u", "unify", "unified", tooltip="Switch between side by side and unified"),
+        Binding("v", "history", "history", tooltip="Follow the value through the steps"),
+        Binding("f", "fold", "Unfold or fold the equal stretches", show=False),
+        Binding("full_stop", "change(1)", "Go to the next change", show=False),
+        Binding("comma", "change(-1)", "Go to the previous change", show=False),
+        Binding("right_square_bracket", "handoff(1)", "Go to the trace's next handoff", show=False),
+        Binding("left_square_bracket", "handoff(-1)", "Go to the trace's previous handoff", show=False),
+        Binding("o", "source", "Open the source line in $EDITOR", show=False),
+    ]
+    AUTO_FOCUS = "#diff"
+
+    def __init__(self, session: Session, passage: Passage) -> None:
+        super().__init__(session)
+        self.passage, self.hop = passage, passage.first_hop
+        self.diff, self._why = Reader(id="diff"), Reader("Why", id="why")
+        self._unified, self._folded = False, True
+
+    def panes(self) -> ComposeResult:
+        yield Bar(self._hops, id="hops")
+        yield Container(self._why, self.diff, classes="split")
+
+    def on_mount(self) -> None:
+        self._unified = self.app.size.width < 70
+        self.show(self.passage)
+
+    def show(self, passage: Passage) -> None:
+        self.passage, self.hop = passage, passage.first_hop
+        self._why.show(lambda width: reasons(passage, width))
+        self._draw()
+
+    def crumbs(self) -> Sequence[str]:
+        trace = self.passage.analysis.trace
+        return [self.run_name(trace.run_id), trace.task or trace.root.name, route_of(self.passage.handoff)]
+
+    def position(self) -> Position:
+        trace = self.passage.analysis.trace
+        return Position(trace.run_id, trace.id, self.passage.handoff.id)
+
+    def text(self) -> str:
+        return super().text() if self._why.has_focus else self.passage.text(self.hop)
+
+    def action_hop(self, by: int) -> None:
+        hops = self.passage.hops
+        self.action_go_to_hop(hops[(hops.index(self.hop) + by) % len(hops)])
+
+    def action_go_to_hop(self, hop: Hop) -> None:
+        self.hop = hop
+        self._draw()
+
+    def action_unify(self) -> None:
+        self._unified = not self._unified
+        self._draw()
+
+    def action_fold(self) -> None:
+        self._folded = not self._folded
+        self._draw()
+
+    def action_change(self, direction: int) -> None:
+        if not self.diff.jump(direction):
+            self.viewer.say(f"No {'later' if direction > 0 else 'earlier'} change at this hop.")
+
+    def action_handoff(self, by: int) -> None:
+        handoffs = self.passage.analysis.handoffs
+        self.show(Passage(self.passage.analysis, handoffs[(self._place_in_trace() + by) % len(handoffs)]))
+
+    def action_trace(self) -> None:
+        trace = self.passage.analysis.trace
+        self.viewer.open_trace(trace.run_id, trace.id, self.passage.handoff.id)
+
+    def action_history(self) -> None:
+        trace = self.passage.analysis.trace
+        self.viewer.open_history(trace.run_id, trace.id, self.passage.handoff.key)
+
+    def action_replay(self) -> None:
+        from handoff_tui.viewer.screens.replay import ReplayScreen
+
+        self.app.push_screen(ReplayScreen(self.session, self.passage))
+
+    def action_source(self) -> None:
+        handoff = self.passage.handoff
+        source = next((finding.source for finding in handoff.findings if finding.source), handoff.source)
+        if place := source and source_place(source):
+            self.viewer.edit(*place)
+        else:
+            self.viewer.say(f"{source} is not on this machine." if source else "This handoff has no source line.")
+
+    def _place_in_trace(self) -> int:
+        return [handoff.id for handoff in self.passage.analysis.handoffs].index(self.passage.handoff.id)
+
+    def _draw(self) -> None:
+        passage, hop, unified, folded = self.passage, self.hop, self._unified, self._folded
+        handoff = passage.handoff
+        title = " · ".join(filter(None, [route_of(handoff), handoff.key, "inferred" if handoff.inferred else ""]))
+        self.diff.retitle(title, f"handoff {self._place_in_trace() + 1} of {len(passage.analysis.handoffs):,}")
+        self.diff.show(lambda width: hop_block(passage, hop, Sides(width, unified, folded)))
+        self.repaint_bars()
+
+    def _hops(self, width: int) -> tuple[list[Part], Part]:
+        parts = []
+        for hop in self.passage.hops:
+            here = [finding.is_loss for finding in self.passage.handoff.findings if finding.hop == hop]
+            mark, role = ("✗ ", "loss") if any(here) else ("· ", "note") if here else ("", "muted")
+            name = f"{mark}{_HOP_NAMES[hop]}"
+            line: Line = [(f"[{name}]", "chosen") if hop == self.hop else (f" {name} ", role), ("  ", "")]
+            parts.append(Part(line, f"go_to_hop({hop!r})"))
+        return parts, Part([])

@@ -1,0 +1,61 @@
+"""One task's traces in two runs, side by side."""
+
+from collections.abc import Sequence
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from handoff_trace.analysis.findings import Analysis
+from handoff_tui.viewer.background import Background
+from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.tree import Branch, branches
+from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.widgets.trace_view import TraceView
+
+
+class PairScreen(ViewerScreen):
+    AUTO_FOCUS = "#tree"
+
+    def __init__(self, session: Session, task: str, sides: tuple[Position, Position]) -> None:
+        super().__init__(session)
+        self._task_name, self._sides = task, sides
+        self.views = [TraceView(self._title(side.run_id)) for side in sides]
+        self._reading = Background(self)
+
+    def panes(self) -> ComposeResult:
+        yield Horizontal(*self.views)
+
+    def crumbs(self) -> Sequence[str]:
+        return [" beside ".join(self.run_name(side.run_id) for side in self._sides), self._task_name]
+
+    def position(self) -> Position:
+        return self._sides[self._side]
+
+    def text(self) -> str:
+        return self.views[self._side].text()
+
+    def store_changed(self) -> None:
+        self._reading.run(self._load, self._show)
+
+    @on(TraceView.HandoffChosen)
+    def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
+        self.viewer.show_diff(message.passage)
+
+    @property
+    def _side(self) -> int:
+        return int(self.views[1].has_focus_within)
+
+    def _title(self, run_id: str) -> str:
+        run = self.session.find(run_id)
+        return self.run_name(run_id) + (" (replayed)" if run and run.info.replayed else "")
+
+    def _load(self) -> list[tuple[Analysis, list[Branch]]]:
+        analyses = (self.session.analysis(side.run_id, side.trace_id or "") for side in self._sides)
+        return [(analysis, branches(analysis)) for analysis in analyses]
+
+    def _show(self, loaded: list[tuple[Analysis, list[Branch]]]) -> None:
+        for view, side, (analysis, rows) in zip(self.views, self._sides, loaded, strict=True):
+            run = self.session.find(side.run_id)
+            view.show(analysis, rows, live=bool(run and run.stored.live))

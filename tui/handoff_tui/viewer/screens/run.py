@@ -1,0 +1,131 @@
+"""One run: its findings, its flow and steps, and its tasks."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+
+from handoff_trace.analysis.flow import Flow, flow_of
+from handoff_trace.analysis.groups import fault_of, group_findings
+from handoff_trace.analysis.outcome import Outcome
+from handoff_trace.analysis.summary import RunSummary
+from handoff_tui.viewer.background import Background
+from handoff_tui.viewer.layout.blocks import Block
+from handoff_tui.viewer.layout.columns import Column
+from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.wrapping import paragraph
+from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.overview import no_payloads, overview, totals
+from handoff_tui.viewer.pages.run_tables import FindingRow, TaskGrid, finding_rows
+from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.widgets.bars import Bar, Part
+from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.widgets.rows import Rows
+from handoff_tui.wording import counted
+
+
+@dataclass(frozen=True, slots=True)
+class _Loaded:
+    summary: RunSummary
+    totals: Line
+    flow: Flow
+    findings: tuple[list[FindingRow], list[Column]]
+    grid: TaskGrid
+
+
+class RunScreen(ViewerScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "open", tooltip="Open the finding's diff, or the task's trace"),
+        Binding("c", "app.compare", "compare", tooltip="Compare the run with another"),
+        Binding("v", "history", "history", tooltip="Follow a value of the task through its steps"),
+        Binding("f", "only_trouble", "only wrong", tooltip="List only the tasks that went wrong, or all again"),
+    ]
+    AUTO_FOCUS = "#tasks"
+
+    def __init__(self, session: Session, run_id: str) -> None:
+        super().__init__(session)
+        self.run_id = run_id
+        self.findings: Rows[FindingRow] = Rows("Findings", id="findings", key=lambda row: fault_of(row.group.first))
+        self.tasks: Rows[Outcome] = Rows("Tasks", id="tasks", key=lambda outcome: outcome.trace_id)
+        self._overview = Reader("Pipeline", id="overview")
+        self._loading_run = Background(self)
+        self._loaded: _Loaded | None = None
+        self._version: Hashable = None
+        self._only_trouble = False
+
+    def panes(self) -> ComposeResult:
+        waiting: Line = [("Reading the run… n finds the first loss without waiting.", "muted")]
+        yield Bar(lambda _: ([Part(self._loaded.totals if self._loaded else waiting)], Part([])), id="totals")
+        yield self.findings
+        yield Container(self._overview, self.tasks, classes="split")
+
+    def crumbs(self) -> Sequence[str]:
+        return [self.run_name(self.run_id)]
+
+    def position(self) -> Position:
+        outcome = self.tasks.item
+        return Position(self.run_id, outcome.trace_id if outcome and self.tasks.has_focus else None)
+
+    def store_changed(self) -> None:
+        runs = [self.session.find(self.run_id), *self.session.arms(self.run_id)]
+        if (version := tuple(run and run.version for run in runs)) != self._version or not self._loaded:
+            self._version = version
+            self._loading_run.run(self._load, self._show)
+
+    @on(Rows.Chosen)
+    def action_open(self) -> None:
+        if self.findings.has_focus and (row := self.findings.item):
+            first = row.group.first
+            self.viewer.open_diff(Position(self.run_id, first.trace_id, first.handoff_id))
+        elif outcome := self.tasks.item:
+            self.viewer.open_trace(self.run_id, outcome.trace_id)
+
+    def action_history(self) -> None:
+        if outcome := self.tasks.item:
+            self.viewer.open_history(self.run_id, outcome.trace_id)
+
+    def action_only_trouble(self) -> None:
+        self._only_trouble = not self._only_trouble
+        self._list_tasks()
+
+    def _load(self) -> _Loaded:
+        summary = self.session.summary(self.run_id)
+        findings = finding_rows(group_findings(summary.findings), len(summary.outcomes))
+        return _Loaded(summary, totals(summary), flow_of(summary.outcomes), findings, TaskGrid(summary))
+
+    def _show(self, loaded: _Loaded) -> None:
+        self._loaded, summary, prices = loaded, loaded.summary, self.session.config.prices
+
+        def no_findings(width: int) -> Block:
+            if not summary.outcomes:
+                return paragraph("It has no traces yet.", width, "muted")
+            if summary.has_payloads:
+                return paragraph("✓ No findings.", width, "good")
+            hint = next((outcome.payload_hint for outcome in summary.outcomes if outcome.payload_hint), None)
+            return paragraph(no_payloads(hint), width, "note")
+
+        self.findings.show(*loaded.findings, lambda row: row.cells, no_findings)
+        self._overview.show(lambda width: overview(summary, loaded.flow, prices, width), keep_place=True)
+        self._list_tasks()
+        self.repaint_bars()
+
+    def _list_tasks(self) -> None:
+        if self._loaded is None:
+            return
+        outcomes, grid = self._loaded.summary.outcomes, self._loaded.grid
+        shown = [outcome for outcome in outcomes if _went_wrong(outcome)] if self._only_trouble else outcomes
+        nothing = "None went wrong. Press f to list all." if outcomes else "None yet."
+        self.tasks.show(shown, grid.columns, grid.cells, lambda width: paragraph(nothing, width, "muted"))
+        count = counted(len(outcomes), grid.noun)
+        self.tasks.retitle(f"{grid.noun.title()}s", f"{len(shown):,} wrong of {count}" if self._only_trouble else count)
+
+
+def _went_wrong(outcome: Outcome) -> bool:
+    if outcome.scores:
+        return outcome.fields_correct < len(outcome.scores)
+    return outcome.status != "ok" or any(finding.is_loss for finding in outcome.findings)

@@ -1,0 +1,161 @@
+"""The list of runs, with what the chosen one lost."""
+
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
+
+from handoff_tui.viewer.background import Background
+from handoff_tui.viewer.layout.blocks import GAP, Block, Stack
+from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.wrapping import paragraph
+from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages import run_list
+from handoff_tui.viewer.pages.overview import preview
+from handoff_tui.viewer.pages.run_list import RunRow
+from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.session import Run, Session
+from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.widgets.rows import Rows
+from handoff_tui.wording import counted
+
+
+class RunsScreen(ViewerScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "open", tooltip="Open the run"),
+        Binding("c", "app.compare", "compare", tooltip="Compare the run with another"),
+        Binding("f", "filter", "filter", tooltip="Filter by name, pipeline, model, id or status"),
+        Binding("s", "sort", "sort", tooltip="Sort by the next column"),
+        Binding("S", "reverse", "Reverse the order", show=False),
+    ]
+    AUTO_FOCUS = "#runs"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.runs: Rows[RunRow] = Rows("Runs", id="runs", key=lambda row: row.run.info.id)
+        self._preview = Reader(id="preview")
+        self._filter = Input(placeholder="name, pipeline, model, id, status or “losses”", id="filter")
+        self._by, self._descending = run_list.STARTED, True
+        self._reading = Background(self, self._unreadable)
+        self._being_read = ""
+        self._problems: dict[str, str] = {}
+
+    def panes(self) -> ComposeResult:
+        yield self._filter
+        yield self.runs
+        yield self._preview
+
+    def position(self) -> Position | None:
+        return Position(self.runs.item.run.info.id) if self.runs.item else None
+
+    def status(self) -> Line:
+        return []
+
+    def store_changed(self) -> None:
+        self._problems.clear()
+        self.list_runs()
+
+    def list_runs(self) -> None:
+        runs = list((self.session.runs or {}).values())
+        rows = run_list.arranged(runs, self.session.glances, self._filter.value, self._by, self._descending)
+        self.set_class(not rows, "-empty")
+        self.runs.show(rows, run_list.columns(rows, self._by, self._descending), run_list.cells, self._nothing)
+        shown = f"{len(rows):,} of " if len(rows) < len(runs) else ""
+        self.runs.retitle("Runs", shown + counted(len(runs), "run") if runs else "")
+        self._describe(keep_place=True)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "back" or bool(self._filter.display)
+
+    @on(Rows.Chosen)
+    def action_open(self) -> None:
+        if position := self.position():
+            self.viewer.open_run(position.run_id)
+
+    def action_back(self) -> None:
+        self._filter.value, self._filter.display = "", False
+        self.runs.focus()
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self._filter.focus()
+
+    def action_sort(self) -> None:
+        self._sort((self._by + 1) % len(run_list.FIELDS))
+
+    def action_reverse(self) -> None:
+        self._sort(self._by)
+
+    @on(Rows.TitleClicked)
+    def _title_clicked(self, message: Rows.TitleClicked) -> None:
+        self._sort(message.column)
+
+    @on(Input.Changed)
+    def _filtered(self) -> None:
+        self.list_runs()
+
+    @on(Input.Submitted)
+    def _filter_done(self) -> None:
+        self._filter.display = bool(self._filter.value)
+        self.runs.focus()
+
+    @on(Rows.Moved)
+    def _moved(self) -> None:
+        self._describe()
+
+    def _sort(self, by: int) -> None:
+        starts_high = run_list.FIELDS[by].column.right or by == run_list.STARTED
+        self._by, self._descending = by, not self._descending if by == self._by else starts_high
+        self.list_runs()
+
+    def _describe(self, *, keep_place: bool = False) -> None:
+        if row := self.runs.item:
+            glance, problem = row.glance, self._problems.get(row.run.info.id)
+            waiting = (
+                problem or f"Reading {counted(row.run.info.spans, 'span')}… n finds the first loss without waiting."
+            )
+            self._preview.retitle(row.run.info.name)
+            self._preview.show(
+                lambda width: preview(glance, width) if glance else paragraph(waiting, width, "muted"),
+                keep_place=keep_place,
+            )
+        self._read_next()
+
+    def _read_next(self) -> None:
+        """Read one run, smallest first. Those out of view are left, unless the order or the filter rests on them."""
+        if self._being_read or not self.is_current:
+            return
+        if self._by != run_list.STARTED or self._filter.value:
+            wanted = list((self.session.runs or {}).values())
+        else:
+            near = max(self.runs.cursor - self.app.size.height, 0)
+            wanted = [row.run for row in self.runs.items[near : self.runs.cursor + self.app.size.height]]
+        if stale := [run for run in wanted if self._is_stale(run)]:
+            run = min(stale, key=lambda run: (run.info.id in self.session.glances, run.info.spans))
+            self._being_read = run.info.id
+            self._reading.run(lambda: self.session.glance(run), lambda _: self._was_read())
+
+    def _is_stale(self, run: Run) -> bool:
+        glance = self.session.glances.get(run.info.id)
+        return run.info.id not in self._problems and (glance is None or glance.version != run.version)
+
+    def _was_read(self) -> None:
+        self._being_read = ""
+        self.list_runs()
+
+    def _unreadable(self, message: str) -> None:
+        self._problems[self._being_read] = message
+        self._was_read()
+
+    def _nothing(self, width: int) -> Block:
+        if problem := self.viewer.problem:
+            return Stack(
+                [GAP, paragraph(problem, width, "note"), GAP, paragraph("The viewer keeps trying.", width, "muted")]
+            )
+        if self.session.runs is None:
+            return paragraph("Reading the store…", width, "muted")
+        if self.session.runs:
+            return paragraph("No run matches. Press escape to clear the filter.", width, "muted")
+        return run_list.empty_store(self.session.store.folder, width)

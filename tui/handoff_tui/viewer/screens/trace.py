@@ -1,0 +1,76 @@
+"""One trace."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from handoff_trace.analysis.findings import Analysis
+from handoff_tui.viewer.background import Background
+from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.tree import Branch, branches
+from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.widgets.trace_view import TraceView
+
+
+class TraceScreen(ViewerScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "history", "history", tooltip="Follow a value through the steps"),
+    ]
+    AUTO_FOCUS = "#tree"
+
+    def __init__(
+        self, session: Session, run_id: str, trace_id: str, at: str | None = None, sought: re.Pattern[str] | None = None
+    ) -> None:
+        """`at` is the id of the span or handoff to start on."""
+        super().__init__(session)
+        self.run_id, self.trace_id, self._at = run_id, trace_id, at
+        self.view = TraceView()
+        self.view.sought = sought
+        self._reading = Background(self)
+        self._version: Hashable = None
+
+    def panes(self) -> ComposeResult:
+        yield self.view
+
+    def crumbs(self) -> Sequence[str]:
+        trace = self.view.analysis.trace if self.view.analysis else None
+        return [self.run_name(self.run_id), (trace.task or trace.root.name) if trace else "…"]
+
+    def position(self) -> Position:
+        """The last handoff above the cursor, so that the next loss is at or below it."""
+        above = self.view.spans.items[: self.view.spans.cursor]
+        return Position(self.run_id, self.trace_id, next((b.id for b in reversed(above) if b.handoff), None))
+
+    def text(self) -> str:
+        return self.view.text()
+
+    def store_changed(self) -> None:
+        run = self.session.find(self.run_id)
+        if run and (run.version != self._version or self.view.analysis is None):
+            self._version = run.version
+            self._reading.run(self._load, self._show)
+
+    def action_history(self) -> None:
+        branch = self.view.spans.item
+        self.viewer.open_history(self.run_id, self.trace_id, branch.handoff.key if branch and branch.handoff else None)
+
+    @on(TraceView.HandoffChosen)
+    def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
+        self.viewer.show_diff(message.passage)
+
+    def _load(self) -> tuple[Analysis, list[Branch]]:
+        analysis = self.session.analysis(self.run_id, self.trace_id)
+        return analysis, branches(analysis)
+
+    def _show(self, loaded: tuple[Analysis, list[Branch]]) -> None:
+        run = self.session.find(self.run_id)
+        self.view.show(*loaded, live=bool(run and run.stored.live))
+        if self._at:
+            self.view.spans.go_to(lambda branch: branch.id == self._at)
+            self._at = None
+        self.repaint_bars()

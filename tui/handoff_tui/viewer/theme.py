@@ -1,0 +1,122 @@
+"""The colours, and how each role of a piece is painted in dark, in light and without colour."""
+
+import os
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+from textual.theme import BUILTIN_THEMES, Theme
+
+from handoff_tui.viewer.layout.lines import Line
+
+DARK, LIGHT, PLAIN = "dark", "light", "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class _Colours:
+    background: str
+    panel: str
+    text: str
+    muted: str
+    faint: str
+    accent: str
+    good: str
+    loss: str
+    note: str
+    model: str
+    cursor: str
+    removed: str
+    added: str
+
+
+_COLOURS = {
+    DARK: _Colours(
+        *("#14161f", "#1f2230", "#d9dce8", "#8d93ad", "#454b66", "#82aaff", "#7fd1a0"),
+        *("#ff8591", "#f0c674", "#c3a0f5", "#2b3350", "#47222d", "#1c3d31"),
+    ),
+    LIGHT: _Colours(
+        *("#fcfcfa", "#ececf0", "#24283a", "#62687f", "#bcc0d0", "#2458c5", "#17733f"),
+        *("#b8202f", "#8a5d00", "#7239b8", "#dae4fb", "#fde0e0", "#d8f3df"),
+    ),
+}
+
+_ROLES = {
+    "bold": "bold",
+    "italic": "italic",
+    "muted": "{muted}",
+    "faint": "{faint}",
+    "accent": "{accent}",
+    "good": "{good}",
+    "loss": "{loss}",
+    "note": "{note}",
+    "model": "{model}",
+    "removed": "{loss} on {removed}",
+    "added": "{good} on {added}",
+    "keyword": "bold underline {background} on {loss}",
+    "cut": "bold {note}",
+    "match": "bold {background} on {note}",
+    "chosen": "bold {background} on {accent}",
+    "cursor": "on {cursor}",
+    "resting": "on {panel}",
+}
+_PLAIN_ROLES = {
+    "bold": "bold",
+    "italic": "italic",
+    "faint": "dim",
+    "loss": "bold",
+    "removed": "underline",
+    "added": "underline",
+    "keyword": "bold reverse",
+    "cut": "bold",
+    "match": "reverse",
+    "chosen": "reverse",
+    "cursor": "reverse",
+}
+
+
+def themes() -> list[Theme]:
+    ansi = BUILTIN_THEMES["ansi-dark"]
+    uncoloured = dict.fromkeys(("line", "quiet"), "ansi_default")
+    return [_theme(DARK), _theme(LIGHT), replace(ansi, name=PLAIN, variables=ansi.variables | uncoloured)]
+
+
+def _theme(name: str) -> Theme:
+    colours = _COLOURS[name]
+    scrollbar = {"scrollbar": colours.faint, "scrollbar-background": colours.background}
+    return Theme(
+        name=name,
+        dark=name == DARK,
+        primary=colours.accent,
+        accent=colours.accent,
+        warning=colours.note,
+        error=colours.loss,
+        success=colours.good,
+        foreground=colours.text,
+        background=colours.background,
+        surface=colours.background,
+        panel=colours.panel,
+        variables={"line": colours.faint, "quiet": colours.muted, **scrollbar},
+    )
+
+
+def starting_theme() -> str:
+    if os.environ.get("NO_COLOR"):
+        return PLAIN
+    if (chosen := os.environ.get("HANDOFF_TRACE_THEME")) in (DARK, LIGHT):
+        return chosen
+    # Many terminals state their colours as "foreground;background", where 7 and 15 are white.
+    return LIGHT if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else DARK
+
+
+@cache
+def _style(theme: str, roles: str) -> Style:
+    if theme == PLAIN:
+        return Style.parse(" ".join(_PLAIN_ROLES.get(role, "") for role in roles.split()).strip() or "none")
+    return Style.parse(" ".join(_ROLES[role] for role in roles.split()).format(**asdict(_COLOURS[theme])) or "none")
+
+
+def paint(line: Line, width: int, theme: str, base: Style, row_role: str = "") -> Strip:
+    base += _style(theme, row_role)
+    return Strip([Segment(text, base + _style(theme, roles)) for text, roles in line]).adjust_cell_length(width, base)

@@ -1,0 +1,88 @@
+"""A pane that scrolls through a page."""
+
+import re
+
+from textual.geometry import Size
+from textual.strip import Strip
+
+from handoff_tui.viewer.background import Background
+from handoff_tui.viewer.layout.blocks import Block, Fixed, Page
+from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.widgets.pane import Pane
+
+_LINES_ABOVE = 3
+
+
+class Reader(Pane):
+    def __init__(self, title: str = "", *, id: str) -> None:
+        super().__init__(title, id=id)
+        self.block: Block = Fixed()
+        self._page: Page | None = None
+        self._laid_out_for = 0
+        self._is_new = self._at_top = False
+        self._sought: re.Pattern[str] | None = None
+        self._stop = -1
+        self._layouts = Background(self)
+
+    def show(
+        self, page: Page, *, keep_place: bool = False, sought: re.Pattern[str] | None = None, at_top: bool = False
+    ) -> None:
+        """Lay the page out in a thread. A new page opens at what is `sought`, or else at its first stop."""
+        self._page, self._sought, self._at_top = page, sought, at_top
+        self._is_new |= not keep_place
+        self._lay_out()
+
+    def jump(self, direction: int) -> bool:
+        """Go to the next or the previous stop; False if there is none."""
+        top = self.scroll_offset.y
+        here = self._stop if top <= self._stop < top + self.size.height else top
+        stops = [y for y in self.block.stops() if (y - here) * direction > 0]
+        if stops:
+            self._stop = stops[0 if direction > 0 else -1]
+            self.scroll_to(y=self._stop - _LINES_ABOVE, animate=False)
+        return bool(stops)
+
+    def on_resize(self) -> None:
+        if self.text_width != self._laid_out_for:
+            self._lay_out()
+
+    def render_line(self, y: int) -> Strip:
+        y += self.scroll_offset.y
+        line = self.block.line(y) if y < self.block.height else []
+        return self.painted(_highlighted(line, self._sought) if self._sought else line)
+
+    def _lay_out(self) -> None:
+        page, sought, width = self._page, self._sought, self.text_width
+        if page is None or not self.size.width:
+            return
+        self._laid_out_for = width
+
+        def work() -> tuple[Block, int]:
+            block = page(width)
+            found = block.find(sought) if sought else None
+            if found is None:
+                found = 0 if self._at_top else next(block.stops(), 0)
+            return block, found
+
+        self._layouts.run(work, lambda result: self._place(page, *result))
+
+    def _place(self, page: Page, block: Block, first: int) -> None:
+        self.block = block
+        self.virtual_size = Size(0, block.height)
+        if self._is_new:
+            self._is_new = page is not self._page
+            self._stop = first
+            top = first - _LINES_ABOVE if first > max(self.size.height - _LINES_ABOVE, 8) else 0
+            self.scroll_to(y=top, animate=False, force=True)
+        self.refresh()
+
+
+def _highlighted(line: Line, sought: re.Pattern[str]) -> Line:
+    pieces: Line = []
+    for text, role in line:
+        done = 0
+        for match in sought.finditer(text):
+            pieces += [(text[done : match.start()], role), (match.group(), "match")]
+            done = match.end()
+        pieces.append((text[done:], role))
+    return pieces

@@ -1,0 +1,132 @@
+"""A trace: the tree of its spans with a waterfall, and the chosen span in full."""
+
+import re
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.message import Message
+
+from handoff_trace.analysis.findings import Analysis
+from handoff_tui.viewer.layout.blocks import Block, spaced
+from handoff_tui.viewer.layout.columns import Column
+from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.pages.handoff import Passage, hop_block
+from handoff_tui.viewer.pages.marks import route_of
+from handoff_tui.viewer.pages.reasons import reasons
+from handoff_tui.viewer.pages.sides import Sides
+from handoff_tui.viewer.pages.span import raw_block, raw_text, span_block, span_text
+from handoff_tui.viewer.pages.tree import Branch, branch_costs, branch_label, unfolded, waterfall
+from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.widgets.rows import Rows
+from handoff_tui.wording import counted
+
+_COLUMNS = (
+    Column("span", 72, least=30),
+    Column("tokens", 7, right=True, optional=2),
+    Column("time", 7, right=True),
+    Column("waterfall", 30, least=10, optional=1),
+)
+_SIDE_BY_SIDE = 70
+
+
+class TraceView(Container):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "fold", "fold", tooltip="Fold or unfold the span"),
+        Binding("left,h", "fold(True)", "Fold the span, or go to its parent", show=False),
+        Binding("right,l", "fold(False)", "Unfold the span", show=False),
+        Binding("a", "raw", "attributes", tooltip="Show or hide the span's raw attributes"),
+    ]
+
+    class HandoffChosen(Message):
+        def __init__(self, passage: Passage) -> None:
+            super().__init__()
+            self.passage = passage
+
+    def __init__(self, title: str = "Spans") -> None:
+        super().__init__(classes="split")
+        self.analysis: Analysis | None = None
+        self.spans: Rows[Branch] = Rows(title, id="tree", key=lambda branch: branch.id)
+        self.detail = Reader(id="detail")
+        self.sought: re.Pattern[str] | None = None
+        self._title = title
+        self._branches: list[Branch] = []
+        self._folded: set[str] = set()
+        self._live = self._raw = False
+        self._extent = 0, 0
+
+    def compose(self) -> ComposeResult:
+        yield self.spans
+        yield self.detail
+
+    def show(self, analysis: Analysis, branches: list[Branch], *, live: bool) -> None:
+        is_update, nodes = self.analysis is not None, analysis.trace.nodes
+        self.analysis, self._branches, self._live = analysis, branches, live
+        self._extent = min(node.start_ns for node in nodes), max(node.end_ns or node.start_ns for node in nodes)
+        self.spans.retitle(self._title, counted(len(nodes), "span"))
+        self._list()
+        if is_update:
+            self._describe(keep_place=True)
+
+    def text(self) -> str:
+        branch = self.spans.item
+        if branch is None or self.analysis is None:
+            return ""
+        if branch.node and (self._raw or not branch.handoff):
+            return raw_text(branch.node.span) if self._raw else span_text(branch.node)
+        return Passage(self.analysis, branch.handoff).text("received") if branch.handoff else ""
+
+    def action_fold(self, shut: bool | None = None) -> None:
+        if (branch := self.spans.item) is None:
+            return
+        if branch.has_children and shut != (branch.id in self._folded):
+            self._folded ^= {branch.id}
+            self._list()
+        elif shut:
+            self.spans.go_to(lambda other: other.id == branch.parent)
+
+    def action_raw(self) -> None:
+        self._raw = not self._raw
+        self._describe()
+
+    @on(Rows.Moved)
+    def _moved(self) -> None:
+        self._describe()
+
+    @on(Rows.Chosen)
+    def _chosen(self) -> None:
+        if (branch := self.spans.item) and branch.handoff and self.analysis:
+            self.post_message(self.HandoffChosen(Passage(self.analysis, branch.handoff)))
+        else:
+            self.detail.focus()
+
+    def _list(self) -> None:
+        self.spans.show(list(unfolded(self._branches, self._folded)), _COLUMNS, self._cells)
+
+    def _cells(self, branch: Branch) -> list[Line]:
+        return [
+            branch_label(branch, folded=branch.id in self._folded, live=self._live),
+            *branch_costs(branch),
+            waterfall(None if branch.handoff else branch.node, *self._extent, self.spans.width_of_column(3)),
+        ]
+
+    def _describe(self, *, keep_place: bool = False) -> None:
+        branch, analysis, raw, live = self.spans.item, self.analysis, self._raw, self._live
+        if branch is None or analysis is None:
+            return
+
+        def page(width: int) -> Block:
+            if branch.handoff and not (raw and branch.node):
+                passage = Passage(analysis, branch.handoff)
+                sides = Sides(width, unified=width < _SIDE_BY_SIDE, folded=False)
+                return spaced([reasons(passage, width), hop_block(passage, passage.first_hop, sides)])
+            assert branch.node
+            return raw_block(branch.node.span, width) if raw else span_block(analysis, branch.node, width, live=live)
+
+        name = route_of(branch.handoff) if branch.handoff else branch.node.name if branch.node else ""
+        self.detail.retitle(
+            f"{name} · raw" if raw and branch.node else name, "enter opens the diff" if branch.handoff else ""
+        )
+        self.detail.show(page, keep_place=keep_place, sought=self.sought, at_top=True)
