@@ -1,6 +1,6 @@
 """Find what an agent pipeline loses between its steps.
 
-The names in `__all__` are the public API. Every submodule is internal.
+The names in `__all__` are the public API. Every submodule but `contracts` is internal.
 """
 
 import importlib
@@ -12,17 +12,20 @@ if TYPE_CHECKING:
     from handoff_trace.record.remarks import accept, score
     from handoff_trace.record.runs import run, task
     from handoff_trace.record.steps import step, tool
+    from handoff_trace.session import init, report
     from handoff_trace.spans.score import Score
 
-__all__ = ["Score", "accept", "handoff", "llm_call", "merge", "run", "score", "step", "task", "tool"]
+__all__ = ["Score", "accept", "handoff", "init", "llm_call", "merge", "report", "run", "score", "step", "task", "tool"]
 
-# Loaded on first use, so that commands which only read a store do not pay for the OpenTelemetry SDK.
+# Loaded on first use, so that commands which only read a store do not pay for recording.
 _HOMES = {
     "Score": "spans.score",
     "accept": "record.remarks",
     "handoff": "record.handoffs",
+    "init": "session",
     "llm_call": "record.calls",
     "merge": "record.handoffs",
+    "report": "session",
     "run": "record.runs",
     "score": "record.remarks",
     "step": "record.steps",

@@ -5,10 +5,13 @@ from typing import Any, Literal
 
 from handoff_trace.record.block import Block
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.messages import genai_message, genai_messages
-from handoff_trace.record.scope import Scope, start
-from handoff_trace.record.snapshot import snapshot, to_json
+from handoff_trace.record.messages import genai_message, prompt_of
+from handoff_trace.record.scope import Recording, Scope, current
+from handoff_trace.record.snapshot import json_attribute, snapshot
 from handoff_trace.spans import keys
+
+# Settings of the client, which a request may hold and the model never sees.
+_CREDENTIALS = frozenset({"api_key", "headers", "extra_headers", "default_headers", "auth"})
 
 
 class llm_call(Block):
@@ -20,15 +23,9 @@ class llm_call(Block):
     def __init__(self, request: Mapping[str, Any], *, provider: str | None = None) -> None:
         self._request, self._provider = request, provider
 
-    @guarded
     def _start(self) -> Scope | None:
-        model = self._request.get("model")
-        attributes = {keys.OPERATION: "chat", keys.PROVIDER: self._provider, keys.REQUEST_MODEL: model}
-        scope = start("llm", f"chat {model}" if model else "chat", attributes)
-        if scope:
-            messages = genai_messages(self._request.get("messages", self._request.get("prompt", [])))
-            scope.set({keys.LLM_REQUEST: to_json(snapshot(self._request)), keys.INPUT_MESSAGES: to_json(messages)})
-        return scope
+        parent = current()
+        return start_call(parent, self._request, self._provider) if parent and not is_call(parent) else None
 
     @guarded
     def reply(
@@ -48,20 +45,50 @@ class llm_call(Block):
         called; the latency is then `recorded_ms`.
         """
         if self._scope:
-            reply = genai_message(snapshot(message), "assistant") | {"finish_reason": finish_reason}
             self._scope.set(
-                {
-                    keys.OUTPUT_MESSAGES: to_json([reply]),
-                    keys.INPUT_TOKENS: input_tokens,
-                    keys.OUTPUT_TOKENS: output_tokens,
-                    keys.FINISH_REASONS: [finish_reason] if finish_reason else None,
-                    keys.LLM_LOAD_MS: load_ms,
-                    keys.LLM_SERVED: served,
-                    keys.LLM_RECORDED_MS: recorded_ms,
-                }
+                reply_attributes([(snapshot(message), finish_reason)], input_tokens, output_tokens)
+                | {keys.LLM_LOAD_MS: load_ms, keys.LLM_SERVED: served, keys.LLM_RECORDED_MS: recorded_ms}
             )
 
     def overflowed(self, context_window: int | None = None) -> None:
         """Record that the prompt did not fit the model's window."""
         if self._scope:
             self._scope.set({keys.LLM_OVERFLOW: True, keys.LLM_WINDOW: context_window})
+
+
+def is_call(place: Scope | Recording) -> bool:
+    """Whether an LLM call made here is a lower layer of one that is already counted."""
+    return isinstance(place, Scope) and place.kind == "llm"
+
+
+@guarded
+def start_call(parent: Scope | Recording, request: object, provider: str | None) -> Scope:
+    attributes = request_attributes(request) | {keys.PROVIDER: provider}
+    name = f"{attributes[keys.OPERATION]} {attributes[keys.REQUEST_MODEL] or ''}".rstrip()
+    return Scope("llm", name, parent, attributes, loose=True)
+
+
+def request_attributes(request: object) -> dict[str, Any]:
+    copy = snapshot(request)
+    if not isinstance(copy, dict):
+        copy = {"prompt" if isinstance(copy, str) else "messages": copy}
+    copy = {name: value for name, value in copy.items() if name not in _CREDENTIALS}
+    return {
+        keys.OPERATION: "text_completion" if isinstance(copy.get("prompt"), str) else "chat",
+        keys.REQUEST_MODEL: copy.get("model"),
+        keys.LLM_REQUEST: json_attribute(copy),
+        keys.INPUT_MESSAGES: json_attribute(prompt_of(copy)),
+    }
+
+
+def reply_attributes(
+    choices: list[tuple[Any, str | None]], input_tokens: int | None, output_tokens: int | None
+) -> dict[str, Any]:
+    """Each choice is a snapshotted message and its finish reason."""
+    replies = [genai_message(message, "assistant") | {"finish_reason": reason} for message, reason in choices]
+    return {
+        keys.OUTPUT_MESSAGES: json_attribute(replies) if replies else None,
+        keys.FINISH_REASONS: [reason for _, reason in choices if reason] or None,
+        keys.INPUT_TOKENS: input_tokens,
+        keys.OUTPUT_TOKENS: output_tokens,
+    }

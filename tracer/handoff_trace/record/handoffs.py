@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
 from typing import Any, TypeVar, overload
 
-from opentelemetry.trace import SpanContext, TraceFlags
-
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.scope import Scope, current, start
+from handoff_trace.record.ids import SpanIds, new_span_id
+from handoff_trace.record.scope import Scope, current, recording_of, start
 from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.spans import keys
 
@@ -66,6 +65,8 @@ def merge(
     produced = values if len(values) != 1 else values[0]
     with _Crossing(list(writes), consumer, key, produced, reducer, sys._getframe(1)) as crossing:
         seen = reducer(values)
+        if crossing.scope and (intervention := crossing.scope.recording.intervention):
+            seen = intervention.merged(list(writes), consumer, key, list(writes.values()), seen)
         crossing.arrived(seen, intended, None)
     return seen
 
@@ -112,7 +113,7 @@ class _Crossing:
             keys.FILE: caller.f_code.co_filename,
             keys.LINE: caller.f_lineno,
         }
-        name = f"{', '.join(producers)} → {consumer}" if producers and consumer else "handoff"
+        name = f"{', '.join(map(str, producers))} → {consumer}" if producers and consumer else "handoff"
         self.scope = start("handoff", name, attributes | self._produced, _links(producers, consumer))
 
     @guarded
@@ -127,16 +128,17 @@ class _Crossing:
         self.scope.set(attributes | {keys.CHANGED: changed, keys.INTENDED: intended or None})
 
 
-def _links(producers: Sequence[str], consumer: str | None) -> list[SpanContext]:
-    scope = current()
-    if not isinstance(scope, Scope) or scope.kind == "run":
+def _links(producers: Sequence[str], consumer: str | None) -> list[SpanIds]:
+    place = current()
+    if place is None:
         return []
-    links = [scope.trace.steps[name] for name in producers if name in scope.trace.steps]
-    inside = scope.enclosing("step")
+    scope = place if isinstance(place, Scope) and place.kind != "run" else None
+    trace = scope.trace if scope else recording_of(place).loose_trace()
+    links = [trace.steps[name] for name in producers if name in trace.steps]
+    inside = scope.enclosing("step") if scope else None
     if inside and inside.name == consumer:
         links.append(inside.context)
     elif consumer:
         # The consumer has not started, so its span's id is drawn now and kept for it.
-        span_id = scope.trace.promised.setdefault(consumer, scope.recording.recorder.ids.generate_span_id())
-        links.append(SpanContext(scope.context.trace_id, span_id, False, TraceFlags(TraceFlags.SAMPLED)))
+        links.append(SpanIds(trace.id, trace.promised.setdefault(consumer, new_span_id())))
     return links

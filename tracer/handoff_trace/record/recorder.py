@@ -1,34 +1,66 @@
-"""A recording: one SDK provider writing to one journal."""
+"""A recording: what one process writes to one store."""
 
 import atexit
 import os
+import threading
+from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-
-from opentelemetry.sdk.trace import ReadableSpan
+from typing import TYPE_CHECKING
 
 from handoff_trace.record.guard import guarded, warn_once
-from handoff_trace.record.sdk import Forwarder, Ids, from_sdk, make_provider
-from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
 from handoff_trace.store.journal import Journal
+
+if TYPE_CHECKING:
+    from handoff_trace.record.sdk import Tracer
 
 _recorders: dict[Path, "Recorder"] = {}
 
 
+class _Writing(threading.local):
+    def __init__(self) -> None:
+        self.queue: deque[Span] = deque()
+
+
 class Recorder:
     def __init__(self, folder: Path, recording_id: str | None = None) -> None:
-        if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
-            warn_once("nothing is recorded, because OTEL_SDK_DISABLED is true. Unset it to record.")
         self.journal = Journal(folder, recording_id)
-        self.ids = Ids()
-        self.provider = make_provider(self.ids, Forwarder(self._on_span))
-        self.tracer = self.provider.get_tracer("handoff_trace")
-        # Each is handed every ended span after the journal, and must not block.
+        # Each is handed every ended span, masked, after the journal, and must not block.
         self.listeners: list[Callable[[Span], object]] = []
+        # How to end each stream and generator that is under way, should the program exit without closing it.
+        self.unfinished: dict[object, Callable[[], object]] = {}
+        self.written = False
+        # False where another process folds the journal: a worker's parent, or `exec`.
+        self.folds = True
+        self._writing = _Writing()
+
+    @cached_property
+    def tracer(self) -> "Tracer":
+        from handoff_trace.record.sdk import Tracer, is_disabled
+
+        if is_disabled():
+            warn_once("nothing is recorded, because OTEL_SDK_DISABLED is true. Unset it to record.")
+        return Tracer(self.write)
 
     @guarded
     def write(self, span: Span) -> None:
+        # A finaliser or a signal handler can end a span in the middle of this thread's write, which holds a lock.
+        queue = self._writing.queue
+        queue.append(span)
+        if len(queue) > 1:
+            return
+        try:
+            while queue:
+                self._write(queue[0])
+                queue.popleft()
+        finally:
+            queue.clear()
+
+    @guarded
+    def _write(self, span: Span) -> None:
+        self.written = True
         try:
             self.journal.append([span])
         except OSError as error:
@@ -40,26 +72,33 @@ class Recorder:
             for listener in self.listeners:
                 listener(span)
 
+    def end_unfinished(self) -> None:
+        while self.unfinished:
+            self.unfinished.popitem()[1]()
+
     @guarded
     def close(self) -> None:
         """Seal the journal and fold it. What cannot be folded now stays readable, and the next command folds it."""
-        from handoff_trace.errors import ServiceError
-        from handoff_trace.store.fold import fold
-
+        self.end_unfinished()
         self.journal.close()
-        try:
-            fold(self.journal.folder, wait=1.0)
-        except ServiceError as error:
-            warn_once(f"the spans stay in their journal for now. {error}")
+        if self.folds and self.written:
+            from handoff_trace.errors import ServiceError
+            from handoff_trace.store.fold import fold
 
-    @guarded
-    def _on_span(self, source: ReadableSpan) -> None:
-        self.write(from_sdk(source, str((source.attributes or {})[keys.RUN_ID])))
+            try:
+                fold(self.journal.folder, wait=1.0)
+            except (ServiceError, OSError) as error:
+                warn_once(f"the spans stay in their journal for now. {error}")
 
 
 def recorder_for(folder: Path, recording_id: str | None = None) -> Recorder:
     """This process's recorder for a store. All the runs that it makes there are one recording."""
-    return _recorders.get(folder) or _recorders.setdefault(folder, Recorder(folder, recording_id))
+    known = _recorders.get(folder)
+    if known and recording_id in (None, known.journal.recording_id):
+        return known
+    if known:
+        _recorders.pop(folder).journal.close()
+    return _recorders.setdefault(folder, Recorder(folder, recording_id))
 
 
 @atexit.register
@@ -71,8 +110,9 @@ def end_recordings() -> None:
 
 def _after_fork() -> None:
     for recorder in _recorders.values():
-        recorder.ids.reseed()
         recorder.journal.after_fork()
+        recorder.unfinished.clear()
+        recorder.folds = False
 
 
 if hasattr(os, "register_at_fork"):

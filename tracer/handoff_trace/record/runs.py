@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from handoff_trace.record import intervention
+from handoff_trace.record import intervention, workers
 from handoff_trace.record.block import Block, Work
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.recorder import recorder_for
-from handoff_trace.record.scope import Recording, Scope, StepGrader, current, start
-from handoff_trace.record.snapshot import snapshot, to_json
+from handoff_trace.record.recording import Recording, StepGrader
+from handoff_trace.record.scope import Scope, current, recording_of, start
+from handoff_trace.record.snapshot import payload_attributes, snapshot, to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
 from handoff_trace.store.location import store_folder
@@ -32,14 +33,13 @@ class run(Block):
         settings: Mapping[str, Any] | None = None,
         store: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._name, self._store = str(name), store
+        self._name, self._store, self._settings = str(name), store, settings
         self._attributes = {
             keys.RUN_NAME: self._name,
             keys.RUN_PIPELINE: pipeline,
             keys.RUN_MODEL: model,
             keys.RUN_PARENT: parent,
             keys.RUN_REPLAYED: replayed or None,
-            keys.RUN_SETTINGS: to_json(snapshot(settings)) if settings else None,
         }
 
     @property
@@ -48,10 +48,12 @@ class run(Block):
 
     @guarded
     def _start(self) -> Scope:
+        workers.install()
         outer = current() if self._store is None else None
-        recording = outer.recording if isinstance(outer, Scope) else outer
-        recorder = recording.recorder if recording else recorder_for(store_folder(self._store))
-        return Scope("run", self._name, Recording(recorder, intervention=intervention.pending.get()), self._attributes)
+        recorder = recording_of(outer).recorder if outer else recorder_for(store_folder(self._store))
+        settings = {keys.RUN_SETTINGS: to_json(snapshot(self._settings)) if self._settings else None}
+        recording = Recording(recorder, intervention=intervention.pending.get())
+        return Scope("run", self._name, recording, self._attributes | settings)
 
 
 class task(Work):
@@ -74,12 +76,12 @@ class task(Work):
 
     @guarded
     def _start(self) -> Scope | None:
+        if not current():
+            return None
         expected = to_json(snapshot(self._expected)) if self._expected else None
-        scope = start(
-            "task", self._id, {keys.TASK_ID: self._id, keys.TASK_REPEAT: self._repeat, keys.TASK_EXPECTED: expected}
-        )
+        attributes = {keys.TASK_ID: self._id, keys.TASK_REPEAT: self._repeat, keys.TASK_EXPECTED: expected}
+        given = payload_attributes(keys.INPUT, self._input) if self._input is not UNRECORDED else {}
+        scope = start("task", self._id, attributes | given)
         if scope:
             scope.trace.grade = self._grade
-            if self._input is not UNRECORDED:
-                scope.set_payload(keys.INPUT, self._input)
         return scope

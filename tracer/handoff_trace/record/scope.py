@@ -6,78 +6,75 @@ application's own traces keep their shape.
 
 import os
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any
-
-from opentelemetry.context import Context
-from opentelemetry.trace import Link, Span, SpanContext, SpanKind, StatusCode, set_span_in_context
+from typing import TYPE_CHECKING, Any
 
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.intervention import Intervention
-from handoff_trace.record.recorder import Recorder
-from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.record.ids import SpanIds, new_span_id
+from handoff_trace.record.recording import Recording, TraceState
+from handoff_trace.record.snapshot import payload_attributes, snapshot, to_json
 from handoff_trace.spans import keys
-from handoff_trace.spans.score import Score
 
-# Given a step's name and output, the scores to attach to that step.
-StepGrader = Callable[[str, Any], Iterable[Score]]
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
 
-
-@dataclass(frozen=True, slots=True)
-class Recording:
-    """What every span of one run shares."""
-
-    recorder: Recorder
-    run_id: str = field(default_factory=lambda: os.urandom(6).hex())
-    intervention: Intervention | None = None
-
-
-@dataclass(slots=True)
-class TraceState:
-    """What the spans of one trace share."""
-
-    grade: StepGrader | None = None
-    # The latest span of each step name, and ids promised to steps that have not started: both for handoffs' links.
-    steps: dict[str, SpanContext] = field(default_factory=dict)
-    promised: dict[str, int] = field(default_factory=dict)
+__all__ = ["Recording", "Scope", "active", "current", "set_process_run", "start"]
 
 
 class Scope:
+    span: "Span"
+
     def __init__(
         self,
         kind: keys.Kind,
         name: str,
         parent: "Scope | Recording",
         attributes: Mapping[str, Any] | None = None,
-        links: Sequence[SpanContext] = (),
+        links: Sequence[SpanIds] = (),
         start_ns: int | None = None,
+        *,
+        loose: bool = False,
     ) -> None:
-        """Start a span. A task, and whatever starts directly under a run, begins a trace of its own."""
+        """Start a span. A task begins a trace; so does whatever starts directly under a run, unless it is `loose`."""
         self.kind, self.name = kind, name
         self.parent = parent if isinstance(parent, Scope) else None
         self.recording: Recording = parent.recording if isinstance(parent, Scope) else parent
-        inside = self.parent if self.parent and self.parent.kind != "run" and kind != "task" else None
-        self.trace: TraceState = inside.trace if inside else TraceState()
         self.ended = False
-        recorder = self.recording.recorder
-        if kind == "step" and (promised := self.trace.promised.pop(name, None)):
-            recorder.ids.use_next(promised)
-        self.span: Span = recorder.tracer.start_span(
-            name,
-            set_span_in_context(inside.span, Context()) if inside else Context(),
-            SpanKind.CLIENT if kind == "llm" else SpanKind.INTERNAL,
-            {keys.KIND: kind, keys.RUN_ID: self.recording.run_id, **_known(attributes or {})},
-            [Link(link) for link in links],
-            start_ns,
-        )
+        # Only this process may end the span, though a forked child has a copy.
+        self.pid = os.getpid()
+        recording, parent_id = self.recording, None
+        if kind == "run":
+            self.trace: TraceState = recording.loose
+        elif self.parent and self.parent.kind != "run" and kind != "task":
+            self.trace, parent_id = self.parent.trace, self.parent.context.span_id
+        else:
+            recording.begin()
+            self.trace = recording.loose_trace() if loose and kind != "task" else TraceState()
+            parent_id = recording.head.span_id if self.trace.id == recording.head.trace_id else None
+        self.context: SpanIds = recording.head
+        if kind != "run":
+            self.trace.spans += 1
+            promised = self.trace.promised.pop(name, None) if kind == "step" else None
+            self.context = SpanIds(self.trace.id, promised or new_span_id())
         if kind == "step":
             self.trace.steps[name] = self.context
+        known = {keys.KIND: kind, keys.RUN_ID: recording.run_id, **_storable(attributes or {})}
+        self.span = recording.recorder.tracer.start(name, self.context, parent_id, known, links, start_ns)
+        if kind != "run" and self.trace.accepted < len(recording.accepted):
+            self._copy_acceptances(parent_id)
+
+    @classmethod
+    def remote(cls, kind: keys.Kind, name: str, context: SpanIds, recording: Recording) -> "Scope":
+        """A span that another process holds. It can be a parent here, and nothing else."""
+        scope = cls.__new__(cls)
+        scope.kind, scope.name, scope.context, scope.recording = kind, name, context, recording
+        scope.parent, scope.trace, scope.ended, scope.pid = None, TraceState(context.trace_id), False, 0
+        return scope
 
     @property
-    def context(self) -> SpanContext:
-        return self.span.get_span_context()
+    def writable(self) -> bool:
+        return not self.ended and self.pid == os.getpid()
 
     def enclosing(self, kind: keys.Kind) -> "Scope | None":
         """This scope or the nearest around it of that kind."""
@@ -89,12 +86,13 @@ class Scope:
     @guarded
     def set(self, attributes: Mapping[str, Any]) -> None:
         """Set attributes; a value of None is unknown and left out."""
-        if not self.ended:
-            self.span.set_attributes(_known(attributes))
+        if self.writable:
+            self.span.set_attributes(_storable(attributes))
 
     @guarded
     def set_payload(self, key: str, value: object) -> None:
-        self.set(payload_attributes(key, value))
+        if self.writable:
+            self.span.set_attributes(payload_attributes(key, value))
 
     @guarded
     def set_output(self, value: object) -> None:
@@ -105,30 +103,47 @@ class Scope:
 
     @guarded
     def add_event(self, name: str, attributes: Mapping[str, Any]) -> None:
-        if not self.ended:
-            self.span.add_event(name, _known(attributes))
+        if self.writable:
+            self.span.add_event(name, _storable(attributes))
 
     @guarded
-    def end(self, error: BaseException | None = None) -> None:
-        if self.ended:
+    def end(self, error: BaseException | None = None, end_ns: int | None = None) -> None:
+        if not self.writable:
             return
         if isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code):
             self._fail(error)
         elif error is not None and not isinstance(error, GeneratorExit | SystemExit):
             self.set({keys.STATUS: "interrupted"})
         self.ended = True
-        self.span.end()
+        self.span.end(end_ns)
 
     @guarded
     def _fail(self, error: BaseException) -> None:
         kind = type(error).__name__
-        self.span.set_status(StatusCode.ERROR, kind)
+        try:
+            message = str(error)
+        except Exception:
+            message = "(its message cannot be printed)"
+        self.recording.recorder.tracer.fail(self.span, f"{kind}: {message}")
         self.set({"error.type": kind})
-        self.span.set_status(StatusCode.ERROR, f"{kind}: {error}")
         stack = "".join(traceback.format_exception(error))
         self.add_event(
-            "exception", {"exception.type": kind, "exception.message": str(error), "exception.stacktrace": stack}
+            "exception", {"exception.type": kind, "exception.message": message, "exception.stacktrace": stack}
         )
+
+    def _copy_acceptances(self, parent_id: int | None) -> None:
+        """On a step they would cover that step alone, so they get a span of their own beside it."""
+        rules = self.recording.accepted[self.trace.accepted :]
+        self.trace.accepted += len(rules)
+        span = self.span
+        if self.kind != "task":
+            ids = SpanIds(self.trace.id, new_span_id())
+            attributes = {keys.KIND: "remark", keys.RUN_ID: self.recording.run_id}
+            span = self.recording.recorder.tracer.start("accept", ids, parent_id, attributes, (), None)
+        for rule in rules:
+            span.add_event(keys.ACCEPT_EVENT, _storable(rule))
+        if span is not self.span:
+            span.end()
 
 
 active: ContextVar[Scope | None] = ContextVar("handoff_trace.scope", default=None)
@@ -141,18 +156,48 @@ def set_process_run(run: Scope | Recording | None) -> None:
     _process_run = run
 
 
+def process_run() -> Scope | Recording | None:
+    return _process_run
+
+
 def current() -> Scope | Recording | None:
     """Where a new span belongs; None when nothing is recording."""
-    return active.get() or _process_run
+    scope = active.get()
+    # A thread or an asyncio task may outlive the block that started it.
+    while scope and scope.ended:
+        scope = scope.parent
+    return scope or _process_run
+
+
+def recording_of(place: Scope | Recording) -> Recording:
+    return place.recording if isinstance(place, Scope) else place
 
 
 @guarded
 def start(
-    kind: keys.Kind, name: str, attributes: Mapping[str, Any] | None = None, links: Sequence[SpanContext] = ()
+    kind: keys.Kind, name: str, attributes: Mapping[str, Any] | None = None, links: Sequence[SpanIds] = ()
 ) -> Scope | None:
     parent = current()
-    return Scope(kind, str(name), parent, attributes, links) if parent else None
+    return Scope(kind, str(name), parent, attributes, links, loose=True) if parent else None
 
 
-def _known(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in attributes.items() if value is not None}
+def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: value if type(value) is str else _plain(value) for key, value in attributes.items() if value is not None
+    }
+
+
+def _plain(value: Any) -> Any:
+    """The SDK drops, with only a log line, a value of a type that it does not know."""
+    if type(value) in (bool, float) or (type(value) is int and -(2**63) <= value < 2**63):
+        return value
+    copy = snapshot(value)
+    if isinstance(copy, list):
+        return (
+            copy
+            if len(set(map(type, copy))) < 2 and not any(isinstance(v, dict | list) for v in copy)
+            else to_json(copy)
+        )
+    return (
+        copy if isinstance(copy, str | float) or (isinstance(copy, int) and copy.bit_length() < 64) else to_json(copy)
+    )

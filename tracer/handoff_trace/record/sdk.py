@@ -1,91 +1,106 @@
-"""The OpenTelemetry SDK set up to lose nothing, and its spans turned into ours."""
+"""The OpenTelemetry SDK set up to lose nothing. No other recording module imports it, and this one is loaded late."""
 
 import os
-import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from opentelemetry.context import Context
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
-from opentelemetry.trace import StatusCode
+from opentelemetry.sdk.version import __version__ as sdk_version
+from opentelemetry.trace import (
+    Link,
+    NonRecordingSpan,
+    SpanContext,
+    SpanKind,
+    StatusCode,
+    TraceFlags,
+    set_span_in_context,
+)
+from opentelemetry.trace import Span as OpenSpan
 
-from handoff_trace.spans import keys, span
-from handoff_trace.spans.span import Event, Link, Span
+from handoff_trace.record.conversion import from_sdk
+from handoff_trace.record.ids import SpanIds
+from handoff_trace.spans import keys
+from handoff_trace.spans.span import Span
 
-_STATUS: dict[StatusCode, span.StatusCode] = {StatusCode.UNSET: "unset", StatusCode.OK: "ok", StatusCode.ERROR: "error"}
 # Their starts are journalled too, so that a live or killed run shows where it is.
 _ANNOUNCED = frozenset({"run", "task", "step"})
+_SAMPLED = TraceFlags(TraceFlags.SAMPLED)
+_NO_PARENT = Context()
+_SCOPE = {"name": "handoff_trace"}
 
 
-class Ids(IdGenerator):
-    """Ids from a private generator. The SDK's own draws on `random`, which would shift a seeded program's numbers."""
+class _GivenIds(IdGenerator, threading.local):
+    """Ids are drawn before a span starts, since links and other processes may already point to it."""
 
-    def __init__(self) -> None:
-        self._random = random.Random()
-        self._reserved = threading.local()
-
-    def reseed(self) -> None:
-        self._random.seed()
-
-    def use_next(self, span_id: int) -> None:
-        """Give this thread's next span an id that a link already points to."""
-        self._reserved.span_id = span_id
+    next: SpanIds
 
     def generate_span_id(self) -> int:
-        return self._reserved.__dict__.pop("span_id", 0) or self._random.getrandbits(64) or 1
+        return self.next.span_id
 
     def generate_trace_id(self) -> int:
-        return self._random.getrandbits(128) or 1
+        return self.next.trace_id
 
 
-class Forwarder(SpanProcessor):
-    """Passes each span on in the thread that ended it; a batching processor drops spans when its queue fills."""
+class Tracer(SpanProcessor):
+    """A provider of our own, deaf to the sampler and the limits that the environment sets for the application.
 
-    def __init__(self, write: Callable[[ReadableSpan], object]) -> None:
-        self._write = write
+    Each span is passed on in the thread that ended it; a batching processor drops spans when its queue fills.
+    """
+
+    def __init__(self, write: Callable[[Span], object]) -> None:
+        self._write, self._ids = write, _GivenIds()
+        unset = SpanLimits.UNSET
+        limits = SpanLimits(unset, unset, unset, unset, unset, unset, unset, unset)
+        self._resource = {
+            "service.name": "handoff-trace",
+            "telemetry.sdk.language": "python",
+            "telemetry.sdk.name": "opentelemetry",
+            "telemetry.sdk.version": sdk_version,
+            **OTELResourceDetector().detect().attributes,
+        }
+        provider = TracerProvider(
+            ALWAYS_ON, Resource(self._resource), shutdown_on_exit=False, id_generator=self._ids, span_limits=limits
+        )
+        provider.add_span_processor(self)
+        self._tracer = provider.get_tracer(_SCOPE["name"])
+
+    def start(
+        self,
+        name: str,
+        ids: SpanIds,
+        parent_id: int | None,
+        attributes: Mapping[str, Any],
+        links: Sequence[SpanIds],
+        start_ns: int | None,
+    ) -> OpenSpan:
+        parent = _NO_PARENT
+        if parent_id:
+            parent = set_span_in_context(NonRecordingSpan(_context(ids.trace_id, parent_id)), _NO_PARENT)
+        kind = SpanKind.CLIENT if attributes[keys.KIND] == "llm" else SpanKind.INTERNAL
+        linked = [Link(_context(link.trace_id, link.span_id)) for link in links]
+        self._ids.next = ids
+        return self._tracer.start_span(name, parent, kind, attributes, linked, start_ns)
+
+    @staticmethod
+    def fail(span: OpenSpan, message: str) -> None:
+        span.set_status(StatusCode.ERROR, message)
 
     def on_start(self, span: ReadableSpan, parent_context: Context | None = None) -> None:
-        if span.attributes and span.attributes.get(keys.KIND) in _ANNOUNCED:
-            self._write(span)
+        if span.attributes and span.attributes[keys.KIND] in _ANNOUNCED:
+            self.on_end(span)
 
     def on_end(self, span: ReadableSpan) -> None:
-        self._write(span)
+        self._write(from_sdk(span, self._resource, _SCOPE))
 
 
-def make_provider(ids: Ids, processor: SpanProcessor) -> TracerProvider:
-    """A provider of our own, deaf to the sampler and the limits that the environment sets for the application."""
-    unset = SpanLimits.UNSET
-    limits = SpanLimits(unset, unset, unset, unset, unset, unset, unset, unset)
-    named = "OTEL_SERVICE_NAME" in os.environ or "service.name=" in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "")
-    resource = Resource.create({} if named else {"service.name": "handoff-trace"})
-    provider = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False, id_generator=ids, span_limits=limits)
-    provider.add_span_processor(processor)
-    return provider
+def is_disabled() -> bool:
+    return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
 
 
-def from_sdk(source: ReadableSpan, run_id: str) -> Span:
-    context, scope = source.get_span_context(), source.instrumentation_scope
-    assert context is not None
-    return Span(
-        run_id=run_id,
-        trace_id=f"{context.trace_id:032x}",
-        span_id=f"{context.span_id:016x}",
-        parent_id=f"{source.parent.span_id:016x}" if source.parent else None,
-        name=source.name,
-        otel_kind=source.kind.value + 1,
-        start_ns=source.start_time or 0,
-        end_ns=source.end_time,
-        status=_STATUS[source.status.status_code],
-        status_message=source.status.description or "",
-        attributes=dict(source.attributes or {}),
-        events=tuple(Event(e.name, e.timestamp, dict(e.attributes or {})) for e in source.events),
-        links=tuple(
-            Link(f"{k.context.trace_id:032x}", f"{k.context.span_id:016x}", dict(k.attributes or {}))
-            for k in source.links
-        ),
-        resource=dict(source.resource.attributes),
-        scope={"name": scope.name, **({"version": scope.version} if scope.version else {})} if scope else {},
-    )
+def _context(trace_id: int, span_id: int) -> SpanContext:
+    return SpanContext(trace_id, span_id, False, _SAMPLED)

@@ -6,7 +6,8 @@ from typing import Any, TypeVar, overload
 
 from handoff_trace.record.block import Work
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.scope import Scope, start
+from handoff_trace.record.scope import Scope, current, start
+from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.record.wrapping import source_of, wrap
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
@@ -21,10 +22,18 @@ class Step(Work):
         self._kind, self._name, self._input, self._attributes = kind, name, input, attributes
 
     def __call__(self, function: F) -> F:
+        if isinstance(function, staticmethod | classmethod):
+            return type(function)(self(function.__func__))
         name = self._name or getattr(function, "__name__", type(function).__name__)
         attributes = self._attributes | source_of(function)
-        return wrap(function, name, lambda: _open(self._kind, name, attributes), skippable=self._kind == "step")
+        return wrap(
+            function,
+            name,
+            lambda given: _open(self._kind, name, {**attributes, **given}),
+            skippable=self._kind == "step",
+        )
 
+    @guarded
     def reads(self, keys_read: Iterable[str]) -> None:
         """State which keys of its input the step asked for, missing ones included. Unstated, they are unknown."""
         if self._scope:
@@ -32,10 +41,10 @@ class Step(Work):
 
     @guarded
     def _start(self) -> Scope | None:
-        scope = _open(self._kind, self._name or self._kind, self._attributes)
-        if scope and self._input is not UNRECORDED:
-            scope.set_payload(keys.INPUT, self._input)
-        return scope
+        if not current():
+            return None
+        given = payload_attributes(keys.INPUT, self._input) if self._input is not UNRECORDED else {}
+        return _open(self._kind, self._name or self._kind, self._attributes | given)
 
 
 @overload
@@ -60,7 +69,7 @@ def tool(name: Any = None, /, *, input: object = UNRECORDED) -> Any:
 
 
 def _mark(kind: keys.Kind, name: Any, input: object, attributes: dict[str, Any]) -> Any:
-    if callable(name):
+    if callable(name) or isinstance(name, classmethod):
         return Step(kind, None, input, attributes)(name)
     caller = sys._getframe(2)
     return Step(kind, name, input, attributes | {keys.FILE: caller.f_code.co_filename, keys.LINE: caller.f_lineno})

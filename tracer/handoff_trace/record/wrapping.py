@@ -3,17 +3,19 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.intervention import Skip
-from handoff_trace.record.scope import Scope, active, current
-from handoff_trace.record.snapshot import snapshot
+from handoff_trace.record.relay import Watch, async_relaying, relaying
+from handoff_trace.record.scope import Scope, current, recording_of
+from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
 
 F = TypeVar("F", bound=Callable[..., Any])
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+_RECEIVERS = ("self", "cls")
 
 
 def source_of(function: Callable[..., Any]) -> dict[str, Any]:
@@ -21,116 +23,83 @@ def source_of(function: Callable[..., Any]) -> dict[str, Any]:
     return {keys.FILE: code.co_filename, keys.LINE: code.co_firstlineno} if code else {}
 
 
-def wrap(function: F, name: str, open_scope: Callable[[], Scope | None], *, skippable: bool) -> F:
-    try:
-        signature: inspect.Signature | None = inspect.signature(function)
-    except (TypeError, ValueError):
-        signature = None
+def wrap(function: F, name: str, open_scope: Callable[[Mapping[str, Any]], Scope | None], *, skippable: bool) -> F:
+    """`open_scope` starts a call's span, with the attributes that hold its input."""
+    name_arguments = _namer(function)
+
+    @guarded
+    def start(args: tuple[Any, ...], kwargs: dict[str, Any], *, can_skip: bool = skippable) -> Scope | None:
+        if not current():
+            return None
+        given = payload_attributes(keys.INPUT, name_arguments(args, kwargs))
+        return open_scope({**given, keys.STEP_SKIPPABLE: can_skip or None})
 
     def intervene(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Skip | Arguments:
         parent = current()
-        intervention = parent.recording.intervention if isinstance(parent, Scope) and skippable else None
+        intervention = recording_of(parent).intervention if parent and skippable else None
         return intervention.step(name, args, kwargs) if intervention else (args, kwargs)
-
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_Call":
-        scope = open_scope()
-        if scope:
-            scope.set_payload(keys.INPUT, _named(signature, args, kwargs))
-        return _Call(scope)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         if isinstance(given := intervene(args, kwargs), Skip):
             return given.result
-        with begin(*given) as call, call.running():
-            return call.returned(function(*given[0], **given[1]))
+        return Watch(start(*given)).run(function, *given[0], **given[1])
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         if isinstance(given := intervene(args, kwargs), Skip):
             return given.result
-        with begin(*given) as call, call.running():
-            return call.returned(await function(*given[0], **given[1]))
+        return await Watch(start(*given)).run_async(function, *given[0], **given[1])
 
-    def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        with begin(args, kwargs) as call:
-            inner = function(*args, **kwargs)
-            resume, value = inner.send, None
-            while True:
-                try:
-                    with call.running():
-                        item = resume(value)
-                except StopIteration as stop:
-                    return stop.value
-                try:
-                    resume, value = inner.send, (yield call.yielded(item))
-                except BaseException as error:
-                    resume, value = inner.throw, error
+    def begin(*args: Any, **kwargs: Any) -> Watch:
+        return _Stream(start(args, kwargs, can_skip=False))
 
-    async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        with begin(args, kwargs) as call:
-            inner = function(*args, **kwargs)
-            resume, value = inner.asend, None
-            while True:
-                try:
-                    with call.running():
-                        item = await resume(value)
-                except StopAsyncIteration:
-                    return
-                try:
-                    resume, value = inner.asend, (yield call.yielded(item))
-                except BaseException as error:
-                    resume, value = inner.athrow, error
-
+    # An object that is called does its work in __call__.
+    body = (
+        function if inspect.isroutine(function) or isinstance(function, functools.partial) else type(function).__call__
+    )
     wrapper: Callable[..., Any] = plain
-    if inspect.iscoroutinefunction(function):
+    if inspect.iscoroutinefunction(body):
         wrapper = coroutine
-    elif inspect.isgeneratorfunction(function):
-        wrapper = generator
-    elif inspect.isasyncgenfunction(function):
-        wrapper = async_generator
+    elif inspect.isgeneratorfunction(body):
+        wrapper = relaying(function, begin)
+    elif inspect.isasyncgenfunction(body):
+        wrapper = async_relaying(function, begin)
     return cast(F, functools.wraps(function)(wrapper))
 
 
-class _Call:
-    """One call of a wrapped function. A generator's span is current only while its own code runs."""
+class _Stream(Watch):
+    """A generator's output is its items: joined if all are text, else as a list."""
 
     def __init__(self, scope: Scope | None) -> None:
-        self._scope = scope
+        super().__init__(scope)
         self._items: list[Any] = []
 
-    def __enter__(self) -> "_Call":
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if self._scope:
-            if self._items:
-                is_text = all(isinstance(item, str) for item in self._items)
-                self._scope.set_output("".join(self._items) if is_text else self._items)
-            self._scope.end(error)
-
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        outer = active.get()
-        active.set(self._scope or outer)
-        try:
-            yield
-        finally:
-            active.set(outer)
-
-    def returned(self, value: Any) -> Any:
-        if self._scope:
-            self._scope.set_output(value)
-        return value
-
-    def yielded(self, item: Any) -> Any:
-        if self._scope:
+    @guarded
+    def yielded(self, item: Any) -> None:
+        if self.scope:
             self._items.append(snapshot(item))
-        return item
+
+    def finish(self, error: BaseException | None) -> None:
+        if self.scope and (self._items or error is None):
+            is_text = self._items and all(isinstance(item, str) for item in self._items)
+            self.scope.set_output("".join(self._items) if is_text else self._items)
+        super().finish(error)
 
 
-@guarded
-def _named(signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    if signature is not None:
-        with contextlib.suppress(TypeError):
-            given = signature.bind(*args, **kwargs).arguments
-            return {name: value for name, value in given.items() if name not in ("self", "cls")}
-    return {"args": args, **kwargs}
+def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
+    """A function that gives a call's arguments by name. Defaults that the call did not give are left out."""
+    parameters: list[inspect.Parameter] = [inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)]
+    with contextlib.suppress(TypeError, ValueError):
+        parameters = list(inspect.signature(function).parameters.values())
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+    receiver = names[0] if names and names[0] in _RECEIVERS else None
+
+    def name_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        given = dict(zip(names, args, strict=False))
+        if len(args) > len(names):
+            given[rest] = args[len(names) :]
+        if receiver:
+            given.pop(receiver, None)
+        return given | kwargs if kwargs else given
+
+    return name_arguments

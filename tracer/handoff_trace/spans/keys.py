@@ -2,11 +2,15 @@
 
 from typing import Literal
 
-Kind = Literal["run", "task", "step", "llm", "tool", "handoff"]
+Kind = Literal["run", "task", "step", "llm", "tool", "handoff", "remark"]
 
 KIND = "handoff.kind"
 # "interrupted" or "paused": a span that ended early without failing.
 STATUS = "handoff.status"
+# How many secrets, or parts of secrets, are masked in this span.
+MASKED = "handoff.masked"
+# On a span of other instrumentation: spans of ours record the same work, so this one is not counted.
+REPEATS = "handoff.repeats"
 INPUT = "handoff.input"
 OUTPUT = "handoff.output"
 FILE = "code.file.path"
@@ -24,6 +28,8 @@ TASK_ID = "handoff.task.id"
 TASK_REPEAT = "handoff.task.repeat"
 TASK_EXPECTED = "handoff.task.expected"
 
+# True where an experiment can skip the step or change its arguments: a decorated function that is no generator.
+STEP_SKIPPABLE = "handoff.step.skippable"
 STEP_ATTEMPT = "handoff.step.attempt"
 # Absent when the reads are unknown; an empty list means that the step read nothing.
 STEP_READS = "handoff.step.reads"
@@ -56,6 +62,8 @@ LLM_SERVED = "handoff.llm.served"
 LLM_RECORDED_MS = "handoff.llm.recorded_ms"
 LLM_WINDOW = "handoff.llm.context_window"
 LLM_OVERFLOW = "handoff.llm.overflow"
+# The program stopped reading a stream before its end.
+LLM_ABANDONED = "handoff.llm.abandoned"
 
 SCORE_EVENT = "gen_ai.evaluation.result"
 SCORE_NAME = "gen_ai.evaluation.name"

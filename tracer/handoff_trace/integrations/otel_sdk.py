@@ -1,0 +1,34 @@
+"""A program with a tracer provider of its own: its spans go where they always went, and to the store as well."""
+
+import functools
+from types import ModuleType
+from typing import Any
+
+from handoff_trace.integrations.foreign import describe_scope, keep
+from handoff_trace.record.conversion import from_sdk
+from handoff_trace.record.guard import guarded, warn_once
+
+
+def install(sdk: ModuleType) -> None:
+    processor = type("StoreProcessor", (sdk.SpanProcessor,), {"on_end": staticmethod(_on_end)})
+    initialise = sdk.TracerProvider.__init__
+
+    @functools.wraps(initialise)
+    def initialise_and_listen(provider: Any, /, *args: Any, **kwargs: Any) -> None:
+        initialise(provider, *args, **kwargs)
+        _listen(provider, processor())
+
+    sdk.TracerProvider.__init__ = initialise_and_listen
+
+
+@guarded
+def _listen(provider: Any, processor: object) -> None:
+    if type(provider.id_generator).__module__.startswith("handoff_trace."):
+        return
+    provider.add_span_processor(processor)
+    if not (sampler := provider.sampler.get_description()).startswith(("AlwaysOn", "ParentBased{root:AlwaysOn")):
+        warn_once(f"the program's own spans are stored only where its sampler keeps them: {sampler}")
+
+
+def _on_end(span: Any) -> None:
+    keep(lambda run: from_sdk(span, dict(span.resource.attributes), describe_scope(span.instrumentation_scope), run))

@@ -1,0 +1,107 @@
+"""Run by every Python that starts under `handoff-trace exec`. It must at least parse on old ones."""
+
+import builtins
+import importlib
+import importlib.machinery
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_PRIVATE = "_handoff_trace_lent"
+
+
+class _Lender:
+    """Finds the tool's handoff_trace, and under a private name the packages that it needs.
+
+    It is last among the finders, and adds nothing to sys.path, so the program sees the packages that it always saw.
+    """
+
+    def __init__(self, homes: "dict[str, list[str]]") -> None:
+        self._homes = homes
+        self._builtins = dict(vars(builtins), __import__=self._import)
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if name == "handoff_trace":
+            # In front of the usual finders, for the few modules whose imports must be redirected.
+            sys.meta_path.insert(0, _Redirector(self._builtins))
+            return importlib.machinery.PathFinder.find_spec(name, self._homes[name])
+        if name == _PRIVATE:
+            spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+            spec.submodule_search_locations = sorted({home for homes in self._homes.values() for home in homes})
+            return spec
+        return None
+
+    def _import(self, name: str, scope: "Any" = None, local: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":
+        top = name.partition(".")[0]
+        if level or top == "handoff_trace" or top not in self._homes:
+            return builtins.__import__(name, scope, local, names, level)
+        module = builtins.__import__(_PRIVATE + "." + name, scope, local, names, 0)
+        return module if names else sys.modules[_PRIVATE + "." + top]
+
+
+class _Redirector:
+    def __init__(self, redirecting: "dict[str, Any]") -> None:
+        self._builtins = redirecting
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if name != "handoff_trace.record.sdk" and not name.startswith(_PRIVATE + "."):
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec and spec.origin and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            redirecting = self._builtins
+
+            class Loader(importlib.machinery.SourceFileLoader):
+                def exec_module(self, module: "Any") -> None:
+                    module.__builtins__ = redirecting
+                    super().exec_module(module)
+
+            spec.loader = Loader(name, spec.origin)
+        return spec
+
+
+def _start() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        version = ".".join(map(str, sys.version_info[:2]))
+        sys.stderr.write(
+            "handoff-trace: "
+            + sys.executable
+            + " is not traced: it is Python "
+            + version
+            + ", and 3.11 or newer is needed.\n"
+        )
+        return
+    import json
+
+    sys.meta_path.append(_Lender(json.loads(os.environ["HANDOFF_TRACE_LEND"])))
+    if "HANDOFF_TRACE_TICKET" in os.environ:
+        importlib.import_module("handoff_trace.session").join_exec()
+
+
+def _run_the_programs_own() -> None:
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        importlib.import_module("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+
+
+_here = os.path.normcase(os.path.dirname(__file__))  # noqa: PTH120
+sys.path[:] = [entry for entry in sys.path if os.path.normcase(entry) != _here]
+try:
+    if "HANDOFF_TRACE_LEND" in os.environ:
+        _start()
+except Exception as _error:
+    sys.stderr.write(
+        "handoff-trace: this process is not traced ("
+        + repr(_error)
+        + "). Install the tool beside the program: "
+        + sys.executable
+        + " -m pip install --upgrade handoff-trace\n"
+    )
+_run_the_programs_own()

@@ -1,0 +1,68 @@
+"""The report on a traced program: after `exec`, at the exit of a script that called `init()`, or in a notebook."""
+
+import io
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from handoff_trace.analysis.findings import Analysis
+from handoff_trace.analysis.gate import Gate
+from handoff_trace.config import load_config
+from handoff_trace.errors import HandoffTraceError
+from handoff_trace.store.reader import Store, StoredRun
+from handoff_tui.reports.findings import FindingsReport
+from handoff_tui.reports.terminal import print_blocks
+from handoff_tui.wording import counted, visible
+
+_NOTHING = (
+    "nothing was traced. A Python program is traced when it runs a LangGraph graph, calls a model through ollama, "
+    "openai or LangChain, or marks steps with `@handoff_trace.step`."
+)
+
+
+def report_recording(folder: Path, recording_id: str, *, final: bool, advice: str = "") -> None:
+    """The final report is short and goes to standard error. `advice` is added if nothing was traced."""
+    try:
+        store = Store(folder)
+        if final:
+            store.fold(wait=1.0)
+        if runs := runs_of(store, recording_id):
+            _report(store, runs, final)
+        else:
+            _say(f"{_NOTHING} {advice}".strip())
+    except (HandoffTraceError, OSError) as error:
+        _say(str(error))
+
+
+def runs_of(store: Store, recording_id: str) -> list[StoredRun]:
+    with store.connect() as connection:
+        rows = connection.execute("SELECT run_id FROM recordings WHERE recording_id = ?", [recording_id]).fetchall()
+    return [run for run in store.runs() if (run.id,) in rows] if rows else []
+
+
+def _report(store: Store, runs: list[StoredRun], final: bool) -> None:
+    if final:
+        names = ", ".join(f"{run.name} ({run.id})" for run in runs) if len(runs) < 4 else counted(len(runs), "run")
+        _say(f"recorded {names}, {counted(sum(run.spans for run in runs), 'span')}.")
+    gate = Gate(store, runs, load_config().accepted)
+    analyses: Iterator[Analysis] = gate.analyses()
+    report = FindingsReport.of(analyses)
+    print_blocks(report.blocks({run.id: run.name for run in runs}, brief=final), stderr=final)
+    if final:
+        for warning in gate.warnings():
+            _say(warning)
+        if report.findings:
+            where = "" if store.folder == Store().folder else f" --store {shlex.quote(str(store.folder))}"
+            _say(f"`handoff-trace check{where}` shows the diffs, and `handoff-trace view{where}` the whole run.")
+
+
+def _say(message: str) -> None:
+    print(f"handoff-trace: {visible(message)}", file=sys.stderr, flush=True)
+
+
+if __name__ == "__main__":
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    report_recording(Path(sys.argv[1]), sys.argv[2], final=sys.argv[3] == "--final")
