@@ -1,6 +1,7 @@
 """How numbers and users' text are spelled, alike in commands, screens and reports."""
 
 import datetime
+from pathlib import Path
 
 UNKNOWN = "unknown"
 
@@ -47,3 +48,11 @@ def duration(ms: float | None) -> str:
 def moment(ns: int) -> str:
     """Local date and time, to the minute."""
     return datetime.datetime.fromtimestamp(ns / 1e9).strftime("%Y-%m-%d %H:%M")
+
+
+def short_source(source: str) -> str:
+    """Relative to the working folder or to its package, where it lies in either."""
+    path = Path(source)
+    if "site-packages" in path.parts:
+        return str(Path(*path.parts[path.parts.index("site-packages") + 1 :]))
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else source

@@ -43,9 +43,9 @@ def command(runs: tuple[str, ...], kinds: tuple[str, ...], every: bool, as_json:
     Findings accepted in pyproject.toml or at the call site are notes.
     """
     one_format(as_json, markdown)
-    store = open_store()
+    config, store = load_config(), open_store()
     chosen = store.select(runs)
-    gate = Gate(store, chosen, load_config().accepted, kinds)
+    gate = Gate(store, chosen, config.accepted, kinds)
     report = FindingsReport.of(gate.analyses(), every=every and not as_json)
     for warning in gate.warnings():
         click.echo(f"handoff-trace: {visible(warning)}", err=True)

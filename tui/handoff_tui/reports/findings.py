@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from handoff_trace.analysis.findings import Analysis, Finding, Handoff
 from handoff_trace.analysis.groups import FindingGroup, fault_of, group_findings
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.diffs import diff_block
 from handoff_tui.reports.terminal import as_plain_text, print_blocks
-from handoff_tui.wording import counted
+from handoff_tui.wording import counted, short_source
 
 
 @dataclass
@@ -85,12 +84,4 @@ def _explanation(finding: Finding, handoff: Handoff) -> Iterator[str]:
     if finding.fix:
         yield f"Fix: {finding.fix}"
     if finding.source:
-        yield f"At: {_short(finding.source)}"
-
-
-def _short(source: str) -> str:
-    """Relative to the working folder or to its package, where it lies in either."""
-    path = Path(source)
-    if "site-packages" in path.parts:
-        return str(Path(*path.parts[path.parts.index("site-packages") + 1 :]))
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else source
+        yield f"At: {short_source(finding.source)}"

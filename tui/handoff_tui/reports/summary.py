@@ -37,7 +37,8 @@ def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price])
         state = [run.info.status] if run.info.status != "ok" else []
         facts = [run.info.id, *filter(None, [run.model]), *state, *(["replayed"] if run.info.replayed else [])]
         yield Heading(f"{labels[run.info.id]} ({', '.join(facts)})")
-        yield Lines(tuple(_remarks(run, prices)))
+        losses = group_findings(finding for finding in run.findings if finding.is_loss)
+        yield Lines((*run_remarks(run, prices), *(f"✗ {group.sentence(len(run.outcomes))}" for group in losses)))
     for candidate in summaries[1:]:
         comparison = compare_runs(summaries[0], candidate)
         if comparison.test or len(summaries) == 2:
@@ -57,15 +58,13 @@ def _rows(run: RunSummary, label: str) -> Iterator[Row]:
             yield Row((step.name, *cells(step.fields_correct, step.tasks_correct, step.usage, step.latency), ""), True)
 
 
-def _remarks(run: RunSummary, prices: Mapping[str, Price]) -> Iterator[str]:
+def run_remarks(run: RunSummary, prices: Mapping[str, Price]) -> Iterator[str]:
     interval = interval_of(run)
     if interval and run.fields_correct is not None and run.fields_total:
         share = run.fields_correct / run.fields_total
         yield f"{share:.0%} of fields right (95% interval {interval.low:.0%} to {interval.high:.0%})."
     else:
         yield f"{counted(len(run.outcomes), 'trace')}, not graded."
-    for group in group_findings(finding for finding in run.findings if finding.is_loss):
-        yield f"✗ {group.sentence(len(run.outcomes))}"
     if run.outcomes and not run.has_payloads:
         hint = next((outcome.payload_hint for outcome in run.outcomes if outcome.payload_hint), "")
         yield f"No payloads were recorded, so its losses are unknown. {hint}".strip()
@@ -94,20 +93,24 @@ def _measure(measure: Measure) -> str:
     return number(round(measure.value))
 
 
-def _comparison(comparison: Comparison) -> Iterator[Block]:
+def comparison_lines(comparison: Comparison) -> list[str]:
     lines = [f"{comparison.sentence[0].upper()}{comparison.sentence[1:]}.", *comparison.warnings]
     if (interval := comparison.interval) and comparison.gain is not None:
         low, high = 100 * interval.low, 100 * interval.high
         lines.append(f"Accuracy {100 * comparison.gain:+.0f} points (95% interval {low:+.0f} to {high:+.0f}).")
     if ratios := [f"{ratio:.1f}× the {_RATIOS[k]}" for k, ratio in comparison.ratios.items() if ratio is not None]:
         lines.append(f"{', '.join(ratios)}.")
-    yield Lines(tuple(lines))
+    return lines
+
+
+def _comparison(comparison: Comparison) -> Iterator[Block]:
+    yield Lines(tuple(comparison_lines(comparison)))
     if comparison.flips:
-        rows = (Row((f.task, f.field, f.change, f.step or "–", _crossed(f))) for f in comparison.flips)
+        rows = (Row((f.task, f.field, f.change, f.step or "–", keyword_crossed(f))) for f in comparison.flips)
         yield Table(("task", "field", "change", "by step", "keyword crossed?"), tuple(rows), word_columns=5)
 
 
-def _crossed(flip: Flip) -> str:
+def keyword_crossed(flip: Flip) -> str:
     if flip.keyword_crossed is None:
         return "–"
     return "yes" if flip.keyword_crossed else "no, it was lost" if flip.keyword_produced else "no, never produced"

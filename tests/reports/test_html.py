@@ -1,0 +1,56 @@
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.reports.recorded import HOSTILE, PLAN, record
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], set(), {}
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        self.texts.setdefault(self.tags[-1] if self.tags else "", []).append(data)
+
+
+def exported(cli, tmp_path):
+    result = cli("export", "--format", "html", "-o", tmp_path / "report.html")
+    assert result.exit_code == 0, result.stderr
+    return tmp_path / "report.html"
+
+
+def test_the_page_has_both_charts_the_flow_and_every_diff(cli, tmp_path):
+    record("whole", {"a": [0], "b": [1]})
+    record("cut", {"a": [1, 1], "b": [1, 1]}, keep=31)
+    page = Page(exported(cli, tmp_path).read_text(encoding="utf-8"))
+    assert page.texts["del"] == [PLAN[31:]] * 2
+    assert page.tags.count("circle") == 2
+    assert {"1/2", "2/2", f"✗ {31 / len(PLAN):.0%}"} <= set(page.texts["text"])
+    assert page.attributes.isdisjoint({"src", "href"})
+
+
+@pytest.mark.live
+def test_hostile_payloads_are_text_in_a_real_browser(cli, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if not browser:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
+    nasty = f'"></svg></title></style>{HOSTILE}'
+    record(nasty, {nasty: [1]}, plan=f"{PLAN} {nasty}", keep=31, planner=nasty)
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    address = exported(cli, tmp_path).as_uri()
+    page = Page(subprocess.run([browser, *flags, address], capture_output=True, text=True, check=True).stdout)
+    assert {"script", "img"}.isdisjoint(page.tags)
+    assert page.texts["title"][0].startswith("handoff-trace: ")
+    assert page.texts["del"][0].endswith(nasty.replace("\x1b", "␛"))

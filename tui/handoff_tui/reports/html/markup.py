@@ -1,0 +1,67 @@
+"""Building HTML in which every plain string is escaped, and rendering report blocks with it."""
+
+import html
+from collections.abc import Iterable
+
+from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Piece, Table
+from handoff_tui.wording import counted, visible
+
+_PIECE_TAGS = {"equal": "span", "removed": "del", "added": "ins", "fold": "em"}
+
+
+class Markup(str):
+    """Text that is already HTML."""
+
+
+def tag(name: str, /, *children: str, **attributes: object) -> Markup:
+    """An element. In attribute names, an underscore stands for a hyphen, and a last one is dropped."""
+    spelled = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{html.escape(str(round(value, 1) if type(value) is float else value))}"'
+        for key, value in attributes.items()
+    )
+    return Markup(f"<{name}{spelled}>{joined(children)}</{name}>")
+
+
+def joined(parts: Iterable[str]) -> Markup:
+    return Markup("".join(part if isinstance(part, Markup) else html.escape(visible(part)) for part in parts))
+
+
+def render_blocks(blocks: Iterable[Block]) -> Markup:
+    """Under each heading, what follows the first diff is folded away behind one click."""
+    sections: list[list[Block]] = []
+    for block in blocks:
+        if isinstance(block, Heading) or not sections:
+            sections.append([])
+        sections[-1].append(block)
+    return joined(part for section in sections for part in _section(section))
+
+
+def _section(blocks: list[Block]) -> Iterable[Markup]:
+    diffs = [place + 1 for place, block in enumerate(blocks) if isinstance(block, Diff)]
+    if len(diffs) < 2:
+        return map(_block, blocks)
+    more = tag("summary", counted(len(diffs) - 1, "more diff"))
+    folded = tag("details", more, *map(_block, blocks[diffs[0] : diffs[-1]]))
+    return [*map(_block, blocks[: diffs[0]]), folded, *map(_block, blocks[diffs[-1] :])]
+
+
+def _block(block: Block) -> Markup:
+    if isinstance(block, Heading):
+        return tag("h3", block.text, class_=block.tone)
+    if isinstance(block, Lines):
+        return tag("p", *(tag("span", line) for line in block.lines), class_=block.tone)
+    if isinstance(block, Table):
+        return _table(block)
+    return tag("div", _side(block.produced_label, block.produced), _side(block.seen_label, block.seen), class_="diff")
+
+
+def _table(table: Table) -> Markup:
+    def cells(name: str, texts: Iterable[str]) -> Iterable[Markup]:
+        return (tag(name, text, class_="word" if n < table.word_columns else "figure") for n, text in enumerate(texts))
+
+    rows = (tag("tr", *cells("td", row.cells), class_="nested" if row.nested else "whole") for row in table.rows)
+    return tag("div", tag("table", tag("tr", *cells("th", table.headers)), *rows), class_="scrolls")
+
+
+def _side(label: str, pieces: Iterable[Piece]) -> Markup:
+    return tag("figure", tag("figcaption", label), tag("pre", *(tag(_PIECE_TAGS[p.kind], p.text) for p in pieces)))
