@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from handoff_trace.errors import InputError
 from tests.contracts.recorded import analysed
 
 NEEDS_A = SchemaContract({"type": "object", "required": ["a"]}, name="NeedsA")
-FEEDBACK = "Your last reply was rejected: `a` is required and missing."
+FEEDBACK = "Attempt 1 was rejected: `a` is required and missing."
 
 
 @pytest.fixture(params=["recording", "not recording"])
@@ -113,3 +114,18 @@ def test_a_function_that_cannot_be_retried_is_refused_when_marked():
     with pytest.raises(InputError, match="1 or more"):
         produces(NEEDS_A, attempts=0)
     assert produces(NEEDS_A, attempts=1)(deaf)() == {"a": 1}
+
+
+def test_the_example_in_the_docs_runs_as_described():
+    page = (Path(__file__).parents[2] / "docs" / "contracts.md").read_text(encoding="utf-8")
+    found = '{"summary": "Buses were busy.", "sources": ["Door counts", "A survey"], "gaps": ["Winter"]}'
+    replies = iter(['{"summary": "Buses."}', found, "The draft.", "The verdict."])
+    names = {"ask": lambda prompt: next(replies)}
+    exec(compile(page.split("```")[1].removeprefix("python"), "contracts.md", "exec", dont_inherit=True), names)
+    findings = analysed(lambda: names["pipeline"]("night buses")).findings
+    assert sorted((f.kind, f.severity, f.key or "") for f in findings) == [
+        ("contract_violation", "note", ""),
+        ("dropped", "note", "gaps"),
+        ("dropped", "note", "sources"),
+        ("unused", "note", "gaps"),
+    ]

@@ -45,8 +45,8 @@ def chain(brief: str, extra: Mapping[str, Any], attempts: int = 3, constrain: bo
 
     @produces(RESEARCH, consumer="writer", attempts=attempts)
     def research(brief: str, feedback: str = "") -> str:
-        prompt = f"{RESEARCH.prompt}\n\n{brief}\n\nFill in every field from these notes, briefly. {feedback}"
-        return ask(prompt, schema=RESEARCH.schema if constrain else {"type": "object"}, max_tokens=600)
+        prompt = f"{brief}\n\nSum up these notes in short phrases. {RESEARCH.prompt} {feedback}"
+        return ask(prompt, schema=RESEARCH.schema if constrain else {"type": "object"}, max_tokens=400)
 
     # A draft that misses its rules is still worth an editor's verdict, so the last attempt goes on.
     @produces(article, consumer="editor", attempts=attempts, strict=False)
@@ -59,8 +59,9 @@ def chain(brief: str, extra: Mapping[str, Any], attempts: int = 3, constrain: bo
         # It is given `gaps` too, and the trace shows that it never looks.
         sources = "; ".join(watch(rest)["sources"])
         prompt = (
-            f"{EDIT.prompt}\n\nSources: {sources}\n\nArticle:\n{draft}\n\n"
-            f"Copy the article into annotated_text with your remarks in [brackets], and mark it from 1 to 5. {feedback}"
+            f"Sources: {sources}\n\nArticle:\n{draft}\n\n"
+            f"Copy the article into annotated_text with your remarks in [brackets], and mark it from 1 to 5. "
+            f"{EDIT.prompt} {feedback}"
         )
         return ask(prompt, schema=EDIT.schema if constrain else {"type": "object"}, max_tokens=room + 100)
 

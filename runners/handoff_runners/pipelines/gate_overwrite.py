@@ -1,6 +1,7 @@
 """Three workers judge a release in turn, and each overwrites a verdict that nobody has read."""
 
 from functools import partial
+from itertools import pairwise
 from typing import TypedDict
 
 from langgraph.graph import START, StateGraph
@@ -24,6 +25,9 @@ def decide(state: Release) -> Release:
 
 def gate(report: str) -> dict[str, str]:
     graph = StateGraph(Release)
-    graph.add_sequence([*((area, partial(work, area=area)) for area in AREAS), ("decide", decide)])
-    graph.add_edge(START, AREAS[0])
+    graph.add_node(decide)
+    for area in AREAS:
+        graph.add_node(area, partial(work, area=area))
+    for before, after in pairwise([START, *AREAS, "decide"]):
+        graph.add_edge(before, after)
     return {"decision": graph.compile().invoke({"report": sections(report)})["decision"]}

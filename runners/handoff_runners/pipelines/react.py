@@ -11,7 +11,7 @@ from handoff_trace.contracts import SchemaContract
 MOVE = SchemaContract(call_schema([*(tool.name for tool in TOOLS), "finish"]))
 RULES = (
     f"Tools: {', '.join(map(str, TOOLS))}.\n"
-    'Answer the question by calling one tool at a time, as in {"tool": "order_date", "arguments": ["A99"]}. '
+    'Answer the question by calling one tool at a time, as {"tool": "name", "arguments": ["value"]}. '
     'When you know the whole answer, reply {"tool": "finish", "arguments": []}.'
 )
 

@@ -53,7 +53,7 @@ def _lookups(parameter: str, rows: Mapping[str, Sequence[str]], *names: str) -> 
     def reader(column: int) -> Callable[[str], str]:
         def read(key: str) -> str:
             if (row := rows.get(key.strip().upper())) is None:
-                raise ToolError(f'"{key}" is no {parameter}; those begin with {next(iter(rows))[0]}')
+                raise ToolError(f'there is no {parameter} "{key}"')
             return row[column]
 
         return read

@@ -20,7 +20,7 @@ def test_the_loop_sees_every_tool_and_recovers_from_errors():
     assert results == [
         "Result: C4",
         "Error: the reply holds no JSON",
-        'Error: "A17" is no customer_id; those begin with C',
+        'Error: there is no customer_id "A17"',
         "Result: Ghent",
     ]
     assert (summary.tasks_correct, summary.losses) == (1, 0)

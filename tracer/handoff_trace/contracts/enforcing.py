@@ -61,9 +61,7 @@ class produces(Generic[T]):
         self._attempts, self._strict = attempts, strict
 
     @overload
-    def __call__(  # type: ignore[overload-overlap]
-        self, function: Callable[P, Coroutine[Any, Any, object]]
-    ) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, object]]) -> Callable[P, Coroutine[Any, Any, T]]: ...
     @overload
     def __call__(self, function: Callable[P, object]) -> Callable[P, T]: ...
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -134,7 +132,8 @@ class _Attempts:
         record_attempt(rule._contract.name, checked, result, rule._consumer)
         if result == "retried":
             given = self._arguments.arguments
-            given["feedback"] = f"Your last reply was rejected: {in_words(checked.problems)}."
+            # The number keeps two retries from being one prompt, which at temperature 0 would get one reply.
+            given["feedback"] = f"Attempt {self._number} was rejected: {in_words(checked.problems)}."
             if "previous" in self._arguments.signature.parameters:
                 given["previous"] = output
         return checked.value

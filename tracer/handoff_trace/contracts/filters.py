@@ -31,9 +31,8 @@ class Filter:
 def fields_of(payload: Any) -> Mapping[str, Any]:
     if isinstance(payload, Mapping):
         return payload
-    if not isinstance(payload, type):
-        if hasattr(payload, "model_dump"):
-            return dict(payload.model_dump())
-        if dataclasses.is_dataclass(payload):
-            return dataclasses.asdict(payload)
+    if hasattr(type(payload), "model_dump"):
+        return dict(payload.model_dump())
+    if dataclasses.is_dataclass(payload) and not isinstance(payload, type):
+        return dataclasses.asdict(payload)
     raise InputError(f"a {type(payload).__name__} has no fields: pass a mapping, a pydantic model or a dataclass")

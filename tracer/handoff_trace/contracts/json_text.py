@@ -44,7 +44,10 @@ def read_reply(reply: str) -> Checked:
 
 def schema_prompt(schema: Mapping[str, Any]) -> str:
     text = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
-    return f"Reply with JSON only, matching this JSON Schema:\n{text}"
+    prompt = f"Reply with JSON only, matching this JSON Schema:\n{text}"
+    # Shown a schema and nothing else, a small model sends the schema back.
+    keys = ", ".join(schema.get("properties", ()))
+    return f"{prompt}\nDo not repeat the schema. Give one object with the keys {keys}." if keys else prompt
 
 
 def path_text(parts: Iterable[str | int]) -> str:

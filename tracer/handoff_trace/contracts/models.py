@@ -29,7 +29,15 @@ class ModelContract(Contract[M]):
     @property
     def schema(self) -> dict[str, Any]:
         """The JSON Schema, for a server that can hold a model to one."""
-        return self._model.model_json_schema()
+        from pydantic.json_schema import GenerateJsonSchema
+
+        class Untitled(GenerateJsonSchema):
+            """A title that only repeats its field's name costs tokens in every prompt."""
+
+            def field_title_should_be_set(self, schema: Any) -> bool:
+                return False
+
+        return self._model.model_json_schema(schema_generator=Untitled)
 
     @property
     def prompt(self) -> str:
