@@ -84,6 +84,12 @@ class Step(Node):
     reads: tuple[str, ...] | None = None
     # What a graph framework recorded of its shared state here; None where handoffs must be inferred.
     state: Mapping[str, Payload] | None = None
+    # For a graph's node in other people's spans: its round. Nodes of one round run in parallel on the same state.
+    superstep: int | None = None
+    # For an agent that took over a conversation: the agent that it took it from.
+    handed_from: str | None = None
+    # The span records no input, so `input` is taken from its first prompt and shows nothing new.
+    input_is_prompt: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -110,6 +116,8 @@ class Call(Node):
     served: str | None = None
     overflow: bool = False
     context_window: int | None = None
+    # The model saw more than `messages` shows: the sender cut or hid some, or the server keeps the history.
+    partial: bool = False
 
     @property
     def reply(self) -> str:
@@ -149,7 +157,7 @@ class Trace:
         """Nodes without a parent in the trace: the root, and any orphans."""
         return tuple(node for node in self.nodes if node.parent_id not in self.by_id) or self.nodes[:1]
 
-    @property
+    @cached_property
     def root(self) -> Node:
         return next((node for node in self.roots if node.parent_id is None), self.roots[0])
 
@@ -173,7 +181,7 @@ class Trace:
 
     def step_of(self, node: Node) -> Step | None:
         """The innermost step around the node."""
-        return next((ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, Step)), None)
+        return self._steps_around.get(node.id)
 
     def calls_of(self, step: Step) -> list[Call]:
         """The LLM calls whose innermost step this is."""
@@ -185,6 +193,17 @@ class Trace:
         for node in self.nodes:
             children.setdefault(node.parent_id or "", []).append(node)
         return children
+
+    @cached_property
+    def _steps_around(self) -> dict[str, Step | None]:
+        around: dict[str, Step | None] = {}
+        pending: list[tuple[Node, Step | None]] = [(root, None) for root in self.roots]
+        while pending:
+            node, step = pending.pop()
+            if node.id not in around:
+                around[node.id] = step
+                pending += [(child, node if isinstance(node, Step) else step) for child in self.children(node)]
+        return around
 
     @cached_property
     def _calls_by_step(self) -> dict[str, list[Call]]:

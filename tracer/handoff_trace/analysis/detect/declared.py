@@ -1,22 +1,54 @@
 """Handoffs that the program declared, each a span with both payloads."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
 from handoff_trace.analysis.detect.verdicts import Boundary, judge
 from handoff_trace.analysis.diff import compare, holds, size
+from handoff_trace.analysis.diff.folding import Folded, Haystack
+from handoff_trace.analysis.diff.values import has_unknown, texts
 from handoff_trace.analysis.findings import Finding, Handoff, Write
-from handoff_trace.analysis.model import Crossing, Step, Trace
-from handoff_trace.spans.payload import Payload, is_unknown
+from handoff_trace.analysis.model import Crossing, Node, Step, Trace
+from handoff_trace.spans.payload import Payload
+
+# A step that is not named is looked for among this many before or after the handoff.
+_NEARBY = 64
 
 
 def declared_handoffs(trace: Trace, found: list[Handoff]) -> list[Handoff]:
-    return found + [_handoff(trace, node) for node in trace.nodes if isinstance(node, Crossing)]
+    crossings = [node for node in trace.nodes if isinstance(node, Crossing)]
+    steps = _Steps(trace.steps if crossings else ())
+    return found + [_handoff(trace, steps, crossing) for crossing in crossings]
 
 
-def _handoff(trace: Trace, crossing: Crossing) -> Handoff:
-    writes = _writes(trace, crossing)
-    step = _consumer(trace, crossing, writes)
+class _Steps:
+    """A trace's steps by time, all together or those of one name."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._named: dict[str | None, list[Step]] = {None: list(steps)}
+        for step in steps:
+            self._named.setdefault(step.name, []).append(step)
+
+    def before(self, node: Node, name: str | None = None) -> list[Step]:
+        """The latest first."""
+        steps = self._named.get(name, [])
+        place = bisect_right(steps, node.start_ns, key=lambda step: step.start_ns)
+        return steps[max(place - _NEARBY, 0) : place][::-1]
+
+    def after(self, node: Node, name: str | None = None) -> list[Step]:
+        steps = self._named.get(name, [])
+        place = bisect_left(steps, node.start_ns, key=lambda step: step.start_ns)
+        return steps[place : place + _NEARBY]
+
+
+def _handoff(trace: Trace, steps: _Steps, crossing: Crossing) -> Handoff:
+    writes = _writes(trace, steps, crossing)
+    step = _consumer(trace, steps, crossing, writes)
     consumer = crossing.consumer or (step.name if step else None)
     findings: list[Finding] = []
-    for write in writes:
+    standing = [_survives(write.value, crossing.output) for write in writes] if len(writes) > 1 else [True]
+    winners = [write.producer or "the input" for write, stands in zip(writes, standing, strict=True) if stands]
+    for write, stands in zip(writes, standing, strict=True):
         boundary = Boundary(
             producer=write.producer,
             consumer=consumer,
@@ -27,8 +59,8 @@ def _handoff(trace: Trace, crossing: Crossing) -> Handoff:
         )
         if len(writes) == 1:
             findings += judge(boundary, write.value, crossing.output)
-        else:
-            findings += _merged(boundary, write, writes, crossing.output)
+        elif not stands:
+            findings += _merged(boundary, write, len(writes), winners, crossing.output)
     return Handoff(
         id=crossing.id,
         writes=writes,
@@ -42,17 +74,19 @@ def _handoff(trace: Trace, crossing: Crossing) -> Handoff:
     )
 
 
-def _writes(trace: Trace, crossing: Crossing) -> tuple[Write, ...]:
-    earlier = [step for step in reversed(trace.steps) if step.start_ns <= crossing.start_ns]
+def _writes(trace: Trace, steps: _Steps, crossing: Crossing) -> tuple[Write, ...]:
     if crossing.producers:
         several = len(crossing.producers) > 1
         whole = isinstance(crossing.input, list) and len(crossing.input) == len(crossing.producers)
         values = crossing.input if several and whole else [crossing.input] * len(crossing.producers)
-        return tuple(
-            Write(name, value, next((step.id for step in earlier if step.name == name), None))
-            for name, value in zip(crossing.producers, values, strict=True)
+        makers = (
+            _maker(steps.before(crossing, name), value) for name, value in zip(crossing.producers, values, strict=True)
         )
-    ended = [step for step in earlier if step.end_ns is not None and step.end_ns <= crossing.start_ns]
+        return tuple(
+            Write(name, value, maker.id if maker else None)
+            for name, value, maker in zip(crossing.producers, values, makers, strict=True)
+        )
+    ended = [step for step in steps.before(crossing) if step.end_ns is not None and step.end_ns <= crossing.start_ns]
     step = next((step for step in ended if holds(step.output, crossing.input)), None)
     if step is None and not holds(trace.root.input, crossing.input):
         around = trace.step_of(crossing)
@@ -60,24 +94,29 @@ def _writes(trace: Trace, crossing: Crossing) -> tuple[Write, ...]:
     return (Write(step.name if step else None, crossing.input, step.id if step else None),)
 
 
-def _consumer(trace: Trace, crossing: Crossing, writes: tuple[Write, ...]) -> Step | None:
+def _maker(namesakes: list[Step], value: Payload) -> Step | None:
+    """Of parallel steps with one name, the one that gave this value."""
+    latest = next(iter(namesakes), None)
+    return next((step for step in namesakes if holds(step.output, value)), latest) if len(namesakes) > 1 else latest
+
+
+def _consumer(trace: Trace, steps: _Steps, crossing: Crossing, writes: tuple[Write, ...]) -> Step | None:
     around = trace.step_of(crossing)
-    later = [step for step in trace.steps if step.start_ns >= crossing.start_ns]
-    if crossing.consumer:
-        return next((step for step in (around, *later) if step and step.name == crossing.consumer), None)
+    if around and around.name == crossing.consumer:
+        return around
+    later = steps.after(crossing, crossing.consumer or None)
     if fed := next((step for step in later if holds(step.input, crossing.output)), None):
         return fed
-    if around and all(write.span_id != around.id for write in writes):
+    if around and not crossing.consumer and all(write.span_id != around.id for write in writes):
         return around
     return next(iter(later), None)
 
 
-def _merged(boundary: Boundary, write: Write, writes: tuple[Write, ...], seen: Payload) -> list[Finding]:
-    if is_unknown(write.value) or is_unknown(seen) or _survives(write.value, seen):
+def _merged(boundary: Boundary, write: Write, count: int, winners: list[str], seen: Payload) -> list[Finding]:
+    if has_unknown(write.value) or has_unknown(seen) or write.value in (None, "", [], {}):
         return []
-    winners = [other.producer or "the input" for other in writes if _survives(other.value, seen)]
     # With no write left standing, or only numbers, the reducer computed something from them, such as a sum.
-    if not winners or isinstance(write.value, int | float):
+    if not winners or type(write.value) in (int, float):
         return []
     return [
         Finding(
@@ -87,7 +126,7 @@ def _merged(boundary: Boundary, write: Write, writes: tuple[Write, ...], seen: P
             producer=write.producer,
             consumer=boundary.consumer,
             headline="discarded by the merge",
-            message=f"Of {len(writes)} writes, {boundary.culprit} kept that of {', '.join(winners)} "
+            message=f"Of {count} writes, {boundary.culprit} kept that of {_some(winners)} "
             f"and discarded that of {write.producer}.",
             fix="Gather the writes into a list and let one step reconcile them.",
             produced_chars=size(write.value),
@@ -96,9 +135,15 @@ def _merged(boundary: Boundary, write: Write, writes: tuple[Write, ...], seen: P
     ]
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
 def _survives(value: Payload, seen: Payload) -> bool:
     if holds(seen, value):
         return True
     if isinstance(value, list):
         return all(holds(seen, item) for item in value)
+    if isinstance(value, str):
+        return Haystack(map(Folded, texts(seen))).holds(Folded(value).words)
     return isinstance(value, dict) and all(change.kind == "added" for change in compare(value, seen))

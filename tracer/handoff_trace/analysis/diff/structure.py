@@ -1,7 +1,6 @@
 """Diffs of structured payloads, by path."""
 
-import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -9,10 +8,9 @@ from typing import Literal
 from rapidfuzz.distance import Indel
 
 from handoff_trace.analysis.diff.cuts import find_cut
+from handoff_trace.analysis.diff.values import Path, as_text, fingerprint, has_unknown, holds
 from handoff_trace.analysis.diff.words import diff_words
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
-
-Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,33 +21,6 @@ class Change:
     kind: Literal["truncated", "dropped", "altered", "added", "duplicated"]
     produced: Payload
     seen: Payload
-
-
-def as_text(value: Payload, *, indent: int | None = None) -> str:
-    if value is UNRECORDED:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent, default=repr)
-
-
-def size(value: Payload) -> int | None:
-    """Characters of text, or of JSON for anything else; None where the trace does not hold the value."""
-    return None if is_unknown(value) else len(as_text(value))
-
-
-def format_path(key: str | None, path: Path) -> str | None:
-    text = (key or "") + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
-    return (text if key else text.removeprefix(".")) or None
-
-
-def holds(container: Payload, value: Payload) -> bool:
-    """Whether the value is whole inside the container: as the container, an item at any depth, or part of a text."""
-    if container == value:
-        return True
-    if isinstance(container, str):
-        return isinstance(value, str) and value in container
-    if isinstance(container, dict):
-        return any(holds(item, value) for item in container.values())
-    return isinstance(container, list) and any(holds(item, value) for item in container)
 
 
 def compare(produced: Payload, seen: Payload) -> list[Change]:
@@ -94,7 +65,7 @@ def _changes(path: Path, produced: Payload, seen: Payload) -> Iterator[Change]:
         for key, value in produced.items():
             if key in seen:
                 yield from _changes((*path, key), value, seen[key])
-            else:
+            elif not is_unknown(value):
                 yield Change((*path, key), "dropped", value, UNRECORDED)
         yield from (Change((*path, key), "added", UNRECORDED, seen[key]) for key in seen if key not in produced)
     elif isinstance(produced, list) and isinstance(seen, list):
@@ -106,25 +77,31 @@ def _changes(path: Path, produced: Payload, seen: Payload) -> Iterator[Change]:
 
 
 def _list_changes(path: Path, produced: list[Payload], seen: list[Payload]) -> Iterator[Change]:
-    old, new = ([json.dumps(item, sort_keys=True, default=repr) for item in side] for side in (produced, seen))
+    old, new = (list(map(fingerprint, side)) for side in (produced, seen))
     if len(new) < len(old) and new in (old[: len(new)], old[len(old) - len(new) :]):
-        yield Change(path, "truncated", produced, seen)
+        if sum(map(is_unknown, produced)) - sum(map(is_unknown, seen)) < len(old) - len(new):
+            yield Change(path, "truncated", produced, seen)
         return
     missing, surplus = Counter(old) - Counter(new), Counter(new) - Counter(old)
     if not missing and not surplus:
         if old != new:
             yield Change(path, "altered", produced, seen)
         return
-    gone, fresh = _places(old, missing), _places(new, surplus)
+    gone, extra = _places(old, missing), _places(new, surplus)
     known = set(old)
-    doubled = [place for place in fresh if new[place] in known]
-    fresh = [place for place in fresh if new[place] not in known]
+    # In a list of the same length, an item that became like another was changed, not doubled.
+    doubled = [place for place in extra if new[place] in known and len(new) != len(old)]
+    fresh = deque(place for place in extra if new[place] not in known or len(new) == len(old))
+    # An unknown item on either side may be any item of the other.
+    doubled = [place for place in doubled if not has_unknown(seen[place])]
+    if len(old) != len(new) and any(is_unknown(seen[place]) for place in fresh):
+        gone = []
     yield from (Change((*path, place), "duplicated", seen[place], seen[place]) for place in doubled)
     for place in gone:
         # An item that changed is paired with the next new one, if that is plausibly the same item.
         if fresh and (len(old) == len(new) or _alike(old[place], new[fresh[0]])):
-            yield from _changes((*path, place), produced[place], seen[fresh.pop(0)])
-        else:
+            yield from _changes((*path, place), produced[place], seen[fresh.popleft()])
+        elif not is_unknown(produced[place]):
             yield Change((*path, place), "dropped", produced[place], UNRECORDED)
     yield from (Change((*path, place), "added", UNRECORDED, seen[place]) for place in fresh)
 

@@ -1,0 +1,71 @@
+"""The changes at a boundary that may matter: not what was added, wrapped, moved or only written differently."""
+
+import json
+from itertools import islice
+
+from handoff_trace.analysis.diff import Change, as_text, compare, find_cut, holds, size
+from handoff_trace.analysis.diff.excerpts import find_excerpt_in
+from handoff_trace.analysis.diff.folding import Folded, Haystack
+from handoff_trace.analysis.diff.values import has_unknown, parsed, parts, texts
+from handoff_trace.spans.payload import Payload, is_unknown
+
+# Shorter values turn up elsewhere by chance.
+_TELLING = 12
+_FIELDS_TRIED = 50
+
+
+def changes_between(produced: Payload, seen: Payload) -> list[Change]:
+    if is_unknown(produced) or is_unknown(seen) or produced == seen:
+        return []
+    if isinstance(produced, str) != isinstance(seen, str):
+        produced, seen = parsed(produced), parsed(seen)
+    if holds(seen, produced):
+        return []
+    changes = [change for change in compare(produced, seen) if change.kind != "added"]
+    if len(changes) == 1 and changes[0].kind == "altered" and not changes[0].path:
+        return _reshaped(changes[0])
+    arrived = Haystack(map(Folded, texts(seen) if any(change.path for change in changes) else ()))
+    return [change for change in changes if not _moved(change, seen, arrived)]
+
+
+def _reshaped(change: Change) -> list[Change]:
+    """A value that arrived in another form: rendered as text, put into a template, or wrapped in a structure."""
+    produced, seen = change.produced, change.seen
+    if isinstance(produced, str) and isinstance(seen, str):
+        if " ".join(produced.split()) in " ".join(seen.split()) or holds(parsed(seen), produced):
+            return []
+    elif not isinstance(produced, str) and not isinstance(seen, str):
+        return [change]
+    elif has_unknown(produced) or has_unknown(seen):
+        return []
+    arrived = Haystack(map(Folded, texts(seen)))
+    fields = [(path, part) for path, part in parts(produced) if isinstance(part, str | int | float) and part != ""]
+    missing = [(path, part) for path, part in fields if not arrived.holds(Folded(as_text(part)).words)]
+    if not missing:
+        return [] if type(produced) is not type(seen) and isinstance(produced, str | dict | list) else [change]
+    if isinstance(produced, dict | list) and not holds(produced, seen):
+        for spelling in (as_text(produced), json.dumps(produced), str(produced), as_text(produced, indent=2)):
+            if (cut := find_cut(spelling, seen)) and cut.kept == "head":
+                return [Change((), "truncated", spelling, seen)]
+    for path, part in islice(missing, _FIELDS_TRIED):
+        for text in arrived.texts[:_FIELDS_TRIED] if isinstance(part, str) else ():
+            if kept := _kept(part, text):
+                return [Change(path, "truncated", part, kept)]
+    return [change]
+
+
+def _kept(produced: str, text: Folded) -> str | None:
+    if len(text.text) >= _TELLING and find_cut(produced, text.text):
+        return text.text
+    excerpt = find_excerpt_in(Folded(produced), text)
+    # A rewrite may keep a whole sentence, so inside other text only a plain sign of a cut counts.
+    return excerpt.kept if excerpt and excerpt.evidence != "plausible" and find_cut(produced, excerpt.kept) else None
+
+
+def _moved(change: Change, seen: Payload, arrived: Haystack) -> bool:
+    """What turns up whole in another place was moved, not lost."""
+    if change.kind not in ("dropped", "truncated") or not change.path or (size(change.produced) or 0) < _TELLING:
+        return False
+    if isinstance(change.produced, str):
+        return arrived.holds(Folded(change.produced).words)
+    return isinstance(change.path[-1], str) and holds(seen, change.produced)
