@@ -1,17 +1,91 @@
-"""`handoff-trace view`."""
+"""`handoff-trace view`"""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 import click
 
+from handoff_trace.errors import InputError, ServiceError
 from handoff_tui.commands.options import chosen_folder, store_option
+from handoff_tui.viewer import need_terminal, open_viewer
+from handoff_tui.wording import counted, one_line
+
+if TYPE_CHECKING:
+    from handoff_trace.store.reader import Store
 
 
 @click.command("view")
-@click.argument("target", required=False, metavar="[RUN]")
+@click.argument("target", required=False, metavar="[RUN or FILE]")
+@click.option("--listen", is_flag=True, help="Also receive spans over OTLP on loopback, as `serve` does.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The HTTP port to listen on.  [default: 4318]")
 @store_option
-def command(target: str | None) -> None:
-    """Inspect runs and their handoff diffs. Press n for the first loss, and ? for the keys."""
-    from handoff_trace.store.reader import Store
-    from handoff_tui.viewer import open_viewer
+def command(target: str | None, listen: bool, port: int | None) -> None:
+    """Inspect runs and their handoff diffs. Press n for the first loss, and ? for the keys.
 
-    store = Store(chosen_folder())
-    open_viewer(store, run_id=store.select([target])[0].id if target else None)
+    A FILE is imported first, and may be anything that `import` takes.
+    """
+    from handoff_trace.store.reader import Store
+
+    if port is not None and not listen:
+        raise InputError("--port is the port of --listen. Add --listen, or leave it out.")
+    store, run_id, listening = Store(chosen_folder()), None, None
+    notices: SimpleQueue[str] = SimpleQueue()
+    if target and _is_source(target):
+        if target != "-":
+            need_terminal()
+        run_id = _imported(store, target, notices)
+    elif target:
+        run_id = _stored(store, target)
+    need_terminal()
+    with contextlib.ExitStack() as stack:
+        if listen:
+            from handoff_trace.otlp.receiver import Receiver
+
+            receiver = Receiver(store.folder, port=4318 if port is None else port, report=notices.put)
+            listening = stack.enter_context(receiver).url
+        open_viewer(store, run_id=run_id, listening=listening, notices=notices)
+
+
+def _is_source(target: str) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        if Path(target).exists() and not Path(target).is_dir():
+            return True
+    return target == "-" or target.startswith(("http://", "https://"))
+
+
+def _stored(store: "Store", target: str) -> str:
+    try:
+        return store.select([target])[0].id
+    except InputError as error:
+        if Path(target).suffix or os.sep in target:
+            raise InputError(f'There is no file "{target}". {error}') from None
+        raise
+
+
+def _imported(store: "Store", source: str, notices: SimpleQueue[str]) -> str | None:
+    """The run to open, or None for the list when the source holds several."""
+    from handoff_trace.otlp.importing import import_sources
+
+    imported = import_sources(store, [source])
+    if not imported.run_ids:
+        raise (ServiceError if imported.unreachable else InputError)(" ".join([*imported.problems, imported.sentence]))
+    for problem in imported.problems:
+        click.echo(f"handoff-trace: {one_line(problem)}", err=True)
+    click.echo(imported.sentence, err=True)
+    if imported.problems:
+        notices.put(f"{imported.sentence} {counted(len(imported.problems), 'problem')} will be listed when you quit.")
+    if source == "-":
+        _read_keys_from_terminal()
+    return imported.run_ids[0] if len(imported.run_ids) == 1 else None
+
+
+def _read_keys_from_terminal() -> None:
+    """Standard input carried the spans. Where there is no terminal to turn to, the viewer says so."""
+    with contextlib.suppress(OSError, ValueError):
+        terminal = os.open("CONIN$" if sys.platform == "win32" else "/dev/tty", os.O_RDWR)
+        os.dup2(terminal, sys.stdin.fileno())
+        os.close(terminal)

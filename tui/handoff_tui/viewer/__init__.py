@@ -1,6 +1,7 @@
 """The inspector that `handoff-trace view` opens."""
 
 import sys
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from handoff_trace.errors import InputError
@@ -15,15 +16,23 @@ def need_terminal() -> None:
 
 
 def open_viewer(
-    store: "Store", *, run_id: str | None = None, at_first_loss: bool = False, listening: str | None = None
+    store: "Store",
+    *,
+    run_id: str | None = None,
+    at_first_loss: bool = False,
+    listening: str | None = None,
+    notices: SimpleQueue[str] | None = None,
 ) -> None:
-    """Run the viewer until the user quits. `listening` is the address at which spans are being received."""
+    """Run the viewer until the user quits.
+
+    `listening` is the address at which spans are being received. Any thread may put a sentence to show in `notices`.
+    """
     from handoff_trace.config import load_config
     from handoff_tui.viewer.app import Viewer
     from handoff_tui.viewer.session import Session
 
     need_terminal()
-    viewer = Viewer(Session(store, load_config()), run_id, at_first_loss, listening)
+    viewer = Viewer(Session(store, load_config()), run_id, at_first_loss, listening, notices)
     viewer.run()
     if viewer.return_code:
         sys.exit(viewer.return_code)

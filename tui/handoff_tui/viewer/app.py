@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from handoff_trace.errors import InputError
 from handoff_tui.viewer import outside, theme
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
@@ -33,9 +35,13 @@ class Viewer(App[None], inherit_bindings=False):
     ALLOW_SELECT = False
 
     def __init__(
-        self, session: Session, run_id: str | None = None, at_first_loss: bool = False, listening: str | None = None
+        self,
+        session: Session,
+        run_id: str | None = None,
+        at_first_loss: bool = False,
+        listening: str | None = None,
+        notices: SimpleQueue[str] | None = None,
     ) -> None:
-        """`listening` is the address at which spans are being received."""
         starting_theme = theme.starting_theme()
         super().__init__(ansi_color=starting_theme == theme.PLAIN or None)
         for each in theme.themes():
@@ -54,7 +60,7 @@ class Viewer(App[None], inherit_bindings=False):
             Background(self),
             Background(self),
         )
-        self._doing = ""
+        self._doing, self._notices = "", notices
 
     def get_default_screen(self) -> Screen[None]:
         return self.home
@@ -99,12 +105,13 @@ class Viewer(App[None], inherit_bindings=False):
         self.push_screen(HistoryScreen(self.session, run_id, trace_id, key))
 
     def open_diff(self, at: Position) -> None:
-        def load() -> Passage | None:
+        def load() -> Passage:
             analysis = self.session.analysis(at.run_id, at.trace_id or "")
-            handoff = analysis.handoff(at.handoff_id or "")
-            return handoff and Passage(analysis, handoff)
+            if (handoff := analysis.handoff(at.handoff_id or "")) is None:
+                raise InputError("The trace has grown since, and this finding is gone.")
+            return Passage(analysis, handoff)
 
-        self._fetching.run(load, lambda passage: passage and self.show_diff(passage))
+        self._fetching.run(load, self.show_diff)
 
     def show_diff(self, passage: Passage) -> None:
         if isinstance(self.screen, DiffScreen):
@@ -124,7 +131,7 @@ class Viewer(App[None], inherit_bindings=False):
         from handoff_tui.viewer.screens.search import SearchScreen
 
         position = self.front.position()
-        self.push_screen(SearchScreen(self.session, position and position.run_id))
+        self.push_screen(SearchScreen(self.session, position.run_id if position else None))
 
     def action_compare(self) -> None:
         from handoff_tui.viewer.screens.compare import choose_and_compare
@@ -132,7 +139,7 @@ class Viewer(App[None], inherit_bindings=False):
         if position := self.front.position():
             choose_and_compare(self, position.run_id)
 
-    def action_help(self) -> None:  # type: ignore[override]
+    def action_help(self) -> None:
         from handoff_tui.viewer.screens.help import HelpScreen
 
         self.push_screen(HelpScreen(type(self.front)))
@@ -164,6 +171,8 @@ class Viewer(App[None], inherit_bindings=False):
         return palette_commands(self, screen)
 
     def _poll(self) -> None:
+        while self._notices and not self._notices.empty():
+            self.notify(visible(self._notices.get()), markup=False, timeout=8)
         if not self._polling.busy:
             self._polling.run(self.session.refresh, self._polled)
 

@@ -52,5 +52,5 @@ def palette_commands(app: App[None], screen: Screen[Any]) -> Iterator[SystemComm
 
 
 def _spelled(key: str) -> str:
-    character = key_to_character(key)
+    character = "/" if key == "slash" else key_to_character(key)
     return _ARROWS.get(key) or (character if character and character.isprintable() and character != " " else key)

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from handoff_trace.analysis.ablation import ArmVerdict, verdicts_for
 from handoff_trace.analysis.findings import Analysis
 from handoff_trace.analysis.flow import Flow, flow_of
 from handoff_trace.analysis.groups import group_findings
@@ -102,6 +103,10 @@ class Session:
             while len(self._summaries) > _KEPT_SUMMARIES:
                 self._summaries.popitem(last=False)
         return summary
+
+    def verdicts(self, parent: RunSummary) -> list[ArmVerdict]:
+        arms = [self._summarise(arm) for arm in self.arms(parent.info.id)]
+        return verdicts_for(parent, arms) if arms else []
 
     def glance(self, run: Run) -> None:
         """Bring `glances` up to date for the run."""

@@ -34,11 +34,11 @@ class _Colours:
 _COLOURS = {
     DARK: _Colours(
         *("#14161f", "#1f2230", "#d9dce8", "#8d93ad", "#454b66", "#82aaff", "#7fd1a0"),
-        *("#ff8591", "#f0c674", "#c3a0f5", "#2b3350", "#47222d", "#1c3d31"),
+        *("#ff8591", "#f0c674", "#c3a0f5", "#2b3350", "#552530", "#1d4636"),
     ),
     LIGHT: _Colours(
         *("#fcfcfa", "#ececf0", "#24283a", "#62687f", "#bcc0d0", "#2458c5", "#17733f"),
-        *("#b8202f", "#8a5d00", "#7239b8", "#dae4fb", "#fde0e0", "#d8f3df"),
+        *("#b8202f", "#8a5d00", "#7239b8", "#dae4fb", "#fcd5d7", "#cdefd7"),
     ),
 }
 
@@ -52,10 +52,10 @@ _ROLES = {
     "loss": "{loss}",
     "note": "{note}",
     "model": "{model}",
-    "removed": "{loss} on {removed}",
-    "added": "{good} on {added}",
-    "keyword": "bold underline {background} on {loss}",
-    "cut": "bold {note}",
+    "removed": "{text} on {removed}",
+    "added": "{text} on {added}",
+    "keyword": "bold underline {background} on {note}",
+    "cut": "bold {background} on {loss}",
     "match": "bold {background} on {note}",
     "chosen": "bold {background} on {accent}",
     "cursor": "on {cursor}",

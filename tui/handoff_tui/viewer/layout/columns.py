@@ -1,7 +1,7 @@
 """Sharing a width among the columns of a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handoff_tui.viewer.layout.blocks import Block, Fixed
 from handoff_tui.viewer.layout.lines import Line, fit, width_of
@@ -19,10 +19,14 @@ class Column:
     least: int | None = None
     # Where the columns do not fit, the one with the highest number is left out first. 0 always stays.
     optional: int = 0
+    # It takes whatever width is left over.
+    grows: bool = False
 
 
 def share_width(columns: Sequence[Column], width: int) -> list[int]:
     """Each column's width; 0 for one that is left out."""
+    if not columns:
+        return []
     widths = [column.width for column in columns]
     floors = [min(column.width, column.least or column.width) for column in columns]
 
@@ -32,13 +36,22 @@ def share_width(columns: Sequence[Column], width: int) -> list[int]:
     for place in sorted(range(len(columns)), key=lambda place: (-columns[place].optional, -place)):
         if columns[place].optional and excess(floors) > 0:
             widths[place] = floors[place] = 0
+    if excess(floors) > 0:
+        # Even the least widths do not fit, so the widest column gives up the rest.
+        floors[floors.index(max(floors))] = max(max(floors) - excess(floors), 1)
     for _ in range(excess(widths)):
         if shrinkable := [place for place, floor in enumerate(floors) if widths[place] > floor]:
             widths[max(shrinkable, key=lambda place: widths[place] - floors[place])] -= 1
+    for place, column in enumerate(columns):
+        if column.grows and widths[place]:
+            widths[place] += max(-excess(widths), 0)
     return widths
 
 
 def row(columns: Sequence[Column], widths: Sequence[int], cells: Sequence[Line]) -> Line:
+    """A lone cell takes the whole row."""
+    if len(cells) == 1:
+        return fit(cells[0], sum(width + GUTTER for width in widths if width) - GUTTER)
     line: Line = []
     for column, width, cell in zip(columns, widths, cells, strict=True):
         if width:
@@ -54,11 +67,15 @@ def widest(title: str, cells: Sequence[Line]) -> int:
     return max([len(title), *map(width_of, cells)])
 
 
-def table(columns: Sequence[Column], rows: Sequence[Sequence[Line]], width: int) -> Block:
-    """A short table whose columns are as wide as their cells. A column without any content is left out."""
-    sized = [
-        Column(c.title, widest(c.title, cells) if any(cells) else 0, c.right, c.least, c.optional)
-        for c, cells in zip(columns, zip(*rows, strict=True), strict=False)
+def fitted(columns: Sequence[Column], rows: Sequence[Sequence[Line]]) -> list[Column]:
+    """The columns, each as wide as its cells. One without any content is left out."""
+    return [
+        replace(column, width=widest(column.title, cells) if any(cells) else 0)
+        for column, cells in zip(columns, zip(*rows, strict=True), strict=False)
     ]
+
+
+def table(columns: Sequence[Column], rows: Sequence[Sequence[Line]], width: int) -> Block:
+    sized = fitted(columns, rows)
     widths = share_width(sized, width)
     return Fixed(*(row(sized, widths, cells) for cells in (titles(sized), *rows))) if rows else Fixed()

@@ -34,6 +34,9 @@ class Wrapped:
     def line(self, y: int) -> Line:
         start = self._starts[y]
         end = self._starts[y + 1] if y + 1 < self.height else len(self._text)
+        if y + 1 < self.height and self._text[end - 1] == " ":
+            # The break stands for this space, which may lie past the edge.
+            end -= 1
         line: Line = []
         place = bisect_right(self._edges, start) - 1
         while place < len(self._roles) and self._edges[place] < end:
@@ -81,11 +84,10 @@ def _line_starts(text: str, width: int) -> "array[int]":
         if end == total:
             return starts
         if text[end] in "\n ":
-            # A space at a break hangs past the edge, so that no line begins with it.
             start = end + 1
         else:
-            space = text.rfind(" ", start + (end - start) // 3, end)
-            start = space + 1 if space >= 0 else end
+            earliest = start + (end - start) // 3
+            start = text.rfind(" ", earliest, end) + 1 or text.rfind("/", earliest, end) + 1 or end
         if start == total:
             return starts
         starts.append(start)

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from handoff_trace.analysis.comparison import Comparison, Flip
 from handoff_trace.analysis.outcome import Outcome
 from handoff_trace.analysis.summary import RunSummary
-from handoff_tui.reports.summary import _comparison, run_labels
-from handoff_tui.reports.summary import _crossed as keyword_crossed
+from handoff_tui.reports.summary import comparison_lines, keyword_crossed, run_labels
 from handoff_tui.viewer.layout.blocks import Block, spaced
-from handoff_tui.viewer.layout.columns import Column, table, widest
+from handoff_tui.viewer.layout.columns import Column, fitted, table
 from handoff_tui.viewer.layout.lines import Line, bar, label
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.pages.marks import losses_mark, run_status
@@ -25,6 +24,15 @@ _TOTALS = (
     Column("losses", 0, True),
     Column("status", 0, least=8),
     Column("model", 0, optional=1),
+)
+_PAIRS = (
+    Column("task", 0, least=20),
+    Column("change", 0),
+    Column("field", 0, least=12),
+    Column("by step", 0, least=10),
+    Column("keyword crossed?", 0, least=16, optional=1),
+    Column("handoff", 0, optional=3),
+    Column("fields right", 0, optional=2),
 )
 
 
@@ -58,7 +66,7 @@ def totals_block(comparison: Comparison, width: int) -> Block:
         ]
 
     return spaced(
-        [table(_TOTALS, list(map(cells, runs)), width), paragraph(" ".join(next(_comparison(comparison)).lines), width)]
+        [table(_TOTALS, list(map(cells, runs)), width), paragraph(" ".join(comparison_lines(comparison)), width)]
     )
 
 
@@ -73,21 +81,7 @@ def pair_rows(comparison: Comparison) -> list[PairRow]:
 
 
 def pair_columns(rows: list[PairRow]) -> list[Column]:
-    cells = list(map(pair_cells, rows[:1000]))
-    columns = (
-        Column("task", 0, least=12),
-        Column("change", 0),
-        Column("field", 0, least=10),
-        Column("by step", 0, least=8),
-        Column("keyword crossed?", 0, least=10, optional=1),
-        Column("handoff", 0, optional=3),
-        Column("fields right", 0, optional=2),
-    )
-    return [
-        Column(column.title, widest(column.title, own) if any(own) else 0, least=column.least, optional=column.optional)
-        for place, column in enumerate(columns)
-        for own in [[row[place] for row in cells]]
-    ]
+    return fitted(_PAIRS, list(map(pair_cells, rows[:1000])))
 
 
 def pair_cells(row: PairRow) -> list[Line]:

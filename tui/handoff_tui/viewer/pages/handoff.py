@@ -13,7 +13,7 @@ from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
 from handoff_tui.viewer.pages.marks import percent
-from handoff_tui.viewer.pages.payload_diff import payload_diff
+from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import keyword_pattern, spelled
 from handoff_tui.wording import counted, number
@@ -39,11 +39,16 @@ class Passage:
         return next(iter(trace.calls_of(step)), None) if isinstance(step, Step) else None
 
     @property
+    def held_back(self) -> bool:
+        broken = any(finding.kind == "contract_violation" for finding in self.handoff.findings)
+        return broken and self.handoff.seen is UNRECORDED
+
+    @property
     def hops(self) -> list[Hop]:
         hops: list[Hop] = ["received"]
         if self.handoff.prompted is not UNRECORDED:
             hops.append("prompted")
-        return [*hops, "model"] if self.call else hops
+        return [*hops, "model"] if self.call and not self.held_back else hops
 
     @property
     def first_hop(self) -> Hop:
@@ -104,7 +109,10 @@ def _writes(passage: Passage, consumer: str, sides: Sides) -> Iterator[Block]:
         titles = _titles(
             ("produced by", write.producer or "the input", write.value), ("seen by", consumer, handoff.seen), sides
         )
-        diff = payload_diff(write.value, handoff.seen, sides, unrelated=write.producer in replaced)
+        if passage.held_back:
+            diff = nothing_arrived(write.value, f"held back by the contract {handoff.boundary}", sides)
+        else:
+            diff = payload_diff(write.value, handoff.seen, sides, unrelated=write.producer in replaced)
         title = [heading(passage.fate(write), sides.width)] if len(handoff.writes) > 1 else []
         yield Stack([*title, titles, diff])
 

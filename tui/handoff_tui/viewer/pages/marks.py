@@ -2,7 +2,7 @@
 
 from handoff_trace.analysis.findings import Handoff
 from handoff_trace.analysis.summary import RunInfo
-from handoff_tui.viewer.layout.lines import Line, Piece, joined
+from handoff_tui.viewer.layout.lines import Line, Piece, joined, label
 
 _STATUSES: dict[str, Piece] = {
     "running": ("● running", "accent"),
@@ -47,3 +47,15 @@ def percent(share: float | None) -> str:
 def route_of(handoff: Handoff) -> str:
     producers = dict.fromkeys(write.producer or "input" for write in handoff.writes)
     return f"{', '.join(producers) or 'input'} → {handoff.consumer or 'output'}"
+
+
+def handoff_label(handoff: Handoff) -> Line:
+    """Its ends, its key and its worst finding."""
+    worst = min(handoff.findings, key=lambda finding: not finding.is_loss, default=None)
+    role = "" if worst and worst.is_loss else "muted"
+    line = [severity_mark(worst.is_loss) if worst else ("→ ", "faint"), label(route_of(handoff), role)]
+    if handoff.key or worst:
+        line.append(label(f": {handoff.key}" if handoff.key else ":", role))
+    if worst:
+        line.append(label(f" {worst.headline}", "loss" if worst.is_loss else "note"))
+    return [*line, (" (inferred)" if handoff.inferred else "", "muted")]

@@ -1,17 +1,19 @@
 """A run at a glance: its flow, and its accuracy, tokens and time per step."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+from handoff_trace.analysis.ablation import ArmVerdict
 from handoff_trace.analysis.flow import Flow
 from handoff_trace.analysis.prices import Price
 from handoff_trace.analysis.summary import RunSummary, StepSummary
-from handoff_tui.reports.summary import _remarks as run_remarks
+from handoff_tui.reports.summary import run_remarks
 from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
 from handoff_tui.viewer.layout.columns import Column, table
 from handoff_tui.viewer.layout.lines import Line, bar, joined, label
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.flow import flow_block
 from handoff_tui.viewer.pages.marks import severity_mark
+from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_block
 from handoff_tui.viewer.session import Glance
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
 
@@ -20,8 +22,9 @@ _STEP_COLUMNS = (
     Column("fields right", 0),
     Column("tokens", 0),
     Column("time, p50", 0),
-    Column("p95", 0, right=True, optional=2),
-    Column("runs", 0, right=True, optional=1),
+    Column("p95", 0, right=True, optional=3),
+    Column("runs", 0, right=True, optional=2),
+    Column("verdict", 0, optional=1),
 )
 
 
@@ -38,8 +41,8 @@ def totals(run: RunSummary) -> Line:
     if run.failed:
         parts.append([(f"! {run.failed:,} failed", "loss")])
     if run.usage.llm_calls:
-        parts.append([(number(run.usage.tokens), "bold"), (" tokens", "muted")])
-    parts.append([(duration(run.latency.p50), "bold"), (" p50", "muted")])
+        parts.append([("tokens ", "muted"), (number(run.usage.tokens), "bold")])
+    parts.append([("p50 ", "muted"), (duration(run.latency.p50), "bold")])
     return joined([*parts, [label(run.model, "muted")] if run.model else []])
 
 
@@ -47,9 +50,15 @@ def no_payloads(hint: str | None) -> str:
     return f"No payloads were recorded, so what this run lost is unknown. {hint or ''}".rstrip()
 
 
-def overview(run: RunSummary, flow: Flow, prices: Mapping[str, Price], width: int) -> Block:
-    remarks = [hanging([("· ", "muted")], [(text, "")], width) for text in run_remarks(run, prices) if text[0] != "✗"]
-    return spaced([flow_block(flow, width), table(_STEP_COLUMNS, list(_steps(run, width)), width), Stack(remarks)])
+def overview(
+    run: RunSummary, flow: Flow, verdicts: Sequence[ArmVerdict], prices: Mapping[str, Price], width: int
+) -> Block:
+    remarks = list(run_remarks(run, prices))
+    if run.losses and run.graded and not verdicts and not run.info.parent:
+        remarks.append(f"`handoff-trace ablate {run.info.id}` measures whether the losses mattered.")
+    steps = table(_STEP_COLUMNS, list(_steps(run, verdicts, width)), width)
+    said = Stack(hanging([("· ", "muted")], [(text, "")], width) for text in remarks)
+    return spaced([flow_block(flow, width), steps, verdicts_block(verdicts, width), said])
 
 
 def preview(glance: Glance, width: int) -> Block:
@@ -72,7 +81,7 @@ def preview(glance: Glance, width: int) -> Block:
     return spaced([Stack(findings), flow_block(glance.flow, width)])
 
 
-def _steps(run: RunSummary, width: int) -> Iterator[list[Line]]:
+def _steps(run: RunSummary, verdicts: Sequence[ArmVerdict], width: int) -> Iterator[list[Line]]:
     gauge = max(min((width - 58) // 3, 16), 4)
     most_tokens = max((step.usage.tokens or 0 for step in run.steps), default=0)
     slowest = max((step.latency.p50 or 0 for step in run.steps), default=0)
@@ -95,4 +104,5 @@ def _steps(run: RunSummary, width: int) -> Iterator[list[Line]]:
             amount(step.latency.p50, slowest, duration(step.latency.p50), "accent"),
             [(duration(step.latency.p95), "muted")],
             [(number(step.runs), "muted")],
+            verdict_mark(next((v for v in verdicts if v.change == "skip" and v.step == step.name), None)),
         ]

@@ -34,9 +34,8 @@ def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: b
         return text_diff(produced, seen, sides, unrelated=unrelated)
     if not is_tree(produced) and not is_tree(seen):
         # In JSON a change of type shows, as between 5 and "5".
-        return text_diff(
-            *(json.dumps(v, ensure_ascii=False, default=repr) for v in (produced, seen)), sides, unrelated=True
-        )
+        before, after = (json.dumps(value, ensure_ascii=False, default=repr) for value in (produced, seen))
+        return text_diff(before, after, sides, unrelated=True)
     if holds(seen, produced):
         return sides.differing(*(_marked(_plain(value), ("  ", ""), stop=False) for value in (produced, seen)))
     if (isinstance(seen, str) and not unrelated) or (is_tree(produced) and is_tree(seen) and sides.room <= NARROWEST):
@@ -45,6 +44,13 @@ def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: b
     return sides.differing(
         _marked(lambda width: value_block(produced, width, "removed", sides.keywords), REMOVED),
         _marked(lambda width: value_block(seen, width, "added"), ADDED),
+    )
+
+
+def nothing_arrived(produced: Payload, why: str, sides: Sides) -> Block:
+    return sides.differing(
+        _marked(lambda width: value_block(produced, width, "removed", sides.keywords), REMOVED),
+        lambda width: hanging([("✗ ", "loss")], [(why, "loss italic")], width),
     )
 
 
@@ -70,7 +76,7 @@ def _members(pairs: Sequence[Pair], sides: Sides) -> Iterator[Block]:
             _marked(_listed([(pair.name, pair.produced) for pair in pairs], "removed", sides), REMOVED),
             None
             if sides.unified
-            else lambda width: hanging([("✗ ", "loss")], [(f"{what} missing", "note italic")], width),
+            else lambda width: hanging([("✗ ", "loss")], [(f"{what} missing", "loss italic")], width),
         )
     elif kind != "equal":
         yield sides.differing(None, _marked(_listed([(pair.name, pair.seen) for pair in pairs], "added", sides), ADDED))

@@ -8,13 +8,13 @@ from handoff_trace.analysis.diff import as_text, survival
 from handoff_trace.analysis.findings import Finding
 from handoff_trace.analysis.model import Crossing, Trace
 from handoff_trace.spans.payload import UNRECORDED
-from handoff_tui.reports.findings import _short as short_source
 from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
 from handoff_tui.viewer.layout.lines import Line, joined
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.handoff import Passage
 from handoff_tui.viewer.pages.marks import percent, severity_mark
 from handoff_tui.viewer.pages.values import labelled
+from handoff_tui.wording import short_source
 
 _LARGEST_SOURCE = 2**21
 _ROOMY = 70
@@ -77,14 +77,14 @@ def _facts(passage: Passage, findings: list[Finding]) -> Iterator[tuple[str, Lin
     crossing = trace.by_id.get(handoff.id)
     if isinstance(crossing, Crossing) and crossing.reference is not UNRECORDED:
         yield "Reference", [(as_text(crossing.reference), "accent"), (" crossed, and was followed", "muted")]
-    if fixes := dict.fromkeys(finding.fix for finding in findings if finding.fix):
-        yield "Fix", [("\n".join(fixes), "")]
     sources = dict.fromkeys(finding.source for finding in findings if finding.source) or [handoff.source]
     for source in filter(None, sources):
         boundary = f" · {handoff.boundary}" if handoff.boundary and source == handoff.source else ""
         yield "Source", [(short_source(source), "accent"), (boundary, "muted"), *_code(source, trace)]
     if handoff.boundary and not any(sources):
         yield "Boundary", [(handoff.boundary, "")]
+    if fixes := dict.fromkeys(finding.fix for finding in findings if finding.fix):
+        yield "Fix", [("\n".join(fixes), "")]
     if handoff.inferred:
         yield "Inferred", [("from the steps' data; the program did not declare this handoff", "muted")]
 
@@ -95,11 +95,12 @@ def _code(source: str, trace: Trace) -> Line:
     path, line = place
     try:
         status = path.stat()
+        if status.st_mtime_ns > trace.root.start_ns:
+            return [(" (edited since this run)", "muted")]
         if status.st_size > _LARGEST_SOURCE or line < 1:
             return []
         with path.open(encoding="utf-8", errors="replace") as file:
             code = next(islice(file, min(line, _LARGEST_SOURCE) - 1, None), "").strip()
     except OSError:
         return []
-    edited = " (the file has changed since this run)" if status.st_mtime_ns > trace.root.start_ns else ""
-    return [(f"\n{code}", "model"), (edited, "muted")] if code else []
+    return [(f"\n{code}", "model")] if code else []

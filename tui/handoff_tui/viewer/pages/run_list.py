@@ -134,7 +134,7 @@ def _matches(row: RunRow, words: list[str]) -> bool:
     return all(word in text for word in words)
 
 
-def empty_store(folder: Path, width: int) -> Block:
+def empty_store(folder: Path, listening: str | None, width: int) -> Block:
     ways = (
         ("handoff-trace demo", "see a pipeline lose its plan, with no model"),
         ("handoff-trace exec -- python app.py", "trace your own program"),
@@ -143,6 +143,9 @@ def empty_store(folder: Path, width: int) -> Block:
     lines = [hanging([(f"  {way:<37}", "accent")], [(what, "muted")], width) for way, what in ways]
     if width < 60:
         lines = [paragraph(way, width, "accent") for way, _ in ways]
+    if listening:
+        lines += [GAP, paragraph("Or start any program that sends OpenTelemetry spans, with:", width)]
+        lines += [GAP, paragraph(f"  OTEL_EXPORTER_OTLP_ENDPOINT={listening}", width, "accent")]
     title = Wrapped([("No runs yet", "bold"), (f" in {folder}", "muted")], width)
     wait = paragraph("Run one of these in another terminal, and it appears here as it goes:", width)
     return Stack(

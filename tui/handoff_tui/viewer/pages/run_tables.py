@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
+from handoff_trace.analysis.ablation import ArmVerdict
 from handoff_trace.analysis.groups import FindingGroup
 from handoff_trace.analysis.outcome import Outcome
 from handoff_trace.analysis.summary import RunSummary
-from handoff_tui.viewer.layout.columns import Column, widest
+from handoff_tui.viewer.layout.columns import Column, fitted, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.pages.marks import grade_mark, losses_mark, severity_mark, status_mark
+from handoff_tui.viewer.pages.verdicts import verdict_mark
 from handoff_tui.wording import duration, fraction, moment, number
 
 
@@ -20,18 +22,19 @@ class FindingRow:
     cells: tuple[Line, ...]
 
 
-def finding_rows(groups: Sequence[FindingGroup], traces: int) -> tuple[list[FindingRow], list[Column]]:
+def finding_rows(
+    groups: Sequence[FindingGroup], traces: int, verdicts: Sequence[ArmVerdict]
+) -> tuple[list[FindingRow], list[Column]]:
+    undone = {(v.producer, v.consumer): v for v in verdicts if v.change == "whole"}
     rows = []
     for group in groups:
         first = group.first
-        accepted = "" if first.accepted is None else " (accepted)"
-        line = [
-            severity_mark(first.is_loss),
-            label(group.sentence(traces) + accepted, "bold" if first.is_loss else "muted"),
-        ]
-        rows.append(FindingRow(group, (line, [(first.kind, "muted")])))
-    sentences, kinds = ([row.cells[place] for row in rows] for place in (0, 1))
-    return rows, [Column("", widest("", sentences), least=110), Column("", widest("", kinds), optional=1)]
+        sentence = group.sentence(traces) + ("" if first.accepted is None else " (accepted)")
+        line = [severity_mark(first.is_loss), label(sentence, "bold" if first.is_loss else "muted")]
+        verdict = verdict_mark(undone.get((first.producer, first.consumer))) if first.is_loss else []
+        rows.append(FindingRow(group, (line, verdict, [(first.kind, "muted")])))
+    columns = Column("", 0, least=110), Column("", 0, optional=1), Column("", 0, optional=2)
+    return rows, fitted(columns, [row.cells for row in rows])
 
 
 class TaskGrid:
@@ -44,9 +47,14 @@ class TaskGrid:
         longest = max((cell_len(outcome.label) for outcome in run.outcomes), default=0) + 4 * self._repeated
         troubled = [self._status(outcome) for outcome in run.outcomes if outcome.status != "ok"]
         self.columns = [
-            Column(self.noun, min(max(longest, 5), 40), least=10),
+            Column(self.noun, min(max(longest, 5), 40), least=18),
             *(
-                Column(label(name)[0], min(cell_len(label(name)[0]), 18), least=4, optional=int(place > 2))
+                Column(
+                    label(name)[0],
+                    min(cell_len(label(name)[0]), 18),
+                    least=10 if place < 3 else 4,
+                    optional=int(place > 2),
+                )
                 for place, name in enumerate(self._fields)
             ),
             Column("right", 5 if len(self._fields) > 3 else 0, True),

@@ -4,23 +4,27 @@ from collections.abc import Iterator
 
 from handoff_trace.analysis.diff import as_text
 from handoff_trace.analysis.findings import Analysis
-from handoff_trace.analysis.model import Call, Node, Step, Trace
+from handoff_trace.analysis.model import Call, Node, Step
 from handoff_trace.spans.payload import UNRECORDED, Payload
-from handoff_trace.spans.score import Score
 from handoff_trace.spans.span import Span
-from handoff_tui.reports.findings import _short as short_source
-from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
+from handoff_tui.viewer.layout.blocks import Block, Fixed, Stack, heading, spaced
 from handoff_tui.viewer.layout.lines import Line, joined
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.viewer.pages.contracts import contract_lines, contract_mark
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
-from handoff_tui.viewer.pages.marks import grade_mark, severity_mark, status_mark
+from handoff_tui.viewer.pages.grades import grades_block
+from handoff_tui.viewer.pages.marks import severity_mark, status_mark
+from handoff_tui.viewer.pages.tree import Branch
 from handoff_tui.viewer.pages.values import spelled, value_block
-from handoff_tui.wording import duration, number
+from handoff_tui.wording import duration, number, short_source
 
 
-def span_block(analysis: Analysis, node: Node, width: int, *, live: bool) -> Block:
-    top = [Wrapped(joined(list(_facts(node, live))), width), *_problems(analysis, node, width)]
-    grades = Stack(_grade(score, analysis.trace, width) for score in node.scores)
+def span_block(analysis: Analysis, branch: Branch, width: int, *, live: bool) -> Block:
+    if (node := branch.node) is None:
+        return Fixed()
+    facts = joined(list(_facts(node, branch.timing.ms if branch.timing else None, live)))
+    top = [Wrapped(facts, width), *contract_lines(node, width), *_problems(analysis, node, width)]
+    grades = grades_block(node.scores, analysis.trace.expected, width)
     if isinstance(node, Call):
         return spaced([Stack(top), grades, conversation(node, width)])
     payloads = [_section(title, value, width) for title, value in _payloads(node)]
@@ -66,21 +70,21 @@ def _payloads(node: Node) -> list[tuple[str, Payload]]:
     ]
 
 
-def _facts(node: Node, live: bool) -> Iterator[Line]:
+def _facts(node: Node, ms: float | None, live: bool) -> Iterator[Line]:
     yield status_mark(node.status, live=live)
     if isinstance(node, Call):
         yield [(node.model or "unknown model", "model")]
-        yield [(f"{number(node.input_tokens)} tokens in, {number(node.output_tokens)} out", "muted")]
-        yield [(duration(node.latency_ms), "muted")]
+        yield [(f"tokens: {number(node.input_tokens)} in, {number(node.output_tokens)} out", "muted")]
         yield [(f"stopped by {node.finish_reason}", "note")] if node.finish_reason not in (None, "stop") else []
         yield (
             [({"replay": "replayed", "reuse": "reused"}.get(node.served, node.served), "model")] if node.served else []
         )
-    elif node.duration_ms is not None:
-        yield [(duration(node.duration_ms), "muted")]
+    if node.end_ns is not None:
+        yield [("time unknown" if ms is None else duration(ms), "muted")]
     if isinstance(node, Step):
         yield [(f"attempt {node.attempt}", "note")] if node.attempt else []
         yield [] if node.reads is None else [(f"read {', '.join(node.reads) or 'nothing'}", "muted")]
+    yield contract_mark(node)
     yield [(short_source(node.source), "muted")] if node.source else []
 
 
@@ -93,17 +97,7 @@ def _problems(analysis: Analysis, node: Node, width: int) -> Iterator[Block]:
     for handoff in analysis.handoffs:
         for finding in handoff.findings:
             own = [write.span_id for write in handoff.writes if write.producer == finding.producer]
+            if finding.kind == "contract_violation" and node.id in own:
+                continue
             if node.id in (handoff.consumer_id, *own) or (node.id == handoff.call_id and finding.hop != "received"):
                 yield hanging([severity_mark(finding.is_loss)], [(finding.message, "")], width)
-
-
-def _grade(score: Score, trace: Trace, width: int) -> Block:
-    line: Line = [
-        (f"{score.name}: ", "accent"),
-        (score.answer or ("–" if score.value in (0, 1) else f"{score.value:g}"), ""),
-    ]
-    expected = trace.expected.get(score.name)
-    if not score.correct and (why := score.explanation or (expected and f"expected {' or '.join(expected)}")):
-        line.append((f"  {why}", "muted"))
-    line += [(f"  [{flag}]", "note") for flag in score.flags]
-    return hanging([grade_mark(score.correct), (" ", "")], line, width)

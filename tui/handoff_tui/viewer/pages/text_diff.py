@@ -47,7 +47,9 @@ class _Rows:
         if segment.seen:
             self._right.append((_noticeable(segment.seen), "added"))
         if segment.produced and (cut_before or cut_after):
-            self._right += [_CUT, (f" {counted(len(segment.produced), 'character')} missing ", "note italic")]
+            missing = f"{counted(len(segment.produced), 'character')} missing"
+            note = "\n" * cut_before + missing + "\n" * cut_after
+            self._right += [_CUT] * cut_before + [(note, "loss italic")] + [_CUT] * cut_after
         self._changed = True
         self._chars += len(segment.produced) + len(segment.seen)
         if all(not side or side[-1][0].endswith("\n") for side in (self._left, self._right)):
@@ -65,6 +67,8 @@ class _Rows:
     def level(self) -> None:
         left, right, sides = self._left, self._right, self._sides
         if self._changed:
+            # One above the other, a side without a change of its own would only repeat the other.
+            left, right = (side if not sides.unified or any(role for _, role in side) else [] for side in (left, right))
             self.blocks.append(
                 sides.differing(
                     (lambda width: Wrapped(left, width, REMOVED, ("removed", "keyword"))) if left else None,

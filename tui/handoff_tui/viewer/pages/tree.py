@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from handoff_trace.analysis.findings import Analysis, Handoff
 from handoff_trace.analysis.model import Call, Node, Step, Tool
-from handoff_tui.viewer.layout.lines import Line, label
-from handoff_tui.viewer.pages.marks import grade_mark, route_of, severity_mark, status_mark
+from handoff_trace.analysis.outcome import known_sum
+from handoff_tui.viewer.layout.lines import Line, joined, label
+from handoff_tui.viewer.pages.contracts import contract_mark
+from handoff_tui.viewer.pages.marks import grade_mark, handoff_label, status_mark
+from handoff_tui.viewer.pages.timeline import Timing, timings, waterfall
 from handoff_tui.wording import duration, number
 
 # Deeper spans are drawn at this depth, so that their names stay in view.
@@ -24,16 +27,18 @@ class Branch:
     node: Node | None
     handoff: Handoff | None
     has_children: bool
+    timing: Timing | None = None
 
 
 def branches(analysis: Analysis) -> list[Branch]:
-    trace = analysis.trace
+    trace, times = analysis.trace, timings(analysis.trace)
     spans = {handoff.id: handoff for handoff in analysis.handoffs if handoff.id in trace.by_id}
     feeding: dict[str | None, list[Handoff]] = {}
     for handoff in analysis.handoffs:
         if handoff.id not in spans:
-            consumer = handoff.consumer_id if handoff.consumer_id in trace.by_id else None
-            feeding.setdefault(None if consumer in (root.id for root in trace.roots) else consumer, []).append(handoff)
+            consumer = trace.by_id.get(handoff.consumer_id or "")
+            has_place = consumer is not None and consumer.parent_id in trace.by_id
+            feeding.setdefault(handoff.consumer_id if has_place else None, []).append(handoff)
 
     def below(node: Node) -> list[Node | Handoff]:
         items = [item for child in trace.children(node) for item in (*feeding.get(child.id, ()), child)]
@@ -51,7 +56,7 @@ def branches(analysis: Analysis) -> list[Branch]:
             elif item.id not in met:
                 met.add(item.id)
                 children = below(item)
-                rows.append(Branch(item.id, parent, guide, item, spans.get(item.id), bool(children)))
+                rows.append(Branch(item.id, parent, guide, item, spans.get(item.id), bool(children), times[item.id]))
                 inherited = inherited[-2 * _DEEPEST :]
                 for place, child in enumerate(reversed(children)):
                     fork, rest = ("├ ", "│ ") if place else ("╰ ", "  ")
@@ -70,13 +75,8 @@ def unfolded(rows: list[Branch], folded: Collection[str]) -> Iterator[Branch]:
 
 def branch_label(branch: Branch, *, folded: bool, live: bool) -> Line:
     line: Line = [(branch.guide, "faint")]
-    if handoff := branch.handoff:
-        worst = min(handoff.findings, key=lambda finding: not finding.is_loss, default=None)
-        line += [severity_mark(worst.is_loss) if worst else ("→ ", "muted"), label(route_of(handoff), "muted")]
-        line.append(label(f" {handoff.key}" if handoff.key else "", "" if worst else "muted"))
-        if worst:
-            line.append(label(f" {worst.headline}", "loss" if worst.is_loss else "note"))
-        return [*line, (" (inferred)" if handoff.inferred else "", "muted")]
+    if branch.handoff:
+        return [*line, *handoff_label(branch.handoff)]
     if (node := branch.node) is None:
         return line
     mark, role = (
@@ -89,29 +89,14 @@ def branch_label(branch: Branch, *, folded: bool, live: bool) -> Line:
         line.append((f" attempt {node.attempt}", "note"))
     if node.scores:
         line += [(" ", ""), *(grade_mark(score.correct) for score in node.scores[:12])]
-    status = status_mark(node.status, live=live)
-    return [*line, (" ", ""), *status] if status else line
+    return joined([line, contract_mark(node), status_mark(node.status, live=live)], (" ", ""))
 
 
-def branch_costs(branch: Branch) -> tuple[Line, Line]:
-    """Its tokens and its time."""
-    node = branch.node
-    if node is None or branch.handoff:
-        return [], []
-    if not isinstance(node, Call):
-        return [], [] if node.duration_ms is None else [(duration(node.duration_ms), "muted")]
-    known = node.input_tokens is not None and node.output_tokens is not None
-    tokens = (node.input_tokens or 0) + (node.output_tokens or 0) if known else None
-    return [(number(tokens), "muted")], [(duration(node.latency_ms), "muted")]
-
-
-def waterfall(node: Node | None, start_ns: int, end_ns: int, width: int) -> Line:
-    if node is None or width < 1:
-        return []
-    scale = width / max(end_ns - start_ns, 1)
-    left = min(int((node.start_ns - start_ns) * scale), width - 1)
-    right = max(round(((node.end_ns or end_ns) - start_ns) * scale), left + 1)
-    role = (
-        "loss" if node.error else "model" if isinstance(node, Call) else "note" if isinstance(node, Tool) else "accent"
-    )
-    return [(" " * left, ""), (("╌" if node.end_ns is None else "━") * (min(right, width) - left), role)]
+def branch_costs(branch: Branch, waterfall_width: int) -> tuple[Line, Line, Line]:
+    """Its tokens, its time and its bar."""
+    node, timing = branch.node, branch.timing
+    if node is None or timing is None:
+        return [], [], []
+    tokens = number(known_sum([node.input_tokens, node.output_tokens])) if isinstance(node, Call) else ""
+    time = "" if node.end_ns is None else duration(timing.ms)
+    return [(tokens, "muted")], [(time, "muted")], waterfall(node, timing, waterfall_width)

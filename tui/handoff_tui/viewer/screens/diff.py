@@ -3,27 +3,31 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from handoff_trace.analysis.findings import Hop
+from handoff_trace.analysis.findings import Handoff, Hop
+from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import Passage, hop_block
-from handoff_tui.viewer.pages.marks import route_of
+from handoff_tui.viewer.pages.marks import handoff_label, route_of
 from handoff_tui.viewer.pages.reasons import reasons, source_place
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import Session
 from handoff_tui.viewer.widgets.bars import Bar, Part
 from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.widgets.rows import Rows
 
 _HOP_NAMES: dict[Hop, str] = {
     "received": "produced → received",
     "prompted": "received → prompted",
     "model": "read by the model",
 }
+_ONE_COLUMN = (Column("", 1, grows=True),)
 
 
 class DiffScreen(ViewerScreen):
@@ -47,11 +51,12 @@ class DiffScreen(ViewerScreen):
         super().__init__(session)
         self.passage, self.hop = passage, passage.first_hop
         self.diff, self._why = Reader(id="diff"), Reader("Why", id="why")
+        self._handoffs: Rows[Handoff] = Rows("Handoffs of this trace", id="handoffs", key=lambda handoff: handoff.id)
         self._unified, self._folded = False, True
 
     def panes(self) -> ComposeResult:
         yield Bar(self._hops, id="hops")
-        yield Container(self._why, self.diff, classes="split")
+        yield Container(Container(self._why, self._handoffs, id="aside"), self.diff, classes="split")
 
     def on_mount(self) -> None:
         self._unified = self.app.size.width < 70
@@ -60,6 +65,8 @@ class DiffScreen(ViewerScreen):
     def show(self, passage: Passage) -> None:
         self.passage, self.hop = passage, passage.first_hop
         self._why.show(lambda width: reasons(passage, width))
+        self._handoffs.show(passage.analysis.handoffs, _ONE_COLUMN, lambda handoff: [handoff_label(handoff)])
+        self._handoffs.go_to(lambda handoff: handoff is passage.handoff)
         self._draw()
 
     def crumbs(self) -> Sequence[str]:
@@ -71,7 +78,7 @@ class DiffScreen(ViewerScreen):
         return Position(trace.run_id, trace.id, self.passage.handoff.id)
 
     def text(self) -> str:
-        return super().text() if self._why.has_focus else self.passage.text(self.hop)
+        return self.passage.text(self.hop) if self.diff.has_focus else super().text()
 
     def action_hop(self, by: int) -> None:
         hops = self.passage.hops
@@ -117,6 +124,11 @@ class DiffScreen(ViewerScreen):
             self.viewer.edit(*place)
         else:
             self.viewer.say(f"{source} is not on this machine." if source else "This handoff has no source line.")
+
+    @on(Rows.Moved)
+    def _handoff_picked(self) -> None:
+        if (handoff := self._handoffs.item) and handoff is not self.passage.handoff:
+            self.show(Passage(self.passage.analysis, handoff))
 
     def _place_in_trace(self) -> int:
         return [handoff.id for handoff in self.passage.analysis.handoffs].index(self.passage.handoff.id)

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
+from handoff_trace.analysis.ablation import ArmVerdict
 from handoff_trace.analysis.flow import Flow, flow_of
 from handoff_trace.analysis.groups import fault_of, group_findings
 from handoff_trace.analysis.outcome import Outcome
@@ -19,6 +20,7 @@ from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.grades import outcome_block
 from handoff_tui.viewer.pages.overview import no_payloads, overview, totals
 from handoff_tui.viewer.pages.run_tables import FindingRow, TaskGrid, finding_rows
 from handoff_tui.viewer.screens.base import ViewerScreen
@@ -34,6 +36,7 @@ class _Loaded:
     summary: RunSummary
     totals: Line
     flow: Flow
+    verdicts: list[ArmVerdict]
     findings: tuple[list[FindingRow], list[Column]]
     grid: TaskGrid
 
@@ -53,6 +56,7 @@ class RunScreen(ViewerScreen):
         self.findings: Rows[FindingRow] = Rows("Findings", id="findings", key=lambda row: fault_of(row.group.first))
         self.tasks: Rows[Outcome] = Rows("Tasks", id="tasks", key=lambda outcome: outcome.trace_id)
         self._overview = Reader("Pipeline", id="overview")
+        self._answers = Reader(id="answers")
         self._loading_run = Background(self)
         self._loaded: _Loaded | None = None
         self._version: Hashable = None
@@ -62,7 +66,8 @@ class RunScreen(ViewerScreen):
         waiting: Line = [("Reading the run… n finds the first loss without waiting.", "muted")]
         yield Bar(lambda _: ([Part(self._loaded.totals if self._loaded else waiting)], Part([])), id="totals")
         yield self.findings
-        yield Container(self._overview, self.tasks, classes="split")
+        yield self._overview
+        yield Container(self.tasks, self._answers, classes="split")
 
     def crumbs(self) -> Sequence[str]:
         return [self.run_name(self.run_id)]
@@ -93,10 +98,17 @@ class RunScreen(ViewerScreen):
         self._only_trouble = not self._only_trouble
         self._list_tasks()
 
+    @on(Rows.Moved, "#tasks")
+    def _describe_task(self) -> None:
+        if outcome := self.tasks.item:
+            self._answers.retitle(outcome.label)
+            self._answers.show(lambda width: outcome_block(outcome, width))
+
     def _load(self) -> _Loaded:
         summary = self.session.summary(self.run_id)
-        findings = finding_rows(group_findings(summary.findings), len(summary.outcomes))
-        return _Loaded(summary, totals(summary), flow_of(summary.outcomes), findings, TaskGrid(summary))
+        verdicts = self.session.verdicts(summary)
+        findings = finding_rows(group_findings(summary.findings), len(summary.outcomes), verdicts)
+        return _Loaded(summary, totals(summary), flow_of(summary.outcomes), verdicts, findings, TaskGrid(summary))
 
     def _show(self, loaded: _Loaded) -> None:
         self._loaded, summary, prices = loaded, loaded.summary, self.session.config.prices
@@ -110,7 +122,9 @@ class RunScreen(ViewerScreen):
             return paragraph(no_payloads(hint), width, "note")
 
         self.findings.show(*loaded.findings, lambda row: row.cells, no_findings)
-        self._overview.show(lambda width: overview(summary, loaded.flow, prices, width), keep_place=True)
+        self._overview.show(
+            lambda width: overview(summary, loaded.flow, loaded.verdicts, prices, width), keep_place=True
+        )
         self._list_tasks()
         self.repaint_bars()
 
@@ -121,6 +135,7 @@ class RunScreen(ViewerScreen):
         shown = [outcome for outcome in outcomes if _went_wrong(outcome)] if self._only_trouble else outcomes
         nothing = "None went wrong. Press f to list all." if outcomes else "None yet."
         self.tasks.show(shown, grid.columns, grid.cells, lambda width: paragraph(nothing, width, "muted"))
+        self._describe_task()
         count = counted(len(outcomes), grid.noun)
         self.tasks.retitle(f"{grid.noun.title()}s", f"{len(shown):,} wrong of {count}" if self._only_trouble else count)
 

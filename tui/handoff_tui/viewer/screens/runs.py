@@ -158,4 +158,4 @@ class RunsScreen(ViewerScreen):
             return paragraph("Reading the store…", width, "muted")
         if self.session.runs:
             return paragraph("No run matches. Press escape to clear the filter.", width, "muted")
-        return run_list.empty_store(self.session.store.folder, width)
+        return run_list.empty_store(self.session.store.folder, self.viewer.listening, width)

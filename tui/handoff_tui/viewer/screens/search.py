@@ -78,7 +78,8 @@ class SearchScreen(ViewerScreen):
 
     def _start(self) -> None:
         self._searches += 1
-        self._continue(sorted(reversed(self.session.runs or {}), key=lambda run_id: run_id != self._run_id), [])
+        newest_first = list(self.session.runs or {})[::-1]
+        self._continue(sorted(newest_first, key=lambda run_id: run_id != self._run_id), [])
 
     def _continue(self, unsearched: list[str], found: list[Hit]) -> None:
         """One run at a time, so that matches show as they are found and the store is held briefly."""

@@ -11,24 +11,20 @@ from textual.message import Message
 
 from handoff_trace.analysis.findings import Analysis
 from handoff_tui.viewer.layout.blocks import Block, spaced
-from handoff_tui.viewer.layout.columns import Column
+from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.pages.handoff import Passage, hop_block
 from handoff_tui.viewer.pages.marks import route_of
 from handoff_tui.viewer.pages.reasons import reasons
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.span import raw_block, raw_text, span_block, span_text
-from handoff_tui.viewer.pages.tree import Branch, branch_costs, branch_label, unfolded, waterfall
+from handoff_tui.viewer.pages.tree import Branch, branch_costs, branch_label, unfolded
 from handoff_tui.viewer.widgets.reader import Reader
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
-_COLUMNS = (
-    Column("span", 72, least=30),
-    Column("tokens", 7, right=True, optional=2),
-    Column("time", 7, right=True),
-    Column("waterfall", 30, least=10, optional=1),
-)
+# The first rows set the width of the names.
+_MEASURED = 300
 _SIDE_BY_SIDE = 70
 
 
@@ -55,7 +51,7 @@ class TraceView(Container):
         self._branches: list[Branch] = []
         self._folded: set[str] = set()
         self._live = self._raw = False
-        self._extent = 0, 0
+        self._columns: list[Column] = []
 
     def compose(self) -> ComposeResult:
         yield self.spans
@@ -64,7 +60,13 @@ class TraceView(Container):
     def show(self, analysis: Analysis, branches: list[Branch], *, live: bool) -> None:
         is_update, nodes = self.analysis is not None, analysis.trace.nodes
         self.analysis, self._branches, self._live = analysis, branches, live
-        self._extent = min(node.start_ns for node in nodes), max(node.end_ns or node.start_ns for node in nodes)
+        names = [branch_label(branch, folded=False, live=live) for branch in branches[:_MEASURED] if not branch.handoff]
+        self._columns = [
+            Column("span", min(widest("span", names), 72), least=24),
+            Column("tokens", 7 if analysis.trace.calls else 0, right=True, optional=2),
+            Column("time", 7, right=True),
+            Column("waterfall", 28, least=12, optional=1, grows=True),
+        ]
         self.spans.retitle(self._title, counted(len(nodes), "span"))
         self._list()
         if is_update:
@@ -103,14 +105,11 @@ class TraceView(Container):
             self.detail.focus()
 
     def _list(self) -> None:
-        self.spans.show(list(unfolded(self._branches, self._folded)), _COLUMNS, self._cells)
+        self.spans.show(list(unfolded(self._branches, self._folded)), self._columns, self._cells)
 
     def _cells(self, branch: Branch) -> list[Line]:
-        return [
-            branch_label(branch, folded=branch.id in self._folded, live=self._live),
-            *branch_costs(branch),
-            waterfall(None if branch.handoff else branch.node, *self._extent, self.spans.width_of_column(3)),
-        ]
+        name = branch_label(branch, folded=branch.id in self._folded, live=self._live)
+        return [name] if branch.handoff else [name, *branch_costs(branch, self.spans.width_of_column(3))]
 
     def _describe(self, *, keep_place: bool = False) -> None:
         branch, analysis, raw, live = self.spans.item, self.analysis, self._raw, self._live
@@ -123,7 +122,7 @@ class TraceView(Container):
                 sides = Sides(width, unified=width < _SIDE_BY_SIDE, folded=False)
                 return spaced([reasons(passage, width), hop_block(passage, passage.first_hop, sides)])
             assert branch.node
-            return raw_block(branch.node.span, width) if raw else span_block(analysis, branch.node, width, live=live)
+            return raw_block(branch.node.span, width) if raw else span_block(analysis, branch, width, live=live)
 
         name = route_of(branch.handoff) if branch.handoff else branch.node.name if branch.node else ""
         self.detail.retitle(
