@@ -6,7 +6,8 @@ from typing import IO, Any
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.jaeger import read_jaeger_trace
-from handoff_trace.otlp.read.json_stream import SCOPES, WRAPPERS, read_json
+from handoff_trace.otlp.read.json_scanner import SCOPES, WRAPPERS
+from handoff_trace.otlp.read.json_stream import read_json
 from handoff_trace.otlp.read.otlp_json import read_resource_spans
 from handoff_trace.otlp.read.records import BadRecord, OtherSignal, Problem, Record
 from handoff_trace.otlp.read.wire import ZSTD_MAGIC, read_framed, read_protobuf

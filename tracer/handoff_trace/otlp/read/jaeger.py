@@ -18,7 +18,7 @@ from handoff_trace.otlp.read.json_fields import (
     as_text,
     bad,
 )
-from handoff_trace.otlp.read.json_stream import spans_in
+from handoff_trace.otlp.read.json_scanner import spans_in
 from handoff_trace.otlp.read.records import NO_SPAN, BadRecord, Problem, Record, admit, those_set
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Event, Link, Span, StatusCode

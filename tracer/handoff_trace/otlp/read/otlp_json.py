@@ -20,7 +20,7 @@ from handoff_trace.otlp.read.json_fields import (
     as_text,
     bad,
 )
-from handoff_trace.otlp.read.json_stream import spans_in
+from handoff_trace.otlp.read.json_scanner import spans_in
 from handoff_trace.otlp.read.protobuf import Origin
 from handoff_trace.otlp.read.records import (
     NO_SPAN,
