@@ -3,13 +3,17 @@
 import atexit
 import json
 import os
+import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from handoff_trace import integrations
 from handoff_trace.record import workers
 from handoff_trace.record.guard import guarded, warn_once
+from handoff_trace.record.privacy.masker import Rule
+from handoff_trace.record.privacy.spans import add_rule
 from handoff_trace.record.process import ProcessRun, redeem
 from handoff_trace.record.recorder import Recorder, recorder_for
 from handoff_trace.record.scope import current, process_run, recording_of, set_process_run
@@ -17,23 +21,31 @@ from handoff_trace.store.location import store_folder
 
 TICKET_VARIABLE = "HANDOFF_TRACE_TICKET"
 OTLP_VARIABLE = "HANDOFF_TRACE_OTLP"
-_forwarded: set[tuple[str, str]] = set()
 
 
-@guarded
 def init(
     store: str | os.PathLike[str] | None = None,
     *,
     name: str | None = None,
+    mask: Rule | Iterable[Rule] = (),
     otlp: str | None = None,
     report: bool = True,
 ) -> None:
     """Trace this process: marked steps, LangGraph, and calls through ollama, openai and LangChain.
 
     `name` names the run; the default is the script's. `otlp` is an endpoint that gets each span as well as the store.
+    `mask` adds rules for secrets: regular expressions, or functions that return the secrets in a text.
     A script prints its losses to standard error as it exits, unless `report` is False.
     Calling it again with the same store and name changes nothing. Under `exec`, that command's store and run are used.
     """
+    # Not guarded: to carry on without a rule would store what it was meant to hide.
+    for rule in [mask] if isinstance(mask, str | re.Pattern) or callable(mask) else mask:
+        add_rule(rule)
+    _start(store, name, otlp, report)
+
+
+@guarded
+def _start(store: str | os.PathLike[str] | None, name: str | None, otlp: str | None, report: bool) -> None:
     run = process_run()
     if not isinstance(run, ProcessRun) or (run.owned and _differs(run, store, name)):
         if isinstance(run, ProcessRun):
@@ -81,12 +93,10 @@ def _forward(recorder: Recorder, url: str) -> None:
     from handoff_trace.errors import HandoffTraceError
     from handoff_trace.otlp.live import forward
 
-    if (route := (recorder.journal.recording_id, url)) not in _forwarded:
-        _forwarded.add(route)
-        try:
-            forward(recorder, url)
-        except HandoffTraceError as error:
-            warn_once(f"spans go to the store only. {error}")
+    try:
+        forward(recorder, url)
+    except HandoffTraceError as error:
+        warn_once(f"spans go to the store only. {error}")
 
 
 @guarded

@@ -15,7 +15,7 @@ from handoff_tui.reports.findings import FindingsReport
 from handoff_tui.reports.terminal import print_blocks
 from handoff_tui.wording import counted, visible
 
-_NOTHING = (
+NOTHING_TRACED = (
     "nothing was traced. A Python program is traced when it runs a LangGraph graph, calls a model through ollama, "
     "openai or LangChain, or marks steps with `@handoff_trace.step`."
 )
@@ -30,7 +30,7 @@ def report_recording(folder: Path, recording_id: str, *, final: bool, advice: st
         if runs := runs_of(store, recording_id):
             _report(store, runs, final)
         else:
-            _say(f"{_NOTHING} {advice}".strip())
+            _say(f"{NOTHING_TRACED} {advice}".strip())
     except (HandoffTraceError, OSError) as error:
         _say(str(error))
 

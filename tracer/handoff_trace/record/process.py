@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import threading
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
+from handoff_trace.record.privacy.spans import add_rule, rules
 from handoff_trace.record.recorder import Recorder, recorder_for
 from handoff_trace.record.recording import Recording
 from handoff_trace.record.scope import Scope
@@ -74,6 +76,9 @@ def ticket_for(recording: Recording) -> Ticket:
         "run": recording.run_id,
         "head": recording.head,
         "accepted": recording.accepted,
+        # Under this name it is itself masked, should a program record its environment.
+        "secret_key": recording.recorder.mask.masker.key.hex(),
+        "rules": [(rule.pattern, rule.flags) for rule in rules if isinstance(rule, re.Pattern)],
     }
     if isinstance(recording, ProcessRun):
         ticket |= {"name": recording.name, "start_ns": recording.start_ns}
@@ -81,7 +86,9 @@ def ticket_for(recording: Recording) -> Ticket:
 
 
 def redeem(ticket: Ticket) -> Recording:
-    recorder = recorder_for(Path(ticket["store"]), ticket["recording"])
+    recorder = recorder_for(Path(ticket["store"]), ticket["recording"], bytes.fromhex(ticket["secret_key"]))
+    for pattern, flags in ticket["rules"]:
+        add_rule(re.compile(pattern, flags))
     recorder.folds = False
     head = SpanIds(*ticket["head"])
     recording = (

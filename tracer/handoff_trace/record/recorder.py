@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from handoff_trace.record.guard import guarded, warn_once
+from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans.span import Span
 from handoff_trace.store.journal import Journal
 
@@ -25,10 +26,13 @@ class _Writing(threading.local):
 
 
 class Recorder:
-    def __init__(self, folder: Path, recording_id: str | None = None) -> None:
+    def __init__(self, folder: Path, recording_id: str | None = None, mask_key: bytes | None = None) -> None:
         self.journal = Journal(folder, recording_id)
+        self.mask = SpanMasker(mask_key)
         # Each is handed every ended span, masked, after the journal, and must not block.
         self.listeners: list[Callable[[Span], object]] = []
+        # Each is called once the last span is written.
+        self.closers: list[Callable[[], object]] = []
         # How to end each stream and generator that is under way, should the program exit without closing it.
         self.unfinished: dict[object, Callable[[], object]] = {}
         self.written = False
@@ -61,6 +65,7 @@ class Recorder:
     @guarded
     def _write(self, span: Span) -> None:
         self.written = True
+        span = self.mask(span)
         try:
             self.journal.append([span])
         except OSError as error:
@@ -81,6 +86,8 @@ class Recorder:
         """Seal the journal and fold it. What cannot be folded now stays readable, and the next command folds it."""
         self.end_unfinished()
         self.journal.close()
+        while self.closers:
+            self.closers.pop()()
         if self.folds and self.written:
             from handoff_trace.errors import ServiceError
             from handoff_trace.store.fold import fold
@@ -91,14 +98,14 @@ class Recorder:
                 warn_once(f"the spans stay in their journal for now. {error}")
 
 
-def recorder_for(folder: Path, recording_id: str | None = None) -> Recorder:
+def recorder_for(folder: Path, recording_id: str | None = None, mask_key: bytes | None = None) -> Recorder:
     """This process's recorder for a store. All the runs that it makes there are one recording."""
     known = _recorders.get(folder)
     if known and recording_id in (None, known.journal.recording_id):
         return known
     if known:
         _recorders.pop(folder).journal.close()
-    return _recorders.setdefault(folder, Recorder(folder, recording_id))
+    return _recorders.setdefault(folder, Recorder(folder, recording_id, mask_key))
 
 
 @atexit.register
@@ -111,6 +118,7 @@ def end_recordings() -> None:
 def _after_fork() -> None:
     for recorder in _recorders.values():
         recorder.journal.after_fork()
+        recorder.mask.lock = threading.Lock()
         recorder.unfinished.clear()
         recorder.folds = False
 

@@ -1,0 +1,161 @@
+"""Masking a span: its payloads, requests, events, errors and names alike."""
+
+import json
+import os
+import re
+import threading
+from dataclasses import replace
+from typing import Any
+
+from handoff_trace.record.guard import warn_once
+from handoff_trace.record.privacy.masker import Masker, Rule
+from handoff_trace.record.privacy.patterns import may_hold_secret, secret_name
+from handoff_trace.record.snapshot import to_json
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import OMITTED
+from handoff_trace.spans.span import Attributes, Span
+
+MASK_VARIABLE = "HANDOFF_TRACE_MASK"
+# The user's rules hold for every recording of the process.
+rules: list[re.Pattern[str] | Any] = []
+
+_PAYLOADS = (keys.INPUT, keys.OUTPUT, keys.PRODUCED, keys.SEEN, keys.REFERENCE)
+_TYPE_KEYS = {key: keys.type_key(key) for key in _PAYLOADS}
+# Written by us, and read by analysis as they are.
+_OURS = frozenset(
+    {keys.KIND, keys.RUN_ID, keys.RUN_PARENT, keys.STATUS, keys.FILE, keys.OPERATION, *_TYPE_KEYS.values()}
+)
+_REMEMBERED_CHARS = 2**20
+_UNCHECKED = {OMITTED: "it could not be checked for secrets"}
+
+
+def add_rule(rule: Rule) -> None:
+    compiled = re.compile(rule) if isinstance(rule, str) else rule
+    if compiled not in rules:
+        rules.append(compiled)
+
+
+class SpanMasker:
+    """The key is never stored. Whoever had it could undo a mask, a character at a time."""
+
+    def __init__(self, key: bytes | None = None) -> None:
+        self.lock = threading.Lock()
+        # Recent texts as they were stored. Most come again: a step's input is written at its start and at its end.
+        # The older half is dropped as the newer fills.
+        self._newer: set[str] = set()
+        self._older: set[str] = set()
+        self._chars = 0
+        self._pending: set[str] = set()
+        self._resource: tuple[Attributes, Attributes] = ({}, {})
+        self.masker = Masker(key or os.urandom(16), self._was_stored)
+        if pattern := os.environ.get(MASK_VARIABLE):
+            try:
+                add_rule(pattern)
+            except re.error as error:
+                warn_once(f"{MASK_VARIABLE} is no regular expression ({error}), so every text is masked. Correct it.")
+                add_rule("(?s).+")
+
+    def __call__(self, span: Span) -> Span:
+        with self.lock:
+            masker = self.masker
+            if len(masker.rules) != len(rules):
+                masker.rules = list(rules)
+                self._newer, self._older = set(), set()
+            learnt = masker.learnt
+            masked = self._mask(span)
+            if masker.learnt != learnt:
+                # A secret met late in the span may stand, without its label, earlier in it.
+                self._pending.clear()
+                masked = self._mask(span)
+            self._remember()
+            return masked
+
+    def _mask(self, span: Span) -> Span:
+        before = self.masker.masked
+        changes: dict[str, Any] = {"attributes": self._attributes(span.attributes), "name": self._text(span.name)}
+        if span.status_message:
+            changes["status_message"] = self._text(span.status_message)
+        if span.events:
+            changes["events"] = tuple(
+                replace(e, name=self._text(e.name), attributes=self._attributes(e.attributes)) for e in span.events
+            )
+        if span.links:
+            changes["links"] = tuple(replace(k, attributes=self._attributes(k.attributes)) for k in span.links)
+        count = self.masker.masked - before
+        if span.resource is not self._resource[0]:
+            masked = self._attributes(span.resource)
+            self._resource = (span.resource, span.resource if masked == span.resource else masked)
+        if count:
+            changes["attributes"][keys.MASKED] = count
+        elif self._resource[1] is span.resource:
+            return span
+        return replace(span, resource=self._resource[1], **changes)
+
+    def _attributes(self, attributes: Attributes) -> dict[str, Any]:
+        masked = dict(attributes)
+        for name, value in attributes.items():
+            if name in _OURS or type(value) in (int, bool, float):
+                continue
+            try:
+                masked[name] = self._attribute(name, value, attributes)
+            except Exception as error:
+                warn_once(f"a payload is left out of the trace, because masking it failed with {type(error).__name__}.")
+                self.masker.masked += 1
+                masked[name] = to_json(_UNCHECKED)
+                if name in _TYPE_KEYS:
+                    masked[_TYPE_KEYS[name]] = "json"
+        return masked
+
+    def _attribute(self, name: str, value: Any, attributes: Attributes) -> Any:
+        masker = self.masker
+        if isinstance(value, bytes):
+            text = value.decode(errors="surrogateescape")
+            return masker.text(text, masker.suspects(text), secret_name(name)).encode(errors="surrogateescape")
+        if not isinstance(value, str) or secret_name(name) is not None:
+            return masker.value(value, list(masker.known.values()), secret_name(name))
+        is_text = name in _TYPE_KEYS and _TYPE_KEYS[name] not in attributes
+        # Beside the whole secret, even a few plain letters are known to be its head.
+        if is_text and name == keys.SEEN and masker.is_cut_from(value, str(attributes.get(keys.PRODUCED))):
+            return masker.text(value, masker.suspects(value), False)
+        return self._stored(value, may_be_json=not is_text)
+
+    def _text(self, text: str) -> str:
+        try:
+            return self._stored(text, may_be_json=False)
+        except Exception:
+            self.masker.masked += 1
+            return f"({_UNCHECKED[OMITTED]})"
+
+    def _stored(self, text: str, *, may_be_json: bool) -> str:
+        masker = self.masker
+        if text in self._newer or text in self._older:
+            return text
+        before, stored = masker.masked, text
+        suspects = masker.suspects(text) if masker.known else ()
+        if suspects or masker.rules or may_hold_secret(text):
+            parsed = _parsed(text) if may_be_json else None
+            if parsed is None:
+                stored = masker.text(text, suspects)
+            else:
+                masked = masker.value(parsed, suspects)
+                stored = to_json(masked) if masker.masked != before else text
+        self._pending.add(stored)
+        return stored
+
+    def _remember(self) -> None:
+        if self._chars > _REMEMBERED_CHARS:
+            self._older, self._newer, self._chars = self._newer, set(), 0
+        if self._pending:
+            self._chars += sum(map(len, self._pending)) + 100 * len(self._pending)
+            self._newer |= self._pending
+            self._pending.clear()
+
+    def _was_stored(self, secret: str) -> bool:
+        return any(secret in stored for half in (self._newer, self._older) for stored in half)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text) if text.startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None
