@@ -12,7 +12,7 @@ def apply_acceptances(trace: Trace, handoffs: list[Handoff], accepted: Sequence[
     for node in trace.nodes:
         for rule in node.accepts:
             step = node if isinstance(node, Step) else trace.step_of(node)
-            if step is None or step is trace.root:
+            if step is None or trace.roots == (step,):
                 rules.append(rule)
             else:
                 rules += [replace(rule, producer=step.name), replace(rule, consumer=step.name)]

@@ -67,13 +67,17 @@ def find_broken_json(source: Folded, text: Folded, head: Match) -> Excerpt | Non
     opening = text.in_plain(head.start)
     before = re.search(r"""[\[{][\s\[{"']*\Z""", text.plain[max(opening - 40, 0) : opening])
     kept, edge = _head_edge(source, text, head)
-    after = re.match(r"""[^\w\n]*(?:\s*[\]}])*""", text.plain[edge : edge + 200])
+    after = re.match(r"[^\w\n]*(?:\s*[\]}])*", text.plain[edge : edge + 200])
     if not before or not after or kept < _PHRASE:
         return None
-    piece = before[0] + text.plain[opening:edge] + after[0]
-    stopped = _MARKER_NEXT.match(text.plain, edge) or re.match(r"[ \t]*(?:\n(?![ \t])|\Z)", text.plain[edge : edge + 9])
+    piece, stop = before[0] + text.plain[opening:edge] + after[0], edge + after.end()
+    # An indented line that follows is the rest of a value that differs, laid out over several lines.
+    stopped = _MARKER_NEXT.search(text.plain, edge, stop + 60) or re.match(
+        r"\n(?![ \t])|\Z", text.plain[stop : stop + 2]
+    )
     if not stopped or sum(map(piece.count, "[{")) <= sum(map(piece.count, "]}")):
         return None
+    kept = min(kept + len(after[0].partition("...")[0]), len(source.plain))
     return _excerpt(source, "head", [(0, kept)], "certain")
 
 

@@ -34,9 +34,6 @@ class _Pass:
         self._arguments = Arguments(self._receivers, self._ledger, self._arrivals) if plain else None
 
     def run(self) -> list[Handoff]:
-        root = self._trace.root
-        if not isinstance(root, Step | Call | Crossing):
-            self._given(root)
         for starting, node in _timeline(self._trace):
             if starting:
                 self._start(node)
@@ -51,11 +48,13 @@ class _Pass:
             if not self._sources.by_words and not node.partial:
                 for text in message_texts([message for message in node.messages if message.role == "user"]):
                     self._sources.add(Write(None, text), None, node, "prompt")
+        elif type(node) is Node:
+            self._given(node)
         elif isinstance(node, Step) and not node.input_is_prompt:
             if self._arguments and _takes_arguments(node):
                 self._arguments.link(node)
                 self._arrivals.examine(self._receivers.of(node))
-            if _takes_arguments(node) or self._trace.calls_of(node) or node is self._trace.root:
+            if _takes_arguments(node) or self._trace.calls_of(node) or self._trace.step_of(node) is None:
                 self._given(node)
 
     def _given(self, node: Node) -> None:
@@ -91,7 +90,7 @@ def _timeline(trace: Trace) -> Iterator[tuple[bool, Node]]:
     """Starts and ends. On a coarse clock ends come first, inner ones before outer, but never before their own start."""
     events = []
     for place, node in enumerate(trace.nodes):
-        if isinstance(node, Step | Call | Tool | Crossing):
+        if type(node) is not Node or node.parent_id not in trace.by_id:
             events.append((node.start_ns, 1, place, 0))
             if node.end_ns is not None:
                 events.append(

@@ -1,7 +1,7 @@
 """Linking a plain step's arguments to the earlier outputs that they were taken from."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from handoff_trace.analysis.detect.changes import changes_between
@@ -49,14 +49,9 @@ class Arguments:
             else:
                 self._values[mark] = output
                 self._makers[mark] += mark not in given
-                entries = (
-                    part.items()
-                    if isinstance(part, dict)
-                    else ((None, i) for i in part)
-                    if isinstance(part, list)
-                    else ()
-                )
-                self._containers.update(((name, fingerprint(item)), output) for name, item in entries)
+                # A step's arguments are not a mapping that anything hands on.
+                if path or write.producer or not isinstance(node, Step) or isinstance(part, list):
+                    self._containers.update(((name, fingerprint(item)), output) for name, item in _entries(part))
             if not path and write.producer:
                 self._previous[node.parent_id] = output
 
@@ -67,9 +62,10 @@ class Arguments:
         if fingerprint(step.input) in self._declared:
             return
         # Arguments spread from a mapping, or the mapping itself given to a block.
-        if named and (output := self._mapping(step.input, previous)) and output.node is not self._around(step):
-            self._record(receiver, output, step.input)
-            linked = output.write.value
+        output = self._mapping(step.input, previous) if named else None
+        linked = output.write.value if output and output.write.producer else {}
+        if output and linked and (len(linked.keys() & step.input) > 1 or step.reads or linked == step.input):
+            self._record(receiver, output, {name: step.input[name] for name in linked if name in step.input})
         else:
             linked = {}
         for name, value in step.input.items() if named else [(None, step.input)]:
@@ -154,6 +150,9 @@ class Arguments:
             producer=write.producer, consumer=step.name, key=output.key, reads=step.reads, inferred=True
         )
         findings = verdicts(boundary, changes)
+        # Every step may be given the run's input; that is a handoff only where some of it is lost.
+        if write.producer is None and not any(finding.is_loss for finding in findings):
+            return
         self._ledger.add(
             Handoff(
                 id=f"{step.id}:{output.node.id}:{output.key or ''}",
@@ -188,11 +187,14 @@ class Arguments:
         # Cut texts are found, and told from chunks, by their words.
         return False
 
-    def _around(self, step: Step) -> Node | None:
-        return self._receivers.trace.step_of(step)
-
     def _is_inside(self, output: Origin, node: Node) -> bool:
         return any(ancestor is node for ancestor in self._receivers.trace.ancestors(output.node))
+
+
+def _entries(value: Payload) -> Iterable[tuple[str | None, Payload]]:
+    if isinstance(value, list):
+        return ((None, item) for item in value)
+    return value.items() if isinstance(value, dict) else ()
 
 
 def _shallow(value: Payload, depth: int, path: Path = ()) -> Iterator[tuple[Path, Payload]]:

@@ -99,7 +99,7 @@ class Arrivals:
                 if inside or (origin, receiver.consumer.name) in self._linked or len(words) < _LEAST_WHOLE:
                     continue
                 self._linked.add((origin, receiver.consumer.name))
-                own = origin.write.span_id == receiver.consumer.id or origin.node is receiver.consumer
+                own = origin.write.span_id in (None, receiver.consumer.id)
                 if not own and source.author in ("code", "model") and not carriers.bring(source.folded.text, origin):
                     self._link(origin, receiver, {})
 

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.detect.infer.ledger import Ledger
 from handoff_trace.analysis.detect.infer.receivers import Receiver
 from handoff_trace.analysis.detect.infer.sources import Origin, Sources
 from handoff_trace.analysis.diff.folding import Haystack
-from handoff_trace.analysis.diff.values import Path, as_text, has_unknown, is_conversation, parts
+from handoff_trace.analysis.diff.values import Path, as_text, format_path, has_unknown, is_conversation, parts
 from handoff_trace.analysis.findings import Write
 from handoff_trace.spans.payload import Payload
 
@@ -57,16 +57,17 @@ class ListCuts:
             self._judged.add((id(items), receiver.consumer.name))
             whole.update(kept)
             writers = {source.origin.node.id for s in signatures if (source := self._sources.by_words.get(s))}
+            # In a list that several steps added to, the producer is the one whose item is lost.
+            if maker := self._sources.by_words.get(lost[0]):
+                origin = replace(origin, write=replace(maker.origin.write, value=origin.write.value))
             yield ListCut(origin, path, items, items[keep], is_history=not present[0] and len(writers) > 1)
 
     def _candidates(self, receiver: Receiver) -> Iterator[tuple[Origin, Path, list[Payload]]]:
         """The lists that the step was given, then those that any of the prompt's text comes from."""
-        for handoff in self._ledger.into(receiver.consumer.id):
-            for path, part in parts(handoff.seen):
-                if isinstance(part, list) and len(part) > 1 and not any(isinstance(place, int) for place in path):
-                    write = handoff.writes[-1] if handoff.writes else Write(None, handoff.seen)
-                    if not is_conversation(part):
-                        yield Origin(write, handoff.key, receiver.consumer), path, part
+        consumer = receiver.consumer
+        for value in (*(handoff.seen for handoff in self._ledger.into(consumer.id)), consumer.input):
+            for path, items in _lists(value, ()):
+                yield Origin(Write(None, items), format_path(None, path), consumer), (), items
         lists = {}
         for text in receiver.haystack.texts:
             sightings = self._sources.sightings(text)
@@ -99,6 +100,14 @@ class ListCuts:
         if any(report.consumer == receiver.consumer.name or not cut_here for report in self._ledger.reports(lost[0])):
             return False
         return not arrived_elsewhere(kept, lost, receiver)
+
+
+def _lists(value: Payload, path: Path) -> Iterator[tuple[Path, list[Payload]]]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _lists(item, (*path, name))
+    elif isinstance(value, list) and len(value) > 1 and not is_conversation(value):
+        yield path, value
 
 
 def item_words(items: Sequence[Payload], sources: Sources) -> list[str]:
