@@ -1,0 +1,93 @@
+"""Which pieces of a write are missing from what a reducer made of it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from handoff_trace.analysis.diff import find_cut, holds
+from handoff_trace.analysis.diff.values import Path, has_unknown, is_message
+from handoff_trace.analysis.state.values import is_blank, is_number, is_removal, items_of, mark
+from handoff_trace.spans.payload import Payload, is_unknown
+from handoff_trace.spans.state import Channel
+
+
+@dataclass(frozen=True, slots=True)
+class Missing:
+    path: Path
+    piece: Payload
+    # "leaf": a rival's value is in its place. "key" and "item": it is gone from a dict or a list.
+    # "twin": an item that differs, and has the same identity, is in its place. "cut": a stretch of its text is left.
+    how: Literal["leaf", "key", "item", "twin", "cut"]
+
+
+def missing(channel: Channel, value: Payload, after: Payload, inputs: Sequence[Payload]) -> list[Missing]:
+    """`inputs` is all that the reducer was given, this value among it."""
+    return list(_missing(channel, (), value, after, inputs))
+
+
+def is_computed(channel: Channel, after: Payload, inputs: Sequence[Payload]) -> bool:
+    """Whether a number that equals one of the inputs is also what arithmetic over all of them gives."""
+    numbers = [value for value in inputs if is_number(value)]
+    if not is_number(after) or not numbers or channel.rule == "last":
+        return False
+    if isinstance(after, bool):
+        return True
+    if channel.rule in ("last_set", "first"):
+        return False
+    written = [number for number in numbers if number] or [0]
+    results = (sum(numbers), math.prod(written), sum(written) / len(written), max(numbers), min(written))
+    return any(abs(after - result) < 1e-9 for result in results)
+
+
+def _missing(
+    channel: Channel, path: Path, value: Payload, after: Payload, inputs: Sequence[Payload]
+) -> Iterator[Missing]:
+    if is_blank(value) or is_unknown(value) or is_unknown(after) or value == after:
+        return
+    if isinstance(after, list):
+        yield from _missing_items(path, items_of(value), after, [items_of(other) for other in inputs])
+    elif isinstance(after, dict) and isinstance(value, dict):
+        rivals = [other for other in inputs if isinstance(other, dict)]
+        if after and not any(after.keys() & other.keys() for other in rivals):
+            return
+        for key, item in value.items():
+            if key in after:
+                yield from _missing(channel, (*path, key), item, after[key], [r[key] for r in rivals if key in r])
+            elif not is_blank(item) and not any(r.get(key, True) is None for r in rivals):
+                yield Missing((*path, key), item, "key")
+    elif holds(after, value) or has_unknown(value):
+        return
+    elif after in inputs:
+        if not is_computed(channel, after, inputs) and (not is_number(value) or value or channel.rule == "last"):
+            yield Missing(path, value, "leaf")
+    elif isinstance(after, str) and isinstance(value, str):
+        joined = "".join(other for other in inputs if isinstance(other, str))
+        if len(after) < len(joined) and (after in joined or find_cut(value, after)):
+            yield Missing(path, value, "cut")
+
+
+def _missing_items(
+    path: Path, items: list[Payload], after: list[Payload], inputs: list[list[Payload]]
+) -> Iterator[Missing]:
+    if len(after) >= sum(map(len, inputs)):
+        return
+    absent = [item for item in items if not is_removal(item) and not is_blank(item) and item not in after]
+    if not absent:
+        return
+    marks = set(map(mark, after))
+    if after and not any(mark(item) in marks for other in inputs for item in other):
+        # Nothing is left as it was written, so the reducer builds items of its own.
+        return
+    for item in absent:
+        if mark(item) not in marks and not holds(after, item) and not has_unknown(item):
+            yield Missing(path, item, "twin" if any(_same_identity(item, other) for other in after) else "item")
+
+
+def _same_identity(item: Payload, other: Payload) -> bool:
+    if not isinstance(item, dict) or not isinstance(other, dict) or not item:
+        return False
+    if is_message(item):
+        return item.get("id") is not None and item.get("id") == other.get("id")
+    names = [name for name in item if name in ("id", "url", "key", "name") or name.endswith("_id")] or list(item)[:1]
+    return any(name in other and item[name] == other[name] for name in names)

@@ -1,0 +1,189 @@
+"""What can be told of a user's function from its bytecode, without calling it."""
+
+import dis
+import functools
+import inspect
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+_MOST_FUNCTIONS = 30
+# These read a dict through the C API, which a subclass cannot see, or accept nothing but an exact dict.
+_UNSEEN_READERS = frozenset(
+    {"model_validate", "parse_obj", "validate_python", "dump_python", "dump_json", "orjson", "ormsgpack", "msgpack"}
+    | {"msgspec", "ujson", "marshal", "eval", "exec"}
+)
+_SORTING = frozenset({"sorted", "sort", "max", "min", "nlargest", "nsmallest", "most_common"})
+_PURE = ("LOAD_FAST", "LOAD_CONST", "LOAD_SMALL", "STORE_FAST", "RETURN", "POP_", "JUMP_FORWARD", "JUMP_IF", "IS_OP")
+_PLUMBING = frozenset({"RESUME", "NOP", "TO_BOOL", "COPY", "NOT_TAKEN", "PRECALL", "PUSH_NULL", "EXTENDED_ARG"})
+
+
+@dataclass(frozen=True, slots=True)
+class CodeFacts:
+    # False when handing it a dict subclass could change what it does, or hide a read.
+    watchable: bool
+    # It takes a slice of something, and ranks nothing.
+    slices: bool
+    # The keys that it only ever indexes at one fixed place, as in `state["verdicts"][0]`.
+    picks: dict[str, int]
+    interrupts: bool
+
+
+def function_of(runnable: object) -> Any:
+    """The user's callable inside a LangGraph or LangChain wrapper."""
+    return getattr(runnable, "func", None) or getattr(runnable, "afunc", None)
+
+
+def plain_function(target: Any) -> types.FunctionType | None:
+    for _ in range(10):
+        if isinstance(target, types.FunctionType):
+            return target
+        if isinstance(target, functools.partial):
+            target = target.func
+        elif isinstance(target, types.MethodType):
+            target = target.__func__
+        else:
+            target = inspect.getattr_static(type(target), "__call__", None)
+    return None
+
+
+def source_line(target: Any) -> tuple[str, int] | None:
+    function = plain_function(target)
+    code = function and getattr(inspect.unwrap(function), "__code__", None)
+    return (code.co_filename, code.co_firstlineno) if code else None
+
+
+def code_facts(target: Any) -> CodeFacts:
+    return _facts(tuple(_reachable(target)))
+
+
+@functools.lru_cache(maxsize=2048)
+def _facts(codes: tuple[types.CodeType, ...]) -> CodeFacts:
+    names = {name for code in codes for name in code.co_names}
+    listings = [_instructions(code) for code in codes]
+    exact = any(map(_tests_exact_type, listings))
+    sliced = any("SLICE" in i.opname or isinstance(i.argval, slice) for listing in listings for i in listing)
+    return CodeFacts(
+        watchable=bool(codes) and not exact and not names & _UNSEEN_READERS,
+        slices=sliced and not names & _SORTING,
+        picks=_picks(listings),
+        interrupts="interrupt" in names,
+    )
+
+
+def reducer_rule(reducer: Callable[[Any, Any], Any]) -> str | None:
+    """One of the rules that `spans.state.Channel` lists; None when the reducer's code settles nothing."""
+    if reducer in (operator.add, operator.iadd, operator.concat, operator.iconcat):
+        return "add"
+    if reducer in (operator.or_, operator.ior):
+        return "union"
+    if reducer in (max, min):
+        return "ranks"
+    function = plain_function(reducer)
+    if function is None:
+        return None
+    if function.__module__ == "langgraph.graph.message":
+        return "messages"
+    listing = _instructions(function.__code__)
+    if function is reducer and all(i.opname.startswith(_PURE) for i in listing):
+        # It calls nothing and can only hand back an argument, so trying it has no effect on the program.
+        try:
+            chosen = function("old", "new")
+            if chosen == "new":
+                return "last" if function(True, False) is False else "last_set"
+            if chosen == "old":
+                return "first"
+        except TypeError:
+            return None
+    operators = [i.argrepr for i in listing if i.opname == "BINARY_OP"]
+    codes = list(_reachable(function))
+    if any(_SORTING & set(code.co_names) for code in codes):
+        return "ranks"
+    if all(i.opname.startswith((*_PURE, "BINARY_OP")) for i in listing) and operators in (["+"], ["|"]):
+        return "add" if operators == ["+"] else "union"
+    return "compares" if any(_compares(_instructions(code)) for code in codes) else None
+
+
+def _compares(listing: list[dis.Instruction]) -> bool:
+    """Whether it looks at what the values are, beyond whether they are empty."""
+    words = any(i.opname == "LOAD_CONST" and isinstance(i.argval, str) and i.argval for i in listing)
+    tests = [i for i in listing if i.opname in ("COMPARE_OP", "CONTAINS_OP")]
+    return any(words or i.argval in ("<", ">", "<=", ">=") for i in tests)
+
+
+def _reachable(target: Any) -> Iterator[types.CodeType]:
+    """The function's code, and that of the functions which it names, closes over or defines."""
+    pending = [function] if (function := plain_function(target)) else []
+    seen = set(pending)
+    for function in pending:
+        codes = [function.__code__]
+        for code in codes:
+            codes += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+        yield from codes
+        names = [name for code in codes for name in code.co_names]
+        named = [function.__globals__.get(name) for name in names]
+        if (owner := getattr(target, "__self__", None)) is not None:
+            named += [inspect.getattr_static(type(owner), name, None) for name in names]
+        for other in (*named, *_closed_over(function)):
+            wanted = isinstance(other, types.FunctionType) and other not in seen and len(seen) < _MOST_FUNCTIONS
+            if wanted and not _is_library(other):
+                seen.add(other)
+                pending.append(other)
+
+
+def _closed_over(function: types.FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:
+            continue
+
+
+def _is_library(function: types.FunctionType) -> bool:
+    package = (function.__module__ or "").partition(".")[0]
+    return package in sys.stdlib_module_names or package.startswith(("langgraph", "langchain", "handoff_trace"))
+
+
+def _instructions(code: types.CodeType) -> list[dis.Instruction]:
+    return [i for i in dis.get_instructions(code) if i.opname not in _PLUMBING]
+
+
+def _tests_exact_type(listing: list[dis.Instruction]) -> bool:
+    """`x is dict`, the one test that tells the watching dict from a plain one."""
+    return any(a.opname == "LOAD_GLOBAL" and a.argval == "dict" and b.opname == "IS_OP" for a, b in pairwise(listing))
+
+
+def _picks(listings: list[list[dis.Instruction]]) -> dict[str, int]:
+    places: dict[str, set[int | None]] = {}
+    for listing in listings:
+        for at, instruction in enumerate(listing):
+            if instruction.opname == "LOAD_ATTR":
+                rest = listing[at + 1 : at + 3]
+            elif instruction.opname == "LOAD_CONST" and isinstance(instruction.argval, str):
+                rest = listing[at + 2 : at + 4] if _is_subscript(listing[at + 1]) else []
+            else:
+                continue
+            uses = [rest]
+            if rest and rest[0].opname == "STORE_FAST":
+                uses = [listing[n + 1 : n + 3] for n, i in enumerate(listing) if _loads(i, rest[0].argval)]
+            places.setdefault(instruction.argval, set()).update(map(_fixed_index, uses))
+    return {key: index for key, found in places.items() if len(found) == 1 and (index := found.pop()) is not None}
+
+
+def _loads(instruction: dis.Instruction, name: str) -> bool:
+    loaded = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
+    return "LOAD_FAST" in instruction.opname and name in loaded
+
+
+def _fixed_index(following: list[dis.Instruction]) -> int | None:
+    if len(following) == 2 and type(following[0].argval) is int and _is_subscript(following[1]):
+        return following[0].argval if following[0].opname in ("LOAD_CONST", "LOAD_SMALL_INT") else None
+    return None
+
+
+def _is_subscript(instruction: dis.Instruction) -> bool:
+    return instruction.opname == "BINARY_SUBSCR" or (instruction.opname == "BINARY_OP" and instruction.argrepr == "[]")

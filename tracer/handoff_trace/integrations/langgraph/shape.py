@@ -1,0 +1,166 @@
+"""A compiled graph's channels, schemas and nodes, described once and kept while the graph lives."""
+
+import inspect
+import typing
+import weakref
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langchain_core.runnables import RunnableLambda
+from langgraph._internal._runnable import RunnableCallable
+from langgraph.channels import AnyValue, LastValue
+
+from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts, function_of, reducer_rule, source_line
+from handoff_trace.integrations.langgraph.declarations import declared_at
+from handoff_trace.spans import keys
+from handoff_trace.spans.state import Channel, GraphState, Schema, to_record
+
+ROOT = "__root__"
+Role = Literal["function", "router", "writer"]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One of the runnables that make up a node's task."""
+
+    role: Role
+    name: str = ""
+    source: str | None = None
+    watchable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class NodeShape:
+    # By the id of the runnable, which the graph keeps alive.
+    parts: dict[int, Part]
+    attributes: dict[str, Any]
+    facts: CodeFacts
+    schema: str | None = None
+    routers: int = 0
+    # The node is a compiled graph, so its reads are those of the nodes inside.
+    is_graph: bool = False
+    # A RunnableLambda, which has no part to hook: it is watched from outside.
+    is_lambda: bool = False
+    hides_input: bool = False
+    hides_output: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class GraphShape:
+    # None for a graph without keyed state: the functional API, or a bare list as the state.
+    state: GraphState | None
+    record: dict[str, Any]
+    channels: dict[str, Channel]
+    nodes: dict[str, NodeShape]
+
+
+PLAIN_NODE = NodeShape({}, {}, code_facts(None))
+_shapes: "weakref.WeakKeyDictionary[Any, GraphShape]" = weakref.WeakKeyDictionary()
+
+
+def shape_of(graph: Any) -> GraphShape:
+    if (shape := _shapes.get(graph)) is None:
+        shape = _shapes[graph] = _describe(graph)
+    return shape
+
+
+def _describe(graph: Any) -> GraphShape:
+    builder = getattr(graph, "builder", None)
+    if builder is None or ROOT in builder.channels:
+        return GraphShape(None, {}, {}, {})
+    channels = {key: _channel(builder, key, channel) for key, channel in builder.channels.items()}
+    state = GraphState(
+        channels=tuple(channels.values()),
+        schemas=tuple(Schema(_name(s), tuple(fields), declared_at(s)) for s, fields in builder.schemas.items()),
+        schema=_name(builder.state_schema),
+        input_schema=_name(builder.input_schema),
+        output_schema=_name(builder.output_schema),
+    )
+    nodes = {name: _node(builder, name, node) for name, node in graph.nodes.items()}
+    return GraphShape(state, to_record(state), channels, nodes)
+
+
+def annotation_of(schema: type, key: str) -> Any:
+    """A key's annotation, without Required or NotRequired around it."""
+    try:
+        annotation = typing.get_type_hints(schema, include_extras=True).get(key)
+    except (NameError, TypeError):
+        return None
+    while typing.get_origin(annotation) in (typing.Required, typing.NotRequired):
+        annotation = typing.get_args(annotation)[0]
+    return annotation
+
+
+def _channel(builder: Any, key: str, channel: Any) -> Channel:
+    owners = [schema for schema, fields in builder.schemas.items() if key in fields]
+    schema = next((schema for schema in owners if builder.schemas[schema][key] is channel), owners[0])
+    place: dict[str, Any] = {"name": key, "schema": _name(schema), "source": declared_at(schema, key)}
+    if reducer := getattr(channel, "operator", None) or getattr(channel, "reducer", None):
+        return Channel(**place, kind="reducer", reducer=_reducer_name(reducer), rule=reducer_rule(reducer))
+    if isinstance(channel, AnyValue):
+        return Channel(**place, kind="reducer", reducer="AnyValue", rule="last")
+    if not isinstance(channel, LastValue):
+        return Channel(**place, kind="other")
+    ignored = next(filter(None, (_ignored_reducer(annotation_of(owner, key)) for owner in owners)), None)
+    return Channel(**place, ignored_reducer=ignored)
+
+
+def _ignored_reducer(annotation: Any) -> str | None:
+    """A reducer that LangGraph passed over: not last in `Annotated`, or inside `Optional`."""
+    for candidate in (annotation, *typing.get_args(annotation)):
+        for item in getattr(candidate, "__metadata__", ()):
+            if _takes_two(item):
+                return _reducer_name(item)
+    return None
+
+
+def _takes_two(item: Any) -> bool:
+    if isinstance(item, type) or not callable(item):
+        return False
+    try:
+        parameters = inspect.signature(item).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    return sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters) == 2
+
+
+def _reducer_name(reducer: Any) -> str:
+    if reducer_rule(reducer) == "messages":
+        return "add_messages"
+    name = getattr(reducer, "__name__", None) or getattr(getattr(reducer, "func", None), "__name__", None)
+    module = "operator." if getattr(reducer, "__module__", None) == "_operator" else ""
+    return module + (name or type(reducer).__name__)
+
+
+def _node(builder: Any, name: str, node: Any) -> NodeShape:
+    bound, spec = node.bound, builder.nodes.get(name)
+    is_function, is_lambda = type(bound) is RunnableCallable, type(bound) is RunnableLambda
+    function = function_of(bound) if is_function or is_lambda else None
+    facts = code_facts(function)
+    parts = {id(node.flat_writers[0]): Part("writer")}
+    if is_function:
+        parts[id(bound)] = Part("function", watchable=facts.watchable)
+    branches = builder.branches.get(name, {})
+    for label, branch in branches.items():
+        if type(branch.path) is RunnableCallable:
+            router = function_of(branch.path)
+            where = source_line(router)
+            parts[id(branch.path)] = Part(
+                "router", label, where and f"{where[0]}:{where[1]}", code_facts(router).watchable
+            )
+    policy, where = getattr(node, "trace_policy", None), source_line(function)
+    return NodeShape(
+        parts=parts,
+        attributes={keys.FILE: where[0], keys.LINE: where[1]} if where else {},
+        facts=facts,
+        schema=_name(spec.input_schema) if spec and spec.input_schema is not builder.state_schema else None,
+        routers=len(branches),
+        is_graph=hasattr(bound, "builder") and hasattr(bound, "channels"),
+        is_lambda=is_lambda,
+        hides_input=bool(policy and policy.process_inputs),
+        hides_output=bool(policy and policy.process_outputs),
+    )
+
+
+def _name(schema: Any) -> str:
+    return str(getattr(schema, "__name__", schema))
