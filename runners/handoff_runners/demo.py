@@ -10,6 +10,9 @@ from handoff_runners.pipelines import PIPELINES
 from handoff_tasks import load_tasks
 
 RECORDINGS = Path(__file__).parent / "recordings"
+# The pipeline whose recording also answers the arms of its ablation, and the arms that the demo runs.
+ABLATED = "relay-blind"
+ARMS = ("whole", "skip:reviewer")
 
 
 def recording_of(pipeline: Pipeline) -> Path:

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import handoff_trace as ht
-from handoff_runners.errors import ApprovalNeeded, Halt
+from handoff_runners.errors import ApprovalNeeded, Halt, LeftOut
 from handoff_runners.models.asking import Caller, calling
 from handoff_runners.models.choice import ModelChoice
+from handoff_runners.models.own_clients import serving_own_clients
 from handoff_runners.models.source import Source
 from handoff_runners.pipeline import Pipeline
 from handoff_tasks import Grade, Grader, Task, check_tasks, get_grader, grade, parse_answer
+from handoff_trace import integrations
 from handoff_trace.errors import ServiceError
 from handoff_trace.record.recorder import end_recordings, recorder_for
 
@@ -80,6 +82,9 @@ class Observer:
 class Variation:
     """How an experiment departs from a job. This one does not."""
 
+    def started(self, run_id: str) -> None:
+        pass
+
     def attempts(self, job: Job) -> list[tuple[Task, int]]:
         return [(task, repeat) for repeat in range(job.repeats) for task in job.tasks]
 
@@ -118,7 +123,7 @@ def recording(folder: Path, otlp: str | None = None) -> Iterator[None]:
 
 def check_job(job: Job, source: Source) -> None:
     """Raise for whatever would fail every task, before anything is recorded."""
-    # INSTALL
+    integrations.install()
     with redirect_stdout(sys.stderr):
         _ = job.pipeline.parameters
     check_tasks(job.tasks, job.grader)
@@ -131,7 +136,7 @@ def check_job(job: Job, source: Source) -> None:
 def run_job(job: Job, source: Source, observer: Observer | None = None, variation: Variation | None = None) -> Ran:
     """Record the job as one run. A failed task counts as wrong, and the run goes on."""
     observer, variation = observer or Observer(), variation or Variation()
-    # INSTALL
+    integrations.install()
     source.start_run()
     attempts, failures, in_a_row = variation.attempts(job), [], 0
     model = job.choice.model or source.default_model()
@@ -145,13 +150,17 @@ def run_job(job: Job, source: Source, observer: Observer | None = None, variatio
         settings=job.settings,
         store=_folder.get(),
     )
+    clients = nullcontext() if job.pipeline.built_in else serving_own_clients()
     # One event loop serves every task, since an async client is tied to the loop that first used it.
-    with run, closing(asyncio.Runner()) as loop, redirect_stdout(sys.stderr):
+    with run, clients, closing(asyncio.Runner()) as loop, redirect_stdout(sys.stderr):
         observer.started(run.id, job.run_name, len(attempts))
+        variation.started(run.id)
         attempt = _Attempts(job, source, observer, variation, loop)
         for task, repeat in attempts:
             try:
                 attempt(task, repeat)
+            except LeftOut:
+                observer.finished(task, None)
             except Exception as error:
                 if variation.ends_run(error):
                     raise
@@ -181,14 +190,14 @@ class _Attempts:
             "approve": self._observer.approve,
         } | self._model()
         with (
-            calling(Caller(self._source, job.choice, job.pipeline.name, task.id, repeat)),
             ht.task(task.id, input=task.input, expected=task.expected, repeat=repeat, grade=self._steps(task)) as trace,
             self._variation.around(task, repeat),
         ):
             try:
-                answer = trace.output(job.pipeline.call(task.input, provided, job.options, self._loop))
-            except SystemExit as error:
-                raise RuntimeError(f"the pipeline called sys.exit({error.code!r})") from error
+                with calling(Caller(self._source, job.choice, job.pipeline.name, task.id, repeat)):
+                    answer = trace.output(job.pipeline.call(task.input, provided, job.options, self._loop))
+            except (SystemExit, asyncio.CancelledError) as error:
+                raise RuntimeError(f"the pipeline ended with {error!r}") from error
             for score in _scores(grade(task, answer, self._grader)):
                 ht.score(score.name, score.value, answer=score.answer, explanation=score.explanation, flags=score.flags)
 

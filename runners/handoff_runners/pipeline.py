@@ -114,7 +114,8 @@ def _typed(name: str, text: str, default: object) -> Any:
     try:
         if isinstance(default, bool):
             return _BOOLEANS[text.lower()]
-        return type(default)(text) if type(default) in (int, float, str) else literal(text)
+        kind: type = type(default)
+        return kind(text) if kind in (int, float, str) else literal(text)
     except (KeyError, ValueError):
-        kind = {bool: "true or false", int: "a whole number"}.get(type(default), "a number")
-        raise InputError(f'--set {name} takes {kind}, not "{text}".') from None
+        wanted = {bool: "true or false", int: "a whole number"}.get(type(default), "a number")
+        raise InputError(f'--set {name} takes {wanted}, not "{text}".') from None

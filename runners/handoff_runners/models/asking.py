@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import handoff_trace as ht
+from handoff_runners.errors import NotRecorded
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.models.source import Place, Reply, Source
 from handoff_trace.errors import InputError
@@ -24,22 +25,33 @@ class Caller:
     pipeline: str
     task: str
     repeat: int = 0
+    unanswered: list[NotRecorded] = field(default_factory=list)
 
     def place(self, step: str | None = None) -> Place:
         """Where a call made now belongs. Outside any step, the pipeline stands for it."""
         return Place(self.task, step or next(_open_steps(), self.pipeline), self.repeat)
 
 
-active_caller: ContextVar[Caller | None] = ContextVar("handoff_runners.caller", default=None)
+# No context variable: tasks run one at a time, and a thread that a pipeline starts must find it too.
+active_caller: Caller | None = None
+# True while `chat` has a request under way, which is then no call of the pipeline's own client.
+is_asking = ContextVar("handoff_runners.asking", default=False)
 
 
 @contextmanager
 def calling(caller: Caller) -> Iterator[None]:
-    token = active_caller.set(caller)
+    """Raises the first reply that a recording lacked, even where the pipeline's client hid or survived it."""
+    global active_caller
+    outer, active_caller = active_caller, caller
     try:
         yield
+    except Exception:
+        if not caller.unanswered:
+            raise
     finally:
-        active_caller.reset(token)
+        active_caller = outer
+    if caller.unanswered:
+        raise caller.unanswered[0]
 
 
 def ask(
@@ -61,18 +73,24 @@ def chat(
 
     `step` is the name that `--model STEP=M` and replay lines go by; by default, that of the step making the call.
     """
-    caller = active_caller.get()
+    caller = active_caller
     if caller is None:
         raise InputError(
-            "ask() and chat() work only inside a pipeline that `handoff-trace run` started. "
-            "In a thread of your own, call them through contextvars.copy_context().run."
+            "ask() and chat() work only inside a pipeline. Start it with `handoff-trace run module:function`."
         )
     place = caller.place(step)
     model = caller.choice.model_for([place.step, *_open_steps()]) or caller.source.default_model(place)
     parts = {"model": model, "messages": [dict(message) for message in messages], "format": schema, "tools": [*tools]}
     request = {key: value for key, value in parts.items() if value} | caller.choice.settings(place.repeat, max_tokens)
     with ht.llm_call(request, provider=caller.source.provider) as call:
-        reply = caller.source.answer(request, place)
+        token = is_asking.set(True)
+        try:
+            reply = caller.source.answer(request, place)
+        except NotRecorded as error:
+            caller.unanswered.append(error)
+            raise
+        finally:
+            is_asking.reset(token)
         if reply.overflow:
             call.overflowed(reply.context_window)
         call.reply(

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 # Ollama takes these beside `options`, and ignores them inside it.
-_TOP_LEVEL = ("think", "keep_alive")
+TOP_LEVEL = ("think", "keep_alive")
 _SEED = 7
 
 
@@ -38,5 +38,5 @@ class ModelChoice:
         """A request's sampling settings. The user's options outrank the pipeline's token limit."""
         options = {"temperature": 0, "num_predict": max_tokens, **self.options, "seed": self.seed(repeat)}
         # Thinking is off unless asked for: it would use up a step's token limit before the answer starts.
-        beside = {"think": False} | {key: options.pop(key) for key in _TOP_LEVEL if key in options}
+        beside = {"think": False} | {key: options.pop(key) for key in TOP_LEVEL if key in options}
         return {"options": options, **beside}

@@ -53,6 +53,9 @@ class Replay(Source):
             self._used.add(id(line))
         return replace(line.reply, served="replay")
 
+    def recorded(self, request: Request, place: Place) -> Reply:
+        return self.answer(request, place)
+
     def _at(self, place: Place) -> list[Line]:
         return [line for line in self._lines.get(place.task, ()) if line.step == place.step]
 
@@ -88,9 +91,13 @@ def _differences(line: Line, request: Request) -> list[str]:
     if line.request is not None:
         then, now = _flat(line.request), _flat(request)
         found += [key for key in {**now, **then} if then.get(key) != now.get(key)]
-    elif line.prompt is not None and line.prompt != (request.get("messages") or [{}])[-1].get("content"):
+    elif line.prompt is not None and line.prompt != _last_text(request):
         found.append("prompt")
     return found
+
+
+def _last_text(request: Request) -> object:
+    return request["messages"][-1].get("content") if request.get("messages") else request.get("prompt")
 
 
 def _flat(request: Request) -> dict[str, object]:

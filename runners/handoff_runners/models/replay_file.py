@@ -42,7 +42,10 @@ class Line:
         request = essentials(self.request) if self.request else None
         optional = {
             "model": self.model,
-            "tool_calls": [{"name": call.name, "arguments": call.arguments} for call in self.reply.tool_calls],
+            "tool_calls": [
+                {"name": call.name, "arguments": call.arguments} | ({"id": call.id} if call.id else {})
+                for call in self.reply.tool_calls
+            ],
             **{name: getattr(self.reply, name) for name in _DETAILS},
             "prompt": self.prompt,
             "request": request and {key: value for key, value in request.items() if key != "model"},
@@ -106,5 +109,5 @@ def _tool_call(call: Any) -> ToolCall:
     if isinstance(function, dict):
         name, arguments = function.get("name"), function.get("arguments", {})
         if isinstance(name, str) and isinstance(arguments, dict):
-            return ToolCall(name, arguments)
+            return ToolCall(name, arguments, str(call["id"]) if call.get("id") else None)
     raise ValueError('each of "tool_calls" must be {"name": …, "arguments": {…}}')

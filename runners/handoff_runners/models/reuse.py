@@ -43,14 +43,29 @@ class Reusing(Source):
 
     def answer(self, request: Request, place: Place) -> Reply:
         key = place.task, request_key(request)
+        if reply := self._earlier(key):
+            return reply
+        return self._keep(key, self._source.answer(request, place))
+
+    def recorded(self, request: Request, place: Place) -> Reply | None:
+        if reply := self._earlier((place.task, request_key(request))):
+            return reply
+        reply = self._source.recorded(request, place)
         with self._lock:
-            replies, turn = self._replies.setdefault(key, []), self._turns.get(key, 0)
+            self.passed_on += 1
+        return reply
+
+    def _earlier(self, key: tuple[str, str]) -> Reply | None:
+        with self._lock:
+            replies, turn = self._replies.get(key, []), self._turns.get(key, 0)
             self._turns[key] = turn + 1
-            if turn < len(replies):
-                self.reused += 1
-                return replace(replies[turn], served="reuse")
-        reply = self._source.answer(request, place)
+            if turn >= len(replies):
+                return None
+            self.reused += 1
+            return replace(replies[turn], served="reuse")
+
+    def _keep(self, key: tuple[str, str], reply: Reply) -> Reply:
         with self._lock:
-            replies.append(reply)
+            self._replies.setdefault(key, []).append(reply)
             self.passed_on += 1
         return reply

@@ -9,14 +9,27 @@ from typing import Any, Literal
 # The body of an Ollama chat request: "model", "messages", "options", and "format" or "tools" where used.
 Request = Mapping[str, Any]
 
-# These say how a model runs, not what it is asked.
-_RUNTIME = {"keep_alive", "num_thread", "num_gpu", "main_gpu", "num_batch", "use_mmap", "use_mlock", "low_vram", "numa"}
+# These say how a model runs or delivers, not what it is asked.
+_RUNTIME = {
+    "stream",
+    "stream_options",
+    "keep_alive",
+    "num_thread",
+    "num_gpu",
+    "main_gpu",
+    "num_batch",
+    "use_mmap",
+    "use_mlock",
+    "low_vram",
+    "numa",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     name: str
     arguments: Mapping[str, Any]
+    id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +80,10 @@ class Source(ABC):
     def default_model(self, place: Place | None = None) -> str | None:
         """The model to name when the user chose none."""
 
+    def recorded(self, request: Request, place: Place) -> Reply | None:
+        """The reply if it needs no model; None where the pipeline's own client should send the request."""
+        return None
+
     def prepare(self, models: set[str]) -> None:  # noqa: B027
         """Called before each run of a built-in pipeline. Raises if it could not be served."""
 
@@ -76,10 +93,24 @@ class Source(ABC):
 
 def essentials(request: Request) -> dict[str, Any]:
     """The parts of a request that decide its reply."""
-    kept = {key: value for key, value in request.items() if key not in _RUNTIME and value is not None}
+    kept = {key: value for key, value in request.items() if key not in _RUNTIME and value not in (None, [])}
     if isinstance(options := kept.get("options"), Mapping):
         kept["options"] = {key: value for key, value in options.items() if key not in _RUNTIME}
+    if isinstance(messages := kept.get("messages"), list):
+        kept["messages"] = [_with_parsed_arguments(message) for message in messages]
     return kept
+
+
+def _with_parsed_arguments(message: Any) -> Any:
+    """An OpenAI tool call as a recording keeps it: not the spacing of its arguments, nor a server's extra keys."""
+    try:
+        calls = [
+            {"id": call["id"], "name": call["function"]["name"], "arguments": json.loads(call["function"]["arguments"])}
+            for call in message["tool_calls"]
+        ]
+    except (LookupError, TypeError, ValueError):
+        return message
+    return {"role": message.get("role"), "content": message.get("content") or "", "tool_calls": calls}
 
 
 def request_key(request: Request) -> str:

@@ -9,18 +9,21 @@ from handoff_trace.analysis.model import Trace
 from handoff_trace.analysis.summary import describe
 from handoff_trace.dialects import read_trace
 from handoff_trace.errors import InputError
+from handoff_trace.spans import keys
 from handoff_trace.store.reader import Store, StoredRun
 
 
 def lines_of(trace: Trace, pipeline: str) -> Iterator[Line]:
     """A line for each call that was answered. Outside any step, the pipeline stands for the step."""
     for call in trace.calls:
-        if call.status != "ok" or not call.replies:
+        if call.status != "ok" or not call.replies or call.span.attributes.get(keys.LLM_ABANDONED):
             continue
         message, step = call.replies[0], trace.step_of(call)
         reply = Reply(
             message.text,
-            tuple(ToolCall(c.name, c.arguments if isinstance(c.arguments, dict) else {}) for c in message.tool_calls),
+            tuple(
+                ToolCall(c.name, c.arguments if isinstance(c.arguments, dict) else {}, c.id) for c in message.tool_calls
+            ),
             message.reasoning,
             call.input_tokens,
             call.output_tokens,
@@ -31,6 +34,9 @@ def lines_of(trace: Trace, pipeline: str) -> Iterator[Line]:
         )
         request = call.request if isinstance(call.request, dict) else None
         prompt = call.messages[-1].text if call.messages and not request else None
+        if call.span.attributes.get(keys.MASKED):
+            # With a secret masked it is not what was sent or answered, so it goes by task and step, and is not reused.
+            request = prompt = None
         model = (request or {}).get("model") or call.model
         yield Line(trace.task or trace.root.name, step.name if step else pipeline, reply, model, request, prompt)
 
@@ -50,7 +56,7 @@ def save_replay(store: Store, runs: Iterable[StoredRun], path: Path) -> int:
         earlier = set(written)
         for line in run_lines(store, run):
             key = line.task, request_key(line.request or {}) + repr(line.reply)
-            if key not in earlier:
+            if key not in earlier or line.request is None:
                 written.add(key)
                 lines.append(line)
     if not lines:

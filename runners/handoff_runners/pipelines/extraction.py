@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from handoff_runners import ask
+from handoff_runners import Reply, chat
+
+REVISE = "Keep what is right in the draft and correct what is wrong. "
 
 
 def prompt(sections: Mapping[str, str], instruction: str) -> str:
@@ -12,7 +14,12 @@ def prompt(sections: Mapping[str, str], instruction: str) -> str:
 
 def extract(sections: Mapping[str, str], fields: Sequence[str], lead: str = "") -> str:
     """The model's answer, as the text of a JSON object."""
+    return extraction(sections, fields, lead).text
+
+
+def extraction(sections: Mapping[str, str], fields: Sequence[str], lead: str = "") -> Reply:
     questions = "\n".join(f"{field}: What was the {field.replace('_', ' ')}?" for field in fields)
     instruction = f"{lead}Reply with a JSON object that answers each question in a few words from the text above."
     schema = {"type": "object", "properties": {field: {"type": "string"} for field in fields}, "required": [*fields]}
-    return ask(prompt(sections, f"{instruction}\n{questions}"), schema=schema, max_tokens=60 * len(fields) + 20)
+    message = {"role": "user", "content": prompt(sections, f"{instruction}\n{questions}")}
+    return chat([message], schema=schema, max_tokens=60 * len(fields) + 20)

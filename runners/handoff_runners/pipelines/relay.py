@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import handoff_trace as ht
 from handoff_runners import ask
-from handoff_runners.pipelines.extraction import extract, prompt
+from handoff_runners.pipelines.extraction import REVISE, extract, prompt
 
 
 @ht.step
@@ -21,8 +21,7 @@ def executor(plan: str, fields: Sequence[str], report: str = "") -> str:
 
 @ht.step
 def reviewer(answer: str, fields: Sequence[str], report: str = "") -> str:
-    lead = "Keep what is right in the draft and correct what is wrong. "
-    return extract({"Report": report, "Draft answer": answer}, fields, lead if answer else "")
+    return extract({"Report": report, "Draft answer": answer}, fields, REVISE if answer else "")
 
 
 def first_sentence(plan: str) -> str:

@@ -19,6 +19,10 @@ class Intervention:
         """What the consumer gets. The names are those that the call gave."""
         return seen
 
+    def merged(self, producers: list[str], consumer: str | None, key: str | None, values: list[Any], seen: Any) -> Any:
+        """What the consumer of a merge gets."""
+        return seen
+
     def step(
         self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Skip | tuple[tuple[Any, ...], dict[str, Any]]:

@@ -109,7 +109,7 @@ def command(
                     options=share,
                     grader=grader,
                     repeats=repeats,
-                    replay=replay and str(replay.resolve()),
+                    replay=str(replay.resolve()) if replay else None,
                 )
                 for pipeline, share in zip(pipelines, shares, strict=True)
             ]

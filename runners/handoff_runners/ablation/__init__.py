@@ -1,0 +1,1 @@
+"""Running a stored run again with one thing changed per arm."""

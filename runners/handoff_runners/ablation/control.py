@@ -1,0 +1,24 @@
+"""The control arm: would one agent do as well with the tokens that the pipeline spent?"""
+
+from collections.abc import Mapping, Sequence
+
+import handoff_trace as ht
+from handoff_runners.pipeline import Pipeline
+from handoff_runners.pipelines.extraction import REVISE, extraction
+
+CONTROL = Pipeline("control", f"{__name__}:control")
+MOST_CALLS = 20
+
+
+def control(report: str, fields: Sequence[str], extra: Mapping[str, float]) -> str:
+    """Answer, then revise for as long as another call brings the spend closer to `extra["tokens"]`."""
+    answer, spent = "", 0
+    for attempt in range(1, MOST_CALLS + 1):
+        with ht.step("agent", input={"report": report, "draft": answer}, attempt=attempt) as step:
+            reply = extraction({"Report": report, "Draft answer": answer}, fields, REVISE if answer else "")
+            answer = step.output(reply.text)
+        cost = (reply.input_tokens or 0) + (reply.output_tokens or 0)
+        spent += cost
+        if not cost or spent + cost / 2 >= extra["tokens"]:
+            break
+    return answer
