@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from handoff_trace.analysis.ablation import latest_arms, verdicts_for
 from handoff_trace.analysis.comparison import Comparison, Flip, compare_runs, flaky_tasks, interval_of
 from handoff_trace.analysis.groups import group_findings
 from handoff_trace.analysis.measures import Measure
@@ -9,6 +10,7 @@ from handoff_trace.analysis.outcome import Usage
 from handoff_trace.analysis.prices import Price, cost
 from handoff_trace.analysis.summary import Latency, RunSummary
 from handoff_trace.config import load_config
+from handoff_tui.reports.ablation import ablation_blocks
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.terminal import print_blocks
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
@@ -31,6 +33,8 @@ def run_labels(summaries: Sequence[RunSummary]) -> dict[str, str]:
 
 
 def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price]) -> Iterator[Block]:
+    arms = arms_among(summaries)
+    summaries = without_arms(summaries)
     labels = run_labels(summaries)
     yield Table(_HEADERS, tuple(row for run in summaries for row in _rows(run, labels[run.info.id])))
     for run in summaries:
@@ -44,6 +48,24 @@ def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price])
         if comparison.test or len(summaries) == 2:
             yield Heading(f"{labels[candidate.info.id]} against {labels[summaries[0].info.id]}")
             yield from _comparison(comparison)
+    for run in summaries:
+        if run.info.id in arms:
+            yield from ablation_blocks(run, verdicts_for(run, arms[run.info.id]))
+
+
+def arms_among(summaries: Sequence[RunSummary]) -> dict[str, list[RunSummary]]:
+    """By parent, the ablation arms that a report shows as verdicts. A run and one arm are compared as any two runs."""
+    parents = {run.info.id for run in summaries if run.info.parent is None} if len(summaries) > 2 else set()
+    arms: dict[str, list[RunSummary]] = {}
+    for run in summaries:
+        if run.info.parent in parents and latest_arms([run.info]):
+            arms.setdefault(run.info.parent or "", []).append(run)
+    return arms
+
+
+def without_arms(summaries: Sequence[RunSummary]) -> list[RunSummary]:
+    arms = {arm.info.id for of_one in arms_among(summaries).values() for arm in of_one}
+    return [run for run in summaries if run.info.id not in arms]
 
 
 def _rows(run: RunSummary, label: str) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from handoff_tui.reports.findings import FindingsReport
 from handoff_tui.reports.html.charts import accuracy_against_tokens, accuracy_bars
 from handoff_tui.reports.html.flow import flow_picture
 from handoff_tui.reports.html.markup import Markup, render_blocks, tag
-from handoff_tui.reports.summary import run_labels, summary_blocks
+from handoff_tui.reports.summary import run_labels, summary_blocks, without_arms
 
 # Payloads are escaped; the policy is a second guard, should one ever slip through.
 _HEAD = Markup(
@@ -36,9 +36,10 @@ def _sections(store: Store, runs: Sequence[StoredRun], config: Config) -> Iterat
     named = [(labels[run.info.id] + (" (replayed)" if run.info.replayed else ""), run) for run in summaries]
     yield tag("div", accuracy_bars(named), accuracy_against_tokens(named), class_="charts")
     yield tag("section", tag("h2", "Summary"), render_blocks(summary_blocks(summaries, config.prices)))
+    detailed = {run.info.id for run in without_arms(summaries) if run.findings or len(run.steps) > 1}
     for run, (label, summary) in zip(runs, named, strict=True):
-        flow = flow_of(summary.outcomes)
-        if summary.findings or (summary.has_payloads and len(summary.steps) > 1):
+        if run.id in detailed and summary.has_payloads:
+            flow = flow_of(summary.outcomes)
             every = run.traces <= _EVERY_DIFF_UP_TO
             report = FindingsReport.of(analyses(store, run, config.accepted), every=every)
             yield tag("section", tag("h2", label), flow_picture(flow), render_blocks(report.blocks(whole=True)))
