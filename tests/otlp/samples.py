@@ -4,6 +4,7 @@ import json
 import random
 import struct
 from dataclasses import asdict, replace
+from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -14,6 +15,7 @@ from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Event, Link, Span
 from handoff_trace.store.journal import Journal
 
+FOREIGN = sorted((Path(__file__).parents[1] / "dialects" / "fixtures").glob("*-openinference.pb.gz"))
 START = 1_700_000_000_123_456_789
 PLAN = "Check the pool size first. Then compare the deploy times, and name the service that ran out of connections. é✓"
 TEXTS = ["", "plain", "é✓😀", 'q"\\/\n\t\x00\x1b[2J', "\u2028\ufeff", '["a"]', "true", "NaN", "x" * 3000]

@@ -9,9 +9,7 @@ from handoff_trace.otlp.files import otlp_json
 from handoff_trace.otlp.files.parquet import COLUMNS
 from handoff_trace.otlp.importing import import_sources
 from handoff_trace.otlp.send import send_runs
-from tests.otlp.samples import PLAN, exactly, put, random_spans, recorded_relay, span, stored
-
-FOREIGN = "tests/dialects"
+from tests.otlp.samples import FOREIGN, PLAN, exactly, put, random_spans, recorded_relay, span, stored
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -34,12 +32,10 @@ def test_every_value_type_survives_the_wire(store, other, receiver, monkeypatch,
 
 
 @pytest.mark.parametrize("file_format", ["otlp-json", "jaeger-json"])
-def test_a_round_trip_gives_the_same_summaries_and_findings(cli, store, other, request, file_format):
+def test_a_round_trip_gives_the_same_summaries_and_findings(cli, store, other, file_format):
     recorded_relay("cut")
     recorded_relay("whole", cap=None)
-    foreign = sorted((request.config.rootpath / FOREIGN).rglob("*.jsonl"))
-    assert foreign
-    cli("import", *foreign)
+    assert cli("import", *FOREIGN).exit_code == 0
     runs = [run.id for run in store.runs()]
 
     exported = cli("export", *runs, "--format", file_format)

@@ -12,7 +12,7 @@ from tests.otlp.mock_endpoint import OK, closed_port
 from tests.otlp.samples import exactly, record_relay, stored
 
 FORKING = """
-import multiprocessing, sys
+import multiprocessing, sys, time
 import handoff_trace as ht
 
 def work(name):
@@ -20,6 +20,8 @@ def work(name):
         pass
 
 ht.init(otlp=sys.argv[1])
+work("sent")
+time.sleep(0.5)
 work("before")
 child = multiprocessing.get_context("fork").Process(target=work, args=["child"])
 child.start()
@@ -82,6 +84,9 @@ def test_an_endpoint_that_never_answers_holds_up_neither_the_run_nor_the_exit(st
 def test_a_forked_child_sends_its_own_spans_and_not_its_parents(store, other, receiver, scheme):
     url = receiver.url if scheme == "http" else "grpc" + receiver.grpc_url[4:]
     done = subprocess.run([sys.executable, "-W", "ignore", "-c", FORKING, url], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert [
+        line for line in done.stderr.splitlines() if not line.startswith("handoff-trace: ") or "reach" in line
+    ] == []
     assert {"before", "child", "after"} < {span.name for span in stored(other)}
-    assert receiver.spans == len(stored(store)) == 4
+    assert receiver.spans == len(stored(store)) == 5

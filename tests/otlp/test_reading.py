@@ -276,6 +276,23 @@ def test_a_span_past_a_limit_is_refused(read, monkeypatch, write, limit, value, 
     assert reason in problems[0]
 
 
+@pytest.mark.parametrize(
+    "data",
+    [b"\n\2\x12\0" * 9000, b"\0\0\0\2\n\0" + b"\0" * 9000, b"{}\n" * 9000, b'{"data":[\n' + b"{}," * 9000 + b"{}]}"],
+    ids=["protobuf", "framed", "lines", "document"],
+)
+def test_a_file_of_empty_parts_is_not_read_to_its_end(read, monkeypatch, data):
+    monkeypatch.setattr(limits, "EMPTY_PARTS", 100)
+    assert "too short to hold a span" in read(data)[1][0]
+
+
+def test_the_spans_after_a_large_one_do_not_count_as_its_members(read, monkeypatch):
+    monkeypatch.setattr(json_scanner, "WHOLE_BYTES", 2000)
+    monkeypatch.setattr(limits, "SPAN_MEMBERS", 20)
+    spans = [span(attributes={"v": ",[{" * 50_000}), *map(span, range(2, 200))]
+    assert read(to_json(spans).replace(b"[", b"[\n", 1)) == (spans, [])
+
+
 def test_a_compression_bomb_is_refused(read, monkeypatch):
     monkeypatch.setattr(limits, "EXPANSION_FLOOR", 2**20)
     assert "expands" in read(gzip.compress(b" " * 2**24))[1][0]

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -7,7 +9,7 @@ from handoff_trace.otlp.receiver import Receiver
 from handoff_trace.otlp.transport import client
 from handoff_trace.otlp.transport.endpoint import resolve_endpoint
 from tests.otlp.mock_endpoint import OK, closed_port
-from tests.otlp.samples import put, recorded_relay, span, stored
+from tests.otlp.samples import FOREIGN, put, recorded_relay, span, stored
 
 
 def attributes(message):
@@ -81,14 +83,16 @@ def test_spans_go_with_their_own_ids_and_times_and_the_link_opens_the_loss(cli, 
     assert f"http://127.0.0.1:16686/trace/{lossy.trace_id.hex()}" in result.stdout
 
 
-def test_a_loss_that_only_analysis_finds_is_readable_on_its_consumer(cli, endpoint, request):
-    cli("import", next(request.config.rootpath.glob("tests/dialects/**/langgraph-openinference.jsonl")))
+def test_each_loss_that_only_analysis_finds_is_readable_on_a_tagged_span(cli, store, endpoint):
+    cli("import", *FOREIGN)
+    losses = [f for f in json.loads(cli("check", "--json").stdout)["findings"] if f["severity"] == "loss"]
     cli("export", "--jaeger", endpoint.url)
-    events = [attributes(e) for sent in endpoint.spans for e in sent.events if attributes(sent).get("handoff.loss")]
-    (cut,) = [event for event in events if event["handoff.loss.kind"] == "truncated"]
-    assert (cut["producer"], cut["inferred"], len(cut["produced"])) == ("planner", True, 248)
-    assert cut["produced"].startswith(cut["prompted"])
-    assert len(cut["prompted"]) < 63
+    tagged = [sent for sent in endpoint.spans if attributes(sent).get("handoff.loss")]
+    events = [attributes(event) for sent in tagged for event in sent.events if event.name == "handoff.loss"]
+    assert sorted(event["message"] for event in events) == sorted(loss["message"] for loss in losses)
+    cut = next(event for event in events if event["handoff.loss.kind"] == "truncated")
+    assert len(cut["produced"]) > len(cut.get("prompted") or cut["seen"]) > 0
+    assert len(endpoint.spans) == len(stored(store))
 
 
 def test_a_sound_run_has_no_loss_tag(cli, endpoint):

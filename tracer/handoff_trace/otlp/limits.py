@@ -9,6 +9,8 @@ REQUEST_SPANS = 100_000
 SPAN_BYTES = 160 * MIB
 # Members of one span. Empty ones take two or three bytes each in a file and thirty times that in memory.
 SPAN_MEMBERS = 1_000_000
+# After this many parts that are too short to hold a span, the rest is taken for more of the same.
+EMPTY_PARTS = 100_000
 # Levels of lists and maps in an attribute. Protobuf parsers stop at 100 messages, and a map level takes three.
 NESTING = 30
 # A compressed file may grow to EXPANSION_FLOOR, and beyond that to EXPANSION times its size.

@@ -9,7 +9,7 @@ from handoff_trace.otlp.read.jaeger import read_jaeger_trace
 from handoff_trace.otlp.read.json_scanner import SCOPES, WRAPPERS
 from handoff_trace.otlp.read.json_stream import read_json
 from handoff_trace.otlp.read.otlp_json import read_resource_spans
-from handoff_trace.otlp.read.records import BadRecord, OtherSignal, Problem, Record
+from handoff_trace.otlp.read.records import FILLER, BadRecord, OtherSignal, Problem, Record
 from handoff_trace.otlp.read.wire import ZSTD_MAGIC, read_framed, read_protobuf
 
 KNOWN = "OTLP (JSON or protobuf), a Collector's file export, or Jaeger's JSON"
@@ -42,11 +42,15 @@ def read_records(file: IO[bytes]) -> Iterator[Record]:
 
 
 def read_json_records(file: IO[bytes]) -> Iterator[Record]:
+    barren = 0
     for found in read_json(file):
-        if isinstance(found, Problem):
-            yield found
-        else:
-            yield from _document(*found, depth=0)
+        barren += 1
+        for record in [found] if isinstance(found, Problem) else _document(*found, depth=0):
+            barren = 0
+            yield record
+        if barren > limits.EMPTY_PARTS:
+            yield Problem("", FILLER)
+            return
 
 
 def _document(line: int, value: Any, depth: int) -> Iterator[Record]:

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.json_fields import as_list
-from handoff_trace.otlp.read.records import TOO_DEEP, TOO_LARGE, TOO_MANY, BadRecord
+from handoff_trace.otlp.read.records import TOO_DEEP, TOO_LARGE, TOO_MANY, BadRecord, refuse_filler
 
 # Fields whose members each stand alone: OTLP's, Tempo's, and those of Jaeger's two query APIs.
 WRAPPERS = ("resourceSpans", "resource_spans", "batches", "data", "result", "trace")
@@ -22,7 +22,7 @@ SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumen
 WHOLE_BYTES = 2 * limits.SPAN_MEMBERS
 _READ_BYTES = 2**16
 _BLANK = re.compile(r"(?:[ \t\r\n]+|\xef\xbb\xbf)*+")
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([][{},])')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -117,13 +117,11 @@ class Scanner:
         if self._peek() != "[":
             return self._value()
         spans = _Deferred(self._file)
-        for count, _ in enumerate(self._items("]")):
+        for _ in self._items("]"):
             self._peek()
             line, start = self.line, self.offset
             self._skip()
             spans.places.extend((line, start, self.offset))
-            if count >= limits.SPAN_MEMBERS // 10 and self.offset - spans.places[1] < 16 * count:
-                raise BadRecord('"spans" holds a great many values that are too short to be spans')
         return spans
 
     def _keys(self) -> Iterator[str]:
@@ -140,9 +138,11 @@ class Scanner:
 
     def _items(self, closer: str) -> Iterator[None]:
         self._at += 1
+        start, count = self.offset, 0
         if self._peek() != closer:
             yield None
             while self._peek() == ",":
+                refuse_filler(count := count + 1, self.offset - start)
                 self._at += 1
                 yield None
             if self._peek() != closer:
@@ -207,10 +207,15 @@ class Scanner:
 
 
 def _has_too_many_members(text: str) -> bool:
-    """Counted before parsing. The buffer is at most twice the value, and an attribute takes two commas."""
-    allowed = 2 * limits.SPAN_MEMBERS
-    count = text.count(",")
-    if count > allowed:
-        for string in _STRING.finditer(text):
-            count -= text.count(",", *string.span())
-    return count > allowed
+    """Of the value that the text starts with, counted before parsing. A member takes two to four of these marks."""
+    allowed = 3 * limits.SPAN_MEMBERS
+    if sum(map(text.count, ",[{")) <= allowed:
+        return False
+    depth = 0
+    for token in _TOKEN.finditer(text):
+        if mark := token[1]:
+            depth += (mark in "[{") - (mark in "]}")
+            allowed -= mark in ",[{"
+        if depth <= 0 or allowed < 0:
+            break
+    return allowed < 0

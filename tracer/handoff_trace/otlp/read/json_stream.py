@@ -23,8 +23,12 @@ def read_json(file: IO[bytes]) -> Iterator[Found]:
         file.seek(position)
         if not (text := file.readline(WHOLE_BYTES)):
             return
+        if text.isspace():
+            text += (more := file.read(4096))[: more.rfind(b"\n", 0, len(more) - len(more.lstrip())) + 1]
+            position, line = position + len(text), line + text.count(b"\n")
+            continue
         is_whole = text.endswith(b"\n") or len(text) < WHOLE_BYTES
-        if (is_whole and text.isspace()) or (in_wreck and text.startswith(_INNER)):
+        if in_wreck and text.startswith(_INNER):
             position, line = _next_line(file, position), line + 1
             continue
         in_wreck = False

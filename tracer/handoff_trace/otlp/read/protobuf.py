@@ -34,6 +34,8 @@ class Origin:
 
 def read_resource_spans(message: trace_pb2.ResourceSpans, place: str) -> Iterator[Record]:
     for scoped in message.scope_spans:
+        if not scoped.spans:
+            continue
         try:
             origin = read_origin(message, scoped)
         except BadRecord as error:

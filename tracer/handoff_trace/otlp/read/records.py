@@ -17,6 +17,7 @@ LAST_NS = 2**63 - 1
 TOO_DEEP = f"a value is nested more than {limits.NESTING} levels deep, which is the limit"
 TOO_LARGE = f"a span is larger than {limits.SPAN_BYTES // limits.MIB} MiB, which is the limit"
 TOO_MANY = f"a span has more than {limits.SPAN_MEMBERS:,} attributes and list items, which is the limit"
+FILLER = f"over {limits.EMPTY_PARTS:,} of its parts are too short to hold a span, so the rest was not read"
 # Run ids name files, so they must be safe on every file system.
 _RUN_ID = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[0-9a-z][0-9a-z_-]{0,63}")
 
@@ -42,6 +43,12 @@ class OtherSignal:
 
 # A span's run_id is empty unless the span names its run.
 Record = Span | Problem | OtherSignal
+
+
+def refuse_filler(parts: int, size: int) -> None:
+    """Millions of empty parts would take minutes to read. A span's ids alone take 28 bytes."""
+    if parts > limits.EMPTY_PARTS and size < 28 * parts:
+        raise BadRecord(FILLER)
 
 
 def derive_run_id(text: str) -> str:

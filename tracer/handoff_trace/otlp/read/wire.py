@@ -9,7 +9,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.protobuf import read_origin, read_resource_spans, read_span
-from handoff_trace.otlp.read.records import TOO_LARGE, TOO_MANY, BadRecord, Problem, Record
+from handoff_trace.otlp.read.records import TOO_LARGE, TOO_MANY, BadRecord, Problem, Record, refuse_filler
 
 M = TypeVar("M", bound=Message)
 
@@ -36,8 +36,9 @@ def read_protobuf(file: IO[bytes]) -> Iterator[Record]:
 
 def read_framed(file: IO[bytes]) -> Iterator[Record]:
     """The Collector's file export: each request follows its length, in four bytes."""
-    size, position = file.seek(0, io.SEEK_END), 0
+    size, position, count = file.seek(0, io.SEEK_END), 0, 0
     while position < size:
+        refuse_filler(count := count + 1, position)
         file.seek(position)
         end = position + 4 + int.from_bytes(file.read(4), "big")
         if end > size:
@@ -50,7 +51,7 @@ def read_framed(file: IO[bytes]) -> Iterator[Record]:
 def _request(file: IO[bytes], start: int, end: int) -> Iterator[Record]:
     reached = start
     try:
-        for field in _fields(file, start, end):
+        for field in _parts(file, start, end):
             if field.number == 1:
                 yield from _resource_spans(file, field)
             reached = field.end
@@ -77,18 +78,15 @@ def _resource_spans(file: IO[bytes], field: _Field) -> Iterator[Record]:
 
 
 def _children(file: IO[bytes], parent: _Field) -> Iterator[_Field]:
-    return (field for field in _fields(file, parent.start, parent.end) if field.number == _CHILDREN)
+    return (field for field in _parts(file, parent.start, parent.end) if field.number == _CHILDREN)
 
 
 def _without_children(kind: type[M], file: IO[bytes], parent: _Field) -> M:
     """The resource or scope may come after its spans, so it is read in a pass of its own."""
     message = kind()
-    for count, field in enumerate(_fields(file, parent.start, parent.end)):
+    for field in _parts(file, parent.start, parent.end):
         if field.number != _CHILDREN:
             message.MergeFrom(_parse(kind, file, field._replace(start=field.tag)))
-        elif count >= limits.SPAN_MEMBERS and field.end - parent.start < 16 * count:
-            # A span's ids alone take 28 bytes.
-            raise BadRecord(_DAMAGED)
     return message
 
 
@@ -116,6 +114,12 @@ def _count_members(file: IO[bytes], message: _Field, descriptor: Any) -> None:
             known = descriptor.fields_by_number.get(field.number)
             if known and known.message_type and field.end > field.start:
                 pending.append((field, known.message_type))
+
+
+def _parts(file: IO[bytes], start: int, end: int) -> Iterator[_Field]:
+    for count, field in enumerate(_fields(file, start, end)):
+        refuse_filler(count, field.end - start)
+        yield field
 
 
 def _fields(file: IO[bytes], position: int, end: int) -> Iterator[_Field]:

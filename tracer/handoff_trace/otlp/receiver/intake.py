@@ -118,5 +118,5 @@ def _decode(body: bytes, as_json: bool) -> tuple[list[Span], list[Problem]]:
         elif record.one_span:
             rejected.append(record)
         else:
-            raise Refusal(400, f"{record.place}: {record.reason}")
+            raise Refusal(400, ": ".join(filter(None, (record.place, record.reason))))
     return spans, rejected
