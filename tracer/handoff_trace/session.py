@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from handoff_trace import integrations
+from handoff_trace.errors import HandoffTraceError
 from handoff_trace.record import workers
 from handoff_trace.record.guard import guarded, warn_once
 from handoff_trace.record.privacy.masker import Rule
@@ -57,7 +58,10 @@ def _start(store: str | os.PathLike[str] | None, name: str | None, otlp: str | N
     workers.install()
     integrations.install()
     if run.owned and (url := otlp or os.environ.get(OTLP_VARIABLE)):
-        _forward(run.recorder, url)
+        try:
+            export_live(run.recorder, url)
+        except HandoffTraceError as error:
+            warn_once(f"spans go to the store only. {error}")
 
 
 @guarded
@@ -68,6 +72,16 @@ def report() -> None:
         print("Nothing is being recorded. Call handoff_trace.init() first.")
         return
     print(_ask_for_report(recording_of(place).recorder, "--so-far", capture=True), end="")
+
+
+def export_live(recorder: Recorder, url: str) -> None:
+    """Send the recording's spans, its workers' included, to an OTLP endpoint as they end."""
+    from handoff_trace.otlp.live import forward
+    from handoff_trace.record.following import Follower
+
+    forward(recorder, url)
+    if not recorder.followed:
+        Follower(recorder)
 
 
 def join_exec() -> None:
@@ -89,16 +103,6 @@ def _program_name() -> str:
     return name if name and not name.startswith("-") else "python"
 
 
-def _forward(recorder: Recorder, url: str) -> None:
-    from handoff_trace.errors import HandoffTraceError
-    from handoff_trace.otlp.live import forward
-
-    try:
-        forward(recorder, url)
-    except HandoffTraceError as error:
-        warn_once(f"spans go to the store only. {error}")
-
-
 @guarded
 def _at_exit(reporting: bool) -> None:
     run = process_run()
@@ -108,7 +112,7 @@ def _at_exit(reporting: bool) -> None:
     # Where the interpreter leaves an exception that nothing caught.
     run.end(None if interactive or "pytest" in sys.modules else getattr(sys, "last_value", None))
     if reporting and not interactive and run.recorder.written:
-        run.recorder.journal.close()
+        run.recorder.seal()
         _ask_for_report(run.recorder, "--final", capture=False)
         run.recorder.folds = False
 

@@ -31,7 +31,7 @@ class WatchedTest:
         if process_run() is self._run:
             set_process_run(self._before)
         self._run.end()
-        self._run.recorder.journal.close()
+        self._run.recorder.seal()
 
     def verdict(self) -> str | None:
         """Why the test fails, if it does. A test that recorded nothing fails too: it would pass whatever it lost."""
@@ -44,4 +44,5 @@ class WatchedTest:
             return f"no_losses: {error}"
         if not report.losses:
             return None
-        return f"{as_plain_text(report.blocks()).rstrip()}\nTo look closer: handoff-trace view --store {self._store.folder}"
+        diffs = as_plain_text(report.blocks()).rstrip()
+        return f"{diffs}\nTo look closer: handoff-trace view --store {self._store.folder}"

@@ -1,6 +1,7 @@
 """A recording: what one process writes to one store."""
 
 import atexit
+import importlib.util
 import os
 import threading
 from collections import deque
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from handoff_trace.errors import ServiceError
 from handoff_trace.record.guard import guarded, warn_once
 from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans.span import Span
@@ -36,6 +38,8 @@ class Recorder:
         # How to end each stream and generator that is under way, should the program exit without closing it.
         self.unfinished: dict[object, Callable[[], object]] = {}
         self.written = False
+        # Whether this process reads its workers' spans from their journals, for the listeners.
+        self.followed = False
         # False where another process folds the journal: a worker's parent, or `exec`.
         self.folds = True
         self._writing = _Writing()
@@ -82,14 +86,18 @@ class Recorder:
             self.unfinished.popitem()[1]()
 
     @guarded
-    def close(self) -> None:
-        """Seal the journal and fold it. What cannot be folded now stays readable, and the next command folds it."""
+    def seal(self) -> None:
         self.end_unfinished()
         self.journal.close()
         while self.closers:
             self.closers.pop()()
-        if self.folds and self.written:
-            from handoff_trace.errors import ServiceError
+
+    @guarded
+    def close(self) -> None:
+        """Seal the journal and fold it. What cannot be folded now stays readable, and the next command folds it."""
+        self.seal()
+        # A program under `exec` may have no DuckDB.
+        if self.folds and self.written and importlib.util.find_spec("duckdb"):
             from handoff_trace.store.fold import fold
 
             try:
@@ -121,6 +129,8 @@ def _after_fork() -> None:
         recorder.mask.lock = threading.Lock()
         recorder.unfinished.clear()
         recorder.folds = False
+        if recorder.followed:
+            recorder.listeners, recorder.closers = [], []
 
 
 if hasattr(os, "register_at_fork"):

@@ -26,7 +26,7 @@ def score(
 def accept(kind: str | None = None, *, key: str | None = None, reason: str = "") -> None:
     """Accept findings of this kind and key: they stay visible, as notes.
 
-    Inside a step it covers the findings that touch the step; inside a task, the task's; elsewhere, the run's from here.
+    Inside a step it covers the findings that touch the step; inside a task, the task's; elsewhere, the run's.
     """
     place = current()
     rule = {keys.ACCEPT_KIND: kind, keys.KEY: key, keys.ACCEPT_REASON: reason}
@@ -37,6 +37,8 @@ def accept(kind: str | None = None, *, key: str | None = None, reason: str = "")
             _remark(place, "accept", keys.ACCEPT_EVENT, rule)
             recording.loose.accepted += 1
         recording.accepted.append(rule)
+        if isinstance(place, Scope):
+            place.add_event(keys.ACCEPT_EVENT, rule)
 
 
 def _remark(place: Scope | Recording, name: str, event: str, attributes: dict[str, Any]) -> None:

@@ -1,15 +1,17 @@
 """Carrying the current scope into threads, executors and worker processes, as asyncio does for its tasks."""
 
 import functools
+import pickle
 import threading
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from handoff_trace import integrations
-from handoff_trace.record.guard import guarded
+from handoff_trace.record.guard import guarded, warn_once
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.record.imports import when_imported
+from handoff_trace.record.privacy.spans import EVERYTHING, add_rule, rules
 from handoff_trace.record.process import ProcessRun, Ticket, redeem, ticket_for
 from handoff_trace.record.scope import Recording, Scope, active, current, process_run, recording_of, set_process_run
 
@@ -103,7 +105,16 @@ class _Travelling:
     def __reduce__(self) -> tuple[Any, ...]:
         place = self._place
         span = (place.kind, place.name, tuple(place.context)) if isinstance(place, Scope) else None
-        return self._arrive, (ticket_for(recording_of(place)) | {"span": span, "clients": integrations.is_installed()},)
+        functions = [rule for rule in rules if callable(rule)]
+        extras = {"span": span, "clients": integrations.is_installed(), "mask": list(map(_pickled, functions))}
+        return self._arrive, (ticket_for(recording_of(place)) | extras,)
+
+
+def _pickled(function: object) -> bytes | None:
+    try:
+        return pickle.dumps(function)
+    except Exception:
+        return None
 
 
 def _settle(ticket: Ticket) -> None:
@@ -116,6 +127,11 @@ def _join(ticket: Ticket) -> Scope | Recording:
     install()
     if ticket["clients"]:
         integrations.install()
+    for pickled in filter(None, ticket["mask"]):
+        add_rule(pickle.loads(pickled))
+    if sum(map(callable, rules)) < len(ticket["mask"]):
+        warn_once("a worker masks every text, since a lambda given as `mask` cannot reach it. Use a named function.")
+        add_rule(EVERYTHING)
     recording = _joined.get(ticket["run"]) or _joined.setdefault(ticket["run"], redeem(ticket))
     own = process_run()
     if isinstance(recording, ProcessRun):

@@ -12,8 +12,14 @@ from handoff_tui.commands.options import chosen_folder, store_option
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND...", type=click.UNPROCESSED)
 @click.option("--name", metavar="NAME", help="The run's name.  [default: the script's or module's]")
+@click.option(
+    "--otlp",
+    metavar="URL",
+    envvar="HANDOFF_TRACE_OTLP",
+    help="Also send each span to this OTLP endpoint as it ends.  [default: $HANDOFF_TRACE_OTLP]",
+)
 @store_option
-def command(program: tuple[str, ...], name: str | None) -> None:
+def command(program: tuple[str, ...], name: str | None, otlp: str | None) -> None:
     """Trace an unmodified Python program, then report its losses on standard error.
 
     The program keeps its own output, input, signals and exit status. It may be in another environment, on Python 3.11
@@ -23,16 +29,18 @@ def command(program: tuple[str, ...], name: str | None) -> None:
     from handoff_trace.launch.running import exit_like, run_in_foreground
     from handoff_trace.record.process import ProcessRun, ticket_for
     from handoff_trace.record.recorder import Recorder
-    from handoff_trace.session import TICKET_VARIABLE
+    from handoff_trace.session import TICKET_VARIABLE, export_live
 
     recorder = Recorder(chosen_folder())
+    if otlp:
+        export_live(recorder, otlp)
     run = ProcessRun(recorder, name or _name_of(program))
     ticket = json.dumps(ticket_for(run) | {"python": sys.executable})
     status = run_in_foreground(program, lending_environment() | {TICKET_VARIABLE: ticket})
     # A shell reports a command that a signal killed as 128 plus its number.
     killed = status < 0 or status - 128 in (signal.SIGINT, signal.SIGTERM, 9)
     run.end(KeyboardInterrupt() if killed else None, failure=f"exit status {status}" if status else None)
-    recorder.journal.close()
+    recorder.seal()
 
     from handoff_tui.ending import report_recording
 

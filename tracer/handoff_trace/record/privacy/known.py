@@ -2,16 +2,15 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterator
 
 from handoff_trace.record.privacy.patterns import is_words
+from handoff_trace.spans.masks import FIRST_GLYPH, GLYPHS
 
 # Where a secret or a part of one stands in a text, and what replaces it.
 Patch = tuple[int, int, str]
 
-FIRST_GLYPH = 0x2880
 # What programs put in place of the text that they remove.
 CUT_MARK = re.compile(r"\s*(?:\.\.\.|…|\*\*\*|[\[(<][^\])>]{0,40}(?:trunc|omit|snip|cut|more|\.\.\.|…))")
 _MARK_BEFORE = re.compile(r"(?:\.\.\.|…|\*\*\*|[\])>])\s*\Z")
@@ -28,7 +27,7 @@ def mask_of(secret: str, key: bytes) -> str:
     glyphs = []
     for char in secret:
         shift, factor = state.digest()
-        glyphs.append(chr(FIRST_GLYPH + (shift + ord(char) * (factor | 1) + (ord(char) >> 7)) % 128))
+        glyphs.append(chr(FIRST_GLYPH + (shift + ord(char) * (factor | 1) + (ord(char) >> 7)) % GLYPHS))
         state.update(char.encode(errors="surrogatepass"))
     return "".join(glyphs)
 
@@ -63,9 +62,9 @@ class Known:
             found = text.find(anchor)
             while found >= 0:
                 origin = found - place
-                at = max(place, 0)
-                end = at + len(os.path.commonprefix([secret[at:], text[origin + at : origin + len(secret)]]))
-                start = at
+                start = end = max(place, 0)
+                while end < len(secret) and text.startswith(secret[end], origin + end):
+                    end += 1
                 while start > 0 and origin + start > 0 and secret[start - 1] == text[origin + start - 1]:
                     start -= 1
                 if self._is_no_accident(text, origin, start, end):

@@ -15,7 +15,7 @@ _PREFIX = (
 )
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _SHAPED = re.compile(
-    rf"{_START}(?:(?:{_PREFIX})([\w-]{{12,}})|A[KS]IA([A-Z0-9]{{16}})\b|eyJ([\w-]{{12,}}\.eyJ[\w-]+(?:\.[\w-]+)?))",
+    rf"{_START}(?:(?>{_PREFIX})([\w-]{{12,}})|A[KS]IA([A-Z0-9]{{16}})\b|eyJ([\w-]{{12,}}\.eyJ[\w-]+(?:\.[\w-]+)?))",
     re.ASCII,
 )
 _PUBLIC = re.compile(rf"(?:(?i:bearer|basic|token) +)?(?:{_PREFIX}|A[KS]IA|eyJ)?")
@@ -23,9 +23,8 @@ _BEARER = re.compile(
     r"(?:\bbearer|authorization\W{1,8}(?:basic|token)) +([\w.~+/=-]{7,}[\w=])", re.IGNORECASE | re.ASCII
 )
 _IN_URL = re.compile(r"://[^/\s:@\"'\\]{0,200}:([^/\s@\"\\]{1,200})@")
-_PRIVATE_KEY = re.compile(
-    r"PRIVATE KEY-----((?:(?:\s|\\+[nr])+[A-Za-z0-9+/=]{16,})+(?:(?:\s|\\+[nr])+[A-Za-z0-9+/=]+(?=(?:\s|\\+[nr])+-----))?)"
-)
+_BREAK, _BASE64 = r"(?:\s|\\+[nr])++", "[A-Za-z0-9+/=]"
+_PRIVATE_KEY = re.compile(rf"PRIVATE KEY-----((?:{_BREAK}{_BASE64}{{16,}})+(?:{_BREAK}{_BASE64}+(?={_BREAK}-----))?)")
 _KEY_LINE = re.compile(r"\\+[nr]|([A-Za-z0-9+/=]+)")
 
 # Under a sure name any value is a secret. The others have everyday meanings too, so the value must look like one.
@@ -41,7 +40,7 @@ _LABELLED = re.compile(
     r"""|(?P<opened>\\*["'])?(?P<bare>[^\s"'\\,;&)}\]]+))""",
     re.IGNORECASE,
 )
-_PLACEHOLDER = re.compile(r"[<{$*].*[>}*]|\$\w+|none|null|true|false|[\W_]*", re.IGNORECASE | re.DOTALL)
+_PLACEHOLDER = re.compile(r"\$?\{+ ?[\w.]* ?\}+|<[\w -]+>|\$[A-Z_]+|(?i:none|null|true|false)|[*•.…\s\u2880-\u28ff]*")
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _.-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
 
 _TOKEN_CHARS = (string.ascii_letters + string.digits + "_-").encode()

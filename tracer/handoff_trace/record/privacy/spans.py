@@ -4,6 +4,7 @@ import json
 import os
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +17,10 @@ from handoff_trace.spans.payload import OMITTED
 from handoff_trace.spans.span import Attributes, Span
 
 MASK_VARIABLE = "HANDOFF_TRACE_MASK"
+# The rule that stands in for one that cannot be applied.
+EVERYTHING = "(?s).+"
 # The user's rules hold for every recording of the process.
-rules: list[re.Pattern[str] | Any] = []
+rules: list[re.Pattern[str] | Callable[[str], Any]] = []
 
 _PAYLOADS = (keys.INPUT, keys.OUTPUT, keys.PRODUCED, keys.SEEN, keys.REFERENCE)
 _TYPE_KEYS = {key: keys.type_key(key) for key in _PAYLOADS}
@@ -53,7 +56,7 @@ class SpanMasker:
                 add_rule(pattern)
             except re.error as error:
                 warn_once(f"{MASK_VARIABLE} is no regular expression ({error}), so every text is masked. Correct it.")
-                add_rule("(?s).+")
+                add_rule(EVERYTHING)
 
     def __call__(self, span: Span) -> Span:
         with self.lock:

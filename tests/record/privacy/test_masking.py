@@ -1,0 +1,246 @@
+import copy
+import json
+import random
+import re
+import string
+
+import pytest
+
+import handoff_trace as ht
+from handoff_trace.record import scope
+from handoff_trace.record.privacy import spans as masking
+from handoff_trace.record.privacy.spans import SpanMasker
+from handoff_trace.spans import keys
+from handoff_trace.spans.span import Event, Link, Span
+from handoff_trace.store.reader import Store
+from tests.record.reading import by_name, findings, given, journal_text, output, spans
+
+GLYPHS = re.compile("[\u2880-\u28ff]+")
+
+
+def made_up(length, seed=0):
+    return "q7" + "".join(random.Random(seed).choices(string.ascii_letters + string.digits, k=length - 2))
+
+
+BODY = made_up(40)
+
+
+@pytest.fixture(autouse=True)
+def no_rules():
+    yield
+    masking.rules.clear()
+
+
+def span_with(attributes, **fields):
+    return Span(run_id="r", trace_id="t", span_id="s", name="n", start_ns=0, attributes=attributes, **fields)
+
+
+def masked(text, masker=None):
+    return (masker or SpanMasker())(span_with({keys.OUTPUT: text})).attributes[keys.OUTPUT]
+
+
+def masked_json(value, masker=None):
+    return json.loads((masker or SpanMasker())(span_with({"any": json.dumps(value)})).attributes["any"])
+
+
+SETTINGS = [
+    "use sk-{} now",
+    "use sk-proj-{} now",
+    "sk-ant-api03-{}",
+    "ghp_{}",
+    "(hf_{})",
+    "https://example.com/v1?key=AIza{}&alt=json",
+    "Authorization: Bearer {}",
+    "curl -H 'authorization: Basic {}'",
+    "postgres://app:{}@db/orders",
+    "DB_PASSWORD={}\nDEBUG=1",
+    "password: {}.",
+    '{{"api_key": "{}", "n": 1}}',
+    "{{'client_secret': '{}'}}",
+    '{{\\"token\\": \\"{}\\"}}',
+    "escaped\\nsk-{}",
+    "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
+]
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_secret_is_masked_and_what_is_around_it_is_not(setting):
+    for stored in (masked(setting.format(BODY)), masked_json({"a": [setting.format(BODY)]})["a"][0]):
+        assert GLYPHS.sub(lambda mask: "#" * len(mask[0]), stored) == setting.format("#" * 40)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Reset your password: click the link that we sent.",
+        "The password is too short, and the secret: patience.",
+        "max_tokens=512, token_count: 1234567890123456, tokens: [1, 2]",
+        "pip install sk-learn-is-a-great-library; a task-12345678901234567890",
+        "from huggingface_hub import hf_hub_download_with_retries",
+        "The bearer of this letter. Bearer authentication is on.",
+        'api_key=os.environ["KEY"], password=getpass(), api_key="<your key>", password="${PASSWORD}"',
+        "https://example.com:8080/users/@me, 550e8400-e29b-41d4-a716-446655440000",
+        "next token: hello, authorization: approved, cookie: chocolate",
+    ],
+)
+def test_ordinary_text_is_no_secret(text):
+    assert masked(text) == text
+
+
+def test_a_field_is_masked_by_its_name_and_look():
+    kept = {
+        "max_tokens": 512,
+        "token": "hello",
+        "secret": "the butler did it",
+        "password_hint": "a pet",
+        "authorization": "approved",
+        "properties": {"password": {"type": "string"}},
+        "api_key": None,
+    }
+    secret = {
+        "password": "admin",
+        "X-Api-Key": "abc",
+        "refreshToken": BODY,
+        "Cookie": "sid=a1b2c3; x=1",
+        "passwd": 4711,
+    }
+    stored = masked_json(kept | secret)
+    assert {name: stored[name] for name in kept} == kept
+    assert all(GLYPHS.fullmatch(stored[name]) and len(stored[name]) == len(str(secret[name])) for name in secret)
+
+
+def test_equal_secrets_stay_equal_and_different_ones_different():
+    masker = SpanMasker()
+    keys_ = [f"sk-{BODY}{last}" for last in string.ascii_letters]
+    stored = masked_json(keys_, masker)
+    assert len(set(stored)) == len(keys_)
+    assert masked_json({"api_key": keys_[0]}, masker) == {"api_key": stored[0]}
+    assert masked(f"Bearer {keys_[0]}", masker) == f"Bearer {stored[0]}"
+    assert masked(keys_[0]) != stored[0]
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.parametrize("mark", ["", "...", " [truncated]"])
+def test_a_cut_anywhere_is_the_same_cut_of_the_masked_text(setting, mark):
+    text = f"First {setting.format(BODY)} and then the rest."
+    key = random.Random(0).randbytes(16)
+    for place in range(1, len(text)):
+        masker = SpanMasker(key)
+        whole = masked(text, masker)
+        assert masked(text[:place] + mark, masker) == whole[:place] + mark
+        assert masked(mark + text[place:], masker) == mark + whole[place:]
+
+
+def test_a_cut_through_a_secret_is_reported_with_its_true_lengths_and_leaks_no_head(store):
+    plan = f"Call the billing API with sk-{BODY} and refund the order."
+    with ht.run("r"):
+        ht.step("executor")(len)(ht.handoff(ht.step("planner")(lambda: plan)(), lambda text: text[:36]))
+    assert [(f.kind, f.severity, f.produced_chars, f.seen_chars) for f in findings(store)] == [
+        ("truncated", "loss", len(plan), 36)
+    ]
+    assert BODY[:5] not in journal_text(store)
+
+
+def test_masking_makes_no_finding_and_hides_none(store, tmp_path, monkeypatch):
+    key, prose = f"sk-{BODY}", "Refund order 7 through the billing API, then tell the customer."
+    boundaries = [
+        ("tr0ub4dor&3", lambda secret: {"password": secret}),
+        ({"password": "c0rrect-h0rse"}, lambda login: f"Log in with {login['password']}."),
+        ({"password": "hunter22"}, lambda login: {"password": "hunter23"}),
+        ({"password": "swordfish99"}, lambda login: login["password"][:5]),
+        ({"password": "swordfish99"}, lambda login: {"password": login["password"][:5]}),
+        ({"api_key": key, "plan": prose}, json.dumps),
+        ({"api_key": key, "plan": prose}, lambda state: json.dumps(state)[:30]),
+        ([key, key[:-1] + "0"], lambda both: [both[0], both[0]]),
+        (key, lambda text: text[:20]),
+        (key, lambda text: text[-20:]),
+        (f"{key} {prose} {key}", lambda text: f"{text[:25]}...{text[-25:]}"),
+        (f"{prose} {key}", lambda text: text[:-8]),
+    ]
+
+    def found(folder):
+        with ht.run("r", store=folder):
+            for number, (value, boundary) in enumerate(boundaries):
+                with ht.task(str(number)):
+                    ht.handoff(value, boundary)
+                with ht.task(f"{number}, inferred"):
+                    arrived = boundary(ht.step("producer")(copy.copy)(value))
+                    with ht.step("consumer", input=arrived), ht.llm_call({"prompt": f"Do this: {arrived}\nAnswer."}):
+                        pass
+        return [(f.task, f.kind, f.severity, f.produced_chars, f.seen_chars) for f in findings(Store(folder))]
+
+    with_masking = found(store.folder)
+    assert not re.search(f"h0rse|hunter|swordf|{BODY[:5]}|{BODY[-5:]}", journal_text(store))
+    monkeypatch.setattr(SpanMasker, "__call__", lambda self, span: span)
+    assert with_masking == found(tmp_path / "unmasked")
+    assert len(with_masking) > 8
+
+
+def test_a_secret_that_was_stored_before_it_was_known_does_not_start_to_differ():
+    masker, text = SpanMasker(), "Log in with tr0ub4dor and look around."
+    assert masked(text, masker) == text
+    assert GLYPHS.fullmatch(masked_json({"password": "tr0ub4dor"}, masker)["password"])
+    assert masked(f"Do this: {text}", masker) == f"Do this: {text}"
+
+
+def test_a_weak_password_does_not_mask_everyday_words():
+    masker = SpanMasker()
+    masked_json([{"password": "user1234"}, {"password": "postgres"}, {"password": "Summer2024"}], masker)
+    words = [{"role": "user", "content": "Is postgres down since Summer?"}, "2024"]
+    assert masked_json(words, masker) == words
+
+
+def test_a_key_in_the_environment_is_masked_whatever_its_shape(monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", BODY)
+    assert GLYPHS.fullmatch(masked(f"the key {BODY}").removeprefix("the key "))
+
+
+def test_every_part_of_a_span_is_masked_and_counted():
+    key = f"sk-{BODY}"
+    attributes = {"list": (key,), "bytes": key.encode(), "map": {key: 1}, "http.request.header.cookie": ["a=1b2c3d4"]}
+    span = span_with(
+        attributes,
+        status_message=key,
+        events=(Event("exception", 0, {"exception.message": key}),),
+        links=(Link("t", "s", {"why": key}),),
+        resource={"process.command_args": ["--key", key]},
+    )
+    stored = SpanMasker()(span)
+    assert BODY[:4] not in repr(stored)
+    assert "1b2c3d4" not in repr(stored)
+    assert stored.attributes[keys.MASKED] == 7
+
+
+def test_secrets_reach_neither_the_disk_nor_a_listener(store):
+    heard = []
+    with ht.run("r", settings={"api_key": BODY}):
+        scope.current().recording.recorder.listeners.append(heard.append)
+        with ht.llm_call({"model": "m", "prompt": f"sk-{made_up(30, 1)}", "api_key": "plain"}) as call:
+            call.reply(f"Bearer {made_up(30, 2)}")
+        with pytest.raises(ValueError, match="sk-"), ht.step("s", input={"raw": f"password={made_up(9, 3)}".encode()}):
+            raise ValueError(f"bad key sk-{made_up(30, 4)}")
+    for text in (journal_text(store), repr(heard)):
+        assert not re.search("q7|plain", text)
+    assert all(span.attributes[keys.MASKED] for span in spans(store))
+
+
+def test_users_rules_are_patterns_or_functions(store, monkeypatch):
+    monkeypatch.setenv("HANDOFF_TRACE_MASK", r"\bMRN\d+")
+    ht.init(mask=[r"account (\d+)", lambda text: re.findall(r"\S+@\S+", text)], report=False)
+    ht.step("s")(lambda note: note[:17])("mail ada@example.com on account 12345678, MRN99")
+    span = by_name(store)["s"]
+    assert GLYPHS.sub("#", given(span)["note"]) == "mail # on account #, #"
+    assert output(span) == given(span)["note"][:17]
+
+
+def test_a_rule_that_fails_leaves_the_payload_out_and_says_so(store, capsys):
+    ht.init(mask=lambda text: 1 / 0 if "private" in text else None, report=False)
+    assert ht.step("s")(lambda: "a private matter")() == "a private matter"
+    assert output(by_name(store)["s"]) == {"$omitted": "it could not be checked for secrets"}
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_rule_that_is_no_pattern_is_refused_before_anything_is_recorded():
+    with pytest.raises(re.error):
+        ht.init(mask="(")
+    assert scope.current() is None

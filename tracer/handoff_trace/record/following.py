@@ -1,0 +1,60 @@
+"""Passing to a recorder's listeners the spans that other processes add to its recording.
+
+They are read from those processes' journals, so a worker needs no exporter, and one that is killed has lost nothing.
+"""
+
+import contextlib
+import json
+import os
+import threading
+from pathlib import Path
+
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.recorder import Recorder
+from handoff_trace.spans.rows import COLUMNS, from_row
+from handoff_trace.store.location import JOURNALS
+
+_PAUSE_SECONDS = 0.1
+_NAMES = [name.strip() for name in COLUMNS.split(",")]
+
+
+class Follower:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._pid = recorder, os.getpid()
+        self._offsets: dict[Path, int] = {}
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._follow, name="handoff-trace-follower", daemon=True)
+        self._thread.start()
+        recorder.closers.append(self._stop)
+        recorder.followed = True
+
+    def _follow(self) -> None:
+        while not self._stopping.wait(_PAUSE_SECONDS):
+            self._catch_up()
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self._catch_up()
+
+    @guarded
+    def _catch_up(self) -> None:
+        journal = self._recorder.journal
+        for path in sorted((journal.folder / JOURNALS).glob(f"{journal.recording_id}.*.jsonl")):
+            offset = self._offsets.get(path, 0)
+            with contextlib.suppress(FileNotFoundError):
+                if not path.name.startswith(f"{journal.recording_id}.{self._pid}-") and path.stat().st_size > offset:
+                    self._read(path, offset)
+
+    def _read(self, path: Path, offset: int) -> None:
+        with path.open("rb") as file:
+            file.seek(offset)
+            while (line := file.readline()).endswith(b"\n"):
+                self._offsets[path] = file.tell()
+                self._pass_on(json.loads(line))
+
+    def _pass_on(self, fields: dict[str, object]) -> None:
+        row = [json.dumps(value) if isinstance(value, dict | list) else value for value in map(fields.get, _NAMES)]
+        if (span := from_row(row)).end_ns is not None:
+            for listener in self._recorder.listeners:
+                listener(span)
