@@ -1,5 +1,6 @@
 """One trace boiled down to its grades, costs and findings, without payloads, so that a whole run fits in memory."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from handoff_trace.analysis.diff import as_text, survival
 from handoff_trace.analysis.findings import Analysis, Finding
 from handoff_trace.analysis.measures import Measure, measures_of
 from handoff_trace.analysis.model import Call, Node, Status, Step, Trace
+from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
 from handoff_trace.spans.score import Score
 
@@ -103,6 +105,8 @@ def known_sum(values: Iterable[int | None]) -> int | None:
 
 def outcome_of(analysis: Analysis) -> Outcome:
     trace, root = analysis.trace, analysis.trace.root
+    tops = _tops(trace)
+    last = max(tops, key=_end)
     inside: dict[str, list[Call]] = {}
     for call in trace.calls:
         for ancestor in trace.ancestors(call):
@@ -114,16 +118,16 @@ def outcome_of(analysis: Analysis) -> Outcome:
         label=trace.task or root.name,
         repeat=trace.repeat,
         expected=trace.expected,
-        status=root.status,
-        error=root.error,
+        status=last.status,
+        error=last.error,
         start_ns=root.start_ns,
-        scores=_final_scores(trace),
+        scores=_final_scores(trace, last),
         usage=Usage.of(trace.calls),
         usage_by_model=tuple((m, Usage.of([call for call in trace.calls if call.model == m])) for m in models),
-        latency_ms=_latency(root, trace.calls),
+        latency_ms=_latency(tops, trace.calls),
         load_ms=sum(call.load_ms or 0 for call in trace.calls),
         steps=tuple(
-            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), _latency(s, inside.get(s.id, ())), s.scores)
+            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), _latency([s], inside.get(s.id, ())), s.scores)
             for s in trace.steps
         ),
         edges=tuple(_edges(analysis)),
@@ -143,30 +147,37 @@ def _has_payload(node: Node) -> bool:
     return recorded or (isinstance(node, Call) and any(message.text for message in node.messages))
 
 
-def _latency(node: Node, calls: Sequence[Call]) -> float | None:
+def _tops(trace: Trace) -> Sequence[Node]:
+    """The root; or, for steps that were recorded outside any task, all those that nothing encloses."""
+    roots = [node for node in trace.roots if node.span.attributes.get(keys.KIND) != "remark"] or trace.roots
+    return [node for node in roots if node.parent_id is None] or roots
+
+
+def _latency(nodes: Sequence[Node], calls: Sequence[Call]) -> float | None:
     """Wall time without model loading. Where a call was served from a recording, its recorded time stands in."""
-    total = node.duration_ms
+    total = (max(map(_end, nodes)) - min(node.start_ns for node in nodes)) / 1e6
+    if total == math.inf:
+        return None
     for call in calls:
-        if total is None or (call.served and call.latency_ms is None):
+        if call.served and call.latency_ms is None:
             return None
         total += (call.latency_ms or 0) - (call.duration_ms or 0)
-    return total if total is None else max(total, 0)
+    return max(total, 0.0)
 
 
-def _final_scores(trace: Trace) -> tuple[Score, ...]:
-    root = trace.root
-    if root.status not in ("ok", "failed"):
+def _final_scores(trace: Trace, last: Node) -> tuple[Score, ...]:
+    if last.status not in ("ok", "failed"):
         return ()
     scores = {score.name: score for node in trace.nodes if not isinstance(node, Step) for score in node.scores}
-    if root.status == "failed":
-        scores = {field: Score(field, 0, explanation=root.error) for field in trace.expected} | scores
+    if last.status == "failed":
+        scores = {field: Score(field, 0, explanation=last.error) for field in trace.expected} | scores
     elif not scores:
         scores = {score.name: score for step in sorted(trace.steps, key=_end) for score in step.scores}
     return tuple(scores.values())
 
 
-def _end(step: Step) -> int:
-    return step.end_ns or 0
+def _end(node: Node) -> float:
+    return math.inf if node.end_ns is None else node.end_ns
 
 
 def _edges(analysis: Analysis) -> Iterable[Edge]:

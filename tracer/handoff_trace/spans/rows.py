@@ -5,6 +5,8 @@ A dict that would read as a tag is wrapped in `{"$map": ...}`.
 """
 
 import base64
+import contextlib
+import functools
 import json
 import math
 from collections.abc import Mapping, Sequence
@@ -18,6 +20,8 @@ COLUMNS = (
     "attributes, events, links, resource, scope, extra"
 )
 _TAGS = frozenset({"$bytes", "$float", "$map"})
+_PLAIN = frozenset({str, bool, type(None)})
+_MANY = 100
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -26,9 +30,22 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def to_line(span: Span, recording_id: str) -> bytes:
+def to_lines(spans: Sequence[Span], recording_id: str) -> bytes:
+    """A journal line for each span."""
+    rows = [_to_row(span, recording_id) for span in spans]
+    if len(rows) >= _MANY:
+        # Twice as fast, but slow to import, absent from some traced programs, and it refuses more.
+        with contextlib.suppress(ImportError, ValueError):
+            from pydantic_core import to_json
+
+            return b"\n".join([*map(to_json, rows), b""])
+    return b"\n".join([*map(_to_json, rows), b""])
+
+
+def _to_row(span: Span, recording_id: str) -> dict[str, Any]:
+    """What is empty is left out."""
     kind = span.attributes.get(keys.KIND)
-    row = {
+    row: dict[str, Any] = {
         "recording_id": recording_id,
         "run_id": span.run_id,
         "trace_id": span.trace_id,
@@ -40,29 +57,37 @@ def to_line(span: Span, recording_id: str) -> bytes:
         "start_ns": span.start_ns,
         "end_ns": span.end_ns,
         "status": span.status,
-        "status_message": span.status_message,
-        "attributes": _tag(span.attributes),
-        "events": [
-            {"name": e.name, "time_ns": e.time_ns, "attributes": _tag(e.attributes), **e.extra} for e in span.events
-        ],
-        "links": [
-            {"trace_id": k.trace_id, "span_id": k.span_id, "attributes": _tag(k.attributes), **k.extra}
-            for k in span.links
-        ],
-        "resource": _tag(span.resource),
-        "scope": _tag(span.scope),
-        "extra": _tag(span.extra),
+        "attributes": _tag_map(span.attributes),
+        "resource": _tag_map(span.resource),
+        "scope": _tag_map(span.scope),
     }
+    if span.status_message:
+        row["status_message"] = span.status_message
+    if span.events:
+        row["events"] = [
+            {"name": e.name, "time_ns": e.time_ns, "attributes": _tag_map(e.attributes), **e.extra} for e in span.events
+        ]
+    if span.links:
+        row["links"] = [
+            {"trace_id": k.trace_id, "span_id": k.span_id, "attributes": _tag_map(k.attributes), **k.extra}
+            for k in span.links
+        ]
+    if span.extra:
+        row["extra"] = _tag_map(span.extra)
+    return row
+
+
+def _to_json(row: dict[str, Any]) -> bytes:
     try:
-        return _dumps(row).encode() + b"\n"
+        return _dumps(row).encode()
     except UnicodeEncodeError:
-        return _dumps(without_surrogates(row)).encode() + b"\n"
+        return _dumps(without_surrogates(row)).encode()
 
 
 def from_row(row: Sequence[Any]) -> Span:
     """Rebuild a span from the values of COLUMNS."""
     run_id, trace_id, span_id, parent_id, name, otel_kind, start_ns, end_ns, status, message = row[:10]
-    attributes, events, links, resource, scope, extra = map(_load, row[10:])
+    attributes, events, links, resource, scope, extra = row[10:]
     return Span(
         run_id=run_id,
         trace_id=trace_id,
@@ -74,33 +99,48 @@ def from_row(row: Sequence[Any]) -> Span:
         end_ns=end_ns,
         status=status,
         status_message=message,
-        attributes=attributes,
-        events=tuple(Event(e.pop("name"), e.pop("time_ns"), e.pop("attributes"), e) for e in events),
-        links=tuple(Link(k.pop("trace_id"), k.pop("span_id"), k.pop("attributes"), k) for k in links),
-        resource=resource,
-        scope=scope,
-        extra=extra,
+        attributes=_load(attributes),
+        events=tuple(Event(e.pop("name", ""), e.pop("time_ns", 0), e.pop("attributes", {}), e) for e in _items(events)),
+        links=tuple(
+            Link(k.pop("trace_id", ""), k.pop("span_id", ""), k.pop("attributes", {}), k) for k in _items(links)
+        ),
+        resource=_load_shared(resource),
+        scope=_load_shared(scope),
+        extra=_load_shared(extra),
     )
 
 
+def _tag_map(values: Mapping[str, Any]) -> Any:
+    tagged = values
+    if type(values) is not dict or not _PLAIN.issuperset(map(type, values.values())):
+        tagged = {key: item if type(item) in _PLAIN else _tag(item) for key, item in values.items()}
+    return {"$map": tagged} if len(tagged) == 1 and not _TAGS.isdisjoint(tagged) else tagged
+
+
 def _tag(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        tagged = {key: item if type(item) is str else _tag(item) for key, item in value.items()}
-        return {"$map": tagged} if len(tagged) == 1 and not _TAGS.isdisjoint(tagged) else tagged
+    if isinstance(value, int):
+        # OTLP's integers have 64 bits.
+        return value if -(2**63) <= value < 2**63 else str(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"$float": repr(float(value))}
     if isinstance(value, list | tuple):
-        return [_tag(item) for item in value]
+        return [item if type(item) in _PLAIN else _tag(item) for item in value]
     if isinstance(value, bytes):
         return {"$bytes": base64.b64encode(value).decode()}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"$float": repr(value)}
-    if isinstance(value, int) and not -(2**63) <= value < 2**63:
-        return str(value)
-    return value
+    return _tag_map(value) if isinstance(value, Mapping) else value
 
 
 def _load(text: str) -> Any:
     value = json.loads(text)
     return _untag(value) if '{"$' in text else value
+
+
+# Most spans have the same few resources and scopes, and share one copy of each.
+_load_shared = functools.lru_cache(32)(_load)
+
+
+def _items(text: str) -> list[dict[str, Any]]:
+    return [] if text == "[]" else [item for item in _load(text) if isinstance(item, dict)]
 
 
 def _untag(value: Any) -> Any:

@@ -1,80 +1,155 @@
-"""Opening traces.duckdb. DuckDB allows one writing process or many reading ones, so every hold is brief."""
+"""Opening DuckDB files. DuckDB allows one writing process or many reading ones, so every hold is brief."""
 
+import contextlib
 import os
-import threading
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 
-from handoff_trace.errors import ServiceError
-from handoff_trace.store import schema
+from handoff_trace.store import locks, schema
+from handoff_trace.store.faults import StoreBusy, StoreHeld, StoreTooNew, fault_of
 from handoff_trace.store.location import DATABASE
 
 Connection = duckdb.DuckDBPyConnection
 
-# File locks belong to the process, so closing one handle would drop another thread's lock.
-_one_at_a_time = threading.RLock()
-
-
-class StoreBusy(ServiceError):
-    """Another process holds the database."""
+# Each write adds one row group of about this size at most, which bounds what reading any span costs.
+BATCH_BYTES = 16 * 2**20
+_MEMORY = 384 * 2**20
+# Each thread decompresses a batch of its own.
+_THREADS = min(os.cpu_count() or 1, 4)
+# A commit counts once its checkpoint is done. The journals are the write-ahead log, so DuckDB needs none.
+_WRITING = "RECOVERY_MODE 'no_wal_writes'"
+# DuckDB 1.2 and later can open it, and small blocks keep a small store small.
+_NEW_FILE = "STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 16384"
+_DRAFT = f"{DATABASE}.draft"
 
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-@contextmanager
-def open_database(folder: Path, *, write: bool, wait: float) -> Iterator[Connection]:
-    """A connection with the store attached as `store`. A reader of a store with no database gets an empty one."""
-    path = folder / DATABASE
-    with (
-        _one_at_a_time,
-        duckdb.connect(config={"autoinstall_known_extensions": False, "memory_limit": "384MB"}) as connection,
-    ):
-        if write and not path.exists():
-            _create(connection, path)
-        if path.exists():
-            _attach(connection, path, write, wait)
-        else:
-            connection.execute(f"ATTACH ':memory:' AS store; USE store; {schema.TABLES}; USE memory")
-        yield connection
-
-
-def _create(connection: Connection, path: Path) -> None:
-    """Build the file under another name, so that no process ever meets a half-made database."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
-    draft.unlink(missing_ok=True)
-    connection.execute(
-        f"ATTACH {literal(draft)} AS draft (TYPE duckdb, STORAGE_VERSION 'v1.2.0'); USE draft; {schema.TABLES};"
-        f"CREATE VIEW spans AS {schema.SPANS_VIEW}; USE memory; DETACH draft"
+def new_engine() -> Connection:
+    """An in-memory DuckDB to attach files to."""
+    return duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "memory_limit": f"{_MEMORY}B",
+            "threads": _THREADS,
+            # Made only if a query spills. The default is in the working directory.
+            "temp_directory": str(Path(tempfile.gettempdir(), f"handoff-trace-{os.urandom(8).hex()}")),
+            # Vacuuming merges row groups by their count of rows, and would gather large payloads into gigabytes.
+            "max_vacuum_tasks": 0,
+        }
     )
-    draft.chmod(0o600)
-    try:
-        os.link(draft, path)
-    except FileExistsError:
-        pass
-    except OSError:
-        if not path.exists():
-            draft.rename(path)
-    draft.unlink(missing_ok=True)
 
 
-def _attach(connection: Connection, path: Path, write: bool, wait: float) -> None:
+def use_threads(connection: Connection) -> None:
+    connection.execute(f"SET threads = {_THREADS}")
+
+
+def make_room(connection: Connection, largest_span: int) -> None:
+    """Raise the memory limit to what handling a span of this many bytes takes."""
+    connection.execute(f"SET memory_limit = '{_MEMORY + 24 * largest_span}B'")
+
+
+def attach(connection: Connection, path: Path, alias: str = "store", *, write: bool = False) -> None:
+    options = "READ_ONLY" if not write else _WRITING if path.exists() else f"{_WRITING}, {_NEW_FILE}"
+    connection.execute(f"ATTACH {literal(path)} AS {alias} (TYPE duckdb, {options})")
+
+
+def attach_store(connection: Connection, folder: Path, *, write: bool, wait: float) -> None:
+    """Raises StoreHeld if another program has the file for `wait` seconds."""
     deadline = time.monotonic() + wait
     while True:
         try:
-            connection.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb{'' if write else ', READ_ONLY'})")
-            found = connection.execute("SELECT value FROM store.meta WHERE key = 'format'").fetchall()[0][0]
-            break
+            return attach(connection, folder / DATABASE, write=write)
         except duckdb.Error as error:
-            if "lock" not in str(error).lower():
-                raise ServiceError(f"{path} cannot be opened: {error}") from None
-            if time.monotonic() >= deadline:
-                raise StoreBusy(f"{path} is held by another process. Close it there and try again. {error}") from None
-            time.sleep(0.02)
-    if int(found) > schema.FORMAT:
-        raise ServiceError(f"{path} has format {found}, and this version reads {schema.FORMAT}. Upgrade handoff-trace.")
+            fault = fault_of(error, folder)
+            if not isinstance(fault, StoreHeld) or fault.by_us or time.monotonic() >= deadline:
+                raise fault from None
+        time.sleep(0.02)
+
+
+def read_meta(connection: Connection, folder: Path, alias: str = "store") -> dict[str, int]:
+    """Raises StoreTooNew. A database without our tables, as a DuckDB shell makes one, has format 0."""
+    try:
+        rows = connection.execute(f"SELECT key, coalesce(try_cast(value AS BIGINT), 0) FROM {alias}.meta").fetchall()
+    except duckdb.CatalogException:
+        rows = []
+    meta = {"format": 0, "folds": 0, "tail_rows": 0, "largest_span": 0} | dict(rows)
+    if meta["format"] > schema.FORMAT:
+        raise StoreTooNew(folder, f"it has format {meta['format']}, and this version reads up to {schema.FORMAT}")
+    return meta
+
+
+def write_meta(connection: Connection, **values: int) -> None:
+    cases = " ".join(f"WHEN '{key}' THEN '{value}'" for key, value in values.items())
+    connection.execute(f"UPDATE store.meta SET value = CASE key {cases} ELSE value END")
+
+
+def migrate(connection: Connection, found: int) -> None:
+    """Bring `store` from the format found to the current one, all or nothing."""
+    if found < schema.FORMAT:
+        connection.execute(f"USE store; BEGIN; {';'.join(schema.MIGRATIONS[found:])}")
+        write_meta(connection, format=schema.FORMAT)
+        connection.execute("COMMIT; USE memory")
+
+
+@contextlib.contextmanager
+def exclusive(folder: Path, wait: float) -> Iterator[None]:
+    """The turn to change the database. Raises StoreBusy, and turns DuckDB's and the system's errors into ours."""
+    with locks.turn(folder, write=True, wait=wait) as granted:
+        if not granted:
+            raise StoreBusy(f"{folder / DATABASE} is in use by another handoff-trace command. Try again when it ends.")
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            raise fault_of(error, folder) from None
+
+
+def writable_in_place(folder: Path) -> bool:
+    """DuckDB takes a question mark in a path for the start of a URL's query, and cannot write there."""
+    return "?" not in str(folder.resolve()).removeprefix("\\\\?\\")
+
+
+@contextlib.contextmanager
+def draft(folder: Path) -> Iterator[Path]:
+    """A path to build a database at, so that nobody meets a half-made one. For the holder of the exclusive turn."""
+    with contextlib.ExitStack() as stack:
+        path = folder / _DRAFT
+        for leftover in (path, folder / f"{_DRAFT}.wal"):
+            if leftover.exists():
+                leftover.unlink()
+            stack.callback(_discard, leftover)
+        if not writable_in_place(folder):
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="handoff-trace-")), _DRAFT)
+        yield path
+
+
+def publish(path: Path, folder: Path) -> None:
+    """Put a finished draft in the database's place, all at once."""
+    if path.parent != folder:
+        shutil.copy(path, folder / _DRAFT)
+        with (folder / _DRAFT).open("ab") as file:
+            os.fsync(file.fileno())
+    (folder / _DRAFT).replace(folder / DATABASE)
+
+
+def _discard(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+def start_database(connection: Connection, path: Path) -> None:
+    """Attach a draft as `store`, and make it private to its user."""
+    attach(connection, path, write=True)
+    path.chmod(0o600)
+
+
+def finish_writing(connection: Connection) -> None:
+    connection.execute("CHECKPOINT store; DETACH store")

@@ -1,47 +1,159 @@
 """Moving journalled spans into the database. Rows and offsets commit together, so a fold can be killed at any point."""
 
+import contextlib
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-from handoff_trace.store.database import Connection, StoreBusy, open_database
-from handoff_trace.store.journal import list_segments, lock_path
-from handoff_trace.store.staging import DISTINCT_SPANS, chunks, clear_stage, folded_offsets, stage
+from handoff_trace.errors import ServiceError
+from handoff_trace.store import database, schema
+from handoff_trace.store.database import BATCH_BYTES, Connection
+from handoff_trace.store.faults import StoreBusy, StoreDamaged, fault_of
+from handoff_trace.store.journal import Segment, delete_segment, list_segments
+from handoff_trace.store.location import DATABASE
+from handoff_trace.store.notices import leave_notice, lines_are, set_aside_path
+from handoff_trace.store.salvage import repair
+from handoff_trace.store.staging import Stage, folded_offsets, pieces
 
-_MERGE = f"""
-DELETE FROM store.span_rows AS old USING staged
-WHERE old.end_ns IS NULL AND staged.end_ns IS NOT NULL
-  AND old.trace_id = staged.trace_id AND old.span_id = staged.span_id;
-INSERT INTO store.span_rows SELECT * FROM ({DISTINCT_SPANS}) ANTI JOIN store.span_rows USING (trace_id, span_id);
-INSERT INTO store.recordings SELECT recording_id, run_id FROM staged EXCEPT FROM store.recordings;
-"""
+# A last row group smaller than this is written again with the next spans, so that small folds do not pile up.
+_TAIL_BYTES = 2 * 2**20
 
 
 def fold(folder: Path, *, wait: float = 0.0) -> bool:
-    """Fold every journal. False if another process held the database for `wait` seconds; nothing is lost then."""
-    if not list_segments(folder):
+    """Fold every journal. False if other handoff-trace processes kept the database for `wait` seconds.
+
+    Raises ServiceError if the database is held by another program, too new, or cannot be written. A damaged one is
+    repaired. Whatever is not folded stays in its journal.
+    """
+    try:
+        segments = list_segments(folder)
+    except OSError as error:
+        raise fault_of(error, folder) from None
+    if not segments:
         return True
     try:
-        with open_database(folder, write=True, wait=wait) as connection:
-            _fold(connection, folder)
+        try:
+            _fold_batches(folder, segments, wait)
+        except StoreDamaged as damage:
+            repair(folder, damage)
+            _fold_batches(folder, segments, wait)
     except StoreBusy:
         return False
     return True
 
 
-def _fold(connection: Connection, folder: Path) -> None:
-    offsets = folded_offsets(connection)
-    for segment in list_segments(folder):
-        name = segment.path.name
-        offset = offsets.get(name, 0)
-        for lines in chunks(segment, offset):
-            offset += len(lines)
-            clear_stage(connection)
-            stage(connection, lines)
-            connection.execute(f"BEGIN; {_MERGE}")
-            connection.execute("DELETE FROM store.journal_offsets WHERE segment = ?", [name])
-            connection.execute("INSERT INTO store.journal_offsets VALUES (?, ?)", [name, offset])
-            connection.execute("COMMIT")
-        if segment.sealed and offset >= segment.size:
-            segment.path.unlink()
-            connection.execute("DELETE FROM store.journal_offsets WHERE segment = ?", [name])
-            if not segment.writer_alive:
-                lock_path(segment.path).unlink(missing_ok=True)
+def _fold_batches(folder: Path, segments: list[Segment], wait: float) -> None:
+    """A turn for each batch, so that readers get theirs. Writers that outrun the fold cannot keep it going."""
+    with database.new_engine() as connection:
+        for _ in range(sum(segment.size for segment in segments) // BATCH_BYTES + 3):
+            with database.exclusive(folder, wait):
+                try:
+                    if not fold_batch(connection, folder, min(wait, 1.0)):
+                        return
+                except BaseException:
+                    # The file must be let go before the turn is.
+                    connection.close()
+                    raise
+            wait = max(wait, 2.0)
+
+
+def fold_batch(connection: Connection, folder: Path, wait: float = 0.0) -> bool:
+    """For the holder of the exclusive turn. Returns whether there is more to fold."""
+    with _writing(connection, folder, wait):
+        meta = database.read_meta(connection, folder)
+        database.migrate(connection, meta["format"])
+        segments = list_segments(folder)
+        before = folded_offsets(connection)
+        offsets = {segment.path.name: before.get(segment.path.name, 0) for segment in segments}
+        stage = Stage(connection, meta["largest_span"])
+        unreadable = [segment for segment in segments if not _stage_segment(stage, folder, segment, offsets)]
+        if stage.size:
+            _commit(connection, stage, meta, offsets)
+    for segment in segments:
+        if segment.sealed and offsets[segment.path.name] >= segment.size:
+            delete_segment(segment)
+    # A process that ended meanwhile may have given up waiting for its turn.
+    if stage.size >= BATCH_BYTES or any(s.sealed and s not in segments for s in list_segments(folder)):
+        return True
+    if unreadable:
+        raise ServiceError(unreadable_journal(unreadable[0]))
+    return False
+
+
+def unreadable_journal(segment: Segment) -> str:
+    return f"{segment.path} cannot be read, so its spans are left out. Check its owner and permissions."
+
+
+@contextlib.contextmanager
+def _writing(connection: Connection, folder: Path, wait: float) -> Iterator[None]:
+    """Attach the database as `store`, or a draft that takes its place at the end."""
+    if exists := (folder / DATABASE).exists():
+        database.attach_store(connection, folder, write=True, wait=wait)
+        if database.writable_in_place(folder):
+            yield
+            database.finish_writing(connection)
+            return
+        connection.execute("DETACH store")
+    with database.draft(folder) as draft:
+        if exists:
+            shutil.copyfile(folder / DATABASE, draft)
+        database.start_database(connection, draft)
+        yield
+        database.finish_writing(connection)
+        database.publish(draft, folder)
+
+
+def _stage_segment(stage: Stage, folder: Path, segment: Segment, offsets: dict[str, int]) -> bool:
+    """Stage until the batch is full, and move the segment's offset along. False if the segment cannot be read."""
+    name, bad = segment.path.name, []
+    start, readable = offsets[name], True
+    try:
+        if stage.size < BATCH_BYTES:
+            for piece in pieces(segment, start):
+                bad += stage.add(piece.lines)
+                offsets[name] = piece.end
+                if stage.size >= BATCH_BYTES:
+                    break
+    except OSError:
+        readable = False
+    if bad:
+        kept = set_aside_path(folder, f"{name}.{start}")
+        kept.write_bytes(b"".join(bad))
+        leave_notice(
+            folder,
+            name,
+            f"A journal held {lines_are(len(bad))} torn or unreadable, as a killed process can leave. "
+            f"The rest is stored, and the unreadable part is kept in {kept}.",
+        )
+    return readable
+
+
+def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets: dict[str, int]) -> None:
+    connection.execute("BEGIN")
+    stage.note_recordings("store.recordings")
+    stage.drop_doubles("store.span_rows")
+    ((first_new,),) = connection.execute("SELECT coalesce(max(rowid) + 1, 0) FROM store.span_rows").fetchall()
+    start = first_new - meta["tail_rows"]
+    if meta["tail_rows"]:
+        connection.execute(
+            f"CREATE OR REPLACE TEMP TABLE tail AS FROM store.span_rows WHERE rowid >= {start};"
+            f"DELETE FROM store.span_rows WHERE rowid >= {start};"
+            f"INSERT INTO store.span_rows SELECT {schema.ROW_COLUMNS} FROM tail WHERE NOT EXISTS"
+            " (FROM staged WHERE staged.trace_id = tail.trace_id AND staged.span_id = tail.span_id)"
+        )
+    stage.move_to("store.span_rows")
+    ((rows, size),) = connection.execute(
+        f"SELECT count(*), coalesce(sum(size), 0) FROM store.span_rows WHERE rowid >= {first_new}"
+    ).fetchall()
+    database.write_meta(
+        connection,
+        folds=meta["folds"] + 1,
+        tail_rows=rows if size < _TAIL_BYTES else 0,
+        largest_span=stage.largest_span,
+    )
+    connection.execute("DELETE FROM store.journal_offsets")
+    connection.execute(
+        "INSERT INTO store.journal_offsets SELECT unnest(?::VARCHAR[]), unnest(?::UBIGINT[])",
+        [list(offsets), list(offsets.values())],
+    )
+    connection.execute("COMMIT")

@@ -5,6 +5,7 @@ once a later one exists or the writer is gone; only then may it be deleted.
 """
 
 import contextlib
+import errno
 import os
 import threading
 import time
@@ -12,9 +13,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from handoff_trace.spans.rows import to_line
+from handoff_trace.spans.rows import to_lines
 from handoff_trace.spans.span import Span
 from handoff_trace.store import locks
+from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.location import JOURNALS, create_store
 
 SEGMENT_BYTES = 32 * 2**20
@@ -26,32 +28,39 @@ def new_recording_id() -> str:
 
 
 class Journal:
-    """The writing end. Nothing is created until the first append. Safe across threads."""
+    """The writing end. Nothing is created until the first append. Safe across threads.
 
-    def __init__(self, folder: Path, recording_id: str | None = None) -> None:
+    With `keep_folded`, another process folds the journal whenever much has gathered in it.
+    """
+
+    def __init__(self, folder: Path, recording_id: str | None = None, *, keep_folded: bool = False) -> None:
         self.folder = folder
         self.recording_id = recording_id or new_recording_id()
+        self._background = BackgroundFolder(folder) if keep_folded else None
         self._mutex = threading.Lock()
         self._stem = ""
         self._lock: int | None = None
         self._segment: int | None = None
         self._segments = 0
         self._size = 0
+        self._torn = False
 
     def append(self, spans: Iterable[Span]) -> None:
         """Hand the spans to the operating system, so they outlive a killed process. Raises OSError."""
-        data = memoryview(b"".join([to_line(span, self.recording_id) for span in spans]))
+        data = to_lines(list(spans), self.recording_id)
+        if not data:
+            return
         with self._mutex:
-            segment = self._segment if self._segment is not None and self._size < SEGMENT_BYTES else self._rotate()
             try:
-                while data:
-                    written = os.write(segment, data)
-                    self._size += written
-                    data = data[written:]
-            finally:
-                if data:
-                    # The last line is torn; the next span must not be glued to it.
-                    self._size = SEGMENT_BYTES
+                self._write(data)
+            except OSError as error:
+                if error.errno != errno.EFBIG or not self._size:
+                    raise
+                # The limit is on each file. Lines that did fit are written twice, and folded once.
+                self._rotate()
+                self._write(data)
+            if self._background:
+                self._background.wrote(len(data))
 
     def close(self) -> None:
         """Seal what is written. A later append starts again under a new writer's name."""
@@ -65,7 +74,34 @@ class Journal:
     def after_fork(self) -> None:
         """Let go of the parent's files in a forked child."""
         self._mutex = threading.Lock()
+        self._background = self._background and BackgroundFolder(self.folder)
         self.close()
+
+    def _write(self, data: bytes) -> None:
+        segment = self._segment
+        if segment is not None and not os.fstat(segment).st_nlink:
+            # The store was deleted under a running program. What it records from now on goes to a new one.
+            self._abandon()
+        if segment is None or self._lock is None or self._torn or self._size >= SEGMENT_BYTES:
+            segment = self._rotate()
+        # Should the write be cut short, the next span must not be glued to half a line.
+        written, self._torn = 0, True
+        try:
+            while written < len(data):
+                written += os.write(segment, data[written:])
+        except OSError:
+            # Half a line is taken back, so that a full disk leaves none behind.
+            self._size += data.rfind(b"\n", 0, written) + 1
+            os.ftruncate(segment, self._size)
+            self._torn = False
+            raise
+        self._size += written
+        self._torn = False
+
+    def _abandon(self) -> None:
+        if self._lock is not None:
+            lock, self._lock = self._lock, None
+            os.close(lock)
 
     def _rotate(self) -> int:
         journals = self.folder / JOURNALS
@@ -76,9 +112,9 @@ class Journal:
         self._segments += 1
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
         segment = os.open(journals / f"{self._stem}.{self._segments:06}.jsonl", flags, 0o600)
-        if self._segment is not None:
-            os.close(self._segment)
-        self._segment, self._size = segment, 0
+        previous, self._segment, self._size, self._torn = self._segment, segment, 0, False
+        if previous is not None:
+            os.close(previous)
         return segment
 
 
@@ -94,18 +130,34 @@ class Segment:
         return self.path.name.split(".")[0]
 
 
-def lock_path(segment: Path) -> Path:
-    return segment.with_name(f"{segment.name.rsplit('.', 2)[0]}.lock")
-
-
 def list_segments(folder: Path) -> list[Segment]:
-    paths = sorted((folder / JOURNALS).glob("*.*.*.jsonl"))
-    last = {lock_path(path): path for path in paths}
+    """Oldest recording first. Raises OSError if the journals cannot be listed."""
+    paths = [path for path in _files(folder) if path.suffix == ".jsonl" and path.name.count(".") == 3]
+    last = {_lock_path(path): path for path in paths}
     # Liveness is read before the size: a segment seen as sealed has stopped growing.
     alive = {lock: locks.is_held(lock) for lock in last}
     segments = []
     for path in paths:
-        lock = lock_path(path)
+        lock = _lock_path(path)
         with contextlib.suppress(FileNotFoundError):
             segments.append(Segment(path, path.stat().st_size, path != last[lock] or not alive[lock], alive[lock]))
     return segments
+
+
+def delete_segment(segment: Segment) -> None:
+    """The segment must be sealed. One that cannot be deleted now is deleted by a later fold."""
+    with contextlib.suppress(OSError):
+        if not segment.writer_alive:
+            _lock_path(segment.path).unlink(missing_ok=True)
+        segment.path.unlink()
+
+
+def _lock_path(segment: Path) -> Path:
+    return segment.with_name(f"{segment.name.rsplit('.', 2)[0]}.lock")
+
+
+def _files(folder: Path) -> list[Path]:
+    try:
+        return sorted((folder / JOURNALS).iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []

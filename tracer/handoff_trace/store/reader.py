@@ -1,166 +1,126 @@
 """Reading a store: the database and the journals that are not folded yet, as one."""
 
+import contextlib
+import functools
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import duckdb
 
-from handoff_trace.errors import InputError
-from handoff_trace.spans import keys
-from handoff_trace.spans.rows import COLUMNS, from_row
+from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.spans.span import Span
-from handoff_trace.store import schema
-from handoff_trace.store.database import Connection, open_database
+from handoff_trace.store.database import Connection, literal
+from handoff_trace.store.faults import StoreTooNew, fault_of
 from handoff_trace.store.fold import fold
 from handoff_trace.store.journal import list_segments
-from handoff_trace.store.location import DATABASE, store_folder
-from handoff_trace.store.staging import DISTINCT_SPANS, chunks, clear_stage, folded_offsets, stage
+from handoff_trace.store.location import database_state, store_folder
+from handoff_trace.store.notices import take_notices
+from handoff_trace.store.runs import RunList, StoredRun, find_run
+from handoff_trace.store.session import Repaired, Session
+from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_spans
 
-_BATCH_SPANS = 5000
-_IN_TRACE = "kind IS DISTINCT FROM 'run'"
-_UNFOLDED_TOO = f"""
-CREATE TEMP TABLE pending AS SELECT * FROM ({DISTINCT_SPANS})
-    ANTI JOIN (SELECT trace_id, span_id FROM store.span_rows WHERE end_ns IS NOT NULL) USING (trace_id, span_id);
-CREATE TEMP VIEW span_rows AS
-    FROM store.span_rows WHERE end_ns IS NOT NULL
-    UNION ALL FROM (FROM store.span_rows WHERE end_ns IS NULL) ANTI JOIN pending USING (trace_id, span_id)
-    UNION ALL FROM pending;
-"""
+__all__ = ["Store", "StoredRun"]
 
-
-@dataclass(frozen=True, slots=True)
-class StoredRun:
-    """What the store knows of a run without reading its traces."""
-
-    id: str
-    traces: int
-    spans: int
-    start_ns: int
-    last_ns: int
-    # The run's own span; for other people's spans, which have none, the earliest root.
-    head: Span
-    # A process is still recording it.
-    live: bool
-
-    @property
-    def name(self) -> str:
-        return str(self.head.attributes.get(keys.RUN_NAME) or self.head.resource.get("service.name") or self.head.name)
+T = TypeVar("T")
 
 
 class Store:
+    """Nothing is opened or created until it is read. Keep one while you poll: it remembers what it has read."""
+
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = store_folder(folder)
+        self.session = Session(self.folder)
+        self._runs = RunList()
+        self._fold_failure: str | None = None
+        self._said: set[str] = set()
 
     def fold(self, *, wait: float = 0.0) -> bool:
-        return fold(self.folder, wait=wait)
+        """False if some journals had to stay as they are; they are read all the same. Raises StoreTooNew."""
+        try:
+            self._fold_failure = None
+            return fold(self.folder, wait=wait)
+        except StoreTooNew:
+            raise
+        except ServiceError as error:
+            self._fold_failure = str(error)
+            return False
+
+    def notices(self) -> list[str]:
+        """What the user should hear of since the last call, each once: a held database, lines set aside, a repair."""
+        obstacle = self.session.obstacle or self._fold_failure
+        waiting = self.session.notices | take_notices(self.folder) | ({obstacle: obstacle} if obstacle else {})
+        news = [text for topic, text in waiting.items() if topic not in self._said]
+        self._said.update(waiting)
+        return news
+
+    @property
+    def partial(self) -> bool:
+        """Whether the latest read could not reach some stored spans. A notice says why."""
+        return self.session.partial
 
     def revision(self) -> object:
         """A cheap value that differs whenever the store's content may have changed."""
-        database = self.folder / DATABASE
-        return database.exists() and database.stat().st_mtime_ns, tuple(list_segments(self.folder))
+        try:
+            # Nothing shows that an obstacle has gone, so then every poll is worth a read.
+            return object() if self.session.obstacle else (database_state(self.folder), list_segments(self.folder))
+        except OSError as error:
+            raise fault_of(error, self.folder) from None
 
     def runs(self) -> list[StoredRun]:
         """Every run, oldest first."""
-        with self.connect() as connection:
-            totals = connection.execute(
-                f"SELECT run_id, count(DISTINCT trace_id) FILTER ({_IN_TRACE}), count(*), min(start_ns),"
-                f" max(coalesce(end_ns, start_ns)), arg_min(span_id, ({_IN_TRACE}, parent_id IS NOT NULL, start_ns))"
-                " FROM span_rows GROUP BY run_id ORDER BY 4, 1"
-            ).fetchall()
-            rows = connection.execute(
-                f"SELECT {COLUMNS} FROM span_rows WHERE span_id IN (SELECT unnest(?::VARCHAR[]))",
-                [[row[5] for row in totals]],
-            ).fetchall()
-            heads = {(span.run_id, span.span_id): span for span in map(from_row, rows)}
-            recording = {segment.recording_id for segment in list_segments(self.folder) if segment.writer_alive}
-            live = {run for of, run in connection.execute("FROM recordings").fetchall() if of in recording}
-        return [
-            StoredRun(run, traces, spans, start, last, heads[run, head], run in live)
-            for run, traces, spans, start, last, head in totals
-        ]
+        return self._retrying(lambda: self._runs.read(self.session))
 
     def select(self, wanted: Sequence[str] = ()) -> list[StoredRun]:
         """Runs by id, name (its latest run) or unique id prefix; with none, those of the latest recording."""
         runs = self.runs()
-        if not runs:
-            raise InputError(f"There are no runs in {self.folder}. Try `handoff-trace demo`, or pass --store DIR.")
-        if wanted:
-            return list({run.id: run for run in (_find(runs, word) for word in wanted)}.values())
-        with self.connect() as connection:
-            latest = connection.execute(
-                "SELECT run_id FROM recordings WHERE recording_id = (SELECT max(recording_id) FROM recordings)"
-            ).fetchall()
-        return [run for run in runs if (run.id,) in latest]
+        try:
+            if not runs:
+                raise InputError(f"There are no runs in {self.folder}. Try `handoff-trace demo`, or pass --store DIR.")
+            if wanted:
+                return list({run.id: run for run in (find_run(runs, word) for word in wanted)}.values())
+        except InputError:
+            if self.partial:
+                raise ServiceError("Only part of the store can be read, and no such run is in that part.") from None
+            raise
+        query = "SELECT run_id FROM recordings WHERE recording_id = (SELECT max(recording_id) FROM recordings)"
+        latest = set(self.read(lambda connection: connection.execute(query).fetchall()))
+        return [run for run in runs if (run.id,) in latest] or runs[-1:]
 
     def traces(self, run_id: str) -> Iterator[list[Span]]:
         """The spans of each trace of a run, oldest trace first, read in batches. The run's own span is in none."""
-        with self.connect() as connection:
-            batches = connection.execute(
-                f"""
-                SELECT string_agg(trace_id, ' ' ORDER BY first, trace_id), min(first), max(last) FROM (
-                    SELECT trace_id, min(start_ns) AS first, max(start_ns) AS last,
-                           sum(count(*)) OVER (ORDER BY min(start_ns), trace_id) // {_BATCH_SPANS} AS batch
-                    FROM span_rows WHERE run_id = ? AND {_IN_TRACE} GROUP BY trace_id)
-                GROUP BY batch ORDER BY batch
-                """,
-                [run_id],
-            ).fetchall()
-        for ids, first, last in batches:
-            order = {trace_id: place for place, trace_id in enumerate(ids.split())}
-            spans = self._spans(
-                f"run_id = ? AND {_IN_TRACE} AND start_ns BETWEEN ? AND ?"
-                " AND trace_id IN (SELECT unnest(string_split(?, ' ')))",
-                [run_id, first, last, ids],
-            )
-            spans.sort(key=lambda span: order[span.trace_id])
-            for _, trace in groupby(spans, key=lambda span: span.trace_id):
-                yield list(trace)
+        for page in self.index(run_id):
+            yield from filter(None, self.fetch(run_id, page.entries()))
+
+    def index(self, run_id: str) -> list[TracePage]:
+        return self.read(lambda connection: read_index(connection, run_id))
+
+    def fetch(self, run_id: str, entries: Iterable[TraceEntry]) -> Iterator[list[Span]]:
+        """The spans of each entry, in order. The database is free between batches."""
+        for batch in batches(entries):
+            yield from self.read(functools.partial(read_batch, run_id=run_id, batch=batch))
 
     def trace(self, run_id: str, trace_id: str) -> list[Span]:
-        return self._spans(f"run_id = ? AND trace_id = ? AND {_IN_TRACE}", [run_id, trace_id])
+        return self.read(lambda connection: read_spans(connection, run_id, f"trace_id = {literal(trace_id)}"))
 
-    def query(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-        """Column names and rows of a user's query. The store is attached read-only."""
-        with self.connect() as connection:
-            try:
-                result = connection.execute(sql)
-                return [column[0] for column in result.description or ()], result.fetchall()
-            except duckdb.Error as error:
-                raise InputError(f"The query failed: {error}") from None
-
-    @contextmanager
-    def connect(self) -> Iterator[Connection]:
+    def connect(self) -> contextlib.AbstractContextManager[Connection]:
         """A brief read-only hold, with views `span_rows`, `spans` and `recordings` that include unfolded spans."""
-        with open_database(self.folder, write=False, wait=5.0) as connection:
-            offsets = folded_offsets(connection)
-            unfolded = [s for s in list_segments(self.folder) if s.size > offsets.get(s.path.name, 0)]
-            clear_stage(connection)
-            for segment in unfolded:
-                for lines in chunks(segment, offsets.get(segment.path.name, 0)):
-                    stage(connection, lines)
-            connection.execute(
-                (_UNFOLDED_TOO if unfolded else "CREATE TEMP VIEW span_rows AS FROM store.span_rows;")
-                + f"CREATE TEMP VIEW spans AS {schema.SPANS_VIEW};"
-                "CREATE TEMP VIEW recordings AS FROM store.recordings UNION SELECT recording_id, run_id FROM staged"
-            )
-            yield connection
+        return self.session.hold()
 
-    def _spans(self, condition: str, parameters: list[Any]) -> list[Span]:
-        with self.connect() as connection:
-            rows = connection.execute(f"SELECT {COLUMNS} FROM span_rows WHERE {condition}", parameters).fetchall()
-        return sorted(map(from_row, rows), key=lambda span: span.start_ns)
+    def read(self, action: Callable[[Connection], T]) -> T:
+        """Like `connect`, and tried again if the database had to be repaired."""
 
+        def attempt() -> T:
+            with self.session.hold() as connection:
+                return action(connection)
 
-def _find(runs: list[StoredRun], word: str) -> StoredRun:
-    if exact := [run for run in runs if run.id == word] or [run for run in runs if run.name == word]:
-        return exact[-1]
-    matches = [run for run in runs if run.id.startswith(word)]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise InputError(f'"{word}" starts several run ids ({", ".join(run.id for run in matches)}). Give more of it.')
-    raise InputError(f'No run has the id or name "{word}". `handoff-trace ls` lists the runs.')
+        return self._retrying(attempt)
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        try:
+            try:
+                return attempt()
+            except Repaired:
+                return attempt()
+        except duckdb.Error as error:
+            raise fault_of(error, self.folder) from None

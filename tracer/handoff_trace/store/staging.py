@@ -1,49 +1,133 @@
-"""Loading the unfolded part of a journal into a table, for folding and for reading alike."""
+"""Loading journal lines into the table `staged`, for folding and for reading alike."""
 
-import tempfile
+import json
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
 
 from handoff_trace.store import schema
-from handoff_trace.store.database import Connection, literal
+from handoff_trace.store.database import Connection, literal, make_room
 from handoff_trace.store.journal import Segment
 
-CHUNK_BYTES = 16 * 2**20
-_TYPES = ", ".join(f"{name}: {literal(kind)}" for name, kind in schema.LINE_TYPES.items())
+_PIECE_BYTES = 2 * 2**20
+_LINE_START = b'{"recording_id":'
 
-# One row per span, the ended one where its start is there too.
-DISTINCT_SPANS = f"""
-SELECT {schema.ROW_COLUMNS} FROM staged WHERE rowid IN (
-    SELECT arg_min(rowid, (end_ns IS NULL, rowid)) FROM staged GROUP BY trace_id, span_id)
+# What a line may leave out. The fields that begin with a bracket hold JSON.
+_DEFAULTS = {"name": "", "otel_kind": "1", "status": "unset", "status_message": ""} | {
+    **dict.fromkeys(("attributes", "resource", "scope", "extra"), "{}"),
+    **dict.fromkeys(("events", "links"), "[]"),
+}
+_JSON = {name: default[0] for name, default in _DEFAULTS.items() if default in ("{}", "[]")}
+_FIELDS = {name: "JSON" if name in _JSON else kind for name, kind in schema.ROW_TYPES.items() if name != "size"}
+_VALUES = ", ".join(
+    f"coalesce(f.{name}::{schema.ROW_TYPES[name]}, {literal(_DEFAULTS[name])})" if name in _DEFAULTS else f"f.{name}"
+    for name in _FIELDS
+)
+_IS_SPAN = " AND ".join(
+    [f"f.{name} IS NOT NULL" for name in ("recording_id", "run_id", "trace_id", "span_id", "start_ns")]
+    + [f"coalesce(starts_with(f.{name}, '{bracket}'), true)" for name, bracket in _JSON.items()]
+)
+_PARSED = f"""(
+SELECT try(json_transform(line, {literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))})) AS f, line
+FROM (SELECT unnest(?::VARCHAR[]) AS line))
 """
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Some lines of a segment, and where they start and end in it."""
+
+    start: int
+    end: int
+    lines: list[bytes]
 
 
 def folded_offsets(connection: Connection) -> dict[str, int]:
     return dict(connection.execute("SELECT segment, folded_bytes FROM store.journal_offsets").fetchall())
 
 
-def chunks(segment: Segment, offset: int) -> Iterator[bytes]:
-    """Whole lines from the offset on. A last line without its newline is still being written, or was torn."""
+def pieces(segment: Segment, offset: int) -> Iterator[Piece]:
+    """The lines from the offset on. A last one without its newline is left while its writer may still finish it."""
     with segment.path.open("rb") as file:
         file.seek(offset)
-        while data := file.read(CHUNK_BYTES):
-            data += file.readline()
-            if whole := data[: data.rfind(b"\n") + 1]:
-                yield whole
-            if len(whole) < len(data):
+        while offset < segment.size and (lines := file.readlines(_PIECE_BYTES)):
+            # An unfinished line can be in the middle, if its writer finished it while it was being read.
+            torn = next((place for place, line in enumerate(lines) if not line.endswith(b"\n")), None)
+            if unfinished := torn is not None and not segment.sealed:
+                del lines[torn:]
+            if lines:
+                yield Piece(offset, offset := offset + sum(map(len, lines)), lines)
+            if unfinished:
                 return
 
 
-def clear_stage(connection: Connection) -> None:
-    columns = ", ".join(f"{name} {kind.replace('JSON', 'VARCHAR')}" for name, kind in schema.LINE_TYPES.items())
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE staged ({columns})")
+class Stage:
+    """The table `staged`: the columns of `span_rows`, and `recording_id`."""
 
+    def __init__(self, connection: Connection, largest_span: int) -> None:
+        self._connection = connection
+        self.largest_span = largest_span
+        self.size = 0
+        make_room(connection, largest_span)
+        self.clear()
 
-def stage(connection: Connection, lines: bytes) -> None:
-    with tempfile.TemporaryDirectory(prefix="handoff-trace-") as scratch:
-        path = Path(scratch, "lines.jsonl")
-        path.write_bytes(lines)
-        connection.execute(
-            f"INSERT INTO staged FROM read_json({literal(path)}, format = 'newline_delimited', columns = {{{_TYPES}}},"
-            f" maximum_object_size = {len(lines) + 1024})"
+    def clear(self) -> None:
+        self._connection.execute(f"CREATE OR REPLACE TEMP TABLE staged ({schema.ROW_DEFINITION}, recording_id VARCHAR)")
+        self.size = 0
+
+    def add(self, lines: list[bytes]) -> list[bytes]:
+        """Stage the lines that are spans, and return the others."""
+        self.size += sum(map(len, lines))
+        if (longest := max(map(len, lines))) > self.largest_span:
+            self.largest_span = longest
+            make_room(self._connection, longest)
+        bad = self._insert(lines)
+        # Garbage without a newline, such as the zeros that a power cut leaves, must not take the next span with it.
+        if glued := [line[start:] for line in bad if (start := line.rfind(_LINE_START)) > 0]:
+            self._insert(glued)
+        return bad
+
+    def drop_doubles(self, table: str) -> None:
+        """Leave one row per span, the first that ended or else the latest, and none that `table` holds ended."""
+        self._connection.execute(
+            f"""
+            DELETE FROM staged WHERE rowid NOT IN (
+                SELECT coalesce(min(rowid) FILTER (end_ns IS NOT NULL), max(rowid))
+                FROM staged GROUP BY trace_id, span_id);
+            DELETE FROM staged USING {table} AS old
+            WHERE old.trace_id = staged.trace_id AND old.span_id = staged.span_id AND old.end_ns IS NOT NULL
+            """
         )
+
+    def move_to(self, table: str) -> None:
+        """Add the staged rows to the table, in place of the rows that showed those spans as started."""
+        self._connection.execute(
+            f"""
+            DELETE FROM {table} AS old USING staged
+            WHERE old.end_ns IS NULL AND old.trace_id = staged.trace_id AND old.span_id = staged.span_id;
+            INSERT INTO {table} SELECT {schema.ROW_COLUMNS} FROM staged
+            """
+        )
+
+    def note_recordings(self, table: str) -> None:
+        """The table is small, and is written anew because each append would take a block of the file."""
+        self._connection.execute(
+            f"CREATE OR REPLACE TABLE {table} AS FROM {table} UNION SELECT recording_id, run_id FROM staged"
+        )
+
+    def _insert(self, lines: list[bytes]) -> list[bytes]:
+        texts = [_decoded(line) for line in lines]
+        ((staged,),) = self._connection.execute(
+            f"INSERT INTO staged SELECT {_VALUES}, strlen(line), f.recording_id FROM {_PARSED} WHERE {_IS_SPAN}",
+            [texts],
+        ).fetchall()
+        if staged == len(lines):
+            return []
+        verdicts = self._connection.execute(f"SELECT {_IS_SPAN} FROM {_PARSED}", [texts]).fetchall()
+        return [line for line, (is_span,) in zip(lines, verdicts, strict=True) if not is_span and line.strip()]
+
+
+def _decoded(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return ""

@@ -1,40 +1,54 @@
 import datetime
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from handoff_trace.analysis.summary import RunInfo, describe
+from handoff_trace.analysis.run_info import RunInfo, describe
 from handoff_tui.commands.options import json_option, open_store, store_option
 from handoff_tui.reports.blocks import Row, Table
 from handoff_tui.reports.terminal import print_blocks
 from handoff_tui.wording import moment, number, visible
+
+_FIELDS = ("id", "name", "pipeline", "model", "status", "open_step", "replayed", "parent", "traces", "spans")
 
 
 @click.command("ls")
 @json_option
 @store_option
 def command(as_json: bool) -> None:
-    """List runs, oldest first."""
+    """List runs, oldest first. Ablation arms stand under their run."""
     store = open_store()
     runs = [describe(run) for run in store.runs()]
     if as_json:
         click.echo(json.dumps({"runs": [_as_json(run) for run in runs]}, indent=2))
     elif runs:
-        headers = ("id", "name", "model", "started", "status", "traces", "spans")
-        print_blocks([Table(headers, tuple(map(_row, runs)), word_columns=5)])
-    else:
+        print_blocks([runs_table(runs)])
+    elif not store.partial:
         click.echo(visible(f"There are no runs in {store.folder}. Try `handoff-trace demo`."), err=True)
 
 
-def _row(run: RunInfo) -> Row:
-    status = f"{run.status}, replayed" if run.replayed else run.status
-    return Row(
-        (run.id, run.name, run.model or "–", moment(run.start_ns), status, number(run.traces), number(run.spans))
-    )
+def runs_table(runs: Sequence[RunInfo]) -> Table:
+    places = {run.id: place for place, run in enumerate(runs)}
+    grouped = sorted(runs, key=lambda run: (places.get(run.parent or run.id, places[run.id]), run.parent in places))
+    has_models = any(run.model for run in runs)
+    rows = [
+        (
+            run.id,
+            f"└ {run.name}" if run.parent in places else run.name,
+            *([run.model or "–"] if has_models else []),
+            moment(run.start_ns),
+            ("replayed" if run.status == "ok" else f"{run.standing}, replayed") if run.replayed else run.standing,
+            number(run.traces),
+            number(run.spans),
+        )
+        for run in grouped
+    ]
+    headers = ("id", "name", *(["model"] if has_models else []), "started", "status", "traces", "spans")
+    return Table(headers, tuple(map(Row, rows)), word_columns=len(headers) - 2)
 
 
 def _as_json(run: RunInfo) -> dict[str, Any]:
     started = datetime.datetime.fromtimestamp(run.start_ns // 10**9, datetime.UTC)
-    names = ("id", "name", "pipeline", "model", "status", "replayed", "parent", "traces", "spans")
-    return {name: getattr(run, name) for name in names} | {"started_at": started.isoformat()}
+    return {name: getattr(run, name) for name in _FIELDS} | {"started_at": started.isoformat()}

@@ -1,10 +1,20 @@
 import json
+import shutil
+import sys
+from collections.abc import Iterator
 
 import click
 
+from handoff_trace.store.query import Answer, run_query
 from handoff_tui.commands.options import json_option, open_store, store_option
 from handoff_tui.reports.blocks import Row, Table
 from handoff_tui.reports.terminal import print_blocks
+from handoff_tui.wording import counted, one_line
+
+# A table is measured before it is printed, so a long answer is several.
+_TABLE_ROWS, _TABLE_CHARACTERS = 5000, 2**22
+# Past this, a cell would make every row as wide.
+_WIDEST_CELL = 200
 
 
 @click.command("sql")
@@ -12,9 +22,57 @@ from handoff_tui.reports.terminal import print_blocks
 @json_option
 @store_option
 def command(query: str, as_json: bool) -> None:
-    """Run a read-only DuckDB query. The view `spans` has one row per span."""
-    columns, rows = open_store().query(query)
-    if as_json:
-        click.echo(json.dumps({"rows": [dict(zip(columns, row, strict=True)) for row in rows]}, default=str))
+    """Run a read-only DuckDB query. The view `spans` has one row per span, and `DESCRIBE spans` lists its columns.
+
+    With a QUERY of -, it is read from standard input.
+    """
+    sql = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
+    with run_query(open_store(), sql, "json" if as_json else "text") as answer:
+        if as_json:
+            _print_json(answer)
+        else:
+            count = sum(_print_rows(answer, rows) for rows in _parts(answer))
+            if not count or sys.stdout.isatty():
+                click.echo(counted(count, "row"), err=True)
+
+
+def _print_json(answer: Answer) -> None:
+    names = [json.dumps(name) for name in answer.columns]
+    count = 0
+    sys.stdout.write('{"rows": [')
+    for count, row in enumerate(answer.rows, 1):
+        fields = ", ".join(f"{name}: {cell or 'null'}" for name, cell in zip(names, row, strict=True))
+        sys.stdout.write(f"{',' if count > 1 else ''}\n  {{{fields}}}")
+    sys.stdout.write("\n]}\n" if count else "]}\n")
+
+
+def _parts(answer: Answer) -> Iterator[list[tuple[str, ...]]]:
+    rows: list[tuple[str, ...]] = []
+    size, is_first = 0, True
+    for row in answer.rows:
+        rows.append(tuple("NULL" if cell is None else cell for cell in row))
+        size += sum(map(len, rows[-1]))
+        if len(rows) == _TABLE_ROWS or size > _TABLE_CHARACTERS:
+            yield rows
+            rows, size, is_first = [], 0, False
+    if rows or is_first:
+        yield rows
+
+
+def _print_rows(answer: Answer, rows: list[tuple[str, ...]]) -> int:
+    widths = [max(map(len, column)) for column in zip(answer.columns, *rows, strict=True)]
+    is_too_wide = sys.stdout.isatty() and len(widths) > 4 and sum(widths) > 1.5 * shutil.get_terminal_size().columns
+    if rows and (max(widths) > _WIDEST_CELL or is_too_wide):
+        _print_records(answer.columns, rows)
     else:
-        print_blocks([Table(tuple(columns), tuple(Row(tuple(map(str, row))) for row in rows), len(columns))])
+        words = max((place for place, numeric in enumerate(answer.numeric, 1) if not numeric), default=0)
+        print_blocks([Table(answer.columns, tuple(map(Row, rows)), words)])
+    return len(rows)
+
+
+def _print_records(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    """A line for each cell, whole."""
+    names = [one_line(name) for name in columns]
+    width = max(map(len, names))
+    for row in rows:
+        click.echo("".join(f"{name:{width}}  {one_line(cell)}\n" for name, cell in zip(names, row, strict=True)))

@@ -1,0 +1,87 @@
+"""The spans that are not folded yet, kept in a reader's memory so that each poll reads only what is new."""
+
+from handoff_trace.store import schema
+from handoff_trace.store.database import BATCH_BYTES, Connection, make_room
+from handoff_trace.store.fold import unreadable_journal
+from handoff_trace.store.journal import Segment
+from handoff_trace.store.notices import lines_are
+from handoff_trace.store.staging import Stage, folded_offsets, pieces
+
+# `place` is the order of arrival.
+_FOLDED = "SELECT *, rowid AS place FROM store.span_rows"
+_FOLDED_AND_PENDING = f"""
+{_FOLDED} WHERE end_ns IS NOT NULL
+UNION ALL FROM ({_FOLDED} WHERE end_ns IS NULL) ANTI JOIN internal.pending USING (trace_id, span_id)
+UNION ALL SELECT *, rowid + {2**60} FROM internal.pending
+"""
+
+
+class Pending:
+    """Keeps the views `span_rows`, `spans` and `recordings` current. It is good until the database changes."""
+
+    def __init__(self, connection: Connection, largest_span: int) -> None:
+        self._connection, self._largest_span = connection, largest_span
+        self._offsets = folded_offsets(connection)
+        self._is_empty = True
+        # By topic.
+        self.notices: dict[str, str] = {}
+        # Whether a journal could not be read.
+        self.partial = False
+        connection.execute(
+            f"""
+            CREATE SCHEMA IF NOT EXISTS internal;
+            CREATE OR REPLACE TABLE internal.pending ({schema.ROW_DEFINITION});
+            CREATE OR REPLACE TABLE internal.recordings AS FROM store.recordings LIMIT 0;
+            CREATE OR REPLACE VIEW recordings AS FROM store.recordings UNION FROM internal.recordings
+            """
+        )
+        self._define(_FOLDED)
+        connection.execute(f"CREATE OR REPLACE VIEW spans AS {schema.SPANS_VIEW}")
+
+    def catch_up(self, segments: list[Segment]) -> None:
+        make_room(self._connection, self._largest_span)
+        self.partial = False
+        if not (grown := [s for s in segments if s.size > self._offsets.get(s.path.name, 0)]):
+            return
+        stage = Stage(self._connection, self._largest_span)
+        for segment in grown:
+            try:
+                self._read(stage, segment)
+            except OSError:
+                self.notices[unreadable_journal(segment)] = unreadable_journal(segment)
+                self.partial = True
+        self._keep(stage)
+
+    def _read(self, stage: Stage, segment: Segment) -> None:
+        name, bad = segment.path.name, 0
+        for piece in pieces(segment, self._offsets.get(name, 0)):
+            bad += len(stage.add(piece.lines))
+            self._offsets[name] = piece.end
+            if stage.size >= BATCH_BYTES:
+                self._keep(stage)
+        if bad:
+            self.notices[name] = (
+                f"{segment.path} holds {lines_are(bad)} torn or unreadable, as a killed process can leave. "
+                "The rest is read."
+            )
+
+    def _keep(self, stage: Stage) -> None:
+        if not stage.size:
+            return
+        stage.note_recordings("internal.recordings")
+        stage.drop_doubles(
+            "(SELECT trace_id, span_id, end_ns FROM store.span_rows"
+            " UNION ALL SELECT trace_id, span_id, end_ns FROM internal.pending)"
+        )
+        stage.move_to("internal.pending")
+        stage.clear()
+        self._largest_span = stage.largest_span
+        if self._is_empty:
+            self._is_empty = False
+            self._define(_FOLDED_AND_PENDING)
+
+    def _define(self, rows: str) -> None:
+        self._connection.execute(
+            f"CREATE OR REPLACE VIEW internal.placed_rows AS {rows};"
+            f"CREATE OR REPLACE VIEW span_rows AS SELECT {schema.ROW_COLUMNS} FROM internal.placed_rows"
+        )

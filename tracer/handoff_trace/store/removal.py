@@ -1,0 +1,115 @@
+"""Deleting runs. The rest is copied to a new file, which gives the space back and leaves the store whole if killed."""
+
+import contextlib
+import json
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from handoff_trace.store import database, schema
+from handoff_trace.store.copying import copy_statement, row_ranges
+from handoff_trace.store.database import Connection, literal
+from handoff_trace.store.faults import StoreDamaged, StoreFull
+from handoff_trace.store.fold import fold_batch
+from handoff_trace.store.journal import Segment, delete_segment, list_segments
+from handoff_trace.store.location import DATABASE, JOURNALS, summaries_folder
+from handoff_trace.store.salvage import repair
+
+_WAIT = 10.0
+
+
+def remove_runs(folder: Path, run_ids: Collection[str]) -> int:
+    """Returns the bytes given back. Raises ServiceError, and then the database is as it was."""
+    before = _size(folder)
+    try:
+        _remove(folder, run_ids)
+    except StoreDamaged as damage:
+        repair(folder, damage)
+        _remove(folder, run_ids)
+    except StoreFull:
+        _remove_without_room(folder, run_ids)
+    return max(before - _size(folder), 0)
+
+
+def _remove(folder: Path, run_ids: Collection[str]) -> None:
+    with database.exclusive(folder, _WAIT), database.draft(folder) as draft, database.new_engine() as connection:
+        # It quotes payloads. It goes first, so that a kill cannot leave it behind, and it makes room.
+        shutil.rmtree(summaries_folder(folder), ignore_errors=True)
+        # Otherwise the next fold would bring the runs back.
+        for _ in range(sum(segment.size for segment in list_segments(folder)) // database.BATCH_BYTES + 3):
+            if not fold_batch(connection, folder, wait=1.0):
+                break
+        # Opened for writing, to keep other programs from changing what is about to be replaced.
+        database.attach(connection, folder / DATABASE, "source", write=True)
+        database.start_database(connection, draft)
+        _copy_all_but(connection, folder, run_ids)
+        database.finish_writing(connection)
+        connection.execute("DETACH source")
+        database.publish(draft, folder)
+
+
+def _copy_all_but(connection: Connection, folder: Path, run_ids: Collection[str]) -> None:
+    """Tables and views that the user added come along."""
+    meta = database.read_meta(connection, folder, "source")
+    database.make_room(connection, meta["largest_span"])
+    kept = f"run_id NOT IN ({', '.join(map(literal, run_ids))})"
+    connection.execute("COPY FROM DATABASE source TO store (SCHEMA)")
+    tables = connection.execute(
+        "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = 'source' ORDER BY table_oid"
+    ).fetchall()
+    for names in tables:
+        if names != ("main", "span_rows"):
+            table = ".".join('"' + name.replace('"', '""') + '"' for name in names)
+            condition = kept if names == ("main", "recordings") else "true"
+            connection.execute(f"INSERT INTO store.{table} FROM source.{table} WHERE {condition}")
+    for first, last in row_ranges(connection, kept):
+        connection.execute(f"{copy_statement(first, last, kept)}; CHECKPOINT store")
+    database.write_meta(connection, folds=meta["folds"] + 1, tail_rows=0)
+
+
+def _remove_without_room(folder: Path, run_ids: Collection[str]) -> None:
+    """On a full disk, first delete the files that hold nothing but these runs."""
+    doomed = set(run_ids)
+    with database.exclusive(folder, _WAIT):
+        for segment in list_segments(folder):
+            if segment.sealed and _runs_in(segment) <= doomed:
+                delete_segment(segment)
+        if (folder / DATABASE).exists() and _holds_only(folder, doomed):
+            (folder / DATABASE).unlink()
+        if not (folder / DATABASE).exists() and not list_segments(folder):
+            return
+    try:
+        _remove(folder, run_ids)
+    except StoreFull:
+        raise StoreFull(
+            f"There is no room in {folder} to copy the runs that stay, so the deletion is not complete. "
+            f"Free up to {_size(folder) / 1e6:,.1f} MB and run it again."
+        ) from None
+
+
+def _holds_only(folder: Path, doomed: set[str]) -> bool:
+    with database.new_engine() as connection:
+        database.attach_store(connection, folder, write=False, wait=1.0)
+        tables = connection.execute("SELECT table_name FROM duckdb_tables() WHERE database_name = 'store'").fetchall()
+        runs = connection.execute("SELECT DISTINCT run_id FROM store.span_rows").fetchall()
+    return {table for (table,) in tables} == schema.TABLES and {run for (run,) in runs} <= doomed
+
+
+def _runs_in(segment: Segment) -> set[str | None]:
+    """None stands for a line that cannot be read."""
+    runs: set[str | None] = set()
+    with segment.path.open("rb") as file:
+        for line in file:
+            try:
+                runs.add(json.loads(line)["run_id"])
+            except (ValueError, KeyError, TypeError, RecursionError):
+                runs.add(None)
+    return runs
+
+
+def _size(folder: Path) -> int:
+    size = 0
+    for path in (folder / DATABASE, *(folder / JOURNALS).glob("*"), *summaries_folder(folder).glob("*/*")):
+        with contextlib.suppress(OSError):
+            size += path.stat().st_size
+    return size

@@ -1,0 +1,168 @@
+"""A reader's brief holds on a store. When the database cannot be opened, it reads the next best thing."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from handoff_trace.errors import InputError, ServiceError
+from handoff_trace.store import database, locks, schema
+from handoff_trace.store.database import Connection
+from handoff_trace.store.faults import StoreDamaged, StoreHeld, fault_of, is_damage
+from handoff_trace.store.journal import Segment, list_segments
+from handoff_trace.store.location import DATABASE, JOURNALS, database_state
+from handoff_trace.store.pending import Pending
+from handoff_trace.store.salvage import repair
+from handoff_trace.store.snapshot import Snapshot
+
+# A fold gives up its turn every second or so. Only `rm` and a stopped process keep theirs longer.
+_WAIT = 10.0
+_WAIT_FOR_OTHER_PROGRAMS = 0.3
+_JOURNALS_ONLY = "Only the spans in the journals can be shown."
+
+
+class Repaired(ServiceError):
+    """The database proved damaged in the middle of a read. Reading again will work."""
+
+
+class Session:
+    """Safe across threads, which take turns."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # Whether to read a copy where one can be made, and so leave the database free.
+        self.from_copy = False
+        # What the journals gave cause to say, by topic.
+        self.notices: dict[str, str] = {}
+        # The rest describes the latest hold. What stood in the way, and whether it put stored spans out of reach:
+        self.obstacle: str | None = None
+        self.partial = False
+        self.blocks_folding = False
+        self.segments: list[Segment] = []
+        # Changes whenever the folded spans may have.
+        self.version: object = None
+        self._mutex = threading.RLock()
+        self._engine: Connection | None = None
+        self._pending: Pending | None = None
+        self._snapshot: Snapshot | None = None
+        self._is_held = False
+
+    @contextlib.contextmanager
+    def hold(self) -> Iterator[Connection]:
+        """Raises Repaired, and any other ServiceError or InputError that leaves nothing to read."""
+        with self._mutex:
+            if self._is_held and self._engine:
+                with self._engine.cursor() as cursor:
+                    yield cursor
+                return
+            try:
+                with self._attached() as engine, engine.cursor() as cursor:
+                    self._is_held = True
+                    yield cursor
+            except StoreDamaged as damage:
+                self._recover(damage)
+                raise Repaired(f"{self.folder / DATABASE} proved damaged. Run the command again.") from None
+            finally:
+                self._is_held = False
+
+    def close(self) -> None:
+        with self._mutex:
+            if self._engine:
+                self._engine.close()
+            self._engine = self._pending = None
+
+    @contextlib.contextmanager
+    def _attached(self) -> Iterator[Connection]:
+        with contextlib.ExitStack() as turn:
+            try:
+                engine = self._open(turn)
+                yield engine
+                if self._engine:
+                    # Settings belong to the engine, and a caller's must not outlast its hold.
+                    engine.execute("DETACH store; RESET preserve_insertion_order")
+                    database.use_threads(engine)
+            except BaseException as error:
+                self.close()
+                if is_damage(error):
+                    raise StoreDamaged(self.folder) from None
+                raise
+
+    def _open(self, turn: contextlib.ExitStack) -> Connection:
+        try:
+            self._check_folder()
+            if self._snapshot and not self._snapshot.is_current:
+                self._snapshot = None
+            if database_state(self.folder) or (self.folder / JOURNALS).exists():
+                # Without a turn, DuckDB's own lock decides, and names whoever is in the way.
+                turn.enter_context(locks.turn(self.folder, write=False, wait=0.0 if self._snapshot else _WAIT))
+            engine = self._engine = self._engine or database.new_engine()
+            self.obstacle, self.partial = None, False
+            self.blocks_folding = self._attach(engine)
+            meta = database.read_meta(engine, self.folder)
+            version = self.partial, database_state(self.folder), meta["folds"]
+            if self._pending is None or version != self.version:
+                self._pending, self.version = Pending(engine, meta["largest_span"]), version
+            self.segments = list_segments(self.folder)
+            self._pending.catch_up(self.segments)
+        except (duckdb.Error, OSError) as error:
+            raise fault_of(error, self.folder) from None
+        self.notices |= self._pending.notices
+        self.partial |= self._pending.partial
+        if not self.blocks_folding:
+            turn.close()
+        return engine
+
+    def _check_folder(self) -> None:
+        if self.folder.exists() and not self.folder.is_dir():
+            hint = f"Give its folder, {self.folder.parent}." if self.folder.name == DATABASE else "Give a folder."
+            raise InputError(f"The store {self.folder} is a file. {hint}")
+
+    def _attach(self, engine: Connection) -> bool:
+        """Attach the best that there is as `store`; True if that is the database itself."""
+        snapshot = self._snapshot
+        if snapshot and snapshot.salvaged:
+            self.partial = snapshot.salvaged.lost != 0
+            self.obstacle = (
+                f"{self.folder / DATABASE} is damaged, and cannot be rebuilt where it is. "
+                f"{snapshot.salvaged.sentence} To rebuild it, open a copy of the folder that can be written."
+            )
+        elif (self.folder / DATABASE).exists():
+            try:
+                wait = 0.0 if snapshot else _WAIT_FOR_OTHER_PROGRAMS
+                database.attach_store(engine, self.folder, write=False, wait=wait)
+            except StoreHeld as held:
+                # Closing the file after copying it would drop the lock of a connection in this process.
+                snapshot = snapshot or (None if held.by_us else Snapshot.copied(self.folder))
+                self.partial = snapshot is None
+                self.obstacle = f"{held} {_JOURNALS_ONLY}" if self.partial else str(held)
+            else:
+                is_old = database.read_meta(engine, self.folder)["format"] < schema.FORMAT
+                snapshot = (snapshot or Snapshot.copied(self.folder)) if is_old or self.from_copy else None
+                if snapshot is None and not is_old:
+                    self._snapshot = None
+                    return True
+                engine.execute("DETACH store")
+        self._snapshot = snapshot
+        self._attach_stand_in(engine, snapshot)
+        return False
+
+    def _attach_stand_in(self, engine: Connection, snapshot: Snapshot | None) -> None:
+        if snapshot:
+            database.attach(engine, snapshot.path, write=True)
+        else:
+            engine.execute("ATTACH ':memory:' AS store")
+        database.migrate(engine, database.read_meta(engine, self.folder)["format"])
+        if snapshot:
+            database.finish_writing(engine)
+            database.attach(engine, snapshot.path)
+
+    def _recover(self, damage: StoreDamaged) -> None:
+        try:
+            repair(self.folder, damage)
+        except ServiceError:
+            try:
+                self._snapshot = Snapshot.of_damaged(self.folder)
+            except (duckdb.Error, OSError) as error:
+                raise ServiceError(f"{damage} {fault_of(error, self.folder)}") from None

@@ -1,0 +1,98 @@
+"""A run's traces: an index of them in pages, and their spans in batches of bounded size."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from handoff_trace.spans.rows import COLUMNS, from_row
+from handoff_trace.spans.span import Span
+from handoff_trace.store.database import Connection, literal
+from handoff_trace.store.runs import IN_TRACE
+
+# A page holds about this many spans, counting four more for each trace.
+PAGE_SPANS = 4096
+BATCH_BYTES = 8 * 2**20
+# Up to this size a run is read oldest trace first. A larger one is read as it arrived, which is nearly always the same;
+# where it is not, each batch would have to decompress the whole run.
+SORTED_BYTES = 128 * 2**20
+
+
+class TraceEntry(NamedTuple):
+    id: str
+    # Differs whenever the trace's spans do.
+    stamp: int
+    size: int
+    # When its first and last spans started.
+    first_ns: int
+    last_ns: int
+
+
+@dataclass(frozen=True, slots=True)
+class TracePage:
+    """Some consecutive traces. They stay as text until asked for, since a run can have a million."""
+
+    text: str
+
+    def entries(self) -> list[TraceEntry]:
+        return [TraceEntry(*entry) for entry in json.loads(self.text)]
+
+
+def read_index(connection: Connection, run_id: str) -> list[TracePage]:
+    connection.execute(
+        f"""
+        CREATE TEMP TABLE traces AS
+        SELECT trace_id, bit_xor(hash(span_id, start_ns, end_ns, size)) AS stamp, sum(size)::BIGINT AS size,
+               min(start_ns) AS first, max(start_ns) AS last, min(place) AS place, count(*) AS spans
+        FROM internal.placed_rows WHERE run_id = {literal(run_id)} AND {IN_TRACE} GROUP BY trace_id
+        """
+    )
+    ((size,),) = connection.execute("SELECT coalesce(sum(size), 0) FROM traces").fetchall()
+    connection.execute(
+        "SELECT json_array(trace_id, stamp, size, first, last), spans FROM traces"
+        f" ORDER BY {'first, place' if size <= SORTED_BYTES else 'place'}"
+    )
+    pages, entries, weight = [], [], 0
+    while rows := connection.fetchmany(PAGE_SPANS):
+        for entry, spans in rows:
+            entries.append(entry)
+            weight += spans + 4
+            if weight >= PAGE_SPANS:
+                pages.append(TracePage(f"[{','.join(entries)}]"))
+                entries, weight = [], 0
+    return [*pages, TracePage(f"[{','.join(entries)}]")] if entries else pages
+
+
+def batches(entries: Iterable[TraceEntry]) -> Iterator[list[TraceEntry]]:
+    """A trace larger than the bound is a batch by itself."""
+    batch: list[TraceEntry] = []
+    size = 0
+    for entry in entries:
+        if batch and size + entry.size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(entry)
+        size += entry.size
+    if batch:
+        yield batch
+
+
+def read_batch(connection: Connection, run_id: str, batch: Sequence[TraceEntry]) -> list[list[Span]]:
+    """The spans of each entry; none for a trace that has been deleted since."""
+    traces: dict[str, list[Span]] = {entry.id: [] for entry in batch}
+    first, last = min(entry.first_ns for entry in batch), max(entry.last_ns for entry in batch)
+    condition = f"start_ns BETWEEN {first} AND {last} AND trace_id IN ({', '.join(map(literal, traces))})"
+    for span in read_spans(connection, run_id, condition):
+        traces[span.trace_id].append(span)
+    return list(traces.values())
+
+
+def read_spans(connection: Connection, run_id: str, condition: str) -> list[Span]:
+    """In order of start."""
+    connection.execute(
+        f"SELECT {COLUMNS} FROM span_rows WHERE run_id = {literal(run_id)} AND {condition} AND {IN_TRACE}"
+    )
+    spans: list[Span] = []
+    while rows := connection.fetchmany(64):
+        spans += map(from_row, rows)
+    return sorted(spans, key=lambda span: span.start_ns)
