@@ -61,4 +61,4 @@ def gate(report: str, reducer: str = "last") -> dict[str, str]:
         graph.add_node(area, partial(work, area=area))
         graph.add_edge(START, area)
     graph.add_edge(list(AREAS), "decide")
-    return {"decision": graph.compile().invoke({"report": sections(report)})["decision"]}
+    return {"decision": graph.compile(name="gate").invoke({"report": sections(report)})["decision"]}

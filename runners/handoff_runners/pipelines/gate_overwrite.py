@@ -30,4 +30,4 @@ def gate(report: str) -> dict[str, str]:
         graph.add_node(area, partial(work, area=area))
     for before, after in pairwise([START, *AREAS, "decide"]):
         graph.add_edge(before, after)
-    return {"decision": graph.compile().invoke({"report": sections(report)})["decision"]}
+    return {"decision": graph.compile(name="gate").invoke({"report": sections(report)})["decision"]}

@@ -45,7 +45,7 @@ def gate(report: str, approve: Callable[[str], bool], step_limit: int = 10) -> d
         graph.add_node(area, partial(work, area=area))
         graph.add_edge(START, area)
     graph.add_edge(list(AREAS), "reconcile")
-    app = graph.compile(InMemorySaver())
+    app = graph.compile(InMemorySaver(), name="gate")
     config: RunnableConfig = {"recursion_limit": step_limit, "configurable": {"thread_id": "release"}}
     paused = app.invoke({"report": sections(report)}, config)
     state = app.invoke(Command(resume="yes" if approve(paused["__interrupt__"][0].value) else "no"), config)

@@ -39,4 +39,4 @@ def subgraph(report: str, fields: Sequence[str], share_plan: bool = False) -> st
     parent = StateGraph(Parent)
     parent.add_node(planner).add_node("execution", child.compile()).add_node(reviewer)
     parent.add_edge(START, "planner").add_edge("planner", "execution").add_edge("execution", "reviewer")
-    return str(parent.compile().invoke({"report": report, "fields": list(fields)})["answer"])
+    return str(parent.compile(name="relay").invoke({"report": report, "fields": list(fields)})["answer"])

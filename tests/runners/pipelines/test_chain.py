@@ -1,3 +1,5 @@
+import pytest
+
 from handoff_tasks import Task
 from tests.runners.scripted import Scripted, run_scripted
 
@@ -65,6 +67,9 @@ def test_a_draft_outside_the_default_range_goes_on_as_a_loss():
     assert (summary.failed, len(model.prompts("editor"))) == (0, 1)
 
 
-def test_constrain_sends_the_schema_to_the_server():
-    _, model = run(options={"constrain": True})
-    assert model.requests("research")[0]["format"]["properties"]["sources"]["minItems"] == 3
+@pytest.mark.parametrize(
+    ("constrain", "held"), [("never", [False, False]), ("retries", [False, True]), ("always", [True, True])]
+)
+def test_constrain_says_when_the_server_gets_the_schema(constrain, held):
+    _, model = run(research=[{}, RESEARCH], options={"constrain": constrain})
+    assert ["properties" in request["format"] for request in model.requests("research")] == held
