@@ -1,6 +1,7 @@
 """Pairing the members of two dicts or two lists, unchanged ones too, so that they can be shown side by side."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -52,15 +53,13 @@ def _items(produced: list[Payload], seen: list[Payload]) -> Iterator[Pair]:
         stretches = [
             (range(op.src_start, op.src_end), range(op.dest_start, op.dest_end)) for op in Levenshtein.opcodes(old, new)
         ]
-    known, arrived = set(old), set()
+    surplus = Counter(new) - Counter(old)
+    known = set(old)
     for before, after in stretches:
         for left, right in zip_longest(before, after):
-            if right is None:
-                yield _pair(left, produced[left], UNRECORDED)
-                continue
             if left is not None:
-                yield _pair(left, produced[left], seen[right])
+                yield _pair(left, produced[left], UNRECORDED if right is None else seen[right])
             else:
-                again = new[right] in known and (new[right] in arrived or new[right] in new[right + 1 : right + 1000])
+                again = new[right] in known and surplus[new[right]] > 0
+                surplus[new[right]] -= 1
                 yield Pair(right, "duplicated" if again else "added", UNRECORDED, seen[right])
-            arrived.add(new[right])

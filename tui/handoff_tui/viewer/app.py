@@ -54,7 +54,7 @@ class Viewer(App[None], inherit_bindings=False):
         self._opening: tuple[str | None, bool] | None = run_id, at_first_loss
         self._finder = LossFinder(session)
         self._steps_to_take = 0
-        self._polling = Background(self, self._unreadable)
+        self._polling = Background(self, self._unreadable, "poll")
         self._seeking, self._fetching, self._exporting = (
             Background(self, self._not_found),
             Background(self),
@@ -79,6 +79,11 @@ class Viewer(App[None], inherit_bindings=False):
     def front(self) -> ViewerScreen:
         """The screen in front, or behind the dialog that is."""
         return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, ViewerScreen))
+
+    @property
+    def has_looked(self) -> bool:
+        """Whether the first reading of the store has ended, well or not."""
+        return self._opening is None or self.problem is not None
 
     def activity(self) -> Line:
         if self._doing:

@@ -16,8 +16,8 @@ T = TypeVar("T")
 class Background:
     """Runs one job at a time in a thread. Of the jobs asked for meanwhile only the last is run, so keys never queue."""
 
-    def __init__(self, owner: DOMNode, failed: Callable[[str], object] | None = None) -> None:
-        self._owner, self._failed = owner, failed
+    def __init__(self, owner: DOMNode, failed: Callable[[str], object] | None = None, name: str = "") -> None:
+        self._owner, self._failed, self._name = owner, failed, name
         self._next: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
         self.busy = False
 
@@ -26,7 +26,7 @@ class Background:
         self._next = work, then
         if not self.busy:
             self.busy = True
-            self._owner.run_worker(self._drain)  # type: ignore[arg-type]
+            self._owner.run_worker(self._drain, self._name)  # type: ignore[arg-type]
 
     async def _drain(self) -> None:
         try:

@@ -40,6 +40,7 @@ class Glance:
     model: str | None
     fields_correct: int | None
     fields_total: int | None
+    llm_calls: int
     tokens: int | None
     p50_ms: float | None
     losses: int | None
@@ -117,6 +118,7 @@ class Session:
             model=summary.model,
             fields_correct=summary.fields_correct,
             fields_total=summary.fields_total,
+            llm_calls=summary.usage.llm_calls,
             tokens=summary.usage.tokens,
             p50_ms=summary.latency.p50,
             losses=summary.losses,

@@ -102,6 +102,8 @@ class _Drawing:
             max((len(_share(r)[0]) + 3 for step in layer for r in self._boxes[step].outgoing), default=0)
             for layer in layers
         ]
+        # A route runs on for a cell after its label, before it turns.
+        labels = [room + bool(room and turns) for room, turns in zip(labels, tracks, strict=True)]
         inner = [max(cell_len(_name(step)[0]) for step in layer) + 4 for layer in layers]
         heads = [2 * any(self._boxes[step].incoming for step in layer) for layer in layers] + [0]
         gaps = [labelled + len(turns) + head for labelled, turns, head in zip(labels, tracks, heads, strict=True)]

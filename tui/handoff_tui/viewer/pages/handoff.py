@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from handoff_trace.analysis.diff import holds, size, survival
+from handoff_trace.analysis.diff import size, survival
 from handoff_trace.analysis.findings import Analysis, Handoff, Hop, Write
 from handoff_trace.analysis.keywords import lost_keywords
 from handoff_trace.analysis.model import Call, Step
 from handoff_trace.spans.payload import UNRECORDED, Payload
-from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
+from handoff_tui.viewer.layout.blocks import Block, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
 from handoff_tui.viewer.pages.marks import percent
 from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
 from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.values import keyword_pattern, spelled
+from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, spelled, value_block
 from handoff_tui.wording import counted, number
 
 # After these the value that was seen is another step's, and no edit of the one that was produced.
@@ -63,7 +63,7 @@ class Passage:
         """What became of one writer's value."""
         share = survival(write.value, self.handoff.seen)
         own = [finding for finding in self.handoff.findings if finding.producer == write.producer]
-        if own and not holds(self.handoff.seen, write.value):
+        if own:
             mark, role = ("✗ ", "loss") if any(finding.is_loss for finding in own) else ("· ", "note")
             return [(mark, role), label(write.producer or "input", "bold"), label(f" {own[0].headline}", role)]
         mark, fate = ("✓ ", "survived") if share == 1 else ("· ", f"{percent(share)} survived")
@@ -102,27 +102,41 @@ def hop_block(passage: Passage, hop: Hop, sides: Sides) -> Block:
 
 
 def _writes(passage: Passage, consumer: str, sides: Sides) -> Iterator[Block]:
-    handoff = passage.handoff
-    replaced = {finding.producer for finding in handoff.findings if finding.kind in _REPLACING}
-    faulty = {finding.producer for finding in handoff.findings}
+    """Of several writers, those with a finding come first. One whose value survived needs no diff."""
+    handoff, width = passage.handoff, sides.width
+    if len(handoff.writes) == 1:
+        yield _write(passage, handoff.writes[0], consumer, sides)
+        return
+    faulty, compared = {finding.producer for finding in handoff.findings}, False
     for write in sorted(handoff.writes, key=lambda write: write.producer not in faulty):
-        titles = _titles(
-            ("produced by", write.producer or "the input", write.value), ("seen by", consumer, handoff.seen), sides
+        is_whole = write.producer not in faulty and survival(write.value, handoff.seen) == 1
+        body = (
+            Margin(value_block(write.value, width - 2), INDENT) if is_whole else _write(passage, write, consumer, sides)
         )
-        if passage.held_back:
-            diff = nothing_arrived(write.value, f"held back by the contract {handoff.boundary}", sides)
-        else:
-            diff = payload_diff(write.value, handoff.seen, sides, unrelated=write.producer in replaced)
-        title = [heading(passage.fate(write), sides.width)] if len(handoff.writes) > 1 else []
-        yield Stack([*title, titles, diff])
+        compared |= not is_whole
+        yield Stack([heading(passage.fate(write), width), body])
+    if not compared:
+        title = heading([("seen by ", "muted"), label(consumer, "bold")], width)
+        yield Stack([title, Margin(value_block(handoff.seen, width - 2), INDENT)])
+
+
+def _write(passage: Passage, write: Write, consumer: str, sides: Sides) -> Block:
+    handoff = passage.handoff
+    titles = _titles(
+        ("produced by", write.producer or "the input", write.value), ("seen by", consumer, handoff.seen), sides
+    )
+    if passage.held_back:
+        return Stack([titles, nothing_arrived(write.value, f"held back by the contract {handoff.boundary}", sides)])
+    replaced = any(f.kind in _REPLACING and f.producer == write.producer for f in handoff.findings)
+    return Stack([titles, payload_diff(write.value, handoff.seen, sides, unrelated=replaced)])
 
 
 def _titles(before: tuple[str, str, Payload], after: tuple[str, str, Payload], sides: Sides) -> Block:
     def title(sign: str, verb: str, who: str, value: Payload, width: int) -> Block:
         line: Line = [(f"{sign if sides.unified else ' '} {verb} ", "muted"), (who, "bold")]
-        if (chars := size(value)) is not None:
+        if value is not None and (chars := size(value)) is not None:
             amount = f" · {counted(chars, 'character')}"
-            line.append((amount if len(verb + who + amount) + 3 <= width else f" · {chars:,}", "muted"))
+            line.append((amount if len(verb + who + amount) + 3 <= width else f" · {chars:,} chars", "muted"))
         return Wrapped(line, width)
 
     titles = sides.differing(lambda width: title("−", *before, width), lambda width: title("+", *after, width))

@@ -50,6 +50,12 @@ def no_payloads(hint: str | None) -> str:
     return f"No payloads were recorded, so what this run lost is unknown. {hint or ''}".rstrip()
 
 
+def no_losses(flow: Flow, width: int) -> Block:
+    if flow.routes:
+        return paragraph("✓ No losses.", width, "good")
+    return paragraph("No handoff between steps was found, so there was nothing to check.", width, "muted")
+
+
 def overview(
     run: RunSummary, flow: Flow, verdicts: Sequence[ArmVerdict], prices: Mapping[str, Price], width: int
 ) -> Block:
@@ -69,7 +75,7 @@ def preview(glance: Glance, width: int) -> Block:
     if glance.losses is None:
         findings.insert(0, paragraph(no_payloads(glance.payload_hint), width, "note"))
     elif not glance.losses:
-        findings.insert(0, paragraph("✓ No losses.", width, "good"))
+        findings.insert(0, no_losses(glance.flow, width))
     else:
         first_note = sum(is_loss for is_loss, _ in glance.findings)
         findings.insert(

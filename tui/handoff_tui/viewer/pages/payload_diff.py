@@ -20,6 +20,7 @@ from handoff_tui.wording import counted
 _MOST_EQUAL, _LONGEST_EQUAL = 6, 300
 # Past this many in a row, members are laid out as one text, which is far quicker.
 _MOST_BLOCKS = 500
+_EMPTY: tuple[Payload, ...] = (None, "", [], {})
 
 
 def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: bool = False) -> Block:
@@ -27,6 +28,10 @@ def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: b
         return sides.differing(*(_marked(_plain(value), ("  ", ""), stop=False) for value in (produced, seen)))
     if produced == seen and type(produced) is type(seen):
         return sides.same(_plain(produced))
+    if seen in _EMPTY and produced not in _EMPTY:
+        return nothing_arrived(
+            produced, "nothing arrived" if seen is None else f"arrived empty: {spelled(seen)}", sides
+        )
     pairs = pair_members(produced, seen) if sides.room > NARROWEST else None
     if pairs is not None:
         return Stack(block for _, run in groupby(pairs, lambda pair: pair.kind) for block in _members(list(run), sides))

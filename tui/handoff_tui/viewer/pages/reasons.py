@@ -71,7 +71,7 @@ def _facts(passage: Passage, findings: list[Finding]) -> Iterator[tuple[str, Lin
     handoff, trace = passage.handoff, passage.analysis.trace
     if lost := passage.lost_answers():
         answers: list[Line] = [[(f"{field} ", ""), (words[0], "keyword")] for field, words in lost.items()]
-        yield "Answers lost", joined(answers, (", ", "muted"))
+        yield "Keywords lost", joined(answers, (", ", "muted"))
     if len(handoff.writes) > 1:
         yield "Writers", joined([passage.fate(write) for write in handoff.writes], ("\n", ""))
     crossing = trace.by_id.get(handoff.id)

@@ -1,9 +1,10 @@
 """The rows of the list of runs: their order, their cells, and what an empty store says."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from handoff_trace.analysis.ablation import arm_of
 from handoff_tui.viewer.layout.blocks import GAP, Block, Stack
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label, plain
@@ -19,6 +20,11 @@ class RunRow:
     # None until it has been read.
     glance: Glance | None
     is_arm: bool = False
+
+    @property
+    def name(self) -> str:
+        """Under its parent, an arm goes by its own name alone."""
+        return arm_of(self.run.info).name if self.is_arm else self.run.info.name
 
     @property
     def model(self) -> str:
@@ -52,8 +58,8 @@ def _status(row: RunRow) -> Line:
 
 FIELDS = (
     _Field(
-        Column("run", 0, least=14),
-        lambda row: [("╰ " if row.is_arm else "", "muted"), label(row.run.info.name, "" if row.is_arm else "bold", 48)],
+        Column("run", 0, least=22),
+        lambda row: [("╰ " if row.is_arm else "", "muted"), label(row.name, "" if row.is_arm else "bold", 48)],
         lambda row: row.run.info.name.casefold(),
     ),
     _Field(
@@ -62,7 +68,7 @@ FIELDS = (
         lambda row: row.run.info.pipeline.casefold(),
     ),
     _Field(
-        Column("model", 0, least=12, optional=1),
+        Column("model", 0, least=13, optional=1),
         lambda row: [label(row.model, "muted", 32)],
         lambda row: row.model or None,
     ),
@@ -72,7 +78,11 @@ FIELDS = (
         lambda row: row.run.info.traces,
     ),
     _read(Column("accuracy", 0, True), lambda g: [(fraction(g.fields_correct, g.fields_total), "")], _accuracy),
-    _read(Column("tokens", 0, True), lambda g: [(number(g.tokens), "")], lambda g: g.tokens),
+    _read(
+        Column("tokens", 0, True),
+        lambda g: [(number(g.tokens), "") if g.llm_calls else ("–", "muted")],
+        lambda g: g.tokens,
+    ),
     _read(Column("p50", 0, True), lambda g: [(duration(g.p50_ms), "")], lambda g: g.p50_ms),
     _read(Column("losses", 0, True), lambda g: losses_mark(g.losses), lambda g: g.losses),
     _Field(
@@ -87,7 +97,7 @@ FIELDS = (
     ),
     _Field(Column("id", 0, optional=6), lambda row: [label(row.run.info.id[:8], "muted")], lambda row: row.run.info.id),
 )
-STARTED = 9
+PIPELINE, STARTED = 1, 9
 
 
 def cells(row: RunRow) -> list[Line]:
@@ -101,9 +111,10 @@ def columns(rows: Sequence[RunRow], by: int, descending: bool) -> list[Column]:
         title = f"{column.title} {'▾' if descending else '▴'}" if place == by else column.title
         # The column that sets the order stays in view, unless it is the usual order.
         optional = 0 if place == by != STARTED else column.optional
-        sized.append(
-            Column(title, widest(title, [field.cell(row) for row in rows]), column.right, column.least, optional)
-        )
+        width = widest(title, [field.cell(row) for row in rows])
+        if place == PIPELINE != by and all(row.run.info.pipeline == row.run.info.name for row in rows):
+            width = 0
+        sized.append(replace(column, title=title, width=width, optional=optional))
     return sized
 
 

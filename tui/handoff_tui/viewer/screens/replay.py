@@ -1,34 +1,45 @@
 """The consumer's LLM call again, with the lost text put back."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.widgets import Input
 
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.blocks import Block, spaced
-from handoff_tui.viewer.layout.wrapping import paragraph
+from handoff_tui.viewer.layout.blocks import Page
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import Passage
 from handoff_tui.viewer.pages.marks import route_of
-from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.text_diff import text_diff
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import Session
 from handoff_tui.viewer.widgets.reader import Reader
 
+if TYPE_CHECKING:
+    from handoff_runners.recall import Recall
+
 
 class ReplayScreen(ViewerScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "send", "again", tooltip="Send the call again")]
+    """The model clients are imported in the threads that use them, since that takes a noticeable moment."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "send", "again", tooltip="Send the call again"),
+        Binding("m", "choose_model", "model", tooltip="Send it to another model"),
+    ]
+    AUTO_FOCUS = "#replies"
 
     def __init__(self, session: Session, passage: Passage) -> None:
         super().__init__(session)
         self._passage = passage
         self._replies = Reader("The call again, with the lost text put back", id="replies")
-        self._sending = Background(self, self._say)
+        self._model = Input(placeholder="A model on the same server; empty for the recorded one", id="model")
+        self._sending = Background(self, self._failed)
 
     def panes(self) -> ComposeResult:
+        yield self._model
         yield self._replies
 
     def on_mount(self) -> None:
@@ -41,19 +52,41 @@ class ReplayScreen(ViewerScreen):
         trace = self._passage.analysis.trace
         return Position(trace.run_id, trace.id, self._passage.handoff.id)
 
+    def action_choose_model(self) -> None:
+        self._model.display = True
+        self._model.focus()
+
+    @on(Input.Submitted)
     def action_send(self) -> None:
-        self._say("Waiting for the model…")
-        self._sending.run(self._send, lambda replies: self._replies.show(lambda width: _diff(*replies, width)))
+        self._model.display = False
+        self._replies.focus()
+        if not self._sending.busy:
+            self._replies.show(lambda width: paragraph("Putting the text back…", width, "muted"))
+            self._sending.run(self._plan, self._send)
 
-    def _send(self) -> tuple[str, str]:
-        from handoff_runners.recall import plan_recall, send_recall
+    def _plan(self) -> "Recall":
+        from handoff_runners.recall import plan_recall
 
-        recalled = send_recall(plan_recall(self._passage.analysis, self._passage.handoff))
-        return recalled.before, recalled.after
+        return plan_recall(self._passage.analysis, self._passage.handoff)
 
-    def _say(self, message: str) -> None:
-        self._replies.show(lambda width: paragraph(message, width))
+    def _send(self, recall: "Recall") -> None:
+        from handoff_runners.recall import send_recall
+        from handoff_tui.viewer.pages.replies import replies, waiting
 
+        model = self._model.value.strip() or None
 
-def _diff(before: str, after: str, width: int) -> Block:
-    return spaced([text_diff(before, after, Sides(width, folded=False))])
+        def ask() -> Page:
+            recalled = send_recall(recall, model)
+            return lambda width: replies(recall, recalled, width)
+
+        self._replies.show(lambda width: waiting(recall, model, width))
+        self._sending.run(ask, lambda page: self._replies.show(page, at_top=True))
+
+    def _failed(self, message: str) -> None:
+        self._replies.show(
+            lambda width: hanging(
+                [("! ", "loss bold")],
+                [(message, ""), ("\nPress m to name another model, or escape to go back.", "muted")],
+                width,
+            )
+        )

@@ -21,7 +21,7 @@ from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.grades import outcome_block
-from handoff_tui.viewer.pages.overview import no_payloads, overview, totals
+from handoff_tui.viewer.pages.overview import no_losses, no_payloads, overview, totals
 from handoff_tui.viewer.pages.run_tables import FindingRow, TaskGrid, finding_rows
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import Session
@@ -117,7 +117,7 @@ class RunScreen(ViewerScreen):
             if not summary.outcomes:
                 return paragraph("It has no traces yet.", width, "muted")
             if summary.has_payloads:
-                return paragraph("✓ No findings.", width, "good")
+                return no_losses(loaded.flow, width)
             hint = next((outcome.payload_hint for outcome in summary.outcomes if outcome.payload_hint), None)
             return paragraph(no_payloads(hint), width, "note")
 

@@ -1,0 +1,61 @@
+"""Each screen against a plain-text golden, at two sizes. UPDATE_GOLDENS=1 rewrites them.
+
+What other layers put into words is pinned here, so that a golden changes only when the viewer does.
+"""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from handoff_trace.analysis import detect
+from handoff_trace.analysis.detect.declared import declared_handoffs
+from handoff_tui.viewer.pages import comparison, overview
+from tests.viewer import samples
+from tests.viewer.driving import LARGE, SMALL, viewing
+
+GOLDENS = Path(__file__).parent / "goldens"
+TOUR = {
+    "runs": [],
+    "run": ["enter"],
+    "trace": ["enter", "down", "down"],
+    "history": ["v", "end"],
+    "diff": ["n"],
+    "diff-unified": ["u"],
+    "diff-model": ["u", "right"],
+    "help": ["question_mark"],
+    "search": ["escape", "slash", *"winch", "enter"],
+    "compare": [*["escape"] * 5, "c"],
+    "pair": ["enter"],
+}
+
+
+@pytest.fixture(autouse=True)
+def pinned_wording(monkeypatch):
+    def stage(trace, found):
+        words = {"headline": "cut to 60 characters", "message": "The plan was cut.", "fix": "Pass it whole."}
+        handoffs = declared_handoffs(trace, found)
+        return [replace(h, findings=tuple(replace(f, **words) for f in h.findings)) for h in handoffs]
+
+    monkeypatch.setattr(detect, "STAGES", (stage,))
+    monkeypatch.setattr(overview, "run_remarks", lambda *_: ["A remark on the run."])
+    monkeypatch.setattr(comparison, "comparison_lines", lambda _: ["A sentence on the difference."])
+    monkeypatch.setattr(comparison, "keyword_crossed", lambda flip: str(flip.keyword_crossed))
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])
+async def test_every_screen_matches_its_golden(store, size):
+    samples.single(store)
+    samples.relay(store, replayed=True)
+    screens = {}
+    async with viewing(store, size) as viewer:
+        for name, keys in TOUR.items():
+            await viewer.press(*keys)
+            screens[name] = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm", viewer.text) + "\n"
+    for name, text in screens.items():
+        golden = GOLDENS / f"{name}.{size[0]}x{size[1]}.txt"
+        if os.environ.get("UPDATE_GOLDENS"):
+            golden.write_text(text, encoding="utf-8")
+        assert text == golden.read_text(encoding="utf-8"), name
