@@ -141,7 +141,8 @@ def test_api_spans_go_to_the_programs_own_provider_and_to_the_store_and_keep_the
     from opentelemetry import trace
     from opentelemetry.sdk.trace import TracerProvider, export
     provider = TracerProvider()
-    provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter(formatter=lambda s: s.name + " ")))
+    exporter = export.ConsoleSpanExporter(formatter=lambda span: span.name + " ")
+    provider.add_span_processor(export.SimpleSpanProcessor(exporter))
     trace.set_tracer_provider(provider)
     """
     assert run(sys.executable, script(tmp_path, own + API_SPANS)).stdout == "inner outer "

@@ -3,11 +3,10 @@
 import io
 import shlex
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
-from handoff_trace.analysis.findings import Analysis
 from handoff_trace.analysis.gate import Gate
+from handoff_trace.analysis.summary import describe
 from handoff_trace.config import load_config
 from handoff_trace.errors import HandoffTraceError
 from handoff_trace.store.reader import Store, StoredRun
@@ -43,11 +42,10 @@ def runs_of(store: Store, recording_id: str) -> list[StoredRun]:
 
 def _report(store: Store, runs: list[StoredRun], final: bool) -> None:
     if final:
-        names = ", ".join(f"{run.name} ({run.id})" for run in runs) if len(runs) < 4 else counted(len(runs), "run")
+        names = ", ".join(map(_label, runs)) if len(runs) < 4 else counted(len(runs), "run")
         _say(f"recorded {names}, {counted(sum(run.spans for run in runs), 'span')}.")
     gate = Gate(store, runs, load_config().accepted)
-    analyses: Iterator[Analysis] = gate.analyses()
-    report = FindingsReport.of(analyses)
+    report = FindingsReport.of(gate.analyses())
     print_blocks(report.blocks({run.id: run.name for run in runs}, brief=final), stderr=final)
     if final:
         for warning in gate.warnings():
@@ -55,6 +53,11 @@ def _report(store: Store, runs: list[StoredRun], final: bool) -> None:
         if report.findings:
             where = "" if store.folder == Store().folder else f" --store {shlex.quote(str(store.folder))}"
             _say(f"`handoff-trace check{where}` shows the diffs, and `handoff-trace view{where}` the whole run.")
+
+
+def _label(run: StoredRun) -> str:
+    status = describe(run).status
+    return f"{run.name} ({run.id})" if status == "ok" else f"{run.name} ({run.id}, {status})"
 
 
 def _say(message: str) -> None:

@@ -16,6 +16,7 @@ from handoff_trace.store.location import JOURNALS
 
 _PAUSE_SECONDS = 0.1
 _NAMES = [name.strip() for name in COLUMNS.split(",")]
+_LEFT_OUT: dict[str, object] = {"status_message": "", "events": [], "links": [], "extra": {}}
 
 
 class Follower:
@@ -54,7 +55,10 @@ class Follower:
                 self._pass_on(json.loads(line))
 
     def _pass_on(self, fields: dict[str, object]) -> None:
-        row = [json.dumps(value) if isinstance(value, dict | list) else value for value in map(fields.get, _NAMES)]
+        row = [
+            json.dumps(value) if isinstance(value, dict | list) else value
+            for value in map((_LEFT_OUT | fields).get, _NAMES)
+        ]
         if (span := from_row(row)).end_ns is not None:
             for listener in self._recorder.listeners:
                 listener(span)

@@ -122,7 +122,8 @@ class Masker:
     def _patched(self, text: str, patches: list[Patch]) -> str:
         parts, done = [], 0
         # Of two at one place the longer wins, and of two as long the later, which a rule found.
-        for start, end, mask in sorted(patches[::-1], key=lambda patch: (patch[0], -patch[1])):
+        patches.reverse()
+        for start, end, mask in sorted(patches, key=lambda patch: (patch[0], -patch[1])):
             if end > done:
                 parts += (text[done:start], mask[max(done - start, 0) :])
                 self.masked += 1
