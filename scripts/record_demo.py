@@ -1,6 +1,7 @@
 """Record pipelines for `handoff-trace demo` on a live Ollama.
 
     python scripts/record_demo.py single relay --limit 12
+    python scripts/record_demo.py relay-blind --limit 30 --model smollm2-360m
 
 Each reply is kept as it arrives, and a request that is already recorded is not sent again. So an interrupted
 recording resumes, and after a change of prompt only the changed calls are made. Delete a file to record it afresh.
@@ -13,15 +14,18 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from handoff_runners.demo import recording_of
+from handoff_runners.ablation.experiment import Experiment
+from handoff_runners.demo import ABLATED, recording_of
 from handoff_runners.harness import Job, Observer, check_job, recording, run_job
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.models.ollama import Ollama
 from handoff_runners.models.replay_file import Line, read_lines, write_lines
 from handoff_runners.models.reuse import Reusing
+from handoff_runners.models.source import request_key
 from handoff_runners.pipelines import find_pipeline
 from handoff_tasks import load_tasks
 from handoff_trace.errors import HandoffTraceError, ServiceError
+from handoff_trace.store.reader import Store
 
 
 class Recorder(Reusing):
@@ -29,16 +33,22 @@ class Recorder(Reusing):
         self.path = path
         self.unfinished = Path(tempfile.gettempdir()) / f"handoff-trace-{path.name}"
         self.lines: list[Line] = []
+        self.earlier_runs: set[tuple[str, str]] = set()
         self.writing = threading.Lock()
         super().__init__(Ollama(timeout=1800))
         for file in (path, self.unfinished):
             self.remember(read_lines(file) if file.is_file() else ())
 
+    def start_run(self) -> None:
+        super().start_run()
+        self.earlier_runs = {(line.task, request_key(line.request)) for line in self.lines}
+
     def answer(self, request, place):
         reply = super().answer(request, place)
         line = Line(place.task, place.step, replace(reply, served=None), request["model"], request)
         with self.writing:
-            self.lines.append(line)
+            if (line.task, request_key(request)) not in self.earlier_runs:
+                self.lines.append(line)
             if not reply.served:
                 with self.unfinished.open("a", encoding="utf-8") as file:
                     file.write(line.dump())
@@ -57,7 +67,7 @@ class Log(Observer):
         return True
 
 
-def record(name: str, arguments: argparse.Namespace) -> None:
+def record(name: str, store: Store, arguments: argparse.Namespace) -> None:
     pipeline = find_pipeline(name)
     tasks = [task for task in load_tasks(pipeline.tasks) if not arguments.task or task.id in arguments.task]
     step_models = dict(pair.split("=", 1) for pair in arguments.step_model)
@@ -69,6 +79,9 @@ def record(name: str, arguments: argparse.Namespace) -> None:
     # A pipeline that gives up on a task is a result. A server that fails leaves a hole in the recording.
     if holes := [error for error in ran.failures if isinstance(error, ServiceError)]:
         raise ServiceError(f"{holes[0]} Run this script again to resume.")
+    if name == ABLATED:
+        experiment = Experiment(store, store.select([ran.run_id])[0])
+        experiment.run(recorder, Log())
     recorder.finish()
     print(f"{recorder.path}: {len(recorder.lines)} calls, {recorder.passed_on} of them new")
 
@@ -82,10 +95,10 @@ def main() -> None:
     parser.add_argument("--step-model", action="append", default=[], metavar="STEP=MODEL")
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as store, recording(Path(store)):
+    with tempfile.TemporaryDirectory() as folder, recording(Path(folder)):
         try:
             for name in arguments.pipelines:
-                record(name, arguments)
+                record(name, Store(folder), arguments)
         except HandoffTraceError as error:
             sys.exit(str(error))
 

@@ -18,7 +18,7 @@ class Scripted(Source):
     to one of those. A list gives its replies in turn, and then its last one for ever.
     """
 
-    provider = "scripted"
+    provider = None
 
     def __init__(self, script):
         self.script = script

@@ -20,12 +20,13 @@ from handoff_runners.models.replay_file import read_lines
 from handoff_runners.models.reuse import Reusing
 from handoff_runners.models.source import Source
 from handoff_runners.models.traced import lines_of, run_lines
-from handoff_trace.analysis.ablation import MARGIN, Arm, latest_arms
+from handoff_trace.analysis.ablation import MARGIN, Arm, arm_of, latest_arms
 from handoff_trace.analysis.outcome import Usage
 from handoff_trace.analysis.summary import describe
 from handoff_trace.errors import HandoffTraceError, InputError, ServiceError
 from handoff_trace.record.intervention import intervening
 from handoff_trace.store.reader import Store, StoredRun
+from handoff_trace.store.removal import remove_runs
 
 _NEW_PROMPT = "A recording cannot answer a new prompt. Pass --live to send those to the model that was recorded."
 _NEVER_APPLIED = "The change could not be made on any task: the pipeline no longer runs as it was traced."
@@ -42,7 +43,7 @@ class Experiment:
         self.chosen = self.plan.choose(patterns)
         self.pending = [arm for arm in self.chosen if arm.name not in finished]
         self.untested = list(self.plan.untested)
-        # Runs that this experiment began and that turned out to measure nothing.
+        # Arms that turned out to measure nothing, and unfinished ones that a finished one has replaced.
         self._abandoned: list[str] = []
         self.new_calls = self.reused_calls = 0
 
@@ -88,8 +89,6 @@ class Experiment:
     def remove_abandoned(self) -> None:
         """Call it once the recording has ended."""
         if self._abandoned:
-            from handoff_trace.store.removal import remove_runs
-
             remove_runs(self._store.folder, self._abandoned)
 
     def _run_arm(self, arm: Arm, job: Job, source: Reusing, observer: Observer) -> None:
@@ -111,6 +110,8 @@ class Experiment:
                 # What its own client was sent is known only from the trace.
                 source.remember(run_lines(self._store, self._store.select([change.run_id])[0]))
             if change.tasks_changed or arm.change == "control":
+                earlier = [info for info in map(describe, self._earlier) if arm_of(info).name == arm.name]
+                self._abandoned += [info.id for info in earlier if info.status != "running"]
                 return
             reason = _NEVER_APPLIED
         self.untested.append(Untested(arm.name, reason))

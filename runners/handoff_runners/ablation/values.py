@@ -17,7 +17,8 @@ def blank(value: Any, depth: int = 0) -> Any:
     if type(value) in (list, tuple, set, frozenset, bytes, bool, int, float):
         return type(value)()
     rebuilt = _rebuilt(value, lambda part: blank(part, depth + 1)) if depth < _DEEPEST else value
-    return rebuilt if rebuilt is not value or isinstance(value, Mapping) else None
+    is_record = isinstance(value, Mapping | BaseModel) or dataclasses.is_dataclass(value)
+    return rebuilt if rebuilt is not value or is_record else None
 
 
 def gathered(values: list[Any], like: Any) -> Any:

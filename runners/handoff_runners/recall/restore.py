@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from handoff_trace.analysis.diff import as_text, compare, format_path
+from rapidfuzz.distance import Prefix
+
+from handoff_trace.analysis.diff import Change, as_text, compare, format_path, holds
 from handoff_trace.analysis.findings import Handoff
 from handoff_trace.analysis.model import Message
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
+_SHORT = 20
 _Spelling = Callable[[Payload], str]
 _OF_TEXT: tuple[_Spelling, ...] = (
     str,
@@ -37,12 +40,17 @@ class Restored:
 def restore(messages: Sequence[Message], handoff: Handoff, source: str = "") -> Restored:
     """`source` is the task's text. A remnant often quotes it, and that copy must be left alone."""
     edited, in_place, additions = list(messages), 0, []
-    if len(handoff.writes) == 1 and _swap(edited, handoff.arrived, handoff.produced, source):
+    only_added = all(_loses_nothing(change) for change in compare(handoff.produced, handoff.arrived))
+    if len(handoff.writes) == 1 and not only_added and _swap(edited, handoff.arrived, handoff.produced, source):
         return Restored(tuple(edited), 1, 0)
     for label, produced, seen in _lost_parts(handoff):
         if _swap(edited, seen, produced, source):
             in_place += 1
-        elif not any(_holds(message.text, produced) for message in edited):
+        elif any(_holds(message.text, produced) for message in edited):
+            continue
+        elif _swap(edited, _head(edited, produced), produced, source):
+            in_place += 1
+        else:
             additions.append(f"\n\n{label}:\n{as_text(produced)}")
     if additions:
         users = [place for place, message in enumerate(edited) if message.role == "user"]
@@ -59,9 +67,30 @@ def _lost_parts(handoff: Handoff) -> Iterator[tuple[str, Payload, Payload]]:
             if not is_unknown(write.value):
                 yield f"{name} from {write.producer or 'the input'}", write.value, UNRECORDED
         return
-    for change in compare(handoff.produced, handoff.arrived):
-        if change.kind != "added" and not is_unknown(change.produced):
-            yield format_path(handoff.key, change.path) or name, change.produced, change.seen
+    produced = handoff.produced
+    if isinstance(produced, list) and all(isinstance(m, dict) and m.keys() >= {"role", "content"} for m in produced):
+        # A filter may have folded a conversation into other messages, so each is looked for in the prompt itself.
+        yield from ((f"An earlier {m['role']} message", m["content"], UNRECORDED) for m in produced if m["content"])
+    elif handoff.arrived is UNRECORDED and not is_unknown(produced):
+        yield name, produced, UNRECORDED
+    else:
+        for change in compare(produced, handoff.arrived):
+            if not _loses_nothing(change):
+                yield format_path(handoff.key, change.path) or name, change.produced, change.seen
+
+
+def _loses_nothing(change: Change) -> bool:
+    """Text that was wrapped in more text is all there, and the wrapping must stay."""
+    wrapped = change.kind == "altered" and isinstance(change.seen, str) and holds(change.seen, change.produced)
+    return wrapped or change.kind == "added" or is_unknown(change.produced)
+
+
+def _head(messages: Sequence[Message], produced: Payload) -> str:
+    """The start of a lost text that the prompt quotes, if it is long enough to be no coincidence."""
+    if not isinstance(produced, str) or len(produced) <= _SHORT:
+        return ""
+    quoted = (text[start:] for text in (m.text for m in messages) if (start := text.rfind(produced[:_SHORT])) >= 0)
+    return produced[: max((Prefix.similarity(produced, text) for text in quoted), default=0)]
 
 
 def _spellings(value: Payload) -> tuple[_Spelling, ...]:
@@ -79,8 +108,8 @@ def _occurrences(text: str, part: str) -> list[tuple[int, int]]:
         return []
     pattern = re.escape(part) if part in text else r"\s+".join(map(re.escape, part.split()))
     # A short remnant such as "no" must not be found inside another word.
-    start = r"(?:(?<!\w)|(?<=\\n))" if len(part) < 20 else ""
-    end = r"(?!\w)" if len(part) < 20 else ""
+    start = r"(?:(?<!\w)|(?<=\\n))" if len(part) < _SHORT else ""
+    end = r"(?!\w)" if len(part) < _SHORT else ""
     return [match.span() for match in re.finditer(start + pattern + end, text)]
 
 

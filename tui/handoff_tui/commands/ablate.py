@@ -16,7 +16,7 @@ from handoff_runners.recall.choosing import first_recall
 from handoff_trace.analysis.ablation import MARGIN, verdicts_for
 from handoff_trace.analysis.summary import describe, summarise
 from handoff_trace.config import load_config
-from handoff_trace.errors import HandoffTraceError, InputError
+from handoff_trace.errors import HandoffTraceError, InputError, ServiceError
 from handoff_trace.store.reader import Store
 from handoff_tui.commands.options import json_option, markdown_option, one_format, open_store, store_option
 from handoff_tui.commands.run import timeout_option
@@ -144,7 +144,10 @@ def _run_arms(
             say(f"The ablation stopped early. {next_command('ablate', info.id)} resumes it.")
         raise
     finally:
-        experiment.remove_abandoned()
+        try:
+            experiment.remove_abandoned()
+        except ServiceError as error:
+            say(f"Some unfinished arms stay in the store; `handoff-trace rm` deletes them. {error}")
     made = "served from the recording" if recorded else "new"
     say(f"Calls: {experiment.new_calls:,} {made}, {experiment.reused_calls:,} reused.")
 

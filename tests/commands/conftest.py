@@ -1,0 +1,1 @@
+from tests.runners.mock_server import server  # noqa: F401

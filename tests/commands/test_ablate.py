@@ -1,0 +1,264 @@
+import json
+
+import pytest
+
+from handoff_trace.analysis.summary import analyses, describe
+from tests.runners.cases import reading, write_module, write_tasks
+from tests.runners.mock_server import Raw, stop
+
+
+@pytest.fixture
+def run(cli, server, tmp_path):
+    server.reply = reading
+
+    def start(*arguments, count=8):
+        assert cli("run", *arguments, "--tasks", write_tasks(tmp_path, count)).exit_code == 0
+        server.chats.clear()
+
+    return start
+
+
+@pytest.fixture
+def run_own(run, server, tmp_path):
+    def start(body, count=8):
+        preamble = f"""
+import ollama, openai
+import handoff_trace as ht
+def llm(text): return ollama.Client().chat('tiny', [{{'role': 'user', 'content': text}}]).message.content
+def gpt(text):
+    client = openai.OpenAI(base_url='{server.url}/v1', api_key='none', max_retries=0)
+    reply = client.chat.completions.create(model='tiny', messages=[{{'role': 'user', 'content': text}}])
+    return reply.choices[0].message.content
+@ht.step
+def planner(text): return llm('Summarise ' + text)
+@ht.step
+def executor(plan): return llm('Do this: ' + plan)
+"""
+        run(f"{write_module(tmp_path, preamble + body)}:go", count=count)
+
+    return start
+
+
+def ablate(cli, *arguments):
+    result = cli("ablate", *arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def arms(cli, *arguments):
+    return {arm["name"]: arm for arm in ablate(cli, *arguments)["arms"]}
+
+
+def test_the_cut_matters_when_the_executor_cannot_see_the_source(cli, run, server, store):
+    run("relay-blind")
+    [arm] = ablate(cli, "--arm", "whole")["arms"]
+    assert [arm[key] for key in ("name", "verdict", "fields_correct", "fields_total", "p_value")] == [
+        "whole:planner-executor",
+        "matters",
+        8,
+        8,
+        2 / 2**8,
+    ]
+    assert arm["sentence"] == "Undoing the loss at planner → executor gains 100 points, for the same tokens."
+    parent, whole = store.runs()
+    assert describe(whole).parent == parent.id
+    assert [call.served for call in next(analyses(store, whole)).trace.calls] == ["reuse", None, None]
+    assert len(server.chats) == 16
+
+
+def test_every_arm_of_the_relay_changes_what_it_says(cli, run, server, store):
+    run("single", "relay", count=2)
+    found = arms(cli)
+    steps = {
+        run.name.partition("/")[2]: [step.name for step in next(analyses(store, run)).trace.steps]
+        for run in store.runs()[2:]
+    }
+    three = ["planner", "executor", "reviewer"]
+    assert steps == {
+        "whole:planner-executor": three,
+        "blank:planner-executor": three,
+        "blank:executor-reviewer": three,
+        "skip:planner": ["executor", "reviewer"],
+        "skip:executor": ["planner", "reviewer"],
+        "skip:reviewer": ["planner", "executor"],
+        "hide-source:executor": three,
+        "hide-source:reviewer": three,
+        "only:executor": ["executor"],
+        "control": ["agent"] * 3,
+    }
+    assert found["skip:reviewer"]["fields_correct"] == 2
+    assert found["skip:reviewer"]["sentence"].startswith("No measurable gain from the reviewer, for 33% of the tokens.")
+    assert found["control"]["ratios"]["tokens"] == 1
+    prompts = [chat["messages"][0]["content"] for chat in server.chats]
+    assert sum(prompt.startswith(("Note from", "Draft answer")) for prompt in prompts) == 4
+
+
+def test_the_calls_are_announced_and_listing_makes_none(cli, run, server):
+    run("relay-blind", count=2)
+    listed = {arm["name"]: arm["new_calls"] for arm in ablate(cli, "--list")["arms"]}
+    assert (listed["whole:planner-executor"], listed["skip:reviewer"], server.chats) == (4, 0, [])
+    assert "about 4 new LLM calls" in cli("ablate", "--arm", "whole").stderr.splitlines()[0]
+
+
+def test_an_interrupted_ablation_resumes_without_repeating_a_call(cli, run, server, store):
+    run("relay-blind")
+    server.reply = lambda body: reading(body) if len(server.chats) <= 5 else Raw(400, {"error": "gone"})
+    stopped = cli("ablate", "--arm", "whole")
+    assert (stopped.exit_code, "resumes it" in stopped.stderr) == (3, True)
+    server.chats.clear()
+    server.reply = reading
+    assert [arm["fields_correct"] for arm in ablate(cli, "--arm", "whole")["arms"]] == [8]
+    assert len(server.chats) == 11
+    stop(server)
+    assert [arm["verdict"] for arm in ablate(cli, "--arm", "whole")["arms"]] == ["matters"]
+    assert len(store.runs()) == 2
+
+
+def test_a_recording_cannot_answer_a_new_prompt(cli, run, server, store, tmp_path):
+    run("relay-blind", "--model", "tiny", "--save-replay", tmp_path / "r", count=2)
+    run("relay-blind", "--replay", tmp_path / "r", count=2)
+    result = ablate(cli, "--arm", "whole", "--arm", "skip:reviewer")
+    assert [arm["name"] for arm in result["arms"]] == ["skip:reviewer"]
+    assert [(u["name"], "--live" in u["reason"]) for u in result["untested"]] == [("whole:planner-executor", True)]
+    assert (server.chats, len(store.runs())) == ([], 3)
+    assert arms(cli, "--arm", "whole", "--live")["whole:planner-executor"]["fields_correct"] == 2
+    assert {chat["model"] for chat in server.chats} == {"tiny"}
+
+
+def test_lines_without_prompts_never_answer_an_arm(cli, run, tmp_path):
+    lines = [{"task": "t0", "step": step, "reply": "One. Two."} for step in ("planner", "executor", "reviewer")]
+    (tmp_path / "r").write_text("\n".join(map(json.dumps, lines * 2)))
+    run("relay", "--replay", tmp_path / "r", count=1)
+    result = cli("ablate", "--arm", "whole")
+    assert (result.exit_code, "cannot answer a new prompt" in result.stdout) == (2, True)
+
+
+def test_a_task_that_failed_for_want_of_a_reply_is_left_out(cli, run, server):
+    server.reply = lambda body: Raw(400, {"error": "no"}) if "Report 0" in str(body) else reading(body)
+    run("relay", count=3)
+    server.reply = reading
+    [arm] = ablate(cli, "--arm", "whole")["arms"]
+    assert (arm["tasks"], arm["gain"]) == (2, 0)
+    assert "2 of 3 tasks" in arm["warnings"][0]
+
+
+def test_tasks_come_from_the_trace_when_their_file_is_gone(cli, run, tmp_path):
+    run("relay-blind", count=2)
+    (tmp_path / "tasks.jsonl").unlink()
+    result = cli("ablate", "--arm", "whole")
+    assert ("taken from the trace" in result.stderr, "2/2" in result.stdout) == (True, True)
+
+
+def test_a_users_pipeline_is_not_run_again_unasked(cli, run_own, server):
+    run_own("def go(text): return executor(planner(text)[:60])", count=1)
+    result = cli("ablate")
+    assert (result.exit_code, server.chats) == (2, [])
+    assert "tools and side effects" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def go(text): return executor(planner(text)[:60])",
+        "def go(text): return executor(ht.handoff(planner(text), lambda plan: plan[:60]))",
+        "llm = gpt\ndef go(text): return executor(plan=planner(text)[:60])",
+    ],
+)
+def test_a_users_loss_is_undone_and_their_own_calls_are_reused(cli, run_own, server, body):
+    run_own(body)
+    assert arms(cli, "--arm", "whole", "--yes")["whole:planner-executor"]["verdict"] == "matters"
+    assert len(server.chats) == 8
+
+
+def test_unnamed_handoffs_are_told_apart(cli, run_own):
+    run_own(
+        "@ht.step\ndef reviewer(answer): return llm('Check: ' + answer)\n"
+        "def go(text):\n    plan = ht.handoff(planner(text))\n    answer = ht.handoff(executor(plan))\n"
+        "    return reviewer(answer + plan)",
+        count=2,
+    )
+    found = arms(cli, "--arm", "blank", "--yes")
+    assert (found["blank:planner-executor"]["fields_correct"], found["blank:executor-reviewer"]["fields_correct"]) == (
+        0,
+        2,
+    )
+
+
+def test_a_merge_of_texts_is_undone_by_joining_them(cli, run_own):
+    run_own(
+        "@ht.step\ndef late(text): return 'Nothing was found by the second look.'\n"
+        "def go(text): return executor(ht.merge({'planner': planner(text), 'late': late(text)}, lambda all: all[-1]))"
+    )
+    assert arms(cli, "--arm", "whole", "--yes")["whole:late+planner-executor"]["verdict"] == "matters"
+
+
+def test_a_loss_that_cannot_be_undone_is_named(cli, run_own):
+    run_own(
+        "@ht.step\ndef cutter(plan): return llm('Do this: ' + plan[:60])\ndef go(text): return cutter(planner(text))"
+    )
+    result = ablate(cli, "--list")
+    assert not any("whole" in arm["name"] for arm in result["arms"])
+    assert [("planner → cutter" in u["name"], "--call" in u["reason"]) for u in result["untested"]] == [(True, True)]
+
+
+def test_a_loss_in_a_graphs_state_is_named(cli, run):
+    pytest.importorskip("langgraph")
+    run("subgraph", count=1)
+    assert any("graph's state" in each["reason"] for each in ablate(cli, "--list")["untested"])
+
+
+def test_an_arm_that_crashes_the_pipeline_settles_nothing(cli, run_own):
+    run_own("def go(text):\n    plan = planner(text)\n    plan[0]\n    return executor(plan)")
+    arm = arms(cli, "--arm", "skip:planner", "--yes")["skip:planner"]
+    assert (arm["verdict"], "IndexError" in arm["sentence"]) == ("inconclusive", True)
+
+
+def test_a_change_that_never_took_is_not_called_harmless(cli, run_own, store):
+    run_own(
+        "import itertools\nturn = itertools.count()\n@ht.step\n"
+        "def noter(text): return f'Note {next(turn)}: ' + planner.__wrapped__(text)\n"
+        "def go(text): return executor(noter(text)[:60])",
+        count=2,
+    )
+    result = cli("ablate", "--arm", "whole", "--yes")
+    assert (result.exit_code, "could not be made" in result.stdout, len(store.runs())) == (2, True, 1)
+
+
+def test_a_failing_client_stops_the_arm_and_is_not_scored(cli, run_own, server):
+    run_own("llm = gpt\ndef go(text): return executor(planner(text)[:60])", count=2)
+    server.in_turn(Raw(500, {"error": "down"}))
+    assert cli("ablate", "--arm", "whole", "--yes").exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--arm", "nope"], "whole:planner-executor, "),
+        (["--model", "tiny"], "go with --call"),
+        (["--call", "--arm", "whole"], "takes none of"),
+        (["--option", "temperature=1"], "second change"),
+        (["--call", "--task", "nope"], 'No loss was found in task "nope"'),
+    ],
+)
+def test_bad_usage_is_explained(cli, run, server, arguments, message):
+    run("relay", count=1)
+    result = cli("ablate", *arguments)
+    assert (result.exit_code, message in result.stderr, server.chats) == (2, True, [])
+
+
+def test_a_run_that_the_harness_did_not_make_points_to_call(cli):
+    import handoff_trace as ht
+
+    with ht.run("app"), ht.step("only"):
+        pass
+    result = cli("ablate")
+    assert (result.exit_code, "--call" in result.stderr) == (2, True)
+
+
+def test_one_call_is_sent_again_and_nothing_is_stored(cli, run, server, store):
+    run("relay-blind", count=2)
+    call = ablate(cli, "--call", "--task", "t1")["call"]
+    assert (call["before"], call["after"]) == ('{"culprit": "unknown"}', '{"culprit": "unit-1x"}')
+    assert (len(server.chats), len(store.runs())) == (1, 1)
+    assert server.chats[0]["format"]["required"] == ["culprit"]
+    assert "{+unit-0x+}" in cli("ablate", "--call").stdout.replace('"', "")
