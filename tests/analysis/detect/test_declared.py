@@ -81,7 +81,7 @@ def test_unnamed_steps_are_found_from_the_data():
     ("writes", "seen", "lost"),
     [
         (["reject", "approve", "approve"], "approve", ["a"]),
-        ([False, True, True], True, ["a"]),
+        ([False, True, True], True, []),
         ([{"x": 1}, {"y": 2}, {"x": 3}], {"x": 3, "y": 2}, ["a"]),
         (["same", "same", "same"], "same", []),
         ([["x"], ["y"], []], ["x", "y"], []),

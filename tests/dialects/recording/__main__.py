@@ -3,6 +3,7 @@
     python -m tests.dialects.recording [SETUP...]
 
 It needs the packages that each fixture's .json file names, and openai, langchain-openai and the OTLP exporter.
+opentelemetry-instrumentation-openai-v2 2.4b0 needs opentelemetry-util-genai below 0.5.
 """
 
 import gzip
@@ -11,6 +12,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,15 +25,15 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from tests.dialects.recording.scripted_server import ScriptedServer
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
-INSTRUMENTORS = {
-    "openinference-instrumentation-langchain": "openinference.instrumentation.langchain:LangChainInstrumentor",
-    "openinference-instrumentation-openai": "openinference.instrumentation.openai:OpenAIInstrumentor",
-    "openinference-instrumentation-openai-agents": "openinference.instrumentation.openai_agents:OpenAIAgentsInstrumentor",
-    "opentelemetry-instrumentation-langchain": "opentelemetry.instrumentation.langchain:LangchainInstrumentor",
-    "opentelemetry-instrumentation-openai": "opentelemetry.instrumentation.openai:OpenAIInstrumentor",
-    "opentelemetry-instrumentation-openai-v2": "opentelemetry.instrumentation.openai_v2:OpenAIInstrumentor",
-}
 OI, OT = "openinference-instrumentation-", "opentelemetry-instrumentation-"
+INSTRUMENTORS = {
+    f"{OI}langchain": "openinference.instrumentation.langchain:LangChainInstrumentor",
+    f"{OI}openai": "openinference.instrumentation.openai:OpenAIInstrumentor",
+    f"{OI}openai-agents": "openinference.instrumentation.openai_agents:OpenAIAgentsInstrumentor",
+    f"{OT}langchain": "opentelemetry.instrumentation.langchain:LangchainInstrumentor",
+    f"{OT}openai": "opentelemetry.instrumentation.openai:OpenAIInstrumentor",
+    f"{OT}openai-v2": "opentelemetry.instrumentation.openai_v2:OpenAIInstrumentor",
+}
 SETUPS = {
     "graphs-openinference": ("graphs", [f"{OI}langchain"]),
     "graphs-openllmetry": ("graphs", [f"{OT}langchain"]),
@@ -87,7 +89,9 @@ def record(name):
         for program, run in importlib.import_module(f"tests.dialects.recording.{module}").PROGRAMS.items():
             if name.endswith("twice") and not program.startswith(("whole", "head", "tools", "handed@")):
                 continue
-            run(server)
+            # LangChain's spans are not made current, so without a span around both the client's would stand alone.
+            with trace.get_tracer("app").start_as_current_span("app") if name == "graphs-twice" else nullcontext():
+                run(server)
             traces = sorted({f"{span.context.trace_id:032x}" for span in exporter.get_finished_spans()})
             programs[program] = {"traces": traces, **server.served}
             spans += exporter.get_finished_spans()

@@ -90,6 +90,8 @@ class Step(Node):
     handed_from: str | None = None
     # The span records no input, so `input` is taken from its first prompt and shows nothing new.
     input_is_prompt: bool = False
+    # The input was recorded when the step ended, so it shows what the step changed in place.
+    input_is_late: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -145,7 +147,7 @@ class Trace:
     task: str | None = None
     repeat: int = 0
     expected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # When the sender recorded no payloads: the setting that turns them on.
+    # When the sender recorded no payloads, or cut them short: the setting that gives them whole.
     payload_hint: str | None = None
 
     @cached_property

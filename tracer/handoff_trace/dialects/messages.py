@@ -1,31 +1,74 @@
-"""Messages in the shape of the GenAI conventions."""
+"""Chat messages, in the GenAI conventions' shape of parts or in the older shapes that copy OpenAI's."""
 
-from typing import Any
+from collections.abc import Iterator
 
-from handoff_trace.analysis.diff import as_text
+from handoff_trace.analysis.diff.values import as_text, parsed
 from handoff_trace.analysis.model import Message, ToolCall
-from handoff_trace.spans.payload import read_json
+from handoff_trace.spans.payload import Payload, is_unknown
+
+_ROLES = {"human": "user", "ai": "assistant", "developer": "system", "model": "assistant"}
 
 
-def read_messages(attribute: Any) -> tuple[Message, ...]:
+def read_messages(items: Payload, default_role: str = "user") -> tuple[Message, ...]:
     """Each tool result becomes a message of its own."""
-    items = read_json(attribute)
-    messages = []
-    for item in items if isinstance(items, list) else ():
-        if not isinstance(item, dict):
+    listed = items if isinstance(items, list) else ()
+    return tuple(message for item in listed if isinstance(item, dict) for message in _read(item, default_role))
+
+
+def finish_reason(items: Payload) -> str | None:
+    reasons = (
+        item.get("finish_reason") for item in (items if isinstance(items, list) else ()) if isinstance(item, dict)
+    )
+    return next((reason for reason in reasons if isinstance(reason, str) and reason), None)
+
+
+def continues_on_server(request: Payload) -> bool:
+    """Whether the request names a conversation that the server keeps, and so holds only its latest turn."""
+    return isinstance(request, dict) and bool(request.get("previous_response_id") or request.get("conversation"))
+
+
+def _read(item: dict[str, Payload], default_role: str) -> Iterator[Message]:
+    item = _inner(item, "message")
+    role = _text(item.get("role")) or default_role
+    body = item.get("parts") or item.get("contents") or item.get("content")
+    texts, thoughts, results = [], [], []
+    listed = item.get("tool_calls")
+    calls = [_tool_call(call) for call in (listed if isinstance(listed, list) else ()) if isinstance(call, dict)]
+    for part in body if isinstance(body, list) else [body]:
+        if not isinstance(part, dict):
+            texts.append(_text(part))
             continue
-        texts, thoughts, calls, results = [], [], [], []
-        for part in item.get("parts") or ():
-            kind = part.get("type") if isinstance(part, dict) else None
-            if kind == "tool_call":
-                calls.append(ToolCall(part.get("id"), str(part.get("name")), part.get("arguments")))
-            elif kind == "tool_call_response":
-                results.append(Message("tool", as_text(part.get("response", part.get("result"))), (), part.get("id")))
-            elif kind in ("reasoning", "thinking"):
-                thoughts.append(as_text(part.get("content")))
-            else:
-                texts.append(as_text(part.get("content") if kind == "text" else part))
-        messages += results
-        if texts or calls or thoughts or not results:
-            messages.append(Message(str(item.get("role")), "\n".join(texts), tuple(calls), None, "\n".join(thoughts)))
-    return tuple(messages)
+        part = _inner(part, "message_content")
+        kind = part.get("type")
+        if kind in ("tool_call", "tool_use"):
+            calls.append(_tool_call(part))
+        elif kind in ("tool_call_response", "tool_result"):
+            result = part.get("response", part.get("result", part.get("content")))
+            results.append(Message("tool", _text(result), (), _text(part.get("id")) or None))
+        elif kind in ("reasoning", "thinking"):
+            thoughts.append(_text(part.get("content", part.get("text"))))
+        elif kind in ("text", "input_text", "output_text") or (kind is None and "text" in part):
+            texts.append(_text(part.get("content", part.get("text"))))
+        elif not is_unknown(part):
+            texts.append(as_text(part))
+    yield from results
+    text = "\n".join(filter(None, texts))
+    if text or calls or thoughts or not results:
+        answers = _text(item.get("tool_call_id") or (item.get("id") if role == "tool" else None)) or None
+        yield Message(_ROLES.get(role, role), text, tuple(calls), answers, "\n".join(thoughts))
+
+
+def _tool_call(call: dict[str, Payload]) -> ToolCall:
+    call = _inner(call, "tool_call")
+    function = _inner(call, "function")
+    arguments = function.get("arguments", function.get("input"))
+    return ToolCall(_text(call.get("id")) or None, _text(function.get("name")), parsed(arguments))
+
+
+def _inner(item: dict[str, Payload], name: str) -> dict[str, Payload]:
+    inner = item.get(name)
+    return inner if isinstance(inner, dict) else item
+
+
+def _text(value: Payload) -> str:
+    return "" if value is None else as_text(value)

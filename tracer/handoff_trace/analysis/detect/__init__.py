@@ -7,6 +7,8 @@ from handoff_trace.analysis.detect.accepted import apply_acceptances
 from handoff_trace.analysis.detect.contracts import contract_findings
 from handoff_trace.analysis.detect.declared import declared_handoffs
 from handoff_trace.analysis.detect.infer import inferred_handoffs
+from handoff_trace.analysis.detect.infer.conversations import conversation_handoffs
+from handoff_trace.analysis.detect.infer.graphs import graph_handoffs
 from handoff_trace.analysis.detect.model_hop import model_handoffs
 from handoff_trace.analysis.findings import Analysis, Handoff
 from handoff_trace.analysis.model import Acceptance, Trace
@@ -15,7 +17,15 @@ from handoff_trace.analysis.state import state_handoffs
 # A stage gets the handoffs found so far and returns all of them. They run in the order of the hops, and a stage
 # leaves out what an earlier one has reported, so that a loss is reported once, where it first happened.
 Stage = Callable[[Trace, list[Handoff]], list[Handoff]]
-STAGES: tuple[Stage, ...] = (declared_handoffs, state_handoffs, inferred_handoffs, model_handoffs, contract_findings)
+STAGES: tuple[Stage, ...] = (
+    declared_handoffs,
+    state_handoffs,
+    graph_handoffs,
+    conversation_handoffs,
+    inferred_handoffs,
+    model_handoffs,
+    contract_findings,
+)
 
 
 def analyse(trace: Trace, accepted: Sequence[Acceptance] = ()) -> Analysis:

@@ -49,7 +49,7 @@ def _reshaped(change: Change) -> list[Change]:
                 return [Change((), "truncated", spelling, seen)]
     for path, part in islice(missing, _FIELDS_TRIED):
         for text in arrived.texts[:_FIELDS_TRIED] if isinstance(part, str) else ():
-            if kept := _kept(part, text):
+            if kept := _kept(as_text(part), text):
                 return [Change(path, "truncated", part, kept)]
     return [change]
 

@@ -3,11 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
+from handoff_trace.analysis.detect.merges import merge_findings
 from handoff_trace.analysis.detect.verdicts import Boundary, judge
-from handoff_trace.analysis.diff import compare, holds, size
-from handoff_trace.analysis.diff.folding import Folded, Haystack
-from handoff_trace.analysis.diff.values import has_unknown, texts
-from handoff_trace.analysis.findings import Finding, Handoff, Write
+from handoff_trace.analysis.diff import holds
+from handoff_trace.analysis.findings import Handoff, Write
 from handoff_trace.analysis.model import Crossing, Node, Step, Trace
 from handoff_trace.spans.payload import Payload
 
@@ -45,22 +44,18 @@ def _handoff(trace: Trace, steps: _Steps, crossing: Crossing) -> Handoff:
     writes = _writes(trace, steps, crossing)
     step = _consumer(trace, steps, crossing, writes)
     consumer = crossing.consumer or (step.name if step else None)
-    findings: list[Finding] = []
-    standing = [_survives(write.value, crossing.output) for write in writes] if len(writes) > 1 else [True]
-    winners = [write.producer or "the input" for write, stands in zip(writes, standing, strict=True) if stands]
-    for write, stands in zip(writes, standing, strict=True):
-        boundary = Boundary(
-            producer=write.producer,
-            consumer=consumer,
-            key=crossing.key,
-            name=crossing.boundary,
-            intended=crossing.intended,
-            reads=step.reads if step else None,
-        )
-        if len(writes) == 1:
-            findings += judge(boundary, write.value, crossing.output)
-        elif not stands:
-            findings += _merged(boundary, write, len(writes), winners, crossing.output)
+    boundary = Boundary(
+        producer=writes[0].producer,
+        consumer=consumer,
+        key=crossing.key,
+        name=crossing.boundary,
+        intended=crossing.intended,
+        reads=step.reads if step else None,
+    )
+    if len(writes) == 1:
+        findings = judge(boundary, writes[0].value, crossing.output)
+    else:
+        findings = merge_findings(boundary, writes, crossing.output)
     return Handoff(
         id=crossing.id,
         writes=writes,
@@ -110,40 +105,3 @@ def _consumer(trace: Trace, steps: _Steps, crossing: Crossing, writes: tuple[Wri
     if around and not crossing.consumer and all(write.span_id != around.id for write in writes):
         return around
     return next(iter(later), None)
-
-
-def _merged(boundary: Boundary, write: Write, count: int, winners: list[str], seen: Payload) -> list[Finding]:
-    if has_unknown(write.value) or has_unknown(seen) or write.value in (None, "", [], {}):
-        return []
-    # With no write left standing, or only numbers, the reducer computed something from them, such as a sum.
-    if not winners or type(write.value) in (int, float):
-        return []
-    return [
-        Finding(
-            kind="merge_lost",
-            severity="note" if boundary.intended else "loss",
-            key=boundary.key,
-            producer=write.producer,
-            consumer=boundary.consumer,
-            headline="discarded by the merge",
-            message=f"Of {count} writes, {boundary.culprit} kept that of {_some(winners)} "
-            f"and discarded that of {write.producer}.",
-            fix="Gather the writes into a list and let one step reconcile them.",
-            produced_chars=size(write.value),
-            seen_chars=0,
-        )
-    ]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
-def _survives(value: Payload, seen: Payload) -> bool:
-    if holds(seen, value):
-        return True
-    if isinstance(value, list):
-        return all(holds(seen, item) for item in value)
-    if isinstance(value, str):
-        return Haystack(map(Folded, texts(seen))).holds(Folded(value).words)
-    return isinstance(value, dict) and all(change.kind == "added" for change in compare(value, seen))

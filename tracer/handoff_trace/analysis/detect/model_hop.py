@@ -106,7 +106,7 @@ def _evidence(call: Call, window: int | None) -> tuple[bool, str] | None:
         return ollama or read in _USUAL_WINDOWS, f"it has {words:,} words, and the model read only {read:,} tokens"
     if read and window and read >= window - 1:
         return True, f"the model read {read:,} tokens, which is all that it can"
-    if read in _USUAL_WINDOWS and ollama and not window and read >= 2047:
+    if read and read >= 2047 and read in _USUAL_WINDOWS and ollama and not window:
         return False, f"the model read {read:,} tokens, which is a usual size of window"
     return None
 

@@ -8,6 +8,7 @@ from handoff_trace.analysis.diff.cuts import MARKER, Cut, is_filler
 from handoff_trace.analysis.diff.folding import Folded
 from handoff_trace.analysis.diff.openings import Openings
 from handoff_trace.analysis.diff.picking import is_picked
+from handoff_trace.spans.masks import is_alnum
 
 # "certain": a split word or a marker. "measured": a round length. "plausible": it is long and stands apart.
 Evidence = Literal["certain", "measured", "plausible"]
@@ -151,7 +152,7 @@ def _is_round(length: int) -> bool:
 
 
 def _splits(text: str, position: int) -> bool:
-    return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
+    return 0 < position < len(text) and is_alnum(text[position - 1 : position + 1])
 
 
 def _lead(text: Folded, match: Match) -> str:
@@ -173,7 +174,7 @@ def _head_edge(source: Folded, text: Folded, match: Match) -> tuple[int, int]:
     gap = re.match(r"[\W_]*", new[edge : edge + 200])
     shared = re.split(r"\.{3}(?!\.)|…|[\r\n]", gap[0] if gap else "")[0]
     extra = next((n for n, char in enumerate(shared) if old[end + n : end + n + 1] != char), len(shared))
-    if shared[:extra].endswith(" ") and new[edge + extra : edge + extra + 1].isalnum() and not _is_round(end + extra):
+    if shared[:extra].endswith(" ") and is_alnum(new[edge + extra : edge + extra + 1]) and not _is_round(end + extra):
         extra -= 1
     return end + extra, edge + extra
 

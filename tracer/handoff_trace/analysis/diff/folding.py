@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
 
-# In scripts without spaces, each character is a word. Masked secrets are written in the second range.
-_WORD = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]+|[\u2880-\u28ff]+|[^\W_]")
+# In scripts without spaces, each character is a word. Masked secrets are written in the last range.
+_WORD = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]+|[^\W_]|[\u2880-\u28ff]+")
 _ASCII_GAPS = bytes(code if chr(code).isalnum() and code < 128 else 32 for code in range(256))
 # Several backslashes, because JSON inside JSON is escaped twice.
 _ESCAPE = re.compile(

@@ -17,6 +17,7 @@ from handoff_trace.analysis.diff.excerpts import Excerpt, Match
 from handoff_trace.analysis.diff.values import Path, fingerprint, has_unknown, is_message
 from handoff_trace.analysis.findings import Handoff, Write
 from handoff_trace.analysis.model import Crossing, Node, Step
+from handoff_trace.spans.masks import is_alnum
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # Values shorter than this, as JSON, are equal by chance.
@@ -134,7 +135,7 @@ class Arguments:
         cut = find_cut(produced, text)
         if cut and cut.kept in ("head", "tail"):
             edge = cut.ranges[0][1 if cut.kept == "head" else 0]
-            if produced[edge - 1 : edge + 1].isalnum() or cut.chars < len(text):
+            if is_alnum(produced[edge - 1 : edge + 1]) or cut.chars < len(text):
                 source = Source(previous, (), fold(produced), "code", 0)
                 found = TextCut(source, Excerpt(cut, "certain", text), Match(0, 0), passed_on=False)
                 if self._arrivals.text_cuts.is_new(found, receiver, fold(text)):
@@ -170,6 +171,8 @@ class Arguments:
     def _counts(self, change: Change, doubled: int, receiver: Receiver) -> bool:
         """Callers rewrite and reuse values freely, so an inferred link reports less than a declared one."""
         produced, seen, given = change.produced, change.seen, receiver.consumer.input
+        if receiver.step and receiver.step.input_is_late:
+            return False
         if change.kind == "duplicated":
             telling = doubled > 1 or ((size(produced) or 0) >= 2 * _TELLING and not is_message(produced))
             return telling and (size(produced) or 0) > 3 and self._makers[fingerprint(produced)] < 2

@@ -9,8 +9,6 @@ from handoff_trace.analysis.diff.values import as_text, parsed, texts
 from handoff_trace.analysis.findings import Finding, Handoff
 from handoff_trace.spans.payload import Payload
 
-_REMOVING = ("truncated", "dropped", "merge_lost", "overwritten", "altered")
-
 
 @dataclass(frozen=True, slots=True)
 class Report:
@@ -35,7 +33,7 @@ class Ledger:
             handoff = replace(handoff, id=f"{handoff.id}:{len(self.handoffs)}")
         self.handoffs[handoff.id] = handoff
         self._by_consumer.setdefault(handoff.consumer_id or "", []).append(handoff.id)
-        if any(finding.kind in _REMOVING for finding in handoff.findings):
+        if any(map(_explains_a_cut, handoff.findings)):
             self.report([write.value for write in handoff.writes], handoff.consumer, handoff.seen)
         return handoff.id
 
@@ -58,6 +56,12 @@ class Ledger:
     def reports(self, words: str) -> list[Report]:
         """The latest reports in which this text did not arrive whole."""
         return [report for report in self._reports.get(words, ())[-50:] if not report.arrived.holds(words)]
+
+
+def _explains_a_cut(finding: Finding) -> bool:
+    if finding.kind == "dropped":
+        return (finding.key or "").endswith("]")
+    return finding.kind == "truncated" or (finding.is_loss and finding.kind in ("merge_lost", "overwritten"))
 
 
 def _spellings(value: Payload) -> list[str]:

@@ -92,7 +92,7 @@ class Sources:
                 within = None if outer is None else (outer, lists[outer])
                 self._index(Source(origin, path, self.fold(part), author, self.order, within=within), own)
         if isinstance(structure, dict | list) and not is_conversation(structure) and not is_unknown(structure):
-            within = ((), structure) if () in lists else None
+            within = ((), lists[()]) if () in lists else None
             self._index(Source(origin, (), self.fold(as_text(value)), author, self.order, True, within), own)
 
     def _index(self, source: Source, own: Container[str]) -> None:

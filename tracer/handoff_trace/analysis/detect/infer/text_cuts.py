@@ -93,7 +93,7 @@ class _Wholes:
 
     def over(self, start: int, end: int) -> list[Source]:
         """Those that cover this stretch."""
-        place, over = bisect_right(self._starts, start) - 1, []
+        place, over = bisect_right(self._starts, start) - 1, list[Source]()
         while place >= 0 and self._furthest[place] >= end and len(over) < 20:
             if self._found[place][0].end >= end:
                 over.append(self._found[place][1])

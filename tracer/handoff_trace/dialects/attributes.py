@@ -1,0 +1,128 @@
+"""A span's attributes, read by type. Anyone can send spans, so a value of the wrong type counts as absent."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from handoff_trace.analysis.diff.values import read_bounded
+from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_unknown
+from handoff_trace.spans.span import Attributes
+
+_REDACTED = ("__REDACTED__", "[REDACTED]", "<redacted>")
+_DEEPEST_NAME = 12
+
+
+class Reader:
+    def __init__(self, attributes: Attributes, limit: int | None = None) -> None:
+        """`limit` is the length at which the sender cuts values, if it does."""
+        self.raw, self._limit = attributes, limit
+
+    def text(self, *keys: str) -> str | None:
+        for key in keys:
+            if isinstance(value := self.raw.get(key), str) and value and value not in _REDACTED:
+                return value
+        return None
+
+    def count(self, *keys: str) -> int | None:
+        return next((int(number) for key in keys if (number := self.number(key)) is not None), None)
+
+    def number(self, key: str) -> float | None:
+        value = self.raw.get(key)
+        if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
+            return int(value)
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**53:
+            return value
+        return None
+
+    def flag(self, key: str) -> bool:
+        return self.raw.get(key) in (True, "true", "True")
+
+    def names(self, key: str) -> tuple[str, ...] | None:
+        """A list of texts, which some backends hand back as JSON."""
+        value = self.raw.get(key)
+        if isinstance(value, str):
+            value = read_bounded(value) if value.startswith("[") else [value]
+        return tuple(item for item in value if isinstance(item, str)) if isinstance(value, list | tuple) else None
+
+    def json(self, key: str) -> Payload:
+        """A value that is structured, or that should be JSON text."""
+        value = self.raw.get(key, UNRECORDED)
+        return UNRECORDED if value in _REDACTED else _plain(read_bounded(value), isinstance(value, str))
+
+    def mapping(self, key: str) -> dict[str, Payload]:
+        value = self.json(key)
+        return value if isinstance(value, dict) and not is_unknown(value) else {}
+
+    def payload(self, *keys: str) -> Payload:
+        """The first of these values that is there: a structure if it is one or spells one, and else its text."""
+        key = next((key for key in keys if key in self.raw), None)
+        value = UNRECORDED if key is None else self.raw[key]
+        if key is None or not isinstance(value, str) or value in _REDACTED:
+            return UNRECORDED if key is None else self.json(key)
+        if value.startswith(("{", "[")) and not is_unknown(structure := read_bounded(value)):
+            return structure
+        return {OMITTED: "cut by the sender's length limit", "text": value} if self._is_cut(value) else value
+
+    def is_incomplete(self, *prefixes: str) -> bool:
+        """Whether the sender cut or hid a value whose key starts so."""
+        values = (value for key, value in self.raw.items() if key.startswith(prefixes))
+        return any(isinstance(value, str) and (value in _REDACTED or self._is_cut(value)) for value in values)
+
+    def indexed(self, prefix: str) -> list[Payload]:
+        """The list that attributes named `prefix.0.name`, `prefix.1.name` and so on spell."""
+        tree: dict[str, Any] = {}
+        for key, value in self.raw.items():
+            if key.startswith(f"{prefix}.") and value not in _REDACTED:
+                *path, last = key[len(prefix) + 1 :].split(".", _DEEPEST_NAME)
+                branch = tree
+                for name in path:
+                    if not isinstance(branch.get(name), dict):
+                        branch[name] = {}
+                    branch = branch[name]
+                branch[last] = _plain(read_bounded(value), False) if not isinstance(value, str) else value
+        items = _with_lists({name: item for name, item in tree.items() if _is_index(name)})
+        return items if isinstance(items, list) else []
+
+    def _is_cut(self, text: str) -> bool:
+        # Some senders count bytes, and stop before a character that would not fit.
+        return self._limit is not None and len(text.encode(errors="replace")) >= self._limit - 3 * (not text.isascii())
+
+
+def length_limit(all_attributes: Iterable[Attributes]) -> int | None:
+    """The length at which the sender cut values, if the longest of them show that it did."""
+    length, longest = 0, set[str]()
+    for attributes in all_attributes:
+        for value in attributes.values():
+            if isinstance(value, str) and len(value) >= length:
+                if len(value) > length:
+                    length, longest = len(value), set()
+                longest.add(value)
+    structured = [value for value in longest if value.startswith(('{"', '[{"', '["'))]
+    if structured:
+        return length if any(is_unknown(read_bounded(value)) for value in structured) else None
+    return length if length >= 50 and (len(longest) > 1 or length % 50 == 0 or length % 64 == 0) else None
+
+
+def _is_index(name: str) -> bool:
+    return name.isascii() and name.isdigit() and len(name) < 10
+
+
+def _with_lists(tree: Any) -> Payload:
+    if not isinstance(tree, dict):
+        return tree
+    if tree and all(map(_is_index, tree)):
+        return [_with_lists(tree[name]) for name in sorted(tree, key=int)]
+    return {name: _with_lists(item) for name, item in tree.items()}
+
+
+def _plain(value: Any, from_json: bool) -> Payload:
+    """OTLP's values as JSON's."""
+    if from_json:
+        return value
+    if isinstance(value, dict):
+        return {str(name): _plain(item, False) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, False) for item in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return repr(value) if isinstance(value, float) and not math.isfinite(value) else value

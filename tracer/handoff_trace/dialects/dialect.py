@@ -1,0 +1,76 @@
+"""What a dialect is, and the fields that read alike in all of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from handoff_trace.analysis.model import Acceptance, Node, Status
+from handoff_trace.dialects.attributes import Reader
+from handoff_trace.spans import keys
+from handoff_trace.spans.score import Score
+from handoff_trace.spans.span import Span
+
+# LangGraph raises these to pause or to steer, and instrumentation records them as errors.
+_PAUSES, _STEERS = ("GraphInterrupt", "NodeInterrupt"), ("ParentCommand",)
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    recognises: Callable[[Span], bool]
+    read: Callable[[Span, Reader], Node]
+    # The sender's setting that turns payloads on.
+    hint: Callable[[Span], str]
+
+
+def shared_fields(span: Span, attributes: Reader) -> dict[str, Any]:
+    file, line = attributes.text(keys.FILE, "code.filepath"), attributes.count(keys.LINE, "code.lineno")
+    scores = (_score(Reader(event.attributes)) for event in span.events if event.name == keys.SCORE_EVENT)
+    accepts = (Reader(event.attributes) for event in span.events if event.name == keys.ACCEPT_EVENT)
+    status = _status(span)
+    return {
+        "span": span,
+        "name": span.name,
+        "status": status,
+        "error": (span.status_message or "error") if span.status == "error" and status == "failed" else None,
+        "scores": tuple(score for score in scores if score),
+        "accepts": tuple(
+            Acceptance(a.text(keys.ACCEPT_KIND), a.text(keys.KEY), reason=a.text(keys.ACCEPT_REASON) or "")
+            for a in accepts
+        ),
+        "source": file and (f"{file}:{line}" if line else file),
+    }
+
+
+def duration_ms(span: Span) -> float | None:
+    return None if span.end_ns is None else max(span.end_ns - span.start_ns, 0) / 1e6
+
+
+def scope_name(span: Span) -> str:
+    return str(span.scope.get("name", ""))
+
+
+def _score(event: Reader) -> Score | None:
+    value = event.raw.get(keys.SCORE_VALUE)
+    if not isinstance(value, int | float) or not abs(value) < 2**53:
+        return None
+    answer = event.raw.get(keys.SCORE_ANSWER)
+    return Score(
+        event.text(keys.SCORE_NAME) or "score",
+        float(value),
+        answer if isinstance(answer, str) else None,
+        event.text(keys.SCORE_EXPLANATION),
+        event.names(keys.SCORE_FLAGS) or (),
+    )
+
+
+def _status(span: Span) -> Status:
+    if span.end_ns is None:
+        return "open"
+    early = span.attributes.get(keys.STATUS)
+    if early in ("interrupted", "paused"):
+        return "paused" if early == "paused" else "interrupted"
+    if span.status != "error":
+        return "ok"
+    raised = (str(event.attributes.get("exception.type")).rpartition(".")[2] for event in span.events)
+    names = {span.status_message.partition("(")[0], *raised} if keys.KIND not in span.attributes else set()
+    return "paused" if names.intersection(_PAUSES) else "ok" if names.intersection(_STEERS) else "failed"

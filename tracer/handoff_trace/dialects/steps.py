@@ -1,0 +1,92 @@
+"""Settling which of other people's spans are steps, and what those took and gave. One span alone cannot say."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from handoff_trace.analysis.diff.values import holds
+from handoff_trace.analysis.model import Call, Node, Step, Trace
+from handoff_trace.dialects.repeats import plain
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
+
+# A bare value's key is looked for in the inputs of this many nodes that follow.
+_NODES_AHEAD = 50
+
+
+def settle_steps(trace: Trace, unclaimed: Container[str]) -> dict[str, Node]:
+    """The nodes to replace, by id. `unclaimed` are the spans of no dialect: the application's own."""
+    changed: dict[str, Node] = {}
+    has_steps = {around.id for step in trace.steps if (around := trace.step_of(step))}
+    for step in _foreign_steps(trace):
+        parent = trace.by_id.get(step.parent_id or "")
+        # A runnable inside a graph's node inherits the node's name and round.
+        echo = isinstance(parent, Step) and parent.id not in changed and step.superstep is not None
+        echo = echo and isinstance(parent, Step) and (parent.name, parent.superstep) == (step.name, step.superstep)
+        whole_run = parent is None and step.id in has_steps and step.superstep is None and not trace.calls_of(step)
+        if echo or whole_run:
+            changed[step.id] = plain(step)
+    for call in trace.calls:
+        parent = trace.by_id.get(call.parent_id or "")
+        if parent and parent.id in unclaimed and parent.parent_id in trace.by_id and not trace.step_of(call):
+            changed[parent.id] = Step(span=parent.span, name=parent.name, status=parent.status, error=parent.error)
+    return changed
+
+
+def complete_steps(trace: Trace) -> dict[str, Node]:
+    """Give a step without payloads those of its calls, and give back their keys to a graph's bare values."""
+    changed: dict[str, Node] = {}
+    graphs: dict[str | None, list[Step]] = {}
+    for step in _foreign_steps(trace):
+        if step.superstep is not None:
+            graphs.setdefault(step.parent_id, []).append(step)
+        elif calls := trace.calls_of(step):
+            changed[step.id] = _from_calls(step, calls)
+    for parent_id, steps in graphs.items():
+        changed |= _with_keys(steps, trace.by_id.get(parent_id or ""))
+    return changed
+
+
+def _foreign_steps(trace: Trace) -> list[Step]:
+    return [step for step in trace.steps if keys.KIND not in step.span.attributes]
+
+
+def _from_calls(step: Step, calls: list[Call]) -> Step:
+    asked = [message.text for message in calls[0].messages if message.role == "user" and message.text]
+    if step.input is UNRECORDED and asked:
+        step = replace(step, input=asked[-1], input_is_prompt=True)
+    return replace(step, output=calls[-1].reply) if step.output is UNRECORDED and calls[-1].reply else step
+
+
+def _with_keys(steps: list[Step], graph: Node | None) -> dict[str, Node]:
+    """OpenInference records a mapping with one text as that text. The state that follows shows its key."""
+    changed: dict[str, Node] = {}
+    final = [graph.output] if graph else []
+    ahead = [[s.input for s in steps[place + 1 : place + _NODES_AHEAD]] + final for place in range(len(steps))]
+    found = [_key_of(step.output, step.input, later) for step, later in zip(steps, ahead, strict=True)]
+    in_round: dict[int | None, set[str]] = {}
+    for step, key in zip(steps, found, strict=True):
+        in_round.setdefault(step.superstep, set()).update([key] if key else [])
+    for step, key, later in zip(steps, found, ahead, strict=True):
+        if not step.input_is_late or not isinstance(step.output, str):
+            continue
+        # A text that is nowhere in the later state lost to the parallel write that is.
+        rivals = in_round[step.superstep]
+        if key is None and len(rivals) == 1 and _vanished(step, steps[-1], later):
+            (key,) = rivals
+        if key is not None:
+            changed[step.id] = replace(step, output={key: step.output})
+    return changed
+
+
+def _key_of(text: Payload, before: Payload, later: list[Payload]) -> str | None:
+    if not isinstance(text, str):
+        return None
+    old = before if isinstance(before, dict) else {}
+    states = (state for state in later if isinstance(state, dict))
+    keys_found = next(filter(None, ([key for key, value in state.items() if value == text] for state in states)), [])
+    return min(keys_found, key=lambda key: old.get(key) == text, default=None)
+
+
+def _vanished(step: Step, last: Step, later: list[Payload]) -> bool:
+    known = not any(map(is_unknown, later))
+    return known and last.superstep != step.superstep and not any(holds(state, step.output.strip()) for state in later)
