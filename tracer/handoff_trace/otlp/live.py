@@ -40,6 +40,8 @@ class _Sender:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.reset()
+        # Made here, so that nothing is being imported on another thread when the program forks.
+        self._client = Client(endpoint)
         # Python refuses to start a thread at exit, which may be when the first span ends.
         self._start()
 

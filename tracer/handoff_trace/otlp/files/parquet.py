@@ -41,4 +41,5 @@ def write_parquet(selection: Selection, path: Path) -> int:
             ).fetchall()[0][0]
         except duckdb.Error as error:
             raise ServiceError(f"The Parquet file was not written: {error}") from None
+    selection.check_whole(written, sum(run.spans for run in selection.runs))
     return written

@@ -20,6 +20,11 @@ TRACES_REMEMBERED = 100_000
 QUIET = 10.0
 # A fold locks readers out, so it waits for a lull, or for this many spans or seconds.
 _LULL, _FOLD_SPANS, _FOLD_SECONDS = 1.0, 10_000, 5.0
+_RECENT_TRACES = f"""
+SELECT trace_id, run_id
+FROM (SELECT trace_id, run_id, start_ns FROM span_rows ORDER BY 3 DESC LIMIT {TRACES_REMEMBERED})
+GROUP BY ALL ORDER BY max(start_ns)
+"""
 _PROCESS = ("service.name", "service.instance.id", "host.name", "process.pid")
 
 
@@ -37,15 +42,11 @@ class Keeper:
         self._folder = threading.Thread(target=self._fold_now_and_then, name="handoff-trace-fold", daemon=True)
 
     def start(self) -> None:
-        # Receiving goes on when the database is held or damaged; the first fold says so.
+        """Raises ServiceError for a store of a newer version. One that is held or damaged does not stop receiving."""
+        self._store.fold()
         with contextlib.suppress(ServiceError):
-            self._store.fold()
-            with self._store.connect() as connection:
-                recent = connection.execute(
-                    "SELECT trace_id, run_id FROM (FROM span_rows SELECT trace_id, run_id, start_ns"
-                    f" ORDER BY start_ns DESC LIMIT {TRACES_REMEMBERED}) GROUP BY ALL ORDER BY max(start_ns)"
-                ).fetchall()
-            self._run_of.update(recent)
+            self._run_of.update(self._store.read(lambda connection: connection.execute(_RECENT_TRACES).fetchall()))
+        self._store.session.close()
         self._folder.start()
 
     def stop(self) -> None:
@@ -94,7 +95,7 @@ class Keeper:
         while not self._stopping.wait(0.1):
             now, pending = time.monotonic(), self.spans - self._folded
             is_due = now - self._last_span > _LULL or now - self._last_fold > _FOLD_SECONDS or pending >= _FOLD_SPANS
-            if pending and is_due and not self._fold(wait=0.0):
+            if pending and is_due and not self._fold(wait=1.0):
                 self._stopping.wait(_LULL)
             if now - self._last_span > QUIET:
                 # Its runs no longer show as live. A later span opens it again.
@@ -103,10 +104,12 @@ class Keeper:
     def _fold(self, wait: float) -> bool:
         journalled = self.spans
         try:
-            if not self._store.fold(wait=wait):
-                return False
-        except (ServiceError, OSError) as error:
-            self._report(f"Spans are journalled but not folded. {error}")
-            return False
-        self._folded, self._last_fold = journalled, time.monotonic()
-        return True
+            is_folded = self._store.fold(wait=wait)
+            notices = self._store.notices()
+        except ServiceError as error:
+            is_folded, notices = False, [str(error)]
+        for notice in notices:
+            self._report(notice)
+        if is_folded:
+            self._folded, self._last_fold = journalled, time.monotonic()
+        return is_folded

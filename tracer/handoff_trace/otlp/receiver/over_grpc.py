@@ -1,12 +1,8 @@
 """OTLP/gRPC."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-
-# gRPC reads this when it is imported. What it logs would land on the viewer's screen.
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import grpc
 from google.rpc.error_details_pb2 import RetryInfo
@@ -14,7 +10,7 @@ from google.rpc.status_pb2 import Status
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.receiver.intake import NO_TOKEN, RETRY_SECONDS, Intake, Refusal
-from handoff_trace.otlp.transport.over_grpc import SERVICE
+from handoff_trace.otlp.transport.over_grpc import SERVICE, quiet_start
 
 _CODES = {
     401: grpc.StatusCode.UNAUTHENTICATED,
@@ -37,7 +33,8 @@ class GrpcServer(grpc.GenericRpcHandler):
         self._workers = ThreadPoolExecutor(4, "handoff-trace-grpc")
         # By default gRPC shares a port that is in use, and would split the spans between two stores.
         options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", limits.REQUEST_BYTES)]
-        self._server = grpc.server(self._workers, [self], options=options)
+        with quiet_start():
+            self._server = grpc.server(self._workers, [self], options=options)
         self.port = self._server.add_insecure_port(address)
         self._server.start()
 

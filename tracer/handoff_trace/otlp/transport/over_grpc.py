@@ -1,6 +1,8 @@
 """One OTLP/gRPC request."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,12 +27,13 @@ class GrpcTransport:
         parts = urlsplit(endpoint.url)
         options = [("grpc.enable_http_proxy", int(not is_loopback(endpoint.host)))]
         compression = grpc.Compression.Gzip if endpoint.gzip else None
-        if parts.scheme == "https":
-            files = (endpoint.certificate, endpoint.client_key, endpoint.client_certificate)
-            credentials = grpc.ssl_channel_credentials(*(path.read_bytes() if path else None for path in files))
-            self._channel = grpc.secure_channel(parts.netloc, credentials, options, compression)
-        else:
-            self._channel = grpc.insecure_channel(parts.netloc, options, compression)
+        files = (endpoint.certificate, endpoint.client_key, endpoint.client_certificate)
+        with quiet_start():
+            if parts.scheme == "https":
+                credentials = grpc.ssl_channel_credentials(*(path.read_bytes() if path else None for path in files))
+                self._channel = grpc.secure_channel(parts.netloc, credentials, options, compression)
+            else:
+                self._channel = grpc.insecure_channel(parts.netloc, options, compression)
         self._export: grpc.UnaryUnaryMultiCallable[bytes, ExportTraceServiceResponse] = self._channel.unary_unary(
             f"/{SERVICE}/Export", response_deserializer=ExportTraceServiceResponse.FromString
         )
@@ -49,6 +52,18 @@ class GrpcTransport:
 
     def close(self) -> None:
         self._channel.close()
+
+
+@contextmanager
+def quiet_start() -> Iterator[None]:
+    """gRPC reads its log level once, on first use. It would log into a traced program's output or onto the viewer."""
+    is_set = "GRPC_VERBOSITY" in os.environ
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        yield
+    finally:
+        if not is_set:
+            os.environ.pop("GRPC_VERBOSITY", None)
 
 
 def _retry_delay(error: grpc.RpcError) -> float | None:
