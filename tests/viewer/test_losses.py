@@ -94,5 +94,8 @@ async def test_the_list_and_the_first_loss_do_not_wait_for_a_summary(store, endl
             await viewer.until("› relay")
             await viewer.pilot.press("n")
             await viewer.until("✂")
+            for key, task in (("n", "harbour"), ("N", "bakery"), ("N", "harbour")):
+                await viewer.pilot.press(key)
+                await viewer.until(f"relay › {task}")
     finally:
         endless_summary.set()

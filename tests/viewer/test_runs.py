@@ -167,6 +167,8 @@ async def test_a_store_held_by_another_program_says_so_and_recovers(store):
         holder.stdout.readline()
         async with viewing(store, LARGE) as viewer:
             await viewer.until(" held by ")
+            samples.relay(store)
+            await viewer.until("relay")
             holder.stdin.close()
-            await viewer.until("› single")
-            await viewer.until(lambda: " held by " not in viewer.text)
+            await viewer.until(lambda: " held " not in viewer.text)
+            assert names(viewer) == ["relay", "single"]

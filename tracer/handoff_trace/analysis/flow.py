@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import fmean
 
-from handoff_trace.analysis.outcome import Edge, Outcome
+from handoff_trace.analysis.outcome import Outcome
 
 # The run's own input and output. A step may be called "input", but not this.
 INPUT, OUTPUT = "(input)", "(output)"
@@ -29,22 +28,28 @@ class Flow:
 
 
 def flow_of(outcomes: Iterable[Outcome]) -> Flow:
-    edges: dict[tuple[str, str], list[Edge]] = {}
+    tallies: dict[tuple[str, str], _Tally] = {}
     started: dict[str, None] = {}
     for outcome in outcomes:
-        started |= dict.fromkeys(step.name for step in outcome.steps)
+        started.update((step.name, None) for step in outcome.steps)
         for edge in outcome.edges:
-            edges.setdefault((edge.producer or INPUT, edge.consumer or OUTPUT), []).append(edge)
-    routes = _telling([_route(*ends, crossings) for ends, crossings in edges.items()])
+            ends = edge.producer or INPUT, edge.consumer or OUTPUT
+            if ends not in tallies or (edge.lossy and not tallies[ends].lossy):
+                tallies[ends] = _Tally(edge.lossy)
+            if edge.lossy == (tally := tallies[ends]).lossy and edge.survived is not None:
+                tally.shares += edge.survived
+                tally.count += 1
+    routes = _telling([Route(*ends, t.shares / t.count if t.count else None, t.lossy) for ends, t in tallies.items()])
     linked = dict.fromkeys(name for route in routes for name in (route.producer, route.consumer))
     order = [name for name in dict.fromkeys([INPUT, *started, *linked]) if name in linked and name != OUTPUT]
     return Flow(_layers([*order, OUTPUT] if OUTPUT in linked else order, routes), tuple(routes))
 
 
-def _route(producer: str, consumer: str, edges: list[Edge]) -> Route:
-    lossy = [edge for edge in edges if edge.lossy]
-    shares = [edge.survived for edge in lossy or edges if edge.survived is not None]
-    return Route(producer, consumer, fmean(shares) if shares else None, bool(lossy))
+@dataclass(slots=True)
+class _Tally:
+    lossy: bool
+    shares: float = 0.0
+    count: int = 0
 
 
 def _telling(routes: list[Route]) -> list[Route]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -48,7 +49,7 @@ class Viewer(App[None], inherit_bindings=False):
             self.register_theme(each)
         self.theme = starting_theme
         self.session, self.listening = session, listening
-        # Why the store cannot be read just now.
+        # What stands in the way of reading the store just now.
         self.problem: str | None = None
         self.home = RunsScreen(session)
         self._opening: tuple[str | None, bool] | None = run_id, at_first_loss
@@ -72,6 +73,11 @@ class Viewer(App[None], inherit_bindings=False):
         self._poll()
         self.set_interval(_POLL_SECONDS, self._poll)
 
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp):
+            self.session.user_is_waiting()
+        await super().on_event(event)
+
     def on_unmount(self) -> None:
         self.session.close()
 
@@ -89,7 +95,7 @@ class Viewer(App[None], inherit_bindings=False):
         if self._doing:
             return [(self._doing, "accent")]
         if self.problem:
-            return [("! store unreadable", "note")]
+            return [("! store held or unreadable", "note")]
         return [(f"● listening on {self.listening}", "good")] if self.listening else []
 
     def say(self, message: str) -> None:
@@ -179,12 +185,16 @@ class Viewer(App[None], inherit_bindings=False):
         while self._notices and not self._notices.empty():
             self.notify(visible(self._notices.get()), markup=False, timeout=8)
         if not self._polling.busy:
-            self._polling.run(self.session.refresh, self._polled)
+            self._polling.run(lambda: (self.session.refresh(), self.session.store.notices()), self._polled)
 
-    def _polled(self, changed: bool) -> None:
-        if not changed and not self.problem:
+    def _polled(self, news: tuple[bool, list[str]]) -> None:
+        (changed, notices), obstacle = news, self.session.store.session.obstacle
+        for notice in notices:
+            if notice != obstacle or self.screen is not self.home:
+                self.notify(visible(notice), severity="warning", markup=False, timeout=15)
+        if not changed and obstacle == self.problem:
             return
-        self.problem = None
+        self.problem = obstacle
         self.front.store_changed()
         self.front.repaint_bars()
         if self._opening:
@@ -197,11 +207,12 @@ class Viewer(App[None], inherit_bindings=False):
                 self._seek(Position(run_id) if run_id else self.home.position())
 
     def _unreadable(self, message: str) -> None:
-        if self.problem is None and self.session.runs:
-            self.notify(message, severity="warning", markup=False, timeout=12)
-        self.problem = message
-        self.home.list_runs()
-        self.front.repaint_bars()
+        if message != self.problem:
+            if self.screen is not self.home:
+                self.notify(message, severity="warning", markup=False, timeout=15)
+            self.problem = message
+            self.home.list_runs()
+            self.front.repaint_bars()
 
     def _seek(self, start: Position | None) -> None:
         """Keys pressed during a search are counted, so that each of them moves one loss."""

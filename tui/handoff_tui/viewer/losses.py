@@ -1,11 +1,19 @@
 """Going from loss to loss, through the handoffs of a trace, the traces of a run and the runs of a store."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, islice
 
+from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.digest import Digest
 from handoff_trace.analysis.findings import Analysis, Handoff
-from handoff_trace.analysis.summary import analyses
+from handoff_trace.dialects import read_trace
+from handoff_trace.store.traces import TraceEntry, TracePage
 from handoff_tui.viewer.session import Run, Session
+
+# In traces. The next loss is usually near, so a scan starts small.
+_FIRST_BATCH, _LARGEST_BATCH = 4, 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +29,7 @@ class Position:
 class Loss:
     analysis: Analysis
     handoff: Handoff
-    # The search passed the last run, or the first, and began again.
+    # The search passed the last run and began again.
     wrapped: bool = False
 
 
@@ -30,11 +38,11 @@ def has_loss(handoff: Handoff) -> bool:
 
 
 class LossFinder:
-    """Reads a run only as far as it must, and remembers what it has read. For one thread at a time."""
+    """Reads a run only as far as it must. For one thread at a time."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._scans: dict[str, tuple[Hashable, list[tuple[str, bool]], Iterator[tuple[str, bool]]]] = {}
+        self._index: tuple[Hashable, list[TracePage]] = None, []
 
     def step(self, start: Position, direction: int, run_ids: Sequence[str]) -> Loss | None:
         """The next loss (direction 1) or the previous (-1), with the runs in the given order and as a ring."""
@@ -54,51 +62,45 @@ class LossFinder:
         here = ring.index(start.run_id)
         for place in (*range(here + 1, len(ring)), *range(here + 1)):
             if loss := self._in_run(ring[place], direction, None):
-                return Loss(*loss, wrapped=place <= here and start.handoff_id is not None)
+                return Loss(*loss, wrapped=direction > 0 and place <= here and start.handoff_id is not None)
         return None
 
     def _in_run(self, run_id: str, direction: int, beyond: str | None) -> tuple[Analysis, Handoff] | None:
         if (run := self._session.find(run_id)) is None:
             return None
-        glance = self._session.glances.get(run_id)
-        if glance and glance.version == run.version and not glance.losses:
-            return None
-        found, passed = None, beyond is None
-        for trace_id, lossy in self._traces(run):
-            if trace_id == beyond:
-                if direction < 0:
-                    break
-                passed = True
-            elif lossy and (passed or direction < 0):
-                found = trace_id
-                if direction > 0:
-                    break
-        if found is None:
-            return None
-        analysis = self._session.analysis(run_id, found)
-        handoff = next(filter(has_loss, analysis.handoffs[::direction]), None)
-        return (analysis, handoff) if handoff else None
+        glance = self._session.current_glance(run)
+        candidates = (
+            self._known(run, glance.digest, direction, beyond) if glance else self._scanned(run, direction, beyond)
+        )
+        for analysis in candidates:
+            if handoff := next(filter(has_loss, analysis.handoffs[::direction]), None):
+                return analysis, handoff
+        return None
 
-    def _traces(self, run: Run) -> Iterator[tuple[str, bool]]:
-        """Each trace's id, and whether it has a loss."""
-        session = self._session
-        if summary := session.kept_summary(run):
-            yield from ((o.trace_id, any(f.is_loss for f in o.findings)) for o in summary.outcomes)
-            return
-        if run.info.id not in self._scans or self._scans[run.info.id][0] != run.version:
-            unread = analyses(session.store, run.stored, session.config.accepted)
-            # A scan that is left half-way holds a batch of spans, so only the latest is kept.
-            self._scans = {
-                run.info.id: (run.version, [], ((a.trace.id, any(map(has_loss, a.handoffs))) for a in unread))
-            }
-        _, known, rest = self._scans[run.info.id]
-        yield from known
-        try:
-            for trace in rest:
-                session.give_way()
-                known.append(trace)
-                yield trace
-        except Exception:
-            # A generator that has raised is finished, and would pass for the end of the run.
-            self._scans = {}
-            raise
+    def _known(self, run: Run, digest: Digest, direction: int, beyond: str | None) -> Iterator[Analysis]:
+        """The traces that the run's summary says have a loss."""
+        places, here = digest.lossy, digest.place_of(beyond) if beyond else None
+        if here is not None:
+            places = places[bisect_right(places, here) :] if direction > 0 else places[: bisect_left(places, here)]
+        for place in places[::direction]:
+            for outcome in self._session.summary(run).outcomes[place : place + 1]:
+                yield self._session.analysis(run.info.id, outcome.trace_id)
+
+    def _scanned(self, run: Run, direction: int, beyond: str | None) -> Iterator[Analysis]:
+        """Every trace, for a run that has no summary yet."""
+        session, run_id = self._session, run.info.id
+        if self._index[0] != (run_id, run.version):
+            self._index = (run_id, run.version), session.store.index(run_id)
+        pages = self._index[1][::direction]
+        if beyond:
+            pages = list(dropwhile(lambda page: beyond not in page.text, pages))
+        entries: Iterator[TraceEntry] = (entry for page in pages for entry in page.entries()[::direction])
+        if beyond:
+            entries = islice(dropwhile(lambda entry: entry.id != beyond, entries), 1, None)
+        rules, size = (*run.info.accepts, *session.config.accepted), _FIRST_BATCH
+        while batch := list(islice(entries, size)):
+            for spans in filter(None, session.store.fetch(run_id, batch)):
+                session.end_if_closed()
+                session.user_is_waiting()
+                yield analyse(read_trace(spans), rules)
+            size = min(size * 4, _LARGEST_BATCH)

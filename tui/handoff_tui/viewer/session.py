@@ -1,21 +1,23 @@
 """The viewer's hold on a store. Its methods read the store, so screens call them from threads."""
 
 import threading
-from collections import OrderedDict
+import time
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 from handoff_trace.analysis.ablation import ArmVerdict, verdicts_for
+from handoff_trace.analysis.digest import Digest, digest_of
 from handoff_trace.analysis.findings import Analysis
-from handoff_trace.analysis.flow import Flow, flow_of
-from handoff_trace.analysis.groups import group_findings
 from handoff_trace.analysis.summary import RunInfo, RunSummary, describe, load_analysis, summarise
 from handoff_trace.config import Config
 from handoff_trace.errors import InputError
+from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.reader import Store, StoredRun
 
-# A summary holds a record per trace, so only those of the open screens are kept.
-_KEPT_SUMMARIES = 2
+# Python runs one thread at a time. For this long after a key, long work rests five times as long as it works.
+_ATTENTION_SECONDS, _WORK_SECONDS, _REST_SECONDS = 0.4, 0.004, 0.02
+# Journals of more than this are slow to read again at every start.
+_WORTH_FOLDING = 4 * 2**20
 
 
 class Closed(Exception):
@@ -29,12 +31,12 @@ class Run:
 
     @property
     def version(self) -> Hashable:
-        return self.stored.spans, self.stored.last_ns, self.info.status
+        return self.stored.spans, self.stored.last_ns, self.stored.live, self.info.standing
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Glance:
-    """What the list of runs shows of one, small enough to keep for all."""
+    """What is kept of every run that has been read. Its outcomes are not."""
 
     version: Hashable
     model: str | None
@@ -45,10 +47,9 @@ class Glance:
     p50_ms: float | None
     losses: int | None
     failed: int
+    traces: int
     payload_hint: str | None
-    # Whether it is a loss, and its sentence.
-    findings: tuple[tuple[bool, str], ...]
-    flow: Flow
+    digest: Digest
 
 
 class Session:
@@ -58,27 +59,31 @@ class Session:
         self.runs: dict[str, Run] | None = None
         self.glances: dict[str, Glance] = {}
         self._revision: object = None
-        self._summaries: OrderedDict[str, tuple[Hashable, RunSummary]] = OrderedDict()
-        self._summarising: dict[str, threading.Lock] = {}
-        self._mutex = threading.Lock()
+        self._latest: tuple[Run, RunSummary] | None = None
+        self._reading: dict[str, threading.RLock] = {}
         self._closed = False
+        self._wanted_at = self._rested_at = 0.0
 
     def close(self) -> None:
         self._closed = True
 
-    def give_way(self) -> None:
-        """Called now and then by long work."""
+    def user_is_waiting(self) -> None:
+        self._wanted_at = time.monotonic()
+
+    def end_if_closed(self) -> None:
         if self._closed:
             raise Closed
 
     def refresh(self) -> bool:
-        """Read the list of runs again if the store has changed; whether it has."""
-        revision = self.store.revision()
-        if revision == self._revision and self.runs is not None:
+        """Read the list of runs again if the store may have changed; whether a run has."""
+        revision, before = self.store.revision(), self.runs
+        if revision == self._revision and before is not None:
             return False
         self.runs = {stored.id: Run(stored, describe(stored)) for stored in self.store.runs()}
         self._revision = revision
-        return True
+        if before is None and sum(s.size for s in self.store.session.segments if s.sealed) > _WORTH_FOLDING:
+            BackgroundFolder(self.store.folder).start()
+        return before is None or _versions(before) != _versions(self.runs)
 
     def find(self, run_id: str | None) -> Run | None:
         return (self.runs or {}).get(run_id or "")
@@ -91,29 +96,40 @@ class Session:
     def arms(self, run_id: str) -> list[Run]:
         return [run for run in (self.runs or {}).values() if run.info.parent == run_id]
 
-    def kept_summary(self, run: Run) -> RunSummary | None:
-        version, summary = self._summaries.get(run.info.id, (None, None))
-        return summary if version == run.version else None
+    def current_glance(self, run: Run) -> Glance | None:
+        glance = self.glances.get(run.info.id)
+        return glance if glance and glance.version == run.version else None
 
-    def summary(self, run_id: str) -> RunSummary:
-        run = self.run(run_id)
-        summary = self._summarise(run)
-        with self._mutex:
-            self._summaries[run_id] = run.version, summary
-            self._summaries.move_to_end(run_id)
-            while len(self._summaries) > _KEPT_SUMMARIES:
-                self._summaries.popitem(last=False)
-        return summary
+    def summary(self, run: Run) -> RunSummary:
+        with self._turn(run):
+            latest = self._latest
+            if latest and (latest[0].info.id, latest[0].version) == (run.info.id, run.version):
+                return latest[1]
+            summary = summarise(self.store, run.stored, self.config.accepted, progress=self._give_way)
+            self._latest = run, summary
+            return summary
+
+    def read(self, run: Run) -> tuple[RunSummary, Glance]:
+        """Also brings `glances` up to date for the run."""
+        with self._turn(run):
+            summary, glance = self.summary(run), self.current_glance(run)
+            # A live run can have grown between the listing and the summary.
+            if glance is None or glance.traces != len(summary.outcomes):
+                glance = self.glances[run.info.id] = self._glance(run, summary)
+            return summary, glance
 
     def verdicts(self, parent: RunSummary) -> list[ArmVerdict]:
-        arms = [self._summarise(arm) for arm in self.arms(parent.info.id)]
+        arms = [self.summary(arm) for arm in self.arms(parent.info.id)]
         return verdicts_for(parent, arms) if arms else []
 
-    def glance(self, run: Run) -> None:
-        """Bring `glances` up to date for the run."""
-        summary = self._summarise(run)
-        groups = group_findings(summary.findings)
-        self.glances[run.info.id] = Glance(
+    def analysis(self, run_id: str, trace_id: str) -> Analysis:
+        analysis = load_analysis(self.store, self.run(run_id).info, trace_id, self.config.accepted)
+        if analysis is None:
+            raise InputError("This trace is no longer in the store. Press escape to go back.")
+        return analysis
+
+    def _glance(self, run: Run, summary: RunSummary) -> Glance:
+        return Glance(
             version=run.version,
             model=summary.model,
             fields_correct=summary.fields_correct,
@@ -123,17 +139,22 @@ class Session:
             p50_ms=summary.latency.p50,
             losses=summary.losses,
             failed=summary.failed,
-            payload_hint=next((outcome.payload_hint for outcome in summary.outcomes if outcome.payload_hint), None),
-            findings=tuple((group.first.is_loss, group.sentence(len(summary.outcomes))) for group in groups),
-            flow=flow_of(summary.outcomes),
+            traces=len(summary.outcomes),
+            payload_hint=summary.totals.payload_hint,
+            digest=digest_of(summary.outcomes, self._give_way),
         )
 
-    def analysis(self, run_id: str, trace_id: str) -> Analysis:
-        analysis = load_analysis(self.store, self.run(run_id).info, trace_id, self.config.accepted)
-        if analysis is None:
-            raise InputError("This trace is no longer in the store. Press escape to go back.")
-        return analysis
+    def _turn(self, run: Run) -> threading.RLock:
+        """Two screens that want one run wait for a single reading of it."""
+        return self._reading.setdefault(run.info.id, threading.RLock())
 
-    def _summarise(self, run: Run) -> RunSummary:
-        with self._summarising.setdefault(run.info.id, threading.Lock()):
-            return self.kept_summary(run) or summarise(self.store, run.stored, self.config.accepted)
+    def _give_way(self) -> None:
+        self.end_if_closed()
+        now = time.monotonic()
+        if now - self._wanted_at < _ATTENTION_SECONDS and now - self._rested_at > _WORK_SECONDS:
+            time.sleep(_REST_SECONDS)
+            self._rested_at = time.monotonic()
+
+
+def _versions(runs: dict[str, Run]) -> dict[str, Hashable]:
+    return {run_id: run.version for run_id, run in runs.items()}

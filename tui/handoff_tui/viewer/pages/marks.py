@@ -20,7 +20,10 @@ def status_mark(status: str, *, live: bool = False) -> Line:
 
 
 def run_status(info: RunInfo) -> Line:
-    return joined([status_mark(info.status), [("replayed", "model")] if info.replayed else []], (", ", "muted"))
+    status = status_mark(info.status)
+    if status and info.open_step:
+        status.append(label(f" in {info.open_step}", status[0][1], 24))
+    return joined([status, [("replayed", "model")] if info.replayed else []], (", ", "muted"))
 
 
 def severity_mark(is_loss: bool) -> Piece:

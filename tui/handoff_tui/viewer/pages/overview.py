@@ -68,23 +68,24 @@ def overview(
 
 
 def preview(glance: Glance, width: int) -> Block:
+    groups, flow = glance.digest.groups, glance.digest.flow
     findings = [
         hanging([severity_mark(is_loss)], [(sentence, "bold" if is_loss else "muted")], width)
-        for is_loss, sentence in glance.findings
+        for is_loss, sentence in ((g.first.is_loss, g.sentence(glance.traces)) for g in groups)
     ]
     if glance.losses is None:
         findings.insert(0, paragraph(no_payloads(glance.payload_hint), width, "note"))
     elif not glance.losses:
-        findings.insert(0, no_losses(glance.flow, width))
+        findings.insert(0, no_losses(flow, width))
     else:
-        first_note = sum(is_loss for is_loss, _ in glance.findings)
+        first_note = sum(group.first.is_loss for group in groups)
         findings.insert(
             first_note,
             hanging(
                 [("  ", "")], [("Press ", "muted"), ("n", "accent bold"), (" to see what was lost.", "muted")], width
             ),
         )
-    return spaced([Stack(findings), flow_block(glance.flow, width)])
+    return spaced([Stack(findings), flow_block(flow, width)])
 
 
 def _steps(run: RunSummary, verdicts: Sequence[ArmVerdict], width: int) -> Iterator[list[Line]]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import overload
 
 from rich.cells import cell_len
 
 from handoff_trace.analysis.ablation import ArmVerdict
+from handoff_trace.analysis.digest import Digest
 from handoff_trace.analysis.groups import FindingGroup
 from handoff_trace.analysis.outcome import Outcome
 from handoff_trace.analysis.summary import RunSummary
-from handoff_tui.viewer.layout.columns import Column, fitted, widest
+from handoff_tui.viewer.layout.columns import Column, fitted
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.pages.marks import grade_mark, losses_mark, severity_mark, status_mark
 from handoff_tui.viewer.pages.verdicts import verdict_mark
@@ -38,14 +40,12 @@ def finding_rows(
 
 
 class TaskGrid:
-    def __init__(self, run: RunSummary) -> None:
+    def __init__(self, run: RunSummary, digest: Digest) -> None:
         self._live = run.info.status == "running"
-        self._fields = list(dict.fromkeys(score.name for outcome in run.graded for score in outcome.scores))
-        self._repeated = any(outcome.repeat for outcome in run.outcomes)
+        self._fields, self._repeated = digest.fields, digest.has_repeats
         self._has_calls = bool(run.usage.llm_calls)
-        self.noun = "task" if any(outcome.task for outcome in run.outcomes) else "trace"
-        longest = max((cell_len(outcome.label) for outcome in run.outcomes), default=0) + 4 * self._repeated
-        troubled = [self._status(outcome) for outcome in run.outcomes if outcome.status != "ok"]
+        self.noun = "task" if digest.has_tasks else "trace"
+        longest = cell_len(digest.longest_label) + 4 * self._repeated
         self.columns = [
             Column(self.noun, min(max(longest, 5), 40), least=18),
             *(
@@ -59,7 +59,7 @@ class TaskGrid:
             ),
             Column("right", 5 if len(self._fields) > 3 else 0, True),
             Column("losses", 6 if run.has_payloads else 7, True),
-            Column("status", min(widest("status", troubled), 60) if troubled else 0, least=18),
+            Column("status", 0 if digest.all_ended_well else 60, least=28),
             Column("tokens", 7 if self._has_calls else 0, True, optional=2),
             Column("time", 7, True, optional=3),
             Column("started", 16 if self.noun == "trace" else 0, optional=4),
@@ -84,3 +84,22 @@ class TaskGrid:
         step = next((step.name for step in reversed(outcome.steps) if step.status == outcome.status), None)
         where: Line = [*mark, label(f" in {step}", mark[0][1])] if mark and step else mark
         return joined([where, [label(outcome.error, "muted")] if outcome.error else []], (": ", "muted"))
+
+
+class Picked(Sequence[Outcome]):
+    """Some of a run's outcomes, by place. A large run's stay packed until their rows are shown."""
+
+    def __init__(self, outcomes: Sequence[Outcome], places: Sequence[int]) -> None:
+        self._outcomes, self._places = outcomes, places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @overload
+    def __getitem__(self, index: int) -> Outcome: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Picked": ...
+    def __getitem__(self, index: int | slice) -> "Outcome | Picked":
+        if isinstance(index, slice):
+            return Picked(self._outcomes, self._places[index])
+        return self._outcomes[self._places[index]]

@@ -100,7 +100,7 @@ class CompareScreen(ViewerScreen):
         baseline, candidate = self._baseline, self._candidate
 
         def load() -> tuple[Comparison, list[PairRow], list[Column]]:
-            comparison = compare_runs(self.session.summary(baseline), self.session.summary(candidate))
+            comparison = compare_runs(*(self.session.summary(self.session.run(each)) for each in (baseline, candidate)))
             rows = pair_rows(comparison)
             return comparison, rows, pair_columns(rows)
 

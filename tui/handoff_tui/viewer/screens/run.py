@@ -10,8 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 
 from handoff_trace.analysis.ablation import ArmVerdict
-from handoff_trace.analysis.flow import Flow, flow_of
-from handoff_trace.analysis.groups import fault_of, group_findings
+from handoff_trace.analysis.groups import fault_of
 from handoff_trace.analysis.outcome import Outcome
 from handoff_trace.analysis.summary import RunSummary
 from handoff_tui.viewer.background import Background
@@ -22,9 +21,9 @@ from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.grades import outcome_block
 from handoff_tui.viewer.pages.overview import no_losses, no_payloads, overview, totals
-from handoff_tui.viewer.pages.run_tables import FindingRow, TaskGrid, finding_rows
+from handoff_tui.viewer.pages.run_tables import FindingRow, Picked, TaskGrid, finding_rows
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import Glance, Session
 from handoff_tui.viewer.widgets.bars import Bar, Part
 from handoff_tui.viewer.widgets.reader import Reader
 from handoff_tui.viewer.widgets.rows import Rows
@@ -35,7 +34,7 @@ from handoff_tui.wording import counted
 class _Loaded:
     summary: RunSummary
     totals: Line
-    flow: Flow
+    glance: Glance
     verdicts: list[ArmVerdict]
     findings: tuple[list[FindingRow], list[Column]]
     grid: TaskGrid
@@ -105,10 +104,10 @@ class RunScreen(ViewerScreen):
             self._answers.show(lambda width: outcome_block(outcome, width))
 
     def _load(self) -> _Loaded:
-        summary = self.session.summary(self.run_id)
+        summary, glance = self.session.read(self.session.run(self.run_id))
         verdicts = self.session.verdicts(summary)
-        findings = finding_rows(group_findings(summary.findings), len(summary.outcomes), verdicts)
-        return _Loaded(summary, totals(summary), flow_of(summary.outcomes), verdicts, findings, TaskGrid(summary))
+        findings = finding_rows(glance.digest.groups, glance.traces, verdicts)
+        return _Loaded(summary, totals(summary), glance, verdicts, findings, TaskGrid(summary, glance.digest))
 
     def _show(self, loaded: _Loaded) -> None:
         self._loaded, summary, prices = loaded, loaded.summary, self.session.config.prices
@@ -117,13 +116,12 @@ class RunScreen(ViewerScreen):
             if not summary.outcomes:
                 return paragraph("It has no traces yet.", width, "muted")
             if summary.has_payloads:
-                return no_losses(loaded.flow, width)
-            hint = next((outcome.payload_hint for outcome in summary.outcomes if outcome.payload_hint), None)
-            return paragraph(no_payloads(hint), width, "note")
+                return no_losses(loaded.glance.digest.flow, width)
+            return paragraph(no_payloads(loaded.glance.payload_hint), width, "note")
 
         self.findings.show(*loaded.findings, lambda row: row.cells, no_findings)
         self._overview.show(
-            lambda width: overview(summary, loaded.flow, loaded.verdicts, prices, width), keep_place=True
+            lambda width: overview(summary, loaded.glance.digest.flow, loaded.verdicts, prices, width), keep_place=True
         )
         self._list_tasks()
         self.repaint_bars()
@@ -132,15 +130,9 @@ class RunScreen(ViewerScreen):
         if self._loaded is None:
             return
         outcomes, grid = self._loaded.summary.outcomes, self._loaded.grid
-        shown = [outcome for outcome in outcomes if _went_wrong(outcome)] if self._only_trouble else outcomes
+        shown = Picked(outcomes, self._loaded.glance.digest.wrong) if self._only_trouble else outcomes
         nothing = "None went wrong. Press f to list all." if outcomes else "None yet."
         self.tasks.show(shown, grid.columns, grid.cells, lambda width: paragraph(nothing, width, "muted"))
         self._describe_task()
         count = counted(len(outcomes), grid.noun)
         self.tasks.retitle(f"{grid.noun.title()}s", f"{len(shown):,} wrong of {count}" if self._only_trouble else count)
-
-
-def _went_wrong(outcome: Outcome) -> bool:
-    if outcome.scores:
-        return outcome.fields_correct < len(outcome.scores)
-    return outcome.status != "ok" or any(finding.is_loss for finding in outcome.findings)

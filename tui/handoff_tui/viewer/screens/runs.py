@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.blocks import GAP, Block, Stack
+from handoff_tui.viewer.layout.blocks import Block
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
@@ -36,6 +36,7 @@ class RunsScreen(ViewerScreen):
         super().__init__(session)
         self.runs: Rows[RunRow] = Rows("Runs", id="runs", key=lambda row: row.run.info.id)
         self._preview = Reader(id="preview")
+        self._obstacle = Reader("The store", id="obstacle")
         self._filter = Input(placeholder="name, pipeline, model, id, status or “losses”", id="filter")
         self._by, self._descending = run_list.STARTED, True
         self._reading = Background(self, self._unreadable)
@@ -43,6 +44,7 @@ class RunsScreen(ViewerScreen):
         self._problems: dict[str, str] = {}
 
     def panes(self) -> ComposeResult:
+        yield self._obstacle
         yield self._filter
         yield self.runs
         yield self._preview
@@ -60,6 +62,9 @@ class RunsScreen(ViewerScreen):
     def list_runs(self) -> None:
         runs = list((self.session.runs or {}).values())
         rows = run_list.arranged(runs, self.session.glances, self._filter.value, self._by, self._descending)
+        self._obstacle.display = bool(problem := self.viewer.problem)
+        if problem:
+            self._obstacle.show(lambda width: paragraph(problem, width, "note"))
         self.set_class(not rows, "-empty")
         self.runs.show(rows, run_list.columns(rows, self._by, self._descending), run_list.cells, self._nothing)
         shown = f"{len(rows):,} of " if len(rows) < len(runs) else ""
@@ -135,11 +140,10 @@ class RunsScreen(ViewerScreen):
         if stale := [run for run in wanted if self._is_stale(run)]:
             run = min(stale, key=lambda run: (run.info.id in self.session.glances, run.info.spans))
             self._being_read = run.info.id
-            self._reading.run(lambda: self.session.glance(run), lambda _: self._was_read())
+            self._reading.run(lambda: self.session.read(run), lambda _: self._was_read())
 
     def _is_stale(self, run: Run) -> bool:
-        glance = self.session.glances.get(run.info.id)
-        return run.info.id not in self._problems and (glance is None or glance.version != run.version)
+        return run.info.id not in self._problems and self.session.current_glance(run) is None
 
     def _was_read(self) -> None:
         self._being_read = ""
@@ -150,10 +154,8 @@ class RunsScreen(ViewerScreen):
         self._was_read()
 
     def _nothing(self, width: int) -> Block:
-        if problem := self.viewer.problem:
-            return Stack(
-                [GAP, paragraph(problem, width, "note"), GAP, paragraph("The viewer keeps trying.", width, "muted")]
-            )
+        if self.viewer.problem and not self.session.runs:
+            return paragraph("No run can be read just now. The viewer keeps trying.", width, "muted")
         if self.session.runs is None:
             return paragraph("Reading the store…", width, "muted")
         if self.session.runs:

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
+from handoff_trace.store.reader import Store
 from handoff_trace.store.search import Hit, literal_pattern, search
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column, widest
@@ -35,6 +36,8 @@ class SearchScreen(ViewerScreen):
         self.hits: Rows[Hit] = Rows("Matches", id="hits", key=lambda hit: (hit.trace_id, hit.span_id))
         self._field = Input(placeholder="Text to find in prompts, replies and payloads")
         self._run_id = run_id
+        # Reads of one Store take turns, and a slow search should not hold up the others.
+        self._store = Store(session.store.folder)
         self._searching = Background(self, self._failed)
         self._sought, self._limit, self._searches = "", _PAGE, 0
 
@@ -99,7 +102,7 @@ class SearchScreen(ViewerScreen):
 
         sought = self._sought
         self.hits.retitle("Matches", f"searching {counted(len(unsearched), 'more run')}…")
-        self._searching.run(lambda: search(self.session.store, unsearched[0], sought, room), searched)
+        self._searching.run(lambda: search(self._store, unsearched[0], sought, room), searched)
 
     def _failed(self, message: str) -> None:
         self._list([], message)

@@ -17,6 +17,8 @@ from handoff_tui.viewer.widgets.pane import Pane
 
 T = TypeVar("T")
 _MARKER = 2
+# How far an item is followed when the list changes. The items of a long list can be costly to get at.
+_NEAR = 2000
 
 
 @dataclass
@@ -56,10 +58,6 @@ class Rows(Pane, Generic[T]):
     def item(self) -> T | None:
         return self.items[self.cursor] if self.items else None
 
-    @property
-    def in_view(self) -> Sequence[T]:
-        return self.items[self.scroll_offset.y : self.scroll_offset.y + self.size.height]
-
     def width_of_column(self, column: int) -> int:
         return self._widths[column]
 
@@ -81,7 +79,8 @@ class Rows(Pane, Generic[T]):
         self.cursor = min(self.cursor, max(len(items) - 1, 0))
         if before is not None and items and self._key(items[self.cursor]) != self._key(before):
             wanted = self._key(before)
-            self.cursor = next((place for place, item in enumerate(items) if self._key(item) == wanted), self.cursor)
+            near = range(max(self.cursor - _NEAR, 0), min(self.cursor + _NEAR, len(items)))
+            self.cursor = next((place for place in near if self._key(items[place]) == wanted), self.cursor)
         self._measure()
         if self.cursor != was_at:
             self.scroll_to(y=self.scroll_offset.y + self.cursor - was_at, animate=False, force=True)
