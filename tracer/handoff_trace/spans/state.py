@@ -16,6 +16,8 @@ from handoff_trace.spans.payload import OMITTED, Payload
 
 T = TypeVar("T")
 START = "__start__"
+# The rules of reducers that keep one write, chosen by its place in the order.
+BY_POSITION = ("last", "last_set", "first")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,7 @@ class Channel:
     kind: Literal["plain", "reducer", "other"] = "plain"
     reducer: str | None = None
     # What the reducer's code shows: "last", "last_set" (the last write that is not empty), "first", "add", "union",
-    # "messages", "ranks" (it sorts, or takes a maximum) or "compares" (it chooses by value).
+    # "messages", "ranks" (it sorts, or takes a maximum), "compares" (it chooses by value) or "computes".
     rule: str | None = None
     # A reducer that the annotation names and the framework does not use.
     ignored_reducer: str | None = None
@@ -85,8 +87,8 @@ class NodeState:
     cached: bool = False
     # What it asked when it paused.
     question: Payload = None
-    # From its code: it takes a slice of something; and the keys that it indexes at one fixed place only.
-    slices: bool = False
+    # From its code: it slices something to a length; and the keys that it indexes at one fixed place only.
+    caps: bool = False
     picks: tuple[tuple[str, int], ...] = ()
 
 

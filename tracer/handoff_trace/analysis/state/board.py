@@ -60,9 +60,9 @@ class Board:
         same = sources.get(key, EMPTY)
         if same.value == value:
             return Cell(value, same.parts, same.batch)
-        if isinstance(value, str | list | dict) and text_length(value) >= 12:
-            if cell := next((cell for cell in sources.values() if cell.parts and cell.value == value), None):
-                return Cell(value, cell.parts)
+        renamed = sources.values() if text_length(value) >= 12 else ()
+        if cell := next((cell for cell in renamed if cell.parts and cell.value == value), None):
+            return Cell(value, cell.parts)
         part = Part(actor, value)
         self.note_cut_copy(part, sources, direct=True)
         return Cell(value, (part,))
@@ -87,7 +87,9 @@ class Board:
         if not cell.parts or is_blank(cell.value):
             return board.strays_for(key)
         if not node.state.is_graph:
-            return [strays.not_passed(key, cell.parts[-1], f"the input that {actor.label} gives its graph", None)]
+            return [
+                strays.not_passed(key, cell.parts[-1], f"the input that {actor.label} gives its graph", actor.source)
+            ]
         if isinstance(node.step.input, dict) and key not in node.step.input:
             return [board._withheld(node, actor, key, cell)]
         schema = schema_named(self.state, self.state.input_schema)
@@ -166,7 +168,7 @@ class Board:
                     headline="arrived and was passed over",
                     message=f"{listed(p.actor.label for p in cell.batch)} each added to `{key}`. {actor.label} takes "
                     f"only `{key}[{place}]`, which is {used.actor.label}'s, and ignores {part.actor.label}'s.",
-                    fix=f"Let {actor.label} reconcile every item. Their order follows the nodes' names, not their merit.",
+                    fix=f"Let {actor.label} reconcile every item: their order says nothing of their merit.",
                     boundary=channel and boundary_of(channel),
                     consumer=actor,
                 )

@@ -7,6 +7,7 @@ from handoff_trace.analysis.diff import Change, Cut, compare, find_cut, format_p
 from handoff_trace.analysis.diff.values import is_conversation, texts
 from handoff_trace.analysis.state.ledger import Actor, Harm, Incident, Part
 from handoff_trace.analysis.state.values import mark, owner
+from handoff_trace.spans.masks import is_alnum
 from handoff_trace.spans.payload import Payload
 
 _KEPT = {"head": "first", "tail": "last", "ends": "first and last", "middle": "middle"}
@@ -24,7 +25,7 @@ def cut_in_place(key: str, parts: Sequence[Part], old: Payload, new: Payload, cu
     change, harm = next((pair for pair in kept if pair[1] != "no"), kept[0])
     incident = _incident(key, parts, old, new, change, cutter, harm)
     if len(kept) > 1:
-        incident.message += f" So were {len(kept) - 1} more of its parts cut."
+        incident.message += f" It cut {len(kept)} of its parts in all."
     return incident
 
 
@@ -76,6 +77,8 @@ def _harm(change: Change, cutter: Actor, key: str) -> Harm | None:
             return None
         lost = len(old) - cut.chars
         small = lost < _EDIT_CHARS or (lost < _EDIT_SHARE * len(old) and _at_sentence_edges(old, cut))
+        # A limit on length is no edit, however little it takes.
+        small &= not (cutter.caps and cut.kept == "head" and (cut.chars % 10 == 0 or not _at_sentence_edges(old, cut)))
         unwrapped = old.lstrip().startswith("<think>") and "</think>" not in new and cut.kept == "tail"
         return "no" if (small or unwrapped) and not _splits_word(old, cut) else "yes"
     at = _stretch(old, new) or 0
@@ -86,11 +89,11 @@ def _harm(change: Change, cutter: Actor, key: str) -> Harm | None:
         return None
     if is_conversation(old):
         return "no" if at + len(new) == len(old) or len(gone) == 1 else "if_read"
-    # One item off an end is a queue at work. Without a slice in the code, it was a filter that fell this way.
-    if len(old) - len(new) == 1:
-        return None if at or not cutter.slices else "no"
+    # With no limit in its code, the node worked a queue, or ran a filter that happened to fall this way.
+    if not cutter.caps:
+        return None if len(old) - len(new) == 1 else "no"
     summarised = any(isinstance(value, str) and len(value) >= _EDIT_CHARS for value in elsewhere)
-    return "if_read" if cutter.slices and not summarised else "no"
+    return "no" if summarised else "if_read"
 
 
 def _lost(old: str, cut: Cut) -> list[str]:
@@ -99,7 +102,7 @@ def _lost(old: str, cut: Cut) -> list[str]:
 
 
 def _rest_moved(old: str, cut: Cut, cutter: Actor, key: str | None) -> bool:
-    elsewhere = texts([value for name, value in cutter.wrote.items() if name != key])
+    elsewhere = texts([value for name, value in cutter.wrote.items() if name != key and (key or value != old)])
     pieces = [piece.strip(" \n\t.,;:") for piece in _lost(old, cut)]
     return all(not piece or any(piece in text for text in elsewhere) for piece in pieces)
 
@@ -109,7 +112,7 @@ def _inner_edges(old: str, cut: Cut) -> list[int]:
 
 
 def _splits_word(old: str, cut: Cut) -> bool:
-    return any(old[edge - 1 : edge + 1].isalnum() for edge in _inner_edges(old, cut))
+    return any(is_alnum(old[edge - 1 : edge + 1]) for edge in _inner_edges(old, cut))
 
 
 def _at_sentence_edges(old: str, cut: Cut) -> bool:
@@ -139,8 +142,10 @@ def _incident(
         piece=whole,
         arrived=rest,
         headline=f"cut to {kept:,} {unit}",
-        message=f"{cutter.label} passed on only the {end} {kept:,} of {len(whole):,} {unit} of {part.actor.owns(path)}.",
+        message=f"{cutter.label} passed on only the {end} {kept:,} of {len(whole):,} {unit} "
+        f"of {part.actor.owns(path)}.",
         effect="got the cut value.",
         fix=f"Remove the limit in {cutter.label}, or keep the whole value under a key that the next node reads.",
         boundary=cutter.name,
+        source=cutter.source,
     )

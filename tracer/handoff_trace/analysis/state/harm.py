@@ -18,6 +18,7 @@ _PROGRESS_KEY = re.compile(
     r"|timestamp|heartbeat|elapsed|at)(?:$|[_.])",
     re.IGNORECASE,
 )
+_BAD_NEWS = re.compile(r"fail|error|reject|block|denied|invalid|unsafe|abort|escalat|flagged|hold", re.IGNORECASE)
 _STAND_IN = re.compile(
     r"\W*(?:pending|unknown|unset|undecided|none|null|n/?a|todo|tb[dc]|new|init\w*|start\w*|queued|running|default"
     r"|in.progress|placeholder.*|(?:no|not|nothing) .*yet)?\W*",
@@ -42,7 +43,8 @@ def vanished(key: str, part: Part, piece: Payload) -> Harm:
         return "no"
     if _PROGRESS_KEY.search(key) or piece == actor.name:
         ongoing = isinstance(piece, str) and (piece == actor.name or re.match(r"\w+ing\b", piece))
-        return "no" if others or ongoing or is_number(piece) else "if_read"
+        weighty = isinstance(piece, str) and (len(piece) >= _SUBSTANTIAL or _BAD_NEWS.search(piece))
+        return "no" if ongoing or is_number(piece) or (others and not weighty) else "if_read"
     return "if_read" if others and text_length(piece) < _SUBSTANTIAL else "yes"
 
 

@@ -22,7 +22,8 @@ class Actor:
     wrote: dict[str, Payload] = field(default_factory=dict)
     # It returned all that it was given, as `{**state}` does.
     echoes: bool = False
-    slices: bool = False
+    caps: bool = False
+    source: str | None = None
     # It ran before the checkpoint that this run began from.
     earlier: bool = False
 

@@ -12,10 +12,9 @@ from handoff_trace.analysis.state.overwrites import replaced
 from handoff_trace.analysis.state.survival import Missing, is_computed, missing
 from handoff_trace.analysis.state.values import extends, is_blank, is_removal, items_of, mark, owner
 from handoff_trace.analysis.state.wording import boundary_of, gather_fix, listed, reducer_of, sentence
+from handoff_trace.spans.masks import is_alnum
 from handoff_trace.spans.payload import Payload, is_unknown
-from handoff_trace.spans.state import Channel
-
-_BY_POSITION = ("last", "last_set", "first")
+from handoff_trace.spans.state import BY_POSITION, Channel
 
 
 def fold(channel: Channel, old: Cell, writings: Sequence[Writing], after: Payload, ledger: Ledger) -> Cell:
@@ -29,13 +28,14 @@ def fold(channel: Channel, old: Cell, writings: Sequence[Writing], after: Payloa
         ledger.report(doubled)
         return Cell(after, old.parts + fresh)
     emptied = is_blank(last.value) and is_blank(after)
-    takes_over = len(writings) == 1 and (last.forced or emptied or (after == last.value and channel.rule != "messages"))
+    combines = isinstance(after, list | dict) and channel.rule not in BY_POSITION
+    takes_over = len(writings) == 1 and (last.forced or emptied or (after == last.value and not combines))
     if channel.kind == "plain" or takes_over:
         if last.value == old.value and old.parts and (last.actor.echoes or last.actor.may_have_read(channel.name)):
             return Cell(after, old.parts)
         chosen = channel.rule in ("ranks", "compares") or is_computed(channel, after, [old.value, last.value])
         if channel.kind == "plain" or not chosen:
-            by_reducer = channel.kind == "reducer" and emptied and channel.rule not in _BY_POSITION
+            by_reducer = channel.kind == "reducer" and emptied and channel.rule not in BY_POSITION
             ledger.report(replaced(channel, old, last, deliberate=last.forced or by_reducer))
         return Cell(after, last.parts)
     merge = _Merge(channel, old, writings, fresh, after)
@@ -105,7 +105,7 @@ class _Merge:
             return "no" if gap.how == "key" and part.actor.name and not any(w.unknown for w in writers) else None
         if channel.rule == "ranks" or (channel.rule == "compares" and gap.how == "leaf"):
             return None if not isinstance(gap.piece, str | dict) or not is_new else "no"
-        if channel.rule not in _BY_POSITION and (chat != (gap.how == "twin")) and gap.how in ("item", "twin"):
+        if channel.rule not in BY_POSITION and (chat != (gap.how == "twin")) and gap.how in ("item", "twin"):
             # A window over a conversation, or records made unique by their identity.
             return "no"
         if gap.how == "item" and channel.rule == "compares" and not self._keeps_a_stretch():
@@ -133,7 +133,8 @@ class _Merge:
         path = format_path(channel.name, gap.path) or channel.name
         what = part.actor.owns(path) if part in self.gone or gap.path else f"some of {part.actor.owns(path)}"
         others = self._fresh if parallel or part not in self._fresh else self._old.parts[-1:]
-        kept = listed(other.actor.label for other in others if other not in self.gone and other is not part)
+        survivors = [other for other in others if other not in self.gone and other is not part]
+        kept = listed(other.actor.label for other in [o for o in survivors if o.value == self._after] or survivors)
         message = f"{reducer_of(channel)} discarded {what}" + (f" and kept the write of {kept}." if kept else ".")
         if parallel:
             message += f" It had {len(self._writings)} writes in one superstep."
@@ -144,7 +145,7 @@ class _Merge:
             fix = f"Give `{channel.schema}.{channel.name}` a reducer that merges nested dicts too."
         elif gap.path:
             fix = f"Let each writer use an entry of its own in `{channel.name}`, or gather `{path}` in a list."
-        elif gap.how in ("item", "cut") and channel.rule not in _BY_POSITION:
+        elif gap.how in ("item", "cut") and channel.rule not in BY_POSITION:
             fix = f"Raise or remove the limit in {reducer_of(channel)}, and let one node choose what to keep."
         return Incident(
             kind="merge_lost",
@@ -167,7 +168,7 @@ class _Merge:
         values = [writing.value for writing in self._writings]
         if len(values) < 2 or not self._fresh or not all(isinstance(v, str) and v for v in [*values, self._after]):
             return
-        if "".join(values) in self._after and any((a[-1] + b[0]).isalnum() for a, b in pairwise(values)):
+        if "".join(values) in self._after and any(is_alnum(a[-1] + b[0]) for a, b in pairwise(values)):
             yield Incident(
                 kind="altered",
                 harm="no",

@@ -112,7 +112,7 @@ class Replay:
             self._strays += left_behind(exit, node, actor, self._ledger)
         for key, value in node.state.assigned.items():
             if value != given.get(key, EMPTY).value and (key in board.channels or not node.state.sent):
-                self._strays.append(strays.not_returned(key, Part(actor, value), step.source))
+                self._strays.append(strays.not_returned(key, Part(actor, value)))
         for key, value in node.state.changed.items():
             if key in board.channels:
                 self._changes.setdefault(key, []).append((node, Part(actor, value)))
@@ -144,7 +144,7 @@ class Replay:
                 mark_read((*held, *wrote.get(key, ())), None, key in router.asked)
             for key, value in router.assigned.items():
                 if value != actor.wrote.get(key, board.cells.get(key, EMPTY).value):
-                    self._strays.append(strays.not_returned(key, Part(actor, value), None, router))
+                    self._strays.append(strays.not_returned(key, Part(actor, value), router))
 
     def _fold(self, superstep: Superstep) -> None:
         board, ledger = self._board, self._ledger
@@ -156,8 +156,8 @@ class Replay:
                 now = superstep.leaked.whole(key, cell.value)
                 board.cells[key] = leaked(board.channels[key], cell, now, changers[0][1].actor, ledger)
             else:
-                lost = [(node, part) for node, part in changers if key not in part.actor.wrote and not node.state.sent]
-                fresh += [strays.not_returned(key, part, node.step.source) for node, part in lost]
+                lost = [part for node, part in changers if key not in part.actor.wrote and not node.state.sent]
+                fresh += [strays.not_returned(key, part) for part in lost]
         if superstep.refused:
             clashes = [key for key, many in writings.items() if len(many) > 1 and board.channels[key].kind == "plain"]
             ledger.report(refused(board.channels[key], writings[key]) for key in clashes)
@@ -228,7 +228,8 @@ def _actor(node: GraphNode, updates: Sequence[Update]) -> Actor:
         unknown=unknown,
         wrote=wrote,
         echoes=state.returned_state or (unknown and whole and not state.cached),
-        slices=state.slices,
+        caps=state.caps,
+        source=step.source,
     )
 
 

@@ -101,7 +101,7 @@ def not_passed(key: str, part: Part, carrier: str, source: str | None) -> Stray:
     )
 
 
-def not_returned(key: str, part: Part, source: str | None, router: Router | None = None) -> Stray:
+def not_returned(key: str, part: Part, router: Router | None = None) -> Stray:
     node = part.actor.label
     who = f"the router `{router.name}` after {node}" if router else node
     return Stray(
@@ -114,7 +114,7 @@ def not_returned(key: str, part: Part, source: str | None, router: Router | None
         if router
         else f"Return `{key}` from {node}.",
         boundary=router.name if router else part.actor.name,
-        source=router.source if router else source,
+        source=router.source if router else part.actor.source,
         when="other",
         notable=True,
     )

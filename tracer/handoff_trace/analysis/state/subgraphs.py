@@ -45,7 +45,7 @@ def brought_out(exits: Sequence[Exit], key: str, value: Payload, actor: Actor) -
 
 
 def left_behind(exit: Exit, node: GraphNode, actor: Actor, ledger: Ledger) -> Iterator[Stray]:
-    yield from (stray for stray in exit.board.strays if stray.notable and not stray.settled)
+    yield from (stray for stray in exit.board.strays if not stray.settled)
     state = exit.board.state
     for inner, update in exit.commands:
         for key, value in update.values.items():
@@ -58,6 +58,7 @@ def left_behind(exit: Exit, node: GraphNode, actor: Actor, ledger: Ledger) -> It
                     "and applies no other.",
                     fix="Return one `Command.PARENT` that holds every update.",
                     boundary="Command.PARENT",
+                    source=inner.source,
                 )
                 ledger.report([stray.incident("yes", None, effect="never saw it.")])
     for key, cell in exit.results().items():

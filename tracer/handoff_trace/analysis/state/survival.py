@@ -7,9 +7,9 @@ from typing import Literal
 
 from handoff_trace.analysis.diff import find_cut, holds
 from handoff_trace.analysis.diff.values import Path, has_unknown, is_message
-from handoff_trace.analysis.state.values import is_blank, is_number, is_removal, items_of, mark
+from handoff_trace.analysis.state.values import extends, is_blank, is_number, is_removal, items_of, mark
 from handoff_trace.spans.payload import Payload, is_unknown
-from handoff_trace.spans.state import Channel
+from handoff_trace.spans.state import BY_POSITION, Channel
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,9 @@ class Missing:
 
 def missing(channel: Channel, value: Payload, after: Payload, inputs: Sequence[Payload]) -> list[Missing]:
     """`inputs` is all that the reducer was given, this value among it."""
+    # A reducer that keeps one write whole has discarded the others whole, whatever they share with it.
+    if channel.rule in BY_POSITION and isinstance(value, dict) and not has_unknown([value, after]):
+        return [] if is_blank(value) or extends(value, after) else [Missing((), value, "leaf")]
     return list(_missing(channel, (), value, after, inputs))
 
 
@@ -31,12 +34,12 @@ def is_computed(channel: Channel, after: Payload, inputs: Sequence[Payload]) -> 
     numbers = [value for value in inputs if is_number(value)]
     if not is_number(after) or not numbers or channel.rule == "last":
         return False
-    if isinstance(after, bool):
+    if isinstance(after, bool) or channel.rule == "computes":
         return True
     if channel.rule in ("last_set", "first"):
         return False
     written = [number for number in numbers if number] or [0]
-    results = (sum(numbers), math.prod(written), sum(written) / len(written), max(numbers), min(written))
+    results = (sum(numbers), math.prod(written), sum(written) / len(written))
     return any(abs(after - result) < 1e-9 for result in results)
 
 
@@ -59,7 +62,9 @@ def _missing(
     elif holds(after, value) or has_unknown(value):
         return
     elif after in inputs:
-        if not is_computed(channel, after, inputs) and (not is_number(value) or value or channel.rule == "last"):
+        by_position = channel.rule == "last" or (channel.rule == "union" and bool(path))
+        # Elsewhere a zero or False is what a branch reports when it has nothing to add.
+        if by_position or not (is_computed(channel, after, inputs) or (is_number(value) and not value)):
             yield Missing(path, value, "leaf")
     elif isinstance(after, str) and isinstance(value, str):
         joined = "".join(other for other in inputs if isinstance(other, str))

@@ -26,8 +26,8 @@ _PLUMBING = frozenset({"RESUME", "NOP", "TO_BOOL", "COPY", "NOT_TAKEN", "PRECALL
 class CodeFacts:
     # False when handing it a dict subclass could change what it does, or hide a read.
     watchable: bool
-    # It takes a slice of something, and ranks nothing.
-    slices: bool
+    # It slices something to a length, and neither ranks it first nor keeps the rest.
+    caps: bool
     # The keys that it only ever indexes at one fixed place, as in `state["verdicts"][0]`.
     picks: dict[str, int]
     interrupts: bool
@@ -66,10 +66,10 @@ def _facts(codes: tuple[types.CodeType, ...]) -> CodeFacts:
     names = {name for code in codes for name in code.co_names}
     listings = [_instructions(code) for code in codes]
     exact = any(map(_tests_exact_type, listings))
-    sliced = any("SLICE" in i.opname or isinstance(i.argval, slice) for listing in listings for i in listing)
+    slices = {limits for listing in listings for limits in _slices(listing)}
     return CodeFacts(
         watchable=bool(codes) and not exact and not names & _UNSEEN_READERS,
-        slices=sliced and not names & _SORTING,
+        caps=slices == {True} and not names & _SORTING,
         picks=_picks(listings),
         interrupts="interrupt" in names,
     )
@@ -94,7 +94,7 @@ def reducer_rule(reducer: Callable[[Any, Any], Any]) -> str | None:
         try:
             chosen = function("old", "new")
             if chosen == "new":
-                return "last" if function(True, False) is False else "last_set"
+                return "last" if (function(True, False), function(False, True)) == (False, True) else "last_set"
             if chosen == "old":
                 return "first"
         except TypeError:
@@ -105,7 +105,12 @@ def reducer_rule(reducer: Callable[[Any, Any], Any]) -> str | None:
         return "ranks"
     if all(i.opname.startswith((*_PURE, "BINARY_OP")) for i in listing) and operators in (["+"], ["|"]):
         return "add" if operators == ["+"] else "union"
-    return "compares" if any(_compares(_instructions(code)) for code in codes) else None
+    names = {i.opname for i in listing if not i.opname.startswith(_PURE)}
+    if names == {"BUILD_MAP", "DICT_UPDATE"}:
+        return "union"
+    if any(_compares(_instructions(code)) for code in codes):
+        return "compares"
+    return "computes" if set(operators) - {"[]", "|"} else None
 
 
 def _compares(listing: list[dis.Instruction]) -> bool:
@@ -155,6 +160,21 @@ def _instructions(code: types.CodeType) -> list[dis.Instruction]:
 def _tests_exact_type(listing: list[dis.Instruction]) -> bool:
     """`x is dict`, the one test that tells the watching dict from a plain one."""
     return any(a.opname == "LOAD_GLOBAL" and a.argval == "dict" and b.opname == "IS_OP" for a, b in pairwise(listing))
+
+
+def _slices(listing: list[dis.Instruction]) -> Iterator[bool]:
+    """For each slice, whether it sets a length, as `[:n]` and `[-n:]` do, or takes the rest, as `[n:]` and `[:-n]`."""
+
+    def negative(bound: dis.Instruction) -> bool:
+        return bound.opname == "UNARY_NEGATIVE" or (bound.opname == "LOAD_CONST" and str(bound.argval)[0:1] == "-")
+
+    for at, instruction in enumerate(listing):
+        if isinstance(fixed := instruction.argval, slice):
+            if fixed.start or fixed.stop:
+                yield fixed.start < 0 if fixed.stop is None else fixed.stop > 0
+        elif instruction.opname == "BINARY_SLICE" or (instruction.opname == "BUILD_SLICE" and instruction.arg == 2):
+            start, stop = listing[at - 2 : at]
+            yield negative(start) if stop.opname == "LOAD_CONST" and stop.argval is None else not negative(stop)
 
 
 def _picks(listings: list[list[dis.Instruction]]) -> dict[str, int]:

@@ -8,7 +8,7 @@ import warnings
 
 
 def declared_at(schema: type, key: str | None = None) -> str | None:
-    """ "file:line" of the key's annotation, or of the class; None where the source cannot be read."""
+    """The "file:line" of the key's annotation, or of the class; None where the source cannot be read."""
     # A TypedDict forgets its bases in `__mro__`.
     owners = [*getattr(schema, "__mro__", ()), *getattr(schema, "__orig_bases__", ())]
     for owner in owners if key else owners[:1]:
@@ -23,18 +23,22 @@ def _is_schema(owner: object) -> bool:
     return isinstance(owner, type) and owner.__module__.partition(".")[0] not in ("builtins", "typing", "pydantic")
 
 
-@functools.lru_cache(maxsize=128)
-def _classes(file: str) -> dict[str, dict[str | None, int]]:
-    """For each class by qualified name, the line of each annotated field, and its own under None."""
+def parse_source(file: str) -> ast.Module:
+    """An empty module where the file cannot be read or parsed."""
     try:
         with warnings.catch_warnings():
             # The program has heard its own SyntaxWarnings once already.
             warnings.simplefilter("ignore")
-            tree = ast.parse("".join(linecache.getlines(file)))
+            return ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError, RecursionError):
-        return {}
+        return ast.Module([], [])
+
+
+@functools.lru_cache(maxsize=128)
+def _classes(file: str) -> dict[str, dict[str | None, int]]:
+    """For each class by qualified name, the line of each annotated field, and its own under None."""
     classes: dict[str, dict[str | None, int]] = {}
-    pending: list[tuple[ast.AST, str]] = [(tree, "")]
+    pending: list[tuple[ast.AST, str]] = [(parse_source(file), "")]
     for parent, prefix in pending:
         for node in ast.iter_child_nodes(parent):
             if isinstance(node, ast.ClassDef):

@@ -121,7 +121,8 @@ class GraphRun:
             if isinstance(value, Send)
         }
         changed = {key for node in self._nodes.values() for key in node.state.changed if key in self._shape.channels}
-        self._folding = Superstep(entries, leaked=self._refresh(loop, changed))
+        unchanged = {key: self._copies[key][1] for key in changed if key in self._copies}
+        self._folding = Superstep(entries, leaked=self._refresh(loop, changed, unchanged))
 
     @guarded
     def folded(self, loop: Any, error: BaseException | None) -> None:

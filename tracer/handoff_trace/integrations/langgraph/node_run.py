@@ -143,7 +143,7 @@ class NodeRun:
             routers=(*self._routers, *unseen),
             assigned={} if hidden else {k: v for k, v in state.assigned.items() if k not in written},
             changed={} if hidden else state.changed,
-            slices=shape.facts.slices,
+            caps=shape.facts.caps,
             picks=tuple((k, at) for k, at in shape.facts.picks.items() if watch and k in watch.asked),
         )
 

@@ -1,0 +1,61 @@
+"""Hazards at the edge of a subgraph that is added as a node."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from handoff_trace.integrations.langgraph.audit.report import Hazard
+from handoff_trace.integrations.langgraph.audit.topology import Topology
+from handoff_trace.integrations.langgraph.declarations import declared_at
+from handoff_trace.spans.state import Channel
+
+
+def crossing_hazards(builder: Any, channels: dict[str, Channel], topology: Topology, name: str) -> Iterator[Hazard]:
+    child = topology.subgraphs[name].builder
+    inner = Topology(child).usage
+    written = set().union(*(usage.writes for usage in inner.values()))
+    offered = builder.schemas[builder.nodes[name].input_schema].keys()
+    taken, returned = child.schemas[child.input_schema].keys(), child.schemas[child.output_schema].keys()
+    # A Send brings its own input.
+    for key in channels if name not in topology.sent else ():
+        if key not in offered or key not in taken:
+            askers = tuple(node for node, usage in inner.items() if key in usage.asks and key not in written)
+            schema = child.input_schema if key not in taken else builder.nodes[name].input_schema
+            if askers or key not in returned:
+                yield _blocked(key, name, "enter", schema, askers)
+    later = topology.reachable(name)
+    for key in child.channels:
+        if key not in returned or key not in channels:
+            own = any(key in usage.writes for usage in topology.usage.values()) and key in channels
+            askers = tuple(n for n, u in topology.usage.items() if n in later and key in u.asks & written and not own)
+            schema = child.output_schema if key not in returned else builder.state_schema
+            if key in written or not all(usage.complete for usage in inner.values()):
+                yield _blocked(key, name, "leave", schema, askers)
+        elif channels[key].rule == "add" and key in offered and key in taken and name not in topology.sent:
+            earlier = [
+                n for n, usage in topology.usage.items() if key in usage.writes and name in topology.reachable(n)
+            ]
+            yield Hazard(
+                hazard="subgraph_doubles",
+                kind="duplicated",
+                severity="loss" if earlier else "note",
+                key=key,
+                nodes=(name,),
+                message=f"The subgraph {name} is given `{key}` and returns all of it, and `{channels[key].reducer}` "
+                f"adds that again: {'what ' + ', '.join(earlier) + ' wrote' if earlier else 'any input'} is doubled.",
+                fix=f"Keep `{key}` out of the subgraph's input schema, or return only what is new.",
+                source=channels[key].source,
+            )
+
+
+def _blocked(key: str, name: str, way: str, schema: type, askers: tuple[str, ...]) -> Hazard:
+    needed = f"{', '.join(askers)} asks for it." if askers else "No node is seen to ask for it."
+    return Hazard(
+        hazard=f"cannot_{way}_subgraph",
+        kind="dropped",
+        severity="loss" if askers else "note",
+        key=key,
+        nodes=(name, *askers),
+        message=f"`{key}` cannot {way} the subgraph {name}, because `{schema.__name__}` does not declare it. {needed}",
+        fix=f"Add `{key}` to `{schema.__name__}`{'' if askers else ' if it is needed there'}.",
+        source=declared_at(schema),
+    )

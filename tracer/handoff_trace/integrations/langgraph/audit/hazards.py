@@ -1,0 +1,71 @@
+"""The audit of a graph and of the subgraphs in it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from handoff_trace.integrations.langgraph.audit.crossings import crossing_hazards
+from handoff_trace.integrations.langgraph.audit.merges import merge_hazards
+from handoff_trace.integrations.langgraph.audit.report import Hazard
+from handoff_trace.integrations.langgraph.audit.topology import Topology
+from handoff_trace.integrations.langgraph.code import code_facts, function_of
+from handoff_trace.integrations.langgraph.shape import shape_of
+
+
+def audit(graph: Any, saved: bool | None, path: tuple[str, ...] = ()) -> tuple[list[Hazard], list[str]]:
+    """The hazards, and what could not be known of this graph. `saved`: whether it has a checkpointer, if known."""
+    builder, channels, topology = graph.builder, shape_of(graph).channels, Topology(graph.builder)
+    found = [*merge_hazards(builder, channels, topology), *_cycles(topology), *_pauses(graph, saved)]
+    for name in topology.subgraphs:
+        found += crossing_hazards(builder, channels, topology, name)
+    hazards = [replace(hazard, subgraph="/".join(path)) for hazard in found]
+
+    def named(names: list[str]) -> str:
+        return ", ".join("/".join((*path, name)) for name in names)
+
+    plain = [name for name in builder.nodes if name not in topology.subgraphs]
+    unknown = []
+    if opaque := [name for name in plain if not topology.usage[name].complete]:
+        unknown.append(f"Every key written by {named(opaque)}: not all the return values are spelt out in the source.")
+    if topology.unrouted:
+        unknown.append(f"Where the router after {named(topology.unrouted)} leads: give it a path map.")
+    if callers := [name for name in plain if graph.nodes[name].subgraphs]:
+        unknown.append(f"What crosses into the graph that {named(callers)} calls: audit that graph by itself.")
+    for name, child in topology.subgraphs.items():
+        inner, unsure = audit(child, False if child.checkpointer is False else saved, (*path, name))
+        hazards += inner
+        unknown += unsure
+    return hazards, unknown
+
+
+def _cycles(topology: Topology) -> Iterator[Hazard]:
+    for path, endless in topology.cycles():
+        yield Hazard(
+            hazard="endless_cycle" if endless else "cycle",
+            severity="loss" if endless else "note",
+            nodes=tuple(path[:-1]),
+            message=f"The cycle {' → '.join(path)} "
+            + ("has no way out, so it runs to the recursion limit." if endless else "ends only when a router says so."),
+            fix="Replace one of its edges with a conditional edge that can reach END."
+            if endless
+            else "Make sure that the router counts the rounds, or pass a `recursion_limit`.",
+        )
+
+
+def _pauses(graph: Any, saved: bool | None) -> Iterator[Hazard]:
+    builder = graph.builder
+    declared = [graph.interrupt_before_nodes, graph.interrupt_after_nodes]
+    nodes = tuple(
+        name
+        for name, spec in builder.nodes.items()
+        if code_facts(function_of(spec.runnable)).interrupts or any(at == "*" or name in at for at in declared)
+    )
+    if nodes and not saved:
+        yield Hazard(
+            hazard="interrupt_without_checkpointer",
+            severity="note" if saved is None else "loss",
+            nodes=nodes,
+            message=f"The graph pauses at {', '.join(nodes)}, and cannot be resumed without a checkpointer. "
+            + ("It is not compiled yet." if saved is None else "It has none."),
+            fix="Pass `checkpointer=` to `compile`, unless a server supplies one.",
+        )
