@@ -26,17 +26,19 @@ def report_recording(folder: Path, recording_id: str, *, final: bool, advice: st
         store = Store(folder)
         if final:
             store.fold(wait=1.0)
-        if runs := runs_of(store, recording_id):
+        if runs := _runs_of(store, recording_id):
             _report(store, runs, final)
         else:
             _say(f"{NOTHING_TRACED} {advice}".strip())
+        for notice in store.notices():
+            _say(notice)
     except (HandoffTraceError, OSError) as error:
         _say(str(error))
 
 
-def runs_of(store: Store, recording_id: str) -> list[StoredRun]:
-    with store.connect() as connection:
-        rows = connection.execute("SELECT run_id FROM recordings WHERE recording_id = ?", [recording_id]).fetchall()
+def _runs_of(store: Store, recording_id: str) -> list[StoredRun]:
+    query = "SELECT run_id FROM recordings WHERE recording_id = ?"
+    rows = store.read(lambda connection: connection.execute(query, [recording_id]).fetchall())
     return [run for run in store.runs() if (run.id,) in rows] if rows else []
 
 

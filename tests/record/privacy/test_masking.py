@@ -69,6 +69,17 @@ def test_a_secret_is_masked_and_what_is_around_it_is_not(setting):
         assert GLYPHS.sub(lambda mask: "#" * len(mask[0]), stored) == setting.format("#" * 40)
 
 
+def test_every_listed_prefix_and_name_is_found():
+    prefixes = (
+        "sk_live_ rk_test_ gho_ github_pat_ glpat- xoxb- xai- pplx- tvly- lsv2_ gsk_ npm_ eyJhbGciOiJIUzI1NiJ9.eyJ"
+    )
+    names = "passwd PassPhrase apikey ACCESS_KEY private-key secret auth_token token Cookie authorization"
+    signs = ("=", ": ", " = ", '":"', '\\":\\"', "' : '")
+    texts = [prefix + BODY for prefix in prefixes.split()] + [f"bearer {BODY}", f"AKIA{BODY[:16].upper()}"]
+    texts += [f"{name}{sign}{BODY}" for name in names.split() for sign in signs]
+    assert [text for text in texts if not GLYPHS.fullmatch(masked(text)[-16:])] == []
+
+
 @pytest.mark.parametrize(
     "text",
     [

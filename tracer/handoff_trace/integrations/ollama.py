@@ -1,6 +1,7 @@
 """The `ollama` client's chat and generate, at the method through which both send."""
 
 import functools
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -20,7 +21,7 @@ def install(module: ModuleType) -> None:
     def request(client: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not (parent := _parent(args, kwargs)):
             return send(client, *args, **kwargs)
-        begin = functools.partial(_Call, parent, client, kwargs["json"])
+        begin: Callable[[], _Call] = functools.partial(_Call, parent, client, kwargs["json"])
         if kwargs.get("stream"):
             # Nothing is sent until the stream is first read, and the span starts then.
             stream = send(client, *args, **kwargs)
@@ -31,7 +32,7 @@ def install(module: ModuleType) -> None:
     async def request_async(client: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not (parent := _parent(args, kwargs)):
             return await send_async(client, *args, **kwargs)
-        begin = functools.partial(_Call, parent, client, kwargs["json"])
+        begin: Callable[[], _Call] = functools.partial(_Call, parent, client, kwargs["json"])
         if kwargs.get("stream"):
             stream = await send_async(client, *args, **kwargs)
             return async_relaying(lambda: stream, begin)()

@@ -37,7 +37,7 @@ def _ask(url: Any, model: str) -> int | None:
     try:
         connection.request("GET", f"{url.path.rstrip('/').removesuffix('/v1')}/api/ps")
         loaded = json.load(connection.getresponse())["models"]
-        return next(entry["context_length"] for entry in loaded if entry["name"] in (model, f"{model}:latest"))
+        return next(int(entry["context_length"]) for entry in loaded if entry["name"] in (model, f"{model}:latest"))
     except Exception:
         return None
     finally:

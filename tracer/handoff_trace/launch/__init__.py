@@ -8,6 +8,7 @@ from pathlib import Path
 _HERE = Path(__file__).parent
 # Read by site/sitecustomize.py.
 LEND_VARIABLE = "HANDOFF_TRACE_LEND"
+_PRIVATE = ("opentelemetry", "typing_extensions")
 
 
 def lending_environment() -> dict[str, str]:
@@ -24,11 +25,8 @@ def lending_environment() -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": path, LEND_VARIABLE: json.dumps(lent)}
 
 
-_PRIVATE = ("opentelemetry", "typing_extensions")
-
-
 def _homes(name: str) -> list[str]:
     """The folders from which this top-level module is imported."""
     spec = importlib.util.find_spec(name)
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
-    return [str(Path(place).parent) for place in places if place]
+    places = (spec.submodule_search_locations or [str(spec.origin)]) if spec else []
+    return [str(Path(place).parent) for place in places]

@@ -15,7 +15,7 @@ def from_sdk(source: "ReadableSpan", resource: Attributes, scope: Attributes, ru
     """`run_id` is for the application's spans. It goes among the attributes, so that an export keeps it."""
     context, parent, status = source.get_span_context(), source.parent, source.status
     assert context is not None
-    attributes: dict[str, Any] = dict(source.attributes or {})
+    attributes = _copy(source.attributes)
     extra = {}
     if run_id:
         attributes[keys.RUN_ID] = run_id
@@ -31,20 +31,22 @@ def from_sdk(source: "ReadableSpan", resource: Attributes, scope: Attributes, ru
         span_id=f"{context.span_id:016x}",
         parent_id=f"{parent.span_id:016x}" if parent else None,
         name=str(source.name),
-        otel_kind=source.kind.value + 1,
+        otel_kind=source.kind._value_ + 1,
         start_ns=source.start_time or 0,
         end_ns=source.end_time,
-        status=_STATUS[status.status_code.name],
+        status=_STATUS[status.status_code._name_],
         status_message=status.description or "",
         attributes=attributes,
-        events=tuple([Event(str(e.name), e.timestamp, dict(e.attributes or {})) for e in source.events]),
+        events=tuple([Event(str(e.name), e.timestamp, _copy(e.attributes)) for e in source.events]),
         links=tuple(
-            [
-                Link(f"{k.context.trace_id:032x}", f"{k.context.span_id:016x}", dict(k.attributes or {}))
-                for k in source.links
-            ]
+            [Link(f"{k.context.trace_id:032x}", f"{k.context.span_id:016x}", _copy(k.attributes)) for k in source.links]
         ),
         resource=resource,
         scope=scope,
         extra=extra,
     )
+
+
+def _copy(attributes: Any) -> dict[str, Any]:
+    # Several times as fast as reading the SDK's mapping key by key.
+    return dict(attributes.copy()) if attributes is not None else {}

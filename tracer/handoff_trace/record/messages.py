@@ -12,7 +12,7 @@ _CALL_PARTS = frozenset({"function_call", "tool_use", "tool_call", "custom_tool_
 
 def prompt_of(request: dict[str, Any]) -> list[dict[str, Any]]:
     """The messages of a snapshotted request, its system prompt first."""
-    given = next((request[name] for name in ("messages", "input", "prompt") if request.get(name)), [])
+    given: Any = next((request[name] for name in ("messages", "input", "prompt") if request.get(name)), [])
     system = [genai_message(request[name], "system") for name in ("system", "instructions") if request.get(name)]
     return system + [genai_message(message, "user") for message in (given if isinstance(given, list) else [given])]
 

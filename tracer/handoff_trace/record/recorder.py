@@ -29,7 +29,7 @@ class _Writing(threading.local):
 
 class Recorder:
     def __init__(self, folder: Path, recording_id: str | None = None, mask_key: bytes | None = None) -> None:
-        self.journal = Journal(folder, recording_id)
+        self.journal = Journal(folder, recording_id, keep_folded=True)
         self.mask = SpanMasker(mask_key)
         # Each is handed every ended span, masked, after the journal, and must not block.
         self.listeners: list[Callable[[Span], object]] = []
@@ -68,11 +68,13 @@ class Recorder:
 
     @guarded
     def _write(self, span: Span) -> None:
-        self.written = True
         span = self.mask(span)
         try:
             self.journal.append([span])
+            self.written = True
         except OSError as error:
+            # A fold would fail for the same reason, and say so again.
+            self.folds = False
             warn_once(
                 f"spans are being lost: {self.journal.folder} cannot be written ({error.strerror}). "
                 "Make room there, or set HANDOFF_TRACE_STORE to another folder."
@@ -99,11 +101,14 @@ class Recorder:
         # A program under `exec` may have no DuckDB.
         if self.folds and self.written and importlib.util.find_spec("duckdb"):
             from handoff_trace.store.fold import fold
+            from handoff_trace.store.notices import take_notices
 
             try:
                 fold(self.journal.folder, wait=1.0)
             except (ServiceError, OSError) as error:
-                warn_once(f"the spans stay in their journal for now. {error}")
+                warn_once(str(error))
+            for notice in take_notices(self.journal.folder).values():
+                warn_once(notice)
 
 
 def recorder_for(folder: Path, recording_id: str | None = None, mask_key: bytes | None = None) -> Recorder:

@@ -1,7 +1,9 @@
 """The OpenTelemetry SDK set up to lose nothing. No other recording module imports it, and this one is loaded late."""
 
+import functools
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -78,21 +80,31 @@ class Tracer(SpanProcessor):
         links: Sequence[SpanIds],
         start_ns: int | None,
     ) -> OpenSpan:
-        parent = _NO_PARENT
-        if parent_id:
-            parent = set_span_in_context(NonRecordingSpan(_context(ids.trace_id, parent_id)), _NO_PARENT)
+        parent = _inside(ids.trace_id, parent_id) if parent_id else _NO_PARENT
         kind = SpanKind.CLIENT if attributes[keys.KIND] == "llm" else SpanKind.INTERNAL
         linked = [Link(_context(link.trace_id, link.span_id)) for link in links]
         self._ids.next = ids
-        return self._tracer.start_span(name, parent, kind, attributes, linked, start_ns)
+        start_ns = start_ns or time.time_ns()
+        span = self._tracer.start_span(name, parent, kind, attributes, linked, start_ns)
+        if attributes[keys.KIND] in _ANNOUNCED and span.is_recording():
+            self._write(
+                Span(
+                    run_id=attributes[keys.RUN_ID],
+                    trace_id=f"{ids.trace_id:032x}",
+                    span_id=f"{ids.span_id:016x}",
+                    parent_id=f"{parent_id:016x}" if parent_id else None,
+                    name=name,
+                    start_ns=start_ns,
+                    attributes=attributes,
+                    resource=self._resource,
+                    scope=_SCOPE,
+                )
+            )
+        return span
 
     @staticmethod
     def fail(span: OpenSpan, message: str) -> None:
         span.set_status(StatusCode.ERROR, message)
-
-    def on_start(self, span: ReadableSpan, parent_context: Context | None = None) -> None:
-        if span.attributes and span.attributes[keys.KIND] in _ANNOUNCED:
-            self.on_end(span)
 
     def on_end(self, span: ReadableSpan) -> None:
         self._write(from_sdk(span, self._resource, _SCOPE))
@@ -100,6 +112,11 @@ class Tracer(SpanProcessor):
 
 def is_disabled() -> bool:
     return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
+
+
+@functools.lru_cache(maxsize=64)
+def _inside(trace_id: int, span_id: int) -> Context:
+    return set_span_in_context(NonRecordingSpan(_context(trace_id, span_id)), _NO_PARENT)
 
 
 def _context(trace_id: int, span_id: int) -> SpanContext:

@@ -120,7 +120,8 @@ class Masker:
         return pieces.get(start, 0) >= end
 
     def _patched(self, text: str, patches: list[Patch]) -> str:
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         # Of two at one place the longer wins, and of two as long the later, which a rule found.
         patches.reverse()
         for start, end, mask in sorted(patches, key=lambda patch: (patch[0], -patch[1])):

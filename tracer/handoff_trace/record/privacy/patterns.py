@@ -61,10 +61,35 @@ _CUES = [
         "://": r"[^/\s@]{1,400}@",
     }.items()
 ]
+# The last four letters of each name.
+_ENDING = "(?i:word|sswd|rase|.key|cret|oken|tion|okie)"
+_AFTER_NAME = rf"""(?<={_ENDING}.)|(?<=["' \t].)(?:(?<={_ENDING}..)|(?<=[\\"' \t]..))"""
+# A character that every secret of some kind has, and a test of what is around it. A search for one character is
+# several times as fast as one for a word.
+_HINTS = [
+    (char, re.compile(f"{char}(?:{around})", re.DOTALL).search)
+    for char, around in {
+        ":": rf"//|{_AFTER_NAME}",
+        "=": _AFTER_NAME,
+        "-": r"(?:(?<=sk-)|(?<=(?:pat|ox.|xai|plx|vly)-))[\w-]{12}|(?<=KEY-)----",
+        "_": r"(?:(?<=hf_)|(?<=(?:ive|est|gh.|pat|sv2|gsk|npm)_))[\w-]{12}",
+        "I": "(?<=AI)za|(?<=A[KS]I)A",
+        "J": "(?<=eyJ)",
+        "b": "(?i:earer) ",
+        "B": "(?i:earer) ",
+    }.items()
+]
 
 
 def may_hold_secret(text: str) -> bool:
     """A quick look, made at every payload, that is never wrong when it says no. The text may be JSON."""
+    for char, search in _HINTS:
+        if char in text and search(text):
+            return _has_cue(text)
+    return False
+
+
+def _has_cue(text: str) -> bool:
     lowered = text.lower()
     if ":" in text or "=" in text:
         for word, search in _CUES:

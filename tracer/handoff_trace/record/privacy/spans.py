@@ -4,7 +4,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +28,7 @@ _TYPE_KEYS = {key: keys.type_key(key) for key in _PAYLOADS}
 _OURS = frozenset(
     {keys.KIND, keys.RUN_ID, keys.RUN_PARENT, keys.STATUS, keys.FILE, keys.OPERATION, *_TYPE_KEYS.values()}
 )
+_NUMBERS = (int, bool, float)
 _REMEMBERED_CHARS = 2**20
 _UNCHECKED = {OMITTED: "it could not be checked for secrets"}
 
@@ -64,14 +65,35 @@ class SpanMasker:
             if len(masker.rules) != len(rules):
                 masker.rules = list(rules)
                 self._newer, self._older = set(), set()
+            if self._is_plainly_clean(span):
+                return span
+            self._pending.clear()
             learnt = masker.learnt
             masked = self._mask(span)
             if masker.learnt != learnt:
                 # A secret met late in the span may stand, without its label, earlier in it.
                 self._pending.clear()
                 masked = self._mask(span)
-            self._remember()
+            self._remember(self._pending)
             return masked
+
+    def _is_plainly_clean(self, span: Span) -> bool:
+        """The usual case, at a third of the cost of a full pass."""
+        masker, seen = self.masker, self._newer
+        if span.events or span.links or span.status_message or span.resource is not self._resource[1] or masker.rules:
+            return False
+        fresh = []
+        for name, value in (("", span.name), *span.attributes.items()):
+            if name in _OURS or type(value) in _NUMBERS:
+                continue
+            if type(value) is not str or secret_name(name) is not None:
+                return False
+            if value not in seen:
+                if may_hold_secret(value) or (masker.known and (name == keys.SEEN or masker.suspects(value))):
+                    return False
+                fresh.append(value)
+        self._remember(fresh)
+        return True
 
     def _mask(self, span: Span) -> Span:
         before = self.masker.masked
@@ -97,7 +119,7 @@ class SpanMasker:
     def _attributes(self, attributes: Attributes) -> dict[str, Any]:
         masked = dict(attributes)
         for name, value in attributes.items():
-            if name in _OURS or type(value) in (int, bool, float):
+            if name in _OURS or type(value) in _NUMBERS:
                 continue
             try:
                 masked[name] = self._attribute(name, value, attributes)
@@ -145,13 +167,12 @@ class SpanMasker:
         self._pending.add(stored)
         return stored
 
-    def _remember(self) -> None:
-        if self._chars > _REMEMBERED_CHARS:
-            self._older, self._newer, self._chars = self._newer, set(), 0
-        if self._pending:
-            self._chars += sum(map(len, self._pending)) + 100 * len(self._pending)
-            self._newer |= self._pending
-            self._pending.clear()
+    def _remember(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if self._chars > _REMEMBERED_CHARS:
+                self._older, self._newer, self._chars = self._newer, set(), 0
+            self._newer.add(text)
+            self._chars += len(text) + 100
 
     def _was_stored(self, secret: str) -> bool:
         return any(secret in stored for half in (self._newer, self._older) for stored in half)
