@@ -9,7 +9,7 @@ from handoff_trace.analysis.findings import Analysis, Finding
 from handoff_trace.analysis.measures import Measure, measures_of
 from handoff_trace.analysis.model import Call, Node, Status, Step, Trace
 from handoff_trace.spans import keys
-from handoff_trace.spans.payload import UNRECORDED
+from handoff_trace.spans.payload import is_unknown
 from handoff_trace.spans.score import Score
 
 
@@ -143,7 +143,7 @@ def has_payloads(trace: Trace) -> bool:
 
 
 def _has_payload(node: Node) -> bool:
-    recorded = node.input is not UNRECORDED or node.output is not UNRECORDED
+    recorded = not is_unknown(node.input) or not is_unknown(node.output)
     return recorded or (isinstance(node, Call) and any(message.text for message in node.messages))
 
 

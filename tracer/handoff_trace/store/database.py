@@ -54,7 +54,7 @@ def use_threads(connection: Connection) -> None:
 
 def make_room(connection: Connection, largest_span: int) -> None:
     """Raise the memory limit to what handling a span of this many bytes takes."""
-    connection.execute(f"SET memory_limit = '{_MEMORY + 24 * largest_span}B'")
+    connection.execute(f"SET memory_limit = '{_MEMORY + 16 * largest_span}B'")
 
 
 def attach(connection: Connection, path: Path, alias: str = "store", *, write: bool = False) -> None:

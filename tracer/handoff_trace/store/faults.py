@@ -83,7 +83,7 @@ def fault_of(error: Exception, folder: Path) -> ServiceError:
 
 def _is_about_files(error: BaseException) -> bool:
     return isinstance(error, duckdb.Error) and bool(
-        re.match(r"(IO|FATAL|TransactionContext|Data Corruption|Serialization) Error", str(error))
+        re.match(r"Corrupt|(IO|FATAL|TransactionContext|Data Corruption|Serialization) Error", str(error))
     )
 
 

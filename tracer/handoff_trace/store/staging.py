@@ -1,14 +1,18 @@
 """Loading journal lines into the table `staged`, for folding and for reading alike."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from handoff_trace.spans.rows import encodable
 from handoff_trace.store import schema
 from handoff_trace.store.database import Connection, literal, make_room
 from handoff_trace.store.journal import Segment
 
 _PIECE_BYTES = 2 * 2**20
+# DuckDB takes forty times a line's size to parse it, so Python parses those longer than this.
+_LONG_LINE = 2**20
 _LINE_START = b'{"recording_id":'
 
 # What a line may leave out. The fields that begin with a bracket hold JSON.
@@ -18,17 +22,17 @@ _DEFAULTS = {"name": "", "otel_kind": "1", "status": "unset", "status_message": 
 }
 _JSON = {name: default[0] for name, default in _DEFAULTS.items() if default in ("{}", "[]")}
 _FIELDS = {name: "JSON" if name in _JSON else kind for name, kind in schema.ROW_TYPES.items() if name != "size"}
-_VALUES = ", ".join(
-    f"coalesce(f.{name}::{schema.ROW_TYPES[name]}, {literal(_DEFAULTS[name])})" if name in _DEFAULTS else f"f.{name}"
-    for name in _FIELDS
-)
+_VALUES = {
+    name: f"coalesce(f.{name}::{kind}, {literal(_DEFAULTS[name])})" if name in _DEFAULTS else f"f.{name}"
+    for name, kind in schema.ROW_TYPES.items()
+} | {"size": "strlen(line)", "recording_id": "f.recording_id"}
 _IS_SPAN = " AND ".join(
     [f"f.{name} IS NOT NULL" for name in ("recording_id", "run_id", "trace_id", "span_id", "start_ns")]
     + [f"coalesce(starts_with(f.{name}, '{bracket}'), true)" for name, bracket in _JSON.items()]
 )
 _PARSED = f"""(
 SELECT try(json_transform(line, {literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))})) AS f, line
-FROM (SELECT unnest(?::VARCHAR[]) AS line))
+FROM (SELECT unnest($lines::VARCHAR[]) AS line))
 """
 
 
@@ -115,15 +119,36 @@ class Stage:
         )
 
     def _insert(self, lines: list[bytes]) -> list[bytes]:
+        bad = []
+        for is_long, group in itertools.groupby(lines, lambda line: len(line) > _LONG_LINE):
+            bad += [line for line in group if not self._insert_long(line)] if is_long else self._insert_short([*group])
+        return bad
+
+    def _insert_short(self, lines: list[bytes]) -> list[bytes]:
         texts = [_decoded(line) for line in lines]
-        ((staged,),) = self._connection.execute(
-            f"INSERT INTO staged SELECT {_VALUES}, strlen(line), f.recording_id FROM {_PARSED} WHERE {_IS_SPAN}",
-            [texts],
-        ).fetchall()
-        if staged == len(lines):
+        if self._insert_parsed(texts, {}) == len(lines):
             return []
-        verdicts = self._connection.execute(f"SELECT {_IS_SPAN} FROM {_PARSED}", [texts]).fetchall()
+        verdicts = self._connection.execute(f"SELECT {_IS_SPAN} FROM {_PARSED}", {"lines": texts}).fetchall()
         return [line for line, (is_span,) in zip(lines, verdicts, strict=True) if not is_span and line.strip()]
+
+    def _insert_long(self, line: bytes) -> bool:
+        try:
+            fields = json.loads(line.decode())
+            given: dict[str, object] = {"size": len(line)}
+            for name, bracket in _JSON.items():
+                if isinstance(fields.get(name), dict if bracket == "{" else list):
+                    given[name] = encodable(json.dumps(fields.pop(name), ensure_ascii=False, separators=(",", ":")))
+        except (ValueError, AttributeError, RecursionError):
+            return False
+        return self._insert_parsed([json.dumps(fields)], given) == 1
+
+    def _insert_parsed(self, lines: list[str], given: dict[str, object]) -> int:
+        """Returns how many were spans. The `given` columns are not taken from the lines."""
+        values = ", ".join(f"${name}" if name in given else value for name, value in _VALUES.items())
+        count: int = self._connection.execute(
+            f"INSERT INTO staged SELECT {values} FROM {_PARSED} WHERE {_IS_SPAN}", {"lines": lines, **given}
+        ).fetchall()[0][0]
+        return count
 
 
 def _decoded(line: bytes) -> str:

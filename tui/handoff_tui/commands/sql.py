@@ -17,7 +17,8 @@ _TABLE_ROWS, _TABLE_CHARACTERS = 5000, 2**22
 _WIDEST_CELL = 200
 
 
-@click.command("sql")
+# A query may begin with a comment, which looks like an option.
+@click.command("sql", context_settings={"ignore_unknown_options": True})
 @click.argument("query")
 @json_option
 @store_option

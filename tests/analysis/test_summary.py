@@ -1,0 +1,191 @@
+import dataclasses
+
+import pytest
+
+import handoff_trace as ht
+from handoff_trace.analysis.cache import refresh
+from handoff_trace.analysis.cache.pages import PACKER, PagedOutcomes
+from handoff_trace.analysis.model import Acceptance
+from handoff_trace.analysis.outcome import Usage, outcome_of
+from handoff_trace.analysis.summary import Latency, RunSummary, analyses, describe, summarise
+from handoff_trace.record import recorder
+from handoff_trace.store import traces
+from handoff_trace.store.reader import Store
+from tests.store.samples import START, span, write
+
+PLAN = "Start with the connection pool, which ran dry at noon. Then look at the feature flag that opened the cache."
+
+
+def task(name, right=True, *, tokens=100):
+    with ht.task(name, input="report", expected={"cause": ["flag"]}):
+        with ht.step("planner") as step:
+            step.output(PLAN)
+        ht.handoff(PLAN, lambda text: text[:40], producer="planner", consumer="executor", key="plan")
+        with ht.step("executor"):
+            with ht.llm_call({"model": "scripted", "prompt": "Answer."}) as call:
+                call.reply("answer", input_tokens=tokens, output_tokens=10)
+            if right is not None:
+                ht.score("cause", right)
+
+
+def latest(store, *accepted):
+    return summarise(store, store.runs()[-1], accepted)
+
+
+def analysed(store, *accepted):
+    """How many traces a new reader has to analyse."""
+    calls, reader = [], Store(store.folder)
+    summarise(reader, reader.runs()[-1], accepted, progress=lambda: calls.append(1))
+    return len(calls)
+
+
+def figures(summary):
+    names = ("fields_total", "fields_correct", "tasks_correct", "failed", "usage", "usage_by_model", "model", "latency")
+    return [getattr(summary, name) for name in (*names, "losses", "findings", "measures", "steps")]
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    monkeypatch.setattr(traces, "PAGE_SPANS", 25)
+
+
+def test_a_run_is_summed_in_total_and_by_step(store):
+    with ht.run("r"):
+        task("a")
+        task("b", False)
+        task("c", None)
+    summary = latest(store)
+    assert (summary.fields_correct, summary.fields_total, summary.tasks_correct, summary.losses) == (1, 2, 1, 3)
+    assert (summary.usage, summary.model) == (Usage(3, 300, 30), "scripted")
+    assert [(step.name, step.runs, step.usage.llm_calls, step.fields_correct) for step in summary.steps] == [
+        ("planner", 3, 0, None),
+        ("executor", 3, 3, 1),
+    ]
+    assert (summary.outcomes[0].edges[0].fields_produced, summary.outcomes[0].edges[0].fields_arrived) == (
+        ("cause",),
+        (),
+    )
+
+
+def test_one_unknown_token_count_makes_the_total_unknown(store):
+    with ht.run("r"):
+        task("a")
+        task("b", tokens=None)
+    assert latest(store).usage == Usage(2, None, 20)
+
+
+def test_a_failed_task_is_wrong_and_an_unfinished_one_is_not_graded(store):
+    with ht.run("r"):
+        with pytest.raises(ValueError), ht.task("a", expected={"cause": ["x"], "fix": ["y"]}):
+            raise ValueError("no")
+        with ht.task("b", expected={"cause": ["x"]}), ht.step("slow"):
+            summary = latest(store)
+    assert (summary.fields_correct, summary.fields_total, summary.failed) == (0, 2, 1)
+    assert [outcome.status for outcome in summary.outcomes] == ["failed", "open"]
+    assert (summary.info.standing, summary.info.open_task) == ("running in slow", "b")
+    assert summary.latency.total == summary.outcomes[0].latency_ms
+
+
+def test_a_killed_run_is_interrupted_in_its_step(store):
+    with ht.run("r"), ht.task("a"), ht.step("executor"):
+        recorder._recorders[store.folder].journal.close()
+        info = describe(store.runs()[0])
+    assert (info.status, info.open_step, info.standing) == ("interrupted", "executor", "interrupted in executor")
+
+
+def test_a_run_without_payloads_has_unknown_losses(store):
+    write(store, [span(0, attributes={"handoff.kind": "step"})])
+    summary = latest(store)
+    assert (summary.losses, summary.fields_total) == (None, None)
+
+
+def test_steps_outside_any_task_take_the_time_from_first_start_to_last_end(store):
+    first = span(0, trace=0, parent_id="f" * 16, status="error")
+    write(store, [first, span(1, trace=0, parent_id="f" * 16, end_ns=START + 5 * 10**6)])
+    summary = latest(store)
+    assert (summary.latency, summary.failed) == (Latency(5.0, 5.0, 5.0), 0)
+
+
+@pytest.mark.parametrize(("recorded", "latency"), [({"handoff.llm.recorded_ms": 900.0}, 900.0), ({}, None)])
+def test_a_replayed_call_counts_with_its_recorded_time_or_as_unknown(store, recorded, latency):
+    write(store, [span(0, attributes={"handoff.kind": "llm", "handoff.llm.served": "replay", **recorded})])
+    assert latest(store).latency.total == pytest.approx(latency)
+
+
+def test_other_types_under_a_runs_keys_do_no_harm(store):
+    odd = {"handoff.kind": "run", "handoff.run.model": 7, "handoff.run.parent": ["x"], "handoff.run.settings": "[1]"}
+    write(store, [span(0, attributes=odd)])
+    info = latest(store).info
+    assert (info.model, info.parent, info.settings) == ("7", "['x']", {})
+
+
+def test_a_run_in_pages_reads_like_one_in_memory(store, small_pages):
+    with ht.run("r"):
+        for number in range(11):
+            task(str(number), [True, False, None][number % 3])
+    (run,) = store.runs()
+    whole = RunSummary(describe(run), tuple(map(outcome_of, analyses(store, run))))
+    for reader in (store, Store(store.folder)):
+        paged = summarise(reader, run)
+        assert isinstance(paged.outcomes, PagedOutcomes)
+        assert figures(paged) == figures(whole)
+        assert (tuple(paged.outcomes), list(paged.graded)) == (whole.outcomes, whole.graded)
+        assert [paged.graded[place] for place in range(-8, 8)] == [*whole.graded, *whole.graded]
+        assert paged.outcomes[2:9:3] == whole.outcomes[2:9:3]
+    with pytest.raises(IndexError):
+        paged.outcomes[11]
+
+
+def test_only_new_and_grown_traces_are_analysed_again(store, small_pages):
+    with ht.run("r"):
+        for number in range(7):
+            task(str(number))
+        assert [analysed(store), analysed(store)] == [7, 0]
+        with ht.task("growing"):
+            assert analysed(store) == 1
+            ht.score("cause", True)
+        assert store.fold()
+        task("last")
+        assert analysed(store) == 2
+        assert latest(store).fields_correct == 9
+
+
+def test_other_accepted_findings_or_other_code_start_afresh(store, monkeypatch):
+    with ht.run("r"):
+        task("a")
+    assert [latest(store).losses, latest(store, Acceptance("truncated")).losses, latest(store).losses] == [1, 0, 1]
+    assert analysed(store) == 0
+    monkeypatch.setattr(refresh, "CODE", "edited")
+    assert analysed(store) == 1
+
+
+def test_what_was_done_before_an_interruption_stays_done(store, small_pages):
+    with ht.run("r"):
+        for number in range(9):
+            task(str(number))
+    with pytest.raises(StopIteration):
+        summarise(store, store.runs()[0], progress=iter(range(7)).__next__)
+    assert analysed(store) == 3
+
+
+@pytest.mark.parametrize("content", [b"", b"garbage", PACKER.pack("text"), PACKER.pack({"Popen": ["ls"]})])
+def test_a_damaged_cache_is_rebuilt(store, content):
+    with ht.run("r"):
+        task("a")
+    assert analysed(store) == 1
+    (page,) = store.folder.glob("cache/summaries/*/*")
+    page.write_bytes(content)
+    assert [analysed(store), analysed(store)] == [1, 0]
+
+
+def test_where_the_cache_cannot_be_written_a_reader_remembers(store):
+    with ht.run("r"):
+        task("a")
+    (store.folder / "cache").write_text("the user's")
+    assert latest(store).losses == 1
+    assert summarise(store, store.runs()[0], progress=pytest.fail).losses == 1
+
+
+def test_only_the_records_of_a_summary_can_be_packed():
+    with pytest.raises(TypeError):
+        PACKER.pack(dataclasses.make_dataclass("Other", [])())
