@@ -5,9 +5,11 @@ from dataclasses import replace
 import duckdb
 import pytest
 
-from handoff_trace.otlp.files import otlp_json
+from handoff_trace.errors import ServiceError
+from handoff_trace.otlp.files import FORMATS, otlp_json, write_file
 from handoff_trace.otlp.files.parquet import COLUMNS
 from handoff_trace.otlp.importing import import_sources
+from handoff_trace.otlp.selection import Selection
 from handoff_trace.otlp.send import send_runs
 from tests.otlp.samples import FOREIGN, PLAN, exactly, put, random_spans, recorded_relay, span, stored
 
@@ -117,3 +119,12 @@ def test_bad_usage_says_what_to_do(cli, store, tmp_path, monkeypatch, arguments,
     assert result.exit_code == 2
     assert message in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["store"]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.parquet"])
+def test_a_run_that_cannot_be_read_whole_is_not_exported(store, tmp_path, name):
+    (run,) = put(store, [span(run_id="r")]).runs
+    file_format = next(candidate for candidate in FORMATS if name.endswith(candidate.suffixes))
+    with pytest.raises(ServiceError, match="not all spans could be read"):
+        write_file(Selection(store, [replace(run, spans=2)]), file_format, tmp_path / name)
+    assert not (tmp_path / name).exists()

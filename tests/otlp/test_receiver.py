@@ -28,7 +28,7 @@ from handoff_trace.otlp.transport.endpoint import resolve_endpoint
 from handoff_trace.otlp.transport.failures import Unavailable
 from handoff_trace.otlp.transport.over_grpc import SERVICE, GrpcTransport
 from handoff_trace.store.journal import Journal
-from tests.otlp.samples import exactly, json_line, json_span, proto_request, span, stored
+from tests.otlp.samples import exactly, json_line, json_span, proto_request, put, span, stored
 from tests.services import free_port
 
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json; charset=utf-8"}
@@ -231,3 +231,17 @@ def test_what_was_acknowledged_survives_any_stop(store, name):
     assert len(stored(store)) == 2
     if name != "SIGKILL":
         assert (process.returncode, said.splitlines()[-1]) == (0, "Stopped. Received 2 spans in 1 run.")
+
+
+def test_receiving_goes_on_while_a_shell_holds_the_database(other):
+    put(other, [span(9, trace=9, run_id="earlier")])
+    other.fold()
+    hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); input()"
+    command, said = [sys.executable, "-c", hold, other.folder / "traces.duckdb"], []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+        shell.stdout.readline()
+        with Receiver(other.folder, port=0, report=said.append) as receiver:
+            assert post(receiver.url).is_success
+        shell.communicate(b"\n")
+    assert "stay in their journal" in said[-1]
+    assert len(stored(other)) == 3

@@ -1,4 +1,7 @@
 import json
+import shutil
+import ssl
+import subprocess
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -8,7 +11,7 @@ from handoff_trace.otlp import limits
 from handoff_trace.otlp.receiver import Receiver
 from handoff_trace.otlp.transport import client
 from handoff_trace.otlp.transport.endpoint import resolve_endpoint
-from tests.otlp.mock_endpoint import OK, closed_port
+from tests.otlp.mock_endpoint import OK, MockEndpoint, closed_port
 from tests.otlp.samples import FOREIGN, put, recorded_relay, span, stored
 
 
@@ -159,3 +162,21 @@ def test_an_endpoint_that_is_down_says_how_to_start_jaeger(cli, store, scheme):
         result = cli("export", "--jaeger", f"{scheme}://127.0.0.1:{port}")
     assert result.exit_code == 3
     assert "start Jaeger with" in result.stderr
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_tls_trusts_only_the_given_certificate(cli, store, tmp_path, monkeypatch):
+    sized(store, 1)
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server = MockEndpoint()
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    with server:
+        url = server.url.replace("http", "https")
+        assert "CERTIFICATE_VERIFY_FAILED" in cli("export", "--jaeger", url).stderr
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", str(certificate))
+        assert cli("export", "--jaeger", url).exit_code == 0
+    assert len(server.spans) == 1

@@ -41,7 +41,7 @@ class _Sender:
         self.endpoint = endpoint
         self.reset()
         # Made here, so that nothing is being imported on another thread when the program forks.
-        self._client = Client(endpoint)
+        self._client: Client | None = Client(endpoint)
         # Python refuses to start a thread at exit, which may be when the first span ends.
         self._start()
 
@@ -51,7 +51,7 @@ class _Sender:
         self._changed = threading.Condition(threading.RLock())
         self._closing = threading.Event()
         self._thread: threading.Thread | None = None
-        self._client: Client | None = None
+        self._client = None
         self._queued_bytes = self._offered = 0
         self._runs: dict[str, None] = {}
         self._trouble = ""

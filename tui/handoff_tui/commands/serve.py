@@ -32,9 +32,15 @@ def command(port: int, grpc_port: int | None, host: str, token: str | None) -> N
     folder = chosen_folder()
     receiver = Receiver(folder, host=host, port=port, grpc_port=grpc_port, token=token, report=_say)
     signals: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        signals.append(number)
+        # A second signal does not wait for the last fold. What was acknowledged is in the journal.
+        signal.signal(number, signal.SIG_DFL)
+
     with contextlib.ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, lambda caught, _: signals.append(caught)))
+            stack.callback(signal.signal, number, signal.signal(number, stop))
         with receiver:
             _say(f"Listening on {receiver.url} (OTLP/HTTP) and {receiver.grpc_url} (OTLP/gRPC), storing in {folder}.")
             _say(f"Set OTEL_EXPORTER_OTLP_ENDPOINT={receiver.url} in the sender. Ctrl-C stops.")
