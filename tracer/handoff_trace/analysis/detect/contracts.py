@@ -69,7 +69,7 @@ def _violation(
 ) -> Finding:
     who, receiver = producer or "the run's input", consumer or "the next step"
     attempt = node.attempt if isinstance(node, Step) else None
-    fix = f"Put the contract's prompt in {who}'s, allow more attempts, or use a stronger model."
+    fix = f"Check that {who} is told the contract's rules, allow more attempts, or use a stronger model."
     if check.result == "retried":
         outcome = "mended by a retry" if mended else "retried"
         sequel, fix = f"Attempt {mended} met it." if mended else "It was tried again.", ""
