@@ -74,6 +74,11 @@ def test_a_notebook_asks_for_the_report_and_gets_the_diff(monkeypatch, capsys):
     shown = capsys.readouterr().out
     assert "planner → executor" in shown
     assert "page the owner" in shown
+    ht.report()
+    assert capsys.readouterr().out == shown
+    ht.handoff(PLAN, producer="planner", consumer="executor")
+    ht.report()
+    assert capsys.readouterr().out.startswith("No losses in 1 handoff")
 
 
 def test_live_export_goes_beside_the_store(store):

@@ -173,7 +173,7 @@ def test_a_call_that_a_framework_records_is_not_recorded_again(run, store, tmp_p
 def test_live_export_reaches_the_endpoint_from_another_environment(run, store, tmp_path, other_python):
     with MockEndpoint() as endpoint:
         run("--otlp", endpoint.url, other_python[0], script(tmp_path, LOSING + "    import os; os._exit(0)"))
-    assert [span.name for span in endpoint.spans] == ["planner → executor", "app"]
+    assert sorted(span.name for span in endpoint.spans) == ["app", "planner → executor"]
 
 
 WAITING = """
@@ -212,3 +212,10 @@ def test_a_killed_programs_run_is_interrupted_in_the_step_that_it_was_in(run, st
     assert result.returncode == 137
     assert "interrupted" in result.stderr
     assert by_name(store)["waiting"].end_ns is None
+
+
+def test_a_long_run_is_stored_and_left_for_check(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("handoff_tui.ending.MOST_SPANS", 1)
+    report = run(sys.executable, script(tmp_path, LOSING)).stderr
+    assert "Run `handoff-trace check`" in report
+    assert "losses" not in report

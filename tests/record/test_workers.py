@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -45,10 +46,9 @@ def test_each_job_of_a_pool_has_the_scope_that_gave_it(store):
 
 
 def test_a_job_given_outside_any_run_is_not_recorded_in_another_threads(store):
-    with ThreadPoolExecutor(1) as executor:
-        with ht.run("r"):
-            executor.submit(work, "inside").result()
-        executor.submit(work, "outside").result()
+    with ThreadPoolExecutor(1) as executor, ht.run("r"):
+        executor.submit(work, "inside").result()
+        contextvars.Context().run(executor.submit, work, "outside").result()
     assert list(parents(store)) == ["inside"]
 
 
@@ -126,3 +126,19 @@ def test_a_run_that_only_workers_record_in_is_one_run_and_is_ended(store, tmp_pa
     [run] = store.runs()
     assert (run.spans, run.head.attributes[keys.KIND], bool(run.head.end_ns)) == (5, "run", True)
     assert not list(store.folder.rglob("*.joined"))
+
+
+def test_a_worker_that_calls_init_itself_ends_its_own_run(store, tmp_path):
+    source = """
+        import multiprocessing
+        import handoff_trace as ht
+
+        def work():
+            ht.init(report=False)
+            ht.step(len)("abc")
+
+        if __name__ == "__main__":
+            multiprocessing.Process(target=work).start()
+    """
+    python(script(tmp_path, source), check=True)
+    assert [bool(run.head.end_ns) for run in store.runs()] == [True]

@@ -1,13 +1,16 @@
 """Tracing a whole process: `init()`, its report, and the same start under `exec`."""
 
 import atexit
+import contextlib
 import json
 import os
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from handoff_trace import integrations
 from handoff_trace.errors import HandoffTraceError
@@ -22,6 +25,17 @@ from handoff_trace.store.location import store_folder
 
 TICKET_VARIABLE = "HANDOFF_TRACE_TICKET"
 OTLP_VARIABLE = "HANDOFF_TRACE_OTLP"
+
+
+class _Reported(NamedTuple):
+    """What the last call of `report` covered: a recorder with its count of spans, and a period."""
+
+    covered: tuple[Recorder, int] | None = None
+    since_ns: int = 0
+    until_ns: int = 0
+
+
+_reported = _Reported()
 
 
 def init(
@@ -55,6 +69,9 @@ def _start(store: str | os.PathLike[str] | None, name: str | None, otlp: str | N
         set_process_run(run)
         atexit.unregister(_at_exit)
         atexit.register(_at_exit, report)
+        if (multiprocessing := sys.modules.get("multiprocessing")) and multiprocessing.parent_process():
+            # Its forked children leave without running atexit.
+            multiprocessing.util.Finalize(None, _at_exit, (False,), exitpriority=0)
     workers.install()
     integrations.install()
     if run.owned and (url := otlp or os.environ.get(OTLP_VARIABLE)):
@@ -66,12 +83,21 @@ def _start(store: str | os.PathLike[str] | None, name: str | None, otlp: str | N
 
 @guarded
 def report() -> None:
-    """Print what this process has lost so far, with the diffs. For a notebook, which has no exit to report at."""
-    place = current()
-    if place is None:
+    """Print what was lost since the last report, with the diffs. For a notebook, which has no exit to report at."""
+    global _reported
+    if not (place := current()):
         print("Nothing is being recorded. Call handoff_trace.init() first.")
         return
-    print(_ask_for_report(recording_of(place).recorder, "--so-far", capture=True), end="")
+    recording = recording_of(place)
+    recorder = recording.recorder
+    # With nothing new, the last report is shown again.
+    if (recorder, recorder.written) != _reported.covered:
+        _reported = _Reported((recorder, recorder.written), _reported.until_ns, time.time_ns())
+        recording.start_afresh()
+    result = _ask_for_report(
+        recorder, f"--since={_reported.since_ns}", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+    )
+    print(result.stdout if result else "Run `handoff-trace check` to see the report.\n", end="")
 
 
 def export_live(recorder: Recorder, url: str) -> None:
@@ -113,24 +139,21 @@ def _at_exit(reporting: bool) -> None:
     run.end(None if interactive or "pytest" in sys.modules else getattr(sys, "last_value", None))
     if reporting and not interactive and run.recorder.written:
         run.recorder.seal()
-        _ask_for_report(run.recorder, "--final", capture=False)
-        run.recorder.folds = False
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
+        with contextlib.suppress(KeyboardInterrupt):
+            run.recorder.folds = not _ask_for_report(run.recorder, "--final")
 
 
-def _ask_for_report(recorder: Recorder, mode: str, *, capture: bool) -> str:
+def _ask_for_report(recorder: Recorder, mode: str, **capture: Any) -> "subprocess.CompletedProcess[str] | None":
     """In a process of its own, so that the program never loads the database, the analysis or the screens."""
-    python = json.loads(os.environ.get(TICKET_VARIABLE, "{}")).get("python", sys.executable)
-    journal = recorder.journal
-    command = [python, "-P", "-m", "handoff_tui.ending", str(journal.folder), journal.recording_id, mode]
-    environment = {name: value for name, value in os.environ.items() if name != TICKET_VARIABLE}
+    environment = dict(os.environ, **({"PYTHONIOENCODING": "utf-8"} if capture else {}))
+    python = json.loads(environment.pop(TICKET_VARIABLE, "{}")).get("python", sys.executable)
+    # In a frozen or embedding program, sys.executable would start that program again.
+    if getattr(sys, "frozen", False) or not Path(python or "").name.lower().startswith(("python", "pypy")):
+        return None
     if python != sys.executable:
         environment.pop("PYTHONPATH", None)
-    if not capture:
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-        subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, check=False)
-        return ""
-    environment["PYTHONIOENCODING"] = "utf-8"
-    return subprocess.run(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", check=False
-    ).stdout
+    command = [python, "-P", "-m", "handoff_tui.ending", str(recorder.journal.folder), recorder.journal.recording_id]
+    return subprocess.run([*command, mode], env=environment, stdin=subprocess.DEVNULL, check=False, **capture)

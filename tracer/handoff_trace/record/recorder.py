@@ -37,7 +37,7 @@ class Recorder:
         self.closers: list[Callable[[], object]] = []
         # How to end each stream and generator that is under way, should the program exit without closing it.
         self.unfinished: dict[object, Callable[[], object]] = {}
-        self.written = False
+        self.written = 0
         # Whether this process reads its workers' spans from their journals, for the listeners.
         self.followed = False
         # False where another process folds the journal: a worker's parent, or `exec`.
@@ -71,7 +71,7 @@ class Recorder:
         span = self.mask(span)
         try:
             self.journal.append([span])
-            self.written = True
+            self.written += 1
         except OSError as error:
             # A fold would fail for the same reason, and say so again.
             self.folds = False

@@ -49,10 +49,14 @@ class Recording:
     def begin(self) -> None:
         """Called before a span starts directly under the run."""
 
+    def start_afresh(self) -> None:
+        """Put what follows in another trace than what came before."""
+        self.loose = TraceState()
+
     def loose_trace(self) -> TraceState:
         """The trace of the steps and calls that are in no task. They share one, so that their handoffs can be seen."""
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
         if self.loose.spans >= LOOSE_SPANS or (self.loose.spans and test != self._test):
-            self.loose = TraceState()
+            self.start_afresh()
         self._test = test
         return self.loose

@@ -57,7 +57,12 @@ def _carry_into(pool: type, *methods: str) -> None:
                     args = (_Job(args[0], place), *args[1:])
                 elif "func" in kwargs:
                     kwargs["func"] = _Job(kwargs["func"], place)
-            return submit(self, *args, **kwargs)
+            # A worker that starts now must not keep this job's scope for later ones.
+            token = active.set(None)
+            try:
+                return submit(self, *args, **kwargs)
+            finally:
+                active.reset(token)
 
         return wrapper
 
@@ -106,7 +111,11 @@ class _Travelling:
         place = self._place
         span = (place.kind, place.name, tuple(place.context)) if isinstance(place, Scope) else None
         functions = [rule for rule in rules if callable(rule)]
-        extras = {"span": span, "clients": integrations.is_installed(), "mask": list(map(_pickled, functions))}
+        extras = {
+            "span": span,
+            "clients": integrations.is_installed(),
+            "mask": list(map(_pickled, functions)),
+        }
         return self._arrive, (ticket_for(recording_of(place)) | extras,)
 
 

@@ -44,7 +44,7 @@ def command(program: tuple[str, ...], name: str | None, otlp: str | None) -> Non
 
     from handoff_tui.ending import report_recording
 
-    report_recording(recorder.journal.folder, recorder.journal.recording_id, final=True, advice=_advice(program))
+    report_recording(recorder.journal.folder, recorder.journal.recording_id, advice=_advice(program))
     exit_like(status)
 
 

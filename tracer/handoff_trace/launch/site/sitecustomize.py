@@ -1,4 +1,4 @@
-"""Run by every Python that starts under `handoff-trace exec`. It must at least parse on old ones."""
+"""Run by every Python that starts under `handoff-trace exec`. It must parse on any Python 3, if only to say no."""
 
 import builtins
 import importlib
@@ -50,6 +50,8 @@ class _Redirector:
         if name != "handoff_trace.record.sdk" and not name.startswith(_PRIVATE + "."):
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec and name.endswith(".util._importlib_metadata"):
+            spec.origin = os.path.join(_here, os.pardir, "lent_metadata.py")  # noqa: PTH118
         if spec and spec.origin and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
             redirecting = self._builtins
 
