@@ -20,8 +20,8 @@ _PROGRESS_KEY = re.compile(
 )
 _BAD_NEWS = re.compile(r"fail|error|reject|block|denied|invalid|unsafe|abort|escalat|flagged|hold", re.IGNORECASE)
 _STAND_IN = re.compile(
-    r"\W*(?:pending|unknown|unset|undecided|none|null|n/?a|todo|tb[dc]|new|init\w*|start\w*|queued|running|default"
-    r"|in.progress|placeholder.*|(?:no|not|nothing) .*yet)?\W*",
+    r"[-\s.?_(\[<]*(?:pending|unknown|unset|undecided|none|null|n/?a|todo|tb[dc]|new|init\w*|start\w*|queued|running|default"
+    r"|in.progress|placeholder.*|(?:no|not|nothing) .*yet)?[-\s.?_)\]>]*",
     re.IGNORECASE,
 )
 

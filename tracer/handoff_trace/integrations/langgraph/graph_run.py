@@ -58,6 +58,7 @@ class GraphRun:
         self._senders: dict[int, tuple[object, str]] = {}
         self._supersteps: list[Superstep] = []
         self._folding: Superstep | None = None
+        self._writers: dict[str, Any] = {}
         self._names: list[tuple[str, ...]] = []
         self._facts: dict[str, Any] = {}
 
@@ -122,6 +123,7 @@ class GraphRun:
         }
         changed = {key for node in self._nodes.values() for key in node.state.changed if key in self._shape.channels}
         unchanged = {key: self._copies[key][1] for key in changed if key in self._copies}
+        self._writers = {key: task for task in tasks for key, _ in task.writes if key in self._shape.channels}
         self._folding = Superstep(entries, leaked=self._refresh(loop, changed, unchanged))
 
     @guarded
@@ -134,8 +136,7 @@ class GraphRun:
         if error is not None and not isinstance(error, GraphBubbleUp):
             self._supersteps.append(replace(step, refused=f"{type(error).__name__}: {error}".splitlines()[0]))
             return
-        channels = self._shape.channels
-        writers = {key: task for task in loop.tasks.values() for key, _ in task.writes if key in channels}
+        channels, writers, self._writers = self._shape.channels, self._writers, {}
         self._hidden -= {key for key in writers if channels[key].kind == "plain"}
         self._hidden |= {
             k for node in nodes.values() if node.shape.hides_output for u in node.updates for k in u.values
