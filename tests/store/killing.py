@@ -1,4 +1,4 @@
-"""Four writers, a live reader and a folder on one store, each killed with SIGKILL at a random moment, round after round.
+"""Four writers, a live reader and a folder on one store, each killed with SIGKILL at a random moment.
 
 python -m tests.store.killing ROUNDS [SEED]
 """
@@ -136,9 +136,7 @@ def finish(work, names):
     assert expected <= set(folded)
     notices = store.notices()
     assert all("torn" in notice for notice in notices), notices
-    print(
-        f"{len(expected):,} ended steps, each stored once; {inside} runs killed inside a step; {len(notices)} torn lines"
-    )
+    print(f"{len(expected):,} ended steps, each stored once; {inside} runs killed in a step; {len(notices)} torn lines")
 
 
 def main(rounds, seed=0):

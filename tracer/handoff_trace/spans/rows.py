@@ -9,7 +9,8 @@ import contextlib
 import functools
 import json
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from handoff_trace.spans import keys
@@ -23,6 +24,9 @@ _TAGS = frozenset({"$bytes", "$float", "$map"})
 _PLAIN = frozenset({str, bool, type(None)})
 _MANY = 100
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), check_circular=False).encode
+_quote = json.encoder.encode_basestring
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_last_origin: tuple[object, object, str] = (None, None, "")
 
 
 def encodable(text: str) -> str:
@@ -32,56 +36,76 @@ def encodable(text: str) -> str:
 
 def to_lines(spans: Sequence[Span], recording_id: str) -> bytes:
     """A journal line for each span."""
-    rows = [_to_row(span, recording_id) for span in spans]
-    if len(rows) >= _MANY:
-        # Twice as fast, but slow to import, absent from some traced programs, and it refuses more.
+    if len(spans) >= _MANY:
+        # It quotes long text twice as fast, but is slow to import, absent from some programs, and refuses surrogates.
         with contextlib.suppress(ImportError, ValueError):
             from pydantic_core import to_json
 
-            return b"\n".join([*map(to_json, rows), b""])
-    return b"\n".join([*map(_to_json, rows), b""])
+            def quote(text: str) -> str:
+                return to_json(text).decode() if len(text) > 200 else _quote(text)
+
+            return b"".join([_to_line(span, recording_id, quote) for span in spans])
+    return b"".join([_to_line(span, recording_id, _quote) for span in spans])
 
 
-def _to_row(span: Span, recording_id: str) -> dict[str, Any]:
-    """What is empty is left out."""
-    kind = span.attributes.get(keys.KIND)
-    row: dict[str, Any] = {
-        "recording_id": recording_id,
-        "run_id": span.run_id,
-        "trace_id": span.trace_id,
-        "span_id": span.span_id,
-        "parent_id": span.parent_id,
-        "name": span.name,
-        "kind": kind if isinstance(kind, str) else None,
-        "otel_kind": span.otel_kind,
-        "start_ns": span.start_ns,
-        "end_ns": span.end_ns,
-        "status": span.status,
-        "attributes": _tag_map(span.attributes),
-        "resource": _tag_map(span.resource),
-        "scope": _tag_map(span.scope),
-    }
+def _to_line(span: Span, recording_id: str, quote: Callable[[str], str]) -> bytes:
+    """Written out by hand because every recorded span waits for it, and `json.dumps` takes twice as long."""
+    attributes = span.attributes
+    if len(attributes) == 1:
+        values = _dumps(_tag_map(attributes))[1:-1]
+    else:
+        values = ",".join(
+            [
+                f"{_quote(key)}:{quote(value) if type(value) is str else _spelled(value)}"
+                for key, value in attributes.items()
+            ]
+        )
+    kind = attributes.get(keys.KIND)
+    line = (
+        f'{{"recording_id":{_quote(recording_id)},"run_id":{_quote(span.run_id)},"trace_id":{_quote(span.trace_id)},'
+        f'"span_id":{_quote(span.span_id)},"parent_id":{"null" if span.parent_id is None else _quote(span.parent_id)},'
+        f'"name":{_quote(span.name)},"kind":{_quote(kind) if isinstance(kind, str) else "null"},'
+        f'"otel_kind":{span.otel_kind:d},"start_ns":{span.start_ns},'
+        f'"end_ns":{"null" if span.end_ns is None else span.end_ns},"status":"{span.status}",'
+        f'"attributes":{{{values}}},{_origin(span)}{_rare_fields(span)}}}\n'
+    )
+    try:
+        return line.encode()
+    except UnicodeEncodeError:
+        return _SURROGATE.sub(lambda match: f"\\{encodable(match[0])}", line).encode()
+
+
+def _spelled(value: Any) -> str:
+    return str(value) if type(value) is int and 0 <= value < 2**63 else _dumps(_tag(value))
+
+
+def _origin(span: Span) -> str:
+    """Spans that follow each other mostly share these two objects, and nothing changes them."""
+    global _last_origin
+    resource, scope, text = _last_origin
+    if span.resource is not resource or span.scope is not scope:
+        text = f'"resource":{_dumps(_tag_map(span.resource))},"scope":{_dumps(_tag_map(span.scope))}'
+        _last_origin = span.resource, span.scope, text
+    return text
+
+
+def _rare_fields(span: Span) -> str:
+    """Those that are empty are left out."""
+    fields: dict[str, Any] = {}
     if span.status_message:
-        row["status_message"] = span.status_message
+        fields["status_message"] = span.status_message
     if span.events:
-        row["events"] = [
+        fields["events"] = [
             {"name": e.name, "time_ns": e.time_ns, "attributes": _tag_map(e.attributes), **e.extra} for e in span.events
         ]
     if span.links:
-        row["links"] = [
+        fields["links"] = [
             {"trace_id": k.trace_id, "span_id": k.span_id, "attributes": _tag_map(k.attributes), **k.extra}
             for k in span.links
         ]
     if span.extra:
-        row["extra"] = _tag_map(span.extra)
-    return row
-
-
-def _to_json(row: dict[str, Any]) -> bytes:
-    try:
-        return _dumps(row).encode()
-    except UnicodeEncodeError:
-        return _dumps(without_surrogates(row)).encode()
+        fields["extra"] = _tag_map(span.extra)
+    return f",{_dumps(fields)[1:-1]}" if fields else ""
 
 
 def from_row(row: Sequence[Any]) -> Span:

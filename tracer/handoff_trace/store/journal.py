@@ -20,6 +20,7 @@ from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.location import JOURNALS, create_store
 
 SEGMENT_BYTES = 32 * 2**20
+CHECK_SECONDS = 0.01
 
 
 def new_recording_id() -> str:
@@ -44,6 +45,7 @@ class Journal:
         self._segments = 0
         self._size = 0
         self._torn = False
+        self._next_check = 0.0
 
     def append(self, spans: Iterable[Span]) -> None:
         """Hand the spans to the operating system, so they outlive a killed process. Raises OSError."""
@@ -79,9 +81,11 @@ class Journal:
 
     def _write(self, data: bytes) -> None:
         segment = self._segment
-        if segment is not None and not os.fstat(segment).st_nlink:
-            # The store was deleted under a running program. What it records from now on goes to a new one.
-            self._abandon()
+        if segment is not None and (now := time.monotonic()) >= self._next_check:
+            self._next_check = now + CHECK_SECONDS
+            if not os.fstat(segment).st_nlink:
+                # The store was deleted under a running program. What it records from now on goes to a new one.
+                self._abandon()
         if segment is None or self._lock is None or self._torn or self._size >= SEGMENT_BYTES:
             segment = self._rotate()
         # Should the write be cut short, the next span must not be glued to half a line.

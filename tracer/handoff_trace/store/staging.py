@@ -30,10 +30,7 @@ _IS_SPAN = " AND ".join(
     [f"f.{name} IS NOT NULL" for name in ("recording_id", "run_id", "trace_id", "span_id", "start_ns")]
     + [f"coalesce(starts_with(f.{name}, '{bracket}'), true)" for name, bracket in _JSON.items()]
 )
-_PARSED = f"""(
-SELECT try(json_transform(line, {literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))})) AS f, line
-FROM (SELECT unnest($lines::VARCHAR[]) AS line))
-"""
+_STRUCTURE = literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +72,9 @@ class Stage:
         self.clear()
 
     def clear(self) -> None:
-        self._connection.execute(f"CREATE OR REPLACE TEMP TABLE staged ({schema.ROW_DEFINITION}, recording_id VARCHAR)")
+        self._connection.execute(
+            f"CREATE OR REPLACE TEMP TABLE staged ({schema.ROW_DEFINITION}, recording_id VARCHAR, bad_place INTEGER)"
+        )
         self.size = 0
 
     def add(self, lines: list[bytes]) -> list[bytes]:
@@ -121,15 +120,12 @@ class Stage:
     def _insert(self, lines: list[bytes]) -> list[bytes]:
         bad = []
         for is_long, group in itertools.groupby(lines, lambda line: len(line) > _LONG_LINE):
-            bad += [line for line in group if not self._insert_long(line)] if is_long else self._insert_short([*group])
-        return bad
-
-    def _insert_short(self, lines: list[bytes]) -> list[bytes]:
-        texts = [_decoded(line) for line in lines]
-        if self._insert_parsed(texts, {}) == len(lines):
-            return []
-        verdicts = self._connection.execute(f"SELECT {_IS_SPAN} FROM {_PARSED}", {"lines": texts}).fetchall()
-        return [line for line, (is_span,) in zip(lines, verdicts, strict=True) if not is_span and line.strip()]
+            alike = list(group)
+            if is_long:
+                bad += [line for line in alike if not self._insert_long(line)]
+            else:
+                bad += [alike[place] for place in self._insert_parsed(list(map(_decoded, alike)), {})]
+        return [line for line in bad if not line.isspace()]
 
     def _insert_long(self, line: bytes) -> bool:
         try:
@@ -140,15 +136,24 @@ class Stage:
                     given[name] = encodable(json.dumps(fields.pop(name), ensure_ascii=False, separators=(",", ":")))
         except (ValueError, AttributeError, RecursionError):
             return False
-        return self._insert_parsed([json.dumps(fields)], given) == 1
+        return not self._insert_parsed([json.dumps(fields)], given)
 
-    def _insert_parsed(self, lines: list[str], given: dict[str, object]) -> int:
-        """Returns how many were spans. The `given` columns are not taken from the lines."""
+    def _insert_parsed(self, lines: list[str], given: dict[str, object]) -> list[int]:
+        """Returns the places of the lines that are no spans. The `given` columns are not taken from the lines."""
         values = ", ".join(f"${name}" if name in given else value for name, value in _VALUES.items())
-        count: int = self._connection.execute(
-            f"INSERT INTO staged SELECT {values} FROM {_PARSED} WHERE {_IS_SPAN}", {"lines": lines, **given}
-        ).fetchall()[0][0]
-        return count
+        # Bad lines are deleted afterwards: in a WHERE clause here, DuckDB would parse each line once per condition.
+        self._connection.execute(
+            f"""
+            INSERT INTO staged SELECT {values}, CASE WHEN {_IS_SPAN} THEN NULL ELSE place END FROM (
+                SELECT try(json_transform(line, {_STRUCTURE})) AS f, line, place
+                FROM (SELECT unnest($lines::VARCHAR[]) AS line, unnest(range({len(lines)})) AS place))
+            """,
+            {"lines": lines, **given},
+        )
+        bad = self._connection.execute("SELECT bad_place FROM staged WHERE bad_place >= 0 ORDER BY 1").fetchall()
+        if bad:
+            self._connection.execute("DELETE FROM staged WHERE bad_place >= 0")
+        return [place for (place,) in bad]
 
 
 def _decoded(line: bytes) -> str:
