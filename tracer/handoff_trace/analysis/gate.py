@@ -43,8 +43,8 @@ class Gate:
             if run.id in self._hints or not self._checked[run.id]:
                 hint = self._hints.get(run.id, "")
                 yield f"{run.name} lacks payloads, so some of its losses may be unknown. {hint}".strip()
-            if (status := describe(run).status) in ("running", "interrupted"):
-                yield f"{run.name} is {status}, so only part of it was checked."
+            if (info := describe(run)).status in ("running", "interrupted"):
+                yield f"{run.name} is {info.standing}, so only part of it was checked."
 
     def _narrowed(self, analysis: Analysis) -> Analysis:
         if not self.kinds:

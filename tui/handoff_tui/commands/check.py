@@ -7,6 +7,7 @@ import click
 from handoff_trace.analysis.findings import Kind
 from handoff_trace.analysis.gate import Gate
 from handoff_trace.config import load_config
+from handoff_trace.errors import ServiceError
 from handoff_tui.commands.options import (
     json_option,
     markdown_option,
@@ -49,6 +50,8 @@ def command(runs: tuple[str, ...], kinds: tuple[str, ...], every: bool, as_json:
     report = FindingsReport.of(gate.analyses(), every=every and not as_json)
     for warning in gate.warnings():
         click.echo(f"handoff-trace: {visible(warning)}", err=True)
+    if store.partial and not report.losses:
+        raise ServiceError("Only part of the store could be read, so the runs are not known to be free of loss.")
     if as_json:
         # Written a finding at a time, since a large run's would not fit in memory twice.
         sys.stdout.write('{"findings": [')

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handoff_trace.store.location import store_folder
+from handoff_tui.wording import visible
 
 if TYPE_CHECKING:
     from handoff_trace.store.reader import Store
@@ -37,6 +38,13 @@ def open_store() -> "Store":
     from handoff_trace.store.reader import Store
 
     store = Store(chosen_folder())
+
+    # Said as the command ends, because reading can raise notices too.
+    def say_notices() -> None:
+        for notice in store.notices():
+            click.echo(f"handoff-trace: {visible(notice)}", err=True)
+
+    click.get_current_context().call_on_close(say_notices)
     store.fold()
     return store
 

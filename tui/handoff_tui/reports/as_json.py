@@ -37,6 +37,7 @@ def _run(run: RunSummary, prices: Mapping[str, Price]) -> dict[str, Any]:
         "pipeline": info.pipeline,
         "model": run.model,
         "status": info.status,
+        "open_step": info.open_step,
         "replayed": info.replayed,
         "parent": info.parent,
         "traces": info.traces,

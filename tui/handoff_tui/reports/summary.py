@@ -38,7 +38,7 @@ def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price])
     labels = run_labels(summaries)
     yield Table(_HEADERS, tuple(row for run in summaries for row in _rows(run, labels[run.info.id])))
     for run in summaries:
-        state = [run.info.status] if run.info.status != "ok" else []
+        state = [run.info.standing] if run.info.status != "ok" else []
         facts = [run.info.id, *filter(None, [run.model]), *state, *(["replayed"] if run.info.replayed else [])]
         yield Heading(f"{labels[run.info.id]} ({', '.join(facts)})")
         losses = group_findings(finding for finding in run.findings if finding.is_loss)
@@ -88,17 +88,17 @@ def run_remarks(run: RunSummary, prices: Mapping[str, Price]) -> Iterator[str]:
     else:
         yield f"{counted(len(run.outcomes), 'trace')}, not graded."
     if run.outcomes and not run.has_payloads:
-        hint = next((outcome.payload_hint for outcome in run.outcomes if outcome.payload_hint), "")
-        yield f"No payloads were recorded, so its losses are unknown. {hint}".strip()
-    if failed := [outcome for outcome in run.outcomes if outcome.status == "failed"]:
-        yield f"{len(failed):,} of {len(run.outcomes):,} failed; the first is {failed[0].label}: {failed[0].error}"
+        yield f"No payloads were recorded, so its losses are unknown. {run.totals.payload_hint or ''}".strip()
+    if run.failed:
+        first = next(outcome for outcome in run.outcomes if outcome.status == "failed")
+        yield f"{run.failed:,} of {len(run.outcomes):,} failed; the first is {first.label}: {first.error}"
     if unparsed := run.flagged("unparsed"):
         yield f"{counted(unparsed, 'field')} counted wrong because the reply could not be parsed."
     if echoes := run.flagged("echo"):
         yield f"{counted(echoes, 'answer')} copied the source, which keyword grading rewards."
     if flaky := flaky_tasks(run):
         yield f"Flaky across repeats: {', '.join(flaky)}."
-    if load_ms := sum(outcome.load_ms for outcome in run.outcomes) // 1000 * 1000:
+    if load_ms := run.totals.load_ms // 1000 * 1000:
         yield f"Times leave out about {duration(load_ms)} of model loading."
     yield from (f"{measure.name}: {_measure(measure)}" for measure in run.measures)
     if prices or len(run.usage_by_model) > 1:
