@@ -219,3 +219,9 @@ def test_a_long_run_is_stored_and_left_for_check(run, tmp_path, monkeypatch):
     report = run(sys.executable, script(tmp_path, LOSING)).stderr
     assert "Run `handoff-trace check`" in report
     assert "losses" not in report
+
+
+def test_a_python_that_records_nothing_loads_almost_nothing(run):
+    loaded = run(sys.executable, "-c", "import sys; print(*sys.modules)").stdout.split()
+    assert "handoff_trace.integrations" in loaded
+    assert not {"handoff_trace.record.scope", "opentelemetry", "json", "random", "subprocess"} & set(loaded)

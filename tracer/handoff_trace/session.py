@@ -1,4 +1,4 @@
-"""Tracing a whole process: `init()`, its report, and the same start under `exec`."""
+"""Tracing a whole process: `init()`, its report and its live export."""
 
 import atexit
 import contextlib
@@ -16,14 +16,14 @@ from handoff_trace import integrations
 from handoff_trace.errors import HandoffTraceError
 from handoff_trace.record import workers
 from handoff_trace.record.guard import guarded, warn_once
+from handoff_trace.record.invitation import TICKET_VARIABLE
 from handoff_trace.record.privacy.masker import Rule
 from handoff_trace.record.privacy.spans import add_rule
-from handoff_trace.record.process import ProcessRun, redeem
+from handoff_trace.record.process import ProcessRun
 from handoff_trace.record.recorder import Recorder, recorder_for
 from handoff_trace.record.scope import current, process_run, recording_of, set_process_run
 from handoff_trace.store.location import store_folder
 
-TICKET_VARIABLE = "HANDOFF_TRACE_TICKET"
 OTLP_VARIABLE = "HANDOFF_TRACE_OTLP"
 
 
@@ -108,13 +108,6 @@ def export_live(recorder: Recorder, url: str) -> None:
     forward(recorder, url)
     if not recorder.followed:
         Follower(recorder)
-
-
-def join_exec() -> None:
-    """Start a process that runs under `exec`."""
-    set_process_run(redeem(json.loads(os.environ[TICKET_VARIABLE])))
-    workers.install()
-    integrations.install(opentelemetry=True)
 
 
 def _differs(run: ProcessRun, store: str | os.PathLike[str] | None, name: str | None) -> bool:

@@ -1,7 +1,6 @@
 """Starting another Python, in any environment, with handoff_trace importable and nothing else added to it."""
 
 import importlib.util
-import json
 import os
 from pathlib import Path
 
@@ -17,12 +16,12 @@ def lending_environment() -> dict[str, str]:
     Only recording is lent: it needs the standard library and the OpenTelemetry SDK, which is pure Python and is loaded
     under a private name. A program that has handoff-trace installed uses its own.
     """
-    lent = {"handoff_trace": [str(_HERE.parent.parent)], **{name: _homes(name) for name in _PRIVATE}}
+    homes = [str(_HERE.parent.parent), *dict.fromkeys(home for name in _PRIVATE for home in _homes(name))]
     site = str(_HERE / "site")
     # An empty entry means the working folder, so the program's own value is kept as it is.
     own = os.environ.get("PYTHONPATH")
     path = own if own and site in own.split(os.pathsep) else os.pathsep.join(filter(None, (site, own)))
-    return {**os.environ, "PYTHONPATH": path, LEND_VARIABLE: json.dumps(lent)}
+    return {**os.environ, "PYTHONPATH": path, LEND_VARIABLE: os.pathsep.join(homes)}
 
 
 def _homes(name: str) -> list[str]:

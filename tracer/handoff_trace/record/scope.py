@@ -4,12 +4,15 @@ The current scope lives in a context variable of our own. OpenTelemetry's curren
 application's own traces keep their shape.
 """
 
+import json
 import os
+import threading
 import traceback
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+from handoff_trace.record import invitation
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds, new_span_id
 from handoff_trace.record.recording import Recording, TraceState
@@ -148,16 +151,30 @@ class Scope:
 
 active: ContextVar[Scope | None] = ContextVar("handoff_trace.scope", default=None)
 _process_run: Scope | Recording | None = None
+_accepting = threading.RLock()
 
 
 def set_process_run(run: Scope | Recording | None) -> None:
     """Set the run that takes whatever is recorded outside any other."""
     global _process_run
     _process_run = run
+    invitation.ticket = None
 
 
 def process_run() -> Scope | Recording | None:
+    if ticket := invitation.ticket:
+        _accept(ticket)
     return _process_run
+
+
+@guarded
+def _accept(ticket: str) -> None:
+    from handoff_trace.record import process, workers
+
+    workers.install()
+    with _accepting:
+        if invitation.ticket:
+            set_process_run(process.redeem(json.loads(ticket)))
 
 
 def current() -> Scope | Recording | None:
@@ -166,7 +183,7 @@ def current() -> Scope | Recording | None:
     # A thread or an asyncio task may outlive the block that started it.
     while scope and scope.ended:
         scope = scope.parent
-    return scope or _process_run
+    return scope or process_run()
 
 
 def recording_of(place: Scope | Recording) -> Recording:

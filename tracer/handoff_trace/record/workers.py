@@ -15,11 +15,13 @@ from handoff_trace.record.privacy.spans import EVERYTHING, add_rule, rules
 from handoff_trace.record.process import ProcessRun, Ticket, redeem, ticket_for
 from handoff_trace.record.scope import Recording, Scope, active, current, process_run, recording_of, set_process_run
 
+_installed = threading.Lock()
 _joined: dict[str, Recording] = {}
 
 
-@functools.cache
 def install() -> None:
+    if not _installed.acquire(blocking=False):
+        return
     _carry_into_threads()
     when_imported("concurrent.futures.thread", lambda module: _carry_into(module.ThreadPoolExecutor, "submit"))
     when_imported("concurrent.futures.process", lambda module: _carry_into(module.ProcessPoolExecutor, "submit"))

@@ -27,9 +27,10 @@ def command(program: tuple[str, ...], name: str | None, otlp: str | None) -> Non
     """
     from handoff_trace.launch import lending_environment
     from handoff_trace.launch.running import exit_like, run_in_foreground
+    from handoff_trace.record.invitation import TICKET_VARIABLE
     from handoff_trace.record.process import ProcessRun, ticket_for
     from handoff_trace.record.recorder import Recorder
-    from handoff_trace.session import TICKET_VARIABLE, export_live
+    from handoff_trace.session import export_live
 
     recorder = Recorder(chosen_folder())
     if otlp:

@@ -19,7 +19,8 @@ class _Lender:
     It is last among the finders, and adds nothing to sys.path, so the program sees the packages that it always saw.
     """
 
-    def __init__(self, homes: "dict[str, list[str]]") -> None:
+    def __init__(self, homes: "list[str]") -> None:
+        """The first home is the folder that holds handoff_trace, and the others hold what it needs."""
         self._homes = homes
         self._builtins = dict(vars(builtins), __import__=self._import)
 
@@ -27,16 +28,16 @@ class _Lender:
         if name == "handoff_trace":
             # In front of the usual finders, for the few modules whose imports must be redirected.
             sys.meta_path.insert(0, _Redirector(self._builtins))
-            return importlib.machinery.PathFinder.find_spec(name, self._homes[name])
+            return importlib.machinery.PathFinder.find_spec(name, self._homes[:1])
         if name == _PRIVATE:
             spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
-            spec.submodule_search_locations = sorted({home for homes in self._homes.values() for home in homes})
+            spec.submodule_search_locations = self._homes[1:]
             return spec
         return None
 
     def _import(self, name: str, scope: "Any" = None, local: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":
         top = name.partition(".")[0]
-        if level or top == "handoff_trace" or top not in self._homes:
+        if level or top not in ("opentelemetry", "typing_extensions"):
             return builtins.__import__(name, scope, local, names, level)
         module = builtins.__import__(_PRIVATE + "." + name, scope, local, names, 0)
         return module if names else sys.modules[_PRIVATE + "." + top]
@@ -75,11 +76,13 @@ def _start() -> None:
             + ", and 3.11 or newer is needed.\n"
         )
         return
-    import json
-
-    sys.meta_path.append(_Lender(json.loads(os.environ["HANDOFF_TRACE_LEND"])))
+    sys.meta_path.append(_Lender(os.environ["HANDOFF_TRACE_LEND"].split(os.pathsep)))
     if "HANDOFF_TRACE_TICKET" in os.environ:
-        importlib.import_module("handoff_trace.session").join_exec()
+        from handoff_trace import integrations
+        from handoff_trace.record import invitation
+
+        invitation.ticket = os.environ[invitation.TICKET_VARIABLE]
+        integrations.install(opentelemetry=True)
 
 
 def _run_the_programs_own() -> None:

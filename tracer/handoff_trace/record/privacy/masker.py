@@ -27,7 +27,9 @@ class Masker:
         self.known: dict[str, Known] = {}
         # Counters that only grow.
         self.learnt = self.masked = 0
-        for name, value in os.environ.items():
+
+    def learn_environment(self) -> None:
+        for name, value in list(os.environ.items()):
             if _ENVIRONMENT_NAME.search(name) and len(value) >= 12 and patterns.is_secret(value, sure=False):
                 self.learn(value, (0, len(value)))
 

@@ -49,6 +49,7 @@ class SpanMasker:
         self._newer: set[str] = set()
         self._older: set[str] = set()
         self._chars = 0
+        self._started = False
         self._pending: set[str] = set()
         self._resource: tuple[Attributes, Attributes] = ({}, {})
         self.masker = Masker(key or os.urandom(16), self._was_stored)
@@ -62,6 +63,10 @@ class SpanMasker:
     def __call__(self, span: Span) -> Span:
         with self.lock:
             masker = self.masker
+            if not self._started:
+                # Not sooner: a program may load its .env file after init().
+                self._started = True
+                masker.learn_environment()
             if len(masker.rules) != len(rules):
                 masker.rules = list(rules)
                 self._newer, self._older = set(), set()
