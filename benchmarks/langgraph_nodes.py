@@ -2,9 +2,9 @@
 
     python benchmarks/langgraph_nodes.py [--quick]
 
-Needs `pip install openinference-instrumentation-langchain 'opentelemetry-instrumentation>=0.55b0'`. Each contender runs in a process of its own, in turns,
-and its least CPU time over the rounds counts. OpenInference's spans go through a batch processor and are encoded as
-OTLP, then thrown away; ours are masked and written to the journal. Neither side's database is counted.
+Each contender runs in a process of its own, in turns, and its least CPU time over the rounds counts. OpenInference's
+spans go through a batch processor and are encoded as OTLP, then thrown away; ours are masked and written to the
+journal. Neither side's database is counted.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import time
 from pathlib import Path
 from typing import Annotated, TypedDict
 
+PEER = "pip install openinference-instrumentation-langchain 'opentelemetry-instrumentation>=0.55b0'"
 NODES = 10
 TEXT = ("The pump on the north line trips whenever the float switch sticks. " * 31)[:2048]
 
@@ -90,7 +91,10 @@ def conversation_cost(flush, turns):
 
 def measure(contender, workload, size, store):
     command = [sys.executable, __file__, "--child", contender, workload, str(size), str(store)]
-    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout)
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return float(done.stdout)
 
 
 def check_cost(store):
@@ -113,29 +117,22 @@ def main():
         print(cost(start(contender, store), int(size)))
         return
     if not importlib.util.find_spec("openinference"):
-        sys.exit(
-            "The peer is missing: pip install openinference-instrumentation-langchain 'opentelemetry-instrumentation>=0.55b0'"
-        )
+        sys.exit(f"The peer is missing: {PEER}")
     rounds, invocations, turns = (2, 60, 100) if options.quick else (5, 200, 500)
     contenders = ("bare", "OpenInference", "handoff-trace")
     with tempfile.TemporaryDirectory() as folder:
         timings = [[measure(c, "chain", invocations, Path(folder, "chain")) for c in contenders] for _ in range(rounds)]
         bare, peer, ours = (min(column) * 1e6 for column in zip(*timings, strict=True))
-        print(
-            f"A node takes {bare:.0f} µs of CPU bare. OpenInference adds {peer - bare:.0f} µs, we add {ours - bare:.0f}."
-        )
+        print(f"CPU per node: {bare:.0f} µs bare; OpenInference adds {peer - bare:.0f}, we add {ours - bare:.0f}.")
         print(f"Ratio to OpenInference: {(ours - bare) / (peer - bare):.2f} (target 1.00 or less; goal 0.50)")
 
         store = Path(folder, "conversation")
         bare, peer, ours = (measure(contender, "conversation", turns, store) for contender in contenders)
-        print(
-            f"{turns} turns take {bare:.1f} s of CPU bare. OpenInference adds {peer - bare:.1f} s, we add {ours - bare:.1f}."
-        )
+        print(f"{turns} turns: {bare:.1f} s bare; OpenInference adds {peer - bare:.1f}, we add {ours - bare:.1f}.")
         seconds = check_cost(store)
         megabytes = sum(file.stat().st_size for file in store.rglob("*") if file.is_file()) / 1e6
-        print(
-            f"That is {(ours - bare) / turns * 1e3:.0f} ms a turn, {megabytes:.0f} MB stored, and {seconds:.1f} s to check."
-        )
+        print(f"That is {(ours - bare) / turns * 1e3:.0f} ms a turn and {megabytes:.1f} MB in the store.")
+        print(f"`check` on it takes {seconds:.1f} s of CPU.")
 
 
 if __name__ == "__main__":

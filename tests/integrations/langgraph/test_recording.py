@@ -263,7 +263,7 @@ def test_nothing_is_recorded_or_watched_outside_a_run(store):
     assert not store.folder.exists()
 
 
-@pytest.mark.parametrize("broken", ["shape_of", "snapshot", "values_since", "NodeRun", "to_record"])
+@pytest.mark.parametrize("broken", ["shape_of", "snapshot", "Superstep", "NodeRun", "to_record"])
 def test_a_failure_of_the_tracer_leaves_the_graph_alone(broken, monkeypatch, capsys):
     monkeypatch.delenv(guard.STRICT_VARIABLE)
     monkeypatch.setattr(graph_run, broken, None)

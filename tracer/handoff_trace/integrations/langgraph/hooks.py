@@ -12,8 +12,8 @@ from typing import Any
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 
+from handoff_trace.integrations.langgraph.attempts import running
 from handoff_trace.integrations.langgraph.graph_run import GraphRun, start_graph
-from handoff_trace.integrations.langgraph.node_run import running
 
 _RUN = "_handoff_trace_run"
 _lock = threading.Lock()

@@ -16,14 +16,14 @@ _OVERWRITE = "__overwrite__"
 
 def read_updates(result: Any) -> list[Update]:
     """One Update for each dict, object or Command in the result, with its values copied."""
+    if isinstance(result, dict):
+        return [_update(dict(dict.items(result)))]
     if isinstance(result, list | tuple) and any(isinstance(item, Command) for item in result):
         return [update for item in result for update in read_updates(item)]
     if isinstance(result, Command):
         batches = _batches(result._update_as_tuples()) or [{}]
         goto, to_parent = tuple(_targets(result.goto)), result.graph == Command.PARENT
         return [_update(values, goto, to_parent) for values in batches]
-    if isinstance(result, dict):
-        return [_update(fields_of(result) or {})]
     if (fields := fields_of(result)) is not None:
         return [_update(dict(get_update_as_tuples(result, list(fields))))]
     return []
@@ -46,7 +46,7 @@ def _targets(goto: Any) -> Iterator[str]:
 
 
 def _update(values: dict[str, Any], goto: tuple[str, ...] = (), to_parent: bool = False) -> Update:
-    forced = tuple(key for key, value in values.items() if _is_overwrite(value))
+    forced = tuple([key for key, value in values.items() if type(value) is not str and _is_overwrite(value)])
     for key in forced:
         values[key] = values[key][_OVERWRITE] if isinstance(values[key], dict) else values[key].value
     copied: Payload = snapshot(values)

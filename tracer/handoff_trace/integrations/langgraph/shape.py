@@ -12,6 +12,7 @@ from langgraph.channels import AnyValue, LastValue
 
 from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts, function_of, reducer_rule, source_line
 from handoff_trace.integrations.langgraph.declarations import declared_at
+from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.state import Channel, GraphState, Schema, to_record
 
@@ -49,9 +50,13 @@ class NodeShape:
 class GraphShape:
     # None for a graph without keyed state: the functional API, or a bare list as the state.
     state: GraphState | None
+    # The same as a record, and as JSON.
     record: dict[str, Any]
+    text: str | None
     channels: dict[str, Channel]
     nodes: dict[str, NodeShape]
+    # The channels that can change without a write.
+    fleeting: dict[str, Channel]
 
 
 PLAIN_NODE = NodeShape({}, {}, code_facts(None))
@@ -67,7 +72,7 @@ def shape_of(graph: Any) -> GraphShape:
 def _describe(graph: Any) -> GraphShape:
     builder = getattr(graph, "builder", None)
     if builder is None or ROOT in builder.channels:
-        return GraphShape(None, {}, {}, {})
+        return GraphShape(None, {}, None, {}, {}, {})
     channels = {key: _channel(builder, key, channel) for key, channel in builder.channels.items()}
     state = GraphState(
         channels=tuple(channels.values()),
@@ -77,7 +82,8 @@ def _describe(graph: Any) -> GraphShape:
         output_schema=_name(builder.output_schema),
     )
     nodes = {name: _node(builder, name, node) for name, node in graph.nodes.items()}
-    return GraphShape(state, to_record(state), channels, nodes)
+    record, fleeting = to_record(state), {key: c for key, c in channels.items() if c.kind == "other"}
+    return GraphShape(state, record, to_json(record), channels, nodes, fleeting)
 
 
 def annotation_of(schema: type, key: str) -> Any:

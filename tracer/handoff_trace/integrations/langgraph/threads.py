@@ -5,11 +5,13 @@ It is kept in memory, so a run that continues a thread in another process finds 
 
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from handoff_trace.integrations.langgraph.node_run import NodeRun
 from handoff_trace.record.ids import SpanIds
-from handoff_trace.spans.state import Origin
+from handoff_trace.spans.state import START, Origin
 
 _MOST_THREADS = 1000
 _lock = threading.Lock()
@@ -18,6 +20,9 @@ _threads: OrderedDict[tuple[int, str, str], "Thread"] = OrderedDict()
 
 @dataclass(slots=True)
 class Thread:
+    """One run's own copy, since two runs may use a thread at once."""
+
+    key: tuple[int, str, str] | None = None
     origins: dict[str, Origin] = field(default_factory=dict)
     # The channels' versions when the last run ended; one that differs was changed by someone else.
     versions: dict[str, Any] = field(default_factory=dict)
@@ -27,12 +32,49 @@ class Thread:
     # By task id, which LangGraph keeps across a resume: the span that paused, and how many times the node has run.
     paused_nodes: dict[str, tuple[SpanIds, int]] = field(default_factory=dict)
 
+    def open(self, held: Iterable[str], versions: Mapping[str, Any], resumed: bool) -> tuple[Origin, ...]:
+        """The origins of the keys that the checkpoint holds."""
+        known = {key: origin for key, origin in self.origins.items() if self.versions.get(key) == versions.get(key)}
+        self.origins = {key: known.get(key) or Origin(key, read=True) for key in held if key in versions}
+        self.undeclared = dict(self.undeclared) if resumed else {}
+        self.paused_nodes = dict(self.paused_nodes) if resumed else {}
+        return (*self.origins.values(), *self.undeclared.values())
+
+    def advance(self, nodes: Collection[NodeRun], writers: Mapping[str, str], declared: Collection[str]) -> None:
+        """Take in a superstep. `writers` has the last node to write each key."""
+        for node in nodes:
+            asked, unknown = node.asked()
+            self._read(list(self.origins) if unknown else asked)
+        self.origins |= {key: Origin(key, None if name == START else name) for key, name in writers.items()}
+        for node in nodes:
+            for router in node.routers:
+                self._read(writers if router.unknown else router.asked)
+            for update in node.updates:
+                for key, value in update.values.items():
+                    if key not in declared and not any(key in router.asked for router in node.routers):
+                        producer = None if node.name == START else node.name
+                        self.undeclared[key] = Origin(key, producer, undeclared={key: value})
+
+    def close(self, paused: SpanIds | None, versions: Mapping[str, Any]) -> None:
+        if self.key is None:
+            return
+        self.paused, self.versions = paused, dict(versions)
+        if not paused:
+            self.undeclared = {}
+            # The caller has been handed the result.
+            self._read(list(self.origins))
+        with _lock:
+            _threads[self.key] = self
+            _threads.move_to_end(self.key)
+            if len(_threads) > _MOST_THREADS:
+                _threads.popitem(last=False)
+
+    def _read(self, names: Iterable[str]) -> None:
+        for key in names:
+            if (origin := self.origins.get(key)) and not origin.read:
+                self.origins[key] = Origin(key, origin.producer, read=True)
+
 
 def thread_of(checkpointer: object, thread_id: str, namespace: str) -> Thread:
     key = (id(checkpointer), thread_id, namespace)
-    with _lock:
-        thread = _threads.setdefault(key, Thread())
-        _threads.move_to_end(key)
-        if len(_threads) > _MOST_THREADS:
-            _threads.popitem(last=False)
-    return thread
+    return replace(known) if (known := _threads.get(key)) else Thread(key)
