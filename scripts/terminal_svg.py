@@ -66,9 +66,12 @@ def _marks(text: str, style: Style, ink: str, left: int, top: int) -> Iterator[s
         span = cell_len(run) * WIDTH
         if kind in _RULES:
             yield f'<path d="M{left} {top + 10}h{span}" stroke="{ink}" stroke-width="{_RULES[kind]}"/>'
+        elif "▁" <= kind <= "█":
+            filled = HEIGHT * (ord(kind) - ord("▀")) / 8
+            yield f'<path d="M{left} {top + HEIGHT}h{span}v-{filled}H{left}z" fill="{ink}"/>'
         elif not kind:
             yield f'<text x="{left}" y="{top + 15}" textLength="{span}" fill="{ink}"{weight}>{escape(run)}</text>'
-        elif kind != " ":
+        elif not kind.isspace():
             step = max(cell_len(kind), 1) * WIDTH
             for x in range(left, left + span, step):
                 if kind in _PATHS:

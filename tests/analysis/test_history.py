@@ -1,7 +1,8 @@
 from handoff_trace.analysis.history import Tracked, history_of, tracked_values
 from handoff_trace.analysis.summary import analyses
+from handoff_trace.spans import keys
 from handoff_trace.spans.score import Score
-from tests.viewer.samples import Script
+from tests.viewer.samples import Script, payload
 
 
 def only_analysis(store):
@@ -31,6 +32,13 @@ def test_a_parallel_step_that_gets_the_earlier_state_changes_nothing(store):
         run.step("doors", {"verdict": "open"}, {"verdict": "unsafe"})
         run.step("roof", {"verdict": "open"}, {"verdict": "safe"})
     assert [step for step, _, _ in changes(store, "verdict")] == [None, "doors", "roof"]
+
+
+def test_a_graph_at_the_root_gives_the_first_and_last_value_and_is_no_writer(store):
+    ends = payload(keys.INPUT, {"log": []}) | payload(keys.OUTPUT, {"log": ["a", "b"]})
+    with Script(store, "run") as run, run.span("step", "graph", ends):
+        run.step("first", {"log": []}, {"log": ["a"]})
+    assert changes(store, "log") == [(None, "given", []), ("first", "wrote", ["a"]), (None, "returned", ["a", "b"])]
 
 
 def test_an_answer_is_followed_through_the_steps_that_gave_one(store):

@@ -31,7 +31,9 @@ def test_only_the_changed_words_are_marked():
     [("Load the cra", "Load the cra✂tes and sail at noon"), ("and sail at noon", "Load the crates ✂and sail at noon")],
 )
 def test_a_cut_is_marked_at_its_character(seen, produced_side):
-    assert produced_side in text_of(payload_diff("Load the crates and sail at noon", seen, Sides(100)))
+    assert produced_side.replace("✂", "\xa0✂\xa0") in text_of(
+        payload_diff("Load the crates and sail at noon", seen, Sides(100))
+    )
 
 
 def test_lost_keywords_are_picked_out_in_any_case():

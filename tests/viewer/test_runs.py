@@ -103,11 +103,15 @@ async def test_failed_and_paused_tasks_say_where(store):
     with Script(store, "mixed") as run:
         with run.task("broken", "input", error="KeyError: 'plan'"):
             run.step("executor", "a", error="KeyError: 'plan'")
+        with run.span("step", "graph", {keys.STATE: json.dumps({"resumed": True})}):
+            run.step("approve", "a", "b", attributes={keys.STEP_ATTEMPT: 2})
         with run.span("task", "waiting", {keys.STATUS: "paused"}):
             run.step("approve", "a", attributes={keys.STATUS: "paused"})
     async with viewing(store, LARGE, run_id=run.id) as viewer:
         assert "! failed in executor: KeyError: 'plan'" in viewer.text
         assert "‖ paused in approve" in viewer.text
+        await viewer.press("down", "enter")
+        assert "graph resumed" in viewer.text and "approve attempt 2" in viewer.text
 
 
 async def test_a_run_without_payloads_is_not_called_free_of_loss(store):

@@ -59,3 +59,13 @@ async def test_every_screen_matches_its_golden(store, size):
         if os.environ.get("UPDATE_GOLDENS"):
             golden.write_text(text, encoding="utf-8")
         assert text == golden.read_text(encoding="utf-8"), name
+
+
+async def test_every_screen_survives_a_terminal_that_is_far_too_small(store):
+    samples.single(store)
+    samples.relay(store)
+    async with viewing(store, (14, 7)) as viewer:
+        for keys in TOUR.values():
+            await viewer.press(*keys)
+        await viewer.pilot.resize_terminal(*SMALL)
+        await viewer.until("Trouble at the bakery.")

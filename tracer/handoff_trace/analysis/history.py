@@ -62,6 +62,7 @@ def history_of(analysis: Analysis, value: Tracked) -> list[Moment]:
 
 def _answers(trace: Trace, field: str) -> Iterator[Moment]:
     last: Payload = UNRECORDED
+    around = _enclosing_steps(trace)
     for node in sorted(trace.nodes, key=_end):
         name = node.name if isinstance(node, Step) else None
         score = next((score for score in node.scores if score.name == field), None)
@@ -71,7 +72,7 @@ def _answers(trace: Trace, field: str) -> Iterator[Moment]:
             action: Action = "answered" if name else "returned"
             yield Moment(name, action, answer, last if changed else UNRECORDED, changed, correct=score.correct)
             last = answer
-        elif name:
+        elif name and node.id not in around:
             yield Moment(name, "untouched", UNRECORDED)
 
 
@@ -84,22 +85,33 @@ def _sightings(analysis: Analysis, key: str) -> list[Sighting]:
     written = {write.span_id: write.value for handoff in handoffs for write in handoff.writes}
     boundaries = {handoff.consumer_id: handoff.boundary for handoff in handoffs}
     timed: list[tuple[float, Sighting]] = []
+    around = _enclosing_steps(trace)
+    # A graph or an agent at the root stands for the trace itself.
+    is_frame = not isinstance(trace.root, Step) or (trace.root.id in around and len(trace.roots) == 1)
     for step in trace.steps:
+        if is_frame and step is trace.root:
+            continue
         if (value := _member(step.input, key)) is not UNRECORDED:
             timed.append((step.start_ns, (step.name, "received", value, boundaries.get(step.id))))
         if (value := _member(step.output, key)) is UNRECORDED:
             value = written.get(step.id, UNRECORDED)
-        timed.append((_end(step), (step.name, "untouched" if value is UNRECORDED else "wrote", value, None)))
+        if value is not UNRECORDED or step.id not in around:
+            timed.append((_end(step), (step.name, "untouched" if value is UNRECORDED else "wrote", value, None)))
     for handoff in handoffs:
         if isinstance(crossing := trace.by_id.get(handoff.id), Crossing) and handoff.seen is not UNRECORDED:
             timed.append((crossing.start_ns, (handoff.consumer, "received", handoff.seen, handoff.boundary)))
     sightings = [sighting for _, sighting in sorted(timed, key=lambda each: each[0])]
-    if not isinstance(trace.root, Step):
+    if is_frame:
         if (value := _member(trace.root.input, key)) is not UNRECORDED:
             sightings.insert(0, (None, "given", value, None))
         if (value := _member(trace.root.output, key)) is not UNRECORDED:
             sightings.append((None, "returned", value, boundaries.get(None)))
     return sightings
+
+
+def _enclosing_steps(trace: Trace) -> set[str]:
+    """The ids of the steps with steps inside. Those inside may change a value, so these cannot be said to leave it."""
+    return {outer.id for step in trace.steps if (outer := trace.step_of(step))}
 
 
 def _member(payload: Payload, key: str) -> Payload:

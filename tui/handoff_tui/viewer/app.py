@@ -56,15 +56,17 @@ class Viewer(App[None], inherit_bindings=False):
         self._finder = LossFinder(session)
         self._steps_to_take = 0
         self._polling = Background(self, self._unreadable, "poll")
-        self._seeking, self._fetching, self._exporting = (
-            Background(self, self._not_found),
-            Background(self),
-            Background(self),
-        )
+        self._seeking = Background(self, self._not_found)
+        self._fetching = Background(self)
+        self._exporting = Background(self, networked=True)
         self._doing, self._notices = "", notices
 
     def get_default_screen(self) -> Screen[None]:
         return self.home
+
+    def get_key_display(self, binding: Binding) -> str:
+        """Few fonts have the symbol that Textual uses for enter."""
+        return "enter" if binding.key == "enter" else super().get_key_display(binding)
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"line": "gray", "quiet": "gray"}

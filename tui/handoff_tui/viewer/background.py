@@ -1,7 +1,9 @@
 """Keeping store and layout work off the UI thread."""
 
 import asyncio
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
@@ -16,8 +18,12 @@ T = TypeVar("T")
 class Background:
     """Runs one job at a time in a thread. Of the jobs asked for meanwhile only the last is run, so keys never queue."""
 
-    def __init__(self, owner: DOMNode, failed: Callable[[str], object] | None = None, name: str = "") -> None:
+    def __init__(
+        self, owner: DOMNode, failed: Callable[[str], object] | None = None, name: str = "", *, networked: bool = False
+    ) -> None:
+        """Quitting waits for a job to end, unless it is `networked` and so may take minutes."""
         self._owner, self._failed, self._name = owner, failed, name
+        self._in_thread = _abandonable if networked else asyncio.to_thread
         self._next: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
         self.busy = False
 
@@ -33,11 +39,13 @@ class Background:
             while self._next:
                 (work, then), self._next = self._next, None
                 try:
-                    result = await asyncio.to_thread(work)
+                    result = await self._in_thread(work)
                 except Closed:
                     return
                 except (HandoffTraceError, OSError) as error:
                     self._report(visible(str(error)))
+                except RecursionError:
+                    self._report("A payload is nested too deeply to show. `handoff-trace sql` can print it.")
                 else:
                     if self._owner.is_attached:
                         then(result)
@@ -49,3 +57,17 @@ class Background:
             self._failed(message)
         else:
             self._owner.app.notify(message, severity="error", markup=False, timeout=12)
+
+
+async def _abandonable(work: Callable[[], T], /) -> T:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

@@ -110,13 +110,17 @@ def starting_theme() -> str:
     return LIGHT if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else DARK
 
 
-@cache
 def _style(theme: str, roles: str) -> Style:
     if theme == PLAIN:
         return Style.parse(" ".join(_PLAIN_ROLES.get(role, "") for role in roles.split()).strip() or "none")
     return Style.parse(" ".join(_ROLES[role] for role in roles.split()).format(**asdict(_COLOURS[theme])) or "none")
 
 
+@cache
+def _layered(theme: str, base: Style, row_role: str, roles: str) -> Style:
+    return base + _style(theme, row_role) + _style(theme, roles)
+
+
 def paint(line: Line, width: int, theme: str, base: Style, row_role: str = "") -> Strip:
-    base += _style(theme, row_role)
-    return Strip([Segment(text, base + _style(theme, roles)) for text, roles in line]).adjust_cell_length(width, base)
+    segments = [Segment(text, _layered(theme, base, row_role, roles)) for text, roles in line if text]
+    return Strip(Segment.adjust_line_length(segments, width, _layered(theme, base, row_role, "")), width)

@@ -87,6 +87,10 @@ class _Drawing:
         self._height = max(heights)
         for layer, height in zip(flow.layers, heights, strict=True):
             top = (self._height - height) // 2
+            feeds = [route for route in self._boxes[layer[0]].incoming if not self._detours(route)]
+            if len(layer) == len(feeds) == 1:
+                # A lone step with one feeder stands level with it.
+                top = min(self._rows(feeds[0])[0] - 1, self._height - height)
             for step in layer:
                 self._boxes[step].top = top
                 top += self._boxes[step].rows + 2

@@ -58,7 +58,8 @@ def handoff_label(handoff: Handoff) -> Line:
     role = "" if worst and worst.is_loss else "muted"
     line = [severity_mark(worst.is_loss) if worst else ("→ ", "faint"), label(route_of(handoff), role)]
     if handoff.key or worst:
-        line.append(label(f": {handoff.key}" if handoff.key else ":", role))
+        key = (worst and worst.key) or handoff.key
+        line.append(label(f": {key}" if key else ":", role))
     if worst:
         line.append(label(f" {worst.headline}", "loss" if worst.is_loss else "note"))
     return [*line, (" (inferred)" if handoff.inferred else "", "muted")]

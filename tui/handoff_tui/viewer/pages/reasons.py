@@ -25,7 +25,7 @@ def reasons(passage: Passage, width: int) -> Block:
     handoff = passage.handoff
     findings = sorted(handoff.findings, key=lambda finding: not finding.is_loss)
     parts = [_finding(finding, width) for finding in findings] or [_intact(passage, width)]
-    facts = list(_facts(passage, findings))
+    facts = list(_facts(passage, findings, ", " if width >= _ROOMY else "\n"))
     if width >= _ROOMY:
         return Stack([*parts, labelled(facts, width)])
     titled = (Stack([paragraph(title, width, "muted"), hanging([], line, width)]) for title, line in facts)
@@ -67,11 +67,11 @@ def _intact(passage: Passage, width: int) -> Block:
     return paragraph(f"✓ {verdict}", width, "good")
 
 
-def _facts(passage: Passage, findings: list[Finding]) -> Iterator[tuple[str, Line]]:
+def _facts(passage: Passage, findings: list[Finding], between: str) -> Iterator[tuple[str, Line]]:
     handoff, trace = passage.handoff, passage.analysis.trace
     if lost := passage.lost_answers():
         answers: list[Line] = [[(f"{field} ", ""), (words[0], "keyword")] for field, words in lost.items()]
-        yield "Keywords lost", joined(answers, (", ", "muted"))
+        yield "Keywords lost", joined(answers, (between, "muted"))
     if len(handoff.writes) > 1:
         yield "Writers", joined([passage.fate(write) for write in handoff.writes], ("\n", ""))
     crossing = trace.by_id.get(handoff.id)

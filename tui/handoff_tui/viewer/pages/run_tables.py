@@ -59,10 +59,10 @@ class TaskGrid:
             ),
             Column("right", 5 if len(self._fields) > 3 else 0, True),
             Column("losses", 6 if run.has_payloads else 7, True),
-            Column("status", 0 if digest.all_ended_well else 60, least=28),
             Column("tokens", 7 if self._has_calls else 0, True, optional=2),
             Column("time", 7, True, optional=3),
             Column("started", 16 if self.noun == "trace" else 0, optional=4),
+            Column("status", 0 if digest.all_ended_well else 60, least=28),
         ]
 
     def cells(self, outcome: Outcome) -> list[Line]:
@@ -72,10 +72,10 @@ class TaskGrid:
             *([grade_mark(scores[name].correct) if name in scores else ("·", "faint")] for name in self._fields),
             [(fraction(outcome.fields_correct, len(scores)), "")],
             losses_mark(sum(finding.is_loss for finding in outcome.findings) if outcome.has_payloads else None),
-            self._status(outcome),
             [(number(outcome.usage.tokens), "muted")],
             [(duration(outcome.latency_ms), "muted")],
             [(moment(outcome.start_ns), "muted")],
+            self._status(outcome),
         ]
 
     def _status(self, outcome: Outcome) -> Line:

@@ -8,7 +8,8 @@ from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Sides
 from handoff_tui.viewer.pages.values import picked_out
 from handoff_tui.wording import counted
 
-_CUT = ("✂", "cut")
+# With spaces that do not break, since many fonts draw the scissors wider than their cell.
+_CUT = ("\xa0✂\xa0", "cut")
 # What stays in view at each end of a folded stretch.
 _CONTEXT_CHARS, _CONTEXT_LINES = 160, 2
 # The sides are brought level again after about this many characters, so that they do not drift apart in a long line.

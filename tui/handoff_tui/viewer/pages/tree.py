@@ -87,6 +87,8 @@ def branch_label(branch: Branch, *, folded: bool, live: bool) -> Line:
     line += [(mark, "muted" if role == "bold" else role), label(node.name, role)]
     if isinstance(node, Step) and node.attempt:
         line.append((f" attempt {node.attempt}", "note"))
+    if isinstance(node, Step) and node.state and node.state.get("resumed") is True:
+        line.append((" resumed", "note"))
     if node.scores:
         line += [(" ", ""), *(grade_mark(score.correct) for score in node.scores[:12])]
     return joined([line, contract_mark(node), status_mark(node.status, live=live)], (" ", ""))

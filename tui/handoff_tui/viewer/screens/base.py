@@ -19,6 +19,9 @@ from handoff_tui.viewer.widgets.rows import Rows
 if TYPE_CHECKING:
     from handoff_tui.viewer.app import Viewer
 
+# Where these stand among a screen's own keys at the bottom. Keys that do not fit go from the right, except "back".
+_ORDER = {"app.loss(1)": -1, "app.search": 1, "back": 2}
+
 
 class ViewerScreen(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -115,12 +118,15 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
         for active in self.active_bindings.values():
             if active.binding.show:
                 shown.setdefault(active.binding.action, active.binding)
-        last = {"app.loss(1)": -1, "app.search": 1, "back": 2}
         help = Part([("? ", "accent bold"), ("help  ", "muted"), ("q ", "accent bold"), ("quit", "muted")], "app.help")
-        parts, room = [], width - width_of(help.line)
-        for binding in sorted(shown.values(), key=lambda binding: last.get(binding.action, 0)):
-            line = [(f"{self.app.get_key_display(binding)} ", "accent bold"), (f"{binding.description}  ", "")]
-            if width_of(line) <= room:
-                parts.append(Part(line, f"app.simulate_key({binding.key!r})"))
-                room -= width_of(line)
-        return parts, help
+        parts = {
+            action: Part(
+                [(f"{self.app.get_key_display(binding)} ", "accent bold"), (f"{binding.description}  ", "")],
+                f"app.simulate_key({binding.key!r})",
+            )
+            for action, binding in sorted(shown.items(), key=lambda each: _ORDER.get(each[0], 0))
+        }
+        for action in reversed([action for action in parts if action != "back"]):
+            if sum(width_of(part.line) for part in (*parts.values(), help)) > width:
+                del parts[action]
+        return list(parts.values()), help

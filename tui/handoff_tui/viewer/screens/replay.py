@@ -36,7 +36,7 @@ class ReplayScreen(ViewerScreen):
         self._passage = passage
         self._replies = Reader("The call again, with the lost text put back", id="replies")
         self._model = Input(placeholder="A model on the same server; empty for the recorded one", id="model")
-        self._sending = Background(self, self._failed)
+        self._sending = Background(self, self._failed, networked=True)
 
     def panes(self) -> ComposeResult:
         yield self._model

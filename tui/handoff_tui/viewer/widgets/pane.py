@@ -2,14 +2,16 @@
 
 from typing import ClassVar
 
+from rich.style import Style
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.geometry import Region, Size
+from textual.reactive import Reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.theme import paint
-from handoff_tui.wording import one_line
 
 
 class Pane(ScrollView, can_focus=True, inherit_bindings=False):
@@ -22,21 +24,35 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         Binding("end,G", "edge(1)", "To the end", show=False),
     ]
 
+    # Without Textual's layout of the whole screen at each change, which costs more than drawing the pane.
+    virtual_size = Reactive(Size(0, 0))
+
     def __init__(self, title: str = "", *, id: str) -> None:
         super().__init__(id=id, classes="pane")
+        self._base = Style()
         self.retitle(title)
 
     def retitle(self, title: str, subtitle: str = "") -> None:
-        self.border_title = Content(one_line(title)) if title else None
-        self.border_subtitle = Content(one_line(subtitle)) if subtitle else None
+        self.border_title = Content(label(title)[0]) if title else None
+        self.border_subtitle = Content(subtitle) if subtitle else None
 
     @property
     def text_width(self) -> int:
-        """One cell is always kept for the scrollbar, so that its coming and going moves no text."""
-        return max(self.size.width - 1, 1)
+        """Without the scrollbar, and a space before it."""
+        return max(self.size.width - 2, 1)
+
+    def watch_virtual_size(self, size: Size) -> None:
+        self.vertical_scrollbar.window_virtual_size = size.height
+        if self.scroll_y > self.max_scroll_y:
+            self.scroll_y = self.max_scroll_y
+        self.refresh(layout=self.styles.is_auto_height)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style
+        return super().render_lines(crop)
 
     def painted(self, line: Line, row_role: str = "") -> Strip:
-        return paint(line, self.size.width, self.app.theme, self.rich_style, row_role)
+        return paint(line, self.size.width, self.app.theme, self._base, row_role)
 
     def action_move(self, lines: int) -> None:
         self.scroll_to(y=self.scroll_offset.y + lines, animate=False)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.cache import LRUCache
 from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
@@ -31,7 +32,7 @@ class _RowsMessage(Message):
 
 
 class Rows(Pane, Generic[T]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "choose", "Open", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "choose", "open")]
 
     class Moved(_RowsMessage):
         """The cursor is on another item."""
@@ -51,6 +52,7 @@ class Rows(Pane, Generic[T]):
         self._columns: Sequence[Column] = ()
         self._cells: Callable[[T], Sequence[Line]] = lambda _: ()
         self._widths: list[int] = []
+        self._lines: LRUCache[int, Line] = LRUCache(256)
         self._empty: Page | None = None
         self._empty_block: Block = Fixed()
 
@@ -98,9 +100,10 @@ class Rows(Pane, Generic[T]):
         if not self.items:
             super().action_move(lines)
         elif (place := max(min(self.cursor + lines, len(self.items) - 1), 0)) != self.cursor:
-            self.cursor = place
+            was_at, self.cursor = self.cursor, place
             self._reveal()
-            self.refresh()
+            for changed in (was_at, place):
+                self.refresh_line(changed + self._header)
             self.post_message(self.Moved(self))
 
     def action_choose(self) -> None:
@@ -134,7 +137,8 @@ class Rows(Pane, Generic[T]):
         place = self.scroll_offset.y + y - self._header
         if place >= len(self.items):
             return self.painted([])
-        line = row(self._columns, self._widths, self._cells(self.items[place]))
+        if (line := self._lines.get(place)) is None:
+            line = self._lines[place] = row(self._columns, self._widths, self._cells(self.items[place]))
         if place != self.cursor:
             return self.painted([(" " * _MARKER, ""), *line])
         return self.painted([("› ", "accent bold"), *line], "cursor" if self.has_focus else "resting")
@@ -144,6 +148,7 @@ class Rows(Pane, Generic[T]):
         return int(any(column.title for column in self._columns))
 
     def _measure(self) -> None:
+        self._lines.clear()
         self._widths = share_width(self._columns, self.text_width - _MARKER)
         self._empty_block = self._empty(self.text_width) if self._empty and not self.items else Fixed()
         self.virtual_size = Size(0, len(self.items) + self._header if self.items else self._empty_block.height)
