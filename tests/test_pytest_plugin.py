@@ -12,6 +12,7 @@ TESTS = """
         return ht.handoff(PLAN, lambda plan: plan[:size], producer="planner", consumer="executor", key=key)
 
     def test_whole(no_losses):
+        ht.init(name="the program's own")
         hand("plan", None)
 
     def test_cut(no_losses):

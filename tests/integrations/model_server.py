@@ -5,7 +5,6 @@ import json
 import pytest
 
 import handoff_trace as ht
-from handoff_trace import integrations
 from handoff_trace.dialects.native import read_native
 from tests.otlp.mock_endpoint import MockEndpoint
 from tests.record.reading import spans
@@ -35,7 +34,6 @@ def server():
 def calls(store):
     """Records the test, and gives a function that returns its LLM calls."""
     ht.init(report=False)
-    assert integrations.is_installed()
     return lambda: [read_native(span) for span in spans(store, "llm")]
 
 

@@ -27,6 +27,10 @@ from handoff_trace.store.location import store_folder
 OTLP_VARIABLE = "HANDOFF_TRACE_OTLP"
 
 
+class _OwnRun(ProcessRun):
+    """A run that `init` made, and may replace. One made by `exec` or the pytest fixture stays."""
+
+
 class _Reported(NamedTuple):
     """What the last call of `report` covered: a recorder with its count of spans, and a period."""
 
@@ -62,10 +66,10 @@ def init(
 @guarded
 def _start(store: str | os.PathLike[str] | None, name: str | None, otlp: str | None, report: bool) -> None:
     run = process_run()
-    if not isinstance(run, ProcessRun) or (run.owned and _differs(run, store, name)):
+    if not isinstance(run, ProcessRun) or (type(run) is _OwnRun and run.owned and _differs(run, store, name)):
         if isinstance(run, ProcessRun):
             run.end()
-        run = ProcessRun(recorder_for(store_folder(store)), name or _program_name())
+        run = _OwnRun(recorder_for(store_folder(store)), name or _program_name())
         set_process_run(run)
         atexit.unregister(_at_exit)
         atexit.register(_at_exit, report)
@@ -125,7 +129,7 @@ def _program_name() -> str:
 @guarded
 def _at_exit(reporting: bool) -> None:
     run = process_run()
-    if not isinstance(run, ProcessRun) or not run.owned:
+    if not isinstance(run, _OwnRun) or not run.owned:
         return
     interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
     # Where the interpreter leaves an exception that nothing caught.

@@ -3,8 +3,10 @@ import json
 import random
 import re
 import string
+from typing import Annotated, TypedDict
 
 import pytest
+from langgraph.graph import START, StateGraph
 
 import handoff_trace as ht
 from handoff_trace.record import scope
@@ -255,3 +257,41 @@ def test_a_rule_that_is_no_pattern_is_refused_before_anything_is_recorded():
     with pytest.raises(re.error):
         ht.init(mask="(")
     assert scope.current() is None
+
+
+def test_a_cut_is_masked_among_hundreds_of_secrets():
+    masker = SpanMasker()
+    secrets = [f"sk-{made_up(40, seed)}" for seed in range(200)]
+    stored = masked_json(secrets, masker)
+    assert masked_json([secrets[3][:9], secrets[3][-9:]], masker) == [stored[3][:9], stored[3][-9:]]
+
+
+def test_a_graph_whose_state_keys_are_secrets_has_the_findings_that_it_has_unmasked(store, tmp_path, monkeypatch):
+    class State(TypedDict, total=False):
+        api_key: Annotated[str, lambda old, new: new]
+        password: str
+        token: str
+        note: str
+
+    builder = StateGraph(State)
+    nodes = {
+        "first": lambda state: {"api_key": made_up(20, 1), "token": made_up(30, 2), "client_secret": made_up(20, 5)},
+        "second": lambda state: {"api_key": made_up(20, 3), "password": made_up(20, 4)},
+        "cutter": lambda state: {"password": state["password"][:9], "note": f"{state['api_key']} {state['token']}"},
+        "reader": lambda state: {"note": f"{state['password']} {state.get('client_secret')} {state['note']}"},
+    }
+    for name, node in nodes.items():
+        builder.add_node(name, node)
+    for edge in ((START, "first"), (START, "second"), (["first", "second"], "cutter"), ("cutter", "reader")):
+        builder.add_edge(*edge)
+
+    def found(folder):
+        with ht.run("r", store=folder):
+            builder.compile().invoke({})
+        return [(f.kind, f.severity, f.key, f.producer, f.consumer, f.message) for f in findings(Store(folder))]
+
+    with_masking = found(store.folder)
+    assert not any(made_up(20, seed)[:6] in journal_text(store) for seed in range(1, 6))
+    monkeypatch.setattr(SpanMasker, "__call__", lambda self, span: span)
+    assert with_masking == found(tmp_path / "unmasked")
+    assert {finding[0] for finding in with_masking} >= {"merge_lost", "dropped", "truncated"}

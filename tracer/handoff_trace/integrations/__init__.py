@@ -26,9 +26,5 @@ def install(*, opentelemetry: bool = False) -> None:
             when_imported(module, lambda found, name=name: _load(name).install(found))  # type: ignore[misc]
 
 
-def is_installed() -> bool:
-    return bool(_awaited)
-
-
 def _load(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{name}")

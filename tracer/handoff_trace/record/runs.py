@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from handoff_trace import integrations
 from handoff_trace.record import intervention, workers
 from handoff_trace.record.block import Block, Work
 from handoff_trace.record.guard import guarded
@@ -49,6 +50,7 @@ class run(Block):
     @guarded
     def _start(self) -> Scope:
         workers.install()
+        integrations.install()
         outer = current() if self._store is None else None
         recorder = recording_of(outer).recorder if outer else recorder_for(store_folder(self._store))
         settings = {keys.RUN_SETTINGS: to_json(snapshot(self._settings)) if self._settings else None}

@@ -113,11 +113,7 @@ class _Travelling:
         place = self._place
         span = (place.kind, place.name, tuple(place.context)) if isinstance(place, Scope) else None
         functions = [rule for rule in rules if callable(rule)]
-        extras = {
-            "span": span,
-            "clients": integrations.is_installed(),
-            "mask": list(map(_pickled, functions)),
-        }
+        extras = {"span": span, "mask": list(map(_pickled, functions))}
         return self._arrive, (ticket_for(recording_of(place)) | extras,)
 
 
@@ -136,8 +132,7 @@ def _settle(ticket: Ticket) -> None:
 @guarded
 def _join(ticket: Ticket) -> Scope | Recording:
     install()
-    if ticket["clients"]:
-        integrations.install()
+    integrations.install()
     for pickled in filter(None, ticket["mask"]):
         add_rule(pickle.loads(pickled))
     if sum(map(callable, rules)) < len(ticket["mask"]):

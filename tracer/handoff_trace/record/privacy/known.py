@@ -14,7 +14,7 @@ Patch = tuple[int, int, str]
 # What programs put in place of the text that they remove.
 CUT_MARK = re.compile(r"\s*(?:\.\.\.|…|\*\*\*|[\[(<][^\])>]{0,40}(?:trunc|omit|snip|cut|more|\.\.\.|…))")
 _MARK_BEFORE = re.compile(r"(?:\.\.\.|…|\*\*\*|[\])>])\s*\Z")
-_ANCHOR = 4
+ANCHOR = 4
 _CONTEXT = 8
 
 
@@ -37,11 +37,11 @@ class Known:
         """`before` and `after` are the text around it. One that `spreads` is masked in any company."""
         self.secret, self.mask, self.spreads = secret, mask, spreads
         self._before, self._after = before[-_CONTEXT:], after[:_CONTEXT]
-        last = len(secret) - _ANCHOR
+        last = len(secret) - ANCHOR
         # Each is a text to look for, and the place in the secret at which it starts.
         self._anchors: list[tuple[str, int]] = []
         if spreads:
-            self._anchors += [(secret[:_ANCHOR], 0), (secret[last:], last)]
+            self._anchors += [(secret[:ANCHOR], 0), (secret[last:], last)]
             self._anchors += [(secret[at : at + 6], at) for at in range(6, last - 4, max(8, last // 5))]
         if len(self._before) >= 3:
             self._anchors.append((self._before + secret[0], -len(self._before)))
@@ -51,6 +51,7 @@ class Known:
             (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]) for text, _ in self._anchors
         )
         self._cues = tuple({spelling for group in spellings for spelling in group})
+        self.grams = tuple({cue[:ANCHOR] for cue in self._cues})
 
     def may_be_in(self, text: str) -> bool:
         """The text may be JSON."""
@@ -88,5 +89,5 @@ class Known:
         plain = is_words(piece.strip(" _.-")) or piece.isdigit()
         at_a_cut = (cut_after and start == 0) or (cut_before and end == len(self.secret))
         return (len(piece) >= 8 and not plain) or (
-            at_a_cut and len(piece) >= _ANCHOR and (len(self.secret) >= 16 or not plain)
+            at_a_cut and len(piece) >= ANCHOR and (len(self.secret) >= 16 or not plain)
         )

@@ -3,19 +3,18 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from handoff_trace.record.privacy import patterns
-from handoff_trace.record.privacy.known import CUT_MARK, Known, Patch, mask_of
+from handoff_trace.record.privacy.known import ANCHOR, CUT_MARK, Known, Patch, mask_of
 from handoff_trace.record.privacy.patterns import Range
 
 # A regular expression, whose first group or else whole match is a secret; or a function that returns a text's secrets.
 Rule = str | re.Pattern[str] | Callable[[str], Iterable[str] | str | None]
 
 MOST_KNOWN = 256
-# Past this many characters times secrets, a text is searched for the latest secrets only.
-_SEARCH_BUDGET = 2**25
+# Past this many secrets, indexing a text once is quicker than searching it for each.
+_FEW = 16
 _ENVIRONMENT_NAME = re.compile(r"(?:API_?KEY|ACCESS_KEY|SECRET|SECRET_KEY|TOKEN|PASSWORD)\Z", re.IGNORECASE)
 
 
@@ -34,8 +33,11 @@ class Masker:
                 self.learn(value, (0, len(value)))
 
     def suspects(self, text: str) -> list[Known]:
-        latest = islice(reversed(self.known.values()), max(8, _SEARCH_BUDGET // (len(text) + 1)))
-        return [known for known in latest if known.may_be_in(text)]
+        """The known secrets of which the text, which may be JSON, may hold a part."""
+        if len(self.known) <= _FEW:
+            return [known for known in self.known.values() if known.may_be_in(text)]
+        grams = {text[at : at + ANCHOR] for at in range(len(text))}
+        return [known for known in self.known.values() if not grams.isdisjoint(known.grams) and known.may_be_in(text)]
 
     def value(self, value: Any, suspects: Sequence[Known], sure: bool | None = None) -> Any:
         """`sure` is what `secret_name` says of the name that the value stands under."""
