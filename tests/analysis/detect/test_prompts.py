@@ -118,6 +118,8 @@ FIELDS = f"Summary: the tank needs cleaning soon.\nRisks: {OTHER}\nOwner: the ni
         (PLAN, PLAN.replace("Then measure the sediment depth at three points", "Then measure it")),
         (PLAN, "\n".join(f"{n}: {line}" for n, line in enumerate(PLAN.split(". ")))),
         (PLAN, "\n".join(reversed(PLAN.split(". ")))),
+        (PLAN + "\n\nLet me know if you need anything else!", f"Plan: {PLAN}\nGo."),
+        ("Sure! I can help with that.\n\n" + PLAN, f"Plan: {PLAN}\nGo."),
         (PLAN + "\nTERMINATE", f"Plan: {PLAN}\nGo."),
         ("Certainly, here is the plan that you asked for:\n\n" + PLAN, f"Plan: {PLAN}"),
         (f"<think>\n{OTHER}\n</think>\n{PLAN}", f"Plan: {PLAN}"),
@@ -179,6 +181,22 @@ def test_chunks_are_not_cuts(size, overlap, one_step, text):
     for group in [prompts] if one_step else [[prompt] for prompt in prompts]:
         trace.step("summarise", prompts=group)
     assert trace.findings() == []
+
+
+@pytest.mark.parametrize("parts", [[DOCS[n:] for n in range(5)], [DOCS[:n] for n in range(1, 6)]])
+@pytest.mark.parametrize("shape", [list, "\n".join])
+def test_a_loop_that_works_through_a_list_or_text_is_not_cutting_it(parts, shape):
+    trace = Builder().step("plan", {}, shape(DOCS))
+    for part in parts:
+        trace.step("act", {"items": shape(part)}, "done", prompts=["Items:\n" + "\n".join(part)])
+    assert trace.findings() == []
+
+
+def test_a_loop_that_cuts_in_every_round_is_reported():
+    trace = Builder().step("plan", {}, PLAN)
+    for number in range(4):
+        trace.step("act", {"plan": PLAN}, prompts=[f"Round {number}: {PLAN[:70]}"])
+    assert trace.losses() == [("truncated", "plan", "act", 70)]
 
 
 def test_chunks_that_stop_early_are_a_cut():

@@ -21,7 +21,7 @@ _SENTENCE_END = re.compile(r"""[.!?。！？\n]["')*]*\s*\Z""")
 _INFLECTION = re.compile(r"(?:s|es|d|ed|ing|ly|er)\b")
 _JSON_VALUE = re.compile(r"""(?:["']\s*:\s*|[=\[]|["'],\s*)["']\Z""")
 # The fewest characters that count as a cut, by what speaks for one.
-_SPLIT, _SENTENCE, _PHRASE, _IN_PROSE = 18, 25, 40, 100
+_SPLIT, _SENTENCE, _PHRASE, _LABELLED, _IN_PROSE, _QUOTED = 18, 25, 40, 50, 70, 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,10 +138,12 @@ def _evidence(kept: int, lost: int, at_sentence: bool, apart: bool, lead: str) -
     """What speaks for a cut between two words. `apart`: the other text does not run on from it."""
     if lost < 20:
         return None
-    if not at_sentence and _is_round(kept) and kept >= (30 if apart else _IN_PROSE // 2) and _BREAK_LAST.search(lead):
+    introduced = bool(_BREAK_LAST.search(lead))
+    if not at_sentence and _is_round(kept) and kept >= (30, 50, 100)[2 - apart - introduced]:
         return "measured"
     quoted = lead.endswith(('"', "'", "“", "«")) and not lead.endswith('"""') and not _JSON_VALUE.search(lead)
-    if (quoted or not _BREAK_LAST.search(lead)) and kept < _IN_PROSE:
+    labelled = quoted and lead[:-1].rstrip().endswith(":")
+    if kept < (_LABELLED if labelled else _QUOTED if quoted else 0 if introduced else _IN_PROSE):
         return None
     least = _SENTENCE if at_sentence and apart else _PHRASE
     return "plausible" if (at_sentence or apart) and kept >= least else None

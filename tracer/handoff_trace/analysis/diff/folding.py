@@ -15,6 +15,8 @@ _ESCAPE = re.compile(
     r"""\\{1,8}(u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|x[0-9a-fA-F]{2}|[nrt"'])"""
     r"|&(?:amp|lt|gt|quot|apos|#\d{2,6}|#x[0-9a-fA-F]{2,5});"
 )
+# Listing a text's pairs of words costs about as much as this many searches of it.
+_PATIENCE = 200
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -60,7 +62,7 @@ class Haystack:
 
     def __init__(self, folded: Iterable[Folded]) -> None:
         self.texts = list(dict.fromkeys(folded))
-        self._resume = self._misses = 0
+        self._resume = self._missed = 0
 
     def holds(self, words: str) -> bool:
         """Whether these whole words appear in a row."""
@@ -70,18 +72,23 @@ class Haystack:
             return True
         # Looking for each item of a long list must not read a long prompt once per item. Items that are there come
         # in order, so the search resumes; after many misses, absent ones are told by their pairs of words.
-        if self._misses > 50 and not self._pairs.issuperset(_pairs(words)):
+        if self._missed > _PATIENCE and not self._pairs.issuperset(_pairs(words)):
             return False
         place = self._joined.find(f" {words} ", self._resume)
         if place < 0 and self._resume:
             place = self._joined.find(f" {words} ", 0, self._resume + len(words) + 2)
         self._resume = max(place, 0)
-        self._misses += place < 0
+        self._missed += place < 0
         return place >= 0
 
     def contains(self, fragment: str) -> bool:
         """Whether a stretch of folded text appears, even if it starts or ends inside a word."""
-        return fragment in self._joined
+        inner = fragment.partition(" ")[2].rpartition(" ")[0] if self._missed > _PATIENCE else ""
+        if inner and not self._pairs.issuperset(_pairs(inner)):
+            return False
+        found = fragment in self._joined
+        self._missed += not found
+        return found
 
     @cached_property
     def _whole(self) -> set[str]:

@@ -7,6 +7,10 @@ _HEADING = re.compile(r"\s*(?:#+ |\*\*|(?:title|subject|headline):)", re.IGNOREC
 _LABEL = re.compile(r"^[ \t]*(?:[*#]* ?[^\W\d_][^\W\d]*(?: [^\W\d]+){0,2}\**:|#+ |<\w+>)", re.MULTILINE)
 _WRAPPER_END = re.compile(r"(?:```\w*|</?\w+>|(?:answer|result|verdict|output)\**:\**)\s*\Z", re.IGNORECASE)
 _WRAPPER_START = re.compile(r"\s*(?:```|</?\w+>)")
+_GREETING = re.compile(
+    r"\s*(?:sure|certainly|of course|okay|absolutely|great|here(?: is|'s| are))\b.{0,120}\n\s*\Z", re.I
+)
+_FAREWELL = re.compile(r"\W*\n\s*(?:let me know|(?:i )?hope th|feel free|(?:best|kind) regards)[\s\S]{0,120}\Z", re.I)
 # A field of more than this is a body of text in its own right; the bound also keeps the checks cheap.
 _LONGEST = 20_000
 
@@ -18,9 +22,11 @@ def is_picked(text: str, start: int, end: int) -> bool:
     if _WRAPPER_END.search(before) and (not after.strip() or _WRAPPER_START.match(after.lstrip("."))):
         return True
     if start == 0:
-        return _is_title(kept, after) or _is_first_field(kept, after)
+        return bool(_FAREWELL.match(after)) or _is_title(kept, after) or _is_first_field(kept, after)
     if after.strip():
         return False
+    if start < 200 and _GREETING.match(before):
+        return True
     # A model's "Here is the plan:" before the plan, or a title before the body.
     if (
         start < 120

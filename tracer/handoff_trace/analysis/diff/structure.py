@@ -77,6 +77,11 @@ def _changes(path: Path, produced: Payload, seen: Payload) -> Iterator[Change]:
 
 
 def _list_changes(path: Path, produced: list[Payload], seen: list[Payload]) -> Iterator[Change]:
+    if len(produced) == len(seen) and (has_unknown(produced) or has_unknown(seen)):
+        # An unknown item cannot be recognised, so it is taken to have kept its place.
+        for place, pair in enumerate(zip(produced, seen, strict=True)):
+            yield from _changes((*path, place), *pair)
+        return
     old, new = (list(map(fingerprint, side)) for side in (produced, seen))
     if len(new) < len(old) and new in (old[: len(new)], old[len(old) - len(new) :]):
         if sum(map(is_unknown, produced)) - sum(map(is_unknown, seen)) < len(old) - len(new):

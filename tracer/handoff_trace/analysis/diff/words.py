@@ -12,7 +12,8 @@ from handoff_trace.analysis.diff.cuts import find_cut
 _TOKEN = re.compile(r"[^\W\u2e80-\u9fff]+|\s+|.", re.DOTALL)
 # Aligning costs about tokens × edits; past this the changed stretch is shown as replaced whole.
 _BUDGET = 10**9
-_MOST_TOKENS = 10**6
+_LONGEST = 2_000_000
+_STRETCH, _ANCHOR = 20_000, 48
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,24 @@ def _at_word_edge(shared: str) -> int:
 
 
 def _align(old: str, new: str) -> list[tuple[str, str]]:
-    if not old or not new or max(len(old), len(new)) > 4 * _MOST_TOKENS:
+    """Long texts are aligned a stretch at a time, between places that both have, which bounds time and memory."""
+    pairs: list[tuple[str, str]] = []
+    left = right = 0
+    place = _STRETCH
+    while place + _STRETCH < len(old):
+        start = old.find(" ", place, place + 200) + 1 or place
+        anchor, reach = old[start : start + _ANCHOR], right + (start - left) + 10 * _STRETCH
+        first = right + max(start - left - 10 * _STRETCH, 0)
+        found = new.find(anchor, first, reach)
+        if found >= 0 and new.find(anchor, found + 1, reach) < 0:
+            pairs += _align_words(old[left:start], new[right:found])
+            left, right = start, found
+        place = start + _STRETCH
+    return pairs + _align_words(old[left:], new[right:])
+
+
+def _align_words(old: str, new: str) -> list[tuple[str, str]]:
+    if not old or not new or old == new or max(len(old), len(new)) > _LONGEST:
         return [(old, new)]
     left, right = _TOKEN.findall(old), _TOKEN.findall(new)
     longest = max(len(left), len(right))

@@ -31,6 +31,7 @@ class Arguments:
         self._values: dict[str, Origin] = {}
         # A list by each of its items, and a mapping by each of its entries.
         self._containers: dict[tuple[str | None, str], Origin] = {}
+        self._items: dict[Origin, set[str]] = {}
         self._makers: Counter[str] = Counter()
         # The latest output under each parent.
         self._previous: dict[str | None, Origin] = {}
@@ -94,22 +95,22 @@ class Arguments:
         marks = list(map(fingerprint, items))
         owners = [self._containers.get((None, mark)) for mark in marks]
         for owner in list(dict.fromkeys(filter(None, owners)))[:_MOST_LINKS]:
-            own = set(map(fingerprint, owner.write.value))
+            if owner not in self._items:
+                self._items[owner] = set(map(fingerprint, owner.write.value))
+            own, whole = self._items[owner], owner.write.value
             shared = [mark for mark in marks if mark in own]
             if sum(map(len, shared)) >= _TELLING or (owner is previous and len(shared) == len(marks) > 1):
                 # Items that another step made are that step's handoff.
-                yield owner, [i for i, m, o in zip(items, marks, owners, strict=True) if m in own or o is None]
+                seen = [i for i, m, o in zip(items, marks, owners, strict=True) if m in own or o is None]
+                is_batch = len(set(shared)) == len(seen) and whole[0] not in seen and whole[-1] not in seen
+                yield _narrowed(owner, seen) if is_batch else owner, seen
         # One result from each of several steps, gathered into a list.
         gathered = (
             self._values.get(m) for m, owner in zip(marks, owners, strict=True) if not owner and len(m) >= _TELLING
         )
         for output, count in Counter(filter(None, gathered)).items():
             value = output.write.value
-            yield (
-                (output, value)
-                if count == 1
-                else (replace(output, write=replace(output.write, value=[value])), [value] * count)
-            )
+            yield (output, value) if count == 1 else (_narrowed(output, [value]), [value] * count)
 
     def _mapping(self, mapping: dict[str, Payload], previous: Origin | None) -> Origin | None:
         """The earlier mapping that agrees with this one in more than it differs."""
@@ -154,6 +155,9 @@ class Arguments:
         # Every step may be given the run's input; that is a handoff only where some of it is lost.
         if write.producer is None and not any(finding.is_loss for finding in findings):
             return
+        # A batch or a selection was meant to hold only its own items.
+        if not findings and isinstance(seen, list) and isinstance(write.value, list) and len(seen) < len(write.value):
+            write = replace(write, value=seen)
         self._ledger.add(
             Handoff(
                 id=f"{step.id}:{output.node.id}:{output.key or ''}",
@@ -184,14 +188,16 @@ class Arguments:
             lost = produced[len(seen) :] if produced[: len(seen)] == seen else produced[: -len(seen)]
             sources = self._receivers.sources
             kept, missing = item_words(seen, sources), item_words(lost, sources)
-            return (
-                not holds(given, lost) and not holds(given, produced) and not arrived_elsewhere(kept, missing, receiver)
-            )
+            return not all(map(receiver.haystack.holds, missing)) and not arrived_elsewhere(kept, missing, receiver)
         # Cut texts are found, and told from chunks, by their words.
         return False
 
     def _is_inside(self, output: Origin, node: Node) -> bool:
         return any(ancestor is node for ancestor in self._receivers.trace.ancestors(output.node))
+
+
+def _narrowed(output: Origin, value: Payload) -> Origin:
+    return replace(output, write=replace(output.write, value=value))
 
 
 def _entries(value: Payload) -> Iterable[tuple[str | None, Payload]]:

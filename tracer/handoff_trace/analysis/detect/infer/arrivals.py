@@ -121,7 +121,8 @@ class Arrivals:
                 call_id=receiver.node.id if prompted else None,
                 source=receiver.node.source or receiver.consumer.source,
                 inferred=True,
-            )
+            ),
+            into_step=not prompted,
         )
 
 

@@ -27,6 +27,10 @@ def rest_arrived(words: str, kept: Sequence[str], receiver: Receiver, text: Fold
         return False
     if _share(probes, [Haystack([text])]) >= 0.6:
         return True
+    # A loop that works through a text moves the edge in every round.
+    edge = probes[0] if words.startswith(kept[0]) else probes[-1]
+    if any(other.contains(longest) and _share([edge], [other]) for other in receiver.other_rounds()):
+        return True
     # Where the same part arrived again, with or without the rest, that is another copy and not another chunk.
     others = [other.haystack for other in near if not other.haystack.contains(longest)]
     return _share(probes, [receiver.everything, *others]) >= 0.9

@@ -27,12 +27,13 @@ class Ledger:
         for handoff in found:
             self.add(handoff)
 
-    def add(self, handoff: Handoff) -> str:
-        """Keep the handoff, under an id that is its own if no other has it."""
+    def add(self, handoff: Handoff, *, into_step: bool = True) -> str:
+        """Keep the handoff and give its id. `into_step` is False for one that only a single prompt shows."""
         if handoff.id in self.handoffs:
             handoff = replace(handoff, id=f"{handoff.id}:{len(self.handoffs)}")
         self.handoffs[handoff.id] = handoff
-        self._by_consumer.setdefault(handoff.consumer_id or "", []).append(handoff.id)
+        if into_step:
+            self._by_consumer.setdefault(handoff.consumer_id or "", []).append(handoff.id)
         if any(map(_explains_a_cut, handoff.findings)):
             self.report([write.value for write in handoff.writes], handoff.consumer, handoff.seen)
         return handoff.id

@@ -34,17 +34,16 @@ class ListCuts:
 
     def at(self, receiver: Receiver) -> Iterator[ListCut]:
         whole: set[str] = set()
-        partial = []
+        partial, holds = [], receiver.everything.holds
         for origin, path, items in self._candidates(receiver):
-            if (id(items), receiver.consumer.name) in self._judged:
-                whole.update(self._signatures_of(items))
-                continue
             signatures = self._signatures_of(items)
-            present = [receiver.everything.holds(signature) for signature in signatures]
-            if all(present):
+            # Only a list whose start or end is here needs all of its items looked for.
+            if not any(all(map(receiver.haystack.holds, end)) for end in (signatures[:2], signatures[-2:])):
+                continue
+            if (id(items), receiver.consumer.name) in self._judged or all(map(holds, signatures)):
                 whole.update(signatures)
-            elif any(map(receiver.haystack.holds, signatures[:1] + signatures[-1:])):
-                partial.append((origin, path, items, signatures, present))
+            else:
+                partial.append((origin, path, items, signatures, list(map(holds, signatures))))
         for origin, path, items, signatures, present in partial:
             count = sum(present)
             if count < 2 or not (all(present[:count]) or all(present[-count:])):
@@ -58,7 +57,7 @@ class ListCuts:
             whole.update(kept)
             writers = {source.origin.node.id for s in signatures if (source := self._sources.by_words.get(s))}
             # In a list that several steps added to, the producer is the one whose item is lost.
-            if maker := self._sources.by_words.get(lost[0]):
+            if origin.write.producer is None and (maker := self._sources.by_words.get(lost[0])):
                 origin = replace(origin, write=replace(maker.origin.write, value=origin.write.value))
             yield ListCut(origin, path, items, items[keep], is_history=not present[0] and len(writers) > 1)
 
@@ -91,10 +90,8 @@ class ListCuts:
 
     def _is_new(self, kept: list[str], lost: list[str], receiver: Receiver) -> bool:
         # An item that is there in part was cut itself, and is reported as a text.
-        if any(
-            len(words) > 60 and receiver.haystack.contains(words[:40]) and words[:40] not in kept[0]
-            for words in lost[-1:]
-        ):
+        opening = lost[-1][:40]
+        if len(lost[-1]) > 60 and receiver.haystack.contains(opening) and opening not in kept[0]:
             return False
         cut_here = receiver.given is not None and receiver.given.holds(lost[0])
         if any(report.consumer == receiver.consumer.name or not cut_here for report in self._ledger.reports(lost[0])):
@@ -117,7 +114,10 @@ def item_words(items: Sequence[Payload], sources: Sources) -> list[str]:
 
 
 def arrived_elsewhere(kept: Sequence[str], lost: Sequence[str], receiver: Receiver) -> bool:
-    """Whether the other items went to other batches."""
+    """Whether the other items went to other batches, or the list is one that a loop works through."""
+    for other in receiver.other_rounds():
+        if other.holds(kept[0]) and other.holds(kept[-1]) and (other.holds(lost[0]) or other.holds(lost[-1])):
+            return True
     near = receiver.neighbours(8 + 4 * len(lost) // len(kept))
     others: list[Haystack] = [r.haystack for r in near if not all(map(r.haystack.holds, (kept[0], kept[-1])))]
     sample = [*lost[:: max(len(lost) // _SAMPLE, 1)], lost[-1]]

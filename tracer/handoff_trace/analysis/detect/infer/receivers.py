@@ -43,6 +43,11 @@ class Receiver:
         place = self._place
         return self._peers[max(place - reach, 0) : place] + self._peers[place + 1 : place + 1 + reach]
 
+    def other_rounds(self) -> "list[Haystack]":
+        """What the consumer got in the nearby rounds of a loop; nothing unless it ran at least three times."""
+        rounds = [other.haystack for other in self.neighbours(12) if other.consumer.name == self.consumer.name]
+        return rounds if len(rounds) > 1 else []
+
     def following(self) -> "Iterator[Receiver]":
         return (self._peers[place] for place in range(self._place + 1, len(self._peers)))
 
