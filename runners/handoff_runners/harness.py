@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, redirect_stdout
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -152,9 +152,11 @@ def run_job(job: Job, source: Source, observer: Observer | None = None, variatio
     )
     clients = nullcontext() if job.pipeline.built_in else serving_own_clients()
     # One event loop serves every task, since an async client is tied to the loop that first used it.
-    with run, clients, closing(asyncio.Runner()) as loop, redirect_stdout(sys.stderr):
+    with run, clients, closing(asyncio.Runner()) as loop, ExitStack() as later:
         observer.started(run.id, job.run_name, len(attempts))
         variation.started(run.id)
+        # Only now, since a progress bar may just have replaced standard error in order to stay below what is printed.
+        later.enter_context(redirect_stdout(sys.stderr))
         attempt = _Attempts(job, source, observer, variation, loop)
         for task, repeat in attempts:
             try:

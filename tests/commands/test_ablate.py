@@ -224,6 +224,16 @@ def test_a_change_that_never_took_is_not_called_harmless(cli, run_own, store):
     assert (result.exit_code, "could not be made" in result.stdout, len(store.runs())) == (2, True, 1)
 
 
+def test_a_control_without_its_model_does_not_hold_up_the_other_arms(cli, run_own, server):
+    run_own("def go(text): return executor(planner(text)[:60])", count=1)
+    server.models.clear()
+    result = ablate(cli, "--arm", "control", "--arm", "skip:executor", "--yes")
+    assert ([arm["name"] for arm in result["arms"]], [u["name"] for u in result["untested"]]) == (
+        ["skip:executor"],
+        ["control"],
+    )
+
+
 def test_a_failing_client_stops_the_arm_and_is_not_scored(cli, run_own, server):
     run_own("llm = gpt\ndef go(text): return executor(planner(text)[:60])", count=2)
     server.in_turn(Raw(500, {"error": "down"}))

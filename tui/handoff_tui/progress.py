@@ -38,7 +38,7 @@ def can_ask() -> bool:
 class RunProgress(Observer):
     def __init__(self, *, approve_all: bool = False, quiet: bool = False) -> None:
         self._approve_all, self._quiet = approve_all, quiet
-        self._console = Console(stderr=True)
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar: Progress | None = None
         self._asking = threading.Lock()
         self._name, self._done, self._total = "", 0, 0

@@ -95,10 +95,17 @@ class Experiment:
         job = replace(job, name=f"{self.parent.info.name}/{arm.name}")
         traces = [each.trace for each in self.parent.analyses.values()]
         answering = frozenset(step.name for trace in traces for step in trace.steps if step.scores)
+        if arm.change == "control":
+            job = self._as_control(job)
+            try:
+                check_job(job, source)
+            except ServiceError as error:
+                self.untested.append(Untested(arm.name, f"The control agent needs the run's model on Ollama. {error}"))
+                return
         change = Change(arm, self._targets(arm), answering)
         try:
             with intervening(change):
-                run_job(self._as_control(job) if arm.change == "control" else job, source, observer, change)
+                run_job(job, source, observer, change)
         except NotRecorded:
             reason = _NEW_PROMPT
         except HandoffTraceError:

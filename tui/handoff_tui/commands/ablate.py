@@ -131,7 +131,7 @@ def _run_arms(
 ) -> None:
     info, recorded = experiment.parent.info, experiment.parent.info.replayed and not live
     calls = sum(map(experiment.calls_expected, experiment.pending))
-    cost = "no model is called" if recorded else f"up to about {counted(calls, 'new LLM call')}"
+    cost = "no new LLM call" if recorded or not calls else f"up to about {counted(calls, 'new LLM call')}"
     tasks = counted(len(experiment.parent.analyses), "task")
     say(f"{info.name} ({info.id}): {counted(len(experiment.pending), 'arm')} to run on {tasks}; {cost}.")
     if experiment.users_code:

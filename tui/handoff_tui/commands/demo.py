@@ -44,9 +44,6 @@ def command() -> None:
     if missing := [pipeline for pipeline in pipelines if not pipeline.installed]:
         say(f"\nLeft out: {', '.join(pipeline.name for pipeline in missing)}. To get them: {missing[0].install_hint}")
     say(f"\nThe recorded runs are in {store.folder}. Next:")
-    for words, purpose in (
-        (("check", "relay"), "prints the lost plan"),
-        (("ablate", ABLATED), "runs the other arms of the recorded ablation"),
-        (("exec",), "with `-- python app.py` traces a program of your own"),
-    ):
-        say(f"  {next_command(*words)} {purpose}")
+    say(f"  {next_command('check', 'relay')} prints the lost plan")
+    say(f"  {next_command('ablate', ABLATED)} runs the other arms of the recorded ablation")
+    say("  `handoff-trace exec -- python app.py` traces a program of your own")
