@@ -542,7 +542,66 @@ class TestOverwrites:
         assert found.step("legal").state["cached"]
 
 
+@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize(
+    ("key", "lost", "kept"),
+    [
+        ("verdict", "safe", "unsafe"),
+        ("verdict", "do not ship", "ship"),
+        ("verdict", "❌", "✅"),
+        ("verdict", ["safe"], ["unsafe"]),
+        ("status", "failing", "passing"),
+    ],
+)
+def test_a_verdict_is_lost_however_like_the_other_it_looks(parallel, key, lost, kept):
+    state = schema(**{key: Annotated[type(lost), lambda old, new: new]}, n=Annotated[int, operator.add], out=str)
+    writers = {"a": {key: lost, "n": 1}, "b": {key: kept}}
+    graph = fan(state, writers, act=reads(key)) if parallel else chain(state, **writers, act=reads(key))
+    assert trace(graph).losses == {("merge_lost" if parallel else "overwritten", key, "a", "act")}
+
+
+def test_the_callers_question_is_replaced_unread():
+    graph = chain(schema(q=str, out=str), rewrite={"q": "timetable"}, act=reads("q"))
+    assert trace(graph, {"q": "Is the ferry running today?"}).losses == {("overwritten", "q", None, "act")}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda s: {"messages": [AIMessage(f"Stew for {len(s['messages'])}")]},
+        lambda s: {"messages": [HumanMessage(s["messages"][-1].content.upper())]},
+    ],
+)
+def test_a_reply_takes_the_place_of_the_conversation_that_it_answers(reply):
+    given = {"messages": [HumanMessage("No nuts."), AIMessage("Noted."), HumanMessage("Dinner?")]}
+    graph = chain(schema(messages=list, out=str), reply=reply, act=reads("messages"))
+    assert trace(graph, given).losses == {("overwritten", "messages", None, "act")}
+
+
 class TestMutation:
+    def test_a_node_pops_an_item_that_the_next_one_needs(self):
+        peek = lambda s: {"n": len(s["faults"].pop())}  # noqa: E731
+        state = schema(faults=list, n=int, out=str)
+        graph = chain(state, a={"faults": ["roof", "damp"]}, peek=peek, act=reads("faults"))
+        assert trace(graph).losses == {("mutated_in_place", "faults", "a", "act")}
+
+    def test_a_node_cuts_a_shared_record(self):
+        def preview(state):
+            state["doc"]["body"] = state["doc"]["body"][:50]
+
+        graph = chain(schema(doc=dict, out=str), a={"doc": {"body": TEXT}}, preview=preview, act=reads("doc"))
+        assert trace(graph).losses == {("truncated", "doc.body", "a", "act")}
+
+    def test_a_router_appends_to_its_own_copy_of_a_list(self):
+        builder = wire(schema(log=Added, out=str), {"a": {"log": ["x"]}}).add_node("act", reads("log"))
+        graph = builder.add_conditional_edges("a", lambda s: s["log"].append("routed") or "act").compile()
+        assert trace(graph).losses == {("mutated_in_place", "log", "a", "act")}
+
+    def test_a_router_assigns_to_a_model(self):
+        builder = wire(Order, {"a": {"verdict": "no"}}).add_node("act", lambda s: {"out": s.plan})
+        graph = builder.add_conditional_edges("a", lambda s: setattr(s, "plan", TEXT) or "act").compile()
+        assert trace(graph).losses == {("mutated_in_place", "plan", "a", "act")}
+
     def test_an_assignment_to_the_state_is_lost(self):
         def planner(state):
             state["plan"] = TEXT

@@ -360,7 +360,34 @@ class TestNarrowOnPurpose:
         assert silent(graph).findings == []
 
 
+def test_a_key_that_is_kept_from_a_node_with_unknown_reads_is_a_note():
+    child = chain(schema("Child", out=str), act=lambda s: {"out": json.dumps(s)})
+    found = silent(chain(schema(plan=str, out=str), planner={"plan": TEXT}, team=child), {"out": ""})
+    assert found.notes == {("dropped", "plan", "planner", "act")}
+
+
+def test_a_history_of_plain_lines_is_trimmed():
+    graph = chain(schema(history=list, out=str), trim=lambda s: {"history": s["history"][-2:]}, act=reads("history"))
+    silent(graph, {"history": [f"line {n}" for n in range(6)]})
+
+
+def test_an_assistant_summarises_the_conversation():
+    summarise = lambda s: {"m": [AIMessage(f"In {len(s['m'])} turns they asked for stew")]}  # noqa: E731
+    silent(chain(schema(m=list, out=str), summarise=summarise, act=reads("m")), {"m": CHAT[:-1]})
+
+
 class TestInPlace:
+    @pytest.mark.parametrize("given", [{"log": ["x"]}, {}])
+    def test_a_routers_append_reaches_a_shared_list(self, given):
+        builder = wire(schema(log=list, out=str), {"a": {} if given else {"log": ["x"]}}).add_node("act", reads("log"))
+        graph = builder.add_conditional_edges("a", lambda s: s["log"].append("routed") or "act").compile()
+        found = silent(graph, given)
+        assert (found.findings, found.step("act").input) == ([], {"log": ["x", "routed"]})
+
+    def test_a_queue_is_worked_through_in_place(self):
+        work = lambda s: {"n": [len(s["todo"].pop())]}  # noqa: E731
+        silent(looping(schema(todo=list, n=Added), "work", work, lambda s: s["todo"]), {"todo": ["a1", "b2", "c3"]})
+
     def test_a_node_changes_the_state_and_returns_it(self):
         def add(state):
             state["log"].append(len(state["log"]))

@@ -170,7 +170,8 @@ def values_since(before: Mapping[str, Payload], now: Mapping[str, Payload]) -> V
 
 def to_record(state: Any) -> dict[str, Any]:
     record = {}
-    for name, default in _defaults(type(state)):
+    kind: Any = type(state)
+    for name, default in _defaults(kind):
         value = getattr(state, name)
         if value is not default and value != default:
             if type(value) is tuple:

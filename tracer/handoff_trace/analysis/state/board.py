@@ -26,6 +26,7 @@ class Board:
         self.actors: dict[str, Actor] = {}
         # The keys that this graph's nodes write at any time.
         self.written: set[str] = set()
+        self._doubted: set[str] = set()
         # By node name and key, the parts that it was last given.
         self._given: dict[tuple[str | None, str], tuple[Part, ...]] = {}
 
@@ -51,6 +52,8 @@ class Board:
                 self._receipt(node, actor, key, cell, time)
             if key in actor.asked and not (node.state.sent and key in given):
                 self.ledger.report(self._missed(node, actor, key, cell))
+        if actor.unknown and actor.source and not node.state.sent:
+            self.ledger.report(self._perhaps_missed(node, actor, cells))
         for key, place in node.state.picks if not actor.unknown else ():
             self.ledger.report(self._passed_over(actor, key, cells.get(key, EMPTY), place))
         return cells
@@ -134,6 +137,18 @@ class Board:
         if nothing and not own and key in self.channels and key not in self.written:
             yield from self._misnamed(actor, key)
 
+    def _perhaps_missed(self, node: GraphNode, actor: Actor, got: dict[str, Cell]) -> Iterator[Incident]:
+        """Keys that a schema kept from a node whose reads are unknown."""
+        around = self.outer[0].cells if self.outer and self.outer[1].state.is_graph else {}
+        for key in sorted((around.keys() | self.cells.keys()) - actor.asked - self._doubted):
+            held = self.cells.get(key, EMPTY)
+            if got.get(key, EMPTY).parts or (key in self.channels and self.channels[key].kind == "other"):
+                continue
+            for stray in [self._withheld(node, actor, key, held)] if held.parts else self.strays_for(key):
+                if not stray.notable and not is_blank(stray.part.value):
+                    self._doubted.add(key)
+                    yield stray.incident("no", actor, effect="used its whole state, so it may have needed it.")
+
     def _misnamed(self, actor: Actor, key: str) -> Iterator[Incident]:
         """A node's whole output was dropped, and a later one finds empty a key that nothing ever writes."""
         for stray in self.strays:
@@ -169,7 +184,7 @@ class Board:
                     message=f"{listed(p.actor.label for p in cell.batch)} each added to `{key}`. {actor.label} takes "
                     f"only `{key}[{place}]`, which is {used.actor.label}'s, and ignores {part.actor.label}'s.",
                     fix=f"Let {actor.label} reconcile every item: their order says nothing of their merit.",
-                    boundary=channel and boundary_of(channel),
+                    boundary=boundary_of(channel) if channel else None,
                     consumer=actor,
                 )
 

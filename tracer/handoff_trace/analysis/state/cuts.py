@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from handoff_trace.analysis.diff import Change, Cut, compare, find_cut, format_path, holds
-from handoff_trace.analysis.diff.values import is_conversation, texts
+from handoff_trace.analysis.diff.values import texts
+from handoff_trace.analysis.state.harm import is_history
 from handoff_trace.analysis.state.ledger import Actor, Harm, Incident, Part
 from handoff_trace.analysis.state.values import mark, owner
 from handoff_trace.spans.masks import is_alnum
@@ -87,8 +88,8 @@ def _harm(change: Change, cutter: Actor, key: str) -> Harm | None:
     elsewhere = [value for name, value in cutter.wrote.items() if name != key]
     if not gone or all(holds(elsewhere, item) for item in gone):
         return None
-    if is_conversation(old):
-        return "no" if at + len(new) == len(old) or len(gone) == 1 else "if_read"
+    if is_history(key, old) and at + len(new) == len(old):
+        return "no"
     # With no limit in its code, the node worked a queue, or ran a filter that happened to fall this way.
     if not cutter.caps:
         return None if len(old) - len(new) == 1 else "no"

@@ -14,8 +14,10 @@ from handoff_trace.spans.state import Channel
 _DISTINCTIVE = 20
 
 
-def duplicated(channel: Channel, old: Cell, writings: Sequence[Writing], after: Payload) -> Iterator[Incident]:
-    everyone = [*old.parts, *(part for writing in writings for part in writing.parts if part not in old.parts)]
+def duplicated(
+    channel: Channel, old: Cell, writings: Sequence[Writing], fresh: Sequence[Part], after: Payload
+) -> Iterator[Incident]:
+    everyone = [*old.parts, *fresh]
     for writing in writings:
         if again := _returned_again(channel.name, old, writing, writings, after):
             who = writing.actor.label
@@ -41,7 +43,7 @@ def _returned_again(key: str, old: Cell, writing: Writing, writings: Sequence[Wr
     if not old.parts or is_blank(before) or not before or writing.forced:
         return []
     # A resumed subgraph's values come from its own checkpoint, so they are known by age and not by identity.
-    carried = any(part in old.parts or part.actor.earlier for part in writing.parts)
+    carried = writing.parts[0].actor.earlier or not set(old.parts).isdisjoint(writing.parts)
     copied = carried or (actor.echoes and value == before)
     if not (copied or (actor.may_have_read(key) and not writing.from_graph) or actor.name is None):
         return []

@@ -26,8 +26,8 @@ def build_handoffs(graph: Graph, ledger: Ledger, earlier: Sequence[Handoff]) -> 
             faulty[place] = Handoff(
                 id=f"{graph.step.id}:{len(faulty)}",
                 writes=_writes(incident.writes),
-                consumer=consumer and consumer.name,
-                consumer_id=consumer and consumer.span_id,
+                consumer=consumer.name if consumer else None,
+                consumer_id=consumer.span_id if consumer else None,
                 key=incident.key,
                 seen=incident.seen,
                 boundary=incident.boundary,
@@ -100,7 +100,8 @@ def _cut_copies(ledger: Ledger) -> Iterator[Incident]:
 
 
 def _finding(incident: Incident, consumer: Actor | None, graph: Graph) -> Finding:
-    asked = consumer is not None and incident.key in consumer.asked
+    # A node that shortens a value and is itself the next to read it is working through a queue.
+    asked = consumer is not None and incident.key in consumer.asked and consumer.name != incident.boundary
     loss = incident.harm == "yes" or (incident.harm == "if_read" and asked)
     effect = f" {consumer.label} {incident.effect}" if consumer and incident.effect else ""
     if loss and graph.step.status == "open":
@@ -110,7 +111,7 @@ def _finding(incident: Incident, consumer: Actor | None, graph: Graph) -> Findin
         severity="loss" if loss else "note",
         key=incident.path or incident.key,
         producer=incident.part.actor.name,
-        consumer=consumer and consumer.name,
+        consumer=consumer.name if consumer else None,
         headline=incident.headline,
         message=incident.message + effect,
         fix=incident.fix,

@@ -18,10 +18,12 @@ _PROGRESS_KEY = re.compile(
     r"|timestamp|heartbeat|elapsed|at)(?:$|[_.])",
     re.IGNORECASE,
 )
-_BAD_NEWS = re.compile(r"fail|error|reject|block|denied|invalid|unsafe|abort|escalat|flagged|hold", re.IGNORECASE)
+_BAD_NEWS = re.compile(r"(?i)fail|error|reject|block|denied|invalid|unsafe|abort|escalat|flagged|hold|warn|missing")
+_ABSENCE = re.compile(r"[(\[<]|(?:no|not|nothing|a?waiting|to be|default|sorry|placeholder|todo)\b", re.IGNORECASE)
+_HISTORY_KEY = re.compile(r"messages|history|conversation|chat|turns|dialog|transcript|window|memory", re.IGNORECASE)
 _STAND_IN = re.compile(
-    r"[-\s.?_(\[<]*(?:pending|unknown|unset|undecided|none|null|n/?a|todo|tb[dc]|new|init\w*|start\w*|queued|running|default"
-    r"|in.progress|placeholder.*|(?:no|not|nothing) .*yet)?[-\s.?_)\]>]*",
+    r"[-\s.?_(\[<]*(?:pending|unknown|unset|undecided|none|null|n/?a|todo|tb[dc]|new|init\w*|start\w*|queued|running"
+    r"|default|in.progress|placeholder.*|(?:no|not|nothing) .*yet)?[-\s.?_)\]>]*",
     re.IGNORECASE,
 )
 
@@ -32,6 +34,9 @@ def vanished(key: str, part: Part, piece: Payload) -> Harm:
         return "no"
     if actor.name is None:
         # Callers fill a state with defaults for the nodes to replace.
+        if isinstance(piece, str):
+            real = (len(piece.split()) > 3 or len(piece) >= _SUBSTANTIAL) and not _ABSENCE.match(piece)
+            return "if_read" if real and not _PROGRESS_KEY.search(key) else "no"
         least = _SUBSTANTIAL // 3 if isinstance(piece, list) else _SUBSTANTIAL
         return "if_read" if is_conversation(piece) or text_length(piece) >= least else "no"
     root = re.split(r"[.\[]", key)[0]
@@ -43,9 +48,16 @@ def vanished(key: str, part: Part, piece: Payload) -> Harm:
         return "no"
     if _PROGRESS_KEY.search(key) or piece == actor.name:
         ongoing = isinstance(piece, str) and (piece == actor.name or re.match(r"\w+ing\b", piece))
-        weighty = isinstance(piece, str) and (len(piece) >= _SUBSTANTIAL or _BAD_NEWS.search(piece))
+        if isinstance(piece, str) and _BAD_NEWS.search(piece):
+            return "if_read"
+        weighty = text_length(piece) >= _SUBSTANTIAL
         return "no" if ongoing or is_number(piece) or (others and not weighty) else "if_read"
     return "if_read" if others and text_length(piece) < _SUBSTANTIAL else "yes"
+
+
+def is_history(key: str, items: Payload) -> bool:
+    """Whether a list is of the sort that programs keep only the latest of."""
+    return is_conversation(items) or bool(_HISTORY_KEY.search(key))
 
 
 def is_stand_in(value: Payload) -> bool:

@@ -23,6 +23,8 @@ class Actor:
     # It returned all that it was given, as `{**state}` does.
     echoes: bool = False
     caps: bool = False
+    # The keys of which it takes one item only.
+    picks: frozenset[str] = frozenset()
     source: str | None = None
     # It ran before the checkpoint that this run began from.
     earlier: bool = False

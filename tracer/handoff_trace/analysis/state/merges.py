@@ -6,7 +6,7 @@ from itertools import pairwise
 from handoff_trace.analysis.diff import format_path, holds
 from handoff_trace.analysis.diff.values import is_message
 from handoff_trace.analysis.state.duplicates import duplicated
-from handoff_trace.analysis.state.harm import vanished
+from handoff_trace.analysis.state.harm import is_history, vanished
 from handoff_trace.analysis.state.ledger import Cell, Harm, Incident, Ledger, Part, Writing
 from handoff_trace.analysis.state.overwrites import replaced
 from handoff_trace.analysis.state.survival import Missing, is_computed, missing
@@ -19,12 +19,13 @@ from handoff_trace.spans.state import BY_POSITION, Channel
 
 def fold(channel: Channel, old: Cell, writings: Sequence[Writing], after: Payload, ledger: Ledger) -> Cell:
     last = writings[-1]
-    fresh = tuple(dict.fromkeys(part for writing in writings for part in writing.parts if part not in old.parts))
+    held = set(old.parts)
+    fresh = tuple(dict.fromkeys(part for writing in writings for part in writing.parts if part not in held))
     if channel.kind == "other":
         return Cell(after, fresh)
     if channel.kind == "reducer" and (is_unknown(after) or is_unknown(old.value)) and old.parts:
         return Cell(after, old.parts + fresh)
-    if channel.kind == "reducer" and (doubled := list(duplicated(channel, old, writings, after))):
+    if channel.kind == "reducer" and (doubled := list(duplicated(channel, old, writings, fresh, after))):
         ledger.report(doubled)
         return Cell(after, old.parts + fresh)
     emptied = is_blank(last.value) and is_blank(after)
@@ -76,8 +77,9 @@ class _Merge:
     def incidents(self) -> Iterator[Incident]:
         channel, old, after = self._channel, self._old, self._after
         lost: dict[Part, list[Missing]] = {}
+        fresh = set(self._fresh)
         for writing in self._writings:
-            if own := [part for part in writing.parts if part in self._fresh]:
+            if own := [part for part in writing.parts if part in fresh]:
                 for gap in missing(channel, writing.value, after, self._inputs):
                     # A node that hands back the value it was given has written nothing of its own.
                     if not (writing.actor.echoes or writing.from_graph) or not holds(old.value, gap.piece):
@@ -107,6 +109,8 @@ class _Merge:
             return None if not isinstance(gap.piece, str | dict) or not is_new else "no"
         if channel.rule not in BY_POSITION and (chat != (gap.how == "twin")) and gap.how in ("item", "twin"):
             # A window over a conversation, or records made unique by their identity.
+            return "no"
+        if gap.how == "item" and not is_new and is_history(channel.name, [gap.piece]):
             return "no"
         if gap.how == "item" and channel.rule == "compares" and not self._keeps_a_stretch():
             return "no"

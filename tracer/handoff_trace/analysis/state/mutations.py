@@ -1,9 +1,9 @@
 """A node changed an object of the state in place, and the graph holds that same object."""
 
 from handoff_trace.analysis.diff import holds
+from handoff_trace.analysis.state.cuts import cut_in_place
 from handoff_trace.analysis.state.ledger import Actor, Cell, Harm, Incident, Ledger, Part
 from handoff_trace.analysis.state.values import mark, owner
-from handoff_trace.analysis.state.wording import boundary_of
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.state import Channel
 
@@ -12,12 +12,12 @@ def leaked(channel: Channel, old: Cell, now: Payload, actor: Actor, ledger: Ledg
     key = channel.name
     added, removed = _difference(old.value, now)
     change = Part(actor, added or now)
-    if not added and not removed and _unordered(old.value) == _unordered(now) and channel.rule == "messages":
-        return Cell(now, old.parts)
     if key not in actor.wrote:
         gone = [piece for piece in removed if not holds(list(actor.wrote.values()), piece)]
-        # Taking one item off a list is how a queue is worked.
-        harmful = bool(old.parts) and len(gone) > (1 if isinstance(now, list) else 0)
+        harmful = bool(old.parts and gone)
+        if old.parts and not gone and (cut := cut_in_place(key, old.parts, old.value, now, actor)):
+            ledger.report([cut])
+            return Cell(now, old.parts)
         harm: Harm = "if_read" if harmful else "no"
         part = owner(old.parts, gone[0]) if harmful else change
         if harmful:
@@ -39,7 +39,8 @@ def leaked(channel: Channel, old: Cell, now: Payload, actor: Actor, ledger: Ledg
             message=message,
             effect="got what was left." if harmful else "",
             fix=f"Let {actor.label} work on a copy of `{key}`, and return what should change.",
-            boundary=boundary_of(channel),
+            boundary=actor.name,
+            source=actor.source,
         )
         ledger.report([incident])
     elif channel.kind == "plain":
@@ -59,7 +60,3 @@ def _difference(old: Payload, now: Payload) -> tuple[Payload, list[Payload]]:
     if isinstance(old, dict) and isinstance(now, dict):
         return {k: v for k, v in now.items() if k not in old or old[k] != v}, [old[k] for k in old if k not in now]
     return now, []
-
-
-def _unordered(value: Payload) -> list[str]:
-    return sorted(map(mark, value)) if isinstance(value, list) else []

@@ -158,6 +158,8 @@ class Replay:
             else:
                 lost = [part for node, part in changers if key not in part.actor.wrote and not node.state.sent]
                 fresh += [strays.not_returned(key, part) for part in lost]
+        for key in superstep.leaked.values.keys() & (board.cells.keys() - changes.keys()):
+            board.cells[key] = Cell(superstep.leaked.whole(key, board.cells[key].value), board.cells[key].parts)
         if superstep.refused:
             clashes = [key for key, many in writings.items() if len(many) > 1 and board.channels[key].kind == "plain"]
             ledger.report(refused(board.channels[key], writings[key]) for key in clashes)
@@ -174,7 +176,11 @@ class Replay:
             board.cells[key] = self._merged(key, old, writings[key], value)
             if board.cells[key].parts != old.parts and not is_blank(value):
                 self._retire([stray for stray in board.strays if key in (stray.key, stray.meant)])
-        board.strays += [stray for stray in fresh if not is_blank(stray.part.value)]
+        board.strays += [
+            stray
+            for stray in fresh
+            if not is_blank(stray.part.value) and stray.part.value != board.cells.get(stray.key, EMPTY).value
+        ]
 
     def _merged(self, key: str, old: Cell, writings: list[Writing], value: Payload) -> Cell:
         ledger, count = self._ledger, len(self._ledger.incidents)
@@ -229,6 +235,7 @@ def _actor(node: GraphNode, updates: Sequence[Update]) -> Actor:
         wrote=wrote,
         echoes=state.returned_state or (unknown and whole and not state.cached),
         caps=state.caps,
+        picks=frozenset(key for key, _ in state.picks),
         source=step.source,
     )
 

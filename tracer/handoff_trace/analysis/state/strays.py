@@ -32,7 +32,7 @@ class Stray:
     settled: bool = False
 
     def incident(self, harm: Harm, consumer: Actor | None, seen: Payload = UNRECORDED, effect: str = "") -> Incident:
-        self.settled = True
+        self.settled |= harm != "no" or consumer is None or self.key in consumer.asked
         return Incident(
             kind=self.kind,
             harm=harm,

@@ -7,7 +7,7 @@ from typing import Literal
 
 from handoff_trace.analysis.diff import find_cut, holds
 from handoff_trace.analysis.diff.values import Path, has_unknown, is_message
-from handoff_trace.analysis.state.values import extends, is_blank, is_number, is_removal, items_of, mark
+from handoff_trace.analysis.state.values import extends, is_blank, is_label, is_number, is_removal, items_of, mark
 from handoff_trace.spans.payload import Payload, is_unknown
 from handoff_trace.spans.state import BY_POSITION, Channel
 
@@ -59,7 +59,7 @@ def _missing(
                 yield from _missing(channel, (*path, key), item, after[key], [r[key] for r in rivals if key in r])
             elif not is_blank(item) and not any(r.get(key, True) is None for r in rivals):
                 yield Missing((*path, key), item, "key")
-    elif holds(after, value) or has_unknown(value):
+    elif (holds(after, value) and not (after in inputs and is_label(value))) or has_unknown(value):
         return
     elif after in inputs:
         by_position = channel.rule == "last" or (channel.rule == "union" and bool(path))
@@ -77,15 +77,17 @@ def _missing_items(
 ) -> Iterator[Missing]:
     if len(after) >= sum(map(len, inputs)):
         return
-    absent = [item for item in items if not is_removal(item) and not is_blank(item) and item not in after]
-    if not absent:
+    if after[: len(items)] == items or after[-len(items) :] == items:
         return
     marks = set(map(mark, after))
+    absent = [item for item in items if not is_removal(item) and not is_blank(item) and mark(item) not in marks]
+    if not absent:
+        return
     if after and not any(mark(item) in marks for other in inputs for item in other):
         # Nothing is left as it was written, so the reducer builds items of its own.
         return
     for item in absent:
-        if mark(item) not in marks and not holds(after, item) and not has_unknown(item):
+        if (is_label(item) or not holds(after, item)) and not has_unknown(item):
             yield Missing(path, item, "twin" if any(_same_identity(item, other) for other in after) else "item")
 
 

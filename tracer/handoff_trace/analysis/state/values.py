@@ -18,6 +18,11 @@ def is_number(value: Payload) -> bool:
     return isinstance(value, int | float)
 
 
+def is_label(value: Payload) -> bool:
+    """A text so short that another may contain it by chance, as "unsafe" does "safe"."""
+    return isinstance(value, str) and len(value) < 20
+
+
 def text_length(value: Payload) -> int:
     return sum(map(len, texts(value)))
 
@@ -49,10 +54,10 @@ def is_removal(item: Payload) -> bool:
 def extends(old: Payload, new: Payload) -> bool:
     """Whether all of the old value is in the new one."""
     if isinstance(old, list) and isinstance(new, list):
-        return new[: len(old)] == old or set(map(mark, old)) <= set(map(mark, new)) or holds(new, old)
+        return new[: len(old)] == old or set(map(mark, old)) <= set(map(mark, new)) or old in new
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
         return all(is_blank(value) or extends(value, new[key]) for key, value in old.items())
-    return holds(new, old)
+    return old == new if is_label(old) and isinstance(new, str) else holds(new, old)
 
 
 def owner(parts: Sequence[Part], piece: Payload, path: Sequence[str | int] = ()) -> Part:

@@ -122,7 +122,8 @@ def _compares(listing: list[dis.Instruction]) -> bool:
 
 def _reachable(target: Any) -> Iterator[types.CodeType]:
     """The function's code, and that of the functions which it names, closes over or defines."""
-    pending = [function] if (function := plain_function(target)) else []
+    first = plain_function(target)
+    pending: list[Any] = [first] if first else []
     seen = set(pending)
     for function in pending:
         codes = [function.__code__]
@@ -134,8 +135,9 @@ def _reachable(target: Any) -> Iterator[types.CodeType]:
         if (owner := getattr(target, "__self__", None)) is not None:
             named += [inspect.getattr_static(type(owner), name, None) for name in names]
         for other in (*named, *_closed_over(function)):
-            wanted = isinstance(other, types.FunctionType) and other not in seen and len(seen) < _MOST_FUNCTIONS
-            if wanted and not _is_library(other):
+            if not isinstance(other, types.FunctionType) or other in seen or len(seen) >= _MOST_FUNCTIONS:
+                continue
+            if not _is_library(other):
                 seen.add(other)
                 pending.append(other)
 
@@ -183,8 +185,10 @@ def _picks(listings: list[list[dis.Instruction]]) -> dict[str, int]:
         for at, instruction in enumerate(listing):
             if instruction.opname == "LOAD_ATTR":
                 rest = listing[at + 1 : at + 3]
-            elif instruction.opname == "LOAD_CONST" and isinstance(instruction.argval, str):
-                rest = listing[at + 2 : at + 4] if _is_subscript(listing[at + 1]) else []
+            elif instruction.opname != "LOAD_CONST" or not isinstance(instruction.argval, str):
+                continue
+            elif _is_subscript(listing[at + 1]) or listing[at - 1].argval == "get":
+                rest = listing[at + 2 : at + 4]
             else:
                 continue
             uses = [rest]

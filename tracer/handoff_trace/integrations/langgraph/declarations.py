@@ -43,7 +43,7 @@ def _classes(file: str) -> dict[str, dict[str | None, int]]:
         for node in ast.iter_child_nodes(parent):
             if isinstance(node, ast.ClassDef):
                 fields = [line for line in node.body if isinstance(line, ast.AnnAssign)]
-                lines = {ast.unparse(field.target): field.lineno for field in fields}
+                lines: dict[str | None, int] = {ast.unparse(field.target): field.lineno for field in fields}
                 classes[prefix + node.name] = {None: node.lineno, **lines}
                 pending.append((node, f"{prefix}{node.name}."))
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):

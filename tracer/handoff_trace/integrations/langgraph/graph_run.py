@@ -116,7 +116,9 @@ class GraphRun:
                 elif type(value) is Send:
                     senders[id(value.arg)] = (value.arg, entry.span or entry.name)
         self._senders, leaked = senders, _NO_VALUES
-        if changed := {key for node in self._nodes.values() for key in node.changed if key in channels}:
+        touched = [node.changed for node in self._nodes.values()]
+        touched += [router.assigned for entry in self._nodes.values() for router in entry.routers]
+        if changed := {key for names in touched for key in names if key in channels}:
             for key in changed:
                 self._copies.distrust(key)
             leaked = self._copies.refresh(loop.channels, changed, self._copies.latest)

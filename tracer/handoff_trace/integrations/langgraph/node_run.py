@@ -84,9 +84,10 @@ class NodeRun:
             self.updates = [replace(u, values=dict.fromkeys(u.values, HIDDEN)) for u in self.updates]
         values = [update.values for update in self.updates]
         # The usual case is one update. It is the span's output, and the state need not repeat it.
-        self._output = (
-            values[0] if len(values) == 1 else values or (None if self.shape.hides_output else snapshot(result))
-        )
+        if values:
+            self._output = values[0] if len(values) == 1 else values
+        else:
+            self._output = None if self.shape.hides_output else snapshot(result)
 
     @guarded
     def end(self, error: BaseException | None) -> None:

@@ -21,7 +21,7 @@ _ABSENT = object()
 class Watch(Reads):
     """One call of a node's function or of a router. The function is given `state`."""
 
-    __slots__ = ("before", "label", "original", "returned_state", "state")
+    __slots__ = ("before", "label", "original", "returned_state", "sizes", "state")
 
     def __init__(self, state: Any, watchable: bool, label: Any = None) -> None:
         super().__init__()
@@ -29,6 +29,9 @@ class Watch(Reads):
         self.label = label
         self.returned_state = False
         self.before = fields_of(state)
+        # A router's objects are not copied, as a node's are; that one grew or shrank is cheap to see.
+        sized = (self.before or {}).items() if label else ()
+        self.sizes = {key: len(value) for key, value in sized if type(value) in (list, dict, set)}
         if watchable and type(state) is dict:
             self.state = WatchedDict.around(state, self)
         elif self.before is not None and not isinstance(state, dict) and _hooked(type(state)):
@@ -49,9 +52,13 @@ class Watch(Reads):
                 _watching.pop(id(self.original), None)
 
     def assigned(self) -> dict[str, Any]:
-        """The keys that now hold another object than they were given."""
+        """The keys that now hold another object than they were given, or one of another size."""
         before, now = self.before or {}, fields_of(self.original) or {}
-        return {key: value for key, value in now.items() if before.get(key, _ABSENT) is not value}
+        return {
+            key: value
+            for key, value in now.items()
+            if before.get(key, _ABSENT) is not value or (key in self.sizes and len(value) != self.sizes[key])
+        }
 
 
 def fields_of(state: Any) -> dict[str, Any] | None:

@@ -42,7 +42,7 @@ def _writes(builder: Any, topology: Topology, name: str) -> set[str]:
     if child := topology.subgraphs.get(name):
         inner = child.builder
         echoed = inner.schemas[inner.input_schema].keys() & inner.schemas[inner.output_schema].keys()
-        return writes | (echoed & builder.schemas[builder.nodes[name].input_schema].keys())
+        return writes.union(echoed & builder.schemas[builder.nodes[name].input_schema].keys())
     return writes
 
 

@@ -79,7 +79,8 @@ class Topology:
                     yield path, fixed_only or not (leaves or unknown)
 
     def reachable(self, start: str) -> set[str]:
-        found, pending = set(), [start]
+        found: set[str] = set()
+        pending = [start]
         for name in pending:
             fresh = {edge.target for edge in self.edges.get(name, ())} - found
             found |= fresh

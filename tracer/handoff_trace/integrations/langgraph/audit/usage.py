@@ -36,7 +36,7 @@ def usage_of(target: Any) -> Usage:
 
 def _definition(code: types.CodeType) -> Function | None:
     spots = [(line, column) for line, _, column, end in code.co_positions() if line and column and end]
-    found = None
+    found: Function | None = None
     for node in ast.walk(_parse(code.co_filename)):
         if isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and node.lineno == code.co_firstlineno:
             start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
