@@ -170,6 +170,13 @@ def test_an_async_generator_left_open_is_closed_once_when_the_loop_ends(store):
     assert output(by_name(store)["stream"]) == [1]
 
 
+def test_a_later_output_replaces_an_earlier_one_of_another_type(store):
+    with ht.run("r"), ht.step("s") as step:
+        step.output({"draft": 1})
+        step.output("final")
+    assert output(by_name(store)["s"]) == "final"
+
+
 def test_a_partial_can_be_a_step(store):
     with ht.run("r"):
         assert ht.step("double")(functools.partial(lambda a, b: a * b, 2))(4) == 8

@@ -1,12 +1,15 @@
 """A program with a tracer provider of its own: its spans go where they always went, and to the store as well."""
 
 import functools
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 from handoff_trace.integrations.foreign import describe_scope, keep
 from handoff_trace.record.conversion import from_sdk
 from handoff_trace.record.guard import guarded, warn_once
+from handoff_trace.spans import keys
+from handoff_trace.spans.span import Span
 
 
 def install(sdk: ModuleType) -> None:
@@ -31,4 +34,11 @@ def _listen(provider: Any, processor: object) -> None:
 
 
 def _on_end(span: Any) -> None:
-    keep(lambda run: from_sdk(span, dict(span.resource.attributes), describe_scope(span.instrumentation_scope), run))
+    keep(functools.partial(_stored, span))
+
+
+def _stored(span: Any, run_id: str) -> Span:
+    attributes = {**(span.attributes or {}), keys.RUN_ID: run_id}
+    stored = from_sdk(span, attributes, dict(span.resource.attributes), describe_scope(span.instrumentation_scope))
+    dropped = {f"dropped_{part}_count": getattr(span, f"dropped_{part}") for part in ("attributes", "events", "links")}
+    return replace(stored, extra={name: count for name, count in dropped.items() if count})

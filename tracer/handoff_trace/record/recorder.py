@@ -52,7 +52,6 @@ class Recorder:
             warn_once("nothing is recorded, because OTEL_SDK_DISABLED is true. Unset it to record.")
         return Tracer(self.write)
 
-    @guarded
     def write(self, span: Span) -> None:
         # A finaliser or a signal handler can end a span in the middle of this thread's write, which holds a lock.
         queue = self._writing.queue

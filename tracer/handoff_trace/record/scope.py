@@ -62,7 +62,7 @@ class Scope:
             self.context = SpanIds(self.trace.id, promised or new_span_id())
         if kind == "step":
             self.trace.steps[name] = self.context
-        known = {keys.KIND: kind, keys.RUN_ID: recording.run_id, **_storable(attributes or {})}
+        self._attributes = known = {keys.KIND: kind, keys.RUN_ID: recording.run_id, **_storable(attributes or {})}
         self.span = recording.recorder.tracer.start(name, self.context, parent_id, known, links, start_ns)
         if kind != "run" and self.trace.accepted < len(recording.accepted):
             self._copy_acceptances(parent_id)
@@ -90,12 +90,14 @@ class Scope:
     def set(self, attributes: Mapping[str, Any]) -> None:
         """Set attributes; a value of None is unknown and left out."""
         if self.writable:
-            self.span.set_attributes(_storable(attributes))
+            self._attributes |= _storable(attributes)
 
     @guarded
     def set_payload(self, key: str, value: object) -> None:
         if self.writable:
-            self.span.set_attributes(payload_attributes(key, value))
+            # The payload may replace a structured one.
+            self._attributes.pop(keys.type_key(key), None)
+            self._attributes |= payload_attributes(key, value)
 
     @guarded
     def set_output(self, value: object) -> None:
@@ -118,7 +120,7 @@ class Scope:
         elif error is not None and not isinstance(error, GeneratorExit | SystemExit):
             self.set({keys.STATUS: "interrupted"})
         self.ended = True
-        self.span.end(end_ns)
+        self.recording.recorder.tracer.end(self.span, self._attributes.copy(), end_ns)
 
     @guarded
     def _fail(self, error: BaseException) -> None:
@@ -138,15 +140,15 @@ class Scope:
         """On a step they would cover that step alone, so they get a span of their own beside it."""
         rules = self.recording.accepted[self.trace.accepted :]
         self.trace.accepted += len(rules)
-        span = self.span
+        span, tracer = self.span, self.recording.recorder.tracer
+        attributes = {keys.KIND: "remark", keys.RUN_ID: self.recording.run_id}
         if self.kind != "task":
             ids = SpanIds(self.trace.id, new_span_id())
-            attributes = {keys.KIND: "remark", keys.RUN_ID: self.recording.run_id}
-            span = self.recording.recorder.tracer.start("accept", ids, parent_id, attributes, (), None)
+            span = tracer.start("accept", ids, parent_id, attributes, (), None)
         for rule in rules:
             span.add_event(keys.ACCEPT_EVENT, _storable(rule))
         if span is not self.span:
-            span.end()
+            tracer.end(span, attributes, None)
 
 
 active: ContextVar[Scope | None] = ContextVar("handoff_trace.scope", default=None)

@@ -9,7 +9,7 @@ from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.sdk.version import __version__ as sdk_version
@@ -48,10 +48,11 @@ class _GivenIds(IdGenerator, threading.local):
         return self.next.trace_id
 
 
-class Tracer(SpanProcessor):
+class Tracer:
     """A provider of our own, deaf to the sampler and the limits that the environment sets for the application.
 
     Each span is passed on in the thread that ended it; a batching processor drops spans when its queue fills.
+    A span's attributes stay with the caller until then: they are already plain, and the SDK would check each again.
     """
 
     def __init__(self, write: Callable[[Span], object]) -> None:
@@ -68,7 +69,6 @@ class Tracer(SpanProcessor):
         provider = TracerProvider(
             ALWAYS_ON, Resource(self._resource), shutdown_on_exit=False, id_generator=self._ids, span_limits=limits
         )
-        provider.add_span_processor(self)
         self._tracer = provider.get_tracer(_SCOPE["name"])
 
     def start(
@@ -85,7 +85,7 @@ class Tracer(SpanProcessor):
         linked = [Link(_context(link.trace_id, link.span_id)) for link in links]
         self._ids.next = ids
         start_ns = start_ns or time.time_ns()
-        span = self._tracer.start_span(name, parent, kind, attributes, linked, start_ns)
+        span = self._tracer.start_span(name, parent, kind, None, linked, start_ns)
         if attributes[keys.KIND] in _ANNOUNCED and span.is_recording():
             self._write(
                 Span(
@@ -95,7 +95,7 @@ class Tracer(SpanProcessor):
                     parent_id=f"{parent_id:016x}" if parent_id else None,
                     name=name,
                     start_ns=start_ns,
-                    attributes=attributes,
+                    attributes=dict(attributes),
                     resource=self._resource,
                     scope=_SCOPE,
                 )
@@ -106,8 +106,11 @@ class Tracer(SpanProcessor):
     def fail(span: OpenSpan, message: str) -> None:
         span.set_status(StatusCode.ERROR, message)
 
-    def on_end(self, span: ReadableSpan) -> None:
-        self._write(from_sdk(span, self._resource, _SCOPE))
+    def end(self, span: OpenSpan, attributes: dict[str, Any], end_ns: int | None) -> None:
+        span.end(end_ns)
+        # A disabled SDK makes spans that cannot be read.
+        if isinstance(span, ReadableSpan):
+            self._write(from_sdk(span, attributes, self._resource, _SCOPE))
 
 
 def is_disabled() -> bool:
