@@ -69,6 +69,7 @@ def test_traces_come_oldest_first_in_batches_bounded_by_count_and_bytes(store, m
 
 def test_a_very_large_run_comes_in_order_of_arrival(store, monkeypatch):
     monkeypatch.setattr(traces, "SORTED_BYTES", 0)
+    monkeypatch.setattr(traces, "_LARGE_RUN", 0)
     write(store, [span(2), span(0)], fold=True)
     write(store, [span(1)])
     assert seen(store) == names([2, 0, 1])

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from handoff_trace.analysis.model import Acceptance
-from handoff_trace.dialects.native import read_native
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import read_json
 from handoff_trace.store.reader import StoredRun
+
+if TYPE_CHECKING:
+    from handoff_trace.analysis.model import Acceptance
 
 RunStatus = Literal["running", "ok", "failed", "interrupted"]
 
@@ -26,7 +27,7 @@ class RunInfo:
     start_ns: int
     traces: int
     spans: int
-    accepts: tuple[Acceptance, ...]
+    accepts: tuple["Acceptance", ...]
     # Where a running run is, or where a killed one was.
     open_step: str | None = None
     open_task: str | None = None
@@ -38,13 +39,7 @@ class RunInfo:
 
 
 def describe(run: StoredRun) -> RunInfo:
-    attributes, head = run.head.attributes, read_native(run.head)
-    is_own = attributes.get(keys.KIND) == "run"
-    status: RunStatus = "ok"
-    if head.status == "open" or (not is_own and (run.live or run.open_step)):
-        status = "running" if run.live else "interrupted"
-    elif is_own and head.status != "ok":
-        status = "failed" if head.status == "failed" else "interrupted"
+    attributes, status = run.head.attributes, _status(run)
     is_unfinished = status in ("running", "interrupted")
     settings = read_json(attributes.get(keys.RUN_SETTINGS))
     return RunInfo(
@@ -59,10 +54,29 @@ def describe(run: StoredRun) -> RunInfo:
         start_ns=run.start_ns,
         traces=run.traces,
         spans=run.spans,
-        accepts=head.accepts,
+        accepts=_accepts(run),
         open_step=run.open_step if is_unfinished else None,
         open_task=run.open_task if is_unfinished else None,
     )
+
+
+def _status(run: StoredRun) -> RunStatus:
+    head = run.head
+    is_own = head.attributes.get(keys.KIND) == "run"
+    if head.end_ns is None or (not is_own and (run.live or run.open_step)):
+        return "running" if run.live else "interrupted"
+    if is_own and keys.STATUS in head.attributes:
+        return "interrupted"
+    return "failed" if is_own and head.status == "error" else "ok"
+
+
+def _accepts(run: StoredRun) -> tuple["Acceptance", ...]:
+    if not any(event.name == keys.ACCEPT_EVENT for event in run.head.events):
+        return ()
+    # Few runs have any, and loading the dialects would add a fifth to the time that `ls` takes.
+    from handoff_trace.dialects.native import read_native
+
+    return read_native(run.head).accepts
 
 
 def _text(value: object) -> str | None:

@@ -52,6 +52,18 @@ def use_threads(connection: Connection) -> None:
     connection.execute(f"SET threads = {_THREADS}")
 
 
+@contextlib.contextmanager
+def frugal(connection: Connection) -> Iterator[None]:
+    """Little memory and one thread, at the price of spilling to disk or failing."""
+    ((limit,),) = connection.execute("SELECT current_setting('memory_limit')").fetchall()
+    try:
+        connection.execute("SET threads = 1; SET memory_limit = '48MiB'")
+        yield
+    finally:
+        connection.execute(f"SET memory_limit = {literal(limit)}")
+        use_threads(connection)
+
+
 def make_room(connection: Connection, largest_span: int) -> None:
     """Raise the memory limit to what handling a span of this many bytes takes."""
     connection.execute(f"SET memory_limit = '{_MEMORY + 16 * largest_span}B'")

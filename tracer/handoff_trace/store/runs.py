@@ -1,6 +1,6 @@
 """Listing a store's runs without reading their traces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from handoff_trace.errors import InputError
@@ -48,7 +48,7 @@ class RunList:
             if session.version != self._version:
                 self._runs, self._version = _count(connection, "true"), session.version
             elif growing := connection.execute("SELECT DISTINCT run_id FROM internal.pending").fetchall():
-                self._runs |= _count(connection, f"run_id IN ({', '.join(literal(run) for (run,) in growing)})")
+                self._runs |= _count(connection, _among(run for (run,) in growing))
             recording = [segment.recording_id for segment in session.segments if segment.writer_alive]
             live = connection.execute(
                 "SELECT DISTINCT run_id FROM recordings WHERE list_contains(?::VARCHAR[], recording_id)", [recording]
@@ -58,27 +58,39 @@ class RunList:
 
 
 def _count(connection: Connection, which: str) -> dict[str, StoredRun]:
-    # Each candidate for the head is known by its place, which is one number where its ids are two long texts.
     totals = connection.execute(
         f"""
-        SELECT run_id, count(DISTINCT trace_id) FILTER ({IN_TRACE}), count(*), min(start_ns),
-               max(coalesce(end_ns, start_ns)), count(*) > count(end_ns),
-               coalesce(arg_min(place, start_ns) FILTER (kind = 'run'),
-                        arg_min(place, start_ns) FILTER (parent_id IS NULL), arg_min(place, start_ns))
-        FROM internal.placed_rows WHERE {which} GROUP BY run_id
+        SELECT run_id, count(DISTINCT hash(trace_id)) FILTER ({IN_TRACE}), count(*), min(start_ns),
+               max(coalesce(end_ns, start_ns)), count(*) > count(end_ns)
+        FROM span_rows WHERE {which} GROUP BY run_id
         """
     ).fetchall()
-    if not totals:
-        return {}
-    rows = connection.execute(
-        f"SELECT {COLUMNS} FROM internal.placed_rows WHERE place IN ({', '.join(str(row[-1]) for row in totals)})"
-    ).fetchall()
-    heads = {span.run_id: span for span in map(from_row, rows)}
-    stops = _open_steps(connection, which) if any(row[-2] for row in totals) else {}
+    heads = _heads(connection, which, {row[0] for row in totals})
+    stops = _open_steps(connection, which) if any(row[-1] for row in totals) else {}
     return {
         run: StoredRun(run, traces, spans, start, last, heads[run], False, *stops.get(run, ()))
-        for run, traces, spans, start, last, _, _ in totals
+        for run, traces, spans, start, last, _ in totals
     }
+
+
+def _heads(connection: Connection, which: str, run_ids: set[str]) -> dict[str, Span]:
+    places: dict[str, int] = {}
+    for candidates in ("kind = 'run'", "parent_id IS NULL", "true"):
+        if missing := run_ids - places.keys():
+            places |= connection.execute(
+                "SELECT run_id, arg_min(place, start_ns) FROM internal.placed_rows"
+                f" WHERE {_among(missing) if places else which} AND {candidates} GROUP BY run_id"
+            ).fetchall()
+    if not places:
+        return {}
+    rows = connection.execute(
+        f"SELECT {COLUMNS} FROM internal.placed_rows WHERE place IN ({', '.join(map(str, places.values()))})"
+    ).fetchall()
+    return {span.run_id: span for span in map(from_row, rows)}
+
+
+def _among(run_ids: Iterable[str]) -> str:
+    return f"run_id IN ({', '.join(map(literal, run_ids))})"
 
 
 def _open_steps(connection: Connection, which: str) -> dict[str, tuple[str | None, str | None]]:

@@ -1,13 +1,16 @@
 """A run's traces: an index of them in pages, and their spans in batches of bounded size."""
 
+import contextlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import duckdb
+
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Span
-from handoff_trace.store.database import Connection, literal
+from handoff_trace.store.database import Connection, frugal, literal
 from handoff_trace.store.runs import IN_TRACE
 
 # A page holds about this many spans, counting four more for each trace.
@@ -16,6 +19,7 @@ BATCH_BYTES = 8 * 2**20
 # Up to this size a run is read oldest trace first. A larger one is read as it arrived, which is nearly always the same;
 # where it is not, each batch would have to decompress the whole run.
 SORTED_BYTES = 128 * 2**20
+_LARGE_RUN = 100_000
 
 
 class TraceEntry(NamedTuple):
@@ -39,19 +43,23 @@ class TracePage:
 
 
 def read_index(connection: Connection, run_id: str) -> list[TracePage]:
-    connection.execute(
-        f"""
-        CREATE TEMP TABLE traces AS
-        SELECT trace_id, bit_xor(hash(span_id, start_ns, end_ns, size)) AS stamp, sum(size)::BIGINT AS size,
-               min(start_ns) AS first, max(start_ns) AS last, min(place) AS place, count(*) AS spans
-        FROM internal.placed_rows WHERE run_id = {literal(run_id)} AND {IN_TRACE} GROUP BY trace_id
+    rows = f"internal.placed_rows WHERE run_id = {literal(run_id)} AND {IN_TRACE}"
+    ((count, size),) = connection.execute(f"SELECT count(*), coalesce(sum(size), 0) FROM {rows}").fetchall()
+    query = f"""
+        SELECT json_array(trace_id, stamp, size, first, last), spans FROM (
+            SELECT trace_id, hash(count(*), bit_xor(hash(start_ns, end_ns, size))) AS stamp, sum(size) AS size,
+                   min(start_ns) AS first, max(start_ns) AS last, min(place) AS place, count(*) AS spans
+            FROM {rows} GROUP BY trace_id
+            ORDER BY {"first, place" if size <= SORTED_BYTES else "place"})
         """
-    )
-    ((size,),) = connection.execute("SELECT coalesce(sum(size), 0) FROM traces").fetchall()
-    connection.execute(
-        "SELECT json_array(trace_id, stamp, size, first, last), spans FROM traces"
-        f" ORDER BY {'first, place' if size <= SORTED_BYTES else 'place'}"
-    )
+    if count > _LARGE_RUN:
+        # Left alone, DuckDB keeps every block that it reads, and would double the viewer's memory.
+        with contextlib.suppress(duckdb.Error), frugal(connection):
+            return _pages(connection.execute(query))
+    return _pages(connection.execute(query))
+
+
+def _pages(connection: Connection) -> list[TracePage]:
     pages, entries, weight = [], [], 0
     while rows := connection.fetchmany(PAGE_SPANS):
         for entry, spans in rows:
