@@ -33,6 +33,8 @@ FAULTS = {
     "unnamed-head": [("loss", "truncated", "call", "call", 70)],
     "last-wins": [("loss", "merge_lost", "executor", "file", 0)],
     "narrow-subgraph": dropped("rules") + dropped("planner"),
+    "unreturned": [("note", "dropped", "executor", "file", 0)],
+    "undeclared": [("note", "dropped", "executor", "file", 0)],
     "doubling-subgraph": [("loss", "duplicated", "planner", "file", 31)],
     "stopped": [("loss", "output_cut", "planner", None, 100)],
     "handed-without-tools": dropped("planner"),

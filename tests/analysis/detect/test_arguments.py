@@ -1,5 +1,9 @@
+import asyncio
+import json
+
 import pytest
 
+import handoff_trace as ht
 from tests.analysis.detect.building import OTHER, PLAN, Builder
 from tests.analysis.detect.test_prompts import DOCS
 
@@ -133,3 +137,24 @@ def test_a_step_that_is_still_running_produces_nothing():
 
 def test_steps_of_a_graph_are_left_to_its_state():
     assert links(Builder().step("a", {}, {"plan": PLAN}, state={}).step("b", {"plan": PLAN[:60]}, state={})) == []
+
+
+async def test_parallel_marked_steps_are_each_linked_to_their_own_producer(cli):
+    @ht.step
+    async def fetch(text):
+        await asyncio.sleep(0)
+        return f"Fetched today: {text}"
+
+    @ht.step
+    async def read(page):
+        await asyncio.sleep(0)
+
+    async def branch(text, limit):
+        await read((await fetch(text))[:limit])
+
+    with ht.run("parallel"), ht.task("one"):
+        await asyncio.gather(branch(PLAN, 90), branch(OTHER, None))
+    findings = json.loads(cli("check", "--json").stdout)["findings"]
+    assert [(f["producer"], f["consumer"], f["produced_chars"], f["seen_chars"]) for f in findings] == [
+        ("fetch", "read", len(PLAN) + 15, 90)
+    ]

@@ -56,3 +56,9 @@ def test_prompts_that_fitted_or_whose_tokens_were_cached_give_nothing(fields):
 def test_a_refused_prompt_that_was_sent_again_is_a_note():
     refused = {"status": "failed", "error": "prompt is too long"}
     assert found((LONG, refused), ("Short.", {})) == [("context_overflow", "note")]
+
+
+@pytest.mark.parametrize(("tokens", "expected"), [(470, [("context_overflow", "loss")]), (560, [])])
+def test_a_conversation_that_grows_while_its_count_does_not_has_overflowed(tokens, expected):
+    first = ([PLAN] * 7, {"provider": "ollama", "input_tokens": 480})
+    assert found(first, ([PLAN] * 8, {"provider": "ollama", "input_tokens": tokens})) == expected

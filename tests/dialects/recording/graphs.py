@@ -103,6 +103,26 @@ class Narrow(TypedDict, total=False):
     draft: str
 
 
+class Private(Narrow):
+    remark: str
+
+
+def unreturned(server):
+    server.play(SCRIPT)
+    inner = line(("executor", lambda s: {"remark": ask(server, "executor", brief(s["plan"]))}), state=Private)
+    line(planner(server), ("work", inner), ("file", lambda s: {}), state=Both).invoke({"job": JOB})
+
+
+class Both(Narrow):
+    job: str
+
+
+def undeclared(server):
+    server.play(SCRIPT)
+    executor = "executor", lambda s: {"drat": ask(server, "executor", brief(s["plan"]))}
+    line(planner(server), executor, ("file", lambda s: {})).invoke({"job": JOB})
+
+
 def tools(server):
     server.play({"executor": [{"tool": "look_up_rule"}, DRAFT]})
     bound = model(server).bind_tools([look_up_rule])
@@ -168,6 +188,8 @@ PROGRAMS = {
     "loop": loop,
     "narrow-subgraph": partial(subgraph, inner_state=Narrow),
     "doubling-subgraph": partial(subgraph, inner_state=State),
+    "unreturned": unreturned,
+    "undeclared": undeclared,
     "tools": tools,
     "stopped": stopped,
     **{

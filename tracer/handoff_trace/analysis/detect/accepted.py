@@ -16,6 +16,7 @@ def apply_acceptances(trace: Trace, handoffs: list[Handoff], accepted: Sequence[
                 rules.append(rule)
             else:
                 rules += [replace(rule, producer=step.name), replace(rule, consumer=step.name)]
+    rules = list(dict.fromkeys(rules))
     if not rules:
         return handoffs
     return [replace(h, findings=tuple(accept(finding, rules) for finding in h.findings)) for h in handoffs]

@@ -23,10 +23,11 @@ def model_handoffs(trace: Trace, found: list[Handoff]) -> list[Handoff]:
     handoffs = list(found)
     # Read backwards, so that each call knows whether its step went on to get a whole reply.
     answered: dict[str, Call] = {}
+    before = dict(zip((call.id for call in trace.calls[1:]), trace.calls, strict=False))
     for call in reversed(trace.calls):
         owner = trace.step_of(call) or call
         later = answered.get(owner.id)
-        if finding := _overflow(call, owner.name):
+        if finding := _overflow(call, before.get(call.id), owner.name):
             retried = call.status == "failed" and later is not None
             handoffs.append(_handoff(call, owner, _prompt(call), UNRECORDED, finding, retried))
         if finding := _output_cut(call, owner.name):
@@ -65,7 +66,7 @@ def _continues(later: Call, cut: Call) -> bool:
     return bool(asked) and [message.text for message in later.messages[: len(asked)]] == asked
 
 
-def _overflow(call: Call, name: str) -> Finding | None:
+def _overflow(call: Call, previous: Call | None, name: str) -> Finding | None:
     window = call.context_window or _option(call, "num_ctx")
     of_window = f"the model's window of {window:,} tokens" if window else "the model's window"
     loss = True
@@ -73,7 +74,7 @@ def _overflow(call: Call, name: str) -> Finding | None:
         what = f"did not fit {of_window}, and the call was refused"
     elif call.overflow:
         what = f"did not fit {of_window}, so the server left part of it out"
-    elif evidence := _evidence(call, window):
+    elif evidence := _evidence(call, window) or (previous and _stopped_growing(call, previous)):
         loss, sign = evidence
         what = f"{'did not fit' if loss else 'may not have fitted'} {of_window}: {sign}"
     else:
@@ -108,6 +109,23 @@ def _evidence(call: Call, window: int | None) -> tuple[bool, str] | None:
         return True, f"the model read {read:,} tokens, which is all that it can"
     if read and read >= 2047 and read in _USUAL_WINDOWS and ollama and not window:
         return False, f"the model read {read:,} tokens, which is a usual size of window"
+    return None
+
+
+def _stopped_growing(call: Call, previous: Call) -> tuple[bool, str] | None:
+    """Ollama drops a long conversation's oldest messages, which shows only as a count that does not keep up."""
+    read, earlier, start = call.input_tokens, previous.input_tokens, len(previous.messages)
+    if (call.provider or "").lower() != "ollama" or call.served or call.model != previous.model or not start:
+        return None
+    same_tools = (
+        len({str(c.request.get("tools")) if isinstance(c.request, dict) else "" for c in (call, previous)}) == 1
+    )
+    if not read or not earlier or not same_tools or call.messages[:start] != previous.messages:
+        return None
+    # Templates leave out an assistant's reasoning, so only the other turns surely add tokens.
+    added = sum(len(message.text.split()) for message in call.messages[start:] if message.role != "assistant")
+    if added and read < earlier + added:
+        return True, f"the conversation grew, but the tokens read went from {earlier:,} to {read:,}"
     return None
 
 

@@ -18,7 +18,8 @@ _MARKER_LAST = re.compile(rf"(?:{MARKER})\s{{0,3}}\Z", re.IGNORECASE)
 _BREAK_NEXT = re.compile(r"""[ \t]*(?:\Z|[\r\n"'`<|\])}”»])|[.;,!?]""")
 _BREAK_LAST = re.compile(r"""(?:\A|[\n:=>|"'`\[({“«.!?。：])[ \t*#-]*\Z""")
 _SENTENCE_END = re.compile(r"""[.!?。！？\n]["')*]*\s*\Z""")
-_INFLECTION = re.compile(r"(?:s|es|d|ed|ing|ly|er)\b")
+# "tank" beside "tanks", or "item 1" beside "item 12", is another word and not half of one.
+_INFLECTION = re.compile(r"(?:s|es|d|ed|ing|ly|er|\d+)\b")
 _JSON_VALUE = re.compile(r"""(?:["']\s*:\s*|[=\[]|["'],\s*)["']\Z""")
 # The fewest characters that count as a cut, by what speaks for one.
 _SPLIT, _SENTENCE, _PHRASE, _LABELLED, _IN_PROSE, _QUOTED = 18, 25, 40, 50, 70, 100
@@ -86,7 +87,7 @@ def _head(source: Folded, text: Folded, match: Match) -> Excerpt | None:
     end, edge = _head_edge(source, text, match)
     old, new = source.plain, text.plain
     kept = old[:end]
-    split = _splits(old, end) and not _splits(new, edge) and (end >= _PHRASE or not _INFLECTION.match(old, end))
+    split = _splits(old, end) and not _splits(new, edge) and not _INFLECTION.match(old, end)
     if split or _MARKER_NEXT.match(new, edge):
         return _excerpt(source, "head", [(0, end)], "certain") if end >= _SPLIT else None
     at_sentence = bool(_SENTENCE_END.search(kept[-8:]) or re.match(r"[.!?。]?[ \t]*[\r\n]|[.!?]\s", old[end : end + 4]))

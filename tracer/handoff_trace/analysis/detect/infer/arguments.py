@@ -183,7 +183,7 @@ class Arguments:
         if change.kind == "dropped":
             name = change.path[-1] if change.path else None
             elsewhere = (size(produced) or 0) >= _TELLING and holds(given, produced)
-            return isinstance(name, str) and not elsewhere
+            return isinstance(name, str) and not elsewhere and produced not in (None, "", [], {})
         if change.kind == "truncated" and isinstance(produced, list):
             lost = produced[len(seen) :] if produced[: len(seen)] == seen else produced[: -len(seen)]
             sources = self._receivers.sources

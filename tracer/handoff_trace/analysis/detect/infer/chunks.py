@@ -14,8 +14,8 @@ from handoff_trace.analysis.diff.folding import Folded, Haystack
 _PROBES, _PROBE = 16, 18
 
 
-def rest_arrived(words: str, kept: Sequence[str], receiver: Receiver, text: Folded) -> bool:
-    """Whether the remainder is in the same text, which makes this an edit, or in other chunks nearby."""
+def rest_arrived(words: str, kept: Sequence[str], receiver: Receiver, text: Folded, since_ns: int) -> bool:
+    """Whether the remainder is in the same text, which makes this an edit, or in chunks nearby since it was made."""
     near = receiver.neighbours(8 + 4 * len(words) // max(sum(map(len, kept)), 1))
     longest = max(kept, key=len)
     if words.count(half := longest[: len(longest) // 2 + 1]) > 2:
@@ -31,8 +31,9 @@ def rest_arrived(words: str, kept: Sequence[str], receiver: Receiver, text: Fold
     edge = probes[0] if words.startswith(kept[0]) else probes[-1]
     if any(other.contains(longest) and _share([edge], [other]) for other in receiver.other_rounds()):
         return True
-    # Where the same part arrived again, with or without the rest, that is another copy and not another chunk.
-    others = [other.haystack for other in near if not other.haystack.contains(longest)]
+    # Where most of the same part arrived again, with or without the rest, that is another copy and not another chunk.
+    core = longest[len(longest) // 4 : len(longest) - len(longest) // 4]
+    others = [other.haystack for other in near if other.node.start_ns >= since_ns and not other.haystack.contains(core)]
     return _share(probes, [receiver.everything, *others]) >= 0.9
 
 

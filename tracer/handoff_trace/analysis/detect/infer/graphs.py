@@ -58,7 +58,8 @@ class _Graph:
         self._runs = Counter(step.name for step in steps)
         self._final = self._graph.output if self._graph else UNRECORDED
         self._keys_seen = {key for value in (*(step.input for step in steps), self._final) for key in _state(value)}
-        self._states_known = all(_state(value) for value in (*(step.input for step in ordered[1:]), self._final))
+        self._states = [*(step.input for step in ordered[len(self._rounds[0]) :]), self._final]
+        self._states_known = not any(map(is_unknown, self._states))
 
     def handoffs(self) -> Iterator[Handoff]:
         yield from self._entry()
@@ -66,10 +67,17 @@ class _Graph:
             readers = self._rounds[place + 1] if place + 1 < len(self._rounds) else []
             written: dict[str, list[Step]] = {}
             for step in writers:
+                if isinstance(step.output, str) and step.input_is_late and self._vanished(step.output):
+                    yield _dropped(Write(step.name, step.output, step.id), None, readers, "the graph's schema")
                 for key in _state(step.output):
                     written.setdefault(key, []).append(step)
             for key, steps in written.items():
                 yield from self._deliveries(key, steps, readers)
+
+    def _vanished(self, value: Payload) -> bool:
+        """Whether a value is in none of the later states. A state of one text may be recorded as that text."""
+        known = bool(value) and not is_unknown(value) and self._states_known
+        return known and not (isinstance(value, str) and any(holds(state, value.strip()) for state in self._states))
 
     def _entry(self) -> Iterator[Handoff]:
         """A subgraph's own span shows the state that it was offered; its nodes show what its schema let in."""
@@ -79,13 +87,13 @@ class _Graph:
         for key, value in _state(self._graph.input).items():
             write = self._makers.write(key, value)
             if write.producer and value and not any(key in _state(given) or holds(given, value) for given in inputs):
-                yield _dropped(write, key, self._rounds[0][0], "the subgraph's schema")
+                yield _dropped(write, key, self._rounds[0], "the subgraph's schema")
 
     def _deliveries(self, key: str, steps: list[Step], readers: list[Step]) -> Iterator[Handoff]:
         writes = tuple(self._write(key, step) for step in steps)
         if key not in self._keys_seen:
-            if self._states_known and readers:
-                yield from (_dropped(write, key, readers[0], "the graph's schema") for write in writes if write.value)
+            lost = (write for write in writes if self._vanished(write.value))
+            yield from (_dropped(write, key, readers, "the graph's schema") for write in lost)
             return
         takers: list[Node] = list({step.name: step for step in readers if key in _state(step.input)}.values())
         if not readers and self._graph and key in _state(self._final):
@@ -169,16 +177,17 @@ def _doubles(step: Step, before: Payload, written: Payload, seen: Payload) -> bo
     return returned_state and written[: len(before)] == before and seen[: 2 * len(before)] == before * 2
 
 
-def _dropped(write: Write, key: str, consumer: Step, culprit: str) -> Handoff:
-    boundary = Boundary(producer=write.producer, consumer=consumer.name, inferred=True)
-    (finding,) = verdicts(boundary, [Change((key,), "dropped", write.value, UNRECORDED)])
+def _dropped(write: Write, key: str | None, readers: list[Step], culprit: str) -> Handoff:
+    consumer = readers[0] if readers else None
+    boundary = Boundary(producer=write.producer, consumer=consumer.name if consumer else None, inferred=True)
+    (finding,) = verdicts(boundary, [Change((key,) if key else (), "dropped", write.value, UNRECORDED)])
     return Handoff(
-        id=f"{consumer.id}:{write.span_id}:{key}",
-        writes=(replace(write, value={key: write.value}),),
-        consumer=consumer.name,
-        consumer_id=consumer.id,
-        seen={},
+        id=f"{consumer.id if consumer else ''}:{write.span_id}:{key or ''}",
+        writes=(replace(write, value={key: write.value}) if key else write,),
+        consumer=boundary.consumer,
+        consumer_id=consumer.id if consumer else None,
+        seen={} if key else "",
         boundary=culprit,
         inferred=True,
-        findings=(replace(finding, fix=f"If {consumer.name} needs `{key}`, add it to {culprit}."),),
+        findings=(replace(finding, severity="note", fix=f"If it is needed there, add its key to {culprit}."),),
     )

@@ -9,7 +9,7 @@ from handoff_trace.analysis.diff.folding import Folded
 from handoff_trace.analysis.diff.openings import Openings
 from handoff_trace.analysis.diff.values import Path, as_text, is_conversation, is_message, parsed, parts
 from handoff_trace.analysis.findings import Write
-from handoff_trace.analysis.model import Node
+from handoff_trace.analysis.model import Node, Step
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # Who made a value. "code" may have cut it from something earlier; a "model" wrote its own words; a "boundary" was
@@ -69,7 +69,9 @@ class Sources:
         if isinstance(value, dict) and key is None and not is_message(value) and not is_unknown(value):
             for name, item in value.items():
                 self._add(Origin(replace(write, value=item), name, node), author, own)
-            if len(value) > 1 and author != "boundary" and not any(map(is_conversation, value.values())):
+            # A step's arguments are not one value that anything could serialise.
+            whole = author != "boundary" and (write.producer is not None or not isinstance(node, Step))
+            if whole and len(value) > 1 and not any(map(is_conversation, value.values())):
                 self._index(Source(Origin(write, key, node), (), Folded(as_text(value)), author, self.order, True), ())
         else:
             self._add(Origin(write, key, node), author, own)
@@ -114,6 +116,8 @@ class Sources:
         found = Sightings([], {}, {})
         if not self.by_words:
             return found
+        if words in self.by_words and self.by_words[words].author in ("model", "boundary"):
+            return Sightings([(words, Match(0, len(words)))], {}, {})
         for start, length, known in self._heads.scan(words):
             if length == len(known):
                 found.whole.append((known, Match(start, start + length)))

@@ -60,7 +60,9 @@ class TextCuts:
                 return False
         if cut.excerpt.evidence != "certain" and self._has_common_origin(source, kept[0]):
             return False
-        return not rest_arrived(words, kept, receiver, text)
+        node = source.origin.node
+        made = node.end_ns if source.origin.write.producer and node.end_ns else node.start_ns
+        return not rest_arrived(words, kept, receiver, text, made)
 
     def _find(self, text: Folded) -> list[TextCut]:
         sightings = self._sources.sightings(text)
