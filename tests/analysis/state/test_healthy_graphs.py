@@ -453,6 +453,19 @@ class TestAgents:
         found = silent(graph, {"messages": [("user", "Book it.")]})
         assert (found.result["berth"], found.findings) == ("12", [])
 
+    def test_a_graph_that_a_tool_runs_is_owed_nothing_of_the_state(self):
+        helper = chain(schema("Helper", style=str, out=str), act=reads("style"))
+
+        @tool
+        def consult():
+            """Ask the harbour master."""
+            return helper.invoke({})["out"]
+
+        model = tool_script(("consult", {}))
+        call = lambda s: {"messages": [model.invoke(s["messages"])]}  # noqa: E731
+        graph = chain(schema(messages=Messages, style=str), model=call, tools=ToolNode([consult]))
+        assert silent(graph, {"messages": [("user", "Ask.")], "style": "formal"}).step("act")
+
     def test_a_thread_goes_on_for_several_turns(self):
         state = schema(messages=Messages, question=str, answer=str)
         reply = {

@@ -89,6 +89,9 @@ class Board:
         cell = board.cells.get(key, EMPTY)
         if not cell.parts or is_blank(cell.value):
             return board.strays_for(key)
+        if not node.state.is_graph and not actor.source:
+            # A graph that a tool runs is not built from this state at all.
+            return []
         if not node.state.is_graph:
             return [
                 strays.not_passed(key, cell.parts[-1], f"the input that {actor.label} gives its graph", actor.source)

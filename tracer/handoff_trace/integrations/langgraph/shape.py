@@ -14,7 +14,7 @@ from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts, fun
 from handoff_trace.integrations.langgraph.declarations import declared_at
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
-from handoff_trace.spans.state import Channel, GraphState, Schema, to_record
+from handoff_trace.spans.state import START, Channel, GraphState, Schema, to_record
 
 ROOT = "__root__"
 Role = Literal["function", "router", "writer"]
@@ -64,8 +64,10 @@ _shapes: "weakref.WeakKeyDictionary[Any, GraphShape]" = weakref.WeakKeyDictionar
 
 
 def shape_of(graph: Any) -> GraphShape:
-    if (shape := _shapes.get(graph)) is None:
-        shape = _shapes[graph] = _describe(graph)
+    # `with_config` makes a new graph around the same nodes.
+    owner = graph.nodes.get(START, graph)
+    if (shape := _shapes.get(owner)) is None:
+        shape = _shapes[owner] = _describe(graph)
     return shape
 
 
