@@ -212,6 +212,9 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory(prefix="handoff-trace-") as scratch:
         folder, spans = options.keep or Path(scratch, "store"), 20_000 if options.quick else 10**6
+        # Both programs start from bytecode, as installed ones do. The round that warms up writes it.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(scratch, "bytecode"))
         if not folder.exists():
             # In a process of its own, since a child's peak memory starts from that of its parent.
             subprocess.run([sys.executable, __file__, "--keep", str(folder), "--build", str(spans)], check=True)

@@ -15,13 +15,14 @@ from handoff_trace.errors import InputError
 from handoff_tui.viewer import outside, theme
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
-from handoff_tui.viewer.losses import Loss, LossFinder, Position
+from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import Passage
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.diff import DiffScreen
 from handoff_tui.viewer.screens.run import RunScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 from handoff_tui.viewer.screens.trace import TraceScreen
+from handoff_tui.viewer.seeking import Seeker
 from handoff_tui.viewer.session import Session
 from handoff_tui.wording import counted, visible
 
@@ -53,13 +54,11 @@ class Viewer(App[None], inherit_bindings=False):
         self.problem: str | None = None
         self.home = RunsScreen(session)
         self._opening: tuple[str | None, bool] | None = run_id, at_first_loss
-        self._finder = LossFinder(session)
-        self._steps_to_take = 0
+        self._seeker = Seeker(self)
         self._polling = Background(self, self._unreadable, "poll")
-        self._seeking = Background(self, self._not_found)
         self._fetching = Background(self)
         self._exporting = Background(self, networked=True)
-        self._doing, self._notices = "", notices
+        self._notices = notices
 
     def get_default_screen(self) -> Screen[None]:
         return self.home
@@ -94,8 +93,8 @@ class Viewer(App[None], inherit_bindings=False):
         return self._opening is None or self.problem is not None
 
     def activity(self) -> Line:
-        if self._doing:
-            return [(self._doing, "accent")]
+        if self._seeker.is_looking:
+            return [("looking for a loss…", "accent")]
         if self.problem:
             return [("! store held or unreadable", "note")]
         return [(f"● listening on {self.listening}", "good")] if self.listening else []
@@ -136,9 +135,10 @@ class Viewer(App[None], inherit_bindings=False):
         outside.open_file(self, "EDITOR", path, line)
 
     def action_loss(self, direction: int) -> None:
-        self._steps_to_take += direction
-        if not self._seeking.busy:
-            self._seek(self.front.position())
+        if self._opening:
+            self._opening = self._opening[0], True
+        elif start := self.front.position():
+            self._seeker.move(start, direction)
 
     def action_search(self) -> None:
         from handoff_tui.viewer.screens.search import SearchScreen
@@ -204,9 +204,8 @@ class Viewer(App[None], inherit_bindings=False):
             if run_id:
                 self.home.runs.go_to(lambda row: row.run.info.id == run_id)
                 self.open_run(run_id)
-            if at_first_loss:
-                self._steps_to_take = 1
-                self._seek(Position(run_id) if run_id else self.home.position())
+            if at_first_loss and (start := Position(run_id) if run_id else self.home.position()):
+                self._seeker.move(start, 1)
 
     def _unreadable(self, message: str) -> None:
         if message != self.problem:
@@ -215,38 +214,3 @@ class Viewer(App[None], inherit_bindings=False):
             self.problem = message
             self.home.list_runs()
             self.front.repaint_bars()
-
-    def _seek(self, start: Position | None) -> None:
-        """Keys pressed during a search are counted, so that each of them moves one loss."""
-        if start is None and self._opening:
-            self._opening = self._opening[0], True
-        if start is None or not self._steps_to_take:
-            self._steps_to_take = 0
-            return
-        direction, origin = 1 if self._steps_to_take > 0 else -1, self.screen
-        self._steps_to_take -= direction
-        run_ids = [row.run.info.id for row in self.home.runs.items]
-        self._show_doing("looking for a loss…")
-        self._seeking.run(lambda: self._finder.step(start, direction, run_ids), lambda loss: self._found(loss, origin))
-
-    def _found(self, loss: Loss | None, origin: Screen[Any]) -> None:
-        if loss is None:
-            self._not_found("No losses in the listed runs.")
-            return
-        self._show_doing("")
-        if self.screen is not origin:
-            self._steps_to_take = 0
-            return
-        self.show_diff(Passage(loss.analysis, loss.handoff))
-        if loss.wrapped:
-            self.say("That was the last loss, so the search began again.")
-        self._seek(Position(loss.analysis.trace.run_id, loss.analysis.trace.id, loss.handoff.id))
-
-    def _not_found(self, message: str) -> None:
-        self._steps_to_take = 0
-        self._show_doing("")
-        self.say(message)
-
-    def _show_doing(self, what: str) -> None:
-        self._doing = what
-        self.front.repaint_bars()

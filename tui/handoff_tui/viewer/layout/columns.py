@@ -49,9 +49,6 @@ def share_width(columns: Sequence[Column], width: int) -> list[int]:
 
 
 def row(columns: Sequence[Column], widths: Sequence[int], cells: Sequence[Line]) -> Line:
-    """A lone cell takes the whole row."""
-    if len(cells) == 1:
-        return fit(cells[0], sum(width + GUTTER for width in widths if width) - GUTTER)
     line: Line = []
     for column, width, cell in zip(columns, widths, cells, strict=True):
         if width:

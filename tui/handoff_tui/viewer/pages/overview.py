@@ -7,12 +7,14 @@ from handoff_trace.analysis.flow import Flow
 from handoff_trace.analysis.prices import Price
 from handoff_trace.analysis.summary import RunSummary, StepSummary
 from handoff_tui.reports.summary import run_remarks
-from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
+from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
 from handoff_tui.viewer.layout.columns import Column, table
 from handoff_tui.viewer.layout.lines import Line, bar, joined, label
-from handoff_tui.viewer.layout.wrapping import hanging, paragraph
+from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.flow import flow_block
+from handoff_tui.viewer.pages.handoff import Passage, hop_block
 from handoff_tui.viewer.pages.marks import severity_mark
+from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_block
 from handoff_tui.viewer.session import Glance
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
@@ -67,25 +69,28 @@ def overview(
     return spaced([flow_block(flow, width), steps, verdicts_block(verdicts, width), said])
 
 
-def preview(glance: Glance, width: int) -> Block:
+def preview(glance: Glance, first_loss: Passage | None, width: int) -> Block:
     groups, flow = glance.digest.groups, glance.digest.flow
     findings = [
-        hanging([severity_mark(is_loss)], [(sentence, "bold" if is_loss else "muted")], width)
-        for is_loss, sentence in ((g.first.is_loss, g.sentence(glance.traces)) for g in groups)
+        hanging([severity_mark(is_loss)], [(group.sentence(glance.traces), "bold" if is_loss else "muted")], width)
+        for group in groups
+        for is_loss in [group.first.is_loss]
     ]
     if glance.losses is None:
-        findings.insert(0, paragraph(no_payloads(glance.payload_hint), width, "note"))
-    elif not glance.losses:
-        findings.insert(0, no_losses(flow, width))
+        verdict = paragraph(no_payloads(glance.payload_hint), width, "note")
+    elif glance.losses:
+        verdict = Wrapped([("  Press ", "muted"), ("n", "accent bold"), (" to see what was lost.", "muted")], width)
     else:
-        first_note = sum(group.first.is_loss for group in groups)
-        findings.insert(
-            first_note,
-            hanging(
-                [("  ", "")], [("Press ", "muted"), ("n", "accent bold"), (" to see what was lost.", "muted")], width
-            ),
+        verdict = no_losses(flow, width)
+    findings.insert(sum(group.first.is_loss for group in groups), verdict)
+    parts = [Stack(findings), flow_block(flow, width)]
+    if first_loss:
+        trace = first_loss.analysis.trace
+        parts.append(
+            heading([("The first loss", "bold"), label(f" · {trace.task or trace.root.name}", "muted")], width)
         )
-    return spaced([Stack(findings), flow_block(flow, width)])
+        parts.append(hop_block(first_loss, first_loss.first_hop, Sides(width)))
+    return spaced(parts)
 
 
 def _steps(run: RunSummary, verdicts: Sequence[ArmVerdict], width: int) -> Iterator[list[Line]]:

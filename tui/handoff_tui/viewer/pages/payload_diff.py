@@ -20,6 +20,7 @@ from handoff_tui.wording import counted
 _MOST_EQUAL, _LONGEST_EQUAL = 6, 300
 # Past this many in a row, members are laid out as one text, which is far quicker.
 _MOST_BLOCKS = 500
+_LONGEST_WORD = 20
 _EMPTY: tuple[Payload, ...] = (None, "", [], {})
 
 
@@ -34,7 +35,11 @@ def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: b
         )
     pairs = pair_members(produced, seen) if sides.room > NARROWEST else None
     if pairs is not None:
-        return Stack(block for _, run in groupby(pairs, lambda pair: pair.kind) for block in _members(list(run), sides))
+        return Stack(
+            block
+            for _, run in groupby(pairs, lambda pair: pair.kind)
+            for block in _members(list(run), sides, unrelated)
+        )
     if isinstance(produced, str) and isinstance(seen, str):
         return text_diff(produced, seen, sides, unrelated=unrelated)
     if not is_tree(produced) and not is_tree(seen):
@@ -67,14 +72,12 @@ def _marked(side: Side, mark: Piece, *, stop: bool = True) -> Side:
     return lambda width: Margin(side(width - 2), [mark], [mark], stop=stop)
 
 
-def _members(pairs: Sequence[Pair], sides: Sides) -> Iterator[Block]:
+def _members(pairs: Sequence[Pair], sides: Sides, unrelated: bool = False) -> Iterator[Block]:
     """A run of members of one kind."""
     kind = pairs[0].kind
     noun = "item" if isinstance(pairs[0].name, int) else "key"
     if kind == "changed":
-        for pair in pairs:
-            yield sides.same(partial(paragraph, name_of(pair.name), role="accent bold"))
-            yield payload_diff(pair.produced, pair.seen, sides.deeper())
+        yield from (_changed(pair, sides, unrelated) for pair in pairs)
     elif kind == "dropped":
         what = name_of(pairs[0].name).rstrip(":") if len(pairs) == 1 else counted(len(pairs), noun)
         yield sides.differing(
@@ -102,6 +105,19 @@ def _members(pairs: Sequence[Pair], sides: Sides) -> Iterator[Block]:
                 yield sides.fold(f"{len(text) - len(shown):,} more characters")
     else:
         yield sides.same(_listed([(pair.name, pair.produced) for pair in pairs], "", sides))
+
+
+def _changed(pair: Pair, sides: Sides, unrelated: bool) -> Block:
+    """A word or a number stays on the line of its key."""
+    values = pair.produced, pair.seen
+    is_word = all(isinstance(value, str) and len(value) < _LONGEST_WORD and value.isalnum() for value in values)
+    if is_word or all(isinstance(value, int | float) for value in values):
+        return sides.differing(
+            _marked(_listed([(pair.name, pair.produced)], "removed", sides), REMOVED),
+            _marked(_listed([(pair.name, pair.seen)], "added", sides), ADDED),
+        )
+    title = sides.same(partial(paragraph, name_of(pair.name), role="accent bold"))
+    return Stack([title, payload_diff(pair.produced, pair.seen, sides.deeper(), unrelated=unrelated)])
 
 
 def _listed(members: Sequence[tuple[str | int, Payload]], role: str, sides: Sides) -> Side:

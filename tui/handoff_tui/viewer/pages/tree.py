@@ -34,14 +34,26 @@ def branches(analysis: Analysis) -> list[Branch]:
     trace, times = analysis.trace, timings(analysis.trace)
     spans = {handoff.id: handoff for handoff in analysis.handoffs if handoff.id in trace.by_id}
     feeding: dict[str | None, list[Handoff]] = {}
-    for handoff in analysis.handoffs:
-        if handoff.id not in spans:
+    following: dict[str | None, list[Handoff]] = {}
+    for handoff in (handoff for handoff in analysis.handoffs if handoff.id not in spans):
+        attempt = trace.by_id.get(handoff.writes[0].span_id or "") if handoff.writes else None
+        if (
+            attempt
+            and attempt.parent_id in trace.by_id
+            and any(f.kind == "contract_violation" for f in handoff.findings)
+        ):
+            following.setdefault(attempt.id, []).append(handoff)
+        else:
             consumer = trace.by_id.get(handoff.consumer_id or "")
             has_place = consumer is not None and consumer.parent_id in trace.by_id
             feeding.setdefault(handoff.consumer_id if has_place else None, []).append(handoff)
 
     def below(node: Node) -> list[Node | Handoff]:
-        items = [item for child in trace.children(node) for item in (*feeding.get(child.id, ()), child)]
+        items = [
+            item
+            for child in trace.children(node)
+            for item in (*feeding.get(child.id, ()), child, *following.get(child.id, ()))
+        ]
         return [*items, *feeding.get(None, ())] if node is trace.root else items
 
     rows: list[Branch] = []

@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 
 from handoff_trace.analysis.findings import Handoff, Hop
-from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import Passage, hop_block
@@ -27,7 +26,6 @@ _HOP_NAMES: dict[Hop, str] = {
     "prompted": "received → prompted",
     "model": "read by the model",
 }
-_ONE_COLUMN = (Column("", 1, grows=True),)
 
 
 class DiffScreen(ViewerScreen):
@@ -65,7 +63,7 @@ class DiffScreen(ViewerScreen):
     def show(self, passage: Passage) -> None:
         self.passage, self.hop = passage, passage.first_hop
         self._why.show(lambda width: reasons(passage, width))
-        self._handoffs.show(passage.analysis.handoffs, _ONE_COLUMN, lambda handoff: [handoff_label(handoff)])
+        self._handoffs.show(passage.analysis.handoffs, (), lambda handoff: [handoff_label(handoff)])
         self._handoffs.go_to(lambda handoff: handoff is passage.handoff)
         self._draw()
 

@@ -13,13 +13,17 @@ from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages import run_list
+from handoff_tui.viewer.pages.handoff import Passage
 from handoff_tui.viewer.pages.overview import preview
 from handoff_tui.viewer.pages.run_list import RunRow
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Run, Session
+from handoff_tui.viewer.session import Glance, Run, Session
 from handoff_tui.viewer.widgets.reader import Reader
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
+
+# A terminal of this many lines has room for a diff below the list, if it is of no more than this many characters.
+_TALL, _SHORT = 36, 5000
 
 
 class RunsScreen(ViewerScreen):
@@ -41,6 +45,7 @@ class RunsScreen(ViewerScreen):
         self._by, self._descending = run_list.STARTED, True
         self._reading = Background(self, self._unreadable)
         self._being_read = ""
+        self._previewed: Glance | None = None
         self._problems: dict[str, str] = {}
 
     def panes(self) -> ComposeResult:
@@ -116,17 +121,29 @@ class RunsScreen(ViewerScreen):
         self.list_runs()
 
     def _describe(self, *, keep_place: bool = False) -> None:
-        if row := self.runs.item:
-            glance, problem = row.glance, self._problems.get(row.run.info.id)
-            waiting = (
-                problem or f"Reading {counted(row.run.info.spans, 'span')}… n finds the first loss without waiting."
-            )
+        if (row := self.runs.item) and not (row.glance and row.glance is self._previewed):
+            glance = self._previewed = row.glance
+            spans = counted(row.run.info.spans, "span")
+            waiting = self._problems.get(row.run.info.id) or f"Reading {spans}… n finds the first loss without waiting."
+            has_room = self.app.size.height >= _TALL
+
+            def page(width: int) -> Block:
+                if glance is None:
+                    return paragraph(waiting, width, "muted")
+                return preview(glance, self._short_loss(glance) if has_room else None, width)
+
             self._preview.retitle(row.run.info.name)
-            self._preview.show(
-                lambda width: preview(glance, width) if glance else paragraph(waiting, width, "muted"),
-                keep_place=keep_place,
-            )
+            self._preview.show(page, keep_place=keep_place, at_top=True)
         self._read_next()
+
+    def _short_loss(self, glance: Glance) -> Passage | None:
+        """The run's first loss, if its diff is quick to make. Called in a thread."""
+        first = next((group.first for group in glance.digest.groups if group.first.is_loss), None)
+        if first is None or (first.produced_chars or 0) > _SHORT or not self.session.find(first.run_id):
+            return None
+        analysis = self.session.analysis(first.run_id, first.trace_id)
+        handoff = analysis.handoff(first.handoff_id)
+        return Passage(analysis, handoff) if handoff else None
 
     def _read_next(self) -> None:
         """Read one run, smallest first. Those out of view are left, unless the order or the filter rests on them."""

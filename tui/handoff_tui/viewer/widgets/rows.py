@@ -13,7 +13,7 @@ from textual.strip import Strip
 
 from handoff_tui.viewer.layout.blocks import Block, Fixed, Page
 from handoff_tui.viewer.layout.columns import GUTTER, Column, row, share_width, titles
-from handoff_tui.viewer.layout.lines import Line, plain
+from handoff_tui.viewer.layout.lines import Line, fit, plain
 from handoff_tui.viewer.widgets.pane import Pane
 
 T = TypeVar("T")
@@ -138,7 +138,12 @@ class Rows(Pane, Generic[T]):
         if place >= len(self.items):
             return self.painted([])
         if (line := self._lines.get(place)) is None:
-            line = self._lines[place] = row(self._columns, self._widths, self._cells(self.items[place]))
+            cells = self._cells(self.items[place])
+            # A lone cell takes the whole row.
+            line = (
+                fit(cells[0], self.text_width - _MARKER) if len(cells) == 1 else row(self._columns, self._widths, cells)
+            )
+            self._lines[place] = line
         if place != self.cursor:
             return self.painted([(" " * _MARKER, ""), *line])
         return self.painted([("› ", "accent bold"), *line], "cursor" if self.has_focus else "resting")

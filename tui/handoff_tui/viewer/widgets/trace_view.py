@@ -65,7 +65,7 @@ class TraceView(Container):
             Column("span", min(widest("span", names), 72), least=24),
             Column("tokens", 7 if analysis.trace.calls else 0, right=True, optional=2),
             Column("time", 7, right=True),
-            Column("waterfall", 28, least=12, optional=1, grows=True),
+            Column("waterfall", 16, least=12, optional=1, grows=True),
         ]
         self.spans.retitle(self._title, counted(len(nodes), "span"))
         self._list()
