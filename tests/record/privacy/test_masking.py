@@ -295,3 +295,9 @@ def test_a_graph_whose_state_keys_are_secrets_has_the_findings_that_it_has_unmas
     monkeypatch.setattr(SpanMasker, "__call__", lambda self, span: span)
     assert with_masking == found(tmp_path / "unmasked")
     assert {finding[0] for finding in with_masking} >= {"merge_lost", "dropped", "truncated"}
+
+
+@pytest.mark.parametrize("unit", ["password:", 'password="', "://a:b", "sk-a1", "bearer "])
+def test_a_text_that_repeats_a_label_keeps_its_length(unit):
+    text = f"password={unit * 2000}"
+    assert len(masked(text)) == len(text)

@@ -16,6 +16,7 @@ CUT_MARK = re.compile(r"\s*(?:\.\.\.|…|\*\*\*|[\[(<][^\])>]{0,40}(?:trunc|omit
 _MARK_BEFORE = re.compile(r"(?:\.\.\.|…|\*\*\*|[\])>])\s*\Z")
 ANCHOR = 4
 _CONTEXT = 8
+_LONG_MATCH = 32
 
 
 def mask_of(secret: str, key: bytes) -> str:
@@ -60,17 +61,19 @@ class Known:
     def patches(self, text: str) -> Iterator[Patch]:
         secret = self.secret
         for anchor, place in self._anchors:
-            found = text.find(anchor)
+            found, floor = text.find(anchor), 0
             while found >= 0:
                 origin = found - place
                 start = end = max(place, 0)
                 while end < len(secret) and text.startswith(secret[end], origin + end):
                     end += 1
-                while start > 0 and origin + start > 0 and secret[start - 1] == text[origin + start - 1]:
+                while start > 0 and origin + start > floor and secret[start - 1] == text[origin + start - 1]:
                     start -= 1
                 if self._is_no_accident(text, origin, start, end):
                     yield origin + start, origin + end, self.mask[start:end]
-                found = text.find(anchor, found + 1)
+                # Going over a long match again would take for ever on a text that repeats itself.
+                floor = origin + end if end - start > _LONG_MATCH else floor
+                found = text.find(anchor, max(found + 1, floor))
 
     def _is_no_accident(self, text: str, origin: int, start: int, end: int) -> bool:
         piece, first, last = self.secret[start:end], origin + start, origin + end

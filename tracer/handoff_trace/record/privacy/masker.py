@@ -55,6 +55,8 @@ class Masker:
         return self.text(str(value), (), sure) if sure and type(value) is int and value > 999 else value
 
     def text(self, text: str, suspects: Sequence[Known], sure: bool | None = None) -> str:
+        if len(suspects) > _FEW:
+            suspects = self.suspects(text)
         patches = [patch for known in suspects for patch in known.patches(text)]
         pieces: dict[int, int] = {}
         for start, end, _ in patches:
