@@ -25,7 +25,7 @@ def _distributions(name: str | None = None) -> list[importlib.metadata.Distribut
     return list(importlib.metadata.distributions(name=name, path=list(sys.modules[_PRIVATE].__path__)))
 
 
-def entry_points(**wanted: str) -> list[_EntryPoint]:
+def entry_points(**wanted: Any) -> list[_EntryPoint]:
     return [_EntryPoint(e.module, e.attr) for each in _distributions() for e in each.entry_points.select(**wanted)]
 
 
