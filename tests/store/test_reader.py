@@ -1,10 +1,13 @@
+import random
+
+import duckdb
 import pytest
 
 import handoff_trace as ht
 from handoff_trace.errors import InputError
 from handoff_trace.store import pending, traces
 from handoff_trace.store.journal import Journal
-from tests.store.samples import START, names, noise, seen, span, write
+from tests.store.samples import START, in_database, names, noise, seen, span, write
 
 
 def test_folded_and_unfolded_spans_are_counted_as_one(store):
@@ -12,6 +15,32 @@ def test_folded_and_unfolded_spans_are_counted_as_one(store):
     write(store, [span(1, trace=1), span(2, trace=1), span(3, "other")])
     assert [(run.id, run.traces, run.spans) for run in store.runs()] == [("r", 2, 3), ("other", 1, 1)]
     assert store.trace("r", span(1).trace_id) == [span(1, trace=1), span(2, trace=1)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_counts_of_runs_are_right_however_spans_arrive(store, seed):
+    chance = random.Random(seed)
+    for _ in range(6):
+        numbers = chance.choices(range(40), k=12)
+        spans = [
+            span(n, f"r{n % 3}", trace=n % 9, **({"end_ns": None} if chance.random() < 0.4 else {})) for n in numbers
+        ]
+        write(store, spans, fold=chance.random() < 0.5)
+        with store.connect() as connection:
+            counted = connection.execute(
+                "SELECT run_id, count(DISTINCT trace_id), count(*), min(start_ns), max(coalesce(end_ns, start_ns)),"
+                " list(end_ns ORDER BY start_ns)[1] FROM spans GROUP BY run_id ORDER BY 4"
+            ).fetchall()
+        assert [(r.id, r.traces, r.spans, r.start_ns, r.last_ns, r.head.end_ns) for r in store.runs()] == counted
+
+
+def test_the_list_of_runs_follows_rows_that_were_deleted_by_hand(store):
+    write(store, [span(0, "a"), span(1, "b"), span(2, "b")], fold=True)
+    with duckdb.connect(store.folder / "traces.duckdb") as connection:
+        connection.execute("DELETE FROM span_rows WHERE name <> 'step-2'")
+    assert [(run.id, run.spans, run.name) for run in store.runs()] == [("b", 1, "step-2")]
+    write(store, [span(3, "b")], fold=True)
+    assert in_database(store, "SELECT spans FROM run_index") == [2]
 
 
 def test_runs_are_selected_by_id_name_prefix_or_latest_recording(store):

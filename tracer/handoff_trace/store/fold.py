@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from handoff_trace.errors import ServiceError
-from handoff_trace.store import database, schema
+from handoff_trace.store import database, run_index, schema
 from handoff_trace.store.database import BATCH_BYTES, Connection
 from handoff_trace.store.faults import StoreBusy, StoreDamaged, fault_of
 from handoff_trace.store.journal import Segment, delete_segment, list_segments
@@ -129,9 +129,10 @@ def _stage_segment(stage: Stage, folder: Path, segment: Segment, offsets: dict[s
 
 
 def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets: dict[str, int]) -> None:
+    if not run_index.is_current(connection):
+        run_index.rebuild(connection, "store.run_index")
     connection.execute("BEGIN")
-    stage.note_recordings("store.recordings")
-    stage.drop_doubles("store.span_rows")
+    stage.admit("store.span_rows", recordings="store.recordings", index="store.run_index")
     ((first_new,),) = connection.execute("SELECT coalesce(max(rowid) + 1, 0) FROM store.span_rows").fetchall()
     start = first_new - meta["tail_rows"]
     if meta["tail_rows"]:

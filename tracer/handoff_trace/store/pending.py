@@ -1,6 +1,6 @@
 """The spans that are not folded yet, kept in a reader's memory so that each poll reads only what is new."""
 
-from handoff_trace.store import schema
+from handoff_trace.store import run_index, schema
 from handoff_trace.store.database import BATCH_BYTES, Connection, make_room
 from handoff_trace.store.fold import unreadable_journal
 from handoff_trace.store.journal import Segment
@@ -35,6 +35,11 @@ class Pending:
             CREATE OR REPLACE VIEW recordings AS FROM store.recordings UNION FROM internal.recordings
             """
         )
+        make_room(connection, largest_span)
+        if run_index.is_current(connection):
+            connection.execute("CREATE OR REPLACE TABLE internal.run_index AS FROM store.run_index")
+        else:
+            run_index.rebuild(connection, "internal.run_index")
         self._define(_FOLDED)
         connection.execute(f"CREATE OR REPLACE VIEW spans AS {schema.SPANS_VIEW}")
 
@@ -68,10 +73,10 @@ class Pending:
     def _keep(self, stage: Stage) -> None:
         if not stage.size:
             return
-        stage.note_recordings("internal.recordings")
-        stage.drop_doubles(
-            "(SELECT trace_id, span_id, end_ns FROM store.span_rows"
-            " UNION ALL SELECT trace_id, span_id, end_ns FROM internal.pending)"
+        stage.admit(
+            "(FROM store.span_rows UNION ALL FROM internal.pending)",
+            recordings="internal.recordings",
+            index="internal.run_index",
         )
         stage.move_to("internal.pending")
         stage.clear()

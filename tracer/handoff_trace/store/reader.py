@@ -16,7 +16,7 @@ from handoff_trace.store.fold import fold
 from handoff_trace.store.journal import list_segments
 from handoff_trace.store.location import database_state, store_folder
 from handoff_trace.store.notices import take_notices
-from handoff_trace.store.runs import RunList, StoredRun, find_run
+from handoff_trace.store.runs import StoredRun, find_run, list_runs
 from handoff_trace.store.session import Repaired, Session
 from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_spans
 
@@ -31,7 +31,6 @@ class Store:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = store_folder(folder)
         self.session = Session(self.folder)
-        self._runs = RunList()
         self._fold_failure: str | None = None
         self._said: set[str] = set()
 
@@ -69,7 +68,7 @@ class Store:
 
     def runs(self) -> list[StoredRun]:
         """Every run, oldest first."""
-        return self._retrying(lambda: self._runs.read(self.session))
+        return self.read(lambda connection: list_runs(connection, self.session.segments))
 
     def select(self, wanted: Sequence[str] = ()) -> list[StoredRun]:
         """Runs by id, name (its latest run) or unique id prefix; with none, those of the latest recording."""
@@ -114,9 +113,6 @@ class Store:
             with self.session.hold() as connection:
                 return action(connection)
 
-        return self._retrying(attempt)
-
-    def _retrying(self, attempt: Callable[[], T]) -> T:
         try:
             try:
                 return attempt()

@@ -60,7 +60,7 @@ def _copy_all_but(connection: Connection, folder: Path, run_ids: Collection[str]
     for names in tables:
         if names != ("main", "span_rows"):
             table = ".".join('"' + name.replace('"', '""') + '"' for name in names)
-            condition = kept if names == ("main", "recordings") else "true"
+            condition = kept if names in (("main", "recordings"), ("main", "run_index")) else "true"
             connection.execute(f"INSERT INTO store.{table} FROM source.{table} WHERE {condition}")
     for first, last in row_ranges(connection, kept):
         connection.execute(f"{copy_statement(first, last, kept)}; CHECKPOINT store")
@@ -92,7 +92,7 @@ def _holds_only(folder: Path, doomed: set[str]) -> bool:
         database.attach_store(connection, folder, write=False, wait=1.0)
         tables = connection.execute("SELECT table_name FROM duckdb_tables() WHERE database_name = 'store'").fetchall()
         runs = connection.execute("SELECT DISTINCT run_id FROM store.span_rows").fetchall()
-    return {table for (table,) in tables} == schema.TABLES and {run for (run,) in runs} <= doomed
+    return {table for (table,) in tables} <= schema.TABLES and {run for (run,) in runs} <= doomed
 
 
 def _runs_in(segment: Segment) -> set[str | None]:

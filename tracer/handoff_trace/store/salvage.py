@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from handoff_trace.store import database, schema
+from handoff_trace.store import database, run_index, schema
 from handoff_trace.store.copying import copy_statement, row_ranges
 from handoff_trace.store.database import Connection
 from handoff_trace.store.faults import StoreDamaged, fault_of, is_damage
@@ -132,6 +132,7 @@ class _Rescue:
         for first, last in ranges:
             self._copy(first, last)
             connection.execute("CHECKPOINT store")
+        run_index.rebuild(connection, "store.run_index")
         saved = self._number("SELECT count(*) FROM store.span_rows") or 0
         return Salvaged(saved, None if total is None else total - saved)
 

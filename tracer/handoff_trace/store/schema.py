@@ -23,6 +23,7 @@ ROW_TYPES = {
 }
 ROW_COLUMNS = ", ".join(ROW_TYPES)
 ROW_DEFINITION = ", ".join(f"{name} {kind}" for name, kind in ROW_TYPES.items())
+RUN_INDEX_DEFINITION = f"{ROW_DEFINITION}, traces BIGINT, spans BIGINT, first_ns UBIGINT, last_ns UBIGINT"
 
 SPANS_VIEW = """
 SELECT run_id, trace_id, span_id, parent_id, name, kind,
@@ -53,4 +54,4 @@ CREATE VIEW spans AS {SPANS_VIEW};
 # append one, and add a store of the new format to the tests' fixtures. Never edit one that has been released.
 MIGRATIONS = (_FORMAT_1,)
 FORMAT = len(MIGRATIONS)
-TABLES = frozenset({"meta", "span_rows", "recordings", "journal_offsets"})
+TABLES = frozenset({"meta", "span_rows", "recordings", "journal_offsets", "run_index"})

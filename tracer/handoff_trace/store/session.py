@@ -41,11 +41,10 @@ class Session:
         self.partial = False
         self.blocks_folding = False
         self.segments: list[Segment] = []
-        # Changes whenever the folded spans may have.
-        self.version: object = None
         self._mutex = threading.RLock()
         self._engine: Connection | None = None
         self._pending: Pending | None = None
+        self._version: object = None
         self._snapshot: Snapshot | None = None
         self._is_held = False
 
@@ -102,8 +101,8 @@ class Session:
             self.blocks_folding = self._attach(engine)
             meta = database.read_meta(engine, self.folder)
             version = self.partial, database_state(self.folder), meta["folds"]
-            if self._pending is None or version != self.version:
-                self._pending, self.version = Pending(engine, meta["largest_span"]), version
+            if self._pending is None or version != self._version:
+                self._pending, self._version = Pending(engine, meta["largest_span"]), version
             self.segments = list_segments(self.folder)
             self._pending.catch_up(self.segments)
         except (duckdb.Error, OSError) as error:

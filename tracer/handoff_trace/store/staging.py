@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from handoff_trace.spans.rows import encodable
-from handoff_trace.store import schema
+from handoff_trace.store import run_index, schema
 from handoff_trace.store.database import Connection, literal, make_room
 from handoff_trace.store.journal import Segment
 
@@ -89,17 +89,31 @@ class Stage:
             self._insert(glued)
         return bad
 
-    def drop_doubles(self, table: str) -> None:
-        """Leave one row per span, the first that ended or else the latest, and none that `table` holds ended."""
+    def admit(self, stored: str, *, recordings: str, index: str) -> None:
+        """Leave one row per span, the first that ended or else the latest, and none that `stored` holds ended.
+
+        The tables of recordings and of runs are brought up to date. A double still counts for its recording.
+        """
         self._connection.execute(
             f"""
+            CREATE OR REPLACE TABLE {recordings} AS FROM {recordings} UNION SELECT recording_id, run_id FROM staged;
             DELETE FROM staged WHERE rowid NOT IN (
                 SELECT coalesce(min(rowid) FILTER (end_ns IS NOT NULL), max(rowid))
-                FROM staged GROUP BY trace_id, span_id);
-            DELETE FROM staged USING {table} AS old
-            WHERE old.trace_id = staged.trace_id AND old.span_id = staged.span_id AND old.end_ns IS NOT NULL
+                FROM staged GROUP BY trace_id, span_id)
             """
         )
+        # Only two columns are read for every stored span. The rest are read from the first match on.
+        same_traces = f"FROM {stored} WHERE trace_id IN (SELECT trace_id FROM staged)"
+        ((first,),) = self._connection.execute(f"SELECT min(start_ns) {same_traces}").fetchall()
+        self._connection.execute(
+            f"""
+            CREATE OR REPLACE TEMP TABLE known AS SELECT run_id, trace_id, span_id, kind, end_ns
+            {same_traces} AND {"false" if first is None else f"start_ns >= {first}"};
+            DELETE FROM staged USING known
+            WHERE known.trace_id = staged.trace_id AND known.span_id = staged.span_id AND known.end_ns IS NOT NULL
+            """
+        )
+        run_index.add(self._connection, index, "staged", "known")
 
     def move_to(self, table: str) -> None:
         """Add the staged rows to the table, in place of the rows that showed those spans as started."""
@@ -109,12 +123,6 @@ class Stage:
             WHERE old.end_ns IS NULL AND old.trace_id = staged.trace_id AND old.span_id = staged.span_id;
             INSERT INTO {table} SELECT {schema.ROW_COLUMNS} FROM staged
             """
-        )
-
-    def note_recordings(self, table: str) -> None:
-        """The table is small, and is written anew because each append would take a block of the file."""
-        self._connection.execute(
-            f"CREATE OR REPLACE TABLE {table} AS FROM {table} UNION SELECT recording_id, run_id FROM staged"
         )
 
     def _insert(self, lines: list[bytes]) -> list[bytes]:

@@ -1,0 +1,61 @@
+"""A row per run, with its counts and a copy of its head span, so that listing runs reads no traces.
+
+It is derived from `span_rows`, and is built anew whenever its counts do not add up to that table's.
+"""
+
+import duckdb
+
+from handoff_trace.store.database import Connection
+from handoff_trace.store.schema import ROW_COLUMNS, RUN_INDEX_DEFINITION
+
+# A run's own span belongs to none of its traces.
+IN_TRACE = "kind IS DISTINCT FROM 'run'"
+# The head is the run's own span; for other people's spans, which have none, the earliest root.
+_HEAD_FIRST = f"{IN_TRACE}, parent_id IS NOT NULL, start_ns"
+
+
+def is_current(connection: Connection) -> bool:
+    try:
+        return connection.execute(
+            "SELECT coalesce(sum(spans), 0) = (SELECT count(*) FROM store.span_rows) FROM store.run_index"
+        ).fetchall() == [(True,)]
+    except duckdb.CatalogException:
+        return False
+
+
+def rebuild(connection: Connection, index: str) -> None:
+    connection.execute(f"CREATE OR REPLACE TABLE {index} ({RUN_INDEX_DEFINITION})")
+    add(connection, index, "store.span_rows", known="(FROM store.span_rows LIMIT 0)")
+
+
+def add(connection: Connection, index: str, rows: str, known: str) -> None:
+    """Count in the rows. `known` has the spans of their traces that are counted already.
+
+    The table is small, and is written anew because each append would take a block of the file.
+    """
+    # As constants, these spare DuckDB from decompressing every payload.
+    places = connection.execute(f"SELECT arg_min(rowid, ({_HEAD_FIRST})) FROM {rows} GROUP BY run_id").fetchall()
+    heads = ", ".join(str(place) for (place,) in places) or "NULL"
+    connection.execute(
+        f"""
+        CREATE OR REPLACE TABLE {index} AS
+        WITH added AS (
+            SELECT run_id,
+                   count(DISTINCT trace_id) FILTER ({IN_TRACE} AND (run_id, trace_id) NOT IN (
+                       SELECT (run_id, trace_id) FROM {known} WHERE {IN_TRACE})) AS traces,
+                   count(*) FILTER ((trace_id, span_id) NOT IN (SELECT (trace_id, span_id) FROM {known})) AS spans,
+                   min(start_ns) AS first_ns, max(coalesce(end_ns, start_ns)) AS last_ns
+            FROM {rows} GROUP BY run_id),
+        totals AS (
+            SELECT run_id, sum(traces)::BIGINT AS traces, sum(spans)::BIGINT AS spans,
+                   min(first_ns) AS first_ns, max(last_ns) AS last_ns
+            FROM (FROM added UNION ALL BY NAME SELECT run_id, traces, spans, first_ns, last_ns FROM {index})
+            GROUP BY run_id),
+        candidates AS (
+            SELECT {ROW_COLUMNS}, false AS is_new FROM {index}
+            UNION ALL SELECT * REPLACE (if({IN_TRACE}, '{{}}', attributes) AS attributes)
+            FROM (SELECT {ROW_COLUMNS}, true FROM {rows} WHERE rowid IN ({heads})))
+        SELECT {ROW_COLUMNS}, traces, spans, first_ns, last_ns FROM candidates JOIN totals USING (run_id)
+        QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY {_HEAD_FIRST}, is_new DESC) = 1
+        """
+    )
