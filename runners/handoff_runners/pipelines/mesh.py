@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -85,7 +86,7 @@ def dispatch(plan: Plan, attempts: int) -> dict[str, str]:
         failure = ""
         for attempt in range(1, attempts + 1):
             try:
-                return ht.step(name, attempt=attempt)(execute)(name, task, inputs, failure)
+                return ht.step(name, attempt=attempt)(partial(execute, name))(task, inputs, failure)
             except ToolError as error:
                 failure = f"Failed: {error}."
         raise ToolError(f"{name} could not do its task. {failure}")
