@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 from handoff_trace.analysis.ablation import Arm
+from handoff_trace.errors import ServiceError
 from handoff_trace.spans import keys
+from handoff_tui.viewer import session
 from tests.viewer import samples
 from tests.viewer.driving import LARGE, viewing
 from tests.viewer.samples import Script
@@ -85,6 +87,22 @@ async def test_a_new_run_and_new_tasks_leave_the_cursor_where_it_is(store):
             await viewer.until("3 tasks")
             assert "second" in viewer.cursor_line
         await viewer.until(lambda: "running" not in viewer.text)
+
+
+async def test_a_run_that_cannot_be_read_says_so_and_leaves_the_others_usable(store, monkeypatch):
+    samples.single(store)
+    broken, summarise = samples.relay(store), session.summarise
+
+    def failing(store, run, *args, **options):
+        if run.id == broken.id:
+            raise ServiceError("The disk is gone.")
+        return summarise(store, run, *args, **options)
+
+    monkeypatch.setattr(session, "summarise", failing)
+    async with viewing(store) as viewer:
+        assert "This run cannot be read: The disk is gone." in viewer.text
+        await viewer.press("down")
+        assert "6/6" in viewer.cursor_line
 
 
 async def test_a_killed_run_names_the_step_that_it_was_in(store):

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -58,6 +59,8 @@ class Session:
         # By id, oldest first; None until the store has been read.
         self.runs: dict[str, Run] | None = None
         self.glances: dict[str, Glance] = {}
+        # By run id, how many traces have had to be analysed.
+        self.analysed: Counter[str] = Counter()
         self._revision: object = None
         self._latest: tuple[Run, RunSummary] | None = None
         self._reading: dict[str, threading.RLock] = {}
@@ -105,7 +108,12 @@ class Session:
             latest = self._latest
             if latest and (latest[0].info.id, latest[0].version) == (run.info.id, run.version):
                 return latest[1]
-            summary = summarise(self.store, run.stored, self.config.accepted, progress=self._give_way)
+
+            def progress() -> None:
+                self.analysed[run.info.id] += 1
+                self._give_way()
+
+            summary = summarise(self.store, run.stored, self.config.accepted, progress=progress)
             self._latest = run, summary
             return summary
 

@@ -73,7 +73,9 @@ class _Rows:
             self.blocks.append(
                 sides.differing(
                     (lambda width: Wrapped(left, width, REMOVED, ("removed", "keyword"))) if left else None,
-                    (lambda width: Wrapped(right, width, ADDED, ("added",))) if right else None,
+                    (lambda width: Wrapped(right, width, ADDED, ("added", "cut") if sides.unified else ("added",)))
+                    if right
+                    else None,
                 )
             )
         elif left:

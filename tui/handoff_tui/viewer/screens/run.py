@@ -62,11 +62,13 @@ class RunScreen(ViewerScreen):
         self._only_trouble = False
 
     def panes(self) -> ComposeResult:
-        waiting: Line = [("Reading the run… n finds the first loss without waiting.", "muted")]
-        yield Bar(lambda _: ([Part(self._loaded.totals if self._loaded else waiting)], Part([])), id="totals")
+        yield Bar(lambda _: ([Part(self._loaded.totals if self._loaded else self._waiting())], Part([])), id="totals")
         yield self.findings
         yield self._overview
         yield Container(self.tasks, self._answers, classes="split")
+
+    def on_mount(self) -> None:
+        self.set_interval(0.5, lambda: self._loaded or self.repaint_bars())
 
     def crumbs(self) -> Sequence[str]:
         return [self.run_name(self.run_id)]
@@ -102,6 +104,10 @@ class RunScreen(ViewerScreen):
         if outcome := self.tasks.item:
             self._answers.retitle(outcome.label)
             self._answers.show(lambda width: outcome_block(outcome, width))
+
+    def _waiting(self) -> Line:
+        done = counted(self.session.analysed[self.run_id], "trace")
+        return [(f"Reading the run: {done} so far. n finds the first loss without waiting.", "muted")]
 
     def _load(self) -> _Loaded:
         summary, glance = self.session.read(self.session.run(self.run_id))

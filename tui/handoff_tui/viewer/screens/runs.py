@@ -1,5 +1,6 @@
 """The list of runs, with what the chosen one lost."""
 
+from functools import partial
 from typing import ClassVar
 
 from textual import on
@@ -7,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
+from handoff_trace.errors import HandoffTraceError
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.blocks import Block
 from handoff_tui.viewer.layout.lines import Line
@@ -24,6 +26,8 @@ from handoff_tui.wording import counted
 
 # A terminal of this many lines has room for a diff below the list, if it is of no more than this many characters.
 _TALL, _SHORT = 36, 5000
+# In spans.
+_LARGE = 50_000
 
 
 class RunsScreen(ViewerScreen):
@@ -43,8 +47,9 @@ class RunsScreen(ViewerScreen):
         self._obstacle = Reader("The store", id="obstacle")
         self._filter = Input(placeholder="name, pipeline, model, id, status or “losses”", id="filter")
         self._by, self._descending = run_list.STARTED, True
-        self._reading = Background(self, self._unreadable)
-        self._being_read = ""
+        # By whether it is for large runs: one of those takes minutes, and must not hold up the rest.
+        self._lanes = {is_large: Background(self) for is_large in (False, True)}
+        self._busy: set[bool] = set()
         self._previewed: Glance | None = None
         self._problems: dict[str, str] = {}
 
@@ -146,29 +151,36 @@ class RunsScreen(ViewerScreen):
         return Passage(analysis, handoff) if handoff else None
 
     def _read_next(self) -> None:
-        """Read one run, smallest first. Those out of view are left, unless the order or the filter rests on them."""
-        if self._being_read or not self.is_current:
+        """Smallest first. Those out of view are left, unless the order or the filter rests on them."""
+        if not self.is_current:
             return
         if self._by != run_list.STARTED or self._filter.value:
             wanted = list((self.session.runs or {}).values())
         else:
             near = max(self.runs.cursor - self.app.size.height, 0)
             wanted = [row.run for row in self.runs.items[near : self.runs.cursor + self.app.size.height]]
-        if stale := [run for run in wanted if self._is_stale(run)]:
-            run = min(stale, key=lambda run: (run.info.id in self.session.glances, run.info.spans))
-            self._being_read = run.info.id
-            self._reading.run(lambda: self.session.read(run), lambda _: self._was_read())
+        stale = [run for run in wanted if self._is_stale(run)]
+        for run in sorted(stale, key=lambda run: (run.info.id in self.session.glances, run.info.spans)):
+            if (is_large := run.info.spans > _LARGE) not in self._busy:
+                self._busy.add(is_large)
+                self._lanes[is_large].run(partial(self._read, run), partial(self._was_read, run, is_large))
 
     def _is_stale(self, run: Run) -> bool:
         return run.info.id not in self._problems and self.session.current_glance(run) is None
 
-    def _was_read(self) -> None:
-        self._being_read = ""
-        self.list_runs()
+    def _read(self, run: Run) -> str | None:
+        """Why the run cannot be read, if it cannot. Called in a thread."""
+        try:
+            self.session.read(run)
+        except (HandoffTraceError, OSError, RecursionError) as error:
+            return f"This run cannot be read: {error}"
+        return None
 
-    def _unreadable(self, message: str) -> None:
-        self._problems[self._being_read] = message
-        self._was_read()
+    def _was_read(self, run: Run, is_large: bool, problem: str | None) -> None:
+        self._busy.discard(is_large)
+        if problem:
+            self._problems[run.info.id] = problem
+        self.list_runs()
 
     def _nothing(self, width: int) -> Block:
         if self.viewer.problem and not self.session.runs:
