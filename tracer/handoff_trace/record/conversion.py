@@ -1,6 +1,7 @@
 """A span of the OpenTelemetry SDK, ours or the application's, as a stored span."""
 
-from typing import TYPE_CHECKING
+import dataclasses
+from typing import TYPE_CHECKING, Any, cast
 
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Attributes, Event, Link, Span, StatusCode
@@ -9,13 +10,29 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
 
 _STATUS: dict[str, StatusCode] = {"UNSET": "unset", "OK": "ok", "ERROR": "error"}
+_Unfrozen = dataclasses.make_dataclass(
+    "_Unfrozen",
+    [
+        (f.name, f.type, dataclasses.field(default=f.default, default_factory=f.default_factory))
+        for f in dataclasses.fields(Span)
+    ],
+    slots=True,
+    kw_only=True,
+)
+
+
+def make_span(**fields: Any) -> Span:
+    """`Span(**fields)`, sooner: a frozen dataclass sets each field through a call, and every step makes two spans."""
+    span = _Unfrozen(**fields)
+    span.__class__ = Span
+    return cast(Span, span)
 
 
 def from_sdk(source: "ReadableSpan", attributes: Attributes, resource: Attributes, scope: Attributes) -> Span:
     """`attributes` include the run's id, so that an export keeps it."""
     context, parent, status = source.get_span_context(), source.parent, source.status
     assert context is not None
-    return Span(
+    return make_span(
         run_id=attributes[keys.RUN_ID],
         trace_id=f"{context.trace_id:032x}",
         span_id=f"{context.span_id:016x}",

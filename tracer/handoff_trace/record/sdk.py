@@ -24,7 +24,7 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace import Span as OpenSpan
 
-from handoff_trace.record.conversion import from_sdk
+from handoff_trace.record.conversion import from_sdk, make_span
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
@@ -88,7 +88,7 @@ class Tracer:
         span = self._tracer.start_span(name, parent, kind, None, linked, start_ns)
         if attributes[keys.KIND] in _ANNOUNCED and span.is_recording():
             self._write(
-                Span(
+                make_span(
                     run_id=attributes[keys.RUN_ID],
                     trace_id=f"{ids.trace_id:032x}",
                     span_id=f"{ids.span_id:016x}",
