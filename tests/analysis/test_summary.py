@@ -1,13 +1,17 @@
 import dataclasses
+from importlib.resources import files
 
 import pytest
 
 import handoff_trace as ht
 from handoff_trace.analysis.cache import refresh
 from handoff_trace.analysis.cache.pages import PACKER, PagedOutcomes
+from handoff_trace.analysis.latency import Latencies
+from handoff_trace.analysis.measures import Measure
 from handoff_trace.analysis.model import Acceptance
 from handoff_trace.analysis.outcome import Usage, outcome_of
 from handoff_trace.analysis.summary import Latency, RunSummary, analyses, describe, summarise
+from handoff_trace.dialects import read_trace
 from handoff_trace.record import recorder
 from handoff_trace.store import traces
 from handoff_trace.store.reader import Store
@@ -110,6 +114,26 @@ def test_steps_outside_any_task_take_the_time_from_first_start_to_last_end(store
 def test_a_replayed_call_counts_with_its_recorded_time_or_as_unknown(store, recorded, latency):
     write(store, [span(0, attributes={"handoff.kind": "llm", "handoff.llm.served": "replay", **recorded})])
     assert latest(store).latency.total == pytest.approx(latency)
+
+
+def replayed(store, cli, pipeline, *options):
+    recording = files("handoff_runners") / "recordings" / f"{pipeline}.jsonl"
+    assert cli("run", pipeline, "--replay", recording, *options).exit_code == 0
+    return latest(store)
+
+
+def test_replayed_nodes_of_one_round_take_the_time_of_the_slowest(store, cli):
+    summary = replayed(store, cli, "gate-safe", "--limit", 1, "--yes")
+    (analysis,) = analyses(store, store.runs()[0])
+    slowest, second, *_ = sorted((call.latency_ms for call in analysis.trace.calls), reverse=True)
+    assert slowest <= summary.latency.total < slowest + second
+
+
+def test_a_replayed_plan_takes_the_time_of_its_critical_path():
+    served = {"handoff.kind": "llm", "handoff.llm.served": "replay", "handoff.llm.recorded_ms": 900.0}
+    trace = read_trace([span(0, attributes=served)])
+    measures = [Measure("critical path", 500.0, "ms"), Measure("total step time", 800.0, "ms")]
+    assert Latencies(trace).of_trace(trace.roots, measures) == pytest.approx(600)
 
 
 def test_other_types_under_a_runs_keys_do_no_harm(store):

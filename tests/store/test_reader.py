@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import duckdb
 import pytest
@@ -84,6 +85,13 @@ def test_a_poll_reads_only_the_journal_bytes_that_are_new(store, monkeypatch):
     journal.close()
     assert len(read) == 2
     assert read[1] < read[0] / 50
+
+
+def test_a_reader_forgets_a_store_that_was_deleted(store):
+    write(store, [span(0)])
+    assert store.runs()
+    shutil.rmtree(store.folder)
+    assert store.runs() == []
 
 
 def test_traces_come_oldest_first_in_batches_bounded_by_count_and_bytes(store, monkeypatch):

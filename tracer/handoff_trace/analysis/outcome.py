@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from handoff_trace.analysis.diff import as_text, survival
 from handoff_trace.analysis.findings import Analysis, Finding
+from handoff_trace.analysis.latency import Latencies
 from handoff_trace.analysis.measures import Measure, measures_of
 from handoff_trace.analysis.model import Call, Node, Status, Step, Trace
 from handoff_trace.spans import keys
@@ -107,10 +108,7 @@ def outcome_of(analysis: Analysis) -> Outcome:
     trace, root = analysis.trace, analysis.trace.root
     tops = _tops(trace)
     last = max(tops, key=_end)
-    inside: dict[str, list[Call]] = {}
-    for call in trace.calls:
-        for ancestor in trace.ancestors(call):
-            inside.setdefault(ancestor.id, []).append(call)
+    latencies, measures = Latencies(trace), measures_of(analysis)
     models = dict.fromkeys(call.model for call in trace.calls)
     return Outcome(
         trace_id=trace.id,
@@ -124,15 +122,14 @@ def outcome_of(analysis: Analysis) -> Outcome:
         scores=_final_scores(trace, last),
         usage=Usage.of(trace.calls),
         usage_by_model=tuple((m, Usage.of([call for call in trace.calls if call.model == m])) for m in models),
-        latency_ms=_latency(tops, trace.calls),
+        latency_ms=latencies.of_trace(tops, measures),
         load_ms=sum(call.load_ms or 0 for call in trace.calls),
         steps=tuple(
-            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), _latency([s], inside.get(s.id, ())), s.scores)
-            for s in trace.steps
+            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), latencies.of(s), s.scores) for s in trace.steps
         ),
         edges=tuple(_edges(analysis)),
         findings=tuple(analysis.findings),
-        measures=measures_of(analysis),
+        measures=measures,
         has_payloads=has_payloads(trace),
         payload_hint=trace.payload_hint,
     )
@@ -151,18 +148,6 @@ def _tops(trace: Trace) -> Sequence[Node]:
     """The root; or, for steps that were recorded outside any task, all those that nothing encloses."""
     roots = [node for node in trace.roots if node.span.attributes.get(keys.KIND) != "remark"] or trace.roots
     return [node for node in roots if node.parent_id is None] or roots
-
-
-def _latency(nodes: Sequence[Node], calls: Sequence[Call]) -> float | None:
-    """Wall time without model loading. Where a call was served from a recording, its recorded time stands in."""
-    total = (max(map(_end, nodes)) - min(node.start_ns for node in nodes)) / 1e6
-    if total == math.inf:
-        return None
-    for call in calls:
-        if call.served and call.latency_ms is None:
-            return None
-        total += (call.latency_ms or 0) - (call.duration_ms or 0)
-    return max(total, 0.0)
 
 
 def _final_scores(trace: Trace, last: Node) -> tuple[Score, ...]:

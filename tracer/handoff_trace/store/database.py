@@ -40,12 +40,22 @@ def new_engine() -> Connection:
             "autoload_known_extensions": False,
             "memory_limit": f"{_MEMORY}B",
             "threads": _THREADS,
-            # Made only if a query spills. The default is in the working directory.
-            "temp_directory": str(Path(tempfile.gettempdir(), f"handoff-trace-{os.urandom(8).hex()}")),
+            "temp_directory": _spill_folder(),
             # Vacuuming merges row groups by their count of rows, and would gather large payloads into gigabytes.
             "max_vacuum_tasks": 0,
         }
     )
+
+
+def _spill_folder() -> str:
+    """DuckDB makes it only if a query spills, and open to all, so it lies in a private one. Empty means no spilling."""
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    with contextlib.suppress(OSError):
+        private = Path(tempfile.gettempdir(), f"handoff-trace-{user}")
+        private.mkdir(mode=0o700, exist_ok=True)
+        if private.lstat().st_uid == user:
+            return str(private / os.urandom(8).hex())
+    return ""
 
 
 def use_threads(connection: Connection) -> None:

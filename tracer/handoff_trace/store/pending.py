@@ -23,6 +23,7 @@ class Pending:
         self._connection, self._largest_span = connection, largest_span
         self._offsets = folded_offsets(connection)
         self._is_empty = True
+        self._sources: set[str] = set()
         # By topic.
         self.notices: dict[str, str] = {}
         # Whether a journal could not be read.
@@ -43,6 +44,10 @@ class Pending:
         self._define(_FOLDED)
         connection.execute(f"CREATE OR REPLACE VIEW spans AS {schema.SPANS_VIEW}")
 
+    def rests_on(self, segments: list[Segment]) -> bool:
+        """False once a journal that was read has been deleted by hand."""
+        return self._sources <= {segment.path.name for segment in segments}
+
     def catch_up(self, segments: list[Segment]) -> None:
         make_room(self._connection, self._largest_span)
         self.partial = False
@@ -59,6 +64,7 @@ class Pending:
 
     def _read(self, stage: Stage, segment: Segment) -> None:
         name, bad = segment.path.name, 0
+        self._sources.add(name)
         for piece in pieces(segment, self._offsets.get(name, 0)):
             bad += len(stage.add(piece.lines))
             self._offsets[name] = piece.end

@@ -28,6 +28,10 @@ def remove_runs(folder: Path, run_ids: Collection[str]) -> int:
         _remove(folder, run_ids)
     except StoreFull:
         _remove_without_room(folder, run_ids)
+    # A killed run can leave the mark that its workers joined it by.
+    for mark in (folder / JOURNALS).glob("*.joined"):
+        if mark.stem in run_ids:
+            mark.unlink(missing_ok=True)
     return max(before - _size(folder), 0)
 
 

@@ -101,9 +101,9 @@ class Session:
             self.blocks_folding = self._attach(engine)
             meta = database.read_meta(engine, self.folder)
             version = self.partial, database_state(self.folder), meta["folds"]
-            if self._pending is None or version != self._version:
-                self._pending, self._version = Pending(engine, meta["largest_span"]), version
             self.segments = list_segments(self.folder)
+            if self._pending is None or version != self._version or not self._pending.rests_on(self.segments):
+                self._pending, self._version = Pending(engine, meta["largest_span"]), version
             self._pending.catch_up(self.segments)
         except (duckdb.Error, OSError) as error:
             raise fault_of(error, self.folder) from None

@@ -1,0 +1,75 @@
+"""Stores that earlier releases wrote. Never change or remake one: every later release must open it.
+
+format-1 came from `run relay --replay`, `exec` of two examples, `import` of a pydantic-ai trace and a killed script,
+with source paths made relative. The last two recordings are still in their journals.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from handoff_trace.store import schema
+from tests.store.samples import in_database, segments, span, write
+
+FIXTURES = Path(__file__).parent / "fixtures"
+FIELDS = (
+    "name",
+    "status",
+    "replayed",
+    "traces",
+    "spans",
+    "llm_calls",
+    "input_tokens",
+    "output_tokens",
+    "fields_correct",
+)
+RUNS = [
+    ("incident-pipeline", "ok", False, 1, 7, 3, 263, 92, None),
+    ("relay", "ok", True, 2, 19, 6, 1016, 293, 5),
+    ("langgraph_release", "ok", False, 1, 6, 0, 0, 0, None),
+    ("plain_python", "ok", False, 1, 3, 0, 0, 0, None),
+    ("killed", "interrupted", False, 1, 3, 0, 0, 0, None),
+]
+LOSSES = [
+    ("truncated", "planner", "executor", 248, 60),
+    ("truncated", "planner", "executor", 255, 60),
+    ("truncated", "planner", "executor", 329, 60),
+    ("merge_lost", "licences", "decide", 41, 0),
+    ("merge_lost", "security", "decide", 37, 0),
+    ("truncated", "planner", "executor", 107, 80),
+]
+
+
+@pytest.fixture
+def format_1(store):
+    shutil.copytree(FIXTURES / "format-1", store.folder)
+    return store
+
+
+def test_every_format_has_a_fixture():
+    assert {path.name for path in FIXTURES.iterdir()} == {f"format-{n + 1}" for n in range(schema.FORMAT)}
+
+
+def test_format_1_gives_its_summaries_and_findings(format_1, cli):
+    names = [run.name for run in format_1.runs()]
+    assert (names, len(segments(format_1))) == ([run[0] for run in RUNS], 3)
+    runs = json.loads(cli("summary", *names, "--json").stdout)["runs"]
+    assert [tuple(run[field] for field in FIELDS) for run in runs] == RUNS
+    findings = json.loads(cli("check", *names, "--json").stdout)["findings"]
+    fields = ("kind", "producer", "consumer", "produced_chars", "seen_chars")
+    assert [tuple(f[field] for field in fields) for f in findings if f["severity"] == "loss"] == LOSSES
+    assert "interrupted in executor" in cli("ls").stdout
+    assert in_database(format_1, "SELECT count(*) FROM spans") == [38]
+
+
+def test_an_older_format_is_read_as_it_is_and_migrated_by_the_next_fold(format_1, monkeypatch):
+    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE added (n INTEGER)"))
+    monkeypatch.setattr(schema, "FORMAT", schema.FORMAT + 1)
+    format_query = "SELECT value::INTEGER FROM meta WHERE key = 'format'"
+    assert len(format_1.runs()) == len(RUNS)
+    assert in_database(format_1, format_query) == [1]
+    write(format_1, [span(0)], fold=True)
+    assert (in_database(format_1, format_query), in_database(format_1, "FROM added")) == ([schema.FORMAT], [])
+    assert len(format_1.runs()) == len(RUNS) + 1
