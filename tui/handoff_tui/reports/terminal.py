@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterable
 
-import rich.table
 from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
@@ -77,6 +76,8 @@ def _print_table(console: Console, block: Table) -> None:
     widths = [max(map(cell_len, column)) for column in zip(headers, *rows, strict=True)]
     styles = ["dim" if row.nested else "" for row in block.rows]
     if console.is_terminal and sum(widths) + 2 * len(widths) - 2 > console.width:
+        import rich.table
+
         table = rich.table.Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="bold")
         for place, header in enumerate(headers):
             # Folded, never cut: this tool must not look like the loss that it reports.
