@@ -37,6 +37,6 @@ def subgraph(report: str, fields: Sequence[str], share_plan: bool = False) -> st
     child: StateGraph[Any] = StateGraph(Parent if share_plan else Child)
     child.add_node(executor).add_edge(START, "executor")
     parent = StateGraph(Parent)
-    parent.add_node(planner).add_node("execution", child.compile()).add_node(reviewer)
+    parent.add_node(planner).add_node("execution", child.compile(name="child")).add_node(reviewer)
     parent.add_edge(START, "planner").add_edge("planner", "execution").add_edge("execution", "reviewer")
     return str(parent.compile(name="relay").invoke({"report": report, "fields": list(fields)})["answer"])
