@@ -17,6 +17,8 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the benchmarks themselves")
     options = parser.parse_args()
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    # An installed program is byte-compiled, so a checkout must be allowed to be.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     failed = []
     for path in sorted(Path(__file__).parent.glob("*.py")):
         # The other files are parts that the benchmarks share.

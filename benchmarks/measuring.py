@@ -8,6 +8,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+# An installed program is byte-compiled, so a checkout must be allowed to be.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 COMMAND = str(Path(sys.executable).with_name("handoff-trace"))
 
 

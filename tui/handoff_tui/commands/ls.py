@@ -1,5 +1,7 @@
 import datetime
 import json
+import shutil
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,21 +34,30 @@ def command(as_json: bool) -> None:
 def runs_table(runs: Sequence[RunInfo]) -> Table:
     places = {run.id: place for place, run in enumerate(runs)}
     grouped = sorted(runs, key=lambda run: (places.get(run.parent or run.id, places[run.id]), run.parent in places))
-    has_models = any(run.model for run in runs)
-    rows = [
-        (
-            run.id,
-            f"└ {run.name}" if run.parent in places else run.name,
-            *([run.model or "–"] if has_models else []),
-            moment(run.start_ns),
-            ("replayed" if run.status == "ok" else f"{run.standing}, replayed") if run.replayed else run.standing,
-            number(run.traces),
-            number(run.spans),
-        )
-        for run in grouped
-    ]
-    headers = ("id", "name", *(["model"] if has_models else []), "started", "status", "traces", "spans")
-    return Table(headers, tuple(map(Row, rows)), word_columns=len(headers) - 2)
+    columns = {
+        "id": [run.id for run in grouped],
+        "name": [f"└ {run.name}" if run.parent in places else run.name for run in grouped],
+        "model": [run.model or "–" for run in grouped],
+        "started": [moment(run.start_ns) for run in grouped],
+        "status": list(map(_status, grouped)),
+        "traces": [number(run.traces) for run in grouped],
+        "spans": [number(run.spans) for run in grouped],
+    }
+    if not any(run.model for run in runs):
+        del columns["model"]
+    # In a narrow terminal, a line for each run is worth more than these.
+    for spare in ("spans", "model") if sys.stdout.isatty() else ():
+        width = sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2
+        if width > shutil.get_terminal_size().columns:
+            columns.pop(spare, None)
+    rows = tuple(map(Row, zip(*columns.values(), strict=True)))
+    return Table(tuple(columns), rows, word_columns=list(columns).index("traces"))
+
+
+def _status(run: RunInfo) -> str:
+    if not run.replayed:
+        return run.standing
+    return "replayed" if run.status == "ok" else f"{run.standing}, replayed"
 
 
 def _as_json(run: RunInfo) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from handoff_trace.store.query import Answer, run_query
 from handoff_tui.commands.options import json_option, open_store, store_option
 from handoff_tui.reports.blocks import Row, Table
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted, one_line
+from handoff_tui.wording import counted, one_line, visible
 
 # A table is measured before it is printed, so a long answer is several.
 _TABLE_ROWS, _TABLE_CHARACTERS = 5000, 2**22
@@ -63,7 +63,7 @@ def _parts(answer: Answer) -> Iterator[list[tuple[str, ...]]]:
 def _print_rows(answer: Answer, rows: list[tuple[str, ...]]) -> int:
     widths = [max(map(len, column)) for column in zip(answer.columns, *rows, strict=True)]
     is_too_wide = sys.stdout.isatty() and len(widths) > 4 and sum(widths) > 1.5 * shutil.get_terminal_size().columns
-    if rows and (max(widths) > _WIDEST_CELL or is_too_wide):
+    if rows and (max(widths) > _WIDEST_CELL or is_too_wide or answer.columns[0] == "explain_key"):
         _print_records(answer.columns, rows)
     else:
         words = max((place for place, numeric in enumerate(answer.numeric, 1) if not numeric), default=0)
@@ -72,8 +72,9 @@ def _print_rows(answer: Answer, rows: list[tuple[str, ...]]) -> int:
 
 
 def _print_records(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
-    """A line for each cell, whole."""
+    """Each cell whole, on lines of its own."""
     names = [one_line(name) for name in columns]
     width = max(map(len, names))
     for row in rows:
-        click.echo("".join(f"{name:{width}}  {one_line(cell)}\n" for name, cell in zip(names, row, strict=True)))
+        cells = (visible(cell).replace("\n", "\n" + " " * (width + 2)) for cell in row)
+        click.echo("".join(f"{name:{width}}  {cell}\n" for name, cell in zip(names, cells, strict=True)))
