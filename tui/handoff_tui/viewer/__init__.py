@@ -1,12 +1,10 @@
 """The inspector that `handoff-trace view` opens."""
 
-import contextlib
 import sys
-import threading
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from handoff_trace.errors import HandoffTraceError, InputError
+from handoff_trace.errors import InputError
 
 if TYPE_CHECKING:
     from handoff_trace.store.reader import Store
@@ -30,9 +28,6 @@ def open_viewer(
     `listening` is the address at which spans are being received. Any thread may put a sentence to show in `notices`.
     """
     need_terminal()
-    # DuckDB counts the runs while Python imports the screens. The store remembers the answer.
-    threading.Thread(target=_count_runs, args=(store,)).start()
-
     from handoff_trace.config import load_config
     from handoff_tui.viewer.app import Viewer
     from handoff_tui.viewer.session import Session
@@ -41,9 +36,3 @@ def open_viewer(
     viewer.run()
     if viewer.return_code:
         sys.exit(viewer.return_code)
-
-
-def _count_runs(store: "Store") -> None:
-    # The viewer meets the same error when it asks, and shows it.
-    with contextlib.suppress(HandoffTraceError, OSError):
-        store.runs()
