@@ -68,7 +68,7 @@ def test_overlapping_calls_keep_their_own_retries():
     outcomes = [(h.produced["summary"], f.headline) for h in analysis.handoffs for f in h.findings]
     assert sorted(outcomes) == [
         ("easy", "broke Notes, mended by a retry"),
-        ("hard", "broke Notes, passed on"),
+        ("hard", "broke Notes, passed anyway"),
         ("hard", "broke Notes, retried"),
     ]
 

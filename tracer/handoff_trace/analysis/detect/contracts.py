@@ -74,7 +74,7 @@ def _violation(
         outcome = "mended by a retry" if mended else "retried"
         sequel, fix = f"Attempt {mended} met it." if mended else "It was tried again.", ""
     elif check.result == "passed":
-        outcome, sequel = "passed on", f"The broken payload went on to {receiver}."
+        outcome, sequel = "passed anyway", f"The broken payload went on to {receiver}."
     else:
         outcome, sequel = (
             "refused",
