@@ -33,6 +33,8 @@ def open_viewer(
     from handoff_tui.viewer.session import Session
 
     viewer = Viewer(Session(store, load_config()), run_id, at_first_loss, listening, notices)
+    # Each time the UI thread waits for the terminal, a thread at work would otherwise keep it out for 5 ms.
+    sys.setswitchinterval(0.001)
     viewer.run()
     if viewer.return_code:
         sys.exit(viewer.return_code)

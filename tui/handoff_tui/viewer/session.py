@@ -15,8 +15,10 @@ from handoff_trace.errors import InputError
 from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.reader import Store, StoredRun
 
-# Python runs one thread at a time. For this long after a key, long work rests five times as long as it works.
-_ATTENTION_SECONDS, _WORK_SECONDS, _REST_SECONDS = 0.4, 0.004, 0.02
+# Python runs one thread at a time. For this long after a key, the reading of a run mostly rests.
+_ATTENTION_SECONDS, _WORK_SECONDS, _REST_SECONDS = 0.4, 0.005, 0.2
+# A run of up to this many spans is read at once, since that is over sooner than a rest.
+_SMALL = 2000
 # Journals of more than this are slow to read again at every start.
 _WORTH_FOLDING = 4 * 2**20
 
@@ -56,6 +58,8 @@ class Glance:
 class Session:
     def __init__(self, store: Store, config: Config) -> None:
         self.store, self.config = store, config
+        # Reads of one Store take turns, and a key must not wait behind the index of a large run.
+        self._bulk = Store(store.folder)
         # By id, oldest first; None until the store has been read.
         self.runs: dict[str, Run] | None = None
         self.glances: dict[str, Glance] = {}
@@ -111,9 +115,14 @@ class Session:
 
             def progress() -> None:
                 self.analysed[run.info.id] += 1
-                self._give_way()
+                self._give_way(run)
 
-            summary = summarise(self.store, run.stored, self.config.accepted, progress=progress)
+            summary = summarise(
+                self.store if run.info.spans <= _SMALL else self._bulk,
+                run.stored,
+                self.config.accepted,
+                progress=progress,
+            )
             self._latest = run, summary
             return summary
 
@@ -149,17 +158,21 @@ class Session:
             failed=summary.failed,
             traces=len(summary.outcomes),
             payload_hint=summary.totals.payload_hint,
-            digest=digest_of(summary.outcomes, self._give_way),
+            digest=digest_of(summary.outcomes, lambda: self._give_way(run)),
         )
 
     def _turn(self, run: Run) -> threading.RLock:
         """Two screens that want one run wait for a single reading of it."""
         return self._reading.setdefault(run.info.id, threading.RLock())
 
-    def _give_way(self) -> None:
+    def _give_way(self, run: Run) -> None:
         self.end_if_closed()
         now = time.monotonic()
-        if now - self._wanted_at < _ATTENTION_SECONDS and now - self._rested_at > _WORK_SECONDS:
+        if (
+            run.info.spans > _SMALL
+            and now - self._wanted_at < _ATTENTION_SECONDS
+            and now - self._rested_at > _WORK_SECONDS
+        ):
             time.sleep(_REST_SECONDS)
             self._rested_at = time.monotonic()
 
