@@ -4,8 +4,8 @@ from types import FrameType
 
 from handoff_trace.contracts.contract import Checked
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.handoffs import _links
-from handoff_trace.record.scope import Scope, current, start
+from handoff_trace.record.handoffs import start_handoff
+from handoff_trace.record.scope import Scope, current
 from handoff_trace.spans import contract, keys
 
 
@@ -27,16 +27,7 @@ def record_handoff(
 ) -> None:
     producer, consumer, key = names
     producers, crossed = [producer] if producer else [], result != "refused"
-    attributes = {
-        keys.PRODUCERS: producers or None,
-        keys.CONSUMER: consumer,
-        keys.KEY: key,
-        keys.BOUNDARY: name,
-        keys.FILE: caller.f_code.co_filename,
-        keys.LINE: caller.f_lineno,
-    }
-    label = f"{producer} → {consumer}" if producer and consumer else "handoff"
-    if scope := start("handoff", label, attributes, _links(producers, consumer if crossed else None)):
+    if scope := start_handoff(producers, consumer, key, name, caller, crosses=crossed):
         scope.set_payload(keys.PRODUCED, produced)
         if crossed:
             scope.set_payload(keys.SEEN, checked.value)

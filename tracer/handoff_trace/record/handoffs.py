@@ -71,6 +71,29 @@ def merge(
     return seen
 
 
+@guarded
+def start_handoff(
+    producers: Sequence[str],
+    consumer: str | None,
+    key: str | None,
+    boundary: str | None,
+    caller: FrameType,
+    *,
+    crosses: bool = True,
+) -> Scope | None:
+    """Open a handoff span, linked to its producers and, if the value crosses, to its consumer."""
+    attributes = {
+        keys.PRODUCERS: producers or None,
+        keys.CONSUMER: consumer,
+        keys.KEY: key,
+        keys.BOUNDARY: boundary,
+        keys.FILE: caller.f_code.co_filename,
+        keys.LINE: caller.f_lineno,
+    }
+    name = f"{', '.join(map(str, producers))} → {consumer}" if producers and consumer else "handoff"
+    return start("handoff", name, attributes, _links(producers, consumer if crosses else None))
+
+
 class _Crossing:
     def __init__(
         self,
@@ -81,10 +104,10 @@ class _Crossing:
         boundary: Callable[..., Any] | None,
         caller: FrameType,
     ) -> None:
-        self.scope: Scope | None = None
         self._produced: dict[str, str] = {}
-        if current():
-            self._start(producers, consumer, key, produced, boundary, caller)
+        self.scope = start_handoff(producers, consumer, key, _name_of(boundary), caller) if current() else None
+        # Before the boundary runs, since it may change its argument.
+        self._left(produced)
 
     def __enter__(self) -> "_Crossing":
         return self
@@ -94,27 +117,10 @@ class _Crossing:
             self.scope.end(error)
 
     @guarded
-    def _start(
-        self,
-        producers: list[str],
-        consumer: str | None,
-        key: str | None,
-        produced: object,
-        boundary: Callable[..., Any] | None,
-        caller: FrameType,
-    ) -> None:
-        # Taken before the boundary runs, since it may change its argument.
-        self._produced = payload_attributes(keys.PRODUCED, produced)
-        attributes = {
-            keys.PRODUCERS: producers or None,
-            keys.CONSUMER: consumer,
-            keys.KEY: key,
-            keys.BOUNDARY: getattr(boundary, "__name__", type(boundary).__name__) if boundary else None,
-            keys.FILE: caller.f_code.co_filename,
-            keys.LINE: caller.f_lineno,
-        }
-        name = f"{', '.join(map(str, producers))} → {consumer}" if producers and consumer else "handoff"
-        self.scope = start("handoff", name, attributes | self._produced, _links(producers, consumer))
+    def _left(self, produced: object) -> None:
+        if self.scope:
+            self._produced = payload_attributes(keys.PRODUCED, produced)
+            self.scope.set(self._produced)
 
     @guarded
     def arrived(self, seen: object, intended: bool, resolve: Callable[[Any], object] | None) -> None:
@@ -126,6 +132,11 @@ class _Crossing:
         attributes = payload_attributes(keys.SEEN, seen)
         changed = list(attributes.values()) != list(self._produced.values())
         self.scope.set(attributes | {keys.CHANGED: changed, keys.INTENDED: intended or None})
+
+
+@guarded
+def _name_of(boundary: object) -> str | None:
+    return None if boundary is None else getattr(boundary, "__name__", type(boundary).__name__)
 
 
 def _links(producers: Sequence[str], consumer: str | None) -> list[SpanIds]:
