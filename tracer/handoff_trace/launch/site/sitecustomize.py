@@ -105,8 +105,8 @@ except Exception as _error:
     sys.stderr.write(
         "handoff-trace: this process is not traced ("
         + repr(_error)
-        + "). Install the tool beside the program: "
+        + "). Install the tool beside the program, by running this in its clone: "
         + sys.executable
-        + " -m pip install --upgrade handoff-trace\n"
+        + " -m pip install .\n"
     )
 _run_the_programs_own()
