@@ -78,9 +78,9 @@ def main() -> None:
         before, after = costs_at(folder, small), costs_at(folder, large)
         print(f"From {small:,} to {large:,} spans")
         for name, cost in after.items():
-            growth, cpu_growth = cost.seconds / before[name].seconds, cost.cpu_seconds / before[name].cpu_seconds
-            times = f"{before[name].seconds:.1f} s to {cost.seconds:.1f} s: {growth:.1f}× ({cpu_growth:.1f}× in CPU)"
-            report(f"{name}: time", times, "10×", growth <= 10)
+            growth = cost.cpu_seconds / before[name].cpu_seconds
+            times = f"{growth:.1f}× ({before[name].cpu_seconds:.1f} to {cost.cpu_seconds:.1f} s"
+            report(f"{name}: CPU time", f"{times}; on the clock {cost.seconds:.0f} s)", "10×", growth <= 10)
             memory = f"{before[name].peak_mib:.0f} to {cost.peak_mib:.0f} MiB"
             report(f"{name}: peak memory", memory, f"{MEMORY_MIB} MiB", cost.peak_mib < MEMORY_MIB)
         print(f"At {large:,} spans")

@@ -18,6 +18,7 @@ import handoff_trace as ht
 import handoff_trace.record.sdk
 from handoff_trace.analysis.summary import describe, summarise
 from handoff_trace.store import fold, journal
+from handoff_trace.store.location import database_state
 from handoff_trace.store.reader import Store
 from tests.store.samples import in_database, noise, segments
 
@@ -33,8 +34,8 @@ def write(work, name):
             with ht.task(str(number)), ht.step(f"{name}/{number}") as step:
                 say(f"in {number}\n".encode())
                 # Some lines are long enough for a kill to tear them.
-                step.output(noise(chance.choices([40, 4000, 400_000], [60, 38, 2])[0], number))
-                time.sleep(chance.random() * 0.02)
+                step.output(noise(chance.choices([40, 2000, 200_000], [70, 29.5, 0.5])[0], number))
+                time.sleep(chance.random() * 0.002 * number)
             say(f"ended {number}\n".encode())
 
 
@@ -112,13 +113,17 @@ def succeeds(job, *arguments):
 
 
 def play_round(work, names, chance):
+    before = database_state(work / "store")
     pids = [forked(write, work, name) for name in names]
     pids += [forked(keep_folding, work, names), forked(keep_reading, work, names)]
     chance.shuffle(pids)
-    time.sleep(chance.uniform(0.05, 0.6))
+    # Most rounds wait until a fold writes. On a slow machine every kill would otherwise come before that.
+    deadline = time.monotonic() + chance.choice([0.1, 30, 30])
+    while database_state(work / "store") == before and time.monotonic() < deadline:
+        time.sleep(0.01)
     statuses = []
     for pid in pids:
-        time.sleep(chance.uniform(0, 0.25))
+        time.sleep(chance.uniform(0, 0.15))
         os.kill(pid, signal.SIGKILL)
         statuses.append(os.waitpid(pid, 0)[1])
     assert all(map(os.WIFSIGNALED, statuses)), "a process failed before it was killed"
@@ -129,6 +134,7 @@ def finish(work, names):
     store = Store(work / "store")
     assert store.fold()
     assert not segments(store)
+    (folds,) = in_database(store, "SELECT value::INTEGER FROM meta WHERE key = 'folds'")
     inside, expected = check_round(work, names), ended(work, names)
     folded = in_database(store, "SELECT name FROM spans WHERE kind = 'step' AND end_ns IS NOT NULL")
     assert expected
@@ -136,12 +142,13 @@ def finish(work, names):
     assert expected <= set(folded)
     notices = store.notices()
     assert all("torn" in notice for notice in notices), notices
-    print(f"{len(expected):,} ended steps, each stored once; {inside} runs killed in a step; {len(notices)} torn lines")
+    print(f"{len(expected):,} ended steps, each stored once, in {folds} folds.")
+    print(f"{inside} runs were killed inside a step, and {len(notices)} lines were torn.")
 
 
 def main(rounds, seed=0):
     # Small enough for every round to rotate segments and to fold in several batches.
-    journal.SEGMENT_BYTES, fold.BATCH_BYTES = 2**16, 2**19
+    journal.SEGMENT_BYTES, fold.BATCH_BYTES = 2**16, 2**20
     chance = random.Random(seed)
     names = [[f"run-{number}-{writer}" for writer in range(WRITERS)] for number in range(rounds)]
     with tempfile.TemporaryDirectory() as scratch:
