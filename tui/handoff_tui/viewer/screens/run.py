@@ -68,7 +68,7 @@ class RunScreen(ViewerScreen):
         yield Container(self.tasks, self._answers, classes="split")
 
     def on_mount(self) -> None:
-        self.set_interval(0.5, lambda: self._loaded or self.repaint_bars())
+        self.set_interval(0.5, self._show_progress)
 
     def crumbs(self) -> Sequence[str]:
         return [self.run_name(self.run_id)]
@@ -104,6 +104,10 @@ class RunScreen(ViewerScreen):
         if outcome := self.tasks.item:
             self._answers.retitle(outcome.label)
             self._answers.show(lambda width: outcome_block(outcome, width))
+
+    def _show_progress(self) -> None:
+        if self._loaded is None:
+            self.repaint_bars()
 
     def _waiting(self) -> Line:
         done = counted(self.session.analysed[self.run_id], "trace")
