@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from handoff_runners.ablation.experiment import Experiment
-from handoff_runners.demo import ABLATED, recording_of
+from handoff_runners.demo import ABLATED, ARMS, recording_of
 from handoff_runners.harness import Job, Observer, check_job, recording, run_job
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.models.ollama import Ollama
@@ -80,7 +80,7 @@ def record(name: str, store: Store, arguments: argparse.Namespace) -> None:
     if holes := [error for error in ran.failures if isinstance(error, ServiceError)]:
         raise ServiceError(f"{holes[0]} Run this script again to resume.")
     if name == ABLATED:
-        experiment = Experiment(store, store.select([ran.run_id])[0])
+        experiment = Experiment(store, store.select([ran.run_id])[0], ARMS)
         experiment.run(recorder, Log())
     recorder.finish()
     print(f"{recorder.path}: {len(recorder.lines)} calls, {recorder.passed_on} of them new")

@@ -10,7 +10,7 @@ from handoff_runners.pipelines import PIPELINES
 from handoff_tasks import load_tasks
 
 RECORDINGS = Path(__file__).parent / "recordings"
-# The pipeline whose recording also answers the arms of its ablation, and the arms that the demo runs.
+# The pipeline whose recording also answers an ablation, and that ablation's arms.
 ABLATED = "relay-blind"
 ARMS = ("whole", "skip:reviewer")
 

@@ -200,7 +200,7 @@ class _Attempts:
                     answer = trace.output(job.pipeline.call(task.input, provided, job.options, self._loop))
             except (SystemExit, asyncio.CancelledError) as error:
                 raise RuntimeError(f"the pipeline ended with {error!r}") from error
-            for score in _scores(grade(task, answer, self._grader)):
+            for score in _scores(grade(task, _unwrapped(answer, task), self._grader)):
                 ht.score(score.name, score.value, answer=score.answer, explanation=score.explanation, flags=score.flags)
 
     def _model(self) -> dict[str, str | None]:
@@ -215,11 +215,21 @@ class _Attempts:
         fields = (*task.expected, _NO_SUCH_FIELD) if self._job.pipeline.built_in else tuple(task.expected)
 
         def grade_step(name: str, output: Any) -> Iterator[ht.Score]:
-            if task.expected and parse_answer(output, fields).fields:
+            answer = _unwrapped(output, task)
+            if task.expected and parse_answer(answer, fields).fields:
                 self._variation.answered(output)
-                yield from _scores(grade(task, output, self._grader))
+                yield from _scores(grade(task, answer, self._grader))
 
         return grade_step
+
+
+def _unwrapped(output: object, task: Task) -> object:
+    """A graph's node returns a state update, with the model's JSON text under one of its keys."""
+    named = (*task.expected, _NO_SUCH_FIELD)
+    if not isinstance(output, Mapping) or not task.expected or parse_answer(output, named).fields:
+        return output
+    texts = [value for value in output.values() if isinstance(value, str) and value != task.input]
+    return next((text for text in reversed(texts) if parse_answer(text, named).fields), output)
 
 
 def _scores(grades: Sequence[Grade]) -> Iterator[ht.Score]:

@@ -123,6 +123,15 @@ def test_a_users_function_of_any_sort_is_run_and_graded(tmp_path, source):
     assert (run.fields_correct, run.failed) == (2, 0)
 
 
+def test_an_answer_inside_a_state_update_is_graded(tmp_path):
+    source = (
+        "import handoff_trace as ht\nfrom handoff_runners import ask\n"
+        "@ht.step\ndef node(text): return {'answer': ask(text), 'done': 'yes'}\ndef go(text): return node(text)"
+    )
+    run = run_scripted(f"{write_module(tmp_path, source)}:go", tasks(2), READER)
+    assert (run.fields_correct, run.steps[0].fields_correct) == (2, 2)
+
+
 def test_a_pipeline_that_exits_fails_only_its_task(tmp_path):
     module = write_module(tmp_path, "import sys\ndef go(text): return sys.exit(0) if 'Report 0' in text else text")
     run = run_scripted(f"{module}:go", tasks(2), READER)

@@ -22,7 +22,8 @@ def command() -> None:
 
     It needs no model and no network. Without a terminal it prints the summary.
     """
-    say("This is a recording: the pipelines really run, and the replies are those that small local models once gave.")
+    say("This is a recording: the pipelines really run, on replies that small local models once gave.")
+    say("Its times were taken on a busy machine, so compare the pipelines by tokens.")
     pipelines, store = recorded_pipelines(), Store(chosen_folder())
     ids: dict[str, str] = {}
     with recording(store.folder), RunProgress(approve_all=True, quiet=True) as progress:
@@ -45,5 +46,5 @@ def command() -> None:
         say(f"\nLeft out: {', '.join(pipeline.name for pipeline in missing)}. To get them: {missing[0].install_hint}")
     say(f"\nThe recorded runs are in {store.folder}. Next:")
     say(f"  {next_command('check', 'relay')} prints the lost plan")
-    say(f"  {next_command('ablate', ABLATED)} runs the other arms of the recorded ablation")
+    say(f"  {next_command('ablate', ABLATED, '--arm', 'whole')} says whether the loss mattered")
     say("  `handoff-trace exec -- python app.py` traces a program of your own")
