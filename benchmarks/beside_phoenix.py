@@ -105,7 +105,7 @@ def main() -> None:
     environment = options.phoenix.absolute()
     if not environment.exists():
         install(environment, *REQUIREMENTS)
-    spans, repeats = (1_000, 1) if options.quick else (10_000, 3)
+    spans, repeats = (1_000, 1) if options.quick else (5_000, 3)
     many = [as_protobuf(request) for request in Workload().foreign_requests(10 * spans + PER_REQUEST)]
     requests = many[: spans // PER_REQUEST + 1]
     with tempfile.TemporaryDirectory(prefix="handoff-trace-") as scratch:

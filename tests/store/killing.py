@@ -128,6 +128,9 @@ def play_round(work, names, chance):
         statuses.append(os.waitpid(pid, 0)[1])
     assert all(map(os.WIFSIGNALED, statuses)), "a process failed before it was killed"
     assert succeeds(check_round, work, names)
+    if len(segments(Store(work / "store"))) > 30:
+        # Killed folds fall behind. Catching up keeps the rounds short.
+        assert succeeds(lambda: fold.fold(work / "store"))
 
 
 def finish(work, names):

@@ -66,7 +66,10 @@ def fold_batch(connection: Connection, folder: Path, wait: float = 0.0) -> bool:
         before = folded_offsets(connection)
         offsets = {segment.path.name: before.get(segment.path.name, 0) for segment in segments}
         stage = Stage(connection, meta["largest_span"])
-        unreadable = [segment for segment in segments if not _stage_segment(stage, folder, segment, offsets)]
+        unreadable = [segment for segment in segments if not _stage_segment(stage, segment, offsets)]
+        stage.flush()
+        for name, lines in stage.bad.items():
+            _set_aside(folder, name, before.get(name, 0), lines)
         if stage.size:
             _commit(connection, stage, meta, offsets)
     for segment in segments:
@@ -103,29 +106,30 @@ def _writing(connection: Connection, folder: Path, wait: float) -> Iterator[None
         database.publish(draft, folder)
 
 
-def _stage_segment(stage: Stage, folder: Path, segment: Segment, offsets: dict[str, int]) -> bool:
+def _stage_segment(stage: Stage, segment: Segment, offsets: dict[str, int]) -> bool:
     """Stage until the batch is full, and move the segment's offset along. False if the segment cannot be read."""
-    name, bad = segment.path.name, []
-    start, readable = offsets[name], True
+    name = segment.path.name
     try:
         if stage.size < BATCH_BYTES:
-            for piece in pieces(segment, start):
-                bad += stage.add(piece.lines)
+            for piece in pieces(segment, offsets[name]):
+                stage.add(piece.lines, name)
                 offsets[name] = piece.end
                 if stage.size >= BATCH_BYTES:
                     break
     except OSError:
-        readable = False
-    if bad:
-        kept = set_aside_path(folder, f"{name}.{start}")
-        kept.write_bytes(b"".join(bad))
-        leave_notice(
-            folder,
-            name,
-            f"A journal held {lines_are(len(bad))} torn or unreadable, as a killed process can leave. "
-            f"The rest is stored, and the unreadable part is kept in {kept}.",
-        )
-    return readable
+        return False
+    return True
+
+
+def _set_aside(folder: Path, segment: str, offset: int, lines: list[bytes]) -> None:
+    kept = set_aside_path(folder, f"{segment}.{offset}")
+    kept.write_bytes(b"".join(lines))
+    leave_notice(
+        folder,
+        segment,
+        f"A journal held {lines_are(len(lines))} torn or unreadable, as a killed process can leave. "
+        f"The rest is stored, and the unreadable part is kept in {kept}.",
+    )
 
 
 def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets: dict[str, int]) -> None:

@@ -61,24 +61,26 @@ class Pending:
                 self.notices[unreadable_journal(segment)] = unreadable_journal(segment)
                 self.partial = True
         self._keep(stage)
+        for segment in grown:
+            if bad := stage.bad.get(segment.path.name):
+                self.notices[segment.path.name] = (
+                    f"{segment.path} holds {lines_are(len(bad))} torn or unreadable, as a killed process can leave. "
+                    "The rest is read."
+                )
 
     def _read(self, stage: Stage, segment: Segment) -> None:
-        name, bad = segment.path.name, 0
+        name = segment.path.name
         self._sources.add(name)
         for piece in pieces(segment, self._offsets.get(name, 0)):
-            bad += len(stage.add(piece.lines))
+            stage.add(piece.lines, name)
             self._offsets[name] = piece.end
             if stage.size >= BATCH_BYTES:
                 self._keep(stage)
-        if bad:
-            self.notices[name] = (
-                f"{segment.path} holds {lines_are(bad)} torn or unreadable, as a killed process can leave. "
-                "The rest is read."
-            )
 
     def _keep(self, stage: Stage) -> None:
         if not stage.size:
             return
+        stage.flush()
         stage.admit(
             "(FROM store.span_rows UNION ALL FROM internal.pending)",
             recordings="internal.recordings",

@@ -35,9 +35,8 @@ _STRUCTURE = literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """Some lines of a segment, and where they start and end in it."""
+    """Some lines of a segment, and where they end in it."""
 
-    start: int
     end: int
     lines: list[bytes]
 
@@ -56,7 +55,7 @@ def pieces(segment: Segment, offset: int) -> Iterator[Piece]:
             if unfinished := torn is not None and not segment.sealed:
                 del lines[torn:]
             if lines:
-                yield Piece(offset, offset := offset + sum(map(len, lines)), lines)
+                yield Piece(offset := offset + sum(map(len, lines)), lines)
             if unfinished:
                 return
 
@@ -68,6 +67,10 @@ class Stage:
         self._connection = connection
         self.largest_span = largest_span
         self.size = 0
+        # The lines that are no spans, by their source.
+        self.bad: dict[str, list[bytes]] = {}
+        self._waiting: list[tuple[str, list[bytes]]] = []
+        self._waiting_size = 0
         make_room(connection, largest_span)
         self.clear()
 
@@ -77,17 +80,28 @@ class Stage:
         )
         self.size = 0
 
-    def add(self, lines: list[bytes]) -> list[bytes]:
-        """Stage the lines that are spans, and return the others."""
-        self.size += sum(map(len, lines))
-        if (longest := max(map(len, lines))) > self.largest_span:
+    def add(self, lines: list[bytes], source: str) -> None:
+        """Lines of many small journals are gathered, since each statement costs milliseconds. Finish with `flush`."""
+        size = sum(map(len, lines))
+        self.size += size
+        self._waiting_size += size
+        self._waiting.append((source, lines))
+        if self._waiting_size >= _PIECE_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        """Stage the lines that are spans, and put the others in `bad`."""
+        waiting, self._waiting, self._waiting_size = self._waiting, [], 0
+        lines = [line for _, of_source in waiting for line in of_source]
+        if (longest := max(map(len, lines), default=0)) > self.largest_span:
             self.largest_span = longest
             make_room(self._connection, longest)
-        bad = self._insert(lines)
+        if bad := dict.fromkeys(self._insert(lines)):
+            for source, of_source in waiting:
+                if found := [line for line in of_source if line in bad]:
+                    self.bad.setdefault(source, []).extend(found)
         # Garbage without a newline, such as the zeros that a power cut leaves, must not take the next span with it.
-        if glued := [line[start:] for line in bad if (start := line.rfind(_LINE_START)) > 0]:
-            self._insert(glued)
-        return bad
+        self._insert([line[start:] for line in bad if (start := line.rfind(_LINE_START)) > 0])
 
     def admit(self, stored: str, *, recordings: str, index: str) -> None:
         """Leave one row per span, the first that ended or else the latest, and none that `stored` holds ended.
