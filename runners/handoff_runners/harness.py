@@ -224,12 +224,21 @@ class _Attempts:
 
 
 def _unwrapped(output: object, task: Task) -> object:
-    """A graph's node returns a state update, with the model's JSON text under one of its keys."""
+    """A graph's node returns a state update, with the model's JSON text under a key or as its last message."""
     named = (*task.expected, _NO_SUCH_FIELD)
     if not isinstance(output, Mapping) or not task.expected or parse_answer(output, named).fields:
         return output
     texts = [value for value in output.values() if isinstance(value, str) and value != task.input]
-    return next((text for text in reversed(texts) if parse_answer(text, named).fields), output)
+    answer = next((text for text in reversed(texts) if parse_answer(text, named).fields), None)
+    return answer or _last_reply(output.get("messages")) or output
+
+
+def _last_reply(messages: Any) -> object:
+    """The end of a conversation, if the model had the last word."""
+    last = messages[-1] if isinstance(messages, list) and messages else messages
+    if isinstance(last, Mapping):
+        return last.get("content") if last.get("role") == "assistant" else None
+    return last if getattr(last, "type", None) == "ai" or getattr(last, "role", None) == "assistant" else None
 
 
 def _scores(grades: Sequence[Grade]) -> Iterator[ht.Score]:

@@ -27,7 +27,7 @@ class Pipeline:
     target: str
     description: str = ""
     tasks: str = "incidents"
-    # The package that it needs, which is also the name of the extra that installs it.
+    # The optional package that it needs.
     extra: str | None = None
     built_in: bool = True
 
@@ -37,7 +37,7 @@ class Pipeline:
 
     @property
     def install_hint(self) -> str:
-        return f"pip install 'handoff-trace[{self.extra}]'"
+        return f"`pip install {self.extra}`, or with pipx `pipx inject handoff-trace {self.extra}`"
 
     @cached_property
     def function(self) -> Callable[..., Any]:

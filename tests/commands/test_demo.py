@@ -61,4 +61,4 @@ def test_a_pipeline_without_its_extra_is_left_out_with_the_install_command(cli, 
     monkeypatch.setitem(PIPELINES, "single", replace(PIPELINES["single"], extra="absent_package"))
     result = cli("demo")
     assert (result.exit_code, "Left out: single" in result.stderr) == (0, True)
-    assert "pip install 'handoff-trace[absent_package]'" in result.stderr
+    assert "pip install absent_package" in result.stderr

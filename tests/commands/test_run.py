@@ -132,9 +132,9 @@ def test_approval_needs_a_terminal_or_yes(cli, task_file, tmp_path):
 def test_a_pipeline_whose_extra_is_missing_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setitem(PIPELINES, "fancy", Pipeline("fancy", "nowhere:fancy", "Fancy.", extra="absent_package"))
     result = cli("run", "fancy")
-    assert (result.exit_code, "handoff-trace[absent_package]" in result.stderr) == (2, True)
+    assert (result.exit_code, "pip install absent_package" in result.stderr) == (2, True)
     listing = cli("run", "--list").stdout
-    assert all(name in listing for name in (*PIPELINES, "handoff-trace[absent_package]"))
+    assert all(name in listing for name in (*PIPELINES, "pip install absent_package"))
 
 
 OWN_CLIENTS = {

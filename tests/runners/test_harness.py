@@ -123,10 +123,19 @@ def test_a_users_function_of_any_sort_is_run_and_graded(tmp_path, source):
     assert (run.fields_correct, run.failed) == (2, 0)
 
 
-def test_an_answer_inside_a_state_update_is_graded(tmp_path):
+@pytest.mark.parametrize(
+    "update",
+    [
+        "{'answer': ask(text), 'done': 'yes'}",
+        "{'messages': [{'role': 'assistant', 'content': ask(text)}], 'done': 'yes'}",
+        "{'messages': [HumanMessage('hi'), AIMessage(ask(text))], 'done': 'yes'}",
+    ],
+)
+def test_an_answer_inside_a_state_update_is_graded(tmp_path, update):
     source = (
         "import handoff_trace as ht\nfrom handoff_runners import ask\n"
-        "@ht.step\ndef node(text): return {'answer': ask(text), 'done': 'yes'}\ndef go(text): return node(text)"
+        "from langchain_core.messages import AIMessage, HumanMessage\n"
+        f"@ht.step\ndef node(text): return {update}\ndef go(text): return node(text)"
     )
     run = run_scripted(f"{write_module(tmp_path, source)}:go", tasks(2), READER)
     assert (run.fields_correct, run.steps[0].fields_correct) == (2, 2)
