@@ -57,10 +57,11 @@ def test_tasks_whose_repeats_disagree_are_flaky(cli):
 
 
 def test_runs_are_compared_on_the_tasks_that_they_share_with_a_warning(cli):
-    record("before", {"a": [0], "b": [1]})
+    record("before", {"a": [0], "b": [1, 1]})
     record("after", {"a": [1], "c": [0]})
     comparison = summary(cli)["comparisons"][0]
     assert (comparison["tasks_better"], comparison["tasks_worse"]) == (1, 0)
+    assert comparison["ratios"]["tokens"] == 1
     assert "2 other fields are left out" in comparison["warnings"][0]
 
 

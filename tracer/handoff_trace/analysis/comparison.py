@@ -35,6 +35,7 @@ class Comparison:
     # None when the runs share no graded task.
     test: SignFlip | None
     warnings: tuple[str, ...]
+    tasks: frozenset[str]
 
     @property
     def gain(self) -> float | None:
@@ -46,16 +47,10 @@ class Comparison:
 
     @property
     def ratios(self) -> dict[str, float | None]:
-        """The candidate's cost as a multiple of the baseline's, per trace, so that --repeats does not count."""
+        """The candidate's cost as a multiple of the baseline's: per trace, and on the shared tasks if there are any."""
+        before, after = _costs(self.baseline, self.tasks), _costs(self.candidate, self.tasks)
         return {
-            name: after / len(self.candidate.outcomes) / (before / len(self.baseline.outcomes))
-            if before and after is not None and self.candidate.outcomes
-            else None
-            for name, before, after in [
-                ("llm_calls", self.baseline.usage.llm_calls, self.candidate.usage.llm_calls),
-                ("tokens", self.baseline.usage.tokens, self.candidate.usage.tokens),
-                ("latency", self.baseline.latency.total, self.candidate.latency.total),
-            ]
+            name: cost / base if (base := before[name]) and cost is not None else None for name, cost in after.items()
         }
 
     @property
@@ -89,7 +84,7 @@ def compare_runs(baseline: RunSummary, candidate: RunSummary) -> Comparison:
             f"{len(changes)} tasks that they share; {left_out} other fields are left out."
         )
     test = sign_flip(differences) if differences else None
-    return Comparison(baseline, candidate, tuple(flips), differences, test, tuple(warnings))
+    return Comparison(baseline, candidate, tuple(flips), differences, test, tuple(warnings), frozenset(changes))
 
 
 def interval_of(run: RunSummary) -> Interval | None:
@@ -108,6 +103,16 @@ def flaky_tasks(run: RunSummary) -> list[str]:
         for task, repeats in _by_task(run).items()
         if len({frozenset((score.name, score.correct) for score in outcome.scores) for outcome in repeats}) > 1
     ]
+
+
+def _costs(run: RunSummary, tasks: frozenset[str]) -> dict[str, float | None]:
+    if tasks:
+        run = RunSummary(run.info, tuple(outcome for outcome in run.graded if outcome.task in tasks))
+    totals = {"llm_calls": run.usage.llm_calls, "tokens": run.usage.tokens, "latency": run.latency.total}
+    return {
+        name: total / len(run.outcomes) if total is not None and run.outcomes else None
+        for name, total in totals.items()
+    }
 
 
 def _by_task(run: RunSummary) -> dict[str, list[Outcome]]:
