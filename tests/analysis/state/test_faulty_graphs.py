@@ -663,3 +663,23 @@ class TestThreads:
         graph = wire(schema(verdict=str, out=str), *stages, act).compile(InMemorySaver())
         found = trace(lambda: [graph.invoke(given, THREAD) for given in ({}, Command(resume="accept"))])
         assert found.losses == {expected}
+
+
+class TestRouters:
+    def routed(self, state, **nodes):
+        builder = wire(state, *({name: node} for name, node in nodes.items()))
+        return builder.add_conditional_edges(list(nodes)[-1], lambda s: END if s.get("risky") else []).compile()
+
+    def test_a_later_router_asks_for_an_undeclared_key(self):
+        graph = self.routed(schema(n=int, m=int), screen={"n": 1, "risky": True}, price={"m": 2})
+        assert trace(graph).losses == {("dropped", "risky", "screen", "price")}
+
+    def test_a_router_in_a_subgraph_asks_for_a_key_of_the_parent(self):
+        child = self.routed(schema("Child", m=int), price={"m": 2})
+        graph = chain(schema(risky=bool, m=int), screen={"risky": True}, team=child)
+        assert trace(graph).losses == {("dropped", "risky", "screen", "price")}
+
+    def test_a_flag_for_one_pass_of_a_loop_is_no_loss(self):
+        builder = wire(schema(n=int), {"poll": lambda s: {"n": s["n"] + 1} | ({} if s["n"] else {"again": True})})
+        graph = builder.add_conditional_edges("poll", lambda s: "poll" if s.get("again") else END).compile()
+        assert trace(graph, {"n": 0}).losses == set()

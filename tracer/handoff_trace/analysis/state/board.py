@@ -101,6 +101,18 @@ class Board:
         schema = schema_named(self.state, self.state.input_schema)
         return [strays.left_out(key, cell.parts[-1], schema, f"the input schema of the subgraph {actor.label}")]
 
+    def missed_by_router(self, actor: Actor, router: str, key: str) -> Iterator[Incident]:
+        """The router after this node asked for a key that its own node did not write."""
+        if self.cells.get(key, EMPTY).parts:
+            return
+        for stray in self.strays_for(key):
+            # A flag that its own node's router saw was meant for that one pass.
+            served = stray.part.read if stray.notable else key in self.written
+            if not stray.settled and not served and not is_blank(stray.part.value):
+                yield stray.incident(
+                    "yes", actor, effect=f"is followed by `{router}`, which asked for `{key}` in vain."
+                )
+
     def _as_given(self, key: str, value: Payload, actor: Actor) -> Cell:
         cell = self.cells.get(key, EMPTY)
         if isinstance(value, str) and actor.may_have_read(key):

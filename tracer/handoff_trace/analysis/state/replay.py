@@ -142,6 +142,8 @@ class Replay:
                 )
                 held = () if replaces else board.cells.get(key, EMPTY).parts
                 mark_read((*held, *wrote.get(key, ())), None, key in router.asked)
+            for key in (key for key in router.asked if key not in wrote):
+                self._ledger.report(board.missed_by_router(actor, router.name, key))
             for key, value in router.assigned.items():
                 if value != actor.wrote.get(key, board.cells.get(key, EMPTY).value):
                     self._strays.append(strays.not_returned(key, Part(actor, value), router))
