@@ -75,7 +75,7 @@ def _lost_parts(handoff: Handoff) -> Iterator[tuple[str, Payload, Payload]]:
         yield name, produced, UNRECORDED
     else:
         for change in compare(produced, handoff.arrived):
-            if not _loses_nothing(change):
+            if not _loses_nothing(change) and not _left_out_by_choice(handoff, change):
                 yield format_path(handoff.key, change.path) or name, change.produced, change.seen
 
 
@@ -83,6 +83,14 @@ def _loses_nothing(change: Change) -> bool:
     """Text that was wrapped in more text is all there, and the wrapping must stay."""
     wrapped = change.kind == "altered" and isinstance(change.seen, str) and holds(change.seen, change.produced)
     return wrapped or change.kind == "added" or is_unknown(change.produced)
+
+
+def _left_out_by_choice(handoff: Handoff, change: Change) -> bool:
+    """A field that the consumer received and did not quote. Adding it beside a real loss would change two things."""
+    if change.kind != "dropped" or not change.path or not holds(handoff.seen, change.produced):
+        return False
+    path = format_path(handoff.key, change.path) or ""
+    return bool(handoff.findings) and not any(path.startswith(finding.key or "") for finding in handoff.findings)
 
 
 def _head(messages: Sequence[Message], produced: Payload) -> str:

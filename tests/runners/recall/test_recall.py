@@ -56,6 +56,16 @@ def test_a_structure_is_put_back_whole_or_part_by_part():
     assert restored(f"Steps: {CUT}", produced, seen) == f"Steps: {PLAN}\n\nplan.risk:\nhigh tide"
 
 
+def test_a_field_that_the_consumer_had_and_did_not_quote_stays_out(store):
+    with ht.run("run"), ht.task("a"):
+        with ht.step("planner") as step:
+            plan = step.output({"steps": PLAN, "owner": "the night shift"})
+        with ht.step("executor", input={"plan": plan}), ht.llm_call({"prompt": f"Steps: {PLAN[:60]}"}) as call:
+            call.reply("Done.")
+    _, recall = first_recall(store, store.runs())
+    assert recall.messages[0].text == f"Steps: {PLAN}"
+
+
 def test_a_filtered_conversation_keeps_its_prompt_and_regains_its_messages():
     prompt = f"Report.\nPlan: {CUT}\nGo."
     said = [("user", "Report."), ("tool", "Never restart."), ("assistant", PLAN)]
