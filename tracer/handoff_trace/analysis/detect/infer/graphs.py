@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from handoff_trace.analysis.detect.changes import changes_between
 from handoff_trace.analysis.detect.merges import merge_findings
-from handoff_trace.analysis.detect.verdicts import Boundary, judge, verdicts
+from handoff_trace.analysis.detect.verdicts import Boundary, list_cut, verdicts
 from handoff_trace.analysis.diff import Change, holds
 from handoff_trace.analysis.diff.values import fingerprint, is_conversation
 from handoff_trace.analysis.findings import Finding, Handoff, Write
@@ -129,7 +130,7 @@ class _Graph:
     ) -> tuple[tuple[Write, ...], list[Finding]] | None:
         key, step = boundary.key or "", steps[0]
         before: Payload = _state(step.input).get(key)
-        if _doubles(step, before, step.output[key], seen):
+        if _doubles(step, before, step.output[key], seen) and not self._repeats_itself(key, step):
             write = replace(self._makers.write(key, before[0]), value=step.output[key])
             changes = [Change((place,), "duplicated", item, item) for place, item in enumerate(before)]
             boundary = replace(boundary, producer=write.producer, name=step.name)
@@ -144,29 +145,29 @@ class _Graph:
                 and key in _state(taker.output)
             )
             return writes, [] if emptied else merge_findings(boundary, fresh, seen)
-        # A node that shortens a text in every round is working through it.
-        if (
-            not isinstance(before, str)
-            or seen != step.output[key]
-            or self._runs[step.name] > 1
-            or not boundary.consumer
-        ):
-            return None
-        replies = (call.reply for call in self._trace.calls_of(step))
-        if (
-            not isinstance(seen, str)
-            or len(seen) < _TELLING
-            or holds(taker.input, before)
-            or any(seen in text for text in replies)
-        ):
+        # A node that shortens a value in every round is working through it.
+        if not before or seen != step.output[key] or self._runs[step.name] > 1 or not boundary.consumer:
             return None
         write = self._makers.write(key, before)
-        cuts = [
-            f
-            for f in judge(replace(boundary, producer=write.producer, name=step.name), before, seen)
-            if f.kind == "truncated"
-        ]
+        cuts = list(self._cuts(replace(boundary, producer=write.producer, name=step.name), step, taker, before, seen))
         return ((write,), cuts) if cuts else None
+
+    def _repeats_itself(self, key: str, step: Step) -> bool:
+        """A node in a loop that appends the same entry on each pass has not returned the list that it was given."""
+        written = step.output[key]
+        return written == step.input[key] and self._makers.write(key, written).producer == step.name
+
+    def _cuts(self, boundary: Boundary, step: Step, taker: Node, before: Payload, seen: Payload) -> Iterator[Finding]:
+        """What the step cut from a value as it wrote it back, at any depth."""
+        replies = [call.reply for call in self._trace.calls_of(step)]
+        for change in changes_between(before, seen):
+            if change.kind != "truncated" or holds(taker.input, change.produced) or is_conversation(change.produced):
+                continue
+            if isinstance(change.produced, list):
+                # Without the node's code, a slice cannot be told from a filter that kept one end.
+                yield list_cut(boundary, change, loss=False)
+            elif len(change.seen) >= _TELLING and not any(change.seen in reply for reply in replies):
+                yield from (finding for finding in verdicts(boundary, [change]) if finding.kind == "truncated")
 
 
 def _doubles(step: Step, before: Payload, written: Payload, seen: Payload) -> bool:
