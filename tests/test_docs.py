@@ -57,3 +57,9 @@ def test_the_json_fields_are_those_documented(cli):
         for part in path.split("."):
             value = value[part.removesuffix("[]")][0]
         assert list(value) == re.findall(r"`(\w+)`", fields)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("relay", "truncated"), ("release-vote", "merge_lost")])
+def test_the_example_traces_show_their_losses(cli, name, kind):
+    assert cli("import", ROOT / "traces" / "examples" / f"{name}.json").exit_code == 0
+    assert [finding["kind"] for finding in json.loads(cli("check", "--json").stdout)["findings"]] == [kind] * 2
