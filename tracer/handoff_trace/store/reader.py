@@ -10,7 +10,7 @@ import duckdb
 
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.spans.span import Span
-from handoff_trace.store.database import Connection, literal
+from handoff_trace.store.database import Connection
 from handoff_trace.store.faults import StoreTooNew, fault_of
 from handoff_trace.store.fold import fold
 from handoff_trace.store.journal import list_segments
@@ -18,7 +18,7 @@ from handoff_trace.store.location import database_state, store_folder
 from handoff_trace.store.notices import take_notices
 from handoff_trace.store.runs import StoredRun, find_run, list_runs
 from handoff_trace.store.session import Repaired, Session
-from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_spans
+from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_trace
 
 __all__ = ["Store", "StoredRun"]
 
@@ -100,7 +100,7 @@ class Store:
             yield from self.read(functools.partial(read_batch, run_id=run_id, batch=batch))
 
     def trace(self, run_id: str, trace_id: str) -> list[Span]:
-        return self.read(lambda connection: read_spans(connection, run_id, f"trace_id = {literal(trace_id)}"))
+        return self.read(lambda connection: read_trace(connection, run_id, trace_id))
 
     def connect(self) -> contextlib.AbstractContextManager[Connection]:
         """A brief read-only hold, with views `span_rows`, `spans` and `recordings` that include unfolded spans."""

@@ -90,12 +90,19 @@ def read_batch(connection: Connection, run_id: str, batch: Sequence[TraceEntry])
     traces: dict[str, list[Span]] = {entry.id: [] for entry in batch}
     first, last = min(entry.first_ns for entry in batch), max(entry.last_ns for entry in batch)
     condition = f"start_ns BETWEEN {first} AND {last} AND trace_id IN ({', '.join(map(literal, traces))})"
-    for span in read_spans(connection, run_id, condition):
+    for span in _read_spans(connection, run_id, condition):
         traces[span.trace_id].append(span)
     return list(traces.values())
 
 
-def read_spans(connection: Connection, run_id: str, condition: str) -> list[Span]:
+def read_trace(connection: Connection, run_id: str, trace_id: str) -> list[Span]:
+    """Finding when it ran first is quicker than one query, which opens the payloads of every row group."""
+    its = f"trace_id = {literal(trace_id)}"
+    ((first, last),) = connection.execute(f"SELECT min(start_ns), max(start_ns) FROM span_rows WHERE {its}").fetchall()
+    return [] if first is None else _read_spans(connection, run_id, f"start_ns BETWEEN {first} AND {last} AND {its}")
+
+
+def _read_spans(connection: Connection, run_id: str, condition: str) -> list[Span]:
     """In order of start."""
     connection.execute(
         f"SELECT {COLUMNS} FROM span_rows WHERE run_id = {literal(run_id)} AND {condition} AND {IN_TRACE}"
