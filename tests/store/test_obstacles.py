@@ -124,6 +124,18 @@ def test_what_a_killed_shell_left_in_its_log_is_kept(store):
     assert (in_database(store), in_database(store, "FROM notes")) == (names(range(2)), ["mine"])
 
 
+def test_a_log_that_a_killed_shell_left_torn_does_not_crash_a_fold(store):
+    write(store, [span(0)], fold=True)
+    with shell(store, first="CREATE TABLE notes AS SELECT 'mine'; INSERT INTO notes VALUES ('torn')") as holder:
+        holder.kill()
+    log = store.folder / "traces.duckdb.wal"
+    log.write_bytes(log.read_bytes()[:-9])
+    write(store, [span(number) for number in range(1, 5000)])
+    folding = f"from handoff_trace.store.reader import Store; assert Store({str(store.folder)!r}).fold()"
+    assert subprocess.run([sys.executable, "-c", folding]).returncode == 0
+    assert (in_database(store), in_database(store, "FROM notes")) == (names(range(5000)), ["mine"])
+
+
 @pytest.mark.parametrize("read_only", [False, True])
 def test_a_traced_program_that_has_the_database_open(store, read_only):
     write(store, [span(0)], fold=True)

@@ -80,7 +80,13 @@ def make_room(connection: Connection, largest_span: int) -> None:
 
 
 def attach(connection: Connection, path: Path, alias: str = "store", *, write: bool = False) -> None:
-    options = "READ_ONLY" if not write else _WRITING if path.exists() else f"{_WRITING}, {_NEW_FILE}"
+    if not write:
+        options = "READ_ONLY"
+    elif not path.exists():
+        options = f"{_WRITING}, {_NEW_FILE}"
+    else:
+        # With its log turned off, DuckDB 2.0 overruns a buffer as it cuts back a torn one that another program left.
+        options = "READ_WRITE" if Path(f"{path}.wal").exists() else _WRITING
     connection.execute(f"ATTACH {literal(path)} AS {alias} (TYPE duckdb, {options})")
 
 
