@@ -6,14 +6,13 @@ from functools import cached_property
 
 from handoff_trace.analysis.cache.pages import PagedOutcomes
 from handoff_trace.analysis.cache.refresh import current_pages
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.entry import analyse_spans
 from handoff_trace.analysis.findings import Analysis, Finding
 from handoff_trace.analysis.measures import Measure
 from handoff_trace.analysis.model import Acceptance
 from handoff_trace.analysis.outcome import Outcome, Usage
 from handoff_trace.analysis.run_info import RunInfo, RunStatus, describe
 from handoff_trace.analysis.totals import Latency, Totals
-from handoff_trace.dialects import read_trace
 from handoff_trace.store.reader import Store, StoredRun
 
 __all__ = [
@@ -131,12 +130,12 @@ class RunSummary:
 def analyses(store: Store, run: StoredRun, accepted: Iterable[Acceptance] = ()) -> Iterator[Analysis]:
     """Every trace of the run with its handoffs, one at a time."""
     rules = (*describe(run).accepts, *accepted)
-    return (analyse(read_trace(spans), rules) for spans in store.traces(run.id))
+    return (analyse_spans(spans, rules) for spans in store.traces(run.id))
 
 
 def load_analysis(store: Store, run: RunInfo, trace_id: str, accepted: Iterable[Acceptance] = ()) -> Analysis | None:
     spans = store.trace(run.id, trace_id)
-    return analyse(read_trace(spans), (*run.accepts, *accepted)) if spans else None
+    return analyse_spans(spans, (*run.accepts, *accepted)) if spans else None
 
 
 def summarise(

@@ -1,5 +1,7 @@
 """The inspector that `handoff-trace view` opens."""
 
+import gc
+import os
 import sys
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
@@ -28,11 +30,21 @@ def open_viewer(
     `listening` is the address at which spans are being received. Any thread may put a sentence to show in `notices`.
     """
     need_terminal()
+    # Textual makes thousands of objects for each frame. At Python's usual pace, every eighth key would wait for a
+    # collection of the whole heap.
+    gc.set_threshold(30_000)
+    # A key takes two frames, one for the cursor and one for its page, and each waits for a tick of this clock.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     from handoff_trace.config import load_config
-    from handoff_tui.viewer.app import Viewer
     from handoff_tui.viewer.session import Session
 
-    viewer = Viewer(Session(store, load_config()), run_id, at_first_loss, listening, notices)
+    session = Session(store, load_config())
+    # DuckDB lists the runs on another core while Textual loads.
+    session.read_ahead()
+    from handoff_tui.viewer.app import Viewer
+
+    viewer = Viewer(session, run_id, at_first_loss, listening, notices)
+    gc.freeze()
     # Each time the UI thread waits for the terminal, a thread at work would otherwise keep it out for 5 ms.
     sys.setswitchinterval(0.001)
     viewer.run()

@@ -194,7 +194,7 @@ class Viewer(App[None], inherit_bindings=False):
         for notice in notices:
             if notice != obstacle or self.screen is not self.home:
                 self.notify(visible(notice), severity="warning", markup=False, timeout=15)
-        if not changed and obstacle == self.problem:
+        if not changed and obstacle == self.problem and not self._opening:
             return
         self.problem = obstacle
         self.front.store_changed()

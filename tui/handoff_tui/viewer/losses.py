@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
-from handoff_trace.analysis.detect import analyse
 from handoff_trace.analysis.digest import Digest
+from handoff_trace.analysis.entry import analyse_spans
 from handoff_trace.analysis.findings import Analysis, Handoff
-from handoff_trace.dialects import read_trace
 from handoff_trace.store.traces import TraceEntry, TracePage
 from handoff_tui.viewer.session import Run, Session
 
@@ -102,5 +101,5 @@ class LossFinder:
             for spans in filter(None, session.store.fetch(run_id, batch)):
                 session.end_if_closed()
                 session.user_is_waiting()
-                yield analyse(read_trace(spans), rules)
+                yield analyse_spans(spans, rules)
             size = min(size * 4, _LARGEST_BATCH)

@@ -1,5 +1,6 @@
 """The viewer's hold on a store. Its methods read the store, so screens call them from threads."""
 
+import contextlib
 import threading
 import time
 from collections import Counter
@@ -11,7 +12,7 @@ from handoff_trace.analysis.digest import Digest, digest_of
 from handoff_trace.analysis.findings import Analysis
 from handoff_trace.analysis.summary import RunInfo, RunSummary, describe, load_analysis, summarise
 from handoff_trace.config import Config
-from handoff_trace.errors import InputError
+from handoff_trace.errors import HandoffTraceError, InputError
 from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.reader import Store, StoredRun
 
@@ -66,6 +67,7 @@ class Session:
         # By run id, how many traces have had to be analysed.
         self.analysed: Counter[str] = Counter()
         self._revision: object = None
+        self._refreshing = threading.Lock()
         self._latest: tuple[Run, RunSummary] | None = None
         self._reading: dict[str, threading.RLock] = {}
         self._closed = False
@@ -81,13 +83,23 @@ class Session:
         if self._closed:
             raise Closed
 
+    def read_ahead(self) -> None:
+        """Start the first `refresh` in a thread. If that fails, the next one says why."""
+
+        def read() -> None:
+            with contextlib.suppress(HandoffTraceError, OSError):
+                self.refresh()
+
+        threading.Thread(target=read).start()
+
     def refresh(self) -> bool:
         """Read the list of runs again if the store may have changed; whether a run has."""
-        revision, before = self.store.revision(), self.runs
-        if revision == self._revision and before is not None:
-            return False
-        self.runs = {stored.id: Run(stored, describe(stored)) for stored in self.store.runs()}
-        self._revision = revision
+        with self._refreshing:
+            revision, before = self.store.revision(), self.runs
+            if revision == self._revision and before is not None:
+                return False
+            self.runs = {stored.id: Run(stored, describe(stored)) for stored in self.store.runs()}
+            self._revision = revision
         if before is None and sum(s.size for s in self.store.session.segments if s.sealed) > _WORTH_FOLDING:
             BackgroundFolder(self.store.folder).start()
         return before is None or _versions(before) != _versions(self.runs)

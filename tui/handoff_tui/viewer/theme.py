@@ -61,6 +61,8 @@ _ROLES = {
     "cursor": "on {cursor}",
     "resting": "on {panel}",
 }
+# The roles that a space does not show.
+_INK_ONLY = frozenset({"bold", "muted", "faint", "accent", "good", "loss", "note", "model"})
 _PLAIN_ROLES = {
     "bold": "bold",
     "italic": "italic",
@@ -121,6 +123,19 @@ def _layered(theme: str, base: Style, row_role: str, roles: str) -> Style:
     return base + _style(theme, row_role) + _style(theme, roles)
 
 
+def _merged(line: Line) -> Line:
+    """The same look in fewer pieces, since Textual's time goes by their number."""
+    merged: Line = []
+    for text, roles in line:
+        if not text:
+            continue
+        if merged and (roles == merged[-1][1] or (not roles and merged[-1][1] in _INK_ONLY and text.isspace())):
+            merged[-1] = merged[-1][0] + text, merged[-1][1]
+        else:
+            merged.append((text, roles))
+    return merged
+
+
 def paint(line: Line, width: int, theme: str, base: Style, row_role: str = "") -> Strip:
-    segments = [Segment(text, _layered(theme, base, row_role, roles)) for text, roles in line if text]
+    segments = [Segment(text, _layered(theme, base, row_role, roles)) for text, roles in _merged(line)]
     return Strip(Segment.adjust_line_length(segments, width, _layered(theme, base, row_role, "")), width)

@@ -5,10 +5,9 @@ from weakref import WeakKeyDictionary
 
 from handoff_trace.analysis.cache.files import CODE, PageFiles, digest
 from handoff_trace.analysis.cache.pages import Page
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.entry import analyse_spans
 from handoff_trace.analysis.model import Acceptance
 from handoff_trace.analysis.outcome import Outcome, outcome_of
-from handoff_trace.dialects import read_trace
 from handoff_trace.store.reader import Store
 
 # By run id and page number. It spares a poll the files, and stands in for them where they cannot be written.
@@ -40,7 +39,7 @@ def current_pages(store: Store, run_id: str, rules: Sequence[Acceptance], progre
             for entry, spans in zip(missing, store.fetch(run_id, missing), strict=True):
                 progress()
                 if spans:
-                    outcomes[entry.id, entry.stamp] = outcome_of(analyse(read_trace(spans), rules))
+                    outcomes[entry.id, entry.stamp] = outcome_of(analyse_spans(spans, rules))
             stamped = [(e.stamp, outcomes[e.id, e.stamp]) for e in entries if (e.id, e.stamp) in outcomes]
             # Traces are missing if the run is being deleted, or if the database has just been taken.
             is_whole = len(stamped) == len(entries)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
@@ -81,8 +82,8 @@ class HistoryScreen(ViewerScreen):
 
     def _describe(self, *, keep_place: bool = False) -> None:
         if history := self.values.item:
-            self._steps.retitle(f"{history.value.name}, step by step")
-            self._steps.show(lambda width: history_block(history.moments, width), keep_place=keep_place, at_top=True)
+            page, title = partial(history_block, history.moments), f"{history.value.name}, step by step"
+            self._steps.show(page, title, keep_place=keep_place, at_top=True)
 
 
 def _cells(history: _History) -> list[Line]:

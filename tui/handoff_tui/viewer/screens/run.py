@@ -102,8 +102,7 @@ class RunScreen(ViewerScreen):
     @on(Rows.Moved, "#tasks")
     def _describe_task(self) -> None:
         if outcome := self.tasks.item:
-            self._answers.retitle(outcome.label)
-            self._answers.show(lambda width: outcome_block(outcome, width))
+            self._answers.show(lambda width: outcome_block(outcome, width), outcome.label)
 
     def _show_progress(self) -> None:
         if self._loaded is None:

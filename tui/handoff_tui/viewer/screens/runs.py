@@ -137,8 +137,7 @@ class RunsScreen(ViewerScreen):
                     return paragraph(waiting, width, "muted")
                 return preview(glance, self._short_loss(glance) if has_room else None, width)
 
-            self._preview.retitle(row.run.info.name)
-            self._preview.show(page, keep_place=keep_place, at_top=True)
+            self._preview.show(page, row.run.info.name, keep_place=keep_place, at_top=True)
         self._read_next()
 
     def _short_loss(self, glance: Glance) -> Passage | None:

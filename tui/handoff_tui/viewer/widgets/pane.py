@@ -1,10 +1,12 @@
 """What the scrolling panes share: a frame with a title, and arrow and vim keys."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.style import Style
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.filter import ANSIToTruecolor, LineFilter
 from textual.geometry import Region, Size
 from textual.reactive import Reactive
 from textual.scroll_view import ScrollView
@@ -46,6 +48,10 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         if self.scroll_y > self.max_scroll_y:
             self.scroll_y = self.max_scroll_y
         self.refresh(layout=self.styles.is_auto_height)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """The themes name their colours in full, so there are no ANSI ones to translate."""
+        return [each for each in super().get_line_filters() if not isinstance(each, ANSIToTruecolor)]
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._base = self.rich_style

@@ -18,6 +18,7 @@ class Reader(Pane):
         super().__init__(title, id=id)
         self.block: Block = Fixed()
         self._page: Page | None = None
+        self._titles: tuple[str, ...] = ()
         self._laid_out_for = 0
         self._is_new = self._at_top = False
         self._sought: re.Pattern[str] | None = None
@@ -25,10 +26,18 @@ class Reader(Pane):
         self._layouts = Background(self)
 
     def show(
-        self, page: Page, *, keep_place: bool = False, sought: re.Pattern[str] | None = None, at_top: bool = False
+        self,
+        page: Page,
+        *titles: str,
+        keep_place: bool = False,
+        sought: re.Pattern[str] | None = None,
+        at_top: bool = False,
     ) -> None:
-        """Lay the page out in a thread. A new page opens at what is `sought`, or else at its first stop."""
-        self._page, self._sought, self._at_top = page, sought, at_top
+        """Lay the page out in a thread. A new page opens at what is `sought`, or else at its first stop.
+
+        A title and subtitle go up together with their page, so that the pane is painted once.
+        """
+        self._page, self._titles, self._sought, self._at_top = page, titles, sought, at_top
         self._is_new |= not keep_place
         self._lay_out()
 
@@ -52,7 +61,7 @@ class Reader(Pane):
         return self.painted(_highlighted(line, self._sought) if self._sought else line)
 
     def _lay_out(self) -> None:
-        page, sought, width = self._page, self._sought, self.text_width
+        page, titles, sought, width = self._page, self._titles, self._sought, self.text_width
         if page is None or not self.size.width:
             return
         self._laid_out_for = width
@@ -64,9 +73,11 @@ class Reader(Pane):
                 found = 0 if self._at_top else next(block.stops(), 0)
             return block, found
 
-        self._layouts.run(work, lambda result: self._place(page, *result))
+        self._layouts.run(work, lambda result: self._place(page, titles, *result))
 
-    def _place(self, page: Page, block: Block, first: int) -> None:
+    def _place(self, page: Page, titles: tuple[str, ...], block: Block, first: int) -> None:
+        if titles:
+            self.retitle(*titles)
         self.block = block
         self.virtual_size = Size(0, block.height)
         if self._is_new:

@@ -125,7 +125,5 @@ class TraceView(Container):
             return raw_block(branch.node.span, width) if raw else span_block(analysis, branch, width, live=live)
 
         name = route_of(branch.handoff) if branch.handoff else branch.node.name if branch.node else ""
-        self.detail.retitle(
-            f"{name} · raw" if raw and branch.node else name, "enter opens the diff" if branch.handoff else ""
-        )
-        self.detail.show(page, keep_place=keep_place, sought=self.sought, at_top=True)
+        titles = f"{name} · raw" if raw and branch.node else name, "enter opens the diff" if branch.handoff else ""
+        self.detail.show(page, *titles, keep_place=keep_place, sought=self.sought, at_top=True)
