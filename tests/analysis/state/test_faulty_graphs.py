@@ -15,6 +15,7 @@ from langgraph.graph.message import add_messages
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel, field_validator
 
+from handoff_trace.analysis.outcome import outcome_of
 from tests.integrations.langgraph.programs import TEXT, chain, fan, looks, reads, returns, schema, trace, wire
 
 Added = Annotated[list, operator.add]
@@ -683,3 +684,27 @@ class TestRouters:
         builder = wire(schema(n=int), {"poll": lambda s: {"n": s["n"] + 1} | ({} if s["n"] else {"again": True})})
         graph = builder.add_conditional_edges("poll", lambda s: "poll" if s.get("again") else END).compile()
         assert trace(graph, {"n": 0}).losses == set()
+
+
+def test_a_reducer_that_slices_a_text_is_said_to_cut_it():
+    graph = chain(
+        schema(plan=Annotated[str, lambda _, new: new[:50]], out=str), plans={"plan": TEXT}, act=reads("plan")
+    )
+    (finding,) = trace(graph).findings
+    assert (finding.kind, finding.is_loss, finding.seen_chars) == ("merge_lost", True, 50)
+    assert f"kept only 50 of the {len(TEXT)} characters of plans' `plan`. act got the cut value." in finding.message
+
+
+def test_nothing_survives_of_a_discarded_write_whatever_words_it_shares_with_the_winner():
+    votes = {"legal": {"vote": "We must reject the offer"}, "sales": {"vote": "We must accept the offer"}}
+    graph = fan(schema(vote=Annotated[str, lambda _, new: new], out=str), votes, act=reads("vote"))
+    edges = outcome_of(*trace(graph).analyses).edges
+    assert {edge.producer: edge.survived for edge in edges if edge.consumer == "act"} == {"legal": 0, "sales": 1}
+
+
+def test_the_items_that_a_capped_list_keeps_have_survived():
+    capped = Annotated[list, lambda old, new: (old + new)[:2]]
+    found = {"hits": ["a cracked beam", "a loose slate", "a damp cellar", "a rotten sill"]}
+    edges = outcome_of(*trace(chain(schema(hits=capped, out=str), survey=found, act=reads("hits"))).analyses).edges
+    (edge,) = [edge for edge in edges if edge.lossy]
+    assert 0.4 < edge.survived < 0.6

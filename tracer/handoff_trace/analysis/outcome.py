@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from handoff_trace.analysis.diff import as_text, survival
-from handoff_trace.analysis.findings import Analysis, Finding
+from handoff_trace.analysis.diff import as_text, size, survival
+from handoff_trace.analysis.findings import Analysis, Finding, Write
 from handoff_trace.analysis.latency import Latencies
 from handoff_trace.analysis.measures import Measure, measures_of
 from handoff_trace.analysis.model import Call, Node, Status, Step, Trace
@@ -174,8 +174,16 @@ def _edges(analysis: Analysis) -> Iterable[Edge]:
     for handoff in analysis.handoffs:
         arrived = fields_in(handoff.arrived)
         for write in handoff.writes:
-            lossy = any(
-                f.is_loss and (len(handoff.writes) == 1 or f.producer == write.producer) for f in handoff.findings
-            )
-            share = survival(write.value, handoff.arrived)
-            yield Edge(handoff.id, write.producer, handoff.consumer, share, lossy, fields_in(write.value), arrived)
+            losses = [
+                f for f in handoff.findings if f.is_loss and (len(handoff.writes) == 1 or f.producer == write.producer)
+            ]
+            discarded = any(_discards(finding, write) for finding in losses)
+            share = 0.0 if discarded else survival(write.value, handoff.arrived)
+            produced = fields_in(write.value)
+            yield Edge(handoff.id, write.producer, handoff.consumer, share, bool(losses), produced, arrived)
+
+
+def _discards(finding: Finding, write: Write) -> bool:
+    """Whether a rival took the whole write's place. Words that the two happen to share have not survived."""
+    replaced = finding.kind in ("merge_lost", "overwritten")
+    return replaced and finding.seen_chars == 0 and finding.produced_chars == size(write.value)

@@ -67,7 +67,7 @@ def frugal(connection: Connection) -> Iterator[None]:
     """Little memory and one thread, at the price of spilling to disk or failing."""
     ((limit,),) = connection.execute("SELECT current_setting('memory_limit')").fetchall()
     try:
-        connection.execute("SET threads = 1; SET memory_limit = '48MiB'")
+        connection.execute("SET threads = 1; SET memory_limit = '32MiB'")
         yield
     finally:
         connection.execute(f"SET memory_limit = {literal(limit)}")

@@ -20,6 +20,8 @@ from handoff_trace.store.reader import Store, StoredRun
 _ATTENTION_SECONDS, _WORK_SECONDS, _REST_SECONDS = 0.4, 0.005, 0.2
 # A run of up to this many spans is read at once, since that is over sooner than a rest.
 _SMALL = 2000
+# A run of more than this many spans takes minutes to read.
+_LARGE = 50_000
 # Journals of more than this are slow to read again at every start.
 _WORTH_FOLDING = 4 * 2**20
 
@@ -36,6 +38,10 @@ class Run:
     @property
     def version(self) -> Hashable:
         return self.stored.spans, self.stored.last_ns, self.stored.live, self.info.standing
+
+    @property
+    def is_large(self) -> bool:
+        return self.info.spans > _LARGE
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,7 +74,8 @@ class Session:
         self.analysed: Counter[str] = Counter()
         self._revision: object = None
         self._refreshing = threading.Lock()
-        self._latest: tuple[Run, RunSummary] | None = None
+        # By whether the run is large, so that a glance at a small one does not cost a large one's summary.
+        self._latest: dict[bool, tuple[Run, RunSummary]] = {}
         self._reading: dict[str, threading.RLock] = {}
         self._closed = False
         self._wanted_at = self._rested_at = 0.0
@@ -121,7 +128,7 @@ class Session:
 
     def summary(self, run: Run) -> RunSummary:
         with self._turn(run):
-            latest = self._latest
+            latest = self._latest.get(run.is_large)
             if latest and (latest[0].info.id, latest[0].version) == (run.info.id, run.version):
                 return latest[1]
 
@@ -135,7 +142,7 @@ class Session:
                 self.config.accepted,
                 progress=progress,
             )
-            self._latest = run, summary
+            self._latest[run.is_large] = run, summary
             return summary
 
     def read(self, run: Run) -> tuple[RunSummary, Glance]:

@@ -38,7 +38,7 @@ class Actor:
 
     def owns(self, key: str) -> str:
         if self.name:
-            return f"{self.name}'s `{key}`"
+            return f"{self.name}'{'' if self.name.endswith('s') else 's'} `{key}`"
         return f"the {'checkpoint' if self.earlier else 'input'}'s `{key}`"
 
 

@@ -1,9 +1,10 @@
 """What became of a superstep's writes to one key."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
-from handoff_trace.analysis.diff import format_path, holds
+from handoff_trace.analysis.diff import format_path, holds, size
 from handoff_trace.analysis.diff.values import is_message
 from handoff_trace.analysis.state.duplicates import duplicated
 from handoff_trace.analysis.state.harm import is_history, vanished
@@ -91,7 +92,8 @@ class _Merge:
         for part, gaps in lost.items():
             judged = [(gap, harm) for gap in gaps if (harm := self._harm(part, gap))]
             if judged:
-                yield self._incident(part, *next((pair for pair in judged if pair[1] != "no"), judged[0]))
+                gap, harm = next((pair for pair in judged if pair[1] != "no"), judged[0])
+                yield self._with_remainder(self._incident(part, gap, harm), gap, gaps)
         if not lost:
             yield from self._glued()
 
@@ -167,6 +169,23 @@ class _Merge:
             boundary=boundary_of(channel),
             source=channel.source,
         )
+
+    def _with_remainder(self, incident: Incident, gap: Missing, gaps: Sequence[Missing]) -> Incident:
+        """Says what did arrive, of a write that the reducer only shortened."""
+        part = incident.part
+        if gap.left is not None:
+            kept = f"{len(gap.left):,} of the {size(gap.piece):,} characters of {part.actor.owns(incident.path or '')}"
+            return replace(
+                incident,
+                arrived=gap.left,
+                headline=f"cut to {len(gap.left):,} characters by the reducer",
+                message=sentence(f"{reducer_of(self._channel)} kept only {kept}."),
+                effect="got the cut value.",
+            )
+        if isinstance(part.value, list) and part not in self.gone and not gap.path:
+            gone = {mark(each.piece) for each in gaps}
+            return replace(incident, arrived=[item for item in part.value if mark(item) not in gone])
+        return incident
 
     def _glued(self) -> Iterator[Incident]:
         values = [writing.value for writing in self._writings]

@@ -19,6 +19,8 @@ class Missing:
     # "leaf": a rival's value is in its place. "key" and "item": it is gone from a dict or a list.
     # "twin": an item that differs, and has the same identity, is in its place. "cut": a stretch of its text is left.
     how: Literal["leaf", "key", "item", "twin", "cut"]
+    # Of a text that was cut, the stretch that is left, if that is all that the result holds.
+    left: str | None = None
 
 
 def missing(channel: Channel, value: Payload, after: Payload, inputs: Sequence[Payload]) -> list[Missing]:
@@ -68,8 +70,8 @@ def _missing(
             yield Missing(path, value, "leaf")
     elif isinstance(after, str) and isinstance(value, str):
         joined = "".join(other for other in inputs if isinstance(other, str))
-        if len(after) < len(joined) and (after in joined or find_cut(value, after)):
-            yield Missing(path, value, "cut")
+        if len(after) < len(joined) and ((cut := find_cut(value, after)) or after in joined):
+            yield Missing(path, value, "cut", after if cut else None)
 
 
 def _missing_items(

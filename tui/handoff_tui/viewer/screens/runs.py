@@ -26,8 +26,6 @@ from handoff_tui.wording import counted
 
 # A terminal of this many lines has room for a diff below the list, if it is of no more than this many characters.
 _TALL, _SHORT = 36, 5000
-# In spans.
-_LARGE = 50_000
 
 
 class RunsScreen(ViewerScreen):
@@ -160,9 +158,9 @@ class RunsScreen(ViewerScreen):
             wanted = [row.run for row in self.runs.items[near : self.runs.cursor + self.app.size.height]]
         stale = [run for run in wanted if self._is_stale(run)]
         for run in sorted(stale, key=lambda run: (run.info.id in self.session.glances, run.info.spans)):
-            if (is_large := run.info.spans > _LARGE) not in self._busy:
-                self._busy.add(is_large)
-                self._lanes[is_large].run(partial(self._read, run), partial(self._was_read, run, is_large))
+            if run.is_large not in self._busy:
+                self._busy.add(run.is_large)
+                self._lanes[run.is_large].run(partial(self._read, run), partial(self._was_read, run))
 
     def _is_stale(self, run: Run) -> bool:
         return run.info.id not in self._problems and self.session.current_glance(run) is None
@@ -175,8 +173,8 @@ class RunsScreen(ViewerScreen):
             return f"This run cannot be read: {error}"
         return None
 
-    def _was_read(self, run: Run, is_large: bool, problem: str | None) -> None:
-        self._busy.discard(is_large)
+    def _was_read(self, run: Run, problem: str | None) -> None:
+        self._busy.discard(run.is_large)
         if problem:
             self._problems[run.info.id] = problem
         self.list_runs()
