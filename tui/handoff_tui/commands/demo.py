@@ -23,7 +23,7 @@ def command() -> None:
     It needs no model and no network. Without a terminal it prints the summary.
     """
     say("This is a recording: the pipelines really run, on replies that small local models once gave.")
-    say("Its times were taken on a busy machine, so compare the pipelines by tokens.")
+    say("Its times are those of one CPU thread.")
     pipelines, store = recorded_pipelines(), Store(chosen_folder())
     ids: dict[str, str] = {}
     with recording(store.folder), RunProgress(approve_all=True, quiet=True) as progress:
