@@ -81,6 +81,18 @@ def test_counts_hold_across_batches_and_repeats(cli, store, file, monkeypatch):
     assert run.spans == 5
 
 
+def test_doubles_are_found_in_any_order_of_time_among_old_and_new_spans(cli, store, file, monkeypatch):
+    def lines(numbers):
+        return "".join(json_line(json_span(number, trace=number % 4)) for number in numbers)
+
+    cli("import", file("old", lines([8, 3])))
+    monkeypatch.setattr(importing, "_BATCH_BYTES", 1)
+    result = cli("import", file("new", lines([9, 5, 1, 4, 8, 1, 9, 7, 3, 4])))
+    assert result.stdout.startswith("Stored 5 spans in ")
+    assert "5 spans were already there" in result.stdout
+    assert sorted(span.name for span in stored(store)) == [f"span {number}" for number in (1, 3, 4, 5, 7, 8, 9)]
+
+
 def test_standard_input_may_be_gzipped_protobuf(cli, store):
     assert cli("import", "-", input=gzip.compress(proto_request(1, 2).SerializeToString())).exit_code == 0
     assert len(stored(store)) == 2

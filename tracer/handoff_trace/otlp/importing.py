@@ -10,7 +10,7 @@ from handoff_trace.otlp.read.records import OtherSignal, Problem, derive_run_id,
 from handoff_trace.otlp.read.sources import STDIN, read_source
 from handoff_trace.otlp.weight import weight
 from handoff_trace.spans.span import Span
-from handoff_trace.store.database import Connection
+from handoff_trace.store.doubles import Doubles
 from handoff_trace.store.journal import Journal
 from handoff_trace.store.reader import Store
 
@@ -58,6 +58,7 @@ class _Import:
         self.stored = self.known = self.bad = self.other_signals = 0
         self.problems: list[str] = []
         self.unreachable = False
+        self._doubles = Doubles()
 
     def add(self, source: str) -> None:
         own_run = ""
@@ -118,7 +119,7 @@ class _Import:
     def _store(self, batch: list[Span], own_run: str) -> None:
         # Each look-up reads whatever is not folded yet.
         self.store.fold(wait=5.0)
-        rows = self.store.read(lambda connection: _look_up(connection, batch))
+        rows = self.store.read(lambda connection: self._doubles.look_up(connection, batch))
         if self.store.partial:
             raise ServiceError(
                 f"The import stopped after {counted(self.stored, 'span')}, because what is already stored "
@@ -140,14 +141,3 @@ class _Import:
                 self.runs[run_id] = None
         self.journal.append([span for span, _ in to_write])
         self.stored += sum(is_new for _, is_new in to_write)
-
-
-def _look_up(connection: Connection, batch: list[Span]) -> list[tuple[str, str, str, bool]]:
-    """The stored spans that the batch repeats, and the first of each of its traces: their ids, run, and if ended."""
-    return connection.execute(
-        "SELECT trace_id, span_id, run_id, end_ns IS NOT NULL FROM span_rows"
-        " WHERE trace_id IN (SELECT unnest(string_split(?, ' ')))"
-        " QUALIFY span_id IN (SELECT unnest(string_split(?, ' ')))"
-        " OR row_number() OVER (PARTITION BY trace_id ORDER BY start_ns) = 1",
-        [" ".join({span.trace_id for span in batch}), " ".join([span.span_id for span in batch])],
-    ).fetchall()
