@@ -43,36 +43,47 @@ class Jaeger:
     collector_url: str
 
 
+_JAEGER_LISTENERS = [
+    "admin.http.host-port",
+    "collector.grpc-server.host-port",
+    "collector.http-server.host-port",
+    "query.grpc-server.host-port",
+    "query.http-server.host-port",
+    "http-server.host-port",
+    "processor.jaeger-binary.server-host-port",
+    "processor.jaeger-compact.server-host-port",
+    "processor.zipkin-compact.server-host-port",
+]
+
+
 @pytest.fixture(scope="session")
-def jaeger_server():
+def jaeger_server(tmp_path_factory):
     program = require("TEST_JAEGER", "the path of jaeger-all-in-one 1.x")
-    listeners = [
-        "admin.http.host-port",
-        "collector.grpc-server.host-port",
-        "collector.http-server.host-port",
-        "query.grpc-server.host-port",
-        "query.http-server.host-port",
-        "http-server.host-port",
-        "processor.jaeger-binary.server-host-port",
-        "processor.jaeger-compact.server-host-port",
-        "processor.zipkin-compact.server-host-port",
-    ]
-    address = {name: f"127.0.0.1:{free_port()}" for name in listeners}
-    flags = [f"--{name}={value}" for name, value in address.items()]
-    process = subprocess.Popen([program, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    server = Jaeger(
-        f"http://{address['query.http-server.host-port']}", f"http://{address['collector.http-server.host-port']}"
-    )
-    try:
-        for _ in range(300):
-            try:
-                httpx.get(f"{server.query_url}/api/services").raise_for_status()
-                break
-            except httpx.HTTPError:
-                time.sleep(0.1)
+    log = tmp_path_factory.mktemp("jaeger") / "log"
+    # A port that was free can be taken before Jaeger binds it.
+    for _ in range(4):
+        address = {name: f"127.0.0.1:{free_port()}" for name in _JAEGER_LISTENERS}
+        flags = [f"--{name}={value}" for name, value in address.items()]
+        with log.open("w") as output:
+            process = subprocess.Popen([program, *flags], stdout=output, stderr=output)
+        try:
+            server = Jaeger(*(f"http://{address[f'{part}.http-server.host-port']}" for part in ("query", "collector")))
+            if _answers(process, f"{server.query_url}/api/services"):
+                yield server
+                return
+        finally:
+            process.kill()
+            process.wait()
+    pytest.fail(f"Jaeger did not start:\n{log.read_text()[-2000:]}")
+
+
+def _answers(process, url):
+    deadline = time.monotonic() + 30
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            httpx.get(url).raise_for_status()
+        except httpx.HTTPError:
+            time.sleep(0.1)
         else:
-            pytest.fail("Jaeger did not start")
-        yield server
-    finally:
-        process.kill()
-        process.wait()
+            return True
+    return False
