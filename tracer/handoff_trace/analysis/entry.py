@@ -7,7 +7,7 @@ from handoff_trace.analysis.model import Acceptance
 from handoff_trace.spans.span import Span
 
 
-def analyse_spans(spans: list[Span], rules: Sequence[Acceptance]) -> Analysis:
+def analyse_spans(spans: Sequence[Span], rules: Sequence[Acceptance]) -> Analysis:
     # The viewer's first screen and a cached summary need neither of these, and they are slow to load.
     from handoff_trace.analysis.detect import analyse
     from handoff_trace.dialects import read_trace

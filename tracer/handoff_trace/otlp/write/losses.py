@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.entry import analyse_spans
 from handoff_trace.analysis.findings import Finding, Handoff
 from handoff_trace.analysis.model import Acceptance
-from handoff_trace.dialects import read_trace
 from handoff_trace.otlp import marks
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload
@@ -17,7 +16,7 @@ from handoff_trace.spans.span import Event, Span
 
 def with_losses(spans: Sequence[Span], accepted: Sequence[Acceptance]) -> list[Span]:
     """The spans of one trace. A loss goes on its handoff's span, or where there is none, on its consumer's."""
-    analysis = analyse(read_trace(spans), accepted)
+    analysis = analyse_spans(spans, accepted)
     present = {span.span_id for span in spans}
     losses: dict[str, list[tuple[Handoff, Finding]]] = {}
     for handoff in analysis.handoffs:

@@ -135,8 +135,8 @@ class DiffScreen(ViewerScreen):
         passage, hop, unified, folded = self.passage, self.hop, self._unified, self._folded
         handoff = passage.handoff
         title = " · ".join(filter(None, [route_of(handoff), handoff.key, "inferred" if handoff.inferred else ""]))
-        self.diff.retitle(title, f"handoff {self._place_in_trace() + 1} of {len(passage.analysis.handoffs):,}")
-        self.diff.show(lambda width: hop_block(passage, hop, Sides(width, unified, folded)))
+        place = f"handoff {self._place_in_trace() + 1} of {len(passage.analysis.handoffs):,}"
+        self.diff.show(lambda width: hop_block(passage, hop, Sides(width, unified, folded)), title, place)
         self.repaint_bars()
 
     def _hops(self, width: int) -> tuple[list[Part], Part]:
