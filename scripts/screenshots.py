@@ -10,7 +10,7 @@ from pathlib import Path
 from terminal_svg import to_svg
 from textual.pilot import Pilot
 
-from handoff_trace.config import Config
+from handoff_trace.results.settings import Config
 from handoff_trace.store.reader import Store
 from handoff_tui.viewer.app import Viewer
 from handoff_tui.viewer.session import Session

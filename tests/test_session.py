@@ -1,8 +1,8 @@
 import sys
 
 import handoff_trace as ht
-from handoff_trace.analysis.summary import describe
 from handoff_trace.record.recorder import end_recordings
+from handoff_trace.results.summary import describe
 from handoff_trace.store.reader import Store
 from tests.otlp.mock_endpoint import MockEndpoint
 from tests.record.reading import python, script, spans

@@ -1,8 +1,8 @@
 import pytest
 
 import handoff_trace as ht
-from handoff_trace.analysis.ablation import Arm, verdicts_for
-from handoff_trace.analysis.summary import summarise
+from handoff_trace.results.ablation import Arm, verdicts_for
+from handoff_trace.results.summary import summarise
 
 WHOLE = Arm("whole:planner-executor", "whole", "planner", "executor")
 SKIP = Arm("skip:planner", "skip", step="planner")

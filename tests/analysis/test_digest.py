@@ -1,6 +1,6 @@
-from handoff_trace.analysis.digest import digest_of
-from handoff_trace.analysis.groups import group_findings
-from handoff_trace.analysis.summary import summarise
+from handoff_trace.model.faults import faults_of
+from handoff_trace.results.digest import digest_of
+from handoff_trace.results.summary import summarise
 from tests.viewer import samples
 
 
@@ -12,7 +12,7 @@ def test_a_digest_says_of_the_findings_what_their_whole_groups_do(store):
                 run.handoff("planner", "executor", plan, plan[:kept])
     summary = summarise(store, store.runs()[0])
     digest = digest_of(summary.outcomes)
-    assert [g.sentence(4) for g in digest.groups] == [g.sentence(4) for g in group_findings(summary.findings)]
+    assert [g.sentence(4) for g in digest.groups] == [g.sentence(4) for g in faults_of(summary.findings)]
     assert (len(digest.groups[0].findings), digest.groups[0].traces) == (2, 3)
     assert list(digest.lossy) == [0, 2, 3]
     assert (digest.place_of(summary.outcomes[2].trace_id), digest.place_of("absent")) == (2, None)

@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
-from handoff_trace.analysis.flow import INPUT, OUTPUT, Route, flow_of
-from handoff_trace.analysis.outcome import Edge
+from handoff_trace.results.flow import INPUT, OUTPUT, Route, flow_of
+from handoff_trace.results.outcome import Edge
 
 
 def outcome(steps, *edges):

@@ -1,5 +1,5 @@
-from handoff_trace.analysis.history import Tracked, history_of, tracked_values
-from handoff_trace.analysis.summary import analyses
+from handoff_trace.results.history import Tracked, history_of, tracked_values
+from handoff_trace.results.summary import analyses
 from handoff_trace.spans import keys
 from handoff_trace.spans.score import Score
 from tests.viewer.samples import Script, payload

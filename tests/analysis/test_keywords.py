@@ -1,4 +1,4 @@
-from handoff_trace.analysis.keywords import lost_keywords
+from handoff_trace.results.keywords import lost_keywords
 
 
 def test_a_field_is_lost_when_a_keyword_was_produced_and_none_arrived():

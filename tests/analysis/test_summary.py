@@ -4,15 +4,15 @@ from importlib.resources import files
 import pytest
 
 import handoff_trace as ht
-from handoff_trace.analysis.cache import refresh
-from handoff_trace.analysis.cache.pages import PACKER, PagedOutcomes
-from handoff_trace.analysis.latency import Latencies
-from handoff_trace.analysis.measures import Measure
-from handoff_trace.analysis.model import Acceptance
-from handoff_trace.analysis.outcome import Usage, outcome_of
-from handoff_trace.analysis.summary import Latency, RunSummary, analyses, describe, summarise
 from handoff_trace.dialects import read_trace
+from handoff_trace.model.trace import Acceptance
 from handoff_trace.record import recorder
+from handoff_trace.results.cache import refresh
+from handoff_trace.results.cache.pages import PACKER, PagedOutcomes
+from handoff_trace.results.latency import Latencies
+from handoff_trace.results.measures import Measure
+from handoff_trace.results.outcome import Usage, outcome_of
+from handoff_trace.results.summary import Latency, RunSummary, analyses, describe, summarise
 from handoff_trace.store import traces
 from handoff_trace.store.reader import Store
 from tests.store.samples import START, span, write

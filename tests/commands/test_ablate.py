@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from handoff_trace.analysis.summary import analyses, describe
+from handoff_trace.results.summary import analyses, describe
 from tests.runners.cases import reading, write_module, write_tasks
 from tests.runners.mock_server import Raw, stop
 

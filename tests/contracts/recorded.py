@@ -3,7 +3,7 @@
 import contextlib
 
 import handoff_trace as ht
-from handoff_trace.analysis.summary import analyses
+from handoff_trace.results.summary import analyses
 from handoff_trace.store.reader import Store
 
 

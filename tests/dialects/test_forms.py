@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from handoff_trace.analysis.detect import analyse
-from handoff_trace.analysis.model import Message, ToolCall
-from handoff_trace.analysis.outcome import outcome_of
 from handoff_trace.dialects import read_trace
+from handoff_trace.model.trace import Message, ToolCall
 from handoff_trace.otlp.read.sources import read_source
+from handoff_trace.results.outcome import outcome_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Event, Span
 from tests.dialects.recording.story import JOB, PLAN

@@ -11,7 +11,7 @@ import opentelemetry.trace
 import pytest
 import typing_extensions
 
-from handoff_trace.analysis.summary import describe
+from handoff_trace.results.summary import describe
 from handoff_trace.spans import keys
 from tests.otlp.mock_endpoint import MockEndpoint
 from tests.record.reading import by_name, script, spans

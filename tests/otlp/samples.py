@@ -9,8 +9,8 @@ from pathlib import Path
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 import handoff_trace as ht
-from handoff_trace.otlp.selection import Selection
 from handoff_trace.record.recorder import end_recordings
+from handoff_trace.results.export.selection import Selection
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Event, Link, Span
 from handoff_trace.store.journal import Journal

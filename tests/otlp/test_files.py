@@ -6,11 +6,11 @@ import duckdb
 import pytest
 
 from handoff_trace.errors import ServiceError
-from handoff_trace.otlp.files import FORMATS, otlp_json, write_file
-from handoff_trace.otlp.files.parquet import COLUMNS
 from handoff_trace.otlp.importing import import_sources
-from handoff_trace.otlp.selection import Selection
-from handoff_trace.otlp.send import send_runs
+from handoff_trace.results.export.files import FORMATS, otlp_json, write_file
+from handoff_trace.results.export.files.parquet import COLUMNS
+from handoff_trace.results.export.selection import Selection
+from handoff_trace.results.export.send import send_runs
 from tests.otlp.samples import FOREIGN, PLAN, exactly, put, random_spans, recorded_relay, span, stored
 
 

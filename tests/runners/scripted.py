@@ -7,7 +7,7 @@ from handoff_runners import Reply
 from handoff_runners.harness import Job, Observer, run_job
 from handoff_runners.models.source import Source
 from handoff_runners.pipelines import find_pipeline
-from handoff_trace.analysis.summary import summarise
+from handoff_trace.results.summary import summarise
 from handoff_trace.store.reader import Store
 
 

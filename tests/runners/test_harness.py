@@ -5,8 +5,8 @@ import pytest
 from handoff_runners import Reply, ask
 from handoff_runners.models.choice import ModelChoice
 from handoff_tasks import Task
-from handoff_trace.analysis.summary import summarise
 from handoff_trace.errors import InputError, ServiceError
+from handoff_trace.results.summary import summarise
 from tests.runners.cases import OPENING, reader, tasks, write_module
 from tests.runners.scripted import Scripted, run_scripted
 

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from handoff_trace.config import Config
+from handoff_trace.results.settings import Config
 from handoff_tui.viewer.app import Viewer
 from handoff_tui.viewer.layout.lines import plain
 from handoff_tui.viewer.session import Session

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from handoff_trace.analysis.model import Acceptance
-from handoff_trace.config import Config
+from handoff_trace.model.trace import Acceptance
+from handoff_trace.results.settings import Config
 from handoff_tui.viewer import session
 from handoff_tui.viewer.screens.diff import DiffScreen
 from tests.viewer import samples

@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 
-from handoff_trace.analysis.ablation import Arm
 from handoff_trace.errors import ServiceError
+from handoff_trace.results.ablation import Arm
 from handoff_trace.spans import keys
 from handoff_tui.viewer import session
 from tests.viewer import samples

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from handoff_trace.record.calls import llm_call
     from handoff_trace.record.handoffs import handoff, merge
     from handoff_trace.record.remarks import accept, score
-    from handoff_trace.record.runs import run, task
     from handoff_trace.record.steps import step, tool
-    from handoff_trace.session import init, report
+    from handoff_trace.runtime.init import init, report
+    from handoff_trace.runtime.runs import run, task
     from handoff_trace.spans.score import Score
 
 __all__ = ["Score", "accept", "handoff", "init", "llm_call", "merge", "report", "run", "score", "step", "task", "tool"]
@@ -22,14 +22,14 @@ _HOMES = {
     "Score": "spans.score",
     "accept": "record.remarks",
     "handoff": "record.handoffs",
-    "init": "session",
+    "init": "runtime.init",
     "llm_call": "record.calls",
     "merge": "record.handoffs",
-    "report": "session",
-    "run": "record.runs",
+    "report": "runtime.init",
+    "run": "runtime.runs",
     "score": "record.remarks",
     "step": "record.steps",
-    "task": "record.runs",
+    "task": "runtime.runs",
     "tool": "record.steps",
 }
 

@@ -6,10 +6,10 @@ import shlex
 import sys
 from pathlib import Path
 
-from handoff_trace.analysis.gate import Gate
-from handoff_trace.analysis.summary import describe
-from handoff_trace.config import load_config
 from handoff_trace.errors import HandoffTraceError
+from handoff_trace.results.gate import Gate
+from handoff_trace.results.settings import load_config
+from handoff_trace.results.summary import describe
 from handoff_trace.store.reader import Store, StoredRun
 from handoff_tui.reports.findings import FindingsReport
 from handoff_tui.reports.terminal import print_blocks

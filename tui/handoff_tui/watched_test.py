@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from handoff_trace import integrations
-from handoff_trace.analysis.gate import Gate
-from handoff_trace.config import load_config
 from handoff_trace.errors import HandoffTraceError
-from handoff_trace.record import workers
 from handoff_trace.record.process import ProcessRun
 from handoff_trace.record.recorder import Recorder
 from handoff_trace.record.scope import process_run, set_process_run
+from handoff_trace.results.gate import Gate
+from handoff_trace.results.settings import load_config
+from handoff_trace.runtime import workers
 from handoff_trace.store.reader import Store
 from handoff_tui.ending import NOTHING_TRACED
 from handoff_tui.reports.findings import FindingsReport

@@ -13,9 +13,9 @@ from handoff_runners.ablation.values import blank, gathered, replaced
 from handoff_runners.errors import Halt, LeftOut, NotRecorded
 from handoff_runners.harness import Job, Variation
 from handoff_tasks import Task
-from handoff_trace.analysis.ablation import Arm
 from handoff_trace.errors import ServiceError
 from handoff_trace.record.intervention import Intervention, Skip
+from handoff_trace.results.ablation import Arm
 
 _CLIENTS = ("ollama", "openai", "anthropic", "httpx")
 _NO_ANSWER = object()

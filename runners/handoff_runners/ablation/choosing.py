@@ -1,9 +1,9 @@
 """Which run `ablate` means."""
 
 from handoff_runners.ablation.parent import can_run_again
-from handoff_trace.analysis.ablation import arm_of
-from handoff_trace.analysis.summary import describe, summarise
 from handoff_trace.errors import InputError
+from handoff_trace.results.ablation import arm_of
+from handoff_trace.results.summary import describe, summarise
 from handoff_trace.store.reader import Store, StoredRun
 
 

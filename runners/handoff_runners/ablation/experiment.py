@@ -20,11 +20,11 @@ from handoff_runners.models.replay_file import read_lines
 from handoff_runners.models.reuse import Reusing
 from handoff_runners.models.source import Source
 from handoff_runners.models.traced import lines_of, run_lines
-from handoff_trace.analysis.ablation import MARGIN, Arm, arm_of, latest_arms
-from handoff_trace.analysis.outcome import Usage
-from handoff_trace.analysis.summary import describe
 from handoff_trace.errors import HandoffTraceError, InputError, ServiceError
 from handoff_trace.record.intervention import intervening
+from handoff_trace.results.ablation import MARGIN, Arm, arm_of, latest_arms
+from handoff_trace.results.outcome import Usage
+from handoff_trace.results.summary import describe
 from handoff_trace.store.reader import Store, StoredRun
 from handoff_trace.store.removal import remove_runs
 

@@ -9,10 +9,10 @@ from handoff_runners.harness import Job
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.pipelines import find_pipeline
 from handoff_tasks import Task, bundled_sets, load_tasks
-from handoff_trace.analysis.findings import Analysis
-from handoff_trace.analysis.model import Trace
-from handoff_trace.analysis.summary import RunInfo, analyses, describe
 from handoff_trace.errors import InputError
+from handoff_trace.model.findings import Analysis
+from handoff_trace.model.trace import Trace
+from handoff_trace.results.summary import RunInfo, analyses, describe
 from handoff_trace.spans import keys
 from handoff_trace.store.reader import Store, StoredRun
 

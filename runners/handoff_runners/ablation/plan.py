@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 
 from handoff_runners.ablation.parent import Parent
 from handoff_runners.ablation.targets import is_whole_pipeline, obstacle, route, sees_source, skippable
-from handoff_trace.analysis.ablation import Arm
-from handoff_trace.analysis.ablation.arm import Change
-from handoff_trace.analysis.findings import Finding
-from handoff_trace.analysis.groups import group_findings
-from handoff_trace.analysis.model import Crossing, Tool
-from handoff_trace.analysis.outcome import Usage
 from handoff_trace.errors import InputError
+from handoff_trace.model.faults import faults_of
+from handoff_trace.model.findings import Finding
+from handoff_trace.model.trace import Crossing, Tool
+from handoff_trace.results.ablation import Arm
+from handoff_trace.results.ablation.arm import Change
+from handoff_trace.results.outcome import Usage
 
 _Route = tuple[str | None, str | None, str | None]
 
@@ -72,7 +72,7 @@ def _handoff_arms(parent: Parent) -> Iterator[Arm | Untested]:
             name = f"{change}:{producer or 'input'}-{consumer or 'output'}{suffix}"
             yield Arm(name, change, producer, consumer, key)
     for reason, findings in stuck.items():
-        for group in group_findings(findings):
+        for group in faults_of(findings):
             yield Untested(group.sentence(len(parent.analyses)), f"This loss cannot be undone here: {reason}.")
 
 

@@ -6,9 +6,9 @@ from pathlib import PurePath
 from typing import Any
 
 from handoff_runners.ablation.values import blank, gathered, replaced
-from handoff_trace.analysis.ablation import Arm
-from handoff_trace.analysis.findings import Analysis, Handoff
-from handoff_trace.analysis.model import Crossing, Node, Step, Trace
+from handoff_trace.model.findings import Analysis, Handoff
+from handoff_trace.model.trace import Crossing, Node, Step, Trace
+from handoff_trace.results.ablation import Arm
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from handoff_runners.models.replay_file import Line, write_lines
 from handoff_runners.models.source import Reply, ToolCall, request_key
-from handoff_trace.analysis.model import Trace
-from handoff_trace.analysis.summary import describe
 from handoff_trace.dialects import read_trace
 from handoff_trace.errors import InputError
+from handoff_trace.model.trace import Trace
+from handoff_trace.results.summary import describe
 from handoff_trace.spans import keys
 from handoff_trace.store.reader import Store, StoredRun
 

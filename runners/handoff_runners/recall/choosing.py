@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from handoff_runners.recall.plan import Recall, plan_recall
-from handoff_trace.analysis.findings import Finding
-from handoff_trace.analysis.summary import analyses
 from handoff_trace.errors import InputError
+from handoff_trace.model.findings import Finding
+from handoff_trace.results.summary import analyses
 from handoff_trace.store.reader import Store, StoredRun
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from handoff_runners.models.ollama import Ollama
 from handoff_runners.models.openai_compatible import OpenAICompatible, configured_url
 from handoff_runners.recall.restore import restore
-from handoff_trace.analysis.findings import Analysis, Handoff
-from handoff_trace.analysis.model import Call, Message, Trace
 from handoff_trace.errors import InputError
+from handoff_trace.model.findings import Analysis, Handoff
+from handoff_trace.model.trace import Call, Message, Trace
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from handoff_runners.models.choice import TOP_LEVEL
-from handoff_trace.analysis.model import Message
+from handoff_trace.model.trace import Message
 
 Settings = Mapping[str, Any]
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from rapidfuzz.distance import Prefix
 
 from handoff_trace.analysis.diff import Change, as_text, compare, format_path, holds
-from handoff_trace.analysis.findings import Handoff
-from handoff_trace.analysis.model import Message
+from handoff_trace.model.findings import Handoff
+from handoff_trace.model.trace import Message
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 _SHORT = 20

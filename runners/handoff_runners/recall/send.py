@@ -11,8 +11,8 @@ from handoff_runners.models.openai_compatible import OpenAICompatible, configure
 from handoff_runners.models.source import Place, Reply, essentials
 from handoff_runners.recall.plan import Recall
 from handoff_runners.recall.requests import ollama_request, openai_request, temperature_of
-from handoff_trace.analysis.model import Message
 from handoff_trace.errors import InputError
+from handoff_trace.model.trace import Message
 
 
 @dataclass(frozen=True, slots=True)

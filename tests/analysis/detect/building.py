@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from handoff_trace.analysis.detect import analyse
-from handoff_trace.analysis.model import Call, Crossing, Message, Node, Step, Tool, Trace
+from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, Trace
 from handoff_trace.spans.payload import UNRECORDED
 from handoff_trace.spans.span import Span
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from handoff_trace.analysis.model import Acceptance
+from handoff_trace.model.trace import Acceptance
 from handoff_trace.spans.payload import OMITTED, OPAQUE, UNRECORDED
 from tests.analysis.detect.building import OTHER, PLAN, Builder
 

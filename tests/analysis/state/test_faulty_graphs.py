@@ -15,7 +15,7 @@ from langgraph.graph.message import add_messages
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel, field_validator
 
-from handoff_trace.analysis.outcome import outcome_of
+from handoff_trace.results.outcome import outcome_of
 from tests.integrations.langgraph.programs import TEXT, chain, fan, looks, reads, returns, schema, trace, wire
 
 Added = Annotated[list, operator.add]

@@ -9,8 +9,8 @@ from langgraph.graph import START, StateGraph
 import handoff_trace as ht
 from handoff_trace import integrations
 from handoff_trace.analysis.detect import analyse
-from handoff_trace.analysis.findings import Analysis
 from handoff_trace.dialects import read_trace
+from handoff_trace.model.findings import Analysis
 from handoff_trace.record.recorder import recorder_for
 from handoff_trace.store.location import store_folder
 

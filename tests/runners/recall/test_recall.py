@@ -7,10 +7,10 @@ import handoff_trace as ht
 from handoff_runners.recall import plan_recall, send_recall
 from handoff_runners.recall.choosing import first_recall
 from handoff_runners.recall.restore import restore
-from handoff_trace.analysis.findings import Handoff, Write
-from handoff_trace.analysis.model import Message
-from handoff_trace.analysis.summary import analyses
 from handoff_trace.errors import InputError, ServiceError
+from handoff_trace.model.findings import Handoff, Write
+from handoff_trace.model.trace import Message
+from handoff_trace.results.summary import analyses
 from handoff_trace.spans.payload import UNRECORDED
 from tests.runners.mock_server import MockServer, Raw
 

@@ -116,7 +116,7 @@ class _Attempts:
         self._checked, self._result = Checked(None), "met"
 
     def start(self, attempt: Callable[..., Any]) -> Any:
-        from handoff_trace import step
+        from handoff_trace.record.steps import step
 
         self._number += 1
         # An experiment may skip the step, and then nothing is judged.

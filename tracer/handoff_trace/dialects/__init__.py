@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from handoff_trace.analysis.model import Call, Node, Trace
 from handoff_trace.dialects.attributes import Reader, length_limit
 from handoff_trace.dialects.dialect import Dialect, shared_fields
 from handoff_trace.dialects.genai import GENAI
@@ -12,6 +11,7 @@ from handoff_trace.dialects.openinference import OPENINFERENCE
 from handoff_trace.dialects.openllmetry import OPENLLMETRY
 from handoff_trace.dialects.repeats import without_repeats
 from handoff_trace.dialects.steps import complete_steps, settle_steps
+from handoff_trace.model.trace import Call, Node, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import is_unknown
 from handoff_trace.spans.span import Span
@@ -33,6 +33,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         nodes=tuple(_node(span, dialect, limit) for span, dialect in zip(ordered, dialects, strict=True)),
         task=task.text(keys.TASK_ID),
         repeat=task.count(keys.TASK_REPEAT) or 0,
+        conversation=next(filter(None, (Reader(span.attributes).text(keys.CONVERSATION) for span in ordered)), None),
         expected={
             field: tuple(map(str, words)) if isinstance(words, list) else (str(words),)
             for field, words in task.mapping(keys.TASK_EXPECTED).items()

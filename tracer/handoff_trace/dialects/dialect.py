@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from handoff_trace.analysis.model import Acceptance, Node, Status
 from handoff_trace.dialects.attributes import Reader
+from handoff_trace.model.trace import Acceptance, Node, StateAccess, Status
 from handoff_trace.spans import keys
+from handoff_trace.spans.payload import read_payload
 from handoff_trace.spans.score import Score
-from handoff_trace.spans.span import Span
+from handoff_trace.spans.span import Event, Span
 
 # LangGraph raises these to pause or to steer, and instrumentation records them as errors.
 _PAUSES, _STEERS = ("GraphInterrupt", "NodeInterrupt"), ("ParentCommand",)
+_ACTIONS: dict[str, Literal["read", "write"]] = {keys.READ_EVENT: "read", keys.WRITE_EVENT: "write"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +25,6 @@ class Dialect:
 
 
 def shared_fields(span: Span, attributes: Reader) -> dict[str, Any]:
-    file, line = attributes.text(keys.FILE, "code.filepath"), attributes.count(keys.LINE, "code.lineno")
     scores = (_score(Reader(event.attributes)) for event in span.events if event.name == keys.SCORE_EVENT)
     accepts = (Reader(event.attributes) for event in span.events if event.name == keys.ACCEPT_EVENT)
     status = _status(span)
@@ -37,8 +38,21 @@ def shared_fields(span: Span, attributes: Reader) -> dict[str, Any]:
             Acceptance(a.text(keys.ACCEPT_KIND), a.text(keys.KEY), reason=a.text(keys.ACCEPT_REASON) or "")
             for a in accepts
         ),
-        "source": file and (f"{file}:{line}" if line else file),
+        "source": _source(attributes),
+        "aliases": attributes.names(keys.STEP_ALIASES) or (),
+        "accesses": tuple(_access(event) for event in span.events if event.name in _ACTIONS),
     }
+
+
+def _access(event: Event) -> StateAccess:
+    attributes, action = Reader(event.attributes), _ACTIONS[event.name]
+    value = read_payload(event.attributes, keys.SEEN if action == "read" else keys.PRODUCED)
+    return StateAccess(action, attributes.text(keys.KEY) or "", value, event.time_ns, _source(attributes))
+
+
+def _source(attributes: Reader) -> str | None:
+    file, line = attributes.text(keys.FILE, "code.filepath"), attributes.count(keys.LINE, "code.lineno")
+    return file and (f"{file}:{line}" if line else file)
 
 
 def duration_ms(span: Span) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from handoff_trace.analysis.diff.values import as_text, parsed
-from handoff_trace.analysis.model import Message, ToolCall
+from handoff_trace.model.trace import Message, ToolCall
 from handoff_trace.spans.payload import Payload, is_unknown
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "model": "assistant"}

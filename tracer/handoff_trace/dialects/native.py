@@ -1,11 +1,11 @@
 """Our own spans."""
 
-from typing import Any
+from typing import Any, get_args
 
-from handoff_trace.analysis.model import Call, Crossing, Node, Step, Tool
 from handoff_trace.dialects.attributes import Reader
 from handoff_trace.dialects.dialect import Dialect, duration_ms, shared_fields
 from handoff_trace.dialects.messages import continues_on_server, read_messages
+from handoff_trace.model.trace import Call, Crossing, Node, Step, Tool
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.span import Span
@@ -36,11 +36,16 @@ def _read(span: Span, attributes: Reader) -> Node:
     if kind == "step":
         return Step(
             **shared,
+            role=next((role for role in get_args(keys.StepRole) if role == attributes.text(keys.STEP_ROLE)), None),
+            handed_from=attributes.text(keys.STEP_HANDED_FROM),
             attempt=attributes.count(keys.STEP_ATTEMPT),
             reads=attributes.names(keys.STEP_READS),
             state=attributes.mapping(keys.STATE) if keys.STATE in span.attributes else None,
         )
-    return Tool(**shared) if kind == "tool" else Node(**shared)
+    if kind == "tool":
+        is_retriever = attributes.text(keys.TOOL_TYPE) == "datastore"
+        return Tool(**shared, call_id=attributes.text(keys.TOOL_CALL_ID), is_retriever=is_retriever)
+    return Node(**shared)
 
 
 def _payload(attributes: Reader, key: str) -> Payload:
@@ -66,6 +71,9 @@ def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
         input_tokens=attributes.count(keys.INPUT_TOKENS),
         output_tokens=attributes.count(keys.OUTPUT_TOKENS),
         finish_reason=next(iter(attributes.names(keys.FINISH_REASONS) or ()), None),
+        cached_tokens=attributes.count(keys.CACHED_TOKENS),
+        response_id=attributes.text(keys.RESPONSE_ID),
+        previous_response_id=attributes.text(keys.PREVIOUS_RESPONSE_ID),
         latency_ms=latency_ms,
         load_ms=load_ms,
         served=served,

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from handoff_trace.analysis.model import Call, Message, Node, Step, Tool
 from handoff_trace.dialects.attributes import Reader
 from handoff_trace.dialects.dialect import Dialect, duration_ms, scope_name, shared_fields
 from handoff_trace.dialects.langchain import is_plumbing, state_update, tool_result, without_wrappers
 from handoff_trace.dialects.messages import continues_on_server, read_messages
+from handoff_trace.model.trace import Call, Message, Node, Step, Tool
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 from handoff_trace.spans.span import Span
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from handoff_trace.analysis.model import Call, Node, Trace
 from handoff_trace.dialects.dialect import scope_name
+from handoff_trace.model.trace import Call, Node, Trace
 from handoff_trace.spans import keys
 
 # A repeat that is not nested in its twin starts within this many calls of it.

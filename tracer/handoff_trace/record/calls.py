@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from handoff_trace.providers.messages import genai_message, prompt_of
 from handoff_trace.record.block import Block
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.messages import genai_message, prompt_of
 from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.record.snapshot import json_attribute, snapshot
 from handoff_trace.spans import keys

@@ -171,7 +171,8 @@ def process_run() -> Scope | Recording | None:
 
 @guarded
 def _accept(ticket: str) -> None:
-    from handoff_trace.record import process, workers
+    from handoff_trace.record import process
+    from handoff_trace.runtime import workers
 
     workers.install()
     with _accepting:

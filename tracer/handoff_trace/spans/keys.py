@@ -3,6 +3,9 @@
 from typing import Literal
 
 Kind = Literal["run", "task", "step", "llm", "tool", "handoff", "remark"]
+# "container": a graph, crew, team or workflow, which only runs other steps. "agent": a model's loop over tools.
+# "function": the user's unmarked function, known from the stack. "parser": it turns a model's reply into data.
+StepRole = Literal["container", "agent", "function", "parser"]
 
 KIND = "handoff.kind"
 # "interrupted" or "paused": a span that ended early without failing.
@@ -24,12 +27,21 @@ RUN_PARENT = "handoff.run.parent"
 RUN_REPLAYED = "handoff.run.replayed"
 RUN_SETTINGS = "handoff.run.settings"
 
+# The thread or session id. Traces that share it are the turns of one conversation.
+CONVERSATION = "gen_ai.conversation.id"
+
 TASK_ID = "handoff.task.id"
 TASK_REPEAT = "handoff.task.repeat"
 TASK_EXPECTED = "handoff.task.expected"
 
 # True where an experiment can skip the step or change its arguments: a decorated function that is no generator.
 STEP_SKIPPABLE = "handoff.step.skippable"
+# One of `StepRole`.
+STEP_ROLE = "handoff.step.role"
+# Other names that an accept rule may use for it: those of earlier releases, or a CrewAI task's beside its role.
+STEP_ALIASES = "handoff.step.aliases"
+# The agent from which this one took over the conversation.
+STEP_HANDED_FROM = "handoff.step.handed_from"
 STEP_ATTEMPT = "handoff.step.attempt"
 # Absent when the reads are unknown; an empty list means that the step read nothing.
 STEP_READS = "handoff.step.reads"
@@ -53,8 +65,17 @@ INPUT_MESSAGES = "gen_ai.input.messages"
 OUTPUT_MESSAGES = "gen_ai.output.messages"
 INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
+# The part of INPUT_TOKENS that the server read from its cache.
+CACHED_TOKENS = "gen_ai.usage.cache_read.input_tokens"
+RESPONSE_ID = "gen_ai.response.id"
+PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
 TOOL_NAME = "gen_ai.tool.name"
+TOOL_CALL_ID = "gen_ai.tool.call.id"
+# "datastore" for a retriever.
+TOOL_TYPE = "gen_ai.tool.type"
+# The name of the file in `providers/` that reads LLM_REQUEST.
+LLM_API = "handoff.llm.api"
 LLM_REQUEST = "handoff.llm.request"
 LLM_LOAD_MS = "handoff.llm.load_ms"
 # "replay" or "reuse": no model was called, and LLM_RECORDED_MS stands in for the span's duration.
@@ -71,6 +92,11 @@ SCORE_VALUE = "gen_ai.evaluation.score.value"
 SCORE_EXPLANATION = "gen_ai.evaluation.explanation"
 SCORE_ANSWER = "handoff.score.answer"
 SCORE_FLAGS = "handoff.score.flags"
+
+# A step or tool used shared state that is not a graph's. Both events have KEY, and FILE and LINE where known.
+# A write has the payload PRODUCED. A read has the payload SEEN, unless the key was not there.
+WRITE_EVENT = "handoff.state.write"
+READ_EVENT = "handoff.state.read"
 
 ACCEPT_EVENT = "handoff.accept"
 ACCEPT_KIND = "handoff.accept.kind"

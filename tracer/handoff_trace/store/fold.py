@@ -8,7 +8,7 @@ from pathlib import Path
 from handoff_trace.errors import ServiceError
 from handoff_trace.store import database, run_index, schema
 from handoff_trace.store.database import BATCH_BYTES, Connection
-from handoff_trace.store.faults import StoreBusy, StoreDamaged, fault_of
+from handoff_trace.store.faults import StoreBusy, StoreDamaged, fault_key
 from handoff_trace.store.journal import Segment, delete_segment, list_segments
 from handoff_trace.store.location import DATABASE
 from handoff_trace.store.notices import leave_notice, lines_are, set_aside_path
@@ -28,7 +28,7 @@ def fold(folder: Path, *, wait: float = 0.0) -> bool:
     try:
         segments = list_segments(folder)
     except OSError as error:
-        raise fault_of(error, folder) from None
+        raise fault_key(error, folder) from None
     if not segments:
         return True
     try:

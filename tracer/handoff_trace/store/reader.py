@@ -11,7 +11,7 @@ import duckdb
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.spans.span import Span
 from handoff_trace.store.database import Connection
-from handoff_trace.store.faults import StoreTooNew, fault_of
+from handoff_trace.store.faults import StoreTooNew, fault_key
 from handoff_trace.store.fold import fold
 from handoff_trace.store.journal import list_segments
 from handoff_trace.store.location import database_state, store_folder
@@ -64,7 +64,7 @@ class Store:
             # Nothing shows that an obstacle has gone, so then every poll is worth a read.
             return object() if self.session.obstacle else (database_state(self.folder), list_segments(self.folder))
         except OSError as error:
-            raise fault_of(error, self.folder) from None
+            raise fault_key(error, self.folder) from None
 
     def runs(self) -> list[StoredRun]:
         """Every run, oldest first."""
@@ -119,4 +119,4 @@ class Store:
             except Repaired:
                 return attempt()
         except duckdb.Error as error:
-            raise fault_of(error, self.folder) from None
+            raise fault_key(error, self.folder) from None

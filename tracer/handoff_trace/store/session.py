@@ -10,7 +10,7 @@ import duckdb
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.store import database, locks, schema
 from handoff_trace.store.database import Connection
-from handoff_trace.store.faults import StoreDamaged, StoreHeld, fault_of, is_damage
+from handoff_trace.store.faults import StoreDamaged, StoreHeld, fault_key, is_damage
 from handoff_trace.store.journal import Segment, list_segments
 from handoff_trace.store.location import DATABASE, JOURNALS, database_state
 from handoff_trace.store.pending import Pending
@@ -106,7 +106,7 @@ class Session:
                 self._pending, self._version = Pending(engine, meta["largest_span"]), version
             self._pending.catch_up(self.segments)
         except (duckdb.Error, OSError) as error:
-            raise fault_of(error, self.folder) from None
+            raise fault_key(error, self.folder) from None
         self.notices |= self._pending.notices
         self.partial |= self._pending.partial
         if not self.blocks_folding:
@@ -164,4 +164,4 @@ class Session:
             try:
                 self._snapshot = Snapshot.of_damaged(self.folder)
             except (duckdb.Error, OSError) as error:
-                raise ServiceError(f"{damage} {fault_of(error, self.folder)}") from None
+                raise ServiceError(f"{damage} {fault_key(error, self.folder)}") from None

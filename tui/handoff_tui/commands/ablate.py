@@ -13,10 +13,10 @@ from handoff_runners.models.ollama import Ollama
 from handoff_runners.models.source import essentials
 from handoff_runners.recall import send_recall
 from handoff_runners.recall.choosing import first_recall
-from handoff_trace.analysis.ablation import MARGIN, verdicts_for
-from handoff_trace.analysis.summary import describe, summarise
-from handoff_trace.config import load_config
 from handoff_trace.errors import HandoffTraceError, InputError, ServiceError
+from handoff_trace.results.ablation import MARGIN, verdicts_for
+from handoff_trace.results.settings import load_config
+from handoff_trace.results.summary import describe, summarise
 from handoff_trace.store.reader import Store
 from handoff_tui.commands.options import json_option, markdown_option, one_format, open_store, store_option
 from handoff_tui.commands.run import timeout_option

@@ -11,12 +11,12 @@ from typing import Any
 
 import click
 
-from handoff_trace.analysis.model import Acceptance
-from handoff_trace.config import load_config
 from handoff_trace.errors import InputError
 from handoff_trace.integrations.langgraph import audit
 from handoff_trace.integrations.langgraph.audit.report import Hazard
-from handoff_trace.launch import lending_environment
+from handoff_trace.model.trace import Acceptance
+from handoff_trace.results.settings import load_config
+from handoff_trace.runtime.launch import lending_environment
 from handoff_tui.commands.options import json_option, store_option
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.terminal import print_blocks

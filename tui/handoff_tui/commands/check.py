@@ -4,10 +4,10 @@ from typing import get_args
 
 import click
 
-from handoff_trace.analysis.findings import Kind
-from handoff_trace.analysis.gate import Gate
-from handoff_trace.config import load_config
 from handoff_trace.errors import ServiceError
+from handoff_trace.model.findings import Kind
+from handoff_trace.results.gate import Gate
+from handoff_trace.results.settings import load_config
 from handoff_tui.commands.options import (
     json_option,
     markdown_option,

@@ -5,8 +5,8 @@ import click
 from handoff_runners.ablation.experiment import Experiment
 from handoff_runners.demo import ABLATED, ARMS, recorded_job, recorded_pipelines
 from handoff_runners.harness import recording, run_job
-from handoff_trace.analysis.ablation import verdicts_for
-from handoff_trace.analysis.summary import summarise
+from handoff_trace.results.ablation import verdicts_for
+from handoff_trace.results.summary import summarise
 from handoff_trace.store.reader import Store
 from handoff_tui.commands.options import chosen_folder, store_option
 from handoff_tui.progress import RunProgress, next_command, say

@@ -12,8 +12,8 @@ from handoff_tui.commands.options import open_store, runs_argument, store_option
 from handoff_tui.wording import counted, one_line
 
 if TYPE_CHECKING:
-    from handoff_trace.otlp.files import FileFormat
-    from handoff_trace.otlp.selection import Selection
+    from handoff_trace.results.export.files import FileFormat
+    from handoff_trace.results.export.selection import Selection
 
 _ADDRESS = re.compile(r".*://.*|.+:\d+(/.*)?")
 
@@ -44,8 +44,8 @@ def command(runs: tuple[str, ...], jaeger: str | None, format_name: str | None, 
     Spans keep their ids, times and whole payloads. In Jaeger, search for the tag handoff.loss=true. The standard
     OTEL_EXPORTER_OTLP_* settings apply. If any span is not delivered, the exit status is 3.
     """
-    from handoff_trace.config import load_config
-    from handoff_trace.otlp.selection import Selection
+    from handoff_trace.results.export.selection import Selection
+    from handoff_trace.results.settings import load_config
 
     if jaeger is None and format_name is None and output is None:
         raise InputError("Say where to export: --jaeger [URL], or -o PATH such as runs.json or report.html.")
@@ -62,7 +62,7 @@ def command(runs: tuple[str, ...], jaeger: str | None, format_name: str | None, 
 
 
 def _choose_format(name: str | None, output: str | None) -> "FileFormat":
-    from handoff_trace.otlp.files import FORMATS, FileFormat
+    from handoff_trace.results.export.files import FORMATS, FileFormat
 
     formats = (
         *FORMATS,
@@ -91,7 +91,7 @@ def _write_replay(selection: "Selection", path: Path) -> int:
 
 
 def _write(selection: "Selection", file_format: "FileFormat", output: str) -> None:
-    from handoff_trace.otlp.files import write_file, write_stream
+    from handoff_trace.results.export.files import write_file, write_stream
 
     if output != "-":
         count = write_file(selection, file_format, Path(output).expanduser())
@@ -106,7 +106,7 @@ def _write(selection: "Selection", file_format: "FileFormat", output: str) -> No
 
 
 def _send(selection: "Selection", url: str | None) -> None:
-    from handoff_trace.otlp.send import send_runs
+    from handoff_trace.results.export.send import send_runs
 
     sent = send_runs(selection.store, selection.runs, url)
     click.echo(f"Sent {counted(len(selection.runs), 'run')} ({counted(sent.spans, 'span')}) to {sent.endpoint}.")

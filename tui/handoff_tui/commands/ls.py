@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from handoff_trace.analysis.run_info import RunInfo, describe
+from handoff_trace.results.run_info import RunInfo, describe
 from handoff_tui.commands.options import json_option, open_store, store_option
 from handoff_tui.reports.blocks import Row, Table
 from handoff_tui.reports.terminal import print_blocks

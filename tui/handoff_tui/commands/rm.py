@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import click
 
-from handoff_trace.analysis.run_info import RunInfo, describe
 from handoff_trace.errors import InputError
+from handoff_trace.results.run_info import RunInfo, describe
 from handoff_trace.store.reader import Store, StoredRun
 from handoff_trace.store.removal import remove_runs
 from handoff_tui.commands.ls import runs_table

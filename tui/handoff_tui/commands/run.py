@@ -15,9 +15,9 @@ from handoff_runners.models.traced import save_replay
 from handoff_runners.pipeline import Pipeline
 from handoff_runners.pipelines import PIPELINES, find_pipeline
 from handoff_tasks import bundled_sets, load_tasks
-from handoff_trace.analysis.summary import RunSummary, summarise
-from handoff_trace.config import load_config
 from handoff_trace.errors import HandoffTraceError, InputError, ServiceError
+from handoff_trace.results.settings import load_config
+from handoff_trace.results.summary import RunSummary, summarise
 from handoff_tui.commands.options import chosen_folder, open_store, store_option
 from handoff_tui.progress import RunProgress, next_command, say
 from handoff_tui.reports.blocks import Block, Heading, Lines

@@ -2,8 +2,8 @@ import json
 
 import click
 
-from handoff_trace.analysis.summary import summarise
-from handoff_trace.config import load_config
+from handoff_trace.results.settings import load_config
+from handoff_trace.results.summary import summarise
 from handoff_tui.commands.options import (
     json_option,
     markdown_option,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from handoff_trace.analysis.ablation import ArmVerdict
 from handoff_trace.analysis.diff import diff_words
-from handoff_trace.analysis.summary import RunSummary
+from handoff_trace.results.ablation import ArmVerdict
+from handoff_trace.results.summary import RunSummary
 from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Piece, Row, Table
 from handoff_tui.wording import UNKNOWN, counted, fraction
 

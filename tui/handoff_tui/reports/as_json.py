@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from handoff_trace.analysis.comparison import Comparison, compare_runs, flaky_tasks, interval_of
-from handoff_trace.analysis.findings import Finding
-from handoff_trace.analysis.outcome import Usage
-from handoff_trace.analysis.prices import Price, cost
 from handoff_trace.analysis.statistics import Interval
-from handoff_trace.analysis.summary import Latency, RunSummary
+from handoff_trace.model.findings import Finding
+from handoff_trace.results.comparison import Comparison, compare_runs, flaky_tasks, interval_of
+from handoff_trace.results.outcome import Usage
+from handoff_trace.results.prices import Price, cost
+from handoff_trace.results.summary import Latency, RunSummary
 
 _FINDING_FIELDS = (
     *("kind", "severity", "key", "producer", "consumer", "task", "trace_id", "produced_chars", "seen_chars", "message"),

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from handoff_trace.analysis.findings import Analysis, Finding, Handoff
-from handoff_trace.analysis.groups import FindingGroup, fault_of, group_findings
+from handoff_trace.model.faults import Fault, fault_key, faults_of
+from handoff_trace.model.findings import Analysis, Finding, Handoff
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.diffs import diff_block
 from handoff_tui.reports.terminal import as_plain_text, print_blocks
@@ -31,7 +31,7 @@ class FindingsReport:
             for handoff in analysis.handoffs:
                 for finding in handoff.findings:
                     report.findings.append(finding)
-                    examples = report._examples.setdefault(fault_of(finding), [])
+                    examples = report._examples.setdefault(fault_key(finding), [])
                     if every or not examples:
                         examples.append((finding, handoff))
         return report
@@ -44,11 +44,11 @@ class FindingsReport:
         self, run_names: Mapping[str, str] | None = None, *, brief: bool = False, whole: bool = False
     ) -> Iterator[Block]:
         """`brief` leaves out the diffs and the notes; `whole` folds nothing in a diff."""
-        groups = group_findings(self.findings)
+        groups = faults_of(self.findings)
         shown = [group for group in groups if group.first.is_loss or self.every]
         for group in shown:
             yield Heading(self._title(group, run_names), "loss" if group.first.is_loss else "note")
-            for finding, handoff in self._examples[fault_of(group.first)]:
+            for finding, handoff in self._examples[fault_key(group.first)]:
                 yield Lines(tuple(_explanation(finding, handoff)))
                 if not brief and (diff := diff_block(finding, handoff, whole=whole)):
                     yield diff
@@ -56,7 +56,7 @@ class FindingsReport:
             yield Lines(tuple(self._title(group, run_names) for group in notes), "note")
         yield Lines((self._total(),), "loss" if self.losses else "plain")
 
-    def _title(self, group: FindingGroup, run_names: Mapping[str, str] | None) -> str:
+    def _title(self, group: Fault, run_names: Mapping[str, str] | None) -> str:
         first = group.first
         run = f"[{run_names[first.run_id]}] " if run_names and len(run_names) > 1 else ""
         accepted = f" (accepted: {first.accepted})" if first.accepted else ""

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from handoff_trace.analysis.ablation import latest_arms, verdicts_for
-from handoff_trace.analysis.comparison import Comparison, Flip, compare_runs, flaky_tasks, interval_of
-from handoff_trace.analysis.groups import group_findings
-from handoff_trace.analysis.measures import Measure
-from handoff_trace.analysis.outcome import Usage
-from handoff_trace.analysis.prices import Price, cost
-from handoff_trace.analysis.summary import Latency, RunSummary
-from handoff_trace.config import load_config
+from handoff_trace.model.faults import faults_of
+from handoff_trace.results.ablation import latest_arms, verdicts_for
+from handoff_trace.results.comparison import Comparison, Flip, compare_runs, flaky_tasks, interval_of
+from handoff_trace.results.measures import Measure
+from handoff_trace.results.outcome import Usage
+from handoff_trace.results.prices import Price, cost
+from handoff_trace.results.settings import load_config
+from handoff_trace.results.summary import Latency, RunSummary
 from handoff_tui.reports.ablation import ablation_blocks
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.terminal import print_blocks
@@ -41,7 +41,7 @@ def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price])
         state = [run.info.standing] if run.info.status != "ok" else []
         facts = [run.info.id, *filter(None, [run.model]), *state, *(["replayed"] if run.info.replayed else [])]
         yield Heading(f"{labels[run.info.id]} ({', '.join(facts)})")
-        losses = group_findings(finding for finding in run.findings if finding.is_loss)
+        losses = faults_of(finding for finding in run.findings if finding.is_loss)
         yield Lines((*run_remarks(run, prices), *(f"✗ {group.sentence(len(run.outcomes))}" for group in losses)))
     for candidate in summaries[1:]:
         comparison = compare_runs(summaries[0], candidate)

@@ -35,7 +35,7 @@ def open_viewer(
     gc.set_threshold(30_000)
     # A key takes two frames, one for the cursor and one for its page, and each waits for a tick of this clock.
     os.environ.setdefault("TEXTUAL_FPS", "240")
-    from handoff_trace.config import load_config
+    from handoff_trace.results.settings import load_config
     from handoff_tui.viewer.session import Session
 
     session = Session(store, load_config())

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
-from handoff_trace.analysis.digest import Digest
-from handoff_trace.analysis.entry import analyse_spans
-from handoff_trace.analysis.findings import Analysis, Handoff
+from handoff_trace.model.findings import Analysis, Handoff
+from handoff_trace.results.digest import Digest
+from handoff_trace.results.entry import analyse_spans
 from handoff_trace.store.traces import TraceEntry, TracePage
 from handoff_tui.viewer.session import Run, Session
 

@@ -57,7 +57,7 @@ def _run(program: str, path: Path, line: int | None) -> str | None:
 
 def export(session: Session, run_id: str) -> str:
     """Send the run to Jaeger, and say what was sent."""
-    from handoff_trace.otlp.send import send_runs
+    from handoff_trace.results.export.send import send_runs
 
     sent = send_runs(session.store, [session.run(run_id).stored])
     return f"Sent {counted(sent.spans, 'span')}. {sent.link or ''}".strip()

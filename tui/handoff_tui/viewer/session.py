@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from handoff_trace.analysis.ablation import ArmVerdict, verdicts_for
-from handoff_trace.analysis.digest import Digest, digest_of
-from handoff_trace.analysis.findings import Analysis
-from handoff_trace.analysis.summary import RunInfo, RunSummary, describe, load_analysis, summarise
-from handoff_trace.config import Config
 from handoff_trace.errors import HandoffTraceError, InputError
+from handoff_trace.model.findings import Analysis
+from handoff_trace.results.ablation import ArmVerdict, verdicts_for
+from handoff_trace.results.digest import Digest, digest_of
+from handoff_trace.results.settings import Config
+from handoff_trace.results.summary import RunInfo, RunSummary, describe, load_analysis, summarise
 from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.reader import Store, StoredRun
 

@@ -10,9 +10,9 @@ from handoff_trace.analysis.detect.infer import inferred_handoffs
 from handoff_trace.analysis.detect.infer.conversations import conversation_handoffs
 from handoff_trace.analysis.detect.infer.graphs import graph_handoffs
 from handoff_trace.analysis.detect.model_hop import model_handoffs
-from handoff_trace.analysis.findings import Analysis, Handoff
-from handoff_trace.analysis.model import Acceptance, Trace
 from handoff_trace.analysis.state import state_handoffs
+from handoff_trace.model.findings import Analysis, Coverage, Handoff
+from handoff_trace.model.trace import Acceptance, Trace
 
 # A stage gets the handoffs found so far and returns all of them. They run in the order of the hops, and a stage
 # leaves out what an earlier one has reported, so that a loss is reported once, where it first happened.
@@ -28,13 +28,14 @@ STAGES: tuple[Stage, ...] = (
 )
 
 
-def analyse(trace: Trace, accepted: Sequence[Acceptance] = ()) -> Analysis:
+def analyse(trace: Trace, accepted: Sequence[Acceptance] = (), earlier: Sequence[Trace] = ()) -> Analysis:
+    """`earlier` holds the turns of its conversation that came just before it, oldest first."""
     handoffs: list[Handoff] = []
     for stage in STAGES:
         handoffs = stage(trace, handoffs)
     handoffs = apply_acceptances(trace, handoffs, accepted)
     handoffs.sort(key=lambda handoff: _time(trace, handoff))
-    return Analysis(trace, tuple(_placed(trace, handoff) for handoff in handoffs))
+    return Analysis(trace, tuple(_placed(trace, handoff) for handoff in handoffs), Coverage(len(handoffs)))
 
 
 def _time(trace: Trace, handoff: Handoff) -> float:

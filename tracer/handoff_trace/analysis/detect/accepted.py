@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from handoff_trace.analysis.findings import Finding, Handoff
-from handoff_trace.analysis.model import Acceptance, Step, Trace
+from handoff_trace.model.findings import Finding, Handoff
+from handoff_trace.model.trace import Acceptance, Step, Trace
 
 
 def apply_acceptances(trace: Trace, handoffs: list[Handoff], accepted: Sequence[Acceptance]) -> list[Handoff]:

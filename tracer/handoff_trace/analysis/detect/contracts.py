@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from handoff_trace.analysis.diff import format_path, size
-from handoff_trace.analysis.findings import Finding, Handoff, Write
-from handoff_trace.analysis.model import Crossing, Node, Step, Trace
+from handoff_trace.model.findings import Finding, Handoff, Write
+from handoff_trace.model.trace import Crossing, Node, Step, Trace
 from handoff_trace.spans.contract import ContractCheck, fields_unread
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 

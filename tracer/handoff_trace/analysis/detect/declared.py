@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from handoff_trace.analysis.detect.merges import merge_findings
 from handoff_trace.analysis.detect.verdicts import Boundary, judge
 from handoff_trace.analysis.diff import holds
-from handoff_trace.analysis.findings import Handoff, Write
-from handoff_trace.analysis.model import Crossing, Node, Step, Trace
+from handoff_trace.model.findings import Handoff, Write
+from handoff_trace.model.trace import Crossing, Node, Step, Trace
 from handoff_trace.spans.payload import Payload
 
 # A step that is not named is looked for among this many before or after the handoff.

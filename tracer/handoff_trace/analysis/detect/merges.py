@@ -7,7 +7,7 @@ from handoff_trace.analysis.detect.verdicts import Boundary
 from handoff_trace.analysis.diff import compare, holds, size
 from handoff_trace.analysis.diff.folding import Folded, Haystack
 from handoff_trace.analysis.diff.values import fingerprint, has_unknown, texts
-from handoff_trace.analysis.findings import Finding, Write
+from handoff_trace.model.findings import Finding, Write
 from handoff_trace.spans.payload import Payload
 
 

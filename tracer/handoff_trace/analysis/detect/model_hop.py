@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from handoff_trace.analysis.findings import Finding, Handoff, Write
-from handoff_trace.analysis.model import Call, Node, Trace
+from handoff_trace.model.findings import Finding, Handoff, Write
+from handoff_trace.model.trace import Call, Node, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 _AT_LIMIT = frozenset({"length", "max_tokens", "max_output_tokens", "token_limit", "model_length"})

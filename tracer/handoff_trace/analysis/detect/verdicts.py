@@ -7,7 +7,7 @@ from handoff_trace.analysis.detect.changes import changes_between
 from handoff_trace.analysis.diff import Change, Cut, find_cut, format_path, holds, size
 from handoff_trace.analysis.diff.picking import is_picked
 from handoff_trace.analysis.diff.values import Path, is_conversation
-from handoff_trace.analysis.findings import Finding, Hop, Kind
+from handoff_trace.model.findings import Finding, Hop, Kind
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 _KEPT = {"head": "first", "tail": "last", "ends": "first and last", "middle": "middle"}

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from handoff_trace.analysis.diff import size
-from handoff_trace.analysis.findings import Finding, Handoff, Write
 from handoff_trace.analysis.state.ledger import Actor, Incident, Ledger, Part
 from handoff_trace.analysis.state.tree import Graph
+from handoff_trace.model.findings import Finding, Handoff, Write
 from handoff_trace.spans.payload import UNRECORDED
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from handoff_trace.analysis.findings import Kind
+from handoff_trace.model.findings import Kind
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 # "if_read": a loss if a later node asks for the key, and a note otherwise.

@@ -5,9 +5,9 @@ from typing import Literal
 
 from rapidfuzz.distance import OSA
 
-from handoff_trace.analysis.findings import Kind
 from handoff_trace.analysis.state.ledger import Actor, Harm, Incident, Part
 from handoff_trace.analysis.state.wording import sentence
+from handoff_trace.model.findings import Kind
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.state import GraphState, Router, Schema
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from handoff_trace.analysis.model import Step, Trace
+from handoff_trace.model.trace import Step, Trace
 from handoff_trace.spans.state import GraphState, NodeState, read_state
 
 # Replaying recurses. A graph nested deeper than this is replayed as if it stood alone.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
-from handoff_trace.analysis.flow import flow_of
-from handoff_trace.analysis.summary import analyses, summarise
-from handoff_trace.config import Config, load_config
+from handoff_trace.results.flow import flow_of
+from handoff_trace.results.settings import Config, load_config
+from handoff_trace.results.summary import analyses, summarise
 from handoff_trace.store.reader import Store, StoredRun
 from handoff_tui.reports.findings import FindingsReport
 from handoff_tui.reports.html.charts import accuracy_against_tokens, accuracy_bars

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from handoff_trace.analysis.flow import Flow, Route
+from handoff_trace.results.flow import Flow, Route
 from handoff_tui.reports.html.charts import CHAR_WIDTH, picture
 from handoff_tui.reports.html.markup import Markup, tag
 

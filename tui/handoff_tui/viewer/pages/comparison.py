@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from handoff_trace.analysis.comparison import Comparison, Flip
-from handoff_trace.analysis.outcome import Outcome
-from handoff_trace.analysis.summary import RunSummary
+from handoff_trace.results.comparison import Comparison, Flip
+from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.summary import RunSummary
 from handoff_tui.reports.summary import comparison_lines, keyword_crossed, run_labels
 from handoff_tui.viewer.layout.blocks import Block, spaced
 from handoff_tui.viewer.layout.columns import Column, fitted, table

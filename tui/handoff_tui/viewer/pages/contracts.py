@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from handoff_trace.analysis.model import Node
+from handoff_trace.model.trace import Node
 from handoff_trace.spans.contract import ContractCheck, fields_unread
 from handoff_tui.viewer.layout.blocks import Block
 from handoff_tui.viewer.layout.lines import Line, label

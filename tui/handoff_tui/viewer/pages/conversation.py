@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from handoff_trace.analysis.diff import as_text
-from handoff_trace.analysis.model import Call, Message
+from handoff_trace.model.trace import Call, Message
 from handoff_tui.viewer.layout.blocks import Block, Fixed, Margin, Stack, spaced
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph

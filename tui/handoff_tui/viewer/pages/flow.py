@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 
 from rich.cells import cell_len
 
-from handoff_trace.analysis.flow import INPUT, OUTPUT, Flow, Route
+from handoff_trace.results.flow import INPUT, OUTPUT, Flow, Route
 from handoff_tui.viewer.layout.blocks import Block, Fixed
 from handoff_tui.viewer.layout.lines import Line, Piece, bar, fit, label
 from handoff_tui.viewer.pages.marks import percent

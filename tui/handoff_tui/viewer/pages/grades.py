@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from handoff_trace.analysis.outcome import Outcome
+from handoff_trace.results.outcome import Outcome
 from handoff_trace.spans.score import Score
 from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
 from handoff_tui.viewer.layout.lines import Line

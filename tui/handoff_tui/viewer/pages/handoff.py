@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.diff import size, survival
-from handoff_trace.analysis.findings import Analysis, Handoff, Hop, Write
-from handoff_trace.analysis.keywords import lost_keywords
-from handoff_trace.analysis.model import Call, Step
+from handoff_trace.model.findings import Analysis, Handoff, Hop, Write
+from handoff_trace.model.trace import Call, Step
+from handoff_trace.results.keywords import lost_keywords
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_tui.viewer.layout.blocks import Block, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.lines import Line, label

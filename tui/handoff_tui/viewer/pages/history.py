@@ -1,6 +1,6 @@
 """A value after each step, with each change marked against the value before."""
 
-from handoff_trace.analysis.history import Moment
+from handoff_trace.results.history import Moment
 from handoff_trace.spans.payload import UNRECORDED
 from handoff_tui.viewer.layout.blocks import Block, Margin, Stack
 from handoff_tui.viewer.layout.lines import Line

@@ -1,7 +1,7 @@
 """The small marks and phrases that every screen spells alike. Each mark has a shape of its own, not only a colour."""
 
-from handoff_trace.analysis.findings import Handoff
-from handoff_trace.analysis.summary import RunInfo
+from handoff_trace.model.findings import Handoff
+from handoff_trace.results.summary import RunInfo
 from handoff_tui.viewer.layout.lines import Line, Piece, joined, label
 
 _STATUSES: dict[str, Piece] = {

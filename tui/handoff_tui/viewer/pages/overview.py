@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from handoff_trace.analysis.ablation import ArmVerdict
-from handoff_trace.analysis.flow import Flow
-from handoff_trace.analysis.prices import Price
-from handoff_trace.analysis.summary import RunSummary, StepSummary
+from handoff_trace.results.ablation import ArmVerdict
+from handoff_trace.results.flow import Flow
+from handoff_trace.results.prices import Price
+from handoff_trace.results.summary import RunSummary, StepSummary
 from handoff_tui.reports.summary import run_remarks
 from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
 from handoff_tui.viewer.layout.columns import Column, table

@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 
 from handoff_trace.analysis.diff import as_text, survival
-from handoff_trace.analysis.findings import Finding
-from handoff_trace.analysis.model import Crossing, Trace
+from handoff_trace.model.findings import Finding
+from handoff_trace.model.trace import Crossing, Trace
 from handoff_trace.spans.payload import UNRECORDED
 from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
 from handoff_tui.viewer.layout.lines import Line, joined

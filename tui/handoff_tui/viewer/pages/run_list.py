@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from handoff_trace.analysis.ablation import arm_of
+from handoff_trace.results.ablation import arm_of
 from handoff_tui.viewer.layout.blocks import GAP, Block, Stack
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label, plain

@@ -6,11 +6,11 @@ from typing import overload
 
 from rich.cells import cell_len
 
-from handoff_trace.analysis.ablation import ArmVerdict
-from handoff_trace.analysis.digest import Digest
-from handoff_trace.analysis.groups import FindingGroup
-from handoff_trace.analysis.outcome import Outcome
-from handoff_trace.analysis.summary import RunSummary
+from handoff_trace.model.faults import Fault
+from handoff_trace.results.ablation import ArmVerdict
+from handoff_trace.results.digest import Digest
+from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.summary import RunSummary
 from handoff_tui.viewer.layout.columns import Column, fitted
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.pages.marks import grade_mark, losses_mark, severity_mark, status_mark
@@ -20,12 +20,12 @@ from handoff_tui.wording import duration, fraction, moment, number
 
 @dataclass(frozen=True, slots=True)
 class FindingRow:
-    group: FindingGroup
+    group: Fault
     cells: tuple[Line, ...]
 
 
 def finding_rows(
-    groups: Sequence[FindingGroup], traces: int, verdicts: Sequence[ArmVerdict]
+    groups: Sequence[Fault], traces: int, verdicts: Sequence[ArmVerdict]
 ) -> tuple[list[FindingRow], list[Column]]:
     undone = {(v.producer, v.consumer): v for v in verdicts if v.change == "whole"}
     rows = []

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from handoff_trace.analysis.diff import as_text
-from handoff_trace.analysis.findings import Analysis
-from handoff_trace.analysis.model import Call, Node, Step
+from handoff_trace.model.findings import Analysis
+from handoff_trace.model.trace import Call, Node, Step
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.span import Span
 from handoff_tui.viewer.layout.blocks import Block, Fixed, Stack, heading, spaced

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
 
-from handoff_trace.analysis.model import Call, Node, Tool, Trace
+from handoff_trace.model.trace import Call, Node, Tool, Trace
 from handoff_tui.viewer.layout.lines import Line
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from handoff_trace.analysis.findings import Analysis, Handoff
-from handoff_trace.analysis.model import Call, Node, Step, Tool
-from handoff_trace.analysis.outcome import known_sum
+from handoff_trace.model.findings import Analysis, Handoff
+from handoff_trace.model.trace import Call, Node, Step, Tool
+from handoff_trace.results.outcome import known_sum
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.pages.contracts import contract_mark
 from handoff_tui.viewer.pages.marks import grade_mark, handoff_label, status_mark

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handoff_trace.analysis.ablation import ArmVerdict
+from handoff_trace.results.ablation import ArmVerdict
 from handoff_tui.viewer.layout.blocks import Block, Fixed, Stack, heading
 from handoff_tui.viewer.layout.lines import Line, Piece, joined
 from handoff_tui.viewer.layout.wrapping import hanging

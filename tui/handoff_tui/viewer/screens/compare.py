@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
-from handoff_trace.analysis.comparison import Comparison, compare_runs
+from handoff_trace.results.comparison import Comparison, compare_runs
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.wrapping import paragraph

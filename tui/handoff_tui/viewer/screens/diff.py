@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from handoff_trace.analysis.findings import Handoff, Hop
+from handoff_trace.model.findings import Handoff, Hop
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import Passage, hop_block

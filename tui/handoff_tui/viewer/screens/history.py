@@ -8,7 +8,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from handoff_trace.analysis.history import Moment, Tracked, history_of, tracked_values
+from handoff_trace.results.history import Moment, Tracked, history_of, tracked_values
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.lines import Line, label

@@ -6,7 +6,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from handoff_trace.analysis.findings import Analysis
+from handoff_trace.model.findings import Analysis
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.tree import Branch, branches

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from handoff_trace.analysis.ablation import ArmVerdict
-from handoff_trace.analysis.groups import fault_of
-from handoff_trace.analysis.outcome import Outcome
-from handoff_trace.analysis.summary import RunSummary
+from handoff_trace.model.faults import fault_key
+from handoff_trace.results.ablation import ArmVerdict
+from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.summary import RunSummary
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.blocks import Block
 from handoff_tui.viewer.layout.columns import Column
@@ -52,7 +52,7 @@ class RunScreen(ViewerScreen):
     def __init__(self, session: Session, run_id: str) -> None:
         super().__init__(session)
         self.run_id = run_id
-        self.findings: Rows[FindingRow] = Rows("Findings", id="findings", key=lambda row: fault_of(row.group.first))
+        self.findings: Rows[FindingRow] = Rows("Findings", id="findings", key=lambda row: fault_key(row.group.first))
         self.tasks: Rows[Outcome] = Rows("Tasks", id="tasks", key=lambda outcome: outcome.trace_id)
         self._overview = Reader("Pipeline", id="overview")
         self._answers = Reader(id="answers")

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.message import Message
 
-from handoff_trace.analysis.findings import Analysis
+from handoff_trace.model.findings import Analysis
 from handoff_tui.viewer.layout.blocks import Block, spaced
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from handoff_trace.analysis.detect.infer.receivers import message_texts
 from handoff_trace.analysis.diff.folding import Folded, Haystack
-from handoff_trace.analysis.findings import Finding, Handoff, Write
-from handoff_trace.analysis.model import Call, Message, Step, Trace
+from handoff_trace.model.findings import Finding, Handoff, Write
+from handoff_trace.model.trace import Call, Message, Step, Trace
 from handoff_trace.spans.payload import Payload
 
 # A message of which this much arrived, at either end, was cut and not dropped.

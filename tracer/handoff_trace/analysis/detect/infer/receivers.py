@@ -6,8 +6,8 @@ from functools import cached_property
 from handoff_trace.analysis.detect.infer.sources import Sources
 from handoff_trace.analysis.diff.folding import Haystack
 from handoff_trace.analysis.diff.values import as_text, parts
-from handoff_trace.analysis.findings import Hop
-from handoff_trace.analysis.model import Call, Message, Step, Trace
+from handoff_trace.model.findings import Hop
+from handoff_trace.model.trace import Call, Message, Step, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 

@@ -8,8 +8,8 @@ from handoff_trace.analysis.diff.excerpts import Match
 from handoff_trace.analysis.diff.folding import Folded
 from handoff_trace.analysis.diff.openings import Openings
 from handoff_trace.analysis.diff.values import Path, as_text, is_conversation, is_message, parsed, parts
-from handoff_trace.analysis.findings import Write
-from handoff_trace.analysis.model import Node, Step
+from handoff_trace.model.findings import Write
+from handoff_trace.model.trace import Node, Step
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # Who made a value. "code" may have cut it from something earlier; a "model" wrote its own words; a "boundary" was

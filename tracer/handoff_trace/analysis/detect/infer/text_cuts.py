@@ -12,7 +12,7 @@ from handoff_trace.analysis.detect.infer.sources import Sightings, Source
 from handoff_trace.analysis.diff import Cut
 from handoff_trace.analysis.diff.excerpts import Excerpt, Match, find_broken_json, find_excerpt
 from handoff_trace.analysis.diff.folding import Folded
-from handoff_trace.analysis.model import Call, Step
+from handoff_trace.model.trace import Call, Step
 
 # Text that follows a source may agree with another source for a word or two by chance.
 _SLACK = 12

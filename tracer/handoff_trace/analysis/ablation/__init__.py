@@ -1,6 +1,0 @@
-"""What an ablation showed: a verdict for each arm, from the stored runs alone."""
-
-from handoff_trace.analysis.ablation.arm import Arm, arm_of, latest_arms
-from handoff_trace.analysis.ablation.verdicts import MARGIN, ArmVerdict, verdicts_for
-
-__all__ = ["MARGIN", "Arm", "ArmVerdict", "arm_of", "latest_arms", "verdicts_for"]

@@ -1,0 +1,1 @@
+"""The records that cross the layers: a trace, its messages, its handoffs and their findings."""

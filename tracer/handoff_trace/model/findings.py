@@ -1,0 +1,131 @@
+"""What analysis says of a trace: its handoffs, declared or inferred, and the findings at each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from handoff_trace.model.trace import Trace
+from handoff_trace.spans.payload import UNRECORDED, Payload
+
+Kind = Literal[
+    "truncated",
+    "dropped",
+    "overwritten",
+    "merge_lost",
+    "duplicated",
+    "mutated_in_place",
+    "altered",
+    "context_overflow",
+    "output_cut",
+    "contract_violation",
+    "unused",
+    "omitted",
+]
+Severity = Literal["loss", "note"]
+# Where a value was lost: on the way to the consumer's input, into its prompt, or at the model.
+Hop = Literal["received", "prompted", "model"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    kind: Kind
+    severity: Severity
+    key: str | None
+    # Bare step names. A producer of None is the run's own input.
+    producer: str | None
+    consumer: str | None
+    # Where the loss happened; `source` is in this step's code.
+    step: str | None = None
+    # The text that did not arrive.
+    lost: str | None = None
+    # A phrase that is equal across tasks with the same fault, such as "cut to 60 characters". Findings group by it.
+    headline: str
+    # A sentence on what happened, and one on what to change.
+    message: str
+    fix: str = ""
+    produced_chars: int | None = None
+    seen_chars: int | None = None
+    hop: Hop = "received"
+    source: str | None = None
+    # Why the user accepted it. An accepted finding is a note.
+    accepted: str | None = None
+    # Filled in by `analyse`.
+    run_id: str = ""
+    trace_id: str = ""
+    task: str | None = None
+    handoff_id: str = ""
+
+    @property
+    def is_loss(self) -> bool:
+        return self.severity == "loss"
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """What one producer gave to a handoff."""
+
+    producer: str | None
+    value: Payload
+    span_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Handoff:
+    """A value on its way from one or more producers to a consumer. Every finding belongs to one, so each has a diff."""
+
+    # Unique in its trace and the same on every analysis: the span's id where the handoff is a span.
+    id: str
+    writes: tuple[Write, ...]
+    consumer: str | None
+    consumer_id: str | None = None
+    key: str | None = None
+    # What the consumer received.
+    seen: Payload
+    # The part of the value that its prompt holds, and that LLM call; UNRECORDED when this is not known.
+    prompted: Payload = UNRECORDED
+    call_id: str | None = None
+    # The function, schema or reducer in between, and its "file:line".
+    boundary: str | None = None
+    source: str | None = None
+    inferred: bool = False
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def produced(self) -> Payload:
+        """The one producer's value; with several, the list of their values."""
+        return self.writes[0].value if len(self.writes) == 1 else [write.value for write in self.writes]
+
+    @property
+    def arrived(self) -> Payload:
+        """The value at the last hop that is known."""
+        return self.seen if self.prompted is UNRECORDED else self.prompted
+
+
+@dataclass(frozen=True, slots=True)
+class BlindSpot:
+    """Something that was not seen or not checked. Equal ones are counted together in a report."""
+
+    # Such as "the sender recorded no prompts".
+    what: str
+    advice: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """How much was compared. With no value followed, the lack of findings means nothing."""
+
+    values: int = 0
+    blind_spots: tuple[BlindSpot, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    trace: Trace
+    handoffs: tuple[Handoff, ...]
+    coverage: Coverage = Coverage()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for handoff in self.handoffs for finding in handoff.findings]
+
+    def handoff(self, handoff_id: str) -> Handoff | None:
+        return next((handoff for handoff in self.handoffs if handoff.id == handoff_id), None)

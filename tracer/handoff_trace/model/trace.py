@@ -1,0 +1,245 @@
+"""A trace as analysis sees it. Every dialect is read into these records."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from handoff_trace.spans.keys import StepRole
+from handoff_trace.spans.payload import UNRECORDED, Payload
+from handoff_trace.spans.score import Score
+from handoff_trace.spans.span import Span
+
+# "open": started and not ended, so still running or killed.
+Status = Literal["ok", "failed", "interrupted", "paused", "open"]
+
+
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    """A finding that the user knows of. A field of None matches anything."""
+
+    kind: str | None = None
+    key: str | None = None
+    producer: str | None = None
+    consumer: str | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str | None
+    name: str
+    arguments: Payload
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    # For a tool's result, the call that it answers.
+    tool_call_id: str | None = None
+    reasoning: str = ""
+    # Its images, sounds and files, each as its URL or its base64 data. They are no part of `text`.
+    media: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class StateAccess:
+    """One read or write of shared state that is not a graph's, such as a session's."""
+
+    action: Literal["read", "write"]
+    key: str
+    # UNRECORDED for a read of a key that was not there.
+    value: Payload
+    time_ns: int
+    source: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Node:
+    """One span. A plain Node is a task's root, or a span that is none of the kinds below."""
+
+    span: Span
+    name: str
+    status: Status = "ok"
+    error: str | None = None
+    input: Payload = UNRECORDED
+    output: Payload = UNRECORDED
+    scores: tuple[Score, ...] = ()
+    accepts: tuple[Acceptance, ...] = ()
+    # "file:line"
+    source: str | None = None
+    # Other names by which an accept rule may know it.
+    aliases: tuple[str, ...] = ()
+    accesses: tuple[StateAccess, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.span.span_id
+
+    @property
+    def parent_id(self) -> str | None:
+        return self.span.parent_id
+
+    @property
+    def start_ns(self) -> int:
+        return self.span.start_ns
+
+    @property
+    def end_ns(self) -> int | None:
+        return self.span.end_ns
+
+    @property
+    def duration_ms(self) -> float | None:
+        return None if self.span.end_ns is None else (self.span.end_ns - self.span.start_ns) / 1e6
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step(Node):
+    role: StepRole | None = None
+    attempt: int | None = None
+    # The keys of its input that it asked for, present or not; None when unknown.
+    reads: tuple[str, ...] | None = None
+    # What a graph framework recorded of its shared state here; None where handoffs must be inferred.
+    state: Mapping[str, Payload] | None = None
+    # For a graph's node in other people's spans: its round. Nodes of one round run in parallel on the same state.
+    superstep: int | None = None
+    # For an agent that took over a conversation: the agent that it took it from.
+    handed_from: str | None = None
+    # The span records no input, so `input` is taken from its first prompt and shows nothing new.
+    input_is_prompt: bool = False
+    # The input was recorded when the step ended, so it shows what the step changed in place.
+    input_is_late: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tool(Node):
+    # The id of the model's call that it answers.
+    call_id: str | None = None
+    is_retriever: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call(Node):
+    """An LLM call."""
+
+    model: str | None = None
+    provider: str | None = None
+    messages: tuple[Message, ...] = ()
+    replies: tuple[Message, ...] = ()
+    request: Payload = UNRECORDED
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    # The part of `input_tokens` that the server read from its cache.
+    cached_tokens: int | None = None
+    # Where there are several choices, that of one which was cut short, if any was.
+    finish_reason: str | None = None
+    response_id: str | None = None
+    # The reply whose conversation the server puts in front of `messages`.
+    previous_response_id: str | None = None
+    # Without the time to load the model; for a served call, the recorded time.
+    latency_ms: float | None = None
+    load_ms: float | None = None
+    # "replay" or "reuse" when no model was called.
+    served: str | None = None
+    overflow: bool = False
+    context_window: int | None = None
+    # The model saw more than `messages` shows: the sender cut or hid some, or the server keeps the history.
+    partial: bool = False
+
+    @property
+    def reply(self) -> str:
+        return "\n".join(message.text for message in self.replies if message.text)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Crossing(Node):
+    """A handoff span. Its input is what was produced (a list, with several producers); its output is what was seen."""
+
+    producers: tuple[str, ...] = ()
+    consumer: str | None = None
+    key: str | None = None
+    boundary: str | None = None
+    intended: bool = False
+    reference: Payload = UNRECORDED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    run_id: str
+    id: str
+    # Every span, in order of start.
+    nodes: tuple[Node, ...]
+    task: str | None = None
+    repeat: int = 0
+    # The thread or session id that it shares with the other turns of its conversation.
+    conversation: str | None = None
+    expected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # When the sender recorded no payloads, or cut them short: the setting that gives them whole.
+    payload_hint: str | None = None
+
+    @cached_property
+    def by_id(self) -> Mapping[str, Node]:
+        return {node.id: node for node in self.nodes}
+
+    @cached_property
+    def roots(self) -> tuple[Node, ...]:
+        """Nodes without a parent in the trace: the root, and any orphans."""
+        return tuple(node for node in self.nodes if node.parent_id not in self.by_id) or self.nodes[:1]
+
+    @cached_property
+    def root(self) -> Node:
+        return next((node for node in self.roots if node.parent_id is None), self.roots[0])
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(node for node in self.nodes if isinstance(node, Step))
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(node for node in self.nodes if isinstance(node, Call))
+
+    def children(self, node: Node) -> list[Node]:
+        return self._children.get(node.id, [])
+
+    def ancestors(self, node: Node) -> Iterator[Node]:
+        """Nearest first. Imported spans may name each other as parents, so the walk is bounded."""
+        for _ in self.nodes:
+            if (parent := self.by_id.get(node.parent_id or "")) is None:
+                return
+            yield (node := parent)
+
+    def step_of(self, node: Node) -> Step | None:
+        """The innermost step around the node."""
+        return self._steps_around.get(node.id)
+
+    def calls_of(self, step: Step) -> list[Call]:
+        """The LLM calls whose innermost step this is."""
+        return self._calls_by_step.get(step.id, [])
+
+    @cached_property
+    def _children(self) -> dict[str, list[Node]]:
+        children: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            children.setdefault(node.parent_id or "", []).append(node)
+        return children
+
+    @cached_property
+    def _steps_around(self) -> dict[str, Step | None]:
+        around: dict[str, Step | None] = {}
+        pending: list[tuple[Node, Step | None]] = [(root, None) for root in self.roots]
+        while pending:
+            node, step = pending.pop()
+            if node.id not in around:
+                around[node.id] = step
+                pending += [(child, node if isinstance(node, Step) else step) for child in self.children(node)]
+        return around
+
+    @cached_property
+    def _calls_by_step(self) -> dict[str, list[Call]]:
+        calls: dict[str, list[Call]] = {}
+        for call in self.calls:
+            if step := self.step_of(call):
+                calls.setdefault(step.id, []).append(call)
+        return calls

@@ -1,0 +1,1 @@
+"""What the requests and replies of each LLM API mean."""

@@ -1,0 +1,47 @@
+"""Pages on disk. A file that is missing, damaged or cannot be written costs only the time to analyse its traces."""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from handoff_trace.results.cache.pages import PACKER, Page
+from handoff_trace.store.location import summaries_folder
+
+
+def digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
+def _code_digest() -> str:
+    """Of the source rather than its version number, so that an edit or a branch never meets another's results."""
+    package = Path(__file__).parents[2]
+    paths = sorted(path for part in ("analysis", "dialects", "spans") for path in (package / part).rglob("*.py"))
+    return digest(b"".join(path.read_bytes() for path in paths) if paths else os.urandom(16))
+
+
+# Taken as the code is loaded, since the files may change while a process runs.
+CODE = _code_digest()
+
+
+class PageFiles:
+    def __init__(self, store_folder: Path, run_id: str) -> None:
+        # An imported run's id can be any text.
+        self._folder = summaries_folder(store_folder) / digest(run_id.encode())
+
+    def load(self, number: int) -> Page | None:
+        try:
+            page = PACKER.unpack((self._folder / str(number)).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return page if isinstance(page, Page) else None
+
+    def save(self, number: int, page: Page) -> None:
+        draft = self._folder / f"{number}.{os.urandom(4).hex()}"
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_bytes(PACKER.pack(page))
+            draft.replace(self._folder / str(number))
+        except OSError:
+            with contextlib.suppress(OSError):
+                draft.unlink()

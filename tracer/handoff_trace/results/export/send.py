@@ -1,0 +1,82 @@
+"""Sending stored runs to Jaeger or any OTLP endpoint."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from handoff_trace.errors import ServiceError
+from handoff_trace.otlp import marks
+from handoff_trace.otlp.phrases import counted
+from handoff_trace.otlp.transport.client import BATCH_BYTES, Client
+from handoff_trace.otlp.transport.endpoint import Endpoint, resolve_endpoint
+from handoff_trace.otlp.transport.failures import Refused, Unavailable
+from handoff_trace.otlp.write.jaeger import service_name
+from handoff_trace.otlp.write.outgoing import batches
+from handoff_trace.results.export.selection import Selection
+from handoff_trace.results.settings import load_config
+from handoff_trace.spans import keys
+from handoff_trace.spans.span import Span
+from handoff_trace.store.reader import Store, StoredRun
+
+START_JAEGER = "docker run --rm -p 127.0.0.1:16686:16686 -p 127.0.0.1:4318:4318 jaegertracing/jaeger"
+_UI_PORT = 16686
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    spans: int
+    endpoint: str
+    # Where a Jaeger on the endpoint's host shows the first trace with a loss, or else the first trace.
+    link: str
+    # Its search for every trace with a loss; None when there is none.
+    losses_link: str | None
+
+
+def send_runs(store: Store, runs: Sequence[StoredRun], url: str | None = None) -> Sent:
+    """Raises ServiceError unless the endpoint took every span."""
+    endpoint = resolve_endpoint(url)
+    selection = Selection(store, runs, load_config().accepted)
+    examples: dict[str, Span] = {}
+
+    def spans() -> Iterator[Span]:
+        for trace in selection.traces(tag_losses=True):
+            for span in trace:
+                if span.attributes.get(keys.KIND) != "run":
+                    examples.setdefault("lossy" if marks.LOSS in span.attributes else "sound", span)
+                yield span
+
+    total = sum(run.spans for run in runs)
+    with closing(Client(endpoint)) as client:
+        try:
+            for batch in batches(spans(), BATCH_BYTES):
+                client.send(batch)
+        except Refused as error:
+            advice = "The runs are still in the store."
+            if isinstance(error, Unavailable) and not client.accepted:
+                advice = f"Check that it is running, or start Jaeger with `{START_JAEGER}`."
+            raise ServiceError(f"{_took(endpoint, client.accepted, total)}: {error}. {advice}") from None
+    if client.rejected:
+        raise ServiceError(f"{_took(endpoint, client.accepted, total)} and rejected the rest: {client.rejection}.")
+    ui = f"http://{f'[{endpoint.host}]' if ':' in endpoint.host else endpoint.host}:{_UI_PORT}"
+    if lossy := examples.get("lossy"):
+        link = f"{ui}/trace/{lossy.trace_id}?uiFind={marks.LOSS}"
+        return Sent(client.accepted, str(endpoint), link, f"{ui}/search?{_search(lossy, runs)}")
+    return Sent(client.accepted, str(endpoint), f"{ui}/trace/{examples.get('sound', runs[0].head).trace_id}", None)
+
+
+def _took(endpoint: Endpoint, accepted: int, total: int) -> str:
+    return f"{endpoint} took {f'only {accepted:,}' if accepted else 'none'} of {counted(total, 'span')}"
+
+
+def _search(lossy: Span, runs: Sequence[StoredRun]) -> str:
+    """Jaeger searches the last hour unless told otherwise, and spans keep their original times."""
+    return urlencode(
+        {
+            "service": service_name(lossy),
+            "tags": f'{{"{marks.LOSS}":"true"}}',
+            "lookback": "custom",
+            "start": min(run.start_ns for run in runs) // 1000,
+            "end": max(run.last_ns for run in runs) // 1000 + 1,
+        }
+    )

@@ -1,0 +1,55 @@
+"""Checking runs for losses, while keeping count of what could not be checked."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from handoff_trace.errors import InputError
+from handoff_trace.model.findings import Analysis
+from handoff_trace.model.trace import Acceptance
+from handoff_trace.results.outcome import has_payloads
+from handoff_trace.results.summary import analyses, describe
+from handoff_trace.store.reader import Store, StoredRun
+
+
+@dataclass
+class Gate:
+    store: Store
+    runs: Sequence[StoredRun]
+    accepted: Sequence[Acceptance] = ()
+    # Empty for every kind.
+    kinds: Collection[str] = ()
+    _checked: Counter[str] = field(default_factory=Counter)
+    _hints: dict[str, str] = field(default_factory=dict)
+
+    def analyses(self) -> Iterator[Analysis]:
+        """Raises InputError at the end if no trace had payloads: such runs must not pass as free of loss."""
+        for run in self.runs:
+            for analysis in analyses(self.store, run, self.accepted):
+                self._checked[run.id] += has_payloads(analysis.trace)
+                if analysis.trace.payload_hint:
+                    self._hints.setdefault(run.id, analysis.trace.payload_hint)
+                yield self._narrowed(analysis)
+        if not self._checked.total():
+            hint = next(
+                iter(self._hints.values()), "Mark steps with `@handoff_trace.step`, or trace a LangGraph graph."
+            )
+            names = ", ".join(run.name for run in self.runs)
+            raise InputError(f"There is nothing to check: {names} recorded no payloads. {hint}")
+
+    def warnings(self) -> Iterator[str]:
+        """What the check did not cover. Call it after `analyses`."""
+        for run in self.runs:
+            if run.id in self._hints or not self._checked[run.id]:
+                hint = self._hints.get(run.id, "")
+                yield f"{run.name} lacks payloads, so some of its losses may be unknown. {hint}".strip()
+            if (info := describe(run)).status in ("running", "interrupted"):
+                yield f"{run.name} is {info.standing}, so only part of it was checked."
+
+    def _narrowed(self, analysis: Analysis) -> Analysis:
+        if not self.kinds:
+            return analysis
+        handoffs = (
+            replace(h, findings=tuple(f for f in h.findings if f.kind in self.kinds)) for h in analysis.handoffs
+        )
+        return replace(analysis, handoffs=tuple(handoffs))

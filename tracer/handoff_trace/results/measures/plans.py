@@ -1,0 +1,30 @@
+"""Finding in a trace its plans, and what its task was expected to need."""
+
+from collections.abc import Mapping
+
+from handoff_trace.model.trace import Step, Trace
+from handoff_trace.spans.contract import ContractCheck, Expectation
+
+# Each executor, with those that it depends on.
+Plan = Mapping[str, tuple[str, ...]]
+
+
+def plan_of(step: Step) -> Plan | None:
+    """The plan in a step's output: `{executor, task, depends_on}` records, bare or under one key."""
+    records = step.output
+    if isinstance(records, dict) and len(records) == 1:
+        (records,) = records.values()
+    if not isinstance(records, list) or not records:
+        return None
+    plan = {}
+    for record in records:
+        if not (isinstance(record, dict) and "executor" in record and isinstance(record.get("depends_on"), list)):
+            return None
+        plan[str(record["executor"])] = tuple(map(str, record["depends_on"]))
+    check = ContractCheck.read(step.span.attributes)
+    return None if check and check.result in ("retried", "refused") else plan
+
+
+def expectation_of(trace: Trace) -> Expectation:
+    stated = (Expectation.read(node.span) for node in trace.nodes if node.span.events)
+    return next(filter(None, stated), Expectation())

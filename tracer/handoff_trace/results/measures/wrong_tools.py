@@ -1,0 +1,16 @@
+"""Calls of a tool that the task was not expected to need."""
+
+from collections.abc import Iterator
+
+from handoff_trace.model.findings import Analysis
+from handoff_trace.model.trace import Tool
+from handoff_trace.results.measures.measure import Measure
+from handoff_trace.results.measures.plans import expectation_of
+
+
+def wrong_tools(analysis: Analysis) -> Iterator[Measure]:
+    needed = expectation_of(analysis.trace).tools
+    if needed is not None:
+        called = [node.name for node in analysis.trace.nodes if isinstance(node, Tool)]
+        yield Measure("tool calls", len(called))
+        yield Measure("wrong-tool calls", sum(name not in needed for name in called))

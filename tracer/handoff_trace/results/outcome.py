@@ -1,0 +1,189 @@
+"""One trace boiled down to its grades, costs and findings, without payloads, so that a whole run fits in memory."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from handoff_trace.analysis.diff import as_text, size, survival
+from handoff_trace.model.findings import Analysis, Finding, Write
+from handoff_trace.model.trace import Call, Node, Status, Step, Trace
+from handoff_trace.results.latency import Latencies
+from handoff_trace.results.measures import Measure, measures_of
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import is_unknown
+from handoff_trace.spans.score import Score
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """A token count is None as soon as one call's is unknown."""
+
+    llm_calls: int = 0
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+
+    @property
+    def tokens(self) -> int | None:
+        return known_sum([self.input_tokens, self.output_tokens])
+
+    @classmethod
+    def of(cls, calls: Sequence[Call]) -> "Usage":
+        # A call that failed without a reply used nothing that could be counted.
+        answered = [call for call in calls if call.status == "ok" or call.replies]
+        return cls(
+            len(calls), known_sum(c.input_tokens for c in answered), known_sum(c.output_tokens for c in answered)
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence["Usage"]) -> "Usage":
+        return cls(
+            sum(part.llm_calls for part in parts),
+            known_sum(part.input_tokens for part in parts),
+            known_sum(part.output_tokens for part in parts),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class StepOutcome:
+    name: str
+    status: Status
+    usage: Usage
+    latency_ms: float | None
+    scores: tuple[Score, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """One producer's part in one handoff."""
+
+    handoff_id: str
+    producer: str | None
+    consumer: str | None
+    survived: float | None
+    lossy: bool
+    # The answer fields that have an expected keyword in what was produced, and in what arrived.
+    fields_produced: tuple[str, ...] = ()
+    fields_arrived: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    trace_id: str
+    task: str | None
+    # The task, or else the root span's name.
+    label: str
+    repeat: int
+    expected: Mapping[str, tuple[str, ...]]
+    status: Status
+    error: str | None
+    start_ns: int
+    # One per field of the final answer. A failed task has every expected field wrong; an unfinished one has none.
+    scores: tuple[Score, ...]
+    usage: Usage
+    usage_by_model: tuple[tuple[str | None, Usage], ...]
+    latency_ms: float | None
+    load_ms: float
+    steps: tuple[StepOutcome, ...]
+    edges: tuple[Edge, ...]
+    findings: tuple[Finding, ...]
+    measures: tuple[Measure, ...]
+    has_payloads: bool
+    payload_hint: str | None
+
+    @property
+    def fields_correct(self) -> int:
+        return sum(score.correct for score in self.scores)
+
+
+def known_sum(values: Iterable[int | None]) -> int | None:
+    total = 0
+    for value in values:
+        if value is None:
+            return None
+        total += value
+    return total
+
+
+def outcome_of(analysis: Analysis) -> Outcome:
+    trace, root = analysis.trace, analysis.trace.root
+    tops = _tops(trace)
+    last = max(tops, key=_end)
+    latencies, measures = Latencies(trace), measures_of(analysis)
+    models = dict.fromkeys(call.model for call in trace.calls)
+    return Outcome(
+        trace_id=trace.id,
+        task=trace.task,
+        label=trace.task or root.name,
+        repeat=trace.repeat,
+        expected=trace.expected,
+        status=last.status,
+        error=last.error,
+        start_ns=root.start_ns,
+        scores=_final_scores(trace, last),
+        usage=Usage.of(trace.calls),
+        usage_by_model=tuple((m, Usage.of([call for call in trace.calls if call.model == m])) for m in models),
+        latency_ms=latencies.of_trace(tops, measures),
+        load_ms=sum(call.load_ms or 0 for call in trace.calls),
+        steps=tuple(
+            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), latencies.of(s), s.scores) for s in trace.steps
+        ),
+        edges=tuple(_edges(analysis)),
+        findings=tuple(analysis.findings),
+        measures=measures,
+        has_payloads=has_payloads(trace),
+        payload_hint=trace.payload_hint,
+    )
+
+
+def has_payloads(trace: Trace) -> bool:
+    return any(map(_has_payload, trace.nodes))
+
+
+def _has_payload(node: Node) -> bool:
+    recorded = not is_unknown(node.input) or not is_unknown(node.output)
+    return recorded or (isinstance(node, Call) and any(message.text for message in node.messages))
+
+
+def _tops(trace: Trace) -> Sequence[Node]:
+    """The root; or, for steps that were recorded outside any task, all those that nothing encloses."""
+    roots = [node for node in trace.roots if node.span.attributes.get(keys.KIND) != "remark"] or trace.roots
+    return [node for node in roots if node.parent_id is None] or roots
+
+
+def _final_scores(trace: Trace, last: Node) -> tuple[Score, ...]:
+    if last.status not in ("ok", "failed"):
+        return ()
+    scores = {score.name: score for node in trace.nodes if not isinstance(node, Step) for score in node.scores}
+    if last.status == "failed":
+        scores = {field: Score(field, 0, explanation=last.error) for field in trace.expected} | scores
+    elif not scores:
+        scores = {score.name: score for step in sorted(trace.steps, key=_end) for score in step.scores}
+    return tuple(scores.values())
+
+
+def _end(node: Node) -> float:
+    return math.inf if node.end_ns is None else node.end_ns
+
+
+def _edges(analysis: Analysis) -> Iterable[Edge]:
+    def fields_in(value: object) -> tuple[str, ...]:
+        expected = analysis.trace.expected
+        text = as_text(value).casefold() if expected else ""
+        return tuple(field for field, words in expected.items() if any(word.casefold() in text for word in words))
+
+    for handoff in analysis.handoffs:
+        arrived = fields_in(handoff.arrived)
+        for write in handoff.writes:
+            losses = [
+                f for f in handoff.findings if f.is_loss and (len(handoff.writes) == 1 or f.producer == write.producer)
+            ]
+            discarded = any(_discards(finding, write) for finding in losses)
+            share = 0.0 if discarded else survival(write.value, handoff.arrived)
+            produced = fields_in(write.value)
+            yield Edge(handoff.id, write.producer, handoff.consumer, share, bool(losses), produced, arrived)
+
+
+def _discards(finding: Finding, write: Write) -> bool:
+    """Whether a rival took the whole write's place. Words that the two happen to share have not survived."""
+    replaced = finding.kind in ("merge_lost", "overwritten")
+    return replaced and finding.seen_chars == 0 and finding.produced_chars == size(write.value)

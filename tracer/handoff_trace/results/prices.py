@@ -1,0 +1,26 @@
+"""Cost from tokens, at the prices that the user gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from handoff_trace.results.outcome import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """Per million tokens, in the user's currency."""
+
+    input: float
+    output: float
+
+
+def cost(usage_by_model: Mapping[str | None, Usage], prices: Mapping[str, Price]) -> float | None:
+    """None if any model's price or token count is unknown."""
+    total = 0.0
+    for model, usage in usage_by_model.items():
+        name = model or ""
+        price = prices.get(name) or prices.get(name.removesuffix(":latest"))
+        if price is None or usage.input_tokens is None or usage.output_tokens is None:
+            return None
+        total += (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6
+    return total if prices else None

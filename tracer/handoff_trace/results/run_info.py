@@ -1,0 +1,84 @@
+"""What is known of a run without reading its traces."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import read_json
+from handoff_trace.store.reader import StoredRun
+
+if TYPE_CHECKING:
+    from handoff_trace.model.trace import Acceptance
+
+RunStatus = Literal["running", "ok", "failed", "interrupted"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunInfo:
+    id: str
+    name: str
+    pipeline: str
+    model: str | None
+    parent: str | None
+    replayed: bool
+    settings: Mapping[str, Any]
+    status: RunStatus
+    start_ns: int
+    traces: int
+    spans: int
+    accepts: tuple["Acceptance", ...]
+    # Where a running run is, or where a killed one was.
+    open_step: str | None = None
+    open_task: str | None = None
+
+    @property
+    def standing(self) -> str:
+        """The status in words, such as "interrupted in executor"."""
+        return f"{self.status} in {self.open_step}" if self.open_step else self.status
+
+
+def describe(run: StoredRun) -> RunInfo:
+    attributes, status = run.head.attributes, _status(run)
+    is_unfinished = status in ("running", "interrupted")
+    settings = read_json(attributes.get(keys.RUN_SETTINGS))
+    return RunInfo(
+        id=run.id,
+        name=run.name,
+        pipeline=_text(attributes.get(keys.RUN_PIPELINE)) or run.name,
+        model=_text(attributes.get(keys.RUN_MODEL)),
+        parent=_text(attributes.get(keys.RUN_PARENT)),
+        replayed=bool(attributes.get(keys.RUN_REPLAYED)),
+        settings=settings if isinstance(settings, dict) else {},
+        status=status,
+        start_ns=run.start_ns,
+        traces=run.traces,
+        spans=run.spans,
+        accepts=_accepts(run),
+        open_step=run.open_step if is_unfinished else None,
+        open_task=run.open_task if is_unfinished else None,
+    )
+
+
+def _status(run: StoredRun) -> RunStatus:
+    head = run.head
+    is_own = head.attributes.get(keys.KIND) == "run"
+    if head.end_ns is None or (not is_own and (run.live or run.open_step)):
+        return "running" if run.live else "interrupted"
+    if is_own and keys.STATUS in head.attributes:
+        return "interrupted"
+    return "failed" if is_own and head.status == "error" else "ok"
+
+
+def _accepts(run: StoredRun) -> tuple["Acceptance", ...]:
+    if not any(event.name == keys.ACCEPT_EVENT for event in run.head.events):
+        return ()
+    # Few runs have any, and loading the dialects would add a fifth to the time that `ls` takes.
+    from handoff_trace.dialects.native import read_native
+
+    return read_native(run.head).accepts
+
+
+def _text(value: object) -> str | None:
+    """An imported span can hold any type under our keys."""
+    return None if value is None else str(value)
