@@ -1,30 +1,70 @@
-"""Tracing other people's libraries. Each integration is inert while nothing is recording."""
+"""Tracing other people's libraries. Each is declared as an `Integration`, and is inert while nothing is recording."""
 
+import functools
 import importlib
+import re
 from types import ModuleType
 
+from handoff_trace.integrations import frameworks
+from handoff_trace.integrations.integration import Integration
+from handoff_trace.record.guard import guarded, warn_once
 from handoff_trace.record.imports import when_imported
 
-# The module to wait for, and the integration whose `install` is then called with it.
-_CLIENTS = {
-    "ollama._client": "ollama",
-    "openai._base_client": "openai",
-    "langchain_core.language_models.chat_models": "langchain",
-}
-_OPENTELEMETRY = {"opentelemetry.trace": "otel_api", "opentelemetry.sdk.trace": "otel_sdk"}
+_CLIENTS = (
+    Integration("ollama", {"ollama._client": "ollama:install"}),
+    Integration("openai", {"openai._base_client": "openai:install"}),
+    Integration("opentelemetry-api", {"opentelemetry.trace": "otel_api:install"}, opentelemetry=True),
+    Integration("opentelemetry-sdk", {"opentelemetry.sdk.trace": "otel_sdk:install"}, opentelemetry=True),
+)
+_LANGCHAIN = (
+    Integration("langchain-core", {"langchain_core.language_models.chat_models": "langchain:install"}),
+    Integration("langgraph", {"langgraph": "__init__:_install_langgraph"}, ("0.6", "2")),
+)
+REGISTRY = {each.package: each for each in (*_CLIENTS, *_LANGCHAIN, *frameworks.INTEGRATIONS)}
 _awaited: set[str] = set()
 
 
 def install(*, opentelemetry: bool = False) -> None:
     """Trace each supported package once the program imports it. `opentelemetry` stores the program's own spans too."""
-    if "langgraph" not in _awaited:
-        _awaited.add("langgraph")
-        when_imported("langgraph", lambda _: _load("langgraph").install())
-    for module, name in (_CLIENTS | _OPENTELEMETRY if opentelemetry else _CLIENTS).items():
-        if module not in _awaited:
-            _awaited.add(module)
-            when_imported(module, lambda found, name=name: _load(name).install(found))  # type: ignore[misc]
+    for package, integration in REGISTRY.items():
+        if package not in _awaited and (opentelemetry or not integration.opentelemetry):
+            _awaited.add(package)
+            for module, hook in integration.hooks.items():
+                when_imported(module, functools.partial(_hook, integration, hook))
 
 
-def _load(name: str) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{name}")
+def _hook(integration: Integration, hook: str, module: ModuleType) -> None:
+    if integration.versions and (version := _version(integration.package)):
+        lowest, beyond = integration.versions
+        if not _numbers(lowest) <= _numbers(version) < _numbers(beyond):
+            warn_once(
+                f"{integration.package} {version} is not supported, so its steps and tools are not recorded; "
+                f"its model calls still are. Install '{integration.package}>={lowest},<{beyond}' to see them."
+            )
+            return
+    file, _, function = hook.partition(":")
+
+    def attach() -> None:
+        getattr(importlib.import_module(f"{__name__}.{file}"), function)(module)
+
+    # The warning of a failure names the function that failed.
+    attach.__qualname__ = f"hooking {integration.package}{f' {version}' if integration.versions and version else ''}"
+    guarded(attach)()
+
+
+@functools.cache
+def _version(package: str) -> str | None:
+    from importlib import metadata
+
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]
+
+
+def _install_langgraph(_: ModuleType) -> None:
+    importlib.import_module(f"{__name__}.langgraph").install()
