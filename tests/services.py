@@ -1,10 +1,11 @@
-"""Real servers for the live tests. They are used only where TEST_OLLAMA or TEST_JAEGER names them."""
+"""Real servers and frameworks for the live tests. Each is used only where a TEST_ variable names it."""
 
 import os
 import socket
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import pytest
@@ -87,3 +88,16 @@ def _answers(process, url):
         else:
             return True
     return False
+
+
+@pytest.fixture
+def framework_python(monkeypatch):
+    """Gives the Python of an environment in programs/environments.json, where programs can import `scripted`."""
+    folder = Path(require("TEST_FRAMEWORKS", "a folder made by `python -m tests.programs.environments FOLDER`"))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "programs"))
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+
+    def python_for(needs):
+        return folder.absolute() / (needs if needs in ("langchain", "crewai") else "others") / "bin/python"
+
+    return python_for
