@@ -67,4 +67,4 @@ def _numbers(version: str) -> list[int]:
 
 
 def _install_langgraph(_: ModuleType) -> None:
-    importlib.import_module(f"{__name__}.langgraph").install()
+    importlib.import_module(f"{__package__}.langgraph").install()
