@@ -1,20 +1,82 @@
-"""The points at which an experiment may change a run. Ordinary tracing has no intervention and changes nothing."""
+"""The points at which an experiment may change a run. Ordinary tracing has no intervention and changes nothing.
 
-from collections.abc import Iterator
+Whatever records a span asks its recording's intervention, if it has one. A tool's integration, for example:
+
+    intervention = scope.recording.intervention
+    skip = intervention and intervention.recorded_result(scope, arguments)
+    result = skip.result if skip else tool(**arguments)
+    scope.set_output(result)
+
+None of these methods raises an `Exception`. A `BaseException` from one must reach the program, so call them unguarded.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
+
+from handoff_trace.spans.span import Attributes
 
 
 @dataclass(frozen=True, slots=True)
 class Skip:
-    """Do not run the step; its caller gets `result`."""
+    """Do not run the step or tool; its caller gets `result`."""
 
     result: Any
 
 
+class OpenSpan(Protocol):
+    """What an intervention needs of a `Scope`."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def parent(self) -> "OpenSpan | None": ...
+    @property
+    def context(self) -> tuple[int, int]: ...
+    def set(self, attributes: Mapping[str, Any]) -> None: ...
+
+
 class Intervention:
+    def run(self, attributes: Attributes) -> Attributes:
+        """The attributes of a run that is starting."""
+        return attributes
+
+    def task_in(self, prompt: Sequence[Mapping[str, Any]]) -> str | None:
+        """The task whose input these GenAI messages hold. Calls outside any framework start a trace when it changes."""
+        return None
+
+    def edit_request(self, step: OpenSpan | None, body: Any, prompt: Sequence[Mapping[str, Any]]) -> Any:
+        """The JSON body to send and to record: `body` itself, or a copy in which only texts differ.
+
+        `step` is the span that the call will be under, and `prompt` is the body's messages in GenAI parts.
+        """
+        return body
+
+    def recorded_reply(self, call: OpenSpan, request: Any) -> Attributes | None:
+        """The attributes of an earlier call's span, to be served in place of the model's reply. None: send it.
+
+        `request` is what `call` stores as LLM_REQUEST. The prompt is left out of the attributes.
+        """
+        return None
+
+    def recorded_result(self, tool: OpenSpan, arguments: Any) -> Skip | None:
+        """The result that the tool gave before. `arguments` is what its span stores as its input. None: run it.
+
+        Ask only for a tool that gets nothing but these arguments: one with a context may write to it.
+        """
+        return None
+
+    def produced(self, span: OpenSpan, value: Any) -> None:
+        """Told of each live value: a step's or tool's output, a reply's text, a graph's input, a node's update."""
+
+    def lacked(self, node: OpenSpan, state: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The keys to set in the state that a graph's node or router is about to get, and in that one's alone."""
+        return {}
+
     def handoff(self, producer: str | None, consumer: str | None, key: str | None, produced: Any, seen: Any) -> Any:
         """What the consumer gets. The names are those that the call gave."""
         return seen
@@ -31,6 +93,13 @@ class Intervention:
 
 
 pending: ContextVar[Intervention | None] = ContextVar("handoff_trace.intervention", default=None)
+# For every run of a process that `exec` or `ablate` started.
+for_process: Intervention | None = None
+
+
+def in_force() -> Intervention | None:
+    """The intervention of a run that starts now."""
+    return pending.get() or for_process
 
 
 @contextmanager
