@@ -4,7 +4,8 @@ import contextlib
 import json
 from typing import Any
 
-_ROLES = {"human": "user", "ai": "assistant"}
+from handoff_trace.providers.roles import role_of
+
 _MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "parts"})
 _TEXT_PARTS = frozenset({None, "text", "input_text", "output_text"})
 _CALL_PARTS = frozenset({"function_call", "tool_use", "tool_call", "custom_tool_call"})
@@ -44,7 +45,7 @@ def genai_message(message: Any, default_role: str) -> dict[str, Any]:
     made = {part.get("id") for part in parts if part.get("type") == "tool_call"} - {None}
     calls = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
     parts += [_tool_call(call) for call in calls if isinstance(call, dict) and call.get("id") not in made]
-    return {"role": _ROLES.get(role, role) if isinstance(role, str) else default_role, "parts": parts}
+    return {"role": role_of(role) if isinstance(role, str) else default_role, "parts": parts}
 
 
 def _part(part: Any) -> dict[str, Any]:
