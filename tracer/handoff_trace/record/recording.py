@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handoff_trace.record.ids import SpanIds, new_ids, new_run_id, new_trace_id
-from handoff_trace.record.intervention import Intervention
+from handoff_trace.record.intervention import Intervention, in_force
 from handoff_trace.record.recorder import Recorder
 from handoff_trace.spans.score import Score
 
@@ -38,7 +38,7 @@ class Recording:
         intervention: Intervention | None = None,
         head: SpanIds | None = None,
     ) -> None:
-        self.recorder, self.intervention = recorder, intervention
+        self.recorder, self.intervention = recorder, intervention or in_force()
         self.run_id = run_id or new_run_id()
         self.head = head or new_ids()
         # Findings accepted for the whole run. Analysis reads a trace at a time, so each trace gets a copy.
