@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from handoff_trace.analysis.detect.verdicts import Boundary, judge
 from handoff_trace.analysis.diff import Segment, compare, diff_words, find_cut, survival
-from handoff_trace.analysis.diff.folding import Folded
-from handoff_trace.analysis.diff.values import parsed
+from handoff_trace.analysis.match.words import Words
+from handoff_trace.model.payloads import parsed
 from handoff_trace.spans.payload import OMITTED, OPAQUE
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
@@ -90,7 +90,7 @@ def test_hiding_parts_of_either_side_never_gives_a_finding(value, chance, marker
 @seeded
 @given(texts.filter(lambda text: "\\" not in text and text.isprintable() and all(ord(c) < 0xD800 for c in text)))
 def test_folding_sees_through_escaping(text):
-    assert Folded(json.dumps(text)).words == Folded(repr(text)).words == Folded(text).words
+    assert Words(json.dumps(text)).words == Words(repr(text)).words == Words(text).words
 
 
 def test_json_that_is_nested_too_deeply_to_walk_stays_text():

@@ -1,12 +1,10 @@
-"""Findings grouped by boundary, so that one fault on many tasks is said once."""
+"""Faults: the same finding on many traces, said once."""
 
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from handoff_trace.model.findings import Finding
-
-_NUMBER = re.compile(r"\d[\d,]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +27,16 @@ class Fault:
     @property
     def key(self) -> str | None:
         keys = {finding.key for finding in self.findings}
-        return self.first.key if len(keys) == 1 else _without_positions(self.first.key)
+        return self.first.key if len(keys) == 1 else without_positions(self.first.key)
 
     @property
     def headline(self) -> str:
-        """The findings' shared headline; where its numbers differ, their range: "cut to 41–60 characters"."""
-        columns = iter(zip(*(_NUMBER.findall(finding.headline) for finding in self.findings), strict=True))
-
-        def spread(_: re.Match[str]) -> str:
-            numbers = sorted(set(next(columns)), key=lambda number: int(number.replace(",", "")))
-            return numbers[0] if len(numbers) == 1 else f"{numbers[0]}–{numbers[-1]}"
-
-        return _NUMBER.sub(spread, self.first.headline)
+        """The findings' headline, with the range of their amounts: "cut to 41–60 characters"."""
+        amounts = [finding.amount for finding in self.findings if finding.amount is not None]
+        if self.first.amount is None or min(amounts) == max(amounts):
+            return self.first.headline
+        largest = max(self.findings, key=lambda finding: finding.amount or 0)
+        return largest.headline.replace(f"{max(amounts):,}", f"{min(amounts):,}–{max(amounts):,}", 1)
 
     def sentence(self, of_traces: int) -> str:
         """Such as "planner → executor: plan cut to 60 characters on 12 of 12 tasks"."""
@@ -54,14 +50,13 @@ def faults_of(findings: Iterable[Finding]) -> list[Fault]:
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         groups.setdefault(fault_key(finding), []).append(finding)
-    return sorted((Fault(tuple(group)) for group in groups.values()), key=lambda g: not g.first.is_loss)
+    return sorted((Fault(tuple(group)) for group in groups.values()), key=lambda fault: not fault.first.is_loss)
 
 
 def fault_key(f: Finding) -> Hashable:
-    """Equal for the findings of one group."""
-    shape = _without_positions(f.key), _NUMBER.sub("#", f.headline)
-    return f.run_id, f.severity, f.accepted, f.kind, f.producer, f.consumer, shape
+    """Equal for the findings of one fault. It holds no wording and no line number."""
+    return f.run_id, f.severity, f.accepted, f.kind, f.cause, f.producer, f.step, f.consumer, without_positions(f.key)
 
 
-def _without_positions(key: str | None) -> str | None:
+def without_positions(key: str | None) -> str | None:
     return key and re.sub(r"\[\d+\]", "[]", key)

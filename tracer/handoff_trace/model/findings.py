@@ -37,7 +37,15 @@ class Finding:
     step: str | None = None
     # The text that did not arrive.
     lost: str | None = None
-    # A phrase that is equal across tasks with the same fault, such as "cut to 60 characters". Findings group by it.
+    # The row of the evidence table that gave its severity.
+    evidence: str = ""
+    # What tells it from other faults of its kind at the same place, such as "head", "items" or a contract's name.
+    cause: str = ""
+    # The number in its headline, which may differ from trace to trace.
+    amount: int | None = None
+    # Other values of "producer", "consumer" and "key" by which an accept rule may know it.
+    aliases: tuple[tuple[str, str | None], ...] = ()
+    # A phrase such as "cut to 60 characters".
     headline: str
     # A sentence on what happened, and one on what to change.
     message: str
@@ -68,6 +76,22 @@ class Write:
     span_id: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """One statement of a text that a model put in its own words."""
+
+    text: str
+    kept: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Remnant:
+    """What is left of a text, without any marker, and the text that it stands for."""
+
+    kept: str
+    whole: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Handoff:
     """A value on its way from one or more producers to a consumer. Every finding belongs to one, so each has a diff."""
@@ -87,6 +111,10 @@ class Handoff:
     boundary: str | None = None
     source: str | None = None
     inferred: bool = False
+    # For a rewording, the facts of its source in their order.
+    facts: tuple[Fact, ...] = ()
+    # For cuts: putting each `whole` in place of its `kept` undoes them.
+    remnants: tuple[Remnant, ...] = ()
     findings: tuple[Finding, ...] = ()
 
     @property

@@ -145,6 +145,8 @@ class Call(Node):
     served: str | None = None
     overflow: bool = False
     context_window: int | None = None
+    # The request lets the server leave out what does not fit, and the reply does not say whether it did.
+    server_may_cut: bool = False
     # The model saw more than `messages` shows: the sender cut or hid some, or the server keeps the history.
     partial: bool = False
 

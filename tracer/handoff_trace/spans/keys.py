@@ -42,6 +42,9 @@ STEP_ROLE = "handoff.step.role"
 STEP_ALIASES = "handoff.step.aliases"
 # The agent from which this one took over the conversation.
 STEP_HANDED_FROM = "handoff.step.handed_from"
+# The package that ran it, and the user's settings on it that cut or filter, each as "name=value".
+STEP_FRAMEWORK = "handoff.step.framework"
+STEP_SETTINGS = "handoff.step.settings"
 STEP_ATTEMPT = "handoff.step.attempt"
 # Absent when the reads are unknown; an empty list means that the step read nothing.
 STEP_READS = "handoff.step.reads"
@@ -67,6 +70,7 @@ INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 # The part of INPUT_TOKENS that the server read from its cache.
 CACHED_TOKENS = "gen_ai.usage.cache_read.input_tokens"
+REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
 RESPONSE_ID = "gen_ai.response.id"
 PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
@@ -74,9 +78,18 @@ TOOL_NAME = "gen_ai.tool.name"
 TOOL_CALL_ID = "gen_ai.tool.call.id"
 # "datastore" for a retriever.
 TOOL_TYPE = "gen_ai.tool.type"
+# The stored result is the very value that the tool returned: text or plain JSON types, uncut.
+TOOL_EXACT = "handoff.tool.exact"
 # The name of the file in `providers/` that reads LLM_REQUEST.
 LLM_API = "handoff.llm.api"
 LLM_REQUEST = "handoff.llm.request"
+# The reply in its API's own unstreamed form, and the path of the URL that gave it.
+LLM_RESPONSE = "handoff.llm.response"
+LLM_PATH = "handoff.llm.path"
+# A client's retries of one request are one span.
+LLM_ATTEMPTS = "handoff.llm.attempts"
+# The request lets the server leave out what does not fit.
+LLM_SERVER_CUTS = "handoff.llm.server_may_cut"
 LLM_LOAD_MS = "handoff.llm.load_ms"
 # "replay" or "reuse": no model was called, and LLM_RECORDED_MS stands in for the span's duration.
 LLM_SERVED = "handoff.llm.served"

@@ -28,7 +28,9 @@ STAGES: tuple[Stage, ...] = (
 )
 
 
-def analyse(trace: Trace, accepted: Sequence[Acceptance] = (), earlier: Sequence[Trace] = ()) -> Analysis:
+def analyse(
+    trace: Trace, accepted: Sequence[Acceptance] = (), earlier: Sequence[Trace] = (), keep: Sequence[str] = ()
+) -> Analysis:
     """`earlier` holds the turns of its conversation that came just before it, oldest first."""
     handoffs: list[Handoff] = []
     for stage in STAGES:

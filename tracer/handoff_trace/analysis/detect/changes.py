@@ -5,8 +5,8 @@ from itertools import islice
 
 from handoff_trace.analysis.diff import Change, as_text, compare, find_cut, holds, size
 from handoff_trace.analysis.diff.excerpts import find_excerpt_in
-from handoff_trace.analysis.diff.folding import Folded, Haystack
-from handoff_trace.analysis.diff.values import has_unknown, parsed, parts, texts
+from handoff_trace.analysis.match.words import Haystack, Words
+from handoff_trace.model.payloads import has_unknown, parsed, parts, texts
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # Shorter values turn up elsewhere by chance.
@@ -24,7 +24,7 @@ def changes_between(produced: Payload, seen: Payload) -> list[Change]:
     changes = [change for change in compare(produced, seen) if change.kind != "added"]
     if len(changes) == 1 and changes[0].kind == "altered" and not changes[0].path:
         return _reshaped(changes[0])
-    arrived = Haystack(map(Folded, texts(seen) if any(change.path for change in changes) else ()))
+    arrived = Haystack(map(Words, texts(seen) if any(change.path for change in changes) else ()))
     return [change for change in changes if not _moved(change, seen, arrived)]
 
 
@@ -38,9 +38,9 @@ def _reshaped(change: Change) -> list[Change]:
         return [change]
     elif has_unknown(produced) or has_unknown(seen):
         return []
-    arrived = Haystack(map(Folded, texts(seen)))
+    arrived = Haystack(map(Words, texts(seen)))
     fields = [(path, part) for path, part in parts(produced) if isinstance(part, str | int | float) and part != ""]
-    missing = [(path, part) for path, part in fields if not arrived.holds(Folded(as_text(part)).words)]
+    missing = [(path, part) for path, part in fields if not arrived.holds(Words(as_text(part)).words)]
     if not missing:
         return [] if type(produced) is not type(seen) and isinstance(produced, str | dict | list) else [change]
     if isinstance(produced, dict | list) and not holds(produced, seen):
@@ -54,10 +54,10 @@ def _reshaped(change: Change) -> list[Change]:
     return [change]
 
 
-def _kept(produced: str, text: Folded) -> str | None:
+def _kept(produced: str, text: Words) -> str | None:
     if len(text.text) >= _TELLING and find_cut(produced, text.text):
         return text.text
-    excerpt = find_excerpt_in(Folded(produced), text)
+    excerpt = find_excerpt_in(Words(produced), text)
     # A rewrite may keep a whole sentence, so inside other text only a plain sign of a cut counts.
     return excerpt.kept if excerpt and excerpt.evidence != "plausible" and find_cut(produced, excerpt.kept) else None
 
@@ -67,5 +67,5 @@ def _moved(change: Change, seen: Payload, arrived: Haystack) -> bool:
     if change.kind not in ("dropped", "truncated") or not change.path or (size(change.produced) or 0) < _TELLING:
         return False
     if isinstance(change.produced, str):
-        return arrived.holds(Folded(change.produced).words)
+        return arrived.holds(Words(change.produced).words)
     return isinstance(change.path[-1], str) and holds(seen, change.produced)

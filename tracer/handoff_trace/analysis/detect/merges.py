@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from handoff_trace.analysis.detect.verdicts import Boundary
 from handoff_trace.analysis.diff import compare, holds, size
-from handoff_trace.analysis.diff.folding import Folded, Haystack
-from handoff_trace.analysis.diff.values import fingerprint, has_unknown, texts
+from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Finding, Write
+from handoff_trace.model.payloads import fingerprint, has_unknown, texts
 from handoff_trace.spans.payload import Payload
 
 
@@ -30,7 +30,7 @@ class _Result:
     def __init__(self, seen: Payload) -> None:
         self._seen = seen
         self._items = set(map(fingerprint, seen)) if isinstance(seen, list) else set()
-        self._words = Haystack(map(Folded, texts(seen)))
+        self._words = Haystack(map(Words, texts(seen)))
 
     def keeps(self, value: Payload) -> bool:
         if fingerprint(value) in self._items:
@@ -38,7 +38,7 @@ class _Result:
         if isinstance(value, list):
             return all(map(self.keeps, value))
         if isinstance(value, str):
-            return self._words.holds(Folded(value).words) or holds(self._seen, value)
+            return self._words.holds(Words(value).words) or holds(self._seen, value)
         return holds(self._seen, value) or (
             isinstance(value, dict) and all(change.kind == "added" for change in compare(value, self._seen))
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from handoff_trace.analysis.detect.changes import changes_between
 from handoff_trace.analysis.diff import Change, Cut, find_cut, format_path, holds, size
 from handoff_trace.analysis.diff.picking import is_picked
-from handoff_trace.analysis.diff.values import Path, is_conversation
 from handoff_trace.model.findings import Finding, Hop, Kind
+from handoff_trace.model.payloads import Path, is_conversation
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 _KEPT = {"head": "first", "tail": "last", "ends": "first and last", "middle": "middle"}
@@ -91,7 +91,7 @@ def together(findings: Sequence[tuple[Path, Finding]]) -> list[Finding]:
 
 def text_cut(boundary: Boundary, change: Change, cut: Cut, *, loss: bool = True) -> Finding:
     finding = _cut(boundary, change, cut.chars, "characters", _KEPT[cut.kept], loss)
-    return replace(finding, seen_chars=cut.chars)
+    return replace(finding, seen_chars=cut.chars, amount=cut.chars)
 
 
 def list_cut(boundary: Boundary, change: Change, *, loss: bool = True) -> Finding:

@@ -1,9 +1,9 @@
 """Comparing what was produced with what was seen."""
 
-from handoff_trace.analysis.diff.cuts import Cut, find_cut
-from handoff_trace.analysis.diff.structure import Change, compare, survival
-from handoff_trace.analysis.diff.values import as_text, format_path, holds, size
-from handoff_trace.analysis.diff.words import Segment, diff_words
+from handoff_trace.analysis.match.cuts import Cut, find_cut
+from handoff_trace.analysis.match.diff import Segment, diff_words
+from handoff_trace.analysis.match.structure import Change, compare, survival
+from handoff_trace.model.payloads import as_text, format_path, holds, size
 
 __all__ = [
     "Change",

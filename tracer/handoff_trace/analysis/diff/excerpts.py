@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from handoff_trace.analysis.diff.cuts import MARKER, Cut, is_filler
-from handoff_trace.analysis.diff.folding import Folded
 from handoff_trace.analysis.diff.openings import Openings
 from handoff_trace.analysis.diff.picking import is_picked
+from handoff_trace.analysis.match.cuts import MARKER, Cut, is_filler
+from handoff_trace.analysis.match.words import Words
 from handoff_trace.spans.masks import is_alnum
 
 # "certain": a split word or a marker. "measured": a round length. "plausible": it is long and stands apart.
@@ -41,14 +41,14 @@ class Excerpt:
     kept: str
 
 
-def find_excerpt(source: Folded, text: Folded, head: Match | None, tail: Match | None) -> Excerpt | None:
+def find_excerpt(source: Words, text: Words, head: Match | None, tail: Match | None) -> Excerpt | None:
     """The cut of `source` that the matches in `text` show, if they show one."""
     if head and tail and head.start < tail.start and head.end < tail.end:
         return _ends(source, text, head, tail)
     return (_head(source, text, head) if head else None) or (_tail(source, text, tail) if tail else None)
 
 
-def find_excerpt_in(source: Folded, text: Folded) -> Excerpt | None:
+def find_excerpt_in(source: Words, text: Words) -> Excerpt | None:
     """The cut of `source` that stands anywhere in `text`."""
     found = []
     for known, words in ((source.words, text.words), (source.words[::-1], text.words[::-1])):
@@ -64,7 +64,7 @@ def find_excerpt_in(source: Folded, text: Folded) -> Excerpt | None:
     )
 
 
-def find_broken_json(source: Folded, text: Folded, head: Match) -> Excerpt | None:
+def find_broken_json(source: Words, text: Words, head: Match) -> Excerpt | None:
     """A serialised value that stops with its brackets open. Picked fields would have been closed."""
     opening = text.in_plain(head.start)
     before = re.search(r"""[\[{][\s\[{"']*\Z""", text.plain[max(opening - 40, 0) : opening])
@@ -83,7 +83,7 @@ def find_broken_json(source: Folded, text: Folded, head: Match) -> Excerpt | Non
     return _excerpt(source, "head", [(0, kept)], "certain")
 
 
-def _head(source: Folded, text: Folded, match: Match) -> Excerpt | None:
+def _head(source: Words, text: Words, match: Match) -> Excerpt | None:
     end, edge = _head_edge(source, text, match)
     old, new = source.plain, text.plain
     kept = old[:end]
@@ -98,7 +98,7 @@ def _head(source: Folded, text: Folded, match: Match) -> Excerpt | None:
     return _excerpt(source, "head", [(0, end)], evidence)
 
 
-def _tail(source: Folded, text: Folded, match: Match) -> Excerpt | None:
+def _tail(source: Words, text: Words, match: Match) -> Excerpt | None:
     start, edge = _tail_edge(source, text, match)
     old, new = source.plain, text.plain
     lead, length = new[max(edge - 100, 0) : edge], len(old) - start
@@ -113,7 +113,7 @@ def _tail(source: Folded, text: Folded, match: Match) -> Excerpt | None:
     return _excerpt(source, "tail", [(start, len(old))], evidence)
 
 
-def _ends(source: Folded, text: Folded, head: Match, tail: Match) -> Excerpt | None:
+def _ends(source: Words, text: Words, head: Match, tail: Match) -> Excerpt | None:
     old, new = source.plain, text.plain
     (end, left), (start, right) = _head_edge(source, text, head), _tail_edge(source, text, tail)
     if not is_filler(new[left:right]):
@@ -158,12 +158,12 @@ def _splits(text: str, position: int) -> bool:
     return 0 < position < len(text) and is_alnum(text[position - 1 : position + 1])
 
 
-def _lead(text: Folded, match: Match) -> str:
+def _lead(text: Words, match: Match) -> str:
     start = text.in_plain(match.start)
     return text.plain[max(start - 100, 0) : start]
 
 
-def _head_edge(source: Folded, text: Folded, match: Match) -> tuple[int, int]:
+def _head_edge(source: Words, text: Words, match: Match) -> tuple[int, int]:
     """Where the agreement ends, in the plain source and in the plain text."""
     old, new, length = source.plain, text.plain, match.end - match.start
     if source.words[length - 1] == " " or text.words[match.end : match.end + 1] not in ("", " "):
@@ -171,7 +171,7 @@ def _head_edge(source: Folded, text: Folded, match: Match) -> tuple[int, int]:
     end, edge = source.in_plain(length), text.in_plain(match.start + length)
     # The template's next line may begin with the word that the source goes on with.
     _, newline, run_on = new[max(edge - 16, 0) : edge].rpartition("\n")
-    chance = len(Folded(run_on).words) + 1
+    chance = len(Words(run_on).words) + 1
     if newline and chance < length and re.match(r":| \w", new[edge : edge + 2]):
         end, edge = source.in_plain(length - chance), text.in_plain(match.start + length - chance)
     gap = re.match(r"[\W_]*", new[edge : edge + 200])
@@ -182,7 +182,7 @@ def _head_edge(source: Folded, text: Folded, match: Match) -> tuple[int, int]:
     return end + extra, edge + extra
 
 
-def _tail_edge(source: Folded, text: Folded, match: Match) -> tuple[int, int]:
+def _tail_edge(source: Words, text: Words, match: Match) -> tuple[int, int]:
     """Where the agreement starts, in the plain source and in the plain text."""
     old, new, first = source.plain, text.plain, match.start
     if text.words[first] == " " or (first and text.words[first - 1] != " "):
@@ -195,7 +195,7 @@ def _tail_edge(source: Folded, text: Folded, match: Match) -> tuple[int, int]:
 
 
 def _excerpt(
-    source: Folded,
+    source: Words,
     kept: Literal["head", "tail", "ends"],
     ranges: list[tuple[int, int]],
     evidence: Evidence,

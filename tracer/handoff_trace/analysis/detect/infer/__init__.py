@@ -7,8 +7,8 @@ from handoff_trace.analysis.detect.infer.arrivals import Arrivals
 from handoff_trace.analysis.detect.infer.ledger import Ledger
 from handoff_trace.analysis.detect.infer.receivers import Receivers, message_texts
 from handoff_trace.analysis.detect.infer.sources import Sources
-from handoff_trace.analysis.diff.values import parsed, texts
 from handoff_trace.model.findings import Handoff, Write
+from handoff_trace.model.payloads import parsed, texts
 from handoff_trace.model.trace import Call, Crossing, Node, Step, Tool, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
 

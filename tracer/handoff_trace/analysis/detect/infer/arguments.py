@@ -14,8 +14,8 @@ from handoff_trace.analysis.detect.infer.text_cuts import TextCut
 from handoff_trace.analysis.detect.verdicts import Boundary, verdicts
 from handoff_trace.analysis.diff import Change, find_cut, format_path, holds, size
 from handoff_trace.analysis.diff.excerpts import Excerpt, Match
-from handoff_trace.analysis.diff.values import Path, fingerprint, has_unknown, is_message
 from handoff_trace.model.findings import Handoff, Write
+from handoff_trace.model.payloads import Path, fingerprint, has_unknown, is_message
 from handoff_trace.model.trace import Crossing, Node, Step
 from handoff_trace.spans.masks import is_alnum
 from handoff_trace.spans.payload import Payload, is_unknown

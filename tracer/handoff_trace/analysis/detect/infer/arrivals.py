@@ -11,8 +11,8 @@ from handoff_trace.analysis.detect.infer.sources import Origin
 from handoff_trace.analysis.detect.infer.text_cuts import TextCut, TextCuts
 from handoff_trace.analysis.detect.verdicts import Boundary, list_cut, text_cut, together
 from handoff_trace.analysis.diff import Change, holds
-from handoff_trace.analysis.diff.values import Path, as_text, parsed, parts, texts
 from handoff_trace.model.findings import Finding, Handoff
+from handoff_trace.model.payloads import Path, as_text, parsed, parts, texts
 from handoff_trace.model.trace import Call
 from handoff_trace.spans.payload import UNRECORDED, Payload
 

@@ -8,13 +8,13 @@ from rapidfuzz.distance import Prefix
 from handoff_trace.analysis.detect.infer.receivers import Receiver
 from handoff_trace.analysis.diff import Cut
 from handoff_trace.analysis.diff.excerpts import Excerpt
-from handoff_trace.analysis.diff.folding import Folded, Haystack
+from handoff_trace.analysis.match.words import Haystack, Words
 
 # The missing part is looked for by this many samples of this many characters.
 _PROBES, _PROBE = 16, 18
 
 
-def rest_arrived(words: str, kept: Sequence[str], receiver: Receiver, text: Folded, since_ns: int) -> bool:
+def rest_arrived(words: str, kept: Sequence[str], receiver: Receiver, text: Words, since_ns: int) -> bool:
     """Whether the remainder is in the same text, which makes this an edit, or in chunks nearby since it was made."""
     near = receiver.neighbours(8 + 4 * len(words) // max(sum(map(len, kept)), 1))
     longest = max(kept, key=len)
@@ -37,12 +37,12 @@ def rest_arrived(words: str, kept: Sequence[str], receiver: Receiver, text: Fold
     return _share(probes, [receiver.everything, *others]) >= 0.9
 
 
-def with_later_chunks(excerpt: Excerpt, source: Folded, receiver: Receiver) -> Excerpt:
+def with_later_chunks(excerpt: Excerpt, source: Words, receiver: Receiver) -> Excerpt:
     """A head that is the first of several chunks goes on as far as the consumer's other chunks do."""
     if excerpt.cut.kept != "head":
         return excerpt
     words, name = source.words, receiver.consumer.name
-    first = reached = len(Folded(excerpt.kept).words)
+    first = reached = len(Words(excerpt.kept).words)
     for later in receiver.following():
         rest = words[reached : reached + 1_000_000].lstrip()
         chunks = later.haystack.texts if later.consumer.name == name and len(rest) > _PROBE else ()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from handoff_trace.analysis.detect.infer.receivers import message_texts
-from handoff_trace.analysis.diff.folding import Folded, Haystack
+from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Finding, Handoff, Write
 from handoff_trace.model.trace import Call, Message, Step, Trace
 from handoff_trace.spans.payload import Payload
@@ -53,11 +53,11 @@ def _payload(messages: Sequence[Message]) -> Payload:
 
 
 def _dropped(giver: Step, taker: Step, last: Call, produced: Sequence[Message], first: Call) -> Iterator[Finding]:
-    arrived = Haystack(map(Folded, message_texts(first.messages)))
+    arrived = Haystack(map(Words, message_texts(first.messages)))
     tools = {call.id: call.name for message in last.messages for call in message.tool_calls}
     missing: dict[str | None, list[Message]] = {}
     for message in produced:
-        words = Folded(message.text).words
+        words = Words(message.text).words
         if words and not arrived.contains(words[:_END]) and not arrived.contains(words[-_END:]):
             missing.setdefault(
                 tools.get(message.tool_call_id, "a tool") if message.role == "tool" else None, []

@@ -9,8 +9,8 @@ from handoff_trace.analysis.detect.changes import changes_between
 from handoff_trace.analysis.detect.merges import merge_findings
 from handoff_trace.analysis.detect.verdicts import Boundary, list_cut, verdicts
 from handoff_trace.analysis.diff import Change, holds
-from handoff_trace.analysis.diff.values import fingerprint, is_conversation
 from handoff_trace.model.findings import Finding, Handoff, Write
+from handoff_trace.model.payloads import fingerprint, is_conversation
 from handoff_trace.model.trace import Node, Step, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 

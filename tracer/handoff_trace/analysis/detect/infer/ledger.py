@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.detect.infer.sources import Sources
-from handoff_trace.analysis.diff.folding import Haystack
-from handoff_trace.analysis.diff.values import as_text, parsed, texts
+from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Finding, Handoff
+from handoff_trace.model.payloads import as_text, parsed, texts
 from handoff_trace.spans.payload import Payload
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from handoff_trace.analysis.detect.infer.ledger import Ledger
 from handoff_trace.analysis.detect.infer.receivers import Receiver
 from handoff_trace.analysis.detect.infer.sources import Origin, Sources
-from handoff_trace.analysis.diff.folding import Haystack
-from handoff_trace.analysis.diff.values import Path, as_text, format_path, has_unknown, is_conversation, parts
+from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Write
+from handoff_trace.model.payloads import Path, as_text, format_path, has_unknown, is_conversation, parts
 from handoff_trace.spans.payload import Payload
 
 _SAMPLE = 16

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from handoff_trace.analysis.detect.infer.sources import Sources
-from handoff_trace.analysis.diff.folding import Haystack
-from handoff_trace.analysis.diff.values import as_text, is_message, parsed, texts
+from handoff_trace.analysis.match.words import Haystack
+from handoff_trace.model.payloads import as_text, is_message, parsed, texts
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from handoff_trace.analysis.detect.infer.sources import Sources
-from handoff_trace.analysis.diff.folding import Haystack
-from handoff_trace.analysis.diff.values import as_text, parts
+from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Hop
+from handoff_trace.model.payloads import as_text, parts
 from handoff_trace.model.trace import Call, Message, Step, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
 

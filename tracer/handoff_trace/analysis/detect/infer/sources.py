@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from handoff_trace.analysis.diff.excerpts import Match
-from handoff_trace.analysis.diff.folding import Folded
 from handoff_trace.analysis.diff.openings import Openings
-from handoff_trace.analysis.diff.values import Path, as_text, is_conversation, is_message, parsed, parts
+from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.findings import Write
+from handoff_trace.model.payloads import Path, as_text, is_conversation, is_message, parsed, parts
 from handoff_trace.model.trace import Node, Step
 from handoff_trace.spans.payload import Payload, is_unknown
 
@@ -32,7 +32,7 @@ class Source:
 
     origin: Origin
     path: Path
-    folded: Folded
+    folded: Words
     author: Author
     order: int
     serialised: bool = False
@@ -54,12 +54,12 @@ class Sources:
         self.by_words: dict[str, Source] = {}
         self.order = 0
         self._heads, self._tails = Openings(), Openings()
-        self._folded: dict[str, Folded] = {}
-        self._sightings: dict[Folded, Sightings] = {}
+        self._folded: dict[str, Words] = {}
+        self._sightings: dict[Words, Sightings] = {}
 
-    def fold(self, text: str) -> Folded:
+    def fold(self, text: str) -> Words:
         if (folded := self._folded.get(text)) is None:
-            folded = self._folded[text] = Folded(text)
+            folded = self._folded[text] = Words(text)
         return folded
 
     def add(self, write: Write, key: str | None, node: Node, author: Author, own: Container[str] = ()) -> None:
@@ -72,11 +72,11 @@ class Sources:
             # A step's arguments are not one value that anything could serialise.
             whole = author != "boundary" and (write.producer is not None or not isinstance(node, Step))
             if whole and len(value) > 1 and not any(map(is_conversation, value.values())):
-                self._index(Source(Origin(write, key, node), (), Folded(as_text(value)), author, self.order, True), ())
+                self._index(Source(Origin(write, key, node), (), Words(as_text(value)), author, self.order, True), ())
         else:
             self._add(Origin(write, key, node), author, own)
 
-    def sightings(self, text: Folded) -> Sightings:
+    def sightings(self, text: Words) -> Sightings:
         """A text is searched once: whatever is produced after its first appearance cannot be its source."""
         if (found := self._sightings.get(text)) is None:
             found = self._sightings[text] = self._search(text.words)

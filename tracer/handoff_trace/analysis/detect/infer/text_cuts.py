@@ -11,7 +11,7 @@ from handoff_trace.analysis.detect.infer.receivers import Receiver, Receivers
 from handoff_trace.analysis.detect.infer.sources import Sightings, Source
 from handoff_trace.analysis.diff import Cut
 from handoff_trace.analysis.diff.excerpts import Excerpt, Match, find_broken_json, find_excerpt
-from handoff_trace.analysis.diff.folding import Folded
+from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.trace import Call, Step
 
 # Text that follows a source may agree with another source for a word or two by chance.
@@ -31,7 +31,7 @@ class TextCut:
 class TextCuts:
     def __init__(self, receivers: Receivers, ledger: Ledger) -> None:
         self._receivers, self._ledger, self._sources = receivers, ledger, receivers.sources
-        self._in_text: dict[Folded, list[TextCut]] = {}
+        self._in_text: dict[Words, list[TextCut]] = {}
         self._judged: set[tuple[Source, str, Cut]] = set()
 
     def at(self, receiver: Receiver) -> list[TextCut]:
@@ -46,14 +46,14 @@ class TextCuts:
         broken = {cut.source.origin.node.id for cut in cuts if cut.source.serialised}
         return [cut for cut in cuts if cut.source.serialised or cut.source.origin.node.id not in broken]
 
-    def is_new(self, cut: TextCut, receiver: Receiver, text: Folded) -> bool:
+    def is_new(self, cut: TextCut, receiver: Receiver, text: Words) -> bool:
         source, name = cut.source, receiver.consumer.name
         if (source, name, cut.excerpt.cut) in self._judged or receiver.everything.holds(source.folded.words):
             return False
         if isinstance(receiver.node, Call) and receiver.node.partial and cut.match.end >= len(text.words) - _SLACK:
             return False
         self._judged.add((source, name, cut.excerpt.cut))
-        words, kept = source.folded.words, [Folded(source.folded.text[a:b]).words for a, b in cut.excerpt.cut.ranges]
+        words, kept = source.folded.words, [Words(source.folded.text[a:b]).words for a, b in cut.excerpt.cut.ranges]
         cut_here = not cut.passed_on and receiver.given is not None and receiver.given.holds(words)
         for report in self._ledger.reports(words):
             if (report.consumer == name or not cut_here) and all(map(report.arrived.contains, kept)):
@@ -64,7 +64,7 @@ class TextCuts:
         made = node.end_ns if source.origin.write.producer and node.end_ns else node.start_ns
         return not rest_arrived(words, kept, receiver, text, made)
 
-    def _find(self, text: Folded) -> list[TextCut]:
+    def _find(self, text: Words) -> list[TextCut]:
         sightings = self._sources.sightings(text)
         if not sightings.heads and not sightings.tails:
             return []
@@ -103,7 +103,7 @@ class _Wholes:
         return over
 
 
-def _cut_of(source: Source, text: Folded, head: Match | None, tail: Match | None, wholes: _Wholes) -> TextCut | None:
+def _cut_of(source: Source, text: Words, head: Match | None, tail: Match | None, wholes: _Wholes) -> TextCut | None:
     def explained(start: int, end: int) -> bool:
         """Whether this stretch is another source's, which cannot have been made by cutting this one."""
         return any(other.author != "code" or other.order <= source.order for other in wholes.over(start, end))
@@ -127,7 +127,7 @@ def _cut_of(source: Source, text: Folded, head: Match | None, tail: Match | None
     return TextCut(source, excerpt, match, passed_on) if _convinces(excerpt, source, match, text, passed_on) else None
 
 
-def _convinces(excerpt: Excerpt, source: Source, match: Match, text: Folded, passed_on: bool) -> bool:
+def _convinces(excerpt: Excerpt, source: Source, match: Match, text: Words, passed_on: bool) -> bool:
     if source.author == "prompt":
         return excerpt.evidence == "certain" and excerpt.cut.chars >= 40 and not excerpt.kept[-1].isspace()
     if excerpt.evidence != "plausible":

@@ -7,9 +7,9 @@ from typing import Literal
 
 from rapidfuzz.distance import Indel
 
-from handoff_trace.analysis.diff.cuts import find_cut
-from handoff_trace.analysis.diff.values import Path, as_text, fingerprint, has_unknown, holds
-from handoff_trace.analysis.diff.words import diff_words
+from handoff_trace.analysis.match.cuts import find_cut
+from handoff_trace.analysis.match.diff import diff_words
+from handoff_trace.model.payloads import Path, as_text, fingerprint, has_unknown, holds
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 

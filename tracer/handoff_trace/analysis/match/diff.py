@@ -6,7 +6,7 @@ from typing import Literal
 
 from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
-from handoff_trace.analysis.diff.cuts import find_cut
+from handoff_trace.analysis.match.cuts import find_cut
 
 # Scripts without spaces are compared character by character.
 _TOKEN = re.compile(r"[^\W\u2e80-\u9fff]+|\s+|.", re.DOTALL)

@@ -20,7 +20,7 @@ _PATIENCE = 200
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-class Folded:
+class Words:
     """`plain` is the text with its escapes undone, and `words` is the words of that with one space between them."""
 
     def __init__(self, text: str) -> None:
@@ -60,7 +60,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 class Haystack:
     """Texts that are searched together, such as the messages of one prompt."""
 
-    def __init__(self, folded: Iterable[Folded]) -> None:
+    def __init__(self, folded: Iterable[Words]) -> None:
         self.texts = list(dict.fromkeys(folded))
         self._resume = self._missed = 0
 

@@ -1,0 +1,1 @@
+"""From fates to findings, a file for each kind."""

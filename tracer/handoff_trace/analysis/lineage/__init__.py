@@ -1,0 +1,1 @@
+"""Where each value went. It holds no verdicts and no wording."""
