@@ -13,7 +13,7 @@ from textual.pilot import Pilot
 from handoff_trace.results.settings import Config
 from handoff_trace.store.reader import Store
 from handoff_tui.viewer.app import Viewer
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import ViewerSession
 
 ROOT = Path(__file__).resolve().parents[1]
 # The file, the run, the terminal's size, the keys to press, and what the picture shows.
@@ -31,7 +31,7 @@ async def settle(pilot: Pilot[None]) -> None:
 
 
 async def picture(store: Store, run: str, size: tuple[int, int], keys: list[str], title: str) -> str:
-    viewer = Viewer(Session(store, Config()), store.select([run])[0].id)
+    viewer = Viewer(ViewerSession(store, Config()), store.select([run])[0].id)
     async with viewer.run_test(size=size) as pilot:
         while not viewer.has_looked:
             await pilot.pause()

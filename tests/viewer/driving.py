@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 from handoff_trace.results.settings import Config
 from handoff_tui.viewer.app import Viewer
 from handoff_tui.viewer.layout.lines import plain
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import ViewerSession
 
 SMALL, LARGE = (80, 24), (160, 48)
 _PATIENCE = 90
 
 
-def text_of(block):
-    return "\n".join(plain(block.line(y)).rstrip() for y in range(block.height))
+def text_of(layout):
+    return "\n".join(plain(layout.line(y)).rstrip() for y in range(layout.height))
 
 
 class Driver:
@@ -64,7 +64,7 @@ class Driver:
 
 @asynccontextmanager
 async def viewing(store, size=SMALL, config=None, settled=True, **options):
-    app = Viewer(Session(store, config or Config()), **options)
+    app = Viewer(ViewerSession(store, config or Config()), **options)
     async with app.run_test(size=size) as pilot:
         driver = Driver(pilot)
         await driver.until(lambda: app.has_looked)

@@ -17,13 +17,13 @@ from tests.viewer.driving import LARGE, text_of, viewing
 from tests.viewer.samples import Script, payload
 
 
-def marked(block, role):
-    return [text for y in range(block.height) for text, roles in block.line(y) if roles == role]
+def marked(layout, role):
+    return [text for y in range(layout.height) for text, roles in layout.line(y) if roles == role]
 
 
 def test_only_the_changed_words_are_marked():
-    block = payload_diff("Ship nine crates to Hull today", "Ship ten crates to Hull today", Sides(100))
-    assert (marked(block, "removed"), marked(block, "added")) == (["nine"], ["ten"])
+    layout = payload_diff("Ship nine crates to Hull today", "Ship ten crates to Hull today", Sides(100))
+    assert (marked(layout, "removed"), marked(layout, "added")) == (["nine"], ["ten"])
 
 
 @pytest.mark.parametrize(
@@ -57,9 +57,9 @@ def test_a_key_tree_shows_what_is_missing_changed_and_doubled():
 
 
 def test_a_side_that_was_not_recorded_is_not_shown_as_lost():
-    block = payload_diff("the whole plan", UNRECORDED, Sides(80))
-    assert "(not recorded)" in text_of(block)
-    assert not marked(block, "removed")
+    layout = payload_diff("the whole plan", UNRECORDED, Sides(80))
+    assert "(not recorded)" in text_of(layout)
+    assert not marked(layout, "removed")
 
 
 _WORDS = st.lists(st.sampled_from(["tide", "錨", "👩‍🚀", "[/x]", " ", "\n", "\t", "x" * 50]), max_size=60).map("".join)
@@ -71,7 +71,7 @@ _PAYLOADS = st.recursive(
 @settings(deadline=None, max_examples=150)
 @given(_PAYLOADS, _PAYLOADS, st.integers(40, 120), st.booleans())
 def test_no_line_of_a_diff_is_too_wide_or_cut(produced, seen, width, unified):
-    text = text_of(payload_diff(produced, seen, Sides(width, unified, folded=False)))
+    text = text_of(payload_diff(produced, seen, Sides(width, unified, collapsed=False)))
     assert "…" not in text
     assert max(map(cell_len, text.split("\n"))) <= width
 
@@ -79,9 +79,9 @@ def test_no_line_of_a_diff_is_too_wide_or_cut(produced, seen, width, unified):
 @settings(deadline=None, max_examples=150)
 @given(_WORDS.filter(bool), _WORDS.filter(bool), st.integers(40, 120))
 def test_side_by_side_each_text_can_be_read_whole(produced, seen, width):
-    block = payload_diff(produced, seen, Sides(width, folded=False))
+    layout = payload_diff(produced, seen, Sides(width, collapsed=False))
     sides = ["", ""]
-    for line in map(block.line, range(block.height)):
+    for line in map(layout.line, range(layout.height)):
         rule = line.index((" │ ", "faint"))
         for side, pieces in enumerate((line[:rule], line[rule + 1 :])):
             sides[side] += "".join(text for text, role in pieces if role in ("", "removed", "added"))
@@ -89,13 +89,13 @@ def test_side_by_side_each_text_can_be_read_whole(produced, seen, width):
         assert "".join(shown.replace("␊", "").replace("␉", "").split()) == "".join(text.split())
 
 
-async def test_equal_stretches_fold_and_the_changes_can_be_stepped_through(store):
+async def test_equal_stretches_collapse_and_the_changes_can_be_stepped_through(store):
     lines = [f"Entry {number} of the log." for number in range(300)]
     edited = [line.replace("Entry 100 ", "Note 100 ").replace("Entry 200 ", "Note 200 ") for line in lines]
     samples.one_handoff(store, "\n".join(lines), "\n".join(edited))
     async with viewing(store, LARGE) as viewer:
         await viewer.press("enter", "enter", "G", "enter")
-        assert viewer.text.count("f unfolds") == 3
+        assert viewer.text.count("f expands") == 3
         assert "Note 100" in viewer.text and "Note 200" in viewer.text
         await viewer.press("f")
         assert "Note 100" in viewer.text and "Entry 110" in viewer.text

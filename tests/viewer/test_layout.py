@@ -6,7 +6,7 @@ from handoff_trace.results.flow import Flow, Route
 from handoff_tui.viewer.layout.columns import GUTTER, Column, share_width
 from handoff_tui.viewer.layout.lines import bar, plain
 from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.pages.flow import flow_block
+from handoff_tui.viewer.pages.flow import flow_layout
 from handoff_tui.viewer.pages.marks import percent
 from handoff_tui.wording import visible
 from tests.viewer.driving import text_of
@@ -15,8 +15,8 @@ from tests.viewer.driving import text_of
 @settings(deadline=None, max_examples=300)
 @given(st.text(st.sampled_from("ab /\n\t錨👍\x1b\u0301") | st.characters(), max_size=300), st.integers(6, 40))
 def test_wrapping_keeps_every_character_and_fits_the_width(text, width):
-    block = paragraph(text, width)
-    lines = [plain(block.line(y)) for y in range(block.height)]
+    layout = paragraph(text, width)
+    lines = [plain(layout.line(y)) for y in range(layout.height)]
     assert max(map(cell_len, lines)) <= width
     assert "".join(lines).replace(" ", "") == visible(text).translate(dict.fromkeys(b" \n\t"))
 
@@ -51,11 +51,11 @@ FAN = Flow(
 
 
 def test_a_fan_out_and_a_loop_are_drawn():
-    assert "\n" + text_of(flow_block(FAN, 80)) == DRAWN
+    assert "\n" + text_of(flow_layout(FAN, 80)) == DRAWN
 
 
 def test_a_flow_that_does_not_fit_is_listed():
-    assert "\n" + text_of(flow_block(FAN, 42)) == LISTED
+    assert "\n" + text_of(flow_layout(FAN, 42)) == LISTED
 
 
 DRAWN = """

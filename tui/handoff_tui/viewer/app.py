@@ -15,15 +15,15 @@ from handoff_trace.errors import InputError
 from handoff_tui.viewer import outside, theme
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.loss_keys import LossKeys
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.handoff import Passage
+from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.diff import DiffScreen
 from handoff_tui.viewer.screens.run import RunScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 from handoff_tui.viewer.screens.trace import TraceScreen
-from handoff_tui.viewer.seeking import Seeker
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.wording import counted, visible
 
 _POLL_SECONDS = 0.25
@@ -38,7 +38,7 @@ class Viewer(App[None], inherit_bindings=False):
 
     def __init__(
         self,
-        session: Session,
+        session: ViewerSession,
         run_id: str | None = None,
         at_first_loss: bool = False,
         listening: str | None = None,
@@ -50,11 +50,10 @@ class Viewer(App[None], inherit_bindings=False):
             self.register_theme(each)
         self.theme = starting_theme
         self.session, self.listening = session, listening
-        # What stands in the way of reading the store just now.
         self.problem: str | None = None
         self.home = RunsScreen(session)
         self._opening: tuple[str | None, bool] | None = run_id, at_first_loss
-        self._seeker = Seeker(self)
+        self._loss_keys = LossKeys(self.home, lambda: self.front)
         self._polling = Background(self, self._unreadable, "poll")
         self._fetching = Background(self)
         self._exporting = Background(self, networked=True)
@@ -93,7 +92,7 @@ class Viewer(App[None], inherit_bindings=False):
         return self._opening is None or self.problem is not None
 
     def activity(self) -> Line:
-        if self._seeker.is_looking:
+        if self._loss_keys.is_looking:
             return [("looking for a loss…", "accent")]
         if self.problem:
             return [("! store held or unreadable", "note")]
@@ -117,19 +116,19 @@ class Viewer(App[None], inherit_bindings=False):
         self.push_screen(HistoryScreen(self.session, run_id, trace_id, key))
 
     def open_diff(self, at: Position) -> None:
-        def load() -> Passage:
+        def load() -> HandoffInTrace:
             analysis = self.session.analysis(at.run_id, at.trace_id or "")
             if (handoff := analysis.handoff(at.handoff_id or "")) is None:
                 raise InputError("The trace has grown since, and this finding is gone.")
-            return Passage(analysis, handoff)
+            return HandoffInTrace(analysis, handoff)
 
         self._fetching.run(load, self.show_diff)
 
-    def show_diff(self, passage: Passage) -> None:
+    def show_diff(self, shown: HandoffInTrace) -> None:
         if isinstance(self.screen, DiffScreen):
-            self.screen.show(passage)
+            self.screen.show(shown)
         else:
-            self.push_screen(DiffScreen(self.session, passage))
+            self.push_screen(DiffScreen(self.session, shown))
 
     def edit(self, path: Path, line: int) -> None:
         outside.open_file(self, "EDITOR", path, line)
@@ -138,7 +137,7 @@ class Viewer(App[None], inherit_bindings=False):
         if self._opening:
             self._opening = self._opening[0], True
         elif start := self.front.position():
-            self._seeker.move(start, direction)
+            self._loss_keys.move(start, direction)
 
     def action_search(self) -> None:
         from handoff_tui.viewer.screens.search import SearchScreen
@@ -150,12 +149,13 @@ class Viewer(App[None], inherit_bindings=False):
         from handoff_tui.viewer.screens.compare import choose_and_compare
 
         if position := self.front.position():
-            choose_and_compare(self, position.run_id)
+            choose_and_compare(self.front, position.run_id)
 
     def action_help(self) -> None:
+        from handoff_tui.viewer.keymap import help_sections
         from handoff_tui.viewer.screens.help import HelpScreen
 
-        self.push_screen(HelpScreen(type(self.front)))
+        self.push_screen(HelpScreen(help_sections(type(self.front))))
 
     def action_copy(self) -> None:
         def copy(text: str) -> None:
@@ -205,7 +205,7 @@ class Viewer(App[None], inherit_bindings=False):
                 self.home.runs.go_to(lambda row: row.run.info.id == run_id)
                 self.open_run(run_id)
             if at_first_loss and (start := Position(run_id) if run_id else self.home.position()):
-                self._seeker.move(start, 1)
+                self._loss_keys.move(start, 1)
 
     def _unreadable(self, message: str) -> None:
         if message != self.problem:

@@ -42,6 +42,12 @@ def keys_of(owners: tuple[type[DOMNode], ...]) -> list[tuple[list[str], str]]:
     return [(list(map(_spelled, b.key.split(","))), b.tooltip or b.description) for b in bindings]
 
 
+def help_sections(about: type[ViewerScreen]) -> list[tuple[str, list[tuple[str, str]]]]:
+    """Each title with its keys, those of the given screen first."""
+    ordered = sorted(SECTIONS, key=lambda each: (not issubclass(about, each[1]), ViewerScreen in each[1]))
+    return [(title, [(" ".join(keys), what) for keys, what in keys_of(owners)]) for title, _, owners in ordered]
+
+
 def palette_commands(app: App[None], screen: Screen[Any]) -> Iterator[SystemCommand]:
     offered = {"app.command_palette"}
     for node, binding, enabled, _ in screen.active_bindings.values():

@@ -9,7 +9,7 @@ from handoff_trace.model.findings import Analysis, Handoff
 from handoff_trace.results.digest import Digest
 from handoff_trace.results.entry import analyse_spans
 from handoff_trace.store.traces import TraceEntry, TracePage
-from handoff_tui.viewer.session import Run, Session
+from handoff_tui.viewer.session import Run, ViewerSession
 
 # In traces. The next loss is usually near, so a scan starts small.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1024
@@ -39,7 +39,7 @@ def has_loss(handoff: Handoff) -> bool:
 class LossFinder:
     """Reads a run only as far as it must. For one thread at a time."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         self._session = session
         self._index: tuple[Hashable, list[TracePage]] = None, []
 
@@ -67,9 +67,9 @@ class LossFinder:
     def _in_run(self, run_id: str, direction: int, beyond: str | None) -> tuple[Analysis, Handoff] | None:
         if (run := self._session.find(run_id)) is None:
             return None
-        glance = self._session.current_glance(run)
+        figures = self._session.current_figures(run)
         candidates = (
-            self._known(run, glance.digest, direction, beyond) if glance else self._scanned(run, direction, beyond)
+            self._known(run, figures.digest, direction, beyond) if figures else self._scanned(run, direction, beyond)
         )
         for analysis in candidates:
             if handoff := next(filter(has_loss, analysis.handoffs[::direction]), None):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from textual.app import App, SuspendNotSupported
 
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.wording import counted, visible
 
 _DEFAULTS = {"PAGER": "more", "EDITOR": "notepad"} if sys.platform == "win32" else {"PAGER": "less", "EDITOR": "vi"}
@@ -30,7 +30,7 @@ def open_file(app: App[None], variable: str, path: Path, line: int | None = None
     program = os.environ.get(variable, "").strip() or _DEFAULTS[variable]
     try:
         with app.suspend():
-            # An error must not leave this block, or the terminal would stay suspended.
+            # An error must not leave this layout, or the terminal would stay suspended.
             problem = _run(program, path, line)
     except SuspendNotSupported:
         problem = "this terminal cannot be handed over"
@@ -55,7 +55,7 @@ def _run(program: str, path: Path, line: int | None) -> str | None:
     return None
 
 
-def export(session: Session, run_id: str) -> str:
+def export(session: ViewerSession, run_id: str) -> str:
     """Send the run to Jaeger, and say what was sent."""
     from handoff_trace.results.export.send import send_runs
 

@@ -45,7 +45,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Glance:
+class RunFigures:
     """What is kept of every run that has been read. Its outcomes are not."""
 
     version: Hashable
@@ -62,19 +62,19 @@ class Glance:
     digest: Digest
 
 
-class Session:
+class ViewerSession:
     def __init__(self, store: Store, config: Config) -> None:
         self.store, self.config = store, config
         # Reads of one Store take turns, and a key must not wait behind the index of a large run.
         self._bulk = Store(store.folder)
         # By id, oldest first; None until the store has been read.
         self.runs: dict[str, Run] | None = None
-        self.glances: dict[str, Glance] = {}
+        self.figures: dict[str, RunFigures] = {}
         # By run id, how many traces have had to be analysed.
         self.analysed: Counter[str] = Counter()
         self._revision: object = None
         self._refreshing = threading.Lock()
-        # By whether the run is large, so that a glance at a small one does not cost a large one's summary.
+        # By whether the run is large, so that a look at a small one does not cost a large one's summary.
         self._latest: dict[bool, tuple[Run, RunSummary]] = {}
         self._reading: dict[str, threading.RLock] = {}
         self._closed = False
@@ -122,9 +122,9 @@ class Session:
     def arms(self, run_id: str) -> list[Run]:
         return [run for run in (self.runs or {}).values() if run.info.parent == run_id]
 
-    def current_glance(self, run: Run) -> Glance | None:
-        glance = self.glances.get(run.info.id)
-        return glance if glance and glance.version == run.version else None
+    def current_figures(self, run: Run) -> RunFigures | None:
+        figures = self.figures.get(run.info.id)
+        return figures if figures and figures.version == run.version else None
 
     def summary(self, run: Run) -> RunSummary:
         with self._turn(run):
@@ -145,14 +145,14 @@ class Session:
             self._latest[run.is_large] = run, summary
             return summary
 
-    def read(self, run: Run) -> tuple[RunSummary, Glance]:
-        """Also brings `glances` up to date for the run."""
+    def read(self, run: Run) -> tuple[RunSummary, RunFigures]:
+        """Also brings `figures` up to date for the run."""
         with self._turn(run):
-            summary, glance = self.summary(run), self.current_glance(run)
+            summary, figures = self.summary(run), self.current_figures(run)
             # A live run can have grown between the listing and the summary.
-            if glance is None or glance.traces != len(summary.outcomes):
-                glance = self.glances[run.info.id] = self._glance(run, summary)
-            return summary, glance
+            if figures is None or figures.traces != len(summary.outcomes):
+                figures = self.figures[run.info.id] = self._figures(run, summary)
+            return summary, figures
 
     def verdicts(self, parent: RunSummary) -> list[ArmVerdict]:
         arms = [self.summary(arm) for arm in self.arms(parent.info.id)]
@@ -164,8 +164,8 @@ class Session:
             raise InputError("This trace is no longer in the store. Press escape to go back.")
         return analysis
 
-    def _glance(self, run: Run, summary: RunSummary) -> Glance:
-        return Glance(
+    def _figures(self, run: Run, summary: RunSummary) -> RunFigures:
+        return RunFigures(
             version=run.version,
             model=summary.model,
             fields_correct=summary.fields_correct,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from handoff_tui.viewer.layout.blocks import Block, Fixed
 from handoff_tui.viewer.layout.lines import Line, fit, width_of
+from handoff_tui.viewer.layout.stacking import Fixed, Layout
 
 GUTTER = 2
 
@@ -72,7 +72,7 @@ def fitted(columns: Sequence[Column], rows: Sequence[Sequence[Line]]) -> list[Co
     ]
 
 
-def table(columns: Sequence[Column], rows: Sequence[Sequence[Line]], width: int) -> Block:
+def table(columns: Sequence[Column], rows: Sequence[Sequence[Line]], width: int) -> Layout:
     sized = fitted(columns, rows)
     widths = share_width(sized, width)
     return Fixed(*(row(sized, widths, cells) for cells in (titles(sized), *rows))) if rows else Fixed()

@@ -5,8 +5,8 @@ from rich.cells import cell_len, set_cell_size
 from handoff_tui.wording import one_line
 
 # The roles are separated by spaces, such as "loss bold".
-Piece = tuple[str, str]
-Line = list[Piece]
+Styled = tuple[str, str]
+Line = list[Styled]
 
 
 def width_of(line: Line) -> int:
@@ -17,7 +17,7 @@ def plain(line: Line) -> str:
     return "".join(text for text, _ in line)
 
 
-def label(text: str, role: str = "", longest: int = 400) -> Piece:
+def label(text: str, role: str = "", longest: int = 400) -> Styled:
     """A user's text as a piece of one line."""
     return one_line(text if len(text) <= longest else f"{text[:longest]}…"), role
 
@@ -37,7 +37,7 @@ def fit(line: Line, width: int, *, right: bool = False) -> Line:
     return fitted
 
 
-def joined(parts: list[Line], separator: Piece = (" · ", "muted")) -> Line:
+def joined(parts: list[Line], separator: Styled = (" · ", "muted")) -> Line:
     line: Line = []
     for part in filter(None, parts):
         line += [separator, *part] if line else part

@@ -9,8 +9,8 @@ from itertools import accumulate
 
 from rich.cells import cell_len
 
-from handoff_tui.viewer.layout.blocks import Block, Margin
-from handoff_tui.viewer.layout.lines import Line, Piece, width_of
+from handoff_tui.viewer.layout.lines import Line, Styled, width_of
+from handoff_tui.viewer.layout.stacking import Layout, Margin
 from handoff_tui.wording import visible
 
 _JOINER = "\u200d"
@@ -22,7 +22,7 @@ class Wrapped:
     `gutter` is put before each line that holds a piece with one of the `marked` roles, and spaces before the others.
     """
 
-    def __init__(self, pieces: Line, width: int, gutter: Piece | None = None, marked: Collection[str] = ()) -> None:
+    def __init__(self, pieces: Line, width: int, gutter: Styled | None = None, marked: Collection[str] = ()) -> None:
         texts = [visible(text).replace("\t", "    ") for text, _ in pieces]
         self._roles = [role for _, role in pieces]
         self._edges = list(accumulate(map(len, texts), initial=0))
@@ -64,11 +64,11 @@ class Wrapped:
         return bisect_right(self._starts, offset) - 1
 
 
-def paragraph(text: str, width: int, role: str = "") -> Block:
+def paragraph(text: str, width: int, role: str = "") -> Layout:
     return Wrapped([(text, role)], width)
 
 
-def hanging(prefix: Line, pieces: Line, width: int) -> Block:
+def hanging(prefix: Line, pieces: Line, width: int) -> Layout:
     """Text wrapped to the right of a short prefix."""
     return Margin(Wrapped(pieces, width - width_of(prefix)), prefix)
 

@@ -8,9 +8,9 @@ from handoff_trace.results.comparison import Comparison, Flip
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.summary import RunSummary
 from handoff_tui.reports.summary import comparison_lines, keyword_crossed, run_labels
-from handoff_tui.viewer.layout.blocks import Block, spaced
 from handoff_tui.viewer.layout.columns import Column, fitted, table
 from handoff_tui.viewer.layout.lines import Line, bar, label
+from handoff_tui.viewer.layout.stacking import Layout, spaced
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.pages.marks import losses_mark, run_status
 from handoff_tui.wording import duration, fraction, number
@@ -43,7 +43,7 @@ class PairRow:
     flip: Flip | None
 
 
-def totals_block(comparison: Comparison, width: int) -> Block:
+def totals_layout(comparison: Comparison, width: int) -> Layout:
     runs = comparison.baseline, comparison.candidate
     names = run_labels(runs)
 

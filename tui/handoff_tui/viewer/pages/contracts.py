@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from handoff_trace.model.trace import Node
 from handoff_trace.spans.contract import ContractCheck, fields_unread
-from handoff_tui.viewer.layout.blocks import Block
 from handoff_tui.viewer.layout.lines import Line, label
+from handoff_tui.viewer.layout.stacking import Layout
 from handoff_tui.viewer.layout.wrapping import hanging
 
 _SEQUELS = {"retried": "retried", "refused": "refused", "passed": "passed on"}
@@ -21,7 +21,7 @@ def contract_mark(node: Node) -> Line:
     return [label(f"✗ broke {check.contract}, {_SEQUELS.get(check.result, check.result)}", role)]
 
 
-def contract_lines(node: Node, width: int) -> Iterator[Block]:
+def contract_lines(node: Node, width: int) -> Iterator[Layout]:
     """Each missing field and other problem, and the fields that the step was given and never read."""
     check = ContractCheck.read(node.span.attributes)
     for problem in check.problems if check else ():

@@ -7,8 +7,8 @@ from itertools import accumulate, groupby, pairwise
 from rich.cells import cell_len
 
 from handoff_trace.results.flow import INPUT, OUTPUT, Flow, Route
-from handoff_tui.viewer.layout.blocks import Block, Fixed
-from handoff_tui.viewer.layout.lines import Line, Piece, bar, fit, label
+from handoff_tui.viewer.layout.lines import Line, Styled, bar, fit, label
+from handoff_tui.viewer.layout.stacking import Fixed, Layout
 from handoff_tui.viewer.pages.marks import percent
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
@@ -18,20 +18,20 @@ _MOST_ROUTES = 16
 Point = tuple[int, int]
 
 
-def flow_block(flow: Flow, width: int) -> Block:
+def flow_layout(flow: Flow, width: int) -> Layout:
     if not flow.routes:
         return Fixed()
     drawn = _Drawing(flow).lines(width) if len(flow.routes) <= _MOST_ROUTES else None
     return Fixed(*(drawn or _listed(flow, width)))
 
 
-def _share(route: Route) -> Piece:
+def _share(route: Route) -> Styled:
     if route.lossy:
         return f"✗ {percent(route.survived)}", "loss bold"
     return percent(route.survived), "good" if route.survived == 1 else "muted"
 
 
-def _name(step: str) -> Piece:
+def _name(step: str) -> Styled:
     return label(step.strip("()"), "muted") if step in (INPUT, OUTPUT) else label(step, "bold", longest=32)
 
 
@@ -94,7 +94,7 @@ class _Drawing:
             for step in layer:
                 self._boxes[step].top = top
                 top += self._boxes[step].rows + 2
-        self._cells: dict[Point, Piece] = {}
+        self._cells: dict[Point, Styled] = {}
         self._strokes: dict[Point, int] = {}
 
     def lines(self, width: int) -> list[Line] | None:
@@ -182,7 +182,7 @@ class _Drawing:
         # A name may hold wide characters, so it takes one cell and empties the others that it covers.
         self._cells |= {(left + n, y): ("" if n else name, role) for n in range(cell_len(name))}
 
-    def _write(self, at: Point, piece: Piece) -> None:
+    def _write(self, at: Point, piece: Styled) -> None:
         self._cells |= {(at[0] + n, at[1]): (character, piece[1]) for n, character in enumerate(piece[0])}
 
     def _line(self, y: int, width: int) -> Line:

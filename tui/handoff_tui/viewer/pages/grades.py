@@ -4,22 +4,22 @@ from collections.abc import Mapping, Sequence
 
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.spans.score import Score
-from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
 from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.stacking import Layout, Stack, spaced
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.marks import grade_mark, severity_mark
 
 
-def grades_block(scores: Sequence[Score], expected: Mapping[str, Sequence[str]], width: int) -> Block:
+def grades_layout(scores: Sequence[Score], expected: Mapping[str, Sequence[str]], width: int) -> Layout:
     return Stack(_grade(score, expected.get(score.name, ()), width) for score in scores)
 
 
-def outcome_block(outcome: Outcome, width: int) -> Block:
+def outcome_layout(outcome: Outcome, width: int) -> Layout:
     """A task in short: its error, its answers and its findings."""
     findings = sorted(outcome.findings, key=lambda finding: not finding.is_loss)
     parts = [
         Stack([hanging([("! ", "loss bold")], [(outcome.error, "loss")], width)] if outcome.error else []),
-        grades_block(outcome.scores, outcome.expected, width),
+        grades_layout(outcome.scores, outcome.expected, width),
         Stack(
             hanging([severity_mark(f.is_loss)], [(f.message, "" if f.is_loss else "muted")], width) for f in findings
         ),
@@ -27,7 +27,7 @@ def outcome_block(outcome: Outcome, width: int) -> Block:
     return spaced([*parts, paragraph("Enter opens the trace.", width, "muted")])
 
 
-def _grade(score: Score, keywords: Sequence[str], width: int) -> Block:
+def _grade(score: Score, keywords: Sequence[str], width: int) -> Layout:
     answer = score.answer or ("–" if score.value in (0, 1) else f"{score.value:g}")
     line: Line = [(f"{score.name}: ", "accent"), (answer, ""), *((f"  [{flag}]", "note") for flag in score.flags)]
     if not score.correct and (why := score.explanation or (keywords and f"expected {' or '.join(keywords)}")):

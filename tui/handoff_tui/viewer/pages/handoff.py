@@ -8,14 +8,14 @@ from handoff_trace.model.findings import Analysis, Handoff, Hop, Write
 from handoff_trace.model.trace import Call, Step
 from handoff_trace.results.keywords import lost_keywords
 from handoff_trace.spans.payload import UNRECORDED, Payload
-from handoff_tui.viewer.layout.blocks import Block, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.lines import Line, label
+from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
 from handoff_tui.viewer.pages.marks import percent
 from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
 from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, spelled, value_block
+from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, spelled, value_layout
 from handoff_tui.wording import counted, number
 
 # After these the value that was seen is another step's, and no edit of the one that was produced.
@@ -23,7 +23,7 @@ _REPLACING = ("merge_lost", "overwritten")
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class HandoffInTrace:
     """A handoff in its trace."""
 
     analysis: Analysis
@@ -84,13 +84,13 @@ class Passage:
         return f"--- {'received' if hop == 'prompted' else 'produced'}\n{before}\n\n+++ {hop}\n{after}\n"
 
 
-def hop_block(passage: Passage, hop: Hop, sides: Sides) -> Block:
-    handoff, width = passage.handoff, sides.width
-    if hop == "model" and (call := passage.call):
+def hop_layout(shown: HandoffInTrace, hop: Hop, sides: Sides) -> Layout:
+    handoff, width = shown.handoff, sides.width
+    if hop == "model" and (call := shown.call):
         return spaced(
             [paragraph(_reading(call), width, "loss" if call.overflow else "muted"), conversation(call, width)]
         )
-    words = (word for words in passage.lost_answers().values() for word in words)
+    words = (word for words in shown.lost_answers().values() for word in words)
     sides = replace(sides, keywords=keyword_pattern(words))
     consumer = handoff.consumer or "the output"
     if hop == "prompted":
@@ -98,41 +98,41 @@ def hop_block(passage: Passage, hop: Hop, sides: Sides) -> Block:
             ("received by", consumer, handoff.seen), ("in the prompt of", consumer, handoff.prompted), sides
         )
         return Stack([titles, payload_diff(handoff.seen, handoff.prompted, sides)])
-    return spaced(list(_writes(passage, consumer, sides)))
+    return spaced(list(_writes(shown, consumer, sides)))
 
 
-def _writes(passage: Passage, consumer: str, sides: Sides) -> Iterator[Block]:
+def _writes(shown: HandoffInTrace, consumer: str, sides: Sides) -> Iterator[Layout]:
     """Of several writers, those with a finding come first. One whose value survived needs no diff."""
-    handoff, width = passage.handoff, sides.width
+    handoff, width = shown.handoff, sides.width
     if len(handoff.writes) == 1:
-        yield _write(passage, handoff.writes[0], consumer, sides)
+        yield _write(shown, handoff.writes[0], consumer, sides)
         return
     faulty, compared = {finding.producer for finding in handoff.findings}, False
     for write in sorted(handoff.writes, key=lambda write: write.producer not in faulty):
         is_whole = write.producer not in faulty and survival(write.value, handoff.seen) == 1
         body = (
-            Margin(value_block(write.value, width - 2), INDENT) if is_whole else _write(passage, write, consumer, sides)
+            Margin(value_layout(write.value, width - 2), INDENT) if is_whole else _write(shown, write, consumer, sides)
         )
         compared |= not is_whole
-        yield Stack([heading(passage.fate(write), width), body])
+        yield Stack([heading(shown.fate(write), width), body])
     if not compared:
         title = heading([("seen by ", "muted"), label(consumer, "bold")], width)
-        yield Stack([title, Margin(value_block(handoff.seen, width - 2), INDENT)])
+        yield Stack([title, Margin(value_layout(handoff.seen, width - 2), INDENT)])
 
 
-def _write(passage: Passage, write: Write, consumer: str, sides: Sides) -> Block:
-    handoff = passage.handoff
+def _write(shown: HandoffInTrace, write: Write, consumer: str, sides: Sides) -> Layout:
+    handoff = shown.handoff
     titles = _titles(
         ("produced by", write.producer or "the input", write.value), ("seen by", consumer, handoff.seen), sides
     )
-    if passage.held_back:
+    if shown.held_back:
         return Stack([titles, nothing_arrived(write.value, f"held back by the contract {handoff.boundary}", sides)])
     replaced = any(f.kind in _REPLACING and f.producer == write.producer for f in handoff.findings)
     return Stack([titles, payload_diff(write.value, handoff.seen, sides, unrelated=replaced)])
 
 
-def _titles(before: tuple[str, str, Payload], after: tuple[str, str, Payload], sides: Sides) -> Block:
-    def title(sign: str, verb: str, who: str, value: Payload, width: int) -> Block:
+def _titles(before: tuple[str, str, Payload], after: tuple[str, str, Payload], sides: Sides) -> Layout:
+    def title(sign: str, verb: str, who: str, value: Payload, width: int) -> Layout:
         line: Line = [(f"{sign if sides.unified else ' '} {verb} ", "muted"), (who, "bold")]
         if value is not None and (chars := size(value)) is not None:
             amount = f" · {counted(chars, 'character')}"

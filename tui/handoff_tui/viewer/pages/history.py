@@ -2,24 +2,24 @@
 
 from handoff_trace.results.history import Moment
 from handoff_trace.spans.payload import UNRECORDED
-from handoff_tui.viewer.layout.blocks import Block, Margin, Stack
 from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.marks import grade_mark
 from handoff_tui.viewer.pages.payload_diff import payload_diff
 from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.values import value_block
+from handoff_tui.viewer.pages.values import value_layout
 
 _RAIL: Line = [("│ ", "faint")]
 
 
-def history_block(moments: list[Moment], width: int) -> Block:
+def history_layout(moments: list[Moment], width: int) -> Layout:
     if not moments:
         return paragraph("No step's payload holds this value.", width, "muted")
     return Stack(_moment(moment, width) for moment in moments)
 
 
-def _moment(moment: Moment, width: int) -> Block:
+def _moment(moment: Moment, width: int) -> Layout:
     who = moment.step or ("input" if moment.action == "given" else "result")
     title: Line = [
         (who, "bold" if moment.changed else "muted"),
@@ -32,9 +32,9 @@ def _moment(moment: Moment, width: int) -> Block:
     if not moment.changed:
         return head
     if moment.before is UNRECORDED:
-        body = Margin(value_block(moment.value, width - 4), [("  ", "")])
+        body = Margin(value_layout(moment.value, width - 4), [("  ", "")])
     else:
-        body = Margin(payload_diff(moment.before, moment.value, Sides(width - 2, unified=True, folded=False)), [])
+        body = Margin(payload_diff(moment.before, moment.value, Sides(width - 2, unified=True, collapsed=False)), [])
     return Stack([head, Margin(Stack([body, paragraph("", width)]), _RAIL, _RAIL)])
 
 

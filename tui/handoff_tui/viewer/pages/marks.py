@@ -2,9 +2,9 @@
 
 from handoff_trace.model.findings import Handoff
 from handoff_trace.results.summary import RunInfo
-from handoff_tui.viewer.layout.lines import Line, Piece, joined, label
+from handoff_tui.viewer.layout.lines import Line, Styled, joined, label
 
-_STATUSES: dict[str, Piece] = {
+_STATUSES: dict[str, Styled] = {
     "running": ("● running", "accent"),
     "failed": ("! failed", "loss"),
     "interrupted": ("■ interrupted", "note"),
@@ -26,11 +26,11 @@ def run_status(info: RunInfo) -> Line:
     return joined([status, [("replayed", "model")] if info.replayed else []], (", ", "muted"))
 
 
-def severity_mark(is_loss: bool) -> Piece:
+def severity_mark(is_loss: bool) -> Styled:
     return ("✗ ", "loss bold") if is_loss else ("· ", "note bold")
 
 
-def grade_mark(correct: bool) -> Piece:
+def grade_mark(correct: bool) -> Styled:
     return ("✓", "good") if correct else ("✗", "loss")
 
 

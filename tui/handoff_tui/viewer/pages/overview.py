@@ -1,4 +1,4 @@
-"""A run at a glance: its flow, and its accuracy, tokens and time per step."""
+"""A run in short: its flow, and its accuracy, tokens and time per step."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,16 +7,16 @@ from handoff_trace.results.flow import Flow
 from handoff_trace.results.prices import Price
 from handoff_trace.results.summary import RunSummary, StepSummary
 from handoff_tui.reports.summary import run_remarks
-from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
 from handoff_tui.viewer.layout.columns import Column, table
 from handoff_tui.viewer.layout.lines import Line, bar, joined, label
+from handoff_tui.viewer.layout.stacking import Layout, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
-from handoff_tui.viewer.pages.flow import flow_block
-from handoff_tui.viewer.pages.handoff import Passage, hop_block
+from handoff_tui.viewer.pages.flow import flow_layout
+from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
 from handoff_tui.viewer.pages.marks import severity_mark
 from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_block
-from handoff_tui.viewer.session import Glance
+from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_layout
+from handoff_tui.viewer.session import RunFigures
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
 
 _STEP_COLUMNS = (
@@ -52,7 +52,7 @@ def no_payloads(hint: str | None) -> str:
     return f"No payloads were recorded, so what this run lost is unknown. {hint or ''}".rstrip()
 
 
-def no_losses(flow: Flow, width: int) -> Block:
+def no_losses(flow: Flow, width: int) -> Layout:
     if flow.routes:
         return paragraph("✓ No losses.", width, "good")
     return paragraph("No handoff between steps was found, so there was nothing to check.", width, "muted")
@@ -60,36 +60,36 @@ def no_losses(flow: Flow, width: int) -> Block:
 
 def overview(
     run: RunSummary, flow: Flow, verdicts: Sequence[ArmVerdict], prices: Mapping[str, Price], width: int
-) -> Block:
+) -> Layout:
     remarks = list(run_remarks(run, prices))
     if run.losses and run.graded and not verdicts and not run.info.parent:
         remarks.append(f"`handoff-trace ablate {run.info.id}` measures whether the losses mattered.")
     steps = table(_STEP_COLUMNS, list(_steps(run, verdicts, width)), width)
     said = Stack(hanging([("· ", "muted")], [(text, "")], width) for text in remarks)
-    return spaced([flow_block(flow, width), steps, verdicts_block(verdicts, width), said])
+    return spaced([flow_layout(flow, width), steps, verdicts_layout(verdicts, width), said])
 
 
-def preview(glance: Glance, first_loss: Passage | None, width: int) -> Block:
-    groups, flow = glance.digest.groups, glance.digest.flow
+def preview(figures: RunFigures, first_loss: HandoffInTrace | None, width: int) -> Layout:
+    groups, flow = figures.digest.groups, figures.digest.flow
     findings = [
-        hanging([severity_mark(is_loss)], [(group.sentence(glance.traces), "bold" if is_loss else "muted")], width)
+        hanging([severity_mark(is_loss)], [(group.sentence(figures.traces), "bold" if is_loss else "muted")], width)
         for group in groups
         for is_loss in [group.first.is_loss]
     ]
-    if glance.losses is None:
-        verdict = paragraph(no_payloads(glance.payload_hint), width, "note")
-    elif glance.losses:
+    if figures.losses is None:
+        verdict = paragraph(no_payloads(figures.payload_hint), width, "note")
+    elif figures.losses:
         verdict = Wrapped([("  Press ", "muted"), ("n", "accent bold"), (" to see what was lost.", "muted")], width)
     else:
         verdict = no_losses(flow, width)
     findings.insert(sum(group.first.is_loss for group in groups), verdict)
-    parts = [Stack(findings), flow_block(flow, width)]
+    parts = [Stack(findings), flow_layout(flow, width)]
     if first_loss:
         trace = first_loss.analysis.trace
         parts.append(
             heading([("The first loss", "bold"), label(f" · {trace.task or trace.root.name}", "muted")], width)
         )
-        parts.append(hop_block(first_loss, first_loss.first_hop, Sides(width)))
+        parts.append(hop_layout(first_loss, first_loss.first_hop, Sides(width)))
     return spaced(parts)
 
 

@@ -8,23 +8,23 @@ from itertools import groupby
 from handoff_trace.analysis.alignment import Pair, pair_members
 from handoff_trace.analysis.diff import as_text, holds
 from handoff_trace.spans.payload import Payload, is_unknown
-from handoff_tui.viewer.layout.blocks import Block, Margin, Stack
-from handoff_tui.viewer.layout.lines import Piece
+from handoff_tui.viewer.layout.lines import Styled
+from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Side, Sides
 from handoff_tui.viewer.pages.text_diff import text_diff
-from handoff_tui.viewer.pages.values import NARROWEST, is_tree, member_block, name_of, spelled, value_block
+from handoff_tui.viewer.pages.values import NARROWEST, is_tree, member_layout, name_of, spelled, value_layout
 from handoff_tui.wording import counted
 
-# Unchanged members are folded past this many in a row, or this many characters in one.
+# Unchanged members are collapsed past this many in a row, or this many characters in one.
 _MOST_EQUAL, _LONGEST_EQUAL = 6, 300
 # Past this many in a row, members are laid out as one text, which is far quicker.
-_MOST_BLOCKS = 500
+_MOST_LAYOUTS = 500
 _LONGEST_WORD = 20
 _EMPTY: tuple[Payload, ...] = (None, "", [], {})
 
 
-def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: bool = False) -> Block:
+def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: bool = False) -> Layout:
     if is_unknown(produced) or is_unknown(seen):
         return sides.differing(*(_marked(_plain(value), ("  ", ""), stop=False) for value in (produced, seen)))
     if produced == seen and type(produced) is type(seen):
@@ -36,9 +36,9 @@ def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: b
     pairs = pair_members(produced, seen) if sides.room > NARROWEST else None
     if pairs is not None:
         return Stack(
-            block
+            layout
             for _, run in groupby(pairs, lambda pair: pair.kind)
-            for block in _members(list(run), sides, unrelated)
+            for layout in _members(list(run), sides, unrelated)
         )
     if isinstance(produced, str) and isinstance(seen, str):
         return text_diff(produced, seen, sides, unrelated=unrelated)
@@ -52,27 +52,27 @@ def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: b
         indent = None if isinstance(seen, str) and "\n" not in seen else 2
         return text_diff(as_text(produced, indent=indent), as_text(seen, indent=indent), sides)
     return sides.differing(
-        _marked(lambda width: value_block(produced, width, "removed", sides.keywords), REMOVED),
-        _marked(lambda width: value_block(seen, width, "added"), ADDED),
+        _marked(lambda width: value_layout(produced, width, "removed", sides.keywords), REMOVED),
+        _marked(lambda width: value_layout(seen, width, "added"), ADDED),
     )
 
 
-def nothing_arrived(produced: Payload, why: str, sides: Sides) -> Block:
+def nothing_arrived(produced: Payload, why: str, sides: Sides) -> Layout:
     return sides.differing(
-        _marked(lambda width: value_block(produced, width, "removed", sides.keywords), REMOVED),
+        _marked(lambda width: value_layout(produced, width, "removed", sides.keywords), REMOVED),
         lambda width: hanging([("✗ ", "loss")], [(why, "loss italic")], width),
     )
 
 
 def _plain(value: Payload) -> Side:
-    return lambda width: value_block(value, width)
+    return lambda width: value_layout(value, width)
 
 
-def _marked(side: Side, mark: Piece, *, stop: bool = True) -> Side:
+def _marked(side: Side, mark: Styled, *, stop: bool = True) -> Side:
     return lambda width: Margin(side(width - 2), [mark], [mark], stop=stop)
 
 
-def _members(pairs: Sequence[Pair], sides: Sides, unrelated: bool = False) -> Iterator[Block]:
+def _members(pairs: Sequence[Pair], sides: Sides, unrelated: bool = False) -> Iterator[Layout]:
     """A run of members of one kind."""
     kind = pairs[0].kind
     noun = "item" if isinstance(pairs[0].name, int) else "key"
@@ -91,23 +91,23 @@ def _members(pairs: Sequence[Pair], sides: Sides, unrelated: bool = False) -> It
         if kind == "duplicated":
             again = f"{counted(len(pairs), noun)} delivered twice"
             yield sides.differing(None, lambda width: hanging([("↑ ", "note")], [(again, "note italic")], width))
-    elif sides.folded and len(pairs) > _MOST_EQUAL:
+    elif sides.collapsed and len(pairs) > _MOST_EQUAL:
         yield from _members(pairs[:1], sides)
-        yield sides.fold(counted(len(pairs) - 2, noun))
+        yield sides.skipped(counted(len(pairs) - 2, noun))
         yield from _members(pairs[-1:], sides)
-    elif sides.folded:
+    elif sides.collapsed:
         for pair in pairs:
             text = as_text(pair.produced)
             is_long = len(text) > _LONGEST_EQUAL
             shown = text[: _LONGEST_EQUAL // 3].partition("\n")[0] if is_long else pair.produced
             yield sides.same(_listed([(pair.name, shown)], "", sides))
             if is_long:
-                yield sides.fold(f"{len(text) - len(shown):,} more characters")
+                yield sides.skipped(f"{len(text) - len(shown):,} more characters")
     else:
         yield sides.same(_listed([(pair.name, pair.produced) for pair in pairs], "", sides))
 
 
-def _changed(pair: Pair, sides: Sides, unrelated: bool) -> Block:
+def _changed(pair: Pair, sides: Sides, unrelated: bool) -> Layout:
     """A word or a number stays on the line of its key."""
     values = pair.produced, pair.seen
     is_word = all(isinstance(value, str) and len(value) < _LONGEST_WORD and value.isalnum() for value in values)
@@ -122,7 +122,7 @@ def _changed(pair: Pair, sides: Sides, unrelated: bool) -> Block:
 
 def _listed(members: Sequence[tuple[str | int, Payload]], role: str, sides: Sides) -> Side:
     keywords = sides.keywords if role == "removed" else None
-    if len(members) > _MOST_BLOCKS:
+    if len(members) > _MOST_LAYOUTS:
         text = "\n".join(f"{name_of(name)} {as_text(value) or spelled(value)}" for name, value in members)
         return lambda width: Wrapped([(text, role)], width)
-    return lambda width: Stack(member_block(name, value, width, role, keywords) for name, value in members)
+    return lambda width: Stack(member_layout(name, value, width, role, keywords) for name, value in members)

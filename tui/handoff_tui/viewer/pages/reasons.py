@@ -8,10 +8,10 @@ from handoff_trace.analysis.diff import as_text, survival
 from handoff_trace.model.findings import Finding
 from handoff_trace.model.trace import Crossing, Trace
 from handoff_trace.spans.payload import UNRECORDED
-from handoff_tui.viewer.layout.blocks import Block, Stack, spaced
 from handoff_tui.viewer.layout.lines import Line, joined
+from handoff_tui.viewer.layout.stacking import Layout, Stack, spaced
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
-from handoff_tui.viewer.pages.handoff import Passage
+from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.pages.marks import percent, severity_mark
 from handoff_tui.viewer.pages.values import labelled
 from handoff_tui.wording import short_source
@@ -20,12 +20,12 @@ _LARGEST_SOURCE = 2**21
 _ROOMY = 70
 
 
-def reasons(passage: Passage, width: int) -> Block:
+def reasons(shown: HandoffInTrace, width: int) -> Layout:
     """A narrow pane is a tall one, so there the parts are set apart."""
-    handoff = passage.handoff
+    handoff = shown.handoff
     findings = sorted(handoff.findings, key=lambda finding: not finding.is_loss)
-    parts = [_finding(finding, width) for finding in findings] or [_intact(passage, width)]
-    facts = list(_facts(passage, findings, ", " if width >= _ROOMY else "\n"))
+    parts = [_finding(finding, width) for finding in findings] or [_intact(shown, width)]
+    facts = list(_facts(shown, findings, ", " if width >= _ROOMY else "\n"))
     if width >= _ROOMY:
         return Stack([*parts, labelled(facts, width)])
     titled = (Stack([paragraph(title, width, "muted"), hanging([], line, width)]) for title, line in facts)
@@ -45,21 +45,21 @@ def source_place(source: str) -> tuple[Path, int] | None:
     return None
 
 
-def _finding(finding: Finding, width: int) -> Block:
+def _finding(finding: Finding, width: int) -> Layout:
     role = "loss" if finding.is_loss else "note"
     title: Line = [
         (f"{finding.key} " if finding.key else "", "bold"),
         (finding.headline, f"{role} bold"),
         (f"  {finding.kind}", "muted"),
     ]
-    blocks = [hanging([severity_mark(finding.is_loss)], title, width), paragraph(finding.message, width)]
+    layouts = [hanging([severity_mark(finding.is_loss)], title, width), paragraph(finding.message, width)]
     if finding.accepted is not None:
-        blocks.append(paragraph(f"Accepted: {finding.accepted}", width, "note"))
-    return Stack(blocks)
+        layouts.append(paragraph(f"Accepted: {finding.accepted}", width, "note"))
+    return Stack(layouts)
 
 
-def _intact(passage: Passage, width: int) -> Block:
-    shares = [survival(write.value, passage.handoff.arrived) for write in passage.handoff.writes]
+def _intact(shown: HandoffInTrace, width: int) -> Layout:
+    shares = [survival(write.value, shown.handoff.arrived) for write in shown.handoff.writes]
     if not shares or None in shares:
         return paragraph("? A side of this handoff was not recorded, so what it lost is unknown.", width, "muted")
     least = min(share for share in shares if share is not None)
@@ -67,13 +67,13 @@ def _intact(passage: Passage, width: int) -> Block:
     return paragraph(f"✓ {verdict}", width, "good")
 
 
-def _facts(passage: Passage, findings: list[Finding], between: str) -> Iterator[tuple[str, Line]]:
-    handoff, trace = passage.handoff, passage.analysis.trace
-    if lost := passage.lost_answers():
+def _facts(shown: HandoffInTrace, findings: list[Finding], between: str) -> Iterator[tuple[str, Line]]:
+    handoff, trace = shown.handoff, shown.analysis.trace
+    if lost := shown.lost_answers():
         answers: list[Line] = [[(f"{field} ", ""), (words[0], "keyword")] for field, words in lost.items()]
         yield "Keywords lost", joined(answers, (between, "muted"))
     if len(handoff.writes) > 1:
-        yield "Writers", joined([passage.fate(write) for write in handoff.writes], ("\n", ""))
+        yield "Writers", joined([shown.fate(write) for write in handoff.writes], ("\n", ""))
     crossing = trace.by_id.get(handoff.id)
     if isinstance(crossing, Crossing) and crossing.reference is not UNRECORDED:
         yield "Reference", [(as_text(crossing.reference), "accent"), (" crossed, and was followed", "muted")]

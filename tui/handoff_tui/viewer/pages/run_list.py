@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from handoff_trace.results.ablation import arm_of
-from handoff_tui.viewer.layout.blocks import GAP, Block, Stack
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label, plain
+from handoff_tui.viewer.layout.stacking import GAP, Layout, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.marks import losses_mark, run_status
-from handoff_tui.viewer.session import Glance, Run
+from handoff_tui.viewer.session import Run, RunFigures
 from handoff_tui.wording import duration, fraction, moment, number
 
 
@@ -18,7 +18,7 @@ from handoff_tui.wording import duration, fraction, moment, number
 class RunRow:
     run: Run
     # None until it has been read.
-    glance: Glance | None
+    figures: RunFigures | None
     is_arm: bool = False
 
     @property
@@ -28,7 +28,7 @@ class RunRow:
 
     @property
     def model(self) -> str:
-        return (self.glance and self.glance.model) or self.run.info.model or ""
+        return (self.figures and self.figures.model) or self.run.info.model or ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,20 +39,20 @@ class _Field:
     order: Callable[[RunRow], str | float | None]
 
 
-def _read(column: Column, cell: Callable[[Glance], Line], order: Callable[[Glance], float | None]) -> _Field:
+def _read(column: Column, cell: Callable[[RunFigures], Line], order: Callable[[RunFigures], float | None]) -> _Field:
     return _Field(
         column,
-        lambda row: cell(row.glance) if row.glance else [("…", "faint")],
-        lambda row: order(row.glance) if row.glance else None,
+        lambda row: cell(row.figures) if row.figures else [("…", "faint")],
+        lambda row: order(row.figures) if row.figures else None,
     )
 
 
-def _accuracy(glance: Glance) -> float | None:
-    return (glance.fields_correct or 0) / glance.fields_total if glance.fields_total else None
+def _accuracy(figures: RunFigures) -> float | None:
+    return (figures.fields_correct or 0) / figures.fields_total if figures.fields_total else None
 
 
 def _status(row: RunRow) -> Line:
-    failed = row.glance.failed if row.glance and row.run.info.status != "failed" else 0
+    failed = row.figures.failed if row.figures and row.run.info.status != "failed" else 0
     return joined([[(f"! {failed:,} failed", "loss")] if failed else [], run_status(row.run.info)], (", ", "muted"))
 
 
@@ -118,16 +118,18 @@ def columns(rows: Sequence[RunRow], by: int, descending: bool) -> list[Column]:
     return sized
 
 
-def arranged(runs: Sequence[Run], glances: Mapping[str, Glance], words: str, by: int, descending: bool) -> list[RunRow]:
+def arranged(
+    runs: Sequence[Run], figures: Mapping[str, RunFigures], words: str, by: int, descending: bool
+) -> list[RunRow]:
     """The runs that match every word, in order, each followed by the arms of its ablations."""
-    rows = {run.info.id: RunRow(run, glances.get(run.info.id)) for run in runs}
+    rows = {run.info.id: RunRow(run, figures.get(run.info.id)) for run in runs}
     rows = {id: row for id, row in rows.items() if _matches(row, words.casefold().split())}
     arms: dict[str, list[RunRow]] = {}
     tops = []
     for row in rows.values():
         parent = rows.get(row.run.info.parent or "")
         if parent and parent.run.info.parent not in rows:
-            arms.setdefault(parent.run.info.id, []).append(RunRow(row.run, row.glance, True))
+            arms.setdefault(parent.run.info.id, []).append(RunRow(row.run, row.figures, True))
         else:
             tops.append(row)
     order = FIELDS[by].order
@@ -140,12 +142,12 @@ def _matches(row: RunRow, words: list[str]) -> bool:
     if not words:
         return True
     info = row.run.info
-    lossy = "losses" if row.glance and row.glance.losses else ""
+    lossy = "losses" if row.figures and row.figures.losses else ""
     text = " ".join([info.name, info.pipeline, info.id, info.status, row.model, plain(_status(row)), lossy]).casefold()
     return all(word in text for word in words)
 
 
-def empty_store(folder: Path, listening: str | None, width: int) -> Block:
+def empty_store(folder: Path, listening: str | None, width: int) -> Layout:
     ways = (
         ("handoff-trace demo", "see a pipeline lose its plan, with no model"),
         ("handoff-trace exec -- python app.py", "trace your own program"),

@@ -4,19 +4,19 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from handoff_tui.viewer.layout.blocks import Beside, Block, Fixed, Margin, Stack
-from handoff_tui.viewer.layout.lines import Piece, fit
+from handoff_tui.viewer.layout.lines import Styled, fit
+from handoff_tui.viewer.layout.stacking import Beside, Fixed, Layout, Margin, Stack
 
-REMOVED: Piece = ("− ", "loss bold")
-ADDED: Piece = ("+ ", "good bold")
-Side = Callable[[int], Block]
+REMOVED: Styled = ("− ", "loss bold")
+ADDED: Styled = ("+ ", "good bold")
+Side = Callable[[int], Layout]
 
 
 @dataclass(frozen=True, slots=True)
 class Sides:
     width: int
     unified: bool = False
-    folded: bool = True
+    collapsed: bool = True
     # The expected keywords that were lost.
     keywords: re.Pattern[str] | None = None
     indent: int = 0
@@ -32,18 +32,18 @@ class Sides:
     def deeper(self) -> "Sides":
         return replace(self, indent=self.indent + 2)
 
-    def differing(self, produced: Side | None, seen: Side | None) -> Block:
+    def differing(self, produced: Side | None, seen: Side | None) -> Layout:
         left, right = (self._placed(side) if side else Fixed() for side in (produced, seen))
         return Stack([left, right]) if self.unified else Beside(left, right, self.column)
 
-    def same(self, side: Side) -> Block:
-        block = self._placed(lambda width: Margin(side(width - 2), [("  ", "")]))
-        return block if self.unified else Beside(block, block, self.column)
+    def same(self, side: Side) -> Layout:
+        layout = self._placed(lambda width: Margin(side(width - 2), [("  ", "")]))
+        return layout if self.unified else Beside(layout, layout, self.column)
 
-    def fold(self, what: str) -> Block:
-        text = f" {what} the same · f unfolds "
+    def skipped(self, what: str) -> Layout:
+        text = f" {what} the same · f expands "
         rule = "┄" * max((self.width - len(text)) // 2, 0)
         return Fixed(fit([(rule, "faint"), (text, "muted"), (rule, "faint")], self.width))
 
-    def _placed(self, side: Side) -> Block:
+    def _placed(self, side: Side) -> Layout:
         return Margin(side(self.room), [(" " * self.indent, "")]) if self.indent else side(self.room)

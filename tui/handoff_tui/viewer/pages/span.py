@@ -7,24 +7,24 @@ from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Call, Node, Step
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.span import Span
-from handoff_tui.viewer.layout.blocks import Block, Fixed, Stack, heading, spaced
 from handoff_tui.viewer.layout.lines import Line, joined
+from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.contracts import contract_lines, contract_mark
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
-from handoff_tui.viewer.pages.grades import grades_block
+from handoff_tui.viewer.pages.grades import grades_layout
 from handoff_tui.viewer.pages.marks import severity_mark, status_mark
 from handoff_tui.viewer.pages.tree import Branch
-from handoff_tui.viewer.pages.values import spelled, value_block
+from handoff_tui.viewer.pages.values import spelled, value_layout
 from handoff_tui.wording import duration, number, short_source
 
 
-def span_block(analysis: Analysis, branch: Branch, width: int, *, live: bool) -> Block:
+def span_layout(analysis: Analysis, branch: Branch, width: int, *, live: bool) -> Layout:
     if (node := branch.node) is None:
         return Fixed()
     facts = joined(list(_facts(node, branch.timing.ms if branch.timing else None, live)))
     top = [Wrapped(facts, width), *contract_lines(node, width), *_problems(analysis, node, width)]
-    grades = grades_block(node.scores, analysis.trace.expected, width)
+    grades = grades_layout(node.scores, analysis.trace.expected, width)
     if isinstance(node, Call):
         return spaced([Stack(top), grades, conversation(node, width)])
     payloads = [_section(title, value, width) for title, value in _payloads(node)]
@@ -40,7 +40,7 @@ def span_text(node: Node) -> str:
     return "\n\n".join(f"[{title}]\n{spelled(value)}" for title, value in _payloads(node)) or raw_text(node.span)
 
 
-def raw_block(span: Span, width: int) -> Block:
+def raw_layout(span: Span, width: int) -> Layout:
     return spaced([_section(title, value, width) for title, value in _raw(span).items() if value])
 
 
@@ -60,8 +60,8 @@ def _raw(span: Span) -> dict[str, Payload]:
     }
 
 
-def _section(title: str, value: Payload, width: int) -> Block:
-    return Stack([heading([(title, "bold")], width), value_block(value, width)])
+def _section(title: str, value: Payload, width: int) -> Layout:
+    return Stack([heading([(title, "bold")], width), value_layout(value, width)])
 
 
 def _payloads(node: Node) -> list[tuple[str, Payload]]:
@@ -88,7 +88,7 @@ def _facts(node: Node, ms: float | None, live: bool) -> Iterator[Line]:
     yield [(short_source(node.source), "muted")] if node.source else []
 
 
-def _problems(analysis: Analysis, node: Node, width: int) -> Iterator[Block]:
+def _problems(analysis: Analysis, node: Node, width: int) -> Iterator[Layout]:
     if node.error:
         yield hanging([("! ", "loss bold")], [(node.error, "loss")], width)
     for event in node.span.events:

@@ -1,8 +1,8 @@
-"""Two texts with their changed words marked, the point of a cut, and long equal stretches folded."""
+"""Two texts with their changed words marked, the point of a cut, and long equal stretches collapsed."""
 
 from handoff_trace.analysis.diff import Segment, diff_words, find_cut
-from handoff_tui.viewer.layout.blocks import Block, Stack
 from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.stacking import Layout, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped
 from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Sides
 from handoff_tui.viewer.pages.values import picked_out
@@ -10,13 +10,13 @@ from handoff_tui.wording import counted
 
 # With spaces that do not break, since many fonts draw the scissors wider than their cell.
 _CUT = ("\xa0✂\xa0", "cut")
-# What stays in view at each end of a folded stretch.
+# What stays in view at each end of a collapsed stretch.
 _CONTEXT_CHARS, _CONTEXT_LINES = 160, 2
 # The sides are brought level again after about this many characters, so that they do not drift apart in a long line.
 _LEVEL_EVERY = 2000
 
 
-def text_diff(produced: str, seen: str, sides: Sides, *, unrelated: bool = False) -> Block:
+def text_diff(produced: str, seen: str, sides: Sides, *, unrelated: bool = False) -> Layout:
     """`unrelated` texts replaced one another, so the words that they share are chance."""
     if produced == seen:
         return sides.same(lambda width: Wrapped([(produced, "")], width))
@@ -29,12 +29,12 @@ def text_diff(produced: str, seen: str, sides: Sides, *, unrelated: bool = False
         else:
             rows.change(segment, cut_before=is_cut and place > 0, cut_after=is_cut and place < len(segments) - 1)
     rows.level()
-    return Stack(rows.blocks)
+    return Stack(rows.layouts)
 
 
 class _Rows:
     def __init__(self, sides: Sides) -> None:
-        self.blocks: list[Block] = []
+        self.layouts: list[Layout] = []
         self._sides = sides
         self._left: Line = []
         self._right: Line = []
@@ -57,11 +57,11 @@ class _Rows:
             self.level()
 
     def equal(self, text: str) -> None:
-        if self._sides.folded and (len(text) > 4 * _CONTEXT_CHARS or text.count("\n") > 5 * _CONTEXT_LINES):
+        if self._sides.collapsed and (len(text) > 4 * _CONTEXT_CHARS or text.count("\n") > 5 * _CONTEXT_LINES):
             head, tail = _context(text[:_CONTEXT_CHARS]), _context(text[: -_CONTEXT_CHARS - 1 : -1])
             self._equal(text[:head])
             self.level()
-            self.blocks.append(self._sides.fold(counted(len(text) - head - tail, "character")))
+            self.layouts.append(self._sides.skipped(counted(len(text) - head - tail, "character")))
             text = text[len(text) - tail :].removeprefix("\n")
         self._equal(text)
 
@@ -70,7 +70,7 @@ class _Rows:
         if self._changed:
             # One above the other, a side without a change of its own would only repeat the other.
             left, right = (side if not sides.unified or any(role for _, role in side) else [] for side in (left, right))
-            self.blocks.append(
+            self.layouts.append(
                 sides.differing(
                     (lambda width: Wrapped(left, width, REMOVED, ("removed", "keyword"))) if left else None,
                     (lambda width: Wrapped(right, width, ADDED, ("added", "cut") if sides.unified else ("added",)))
@@ -79,7 +79,7 @@ class _Rows:
                 )
             )
         elif left:
-            self.blocks.append(sides.same(lambda width: Wrapped(left, width)))
+            self.layouts.append(sides.same(lambda width: Wrapped(left, width)))
         self._left, self._right, self._changed, self._chars = [], [], False, 0
 
     def _equal(self, text: str) -> None:

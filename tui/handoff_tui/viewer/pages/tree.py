@@ -76,16 +76,16 @@ def branches(analysis: Analysis) -> list[Branch]:
     return rows
 
 
-def unfolded(rows: list[Branch], folded: Collection[str]) -> Iterator[Branch]:
+def visible_rows(rows: list[Branch], collapsed: Collection[str]) -> Iterator[Branch]:
     hidden: set[str] = set()
     for branch in rows:
-        if branch.parent in hidden or branch.parent in folded:
+        if branch.parent in hidden or branch.parent in collapsed:
             hidden.add(branch.id)
         else:
             yield branch
 
 
-def branch_label(branch: Branch, *, folded: bool, live: bool) -> Line:
+def branch_label(branch: Branch, *, collapsed: bool, live: bool) -> Line:
     line: Line = [(branch.guide, "faint")]
     if branch.handoff:
         return [*line, *handoff_label(branch.handoff)]
@@ -95,7 +95,7 @@ def branch_label(branch: Branch, *, folded: bool, live: bool) -> Line:
         ("◆ ", "model") if isinstance(node, Call) else ("ƒ ", "note") if isinstance(node, Tool) else ("• ", "bold")
     )
     if branch.has_children:
-        mark = "▸ " if folded else "▾ "
+        mark = "▸ " if collapsed else "▾ "
     line += [(mark, "muted" if role == "bold" else role), label(node.name, role)]
     if isinstance(node, Step) and node.attempt:
         line.append((f" attempt {node.attempt}", "note"))

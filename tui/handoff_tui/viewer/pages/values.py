@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from handoff_trace.analysis.diff import as_text
 from handoff_trace.spans.payload import OMITTED, OPAQUE, UNRECORDED, Payload, is_unknown
-from handoff_tui.viewer.layout.blocks import Block, Fixed, Margin, Stack
 from handoff_tui.viewer.layout.lines import Line, width_of
+from handoff_tui.viewer.layout.stacking import Fixed, Layout, Margin, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 
 INDENT: Line = [("  ", "")]
@@ -44,28 +44,28 @@ def keyword_pattern(words: Iterable[str]) -> re.Pattern[str] | None:
     return re.compile(f"({'|'.join(map(re.escape, longest_first))})", re.IGNORECASE) if longest_first else None
 
 
-def value_block(value: Payload, width: int, role: str = "", keywords: re.Pattern[str] | None = None) -> Block:
+def value_layout(value: Payload, width: int, role: str = "", keywords: re.Pattern[str] | None = None) -> Layout:
     if not is_tree(value) or width < NARROWEST or len(value) > _MOST_MEMBERS:
         return Wrapped(picked_out(spelled(value), "muted" if is_unknown(value) else role, keywords), width)
     members = value.items() if isinstance(value, dict) else enumerate(value)
-    return Stack(member_block(name, item, width, role, keywords) for name, item in members)
+    return Stack(member_layout(name, item, width, role, keywords) for name, item in members)
 
 
-def member_block(
+def member_layout(
     name: str | int, value: Payload, width: int, role: str = "", keywords: re.Pattern[str] | None = None
-) -> Block:
+) -> Layout:
     title, title_role = name_of(name), role or ("muted" if isinstance(name, int) else "accent")
     prefix: Line = [(f"{title} ", title_role)]
     if title.isprintable() and width_of(prefix) <= width // 2:
         if isinstance(name, int):
-            return Margin(value_block(value, width - width_of(prefix), role, keywords), prefix)
+            return Margin(value_layout(value, width - width_of(prefix), role, keywords), prefix)
         if not is_tree(value) and (len(text := spelled(value)) < width or width_of(prefix) <= width // 4):
             return hanging(prefix, picked_out(text, role, keywords), width)
-    inner = value_block(value, width - width_of(INDENT), role, keywords)
+    inner = value_layout(value, width - width_of(INDENT), role, keywords)
     return Stack([paragraph(title, width, title_role), Margin(inner, INDENT)])
 
 
-def labelled(rows: Iterable[tuple[str, Line]], width: int) -> Block:
+def labelled(rows: Iterable[tuple[str, Line]], width: int) -> Layout:
     """Short facts, each after its label."""
     facts = [(title, line) for title, line in rows if line]
     if not facts:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from handoff_trace.results.ablation import ArmVerdict
-from handoff_tui.viewer.layout.blocks import Block, Fixed, Stack, heading
-from handoff_tui.viewer.layout.lines import Line, Piece, joined
+from handoff_tui.viewer.layout.lines import Line, Styled, joined
+from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack, heading
 from handoff_tui.viewer.layout.wrapping import hanging
 from handoff_tui.wording import fraction
 
-_KINDS: dict[str, Piece] = {
+_KINDS: dict[str, Styled] = {
     "matters": ("▲ matters", "note bold"),
     "harmless": ("✓ harmless", "good"),
     "inconclusive": ("? inconclusive", "muted"),
@@ -19,13 +19,13 @@ def verdict_mark(verdict: ArmVerdict | None) -> Line:
     return [_KINDS[verdict.kind]] if verdict else []
 
 
-def verdicts_block(verdicts: Sequence[ArmVerdict], width: int) -> Block:
+def verdicts_layout(verdicts: Sequence[ArmVerdict], width: int) -> Layout:
     if not verdicts:
         return Fixed()
     return Stack([heading([("Did it matter?", "bold")], width), *(_verdict(verdict, width) for verdict in verdicts)])
 
 
-def _verdict(verdict: ArmVerdict, width: int) -> Block:
+def _verdict(verdict: ArmVerdict, width: int) -> Layout:
     figures: list[Line] = [[(verdict.name, "bold")], [(fraction(verdict.fields_correct, verdict.fields_total), "")]]
     if verdict.gain is not None and verdict.interval:
         low, high = 100 * verdict.interval.low, 100 * verdict.interval.high

@@ -1,7 +1,7 @@
 """What every full screen has: where you are at the top, and the keys that work at the bottom."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -9,15 +9,13 @@ from textual.screen import Screen
 
 from handoff_tui.viewer.layout.lines import Line, joined, label, plain, width_of
 from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Navigator
 from handoff_tui.viewer.pages.marks import run_status
-from handoff_tui.viewer.session import Session
-from handoff_tui.viewer.widgets.bars import Bar, Part
+from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.widgets.bars import Bar, BarItem
+from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.pane import Pane
-from handoff_tui.viewer.widgets.reader import Reader
 from handoff_tui.viewer.widgets.rows import Rows
-
-if TYPE_CHECKING:
-    from handoff_tui.viewer.app import Viewer
 
 # Where these stand among a screen's own keys at the bottom. Keys that do not fit go from the right, except "back".
 _ORDER = {"app.loss(1)": -1, "app.search": 1, "back": 2}
@@ -43,13 +41,13 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
     ]
     ALLOW_IN_MAXIMIZED_VIEW = "#place, #keys"
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         super().__init__()
         self.session = session
 
     @property
-    def viewer(self) -> "Viewer":
-        return cast("Viewer", self.app)
+    def viewer(self) -> Navigator:
+        return cast(Navigator, self.app)
 
     def panes(self) -> ComposeResult:
         raise NotImplementedError
@@ -68,8 +66,8 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
     def text(self) -> str:
         """What is copied, or opened in a pager. Called in a thread."""
         pane = self.focused
-        if isinstance(pane, Reader):
-            return "\n".join(plain(pane.block.line(y)).rstrip() for y in range(pane.block.height))
+        if isinstance(pane, PagePane):
+            return "\n".join(plain(pane.shown.line(y)).rstrip() for y in range(pane.shown.height))
         return pane.as_text() if isinstance(pane, Rows) else ""
 
     def run_name(self, run_id: str) -> str:
@@ -105,22 +103,24 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
         run = self.session.find(position.run_id) if position else None
         return run_status(run.info) if run else []
 
-    def _place(self, width: int) -> tuple[list[Part], Part]:
+    def _place(self, width: int) -> tuple[list[BarItem], BarItem]:
         crumbs = [[label(crumb, "", 40)] for crumb in self.crumbs()]
         way = joined([[("handoff-trace", "accent bold")], *crumbs], (" › ", "muted"))
         status = joined([self.viewer.activity(), self.status()])
         if width_of(way) + width_of(status) >= width and crumbs:
             way = way[2:]
-        return [Part(way, "back")], Part([(" ", ""), *status])
+        return [BarItem(way, "back")], BarItem([(" ", ""), *status])
 
-    def _keys(self, width: int) -> tuple[list[Part], Part]:
+    def _keys(self, width: int) -> tuple[list[BarItem], BarItem]:
         shown: dict[str, Binding] = {}
         for active in self.active_bindings.values():
             if active.binding.show:
                 shown.setdefault(active.binding.action, active.binding)
-        help = Part([("? ", "accent bold"), ("help  ", "muted"), ("q ", "accent bold"), ("quit", "muted")], "app.help")
+        help = BarItem(
+            [("? ", "accent bold"), ("help  ", "muted"), ("q ", "accent bold"), ("quit", "muted")], "app.help"
+        )
         parts = {
-            action: Part(
+            action: BarItem(
                 [(f"{self.app.get_key_display(binding)} ", "accent bold"), (f"{binding.description}  ", "")],
                 f"app.simulate_key({binding.key!r})",
             )

@@ -1,7 +1,7 @@
 """Two runs against each other."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -14,37 +14,34 @@ from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages import run_list
-from handoff_tui.viewer.pages.comparison import PairRow, pair_cells, pair_columns, pair_rows, totals_block
+from handoff_tui.viewer.pages.comparison import PairRow, pair_cells, pair_columns, pair_rows, totals_layout
 from handoff_tui.viewer.pages.run_list import RunRow
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.pair import PairScreen
-from handoff_tui.viewer.session import Session
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
-if TYPE_CHECKING:
-    from handoff_tui.viewer.app import Viewer
 
-
-def choose_and_compare(viewer: "Viewer", run_id: str) -> None:
+def choose_and_compare(origin: ViewerScreen, run_id: str) -> None:
     """Ask for the other run, unless there is only one. The older of the two is the baseline."""
-    session = viewer.session
+    session = origin.session
     runs = session.runs or {}
     others = [run for run in runs.values() if run.info.id != run_id]
 
     def compare(other: str | None) -> None:
         if other:
             baseline, candidate = (each for each in runs if each in (run_id, other))
-            viewer.push_screen(CompareScreen(session, baseline, candidate))
+            origin.app.push_screen(CompareScreen(session, baseline, candidate))
 
     if not others or run_id not in runs:
-        viewer.say("There is no other run to compare this one with.")
+        origin.viewer.say("There is no other run to compare this one with.")
     elif len(others) == 1:
         compare(others[0].info.id)
     else:
-        rows = run_list.arranged(others, session.glances, "", run_list.STARTED, True)
-        viewer.push_screen(_RunPicker(f"Compare {runs[run_id].info.name} with", rows), compare)
+        rows = run_list.arranged(others, session.figures, "", run_list.STARTED, True)
+        origin.app.push_screen(_RunPicker(f"Compare {runs[run_id].info.name} with", rows), compare)
 
 
 class _RunPicker(ModalScreen[str]):
@@ -74,13 +71,13 @@ class CompareScreen(ViewerScreen):
     ]
     AUTO_FOCUS = "#pairs"
 
-    def __init__(self, session: Session, baseline: str, candidate: str) -> None:
+    def __init__(self, session: ViewerSession, baseline: str, candidate: str) -> None:
         super().__init__(session)
         self._baseline, self._candidate = baseline, candidate
         self.pairs: Rows[PairRow] = Rows(
             "Tasks", id="pairs", key=lambda row: (row.candidate.trace_id, row.flip and row.flip.field)
         )
-        self._totals = Reader("Totals", id="both")
+        self._totals = PagePane("Totals", id="both")
         self._reading = Background(self)
 
     def panes(self) -> ComposeResult:
@@ -118,7 +115,7 @@ class CompareScreen(ViewerScreen):
             self.app.push_screen(PairScreen(self.session, row.candidate.label, sides))
 
     def _show(self, comparison: Comparison, rows: list[PairRow], columns: list[Column]) -> None:
-        self._totals.show(lambda width: totals_block(comparison, width), keep_place=True)
+        self._totals.show(lambda width: totals_layout(comparison, width), keep_place=True)
         self.pairs.show(rows, columns, pair_cells, lambda width: paragraph("These runs share no task.", width, "muted"))
         self.pairs.retitle("Tasks", counted(len(comparison.flips), "flip"))
         self.repaint_bars()

@@ -11,14 +11,14 @@ from textual.containers import Container
 from handoff_trace.model.findings import Handoff, Hop
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.handoff import Passage, hop_block
+from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
 from handoff_tui.viewer.pages.marks import handoff_label, route_of
 from handoff_tui.viewer.pages.reasons import reasons, source_place
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Session
-from handoff_tui.viewer.widgets.bars import Bar, Part
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.widgets.bars import Bar, BarItem
+from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 
 _HOP_NAMES: dict[Hop, str] = {
@@ -36,7 +36,7 @@ class DiffScreen(ViewerScreen):
         Binding("t", "trace", "trace", tooltip="Show the handoff in its trace"),
         Binding("u", "unify", "unified", tooltip="Switch between side by side and unified"),
         Binding("v", "history", "history", tooltip="Follow the value through the steps"),
-        Binding("f", "fold", "Unfold or fold the equal stretches", show=False),
+        Binding("f", "collapse", "Expand or collapse the equal stretches", show=False),
         Binding("full_stop", "change(1)", "Go to the next change", show=False),
         Binding("comma", "change(-1)", "Go to the previous change", show=False),
         Binding("right_square_bracket", "handoff(1)", "Go to the trace's next handoff", show=False),
@@ -45,12 +45,12 @@ class DiffScreen(ViewerScreen):
     ]
     AUTO_FOCUS = "#diff"
 
-    def __init__(self, session: Session, passage: Passage) -> None:
+    def __init__(self, session: ViewerSession, shown: HandoffInTrace) -> None:
         super().__init__(session)
-        self.passage, self.hop = passage, passage.first_hop
-        self.diff, self._why = Reader(id="diff"), Reader("Why", id="why")
+        self.shown, self.hop = shown, shown.first_hop
+        self.diff, self._why = PagePane(id="diff"), PagePane("Why", id="why")
         self._handoffs: Rows[Handoff] = Rows("Handoffs of this trace", id="handoffs", key=lambda handoff: handoff.id)
-        self._unified, self._folded = False, True
+        self._unified, self._collapsed = False, True
 
     def panes(self) -> ComposeResult:
         yield Bar(self._hops, id="hops")
@@ -58,28 +58,28 @@ class DiffScreen(ViewerScreen):
 
     def on_mount(self) -> None:
         self._unified = self.app.size.width < 70
-        self.show(self.passage)
+        self.show(self.shown)
 
-    def show(self, passage: Passage) -> None:
-        self.passage, self.hop = passage, passage.first_hop
-        self._why.show(lambda width: reasons(passage, width))
-        self._handoffs.show(passage.analysis.handoffs, (), lambda handoff: [handoff_label(handoff)])
-        self._handoffs.go_to(lambda handoff: handoff is passage.handoff)
+    def show(self, shown: HandoffInTrace) -> None:
+        self.shown, self.hop = shown, shown.first_hop
+        self._why.show(lambda width: reasons(shown, width))
+        self._handoffs.show(shown.analysis.handoffs, (), lambda handoff: [handoff_label(handoff)])
+        self._handoffs.go_to(lambda handoff: handoff is shown.handoff)
         self._draw()
 
     def crumbs(self) -> Sequence[str]:
-        trace = self.passage.analysis.trace
-        return [self.run_name(trace.run_id), trace.task or trace.root.name, route_of(self.passage.handoff)]
+        trace = self.shown.analysis.trace
+        return [self.run_name(trace.run_id), trace.task or trace.root.name, route_of(self.shown.handoff)]
 
     def position(self) -> Position:
-        trace = self.passage.analysis.trace
-        return Position(trace.run_id, trace.id, self.passage.handoff.id)
+        trace = self.shown.analysis.trace
+        return Position(trace.run_id, trace.id, self.shown.handoff.id)
 
     def text(self) -> str:
-        return self.passage.text(self.hop) if self.diff.has_focus else super().text()
+        return self.shown.text(self.hop) if self.diff.has_focus else super().text()
 
     def action_hop(self, by: int) -> None:
-        hops = self.passage.hops
+        hops = self.shown.hops
         self.action_go_to_hop(hops[(hops.index(self.hop) + by) % len(hops)])
 
     def action_go_to_hop(self, hop: Hop) -> None:
@@ -90,8 +90,8 @@ class DiffScreen(ViewerScreen):
         self._unified = not self._unified
         self._draw()
 
-    def action_fold(self) -> None:
-        self._folded = not self._folded
+    def action_collapse(self) -> None:
+        self._collapsed = not self._collapsed
         self._draw()
 
     def action_change(self, direction: int) -> None:
@@ -99,24 +99,24 @@ class DiffScreen(ViewerScreen):
             self.viewer.say(f"No {'later' if direction > 0 else 'earlier'} change at this hop.")
 
     def action_handoff(self, by: int) -> None:
-        handoffs = self.passage.analysis.handoffs
-        self.show(Passage(self.passage.analysis, handoffs[(self._place_in_trace() + by) % len(handoffs)]))
+        handoffs = self.shown.analysis.handoffs
+        self.show(HandoffInTrace(self.shown.analysis, handoffs[(self._place_in_trace() + by) % len(handoffs)]))
 
     def action_trace(self) -> None:
-        trace = self.passage.analysis.trace
-        self.viewer.open_trace(trace.run_id, trace.id, self.passage.handoff.id)
+        trace = self.shown.analysis.trace
+        self.viewer.open_trace(trace.run_id, trace.id, self.shown.handoff.id)
 
     def action_history(self) -> None:
-        trace = self.passage.analysis.trace
-        self.viewer.open_history(trace.run_id, trace.id, self.passage.handoff.key)
+        trace = self.shown.analysis.trace
+        self.viewer.open_history(trace.run_id, trace.id, self.shown.handoff.key)
 
     def action_replay(self) -> None:
         from handoff_tui.viewer.screens.replay import ReplayScreen
 
-        self.app.push_screen(ReplayScreen(self.session, self.passage))
+        self.app.push_screen(ReplayScreen(self.session, self.shown))
 
     def action_source(self) -> None:
-        handoff = self.passage.handoff
+        handoff = self.shown.handoff
         source = next((finding.source for finding in handoff.findings if finding.source), handoff.source)
         if place := source and source_place(source):
             self.viewer.edit(*place)
@@ -125,26 +125,26 @@ class DiffScreen(ViewerScreen):
 
     @on(Rows.Moved)
     def _handoff_picked(self) -> None:
-        if (handoff := self._handoffs.item) and handoff is not self.passage.handoff:
-            self.show(Passage(self.passage.analysis, handoff))
+        if (handoff := self._handoffs.item) and handoff is not self.shown.handoff:
+            self.show(HandoffInTrace(self.shown.analysis, handoff))
 
     def _place_in_trace(self) -> int:
-        return [handoff.id for handoff in self.passage.analysis.handoffs].index(self.passage.handoff.id)
+        return [handoff.id for handoff in self.shown.analysis.handoffs].index(self.shown.handoff.id)
 
     def _draw(self) -> None:
-        passage, hop, unified, folded = self.passage, self.hop, self._unified, self._folded
-        handoff = passage.handoff
+        shown, hop, unified, collapsed = self.shown, self.hop, self._unified, self._collapsed
+        handoff = shown.handoff
         title = " · ".join(filter(None, [route_of(handoff), handoff.key, "inferred" if handoff.inferred else ""]))
-        place = f"handoff {self._place_in_trace() + 1} of {len(passage.analysis.handoffs):,}"
-        self.diff.show(lambda width: hop_block(passage, hop, Sides(width, unified, folded)), title, place)
+        place = f"handoff {self._place_in_trace() + 1} of {len(shown.analysis.handoffs):,}"
+        self.diff.show(lambda width: hop_layout(shown, hop, Sides(width, unified, collapsed)), title, place)
         self.repaint_bars()
 
-    def _hops(self, width: int) -> tuple[list[Part], Part]:
+    def _hops(self, width: int) -> tuple[list[BarItem], BarItem]:
         parts = []
-        for hop in self.passage.hops:
-            here = [finding.is_loss for finding in self.passage.handoff.findings if finding.hop == hop]
+        for hop in self.shown.hops:
+            here = [finding.is_loss for finding in self.shown.handoff.findings if finding.hop == hop]
             mark, role = ("✗ ", "loss") if any(here) else ("· ", "note") if here else ("", "muted")
             name = f"{mark}{_HOP_NAMES[hop]}"
             line: Line = [(f"[{name}]", "chosen") if hop == self.hop else (f" {name} ", role), ("  ", "")]
-            parts.append(Part(line, f"go_to_hop({hop!r})"))
-        return parts, Part([])
+            parts.append(BarItem(line, f"go_to_hop({hop!r})"))
+        return parts, BarItem([])

@@ -6,11 +6,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
-from handoff_tui.viewer.keymap import SECTIONS, keys_of
-from handoff_tui.viewer.layout.blocks import Block, Stack, heading, spaced
+from handoff_tui.viewer.layout.stacking import Layout, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import hanging
-from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.widgets.page_pane import PagePane
 
 _MARKS = (
     ("✗", "A loss, or a wrong answer"),
@@ -26,23 +24,22 @@ _MARKS = (
 class HelpScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss", "Close")]
 
-    def __init__(self, about: type[ViewerScreen]) -> None:
+    def __init__(self, sections: list[tuple[str, list[tuple[str, str]]]]) -> None:
         super().__init__(classes="dialog")
-        self._about = about
+        self._sections = sections
 
     def compose(self) -> ComposeResult:
-        yield Reader(id="help")
+        yield PagePane(id="help")
 
     def on_mount(self) -> None:
-        reader = self.query_one(Reader)
+        reader = self.query_one(PagePane)
         reader.retitle("Help", "↑↓ scroll · esc closes")
         reader.show(self._page)
 
-    def _page(self, width: int) -> Block:
-        def section(title: str, rows: list[tuple[str, str]]) -> Block:
+    def _page(self, width: int) -> Layout:
+        def section(title: str, rows: list[tuple[str, str]]) -> Layout:
             lines = (hanging([(f"{keys:<18}", "accent bold")], [(what, "")], width) for keys, what in rows)
             return Stack([heading([(title, "bold")], width), *lines])
 
-        here = sorted(SECTIONS, key=lambda each: (not issubclass(self._about, each[1]), ViewerScreen in each[1]))
-        blocks = [section(title, [(" ".join(keys), what) for keys, what in keys_of(of)]) for title, _, of in here]
-        return spaced([*blocks[:2], section("Marks", list(_MARKS)), *blocks[2:]])
+        layouts = [section(title, rows) for title, rows in self._sections]
+        return spaced([*layouts[:2], section("Marks", list(_MARKS)), *layouts[2:]])

@@ -14,11 +14,11 @@ from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.history import history_block
+from handoff_tui.viewer.pages.history import history_layout
 from handoff_tui.viewer.pages.values import spelled
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Session
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 
 _COLUMNS = (Column("value", 30, least=10), Column("kind", 6), Column("changes", 7, right=True))
@@ -34,11 +34,11 @@ class _History:
 class HistoryScreen(ViewerScreen):
     AUTO_FOCUS = "#values"
 
-    def __init__(self, session: Session, run_id: str, trace_id: str, key: str | None) -> None:
+    def __init__(self, session: ViewerSession, run_id: str, trace_id: str, key: str | None) -> None:
         super().__init__(session)
         self._run_id, self._trace_id, self._key = run_id, trace_id, key
         self.values: Rows[_History] = Rows("Values", id="values", key=lambda history: history.value)
-        self._steps = Reader(id="steps")
+        self._steps = PagePane(id="steps")
         self._reading = Background(self)
         self._trace_name = "…"
 
@@ -82,7 +82,7 @@ class HistoryScreen(ViewerScreen):
 
     def _describe(self, *, keep_place: bool = False) -> None:
         if history := self.values.item:
-            page, title = partial(history_block, history.moments), f"{history.value.name}, step by step"
+            page, title = partial(history_layout, history.moments), f"{history.value.name}, step by step"
             self._steps.show(page, title, keep_place=keep_place, at_top=True)
 
 

@@ -11,14 +11,14 @@ from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.tree import Branch, branches
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.trace_view import TraceView
 
 
 class PairScreen(ViewerScreen):
     AUTO_FOCUS = "#tree"
 
-    def __init__(self, session: Session, task: str, sides: tuple[Position, Position]) -> None:
+    def __init__(self, session: ViewerSession, task: str, sides: tuple[Position, Position]) -> None:
         super().__init__(session)
         self._task_name, self._sides = task, sides
         self.views = [TraceView(self._title(side.run_id)) for side in sides]
@@ -41,7 +41,7 @@ class PairScreen(ViewerScreen):
 
     @on(TraceView.HandoffChosen)
     def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
-        self.viewer.show_diff(message.passage)
+        self.viewer.show_diff(message.shown)
 
     @property
     def _side(self) -> int:

@@ -9,14 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.blocks import Page
+from handoff_tui.viewer.layout.stacking import Page
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.handoff import Passage
+from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.pages.marks import route_of
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Session
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.widgets.page_pane import PagePane
 
 if TYPE_CHECKING:
     from handoff_runners.recall import Recall
@@ -31,10 +31,10 @@ class ReplayScreen(ViewerScreen):
     ]
     AUTO_FOCUS = "#replies"
 
-    def __init__(self, session: Session, passage: Passage) -> None:
+    def __init__(self, session: ViewerSession, shown: HandoffInTrace) -> None:
         super().__init__(session)
-        self._passage = passage
-        self._replies = Reader("The call again, with the lost text put back", id="replies")
+        self._shown = shown
+        self._replies = PagePane("The call again, with the lost text put back", id="replies")
         self._model = Input(placeholder="A model on the same server; empty for the recorded one", id="model")
         self._sending = Background(self, self._failed, networked=True)
 
@@ -46,11 +46,11 @@ class ReplayScreen(ViewerScreen):
         self.action_send()
 
     def crumbs(self) -> Sequence[str]:
-        return [self.run_name(self._passage.analysis.trace.run_id), route_of(self._passage.handoff), "replay"]
+        return [self.run_name(self._shown.analysis.trace.run_id), route_of(self._shown.handoff), "replay"]
 
     def position(self) -> Position:
-        trace = self._passage.analysis.trace
-        return Position(trace.run_id, trace.id, self._passage.handoff.id)
+        trace = self._shown.analysis.trace
+        return Position(trace.run_id, trace.id, self._shown.handoff.id)
 
     def action_choose_model(self) -> None:
         self._model.display = True
@@ -67,7 +67,7 @@ class ReplayScreen(ViewerScreen):
     def _plan(self) -> "Recall":
         from handoff_runners.recall import plan_recall
 
-        return plan_recall(self._passage.analysis, self._passage.handoff)
+        return plan_recall(self._shown.analysis, self._shown.handoff)
 
     def _send(self, recall: "Recall") -> None:
         from handoff_runners.recall import send_recall

@@ -14,18 +14,18 @@ from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.summary import RunSummary
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.blocks import Block
 from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.stacking import Layout
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.grades import outcome_block
+from handoff_tui.viewer.pages.grades import outcome_layout
 from handoff_tui.viewer.pages.overview import no_losses, no_payloads, overview, totals
 from handoff_tui.viewer.pages.run_tables import FindingRow, Picked, TaskGrid, finding_rows
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Glance, Session
-from handoff_tui.viewer.widgets.bars import Bar, Part
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.session import RunFigures, ViewerSession
+from handoff_tui.viewer.widgets.bars import Bar, BarItem
+from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
@@ -34,7 +34,7 @@ from handoff_tui.wording import counted
 class _Loaded:
     summary: RunSummary
     totals: Line
-    glance: Glance
+    figures: RunFigures
     verdicts: list[ArmVerdict]
     findings: tuple[list[FindingRow], list[Column]]
     grid: TaskGrid
@@ -49,20 +49,22 @@ class RunScreen(ViewerScreen):
     ]
     AUTO_FOCUS = "#tasks"
 
-    def __init__(self, session: Session, run_id: str) -> None:
+    def __init__(self, session: ViewerSession, run_id: str) -> None:
         super().__init__(session)
         self.run_id = run_id
         self.findings: Rows[FindingRow] = Rows("Findings", id="findings", key=lambda row: fault_key(row.group.first))
         self.tasks: Rows[Outcome] = Rows("Tasks", id="tasks", key=lambda outcome: outcome.trace_id)
-        self._overview = Reader("Pipeline", id="overview")
-        self._answers = Reader(id="answers")
+        self._overview = PagePane("Pipeline", id="overview")
+        self._answers = PagePane(id="answers")
         self._loading_run = Background(self)
         self._loaded: _Loaded | None = None
         self._version: Hashable = None
         self._only_trouble = False
 
     def panes(self) -> ComposeResult:
-        yield Bar(lambda _: ([Part(self._loaded.totals if self._loaded else self._waiting())], Part([])), id="totals")
+        yield Bar(
+            lambda _: ([BarItem(self._loaded.totals if self._loaded else self._waiting())], BarItem([])), id="totals"
+        )
         yield self.findings
         yield self._overview
         yield Container(self.tasks, self._answers, classes="split")
@@ -102,7 +104,7 @@ class RunScreen(ViewerScreen):
     @on(Rows.Moved, "#tasks")
     def _describe_task(self) -> None:
         if outcome := self.tasks.item:
-            self._answers.show(lambda width: outcome_block(outcome, width), outcome.label)
+            self._answers.show(lambda width: outcome_layout(outcome, width), outcome.label)
 
     def _show_progress(self) -> None:
         if self._loaded is None:
@@ -113,24 +115,24 @@ class RunScreen(ViewerScreen):
         return [(f"Reading the run: {done} so far. n finds the first loss without waiting.", "muted")]
 
     def _load(self) -> _Loaded:
-        summary, glance = self.session.read(self.session.run(self.run_id))
+        summary, figures = self.session.read(self.session.run(self.run_id))
         verdicts = self.session.verdicts(summary)
-        findings = finding_rows(glance.digest.groups, glance.traces, verdicts)
-        return _Loaded(summary, totals(summary), glance, verdicts, findings, TaskGrid(summary, glance.digest))
+        findings = finding_rows(figures.digest.groups, figures.traces, verdicts)
+        return _Loaded(summary, totals(summary), figures, verdicts, findings, TaskGrid(summary, figures.digest))
 
     def _show(self, loaded: _Loaded) -> None:
         self._loaded, summary, prices = loaded, loaded.summary, self.session.config.prices
 
-        def no_findings(width: int) -> Block:
+        def no_findings(width: int) -> Layout:
             if not summary.outcomes:
                 return paragraph("It has no traces yet.", width, "muted")
             if summary.has_payloads:
-                return no_losses(loaded.glance.digest.flow, width)
-            return paragraph(no_payloads(loaded.glance.payload_hint), width, "note")
+                return no_losses(loaded.figures.digest.flow, width)
+            return paragraph(no_payloads(loaded.figures.payload_hint), width, "note")
 
         self.findings.show(*loaded.findings, lambda row: row.cells, no_findings)
         self._overview.show(
-            lambda width: overview(summary, loaded.glance.digest.flow, loaded.verdicts, prices, width), keep_place=True
+            lambda width: overview(summary, loaded.figures.digest.flow, loaded.verdicts, prices, width), keep_place=True
         )
         self._list_tasks()
         self.repaint_bars()
@@ -139,7 +141,7 @@ class RunScreen(ViewerScreen):
         if self._loaded is None:
             return
         outcomes, grid = self._loaded.summary.outcomes, self._loaded.grid
-        shown = Picked(outcomes, self._loaded.glance.digest.wrong) if self._only_trouble else outcomes
+        shown = Picked(outcomes, self._loaded.figures.digest.wrong) if self._only_trouble else outcomes
         nothing = "None went wrong. Press f to list all." if outcomes else "None yet."
         self.tasks.show(shown, grid.columns, grid.cells, lambda width: paragraph(nothing, width, "muted"))
         self._describe_task()

@@ -10,17 +10,17 @@ from textual.widgets import Input
 
 from handoff_trace.errors import HandoffTraceError
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.blocks import Block
 from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.stacking import Layout
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages import run_list
-from handoff_tui.viewer.pages.handoff import Passage
+from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.pages.overview import preview
 from handoff_tui.viewer.pages.run_list import RunRow
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Glance, Run, Session
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.session import Run, RunFigures, ViewerSession
+from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
@@ -38,17 +38,17 @@ class RunsScreen(ViewerScreen):
     ]
     AUTO_FOCUS = "#runs"
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         super().__init__(session)
         self.runs: Rows[RunRow] = Rows("Runs", id="runs", key=lambda row: row.run.info.id)
-        self._preview = Reader(id="preview")
-        self._obstacle = Reader("The store", id="obstacle")
+        self._preview = PagePane(id="preview")
+        self._obstacle = PagePane("The store", id="obstacle")
         self._filter = Input(placeholder="name, pipeline, model, id, status or “losses”", id="filter")
         self._by, self._descending = run_list.STARTED, True
         # By whether it is for large runs: one of those takes minutes, and must not hold up the rest.
         self._lanes = {is_large: Background(self) for is_large in (False, True)}
         self._busy: set[bool] = set()
-        self._previewed: Glance | None = None
+        self._previewed: RunFigures | None = None
         self._problems: dict[str, str] = {}
 
     def panes(self) -> ComposeResult:
@@ -69,7 +69,7 @@ class RunsScreen(ViewerScreen):
 
     def list_runs(self) -> None:
         runs = list((self.session.runs or {}).values())
-        rows = run_list.arranged(runs, self.session.glances, self._filter.value, self._by, self._descending)
+        rows = run_list.arranged(runs, self.session.figures, self._filter.value, self._by, self._descending)
         self._obstacle.display = bool(problem := self.viewer.problem)
         if problem:
             self._obstacle.show(lambda width: paragraph(problem, width, "note"))
@@ -124,28 +124,28 @@ class RunsScreen(ViewerScreen):
         self.list_runs()
 
     def _describe(self, *, keep_place: bool = False) -> None:
-        if (row := self.runs.item) and not (row.glance and row.glance is self._previewed):
-            glance = self._previewed = row.glance
+        if (row := self.runs.item) and not (row.figures and row.figures is self._previewed):
+            figures = self._previewed = row.figures
             spans = counted(row.run.info.spans, "span")
             waiting = self._problems.get(row.run.info.id) or f"Reading {spans}… n finds the first loss without waiting."
             has_room = self.app.size.height >= _TALL
 
-            def page(width: int) -> Block:
-                if glance is None:
+            def page(width: int) -> Layout:
+                if figures is None:
                     return paragraph(waiting, width, "muted")
-                return preview(glance, self._short_loss(glance) if has_room else None, width)
+                return preview(figures, self._short_loss(figures) if has_room else None, width)
 
             self._preview.show(page, row.run.info.name, keep_place=keep_place, at_top=True)
         self._read_next()
 
-    def _short_loss(self, glance: Glance) -> Passage | None:
+    def _short_loss(self, figures: RunFigures) -> HandoffInTrace | None:
         """The run's first loss, if its diff is quick to make. Called in a thread."""
-        first = next((group.first for group in glance.digest.groups if group.first.is_loss), None)
+        first = next((group.first for group in figures.digest.groups if group.first.is_loss), None)
         if first is None or (first.produced_chars or 0) > _SHORT or not self.session.find(first.run_id):
             return None
         analysis = self.session.analysis(first.run_id, first.trace_id)
         handoff = analysis.handoff(first.handoff_id)
-        return Passage(analysis, handoff) if handoff else None
+        return HandoffInTrace(analysis, handoff) if handoff else None
 
     def _read_next(self) -> None:
         """Smallest first. Those out of view are left, unless the order or the filter rests on them."""
@@ -157,13 +157,13 @@ class RunsScreen(ViewerScreen):
             near = max(self.runs.cursor - self.app.size.height, 0)
             wanted = [row.run for row in self.runs.items[near : self.runs.cursor + self.app.size.height]]
         stale = [run for run in wanted if self._is_stale(run)]
-        for run in sorted(stale, key=lambda run: (run.info.id in self.session.glances, run.info.spans)):
+        for run in sorted(stale, key=lambda run: (run.info.id in self.session.figures, run.info.spans)):
             if run.is_large not in self._busy:
                 self._busy.add(run.is_large)
                 self._lanes[run.is_large].run(partial(self._read, run), partial(self._was_read, run))
 
     def _is_stale(self, run: Run) -> bool:
-        return run.info.id not in self._problems and self.session.current_glance(run) is None
+        return run.info.id not in self._problems and self.session.current_figures(run) is None
 
     def _read(self, run: Run) -> str | None:
         """Why the run cannot be read, if it cannot. Called in a thread."""
@@ -179,7 +179,7 @@ class RunsScreen(ViewerScreen):
             self._problems[run.info.id] = problem
         self.list_runs()
 
-    def _nothing(self, width: int) -> Block:
+    def _nothing(self, width: int) -> Layout:
         if self.viewer.problem and not self.session.runs:
             return paragraph("No run can be read just now. The viewer keeps trying.", width, "muted")
         if self.session.runs is None:

@@ -16,7 +16,7 @@ from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
@@ -31,7 +31,7 @@ class SearchScreen(ViewerScreen):
     ]
     AUTO_FOCUS = "Input"
 
-    def __init__(self, session: Session, run_id: str | None) -> None:
+    def __init__(self, session: ViewerSession, run_id: str | None) -> None:
         super().__init__(session)
         self.hits: Rows[Hit] = Rows("Matches", id="hits", key=lambda hit: (hit.trace_id, hit.span_id))
         self._field = Input(placeholder="Text to find in prompts, replies and payloads")

@@ -13,7 +13,7 @@ from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.tree import Branch, branches
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Session
+from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.trace_view import TraceView
 
 
@@ -24,7 +24,12 @@ class TraceScreen(ViewerScreen):
     AUTO_FOCUS = "#tree"
 
     def __init__(
-        self, session: Session, run_id: str, trace_id: str, at: str | None = None, sought: re.Pattern[str] | None = None
+        self,
+        session: ViewerSession,
+        run_id: str,
+        trace_id: str,
+        at: str | None = None,
+        sought: re.Pattern[str] | None = None,
     ) -> None:
         """`at` is the id of the span or handoff to start on."""
         super().__init__(session)
@@ -61,7 +66,7 @@ class TraceScreen(ViewerScreen):
 
     @on(TraceView.HandoffChosen)
     def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
-        self.viewer.show_diff(message.passage)
+        self.viewer.show_diff(message.shown)
 
     def _load(self) -> tuple[Analysis, list[Branch]]:
         analysis = self.session.analysis(self.run_id, self.trace_id)

@@ -11,7 +11,7 @@ from handoff_tui.viewer.layout.lines import Line, fit, width_of
 from handoff_tui.viewer.theme import paint
 
 
-class Part(NamedTuple):
+class BarItem(NamedTuple):
     line: Line
     # What a click on it runs.
     action: str = ""
@@ -20,7 +20,7 @@ class Part(NamedTuple):
 class Bar(Widget):
     """Parts from the left, and a line at the right edge. The content is asked for at each paint, with the width."""
 
-    def __init__(self, content: Callable[[int], tuple[Sequence[Part], Part]], *, id: str) -> None:
+    def __init__(self, content: Callable[[int], tuple[Sequence[BarItem], BarItem]], *, id: str) -> None:
         super().__init__(id=id)
         self._content = content
 
@@ -35,6 +35,6 @@ class Bar(Widget):
         parts, clicked = self._content(self.size.width)
         if offset.x < self.size.width - width_of(clicked.line):
             edge = 0
-            clicked = next((part for part in parts if offset.x < (edge := edge + width_of(part.line))), Part([]))
+            clicked = next((part for part in parts if offset.x < (edge := edge + width_of(part.line))), BarItem([]))
         if clicked.action:
             await self.screen.run_action(clicked.action)

@@ -11,9 +11,9 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
-from handoff_tui.viewer.layout.blocks import Block, Fixed, Page
 from handoff_tui.viewer.layout.columns import GUTTER, Column, row, share_width, titles
 from handoff_tui.viewer.layout.lines import Line, fit, plain
+from handoff_tui.viewer.layout.stacking import Fixed, Layout, Page
 from handoff_tui.viewer.widgets.pane import Pane
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class Rows(Pane, Generic[T]):
         self._widths: list[int] = []
         self._lines: LRUCache[int, Line] = LRUCache(256)
         self._empty: Page | None = None
-        self._empty_block: Block = Fixed()
+        self._empty_layout: Layout = Fixed()
 
     @property
     def item(self) -> T | None:
@@ -131,7 +131,7 @@ class Rows(Pane, Generic[T]):
     def render_line(self, y: int) -> Strip:
         if not self.items:
             y += self.scroll_offset.y
-            return self.painted(self._empty_block.line(y) if y < self._empty_block.height else [])
+            return self.painted(self._empty_layout.line(y) if y < self._empty_layout.height else [])
         if y < self._header:
             return self.painted([(" " * _MARKER, ""), *row(self._columns, self._widths, titles(self._columns))])
         place = self.scroll_offset.y + y - self._header
@@ -155,8 +155,8 @@ class Rows(Pane, Generic[T]):
     def _measure(self) -> None:
         self._lines.clear()
         self._widths = share_width(self._columns, self.text_width - _MARKER)
-        self._empty_block = self._empty(self.text_width) if self._empty and not self.items else Fixed()
-        self.virtual_size = Size(0, len(self.items) + self._header if self.items else self._empty_block.height)
+        self._empty_layout = self._empty(self.text_width) if self._empty and not self.items else Fixed()
+        self.virtual_size = Size(0, len(self.items) + self._header if self.items else self._empty_layout.height)
         self.refresh()
 
     def _reveal(self) -> None:

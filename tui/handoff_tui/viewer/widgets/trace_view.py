@@ -10,16 +10,16 @@ from textual.containers import Container
 from textual.message import Message
 
 from handoff_trace.model.findings import Analysis
-from handoff_tui.viewer.layout.blocks import Block, spaced
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line
-from handoff_tui.viewer.pages.handoff import Passage, hop_block
+from handoff_tui.viewer.layout.stacking import Layout, spaced
+from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
 from handoff_tui.viewer.pages.marks import route_of
 from handoff_tui.viewer.pages.reasons import reasons
 from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.span import raw_block, raw_text, span_block, span_text
-from handoff_tui.viewer.pages.tree import Branch, branch_costs, branch_label, unfolded
-from handoff_tui.viewer.widgets.reader import Reader
+from handoff_tui.viewer.pages.span import raw_layout, raw_text, span_layout, span_text
+from handoff_tui.viewer.pages.tree import Branch, branch_costs, branch_label, visible_rows
+from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
@@ -30,26 +30,26 @@ _SIDE_BY_SIDE = 70
 
 class TraceView(Container):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "fold", "fold", tooltip="Fold or unfold the span"),
-        Binding("left,h", "fold(True)", "Fold the span, or go to its parent", show=False),
-        Binding("right,l", "fold(False)", "Unfold the span", show=False),
+        Binding("space", "collapse", "collapse", tooltip="Collapse or expand the span"),
+        Binding("left,h", "collapse(True)", "Collapse the span, or go to its parent", show=False),
+        Binding("right,l", "collapse(False)", "Expand the span", show=False),
         Binding("a", "raw", "attributes", tooltip="Show or hide the span's raw attributes"),
     ]
 
     class HandoffChosen(Message):
-        def __init__(self, passage: Passage) -> None:
+        def __init__(self, shown: HandoffInTrace) -> None:
             super().__init__()
-            self.passage = passage
+            self.shown = shown
 
     def __init__(self, title: str = "Spans") -> None:
         super().__init__(classes="split")
         self.analysis: Analysis | None = None
         self.spans: Rows[Branch] = Rows(title, id="tree", key=lambda branch: branch.id)
-        self.detail = Reader(id="detail")
+        self.detail = PagePane(id="detail")
         self.sought: re.Pattern[str] | None = None
         self._title = title
         self._branches: list[Branch] = []
-        self._folded: set[str] = set()
+        self._collapsed: set[str] = set()
         self._live = self._raw = False
         self._columns: list[Column] = []
 
@@ -60,7 +60,9 @@ class TraceView(Container):
     def show(self, analysis: Analysis, branches: list[Branch], *, live: bool) -> None:
         is_update, nodes = self.analysis is not None, analysis.trace.nodes
         self.analysis, self._branches, self._live = analysis, branches, live
-        names = [branch_label(branch, folded=False, live=live) for branch in branches[:_MEASURED] if not branch.handoff]
+        names = [
+            branch_label(branch, collapsed=False, live=live) for branch in branches[:_MEASURED] if not branch.handoff
+        ]
         self._columns = [
             Column("span", min(widest("span", names), 72), least=24),
             Column("tokens", 7 if analysis.trace.calls else 0, right=True, optional=2),
@@ -78,13 +80,13 @@ class TraceView(Container):
             return ""
         if branch.node and (self._raw or not branch.handoff):
             return raw_text(branch.node.span) if self._raw else span_text(branch.node)
-        return Passage(self.analysis, branch.handoff).text("received") if branch.handoff else ""
+        return HandoffInTrace(self.analysis, branch.handoff).text("received") if branch.handoff else ""
 
-    def action_fold(self, shut: bool | None = None) -> None:
+    def action_collapse(self, shut: bool | None = None) -> None:
         if (branch := self.spans.item) is None:
             return
-        if branch.has_children and shut != (branch.id in self._folded):
-            self._folded ^= {branch.id}
+        if branch.has_children and shut != (branch.id in self._collapsed):
+            self._collapsed ^= {branch.id}
             self._list()
         elif shut:
             self.spans.go_to(lambda other: other.id == branch.parent)
@@ -100,15 +102,15 @@ class TraceView(Container):
     @on(Rows.Chosen)
     def _chosen(self) -> None:
         if (branch := self.spans.item) and branch.handoff and self.analysis:
-            self.post_message(self.HandoffChosen(Passage(self.analysis, branch.handoff)))
+            self.post_message(self.HandoffChosen(HandoffInTrace(self.analysis, branch.handoff)))
         else:
             self.detail.focus()
 
     def _list(self) -> None:
-        self.spans.show(list(unfolded(self._branches, self._folded)), self._columns, self._cells)
+        self.spans.show(list(visible_rows(self._branches, self._collapsed)), self._columns, self._cells)
 
     def _cells(self, branch: Branch) -> list[Line]:
-        name = branch_label(branch, folded=branch.id in self._folded, live=self._live)
+        name = branch_label(branch, collapsed=branch.id in self._collapsed, live=self._live)
         return [name] if branch.handoff else [name, *branch_costs(branch, self.spans.width_of_column(3))]
 
     def _describe(self, *, keep_place: bool = False) -> None:
@@ -116,13 +118,13 @@ class TraceView(Container):
         if branch is None or analysis is None:
             return
 
-        def page(width: int) -> Block:
+        def page(width: int) -> Layout:
             if branch.handoff and not (raw and branch.node):
-                passage = Passage(analysis, branch.handoff)
-                sides = Sides(width, unified=width < _SIDE_BY_SIDE, folded=False)
-                return spaced([reasons(passage, width), hop_block(passage, passage.first_hop, sides)])
+                shown = HandoffInTrace(analysis, branch.handoff)
+                sides = Sides(width, unified=width < _SIDE_BY_SIDE, collapsed=False)
+                return spaced([reasons(shown, width), hop_layout(shown, shown.first_hop, sides)])
             assert branch.node
-            return raw_block(branch.node.span, width) if raw else span_block(analysis, branch, width, live=live)
+            return raw_layout(branch.node.span, width) if raw else span_layout(analysis, branch, width, live=live)
 
         name = route_of(branch.handoff) if branch.handoff else branch.node.name if branch.node else ""
         titles = f"{name} · raw" if raw and branch.node else name, "enter opens the diff" if branch.handoff else ""

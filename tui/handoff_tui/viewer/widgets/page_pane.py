@@ -6,17 +6,17 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.blocks import Block, Fixed, Page
 from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.stacking import Fixed, Layout, Page
 from handoff_tui.viewer.widgets.pane import Pane
 
 _LINES_ABOVE = 3
 
 
-class Reader(Pane):
+class PagePane(Pane):
     def __init__(self, title: str = "", *, id: str) -> None:
         super().__init__(title, id=id)
-        self.block: Block = Fixed()
+        self.shown: Layout = Fixed()
         self._page: Page | None = None
         self._titles: tuple[str, ...] = ()
         self._laid_out_for = 0
@@ -45,7 +45,7 @@ class Reader(Pane):
         """Go to the next or the previous stop; False if there is none."""
         top = self.scroll_offset.y
         here = self._stop if top <= self._stop < top + self.size.height else top
-        stops = [y for y in self.block.stops() if (y - here) * direction > 0]
+        stops = [y for y in self.shown.stops() if (y - here) * direction > 0]
         if stops:
             self._stop = stops[0 if direction > 0 else -1]
             self.scroll_to(y=self._stop - _LINES_ABOVE, animate=False)
@@ -57,7 +57,7 @@ class Reader(Pane):
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
-        line = self.block.line(y) if y < self.block.height else []
+        line = self.shown.line(y) if y < self.shown.height else []
         return self.painted(_highlighted(line, self._sought) if self._sought else line)
 
     def _lay_out(self) -> None:
@@ -66,20 +66,20 @@ class Reader(Pane):
             return
         self._laid_out_for = width
 
-        def work() -> tuple[Block, int]:
-            block = page(width)
-            found = block.find(sought) if sought else None
+        def work() -> tuple[Layout, int]:
+            layout = page(width)
+            found = layout.find(sought) if sought else None
             if found is None:
-                found = 0 if self._at_top else next(block.stops(), 0)
-            return block, found
+                found = 0 if self._at_top else next(layout.stops(), 0)
+            return layout, found
 
         self._layouts.run(work, lambda result: self._place(page, titles, *result))
 
-    def _place(self, page: Page, titles: tuple[str, ...], block: Block, first: int) -> None:
+    def _place(self, page: Page, titles: tuple[str, ...], layout: Layout, first: int) -> None:
         if titles:
             self.retitle(*titles)
-        self.block = block
-        self.virtual_size = Size(0, block.height)
+        self.shown = layout
+        self.virtual_size = Size(0, layout.height)
         if self._is_new:
             self._is_new = page is not self._page
             self._stop = first

@@ -1,4 +1,4 @@
-"""Blocks of lines. A block knows its height at once and builds a line only when it is shown."""
+"""Lines laid out for a width. A layout knows its height at once and builds a line only when it is shown."""
 
 import re
 from bisect import bisect_right
@@ -9,7 +9,7 @@ from typing import Protocol
 from handoff_tui.viewer.layout.lines import Line, fit, plain, width_of
 
 
-class Block(Protocol):
+class Layout(Protocol):
     height: int
 
     def line(self, y: int) -> Line: ...
@@ -22,7 +22,7 @@ class Block(Protocol):
 
 
 # Lays its content out for a width.
-Page = Callable[[int], Block]
+Page = Callable[[int], Layout]
 
 
 class Fixed:
@@ -46,29 +46,29 @@ GAP = Fixed([])
 
 
 class Stack:
-    def __init__(self, blocks: Iterable[Block]) -> None:
-        self._blocks = [block for block in blocks if block.height]
-        self._tops = list(accumulate((block.height for block in self._blocks), initial=0))
+    def __init__(self, layouts: Iterable[Layout]) -> None:
+        self._layouts = [layout for layout in layouts if layout.height]
+        self._tops = list(accumulate((layout.height for layout in self._layouts), initial=0))
         self.height = self._tops.pop()
 
     def line(self, y: int) -> Line:
         place = bisect_right(self._tops, y) - 1
-        return self._blocks[place].line(y - self._tops[place])
+        return self._layouts[place].line(y - self._tops[place])
 
     def stops(self) -> Iterator[int]:
-        return (top + y for top, block in zip(self._tops, self._blocks, strict=True) for y in block.stops())
+        return (top + y for top, layout in zip(self._tops, self._layouts, strict=True) for y in layout.stops())
 
     def find(self, pattern: re.Pattern[str]) -> int | None:
-        for top, block in zip(self._tops, self._blocks, strict=True):
-            if (y := block.find(pattern)) is not None:
+        for top, layout in zip(self._tops, self._layouts, strict=True):
+            if (y := layout.find(pattern)) is not None:
                 return top + y
         return None
 
 
 class Beside:
-    """Two blocks with a rule between them."""
+    """Two layouts with a rule between them."""
 
-    def __init__(self, left: Block, right: Block, left_width: int) -> None:
+    def __init__(self, left: Layout, right: Layout, left_width: int) -> None:
         self._left, self._right, self._width = left, right, left_width
         self.height = max(left.height, right.height)
 
@@ -85,28 +85,28 @@ class Beside:
 
 
 class Margin:
-    """A block behind a prefix: `first` on its first line, and `rest`, or else spaces, on the others."""
+    """A layout behind a prefix: `first` on its first line, and `rest`, or else spaces, on the others."""
 
-    def __init__(self, block: Block, first: Line, rest: Line | None = None, *, stop: bool = False) -> None:
-        self._block, self._first, self._rest, self._stop = block, first, rest, stop
-        self.height = block.height
+    def __init__(self, layout: Layout, first: Line, rest: Line | None = None, *, stop: bool = False) -> None:
+        self._layout, self._first, self._rest, self._stop = layout, first, rest, stop
+        self.height = layout.height
 
     def line(self, y: int) -> Line:
         prefix = self._first if y == 0 else self._rest or [(" " * width_of(self._first), "")]
-        return [*prefix, *self._block.line(y)]
+        return [*prefix, *self._layout.line(y)]
 
     def stops(self) -> Iterator[int]:
-        return iter((0,)) if self._stop else self._block.stops()
+        return iter((0,)) if self._stop else self._layout.stops()
 
     def find(self, pattern: re.Pattern[str]) -> int | None:
-        return 0 if pattern.search(plain(self._first)) else self._block.find(pattern)
+        return 0 if pattern.search(plain(self._first)) else self._layout.find(pattern)
 
 
-def spaced(blocks: Sequence[Block]) -> Block:
-    """The blocks with an empty line between each two."""
-    return Stack([part for block in blocks if block.height for part in (GAP, block)][1:])
+def spaced(layouts: Sequence[Layout]) -> Layout:
+    """The layouts with an empty line between each two."""
+    return Stack([part for layout in layouts if layout.height for part in (GAP, layout)][1:])
 
 
-def heading(title: Line, width: int) -> Block:
+def heading(title: Line, width: int) -> Layout:
     spare = width - width_of(title) - 1
     return Fixed([*title, (" " + "─" * spare, "faint")] if spare > 0 else fit(title, width))

@@ -1,0 +1,34 @@
+"""What a screen may ask of the app. The app imports the screens, so they know it only by this."""
+
+import re
+from pathlib import Path
+from typing import Protocol
+
+from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.handoff import HandoffInTrace
+
+
+class Navigator(Protocol):
+    # The address at which spans are being received.
+    listening: str | None
+    # What stands in the way of reading the store just now.
+    problem: str | None
+
+    def activity(self) -> Line: ...
+
+    def say(self, message: str) -> None: ...
+
+    def open_run(self, run_id: str) -> None: ...
+
+    def open_trace(
+        self, run_id: str, trace_id: str, at: str | None = None, sought: re.Pattern[str] | None = None
+    ) -> None: ...
+
+    def open_history(self, run_id: str, trace_id: str, key: str | None = None) -> None: ...
+
+    def open_diff(self, at: Position) -> None: ...
+
+    def show_diff(self, shown: HandoffInTrace) -> None: ...
+
+    def edit(self, path: Path, line: int) -> None: ...
