@@ -10,8 +10,8 @@ import sys
 import duckdb
 import pytest
 
+from handoff_trace.store.database_copy import DatabaseCopy
 from handoff_trace.store.reader import Store
-from handoff_trace.store.snapshot import Snapshot
 from tests.store.samples import in_database, names, noise, seen, segments, shell, span, write
 
 PROGRAM = """
@@ -99,12 +99,12 @@ def test_a_database_held_by_a_shell(store, cli, read_only):
         assert seen(store) == ["step-0", "new-0"]
         assert cli("rm", "r", "--yes").exit_code == 3
     assert store.fold()
-    assert (seen(store), store.session.obstacle) == (["step-0", "new-0"], None)
+    assert (seen(store), store.obstacle) == (["step-0", "new-0"], None)
     assert in_database(store) == ["step-0", "program", "new-0"]
 
 
 def test_a_held_database_that_cannot_be_copied_leaves_the_journals_and_passes_no_check(store, cli, monkeypatch):
-    monkeypatch.setattr(Snapshot, "copied", lambda folder: None)
+    monkeypatch.setattr(DatabaseCopy, "copied", lambda folder: None)
     write(store, [span(0, "old")], fold=True)
     write(store, [span(1, "new")])
     with shell(store):

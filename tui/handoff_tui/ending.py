@@ -6,6 +6,8 @@ import shlex
 import sys
 from pathlib import Path
 
+import click
+
 from handoff_trace.errors import HandoffTraceError
 from handoff_trace.results.gate import Gate
 from handoff_trace.results.settings import load_config
@@ -76,6 +78,16 @@ def _label(run: StoredRun) -> str:
 
 def _say(message: str) -> None:
     print(f"handoff-trace: {visible(message)}", file=sys.stderr, flush=True)
+
+
+@click.command("report", hidden=True)
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("recording_id")
+@click.option("--since", type=int)
+def command(folder: Path, recording_id: str, since: int | None) -> None:
+    """What `init()` and `report()` run, so that a traced program never loads the database or the analysis."""
+    with contextlib.suppress(KeyboardInterrupt):
+        report_recording(folder, recording_id, since_ns=since)
 
 
 if __name__ == "__main__":

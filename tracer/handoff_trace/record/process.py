@@ -64,7 +64,7 @@ class ProcessRun(Recording):
             self.begin()
         if self._scope:
             if failure and not error:
-                self.recorder.tracer.fail(self._scope.span, failure)
+                self._scope.fail(failure)
             self._scope.end(error)
 
 

@@ -4,20 +4,19 @@ The current scope lives in a context variable of our own. OpenTelemetry's curren
 application's own traces keep their shape.
 """
 
-import json
 import os
-import threading
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from handoff_trace.record import invitation
-from handoff_trace.record.guard import guarded
+from handoff_trace.record import deferred
+from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.ids import SpanIds, new_span_id
 from handoff_trace.record.recording import Recording, TraceState
-from handoff_trace.record.snapshot import payload_attributes, snapshot, to_json
+from handoff_trace.record.snapshot import json_attribute, payload_attributes, snapshot, to_json
 from handoff_trace.spans import keys
+from handoff_trace.spans.payload import Payload
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -38,22 +37,31 @@ class Scope:
         start_ns: int | None = None,
         *,
         loose: bool = False,
+        trace: TraceState | None = None,
     ) -> None:
-        """Start a span. A task begins a trace; so does whatever starts directly under a run, unless it is `loose`."""
+        """Start a span. A task begins a trace. So does whatever starts directly under a run, unless it is given its
+        `trace`, or is `loose` and shares the run's.
+        """
+        if enclosing_task and isinstance(parent, Recording) and kind not in ("run", "task"):
+            parent = enclosing_task(parent) or parent
         self.kind, self.name = kind, name
         self.parent = parent if isinstance(parent, Scope) else None
         self.recording: Recording = parent.recording if isinstance(parent, Scope) else parent
         self.ended = False
+        # Each is called as this span ends, to end first what was left open inside it.
+        self.leftovers: dict[object, Callable[[], object]] = {}
         # Only this process may end the span, though a forked child has a copy.
         self.pid = os.getpid()
         recording, parent_id = self.recording, None
         if kind == "run":
             self.trace: TraceState = recording.loose
+            if recording.intervention:
+                attributes = recording.intervention.run(attributes or {})
         elif self.parent and self.parent.kind != "run" and kind != "task":
             self.trace, parent_id = self.parent.trace, self.parent.context.span_id
         else:
             recording.begin()
-            self.trace = recording.loose_trace() if loose and kind != "task" else TraceState()
+            self.trace = trace or (recording.loose_trace() if loose and kind != "task" else TraceState())
             parent_id = recording.head.span_id if self.trace.id == recording.head.trace_id else None
         self.context: SpanIds = recording.head
         if kind != "run":
@@ -73,6 +81,7 @@ class Scope:
         scope = cls.__new__(cls)
         scope.kind, scope.name, scope.context, scope.recording = kind, name, context, recording
         scope.parent, scope.trace, scope.ended, scope.pid = None, TraceState(context.trace_id), False, 0
+        scope.leftovers = {}
         return scope
 
     @property
@@ -100,8 +109,15 @@ class Scope:
             self._attributes |= payload_attributes(key, value)
 
     @guarded
+    def set_json(self, key: str, copy: Payload) -> None:
+        """Set an attribute that is always JSON text, such as a prompt. `copy` is plain JSON, and is never changed."""
+        self.set({key: json_attribute(copy)})
+
+    @guarded
     def set_output(self, value: object) -> None:
         self.set_payload(keys.OUTPUT, value)
+        if self.recording.intervention:
+            self.recording.intervention.produced(self, value)
         if self.kind == "step" and self.trace.grade:
             for score in self.trace.grade(self.name, value):
                 self.add_event(keys.SCORE_EVENT, score.attributes())
@@ -115,6 +131,8 @@ class Scope:
     def end(self, error: BaseException | None = None, end_ns: int | None = None) -> None:
         if not self.writable:
             return
+        while self.leftovers:
+            self.leftovers.popitem()[1]()
         if isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code):
             self._fail(error)
         elif error is not None and not isinstance(error, GeneratorExit | SystemExit):
@@ -123,13 +141,17 @@ class Scope:
         self.recording.recorder.tracer.end(self.span, self._attributes.copy(), end_ns)
 
     @guarded
+    def fail(self, message: str) -> None:
+        """Mark the span as failed where there is no exception to end it with."""
+        if self.writable:
+            self.recording.recorder.tracer.fail(self.span, message)
+
+    @guarded
     def _fail(self, error: BaseException) -> None:
-        kind = type(error).__name__
-        try:
+        kind, message = type(error).__name__, "(its message cannot be printed)"
+        with suppressed():
             message = str(error)
-        except Exception:
-            message = "(its message cannot be printed)"
-        self.recording.recorder.tracer.fail(self.span, f"{kind}: {message}")
+        self.fail(f"{kind}: {message}")
         self.set({"error.type": kind})
         stack = "".join(traceback.format_exception(error))
         self.add_event(
@@ -153,31 +175,21 @@ class Scope:
 
 active: ContextVar[Scope | None] = ContextVar("handoff_trace.scope", default=None)
 _process_run: Scope | Recording | None = None
-_accepting = threading.RLock()
+# Under pytest: the task of the test that is running, which it opens when first asked.
+enclosing_task: Callable[[Recording], Scope | None] | None = None
 
 
 def set_process_run(run: Scope | Recording | None) -> None:
     """Set the run that takes whatever is recorded outside any other."""
     global _process_run
     _process_run = run
-    invitation.ticket = None
+    deferred.join = None
 
 
 def process_run() -> Scope | Recording | None:
-    if ticket := invitation.ticket:
-        _accept(ticket)
+    if join := deferred.join:
+        join()
     return _process_run
-
-
-@guarded
-def _accept(ticket: str) -> None:
-    from handoff_trace.record import process
-    from handoff_trace.runtime import workers
-
-    workers.install()
-    with _accepting:
-        if invitation.ticket:
-            set_process_run(process.redeem(json.loads(ticket)))
 
 
 def current() -> Scope | Recording | None:

@@ -4,6 +4,7 @@ import json
 import math
 from typing import Any
 
+from handoff_trace.record.guard import is_interruption
 from handoff_trace.record.shapes import OBJECT_LEVELS, Shape, Unwrapped, opaque, shape_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import OMITTED, Payload
@@ -14,15 +15,19 @@ MAX_CHARS = 64 * 2**20
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
-def payload_attributes(key: str, value: object) -> dict[str, str]:
+def payload_attributes(key: str, value: object) -> dict[str, Any]:
     """The attributes that store a payload: text bare, anything else as JSON."""
-    copy = value if type(value) is str and len(value) <= MAX_CHARS else snapshot(value)
+    return copy_attributes(key, value if type(value) is str and len(value) <= MAX_CHARS else snapshot(value))
+
+
+def copy_attributes(key: str, copy: Payload) -> dict[str, Any]:
+    """As `payload_attributes`, for a value that is a snapshot already and is never changed."""
     if isinstance(copy, str):
         return {key: copy}
     return {key: json_attribute(copy), keys.type_key(key): "json"}
 
 
-def json_attribute(copy: Payload) -> str:
+def json_attribute(copy: Payload) -> Any:
     try:
         return to_json(copy)
     except RecursionError:
@@ -80,7 +85,9 @@ class _Copier:
             raise
         except RecursionError:
             copy = _too_deep()
-        except Exception:
+        except Exception as error:
+            if is_interruption(error):
+                raise
             copy = opaque(kind)
         finally:
             self._depth -= 1

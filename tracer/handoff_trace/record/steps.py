@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, overload
 
-from handoff_trace.record.block import Work
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.mark import WorkMark
 from handoff_trace.record.scope import Scope, current, start
 from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.record.wrapping import source_of, wrap
@@ -15,7 +15,7 @@ from handoff_trace.spans.payload import UNRECORDED
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Step(Work):
+class StepMark(WorkMark):
     """One step or tool call. Called with a function, it marks every call of that function."""
 
     def __init__(self, kind: keys.Kind, name: str | None, input: object, attributes: dict[str, Any]) -> None:
@@ -50,7 +50,7 @@ class Step(Work):
 @overload
 def step(name: F, /) -> F: ...
 @overload
-def step(name: str | None = None, /, *, input: object = UNRECORDED, attempt: int | None = None) -> Step: ...
+def step(name: str | None = None, /, *, input: object = UNRECORDED, attempt: int | None = None) -> StepMark: ...
 def step(name: Any = None, /, *, input: object = UNRECORDED, attempt: int | None = None) -> Any:
     """Mark a step: `@step`, `@step("name")`, or `with step("name", input=x) as s: s.output(y)`.
 
@@ -62,7 +62,7 @@ def step(name: Any = None, /, *, input: object = UNRECORDED, attempt: int | None
 @overload
 def tool(name: F, /) -> F: ...
 @overload
-def tool(name: str | None = None, /, *, input: object = UNRECORDED) -> Step: ...
+def tool(name: str | None = None, /, *, input: object = UNRECORDED) -> StepMark: ...
 def tool(name: Any = None, /, *, input: object = UNRECORDED) -> Any:
     """Mark a tool call, in the same ways as a step."""
     return _mark("tool", name, input, {keys.OPERATION: "execute_tool"})
@@ -70,9 +70,9 @@ def tool(name: Any = None, /, *, input: object = UNRECORDED) -> Any:
 
 def _mark(kind: keys.Kind, name: Any, input: object, attributes: dict[str, Any]) -> Any:
     if callable(name) or isinstance(name, classmethod):
-        return Step(kind, None, input, attributes)(name)
+        return StepMark(kind, None, input, attributes)(name)
     caller = sys._getframe(2)
-    return Step(kind, name, input, attributes | {keys.FILE: caller.f_code.co_filename, keys.LINE: caller.f_lineno})
+    return StepMark(kind, name, input, attributes | {keys.FILE: caller.f_code.co_filename, keys.LINE: caller.f_lineno})
 
 
 def _open(kind: keys.Kind, name: str, attributes: dict[str, Any]) -> Scope | None:

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 from handoff_trace import integrations
 from handoff_trace.errors import HandoffTraceError
 from handoff_trace.record.guard import guarded, warn_once
-from handoff_trace.record.invitation import TICKET_VARIABLE
 from handoff_trace.record.privacy.masker import Rule
 from handoff_trace.record.privacy.spans import add_rule
 from handoff_trace.record.process import ProcessRun
 from handoff_trace.record.recorder import Recorder, recorder_for
 from handoff_trace.record.scope import current, process_run, recording_of, set_process_run
 from handoff_trace.runtime import workers
+from handoff_trace.runtime.joining import TICKET_VARIABLE
 from handoff_trace.store.location import store_folder
 
 OTLP_VARIABLE = "HANDOFF_TRACE_OTLP"

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from handoff_trace import integrations
-from handoff_trace.record import intervention
-from handoff_trace.record.block import Block, Work
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.mark import Mark, WorkMark
 from handoff_trace.record.recorder import recorder_for
 from handoff_trace.record.recording import Recording, StepGrader
 from handoff_trace.record.scope import Scope, current, recording_of, start
@@ -18,7 +17,7 @@ from handoff_trace.spans.payload import UNRECORDED
 from handoff_trace.store.location import store_folder
 
 
-class run(Block):
+class run(Mark):
     """Record the block as one run: `with run("nightly") as r: ...`. `r.id` is its id.
 
     `pipeline` defaults to the name. `parent` is the id of the run that this one varies. `settings` are kept with it.
@@ -55,11 +54,11 @@ class run(Block):
         outer = current() if self._store is None else None
         recorder = recording_of(outer).recorder if outer else recorder_for(store_folder(self._store))
         settings = {keys.RUN_SETTINGS: to_json(snapshot(self._settings)) if self._settings else None}
-        recording = Recording(recorder, intervention=intervention.pending.get())
+        recording = Recording(recorder)
         return Scope("run", self._name, recording, self._attributes | settings)
 
 
-class task(Work):
+class task(WorkMark):
     """Record the block as one trace: `with task("ticket-7", input=text) as t: t.output(answer)`.
 
     `expected` maps each answer field to its keywords. `grade` is called with the name and output of each step inside

@@ -31,8 +31,18 @@ def is_unknown(value: Payload) -> bool:
 
 
 def read_payload(attributes: Attributes, key: str) -> Payload:
-    value = attributes.get(key, UNRECORDED)
-    return read_json(value) if attributes.get(keys.type_key(key)) == "json" else value
+    is_json = attributes.get(keys.type_key(key)) == "json"
+    return read_json_attribute(attributes, key) if is_json else attributes.get(key, UNRECORDED)
+
+
+def read_json_attribute(attributes: Attributes, key: str) -> Payload:
+    """An attribute that should hold JSON text, parsed. Other spans may share the result's parts: never change it."""
+    return read_json(attributes.get(key, UNRECORDED))
+
+
+def is_pieced(attributes: Attributes, key: str) -> bool:
+    """Whether the attribute is stored in pieces. It is then sound JSON of our own, and its text is costly to build."""
+    return False
 
 
 def read_json(value: Any) -> Payload:

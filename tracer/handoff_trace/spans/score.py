@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from handoff_trace.spans import keys
-from handoff_trace.spans.span import Attributes
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,16 +29,3 @@ class Score:
             keys.SCORE_EXPLANATION: self.explanation,
             keys.SCORE_FLAGS: self.flags or None,
         }
-
-    @classmethod
-    def read(cls, attributes: Attributes) -> "Score | None":
-        value, flags = attributes.get(keys.SCORE_VALUE), attributes.get(keys.SCORE_FLAGS)
-        if not isinstance(value, int | float):
-            return None
-        return cls(
-            str(attributes.get(keys.SCORE_NAME, "score")),
-            float(value),
-            attributes.get(keys.SCORE_ANSWER),
-            attributes.get(keys.SCORE_EXPLANATION),
-            tuple(flags) if isinstance(flags, list | tuple) else (),
-        )

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 
 from handoff_trace.store import locks, schema
-from handoff_trace.store.faults import StoreBusy, StoreHeld, StoreTooNew, fault_key
+from handoff_trace.store.failures import StoreBusy, StoreHeld, StoreTooNew, explained
 from handoff_trace.store.location import DATABASE
 
 Connection = duckdb.DuckDBPyConnection
@@ -97,9 +97,9 @@ def attach_store(connection: Connection, folder: Path, *, write: bool, wait: flo
         try:
             return attach(connection, folder / DATABASE, write=write)
         except duckdb.Error as error:
-            fault = fault_key(error, folder)
-            if not isinstance(fault, StoreHeld) or fault.by_us or time.monotonic() >= deadline:
-                raise fault from None
+            failure = explained(error, folder)
+            if not isinstance(failure, StoreHeld) or failure.by_us or time.monotonic() >= deadline:
+                raise failure from None
         time.sleep(0.02)
 
 
@@ -137,7 +137,7 @@ def exclusive(folder: Path, wait: float) -> Iterator[None]:
         try:
             yield
         except (duckdb.Error, OSError) as error:
-            raise fault_key(error, folder) from None
+            raise explained(error, folder) from None
 
 
 def writable_in_place(folder: Path) -> bool:

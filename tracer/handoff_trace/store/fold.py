@@ -8,12 +8,12 @@ from pathlib import Path
 from handoff_trace.errors import ServiceError
 from handoff_trace.store import database, run_index, schema
 from handoff_trace.store.database import BATCH_BYTES, Connection
-from handoff_trace.store.faults import StoreBusy, StoreDamaged, fault_key
+from handoff_trace.store.failures import StoreBusy, StoreDamaged, explained
 from handoff_trace.store.journal import Segment, delete_segment, list_segments
 from handoff_trace.store.location import DATABASE
 from handoff_trace.store.notices import leave_notice, lines_are, set_aside_path
 from handoff_trace.store.salvage import repair
-from handoff_trace.store.staging import Stage, folded_offsets, pieces
+from handoff_trace.store.staging import Stage, folded_offsets, read_lines
 
 # A last row group smaller than this is written again with the next spans, so that small folds do not pile up.
 _TAIL_BYTES = 2 * 2**20
@@ -28,7 +28,7 @@ def fold(folder: Path, *, wait: float = 0.0) -> bool:
     try:
         segments = list_segments(folder)
     except OSError as error:
-        raise fault_key(error, folder) from None
+        raise explained(error, folder) from None
     if not segments:
         return True
     try:
@@ -111,9 +111,9 @@ def _stage_segment(stage: Stage, segment: Segment, offsets: dict[str, int]) -> b
     name = segment.path.name
     try:
         if stage.size < BATCH_BYTES:
-            for piece in pieces(segment, offsets[name]):
-                stage.add(piece.lines, name)
-                offsets[name] = piece.end
+            for read in read_lines(segment, offsets[name]):
+                stage.add(read.lines, name)
+                offsets[name] = read.end
                 if stage.size >= BATCH_BYTES:
                     break
     except OSError:

@@ -5,7 +5,7 @@ from handoff_trace.store.database import BATCH_BYTES, Connection, make_room
 from handoff_trace.store.fold import unreadable_journal
 from handoff_trace.store.journal import Segment
 from handoff_trace.store.notices import lines_are
-from handoff_trace.store.staging import Stage, folded_offsets, pieces
+from handoff_trace.store.staging import Stage, folded_offsets, read_lines
 
 # `place` is the order of arrival.
 _FOLDED = "SELECT *, rowid AS place FROM store.span_rows"
@@ -71,9 +71,9 @@ class Pending:
     def _read(self, stage: Stage, segment: Segment) -> None:
         name = segment.path.name
         self._sources.add(name)
-        for piece in pieces(segment, self._offsets.get(name, 0)):
-            stage.add(piece.lines, name)
-            self._offsets[name] = piece.end
+        for read in read_lines(segment, self._offsets.get(name, 0)):
+            stage.add(read.lines, name)
+            self._offsets[name] = read.end
             if stage.size >= BATCH_BYTES:
                 self._keep(stage)
 

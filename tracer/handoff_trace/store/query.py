@@ -15,9 +15,9 @@ from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.spans.rows import encodable
 from handoff_trace.store import locks
 from handoff_trace.store.database import Connection
-from handoff_trace.store.faults import is_damage
+from handoff_trace.store.engine import ReadEngine, Repaired
+from handoff_trace.store.failures import is_damage
 from handoff_trace.store.reader import Store
-from handoff_trace.store.session import Repaired, Session
 
 # After this many seconds, a query that keeps a fold waiting starts again on a copy of the database.
 PATIENCE = 2.0
@@ -46,7 +46,7 @@ _HINTS: dict[type[duckdb.Error], str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class QueryResult:
     # A name that the query doubles gets _1, _2 and so on.
     columns: tuple[str, ...]
     numeric: tuple[bool, ...]
@@ -59,7 +59,7 @@ class _GaveWay(Exception):
 
 
 @contextlib.contextmanager
-def run_query(store: Store, sql: str, spelling: Literal["text", "json"]) -> Iterator[Answer]:
+def run_query(store: Store, sql: str, spelling: Literal["text", "json"]) -> Iterator[QueryResult]:
     """The rows wait in a temporary file, so the store is free however slowly they are taken."""
     with tempfile.SpooledTemporaryFile(2**23, "w+", encoding="utf-8") as spool:
         from_copy = False
@@ -73,7 +73,7 @@ def run_query(store: Store, sql: str, spelling: Literal["text", "json"]) -> Iter
                 if not tries_left:
                     raise
         spool.seek(0)
-        yield Answer(columns, numeric, map(json.loads, spool))
+        yield QueryResult(columns, numeric, map(json.loads, spool))
 
 
 def _attempt(
@@ -81,39 +81,39 @@ def _attempt(
 ) -> tuple[tuple[str, ...], tuple[bool, ...]]:
     spool.seek(0)
     spool.truncate()
-    session = store.session
-    session.from_copy = from_copy
-    with session.hold() as connection:
+    engine = store.engine
+    engine.from_copy = from_copy
+    with engine.hold() as connection:
         try:
             connection.execute(_CONFINE)
-            with _giving_way(connection, session):
+            with _giving_way(connection, engine):
                 return _spool(connection, sql, spelling, spool)
         except duckdb.Error as error:
             if is_damage(error):
                 raise
-            raise _explained(error) from None
+            raise _as_input_error(error) from None
         except OSError as error:
             raise ServiceError(
                 f"The rows do not fit in {tempfile.gettempdir()} ({error.strerror}). Add a LIMIT."
             ) from None
         finally:
             # A confined engine is of no further use.
-            session.close()
+            engine.close()
 
 
 @contextlib.contextmanager
-def _giving_way(connection: Connection, session: Session) -> Iterator[None]:
+def _giving_way(connection: Connection, engine: ReadEngine) -> Iterator[None]:
     done, gave_way = threading.Event(), threading.Event()
 
     def watch() -> None:
         done.wait(PATIENCE)
         while not done.wait(0.02):
-            if gave_way.is_set() or locks.someone_waits(session.folder):
+            if gave_way.is_set() or locks.someone_waits(engine.folder):
                 gave_way.set()
                 connection.interrupt()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    if session.blocks_folding and not session.from_copy:
+    if engine.blocks_folding and not engine.from_copy:
         watcher.start()
     try:
         yield
@@ -192,7 +192,7 @@ def _strict(text: str) -> str:
     return _STRING_OR_NOT_FINITE.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], text)
 
 
-def _explained(error: duckdb.Error) -> InputError:
+def _as_input_error(error: duckdb.Error) -> InputError:
     if isinstance(error, duckdb.PermissionException) or re.search(
         "read-only mode|extension|at the top level", str(error)
     ):

@@ -11,13 +11,13 @@ import duckdb
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.spans.span import Span
 from handoff_trace.store.database import Connection
-from handoff_trace.store.faults import StoreTooNew, fault_key
+from handoff_trace.store.engine import ReadEngine, Repaired
+from handoff_trace.store.failures import StoreTooNew, explained
 from handoff_trace.store.fold import fold
 from handoff_trace.store.journal import list_segments
 from handoff_trace.store.location import database_state, store_folder
 from handoff_trace.store.notices import take_notices
 from handoff_trace.store.runs import StoredRun, find_run, list_runs
-from handoff_trace.store.session import Repaired, Session
 from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_trace
 
 __all__ = ["Store", "StoredRun"]
@@ -30,7 +30,7 @@ class Store:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = store_folder(folder)
-        self.session = Session(self.folder)
+        self.engine = self.session = ReadEngine(self.folder)
         self._fold_failure: str | None = None
         self._said: set[str] = set()
 
@@ -47,28 +47,37 @@ class Store:
 
     def notices(self) -> list[str]:
         """What the user should hear of since the last call, each once: a held database, lines set aside, a repair."""
-        obstacle = self.session.obstacle or self._fold_failure
-        waiting = self.session.notices | take_notices(self.folder) | ({obstacle: obstacle} if obstacle else {})
+        obstacle = self.engine.obstacle or self._fold_failure
+        waiting = self.engine.notices | take_notices(self.folder) | ({obstacle: obstacle} if obstacle else {})
         news = [text for topic, text in waiting.items() if topic not in self._said]
         self._said.update(waiting)
         return news
 
     @property
+    def obstacle(self) -> str | None:
+        """What stood in the way of the latest read, such as another program's hold on the database."""
+        return self.engine.obstacle
+
+    def close(self) -> None:
+        """Give back DuckDB's memory and forget its settings. The store can be read again afterwards."""
+        self.engine.close()
+
+    @property
     def partial(self) -> bool:
         """Whether the latest read could not reach some stored spans. A notice says why."""
-        return self.session.partial
+        return self.engine.partial
 
     def revision(self) -> object:
         """A cheap value that differs whenever the store's content may have changed."""
         try:
             # Nothing shows that an obstacle has gone, so then every poll is worth a read.
-            return object() if self.session.obstacle else (database_state(self.folder), list_segments(self.folder))
+            return object() if self.engine.obstacle else (database_state(self.folder), list_segments(self.folder))
         except OSError as error:
-            raise fault_key(error, self.folder) from None
+            raise explained(error, self.folder) from None
 
     def runs(self) -> list[StoredRun]:
         """Every run, oldest first."""
-        return self.read(lambda connection: list_runs(connection, self.session.segments))
+        return self.read(lambda connection: list_runs(connection, self.engine.segments))
 
     def select(self, wanted: Sequence[str] = ()) -> list[StoredRun]:
         """Runs by id, name (its latest run) or unique id prefix; with none, those of the latest recording."""
@@ -104,13 +113,13 @@ class Store:
 
     def connect(self) -> contextlib.AbstractContextManager[Connection]:
         """A brief read-only hold, with views `span_rows`, `spans` and `recordings` that include unfolded spans."""
-        return self.session.hold()
+        return self.engine.hold()
 
     def read(self, action: Callable[[Connection], T]) -> T:
         """Like `connect`, and tried again if the database had to be repaired."""
 
         def attempt() -> T:
-            with self.session.hold() as connection:
+            with self.engine.hold() as connection:
                 return action(connection)
 
         try:
@@ -119,4 +128,4 @@ class Store:
             except Repaired:
                 return attempt()
         except duckdb.Error as error:
-            raise fault_key(error, self.folder) from None
+            raise explained(error, self.folder) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 from handoff_trace.store import database, schema
 from handoff_trace.store.copying import copy_statement, row_ranges
 from handoff_trace.store.database import Connection, literal
-from handoff_trace.store.faults import StoreDamaged, StoreFull
+from handoff_trace.store.failures import StoreDamaged, StoreFull
 from handoff_trace.store.fold import fold_batch
 from handoff_trace.store.journal import Segment, delete_segment, list_segments
 from handoff_trace.store.location import DATABASE, JOURNALS, summaries_folder

@@ -13,7 +13,7 @@ import duckdb
 from handoff_trace.store import database, run_index, schema
 from handoff_trace.store.copying import copy_statement, row_ranges
 from handoff_trace.store.database import Connection
-from handoff_trace.store.faults import StoreDamaged, fault_key, is_damage
+from handoff_trace.store.failures import StoreDamaged, explained, is_damage
 from handoff_trace.store.location import DATABASE, database_state
 from handoff_trace.store.notices import leave_notice, set_aside_path
 
@@ -106,8 +106,8 @@ def _opens(connection: Connection, folder: Path, path: Path) -> bool:
         connection.execute("FROM source.span_rows LIMIT 0")
     except duckdb.Error as error:
         connection.execute("DETACH DATABASE IF EXISTS source")
-        if path.parent == folder and not isinstance(fault := fault_key(error, folder), StoreDamaged):
-            raise fault from None
+        if path.parent == folder and not isinstance(failure := explained(error, folder), StoreDamaged):
+            raise failure from None
         return False
     return True
 

@@ -10,7 +10,7 @@ from handoff_trace.store import run_index, schema
 from handoff_trace.store.database import Connection, literal, make_room
 from handoff_trace.store.journal import Segment
 
-_PIECE_BYTES = 2 * 2**20
+_READ_BYTES = 2 * 2**20
 # DuckDB takes forty times a line's size to parse it, so Python parses those longer than this.
 _LONG_LINE = 2**20
 _LINE_START = b'{"recording_id":'
@@ -34,7 +34,7 @@ _STRUCTURE = literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class Lines:
     """Some lines of a segment, and where they end in it."""
 
     end: int
@@ -45,17 +45,17 @@ def folded_offsets(connection: Connection) -> dict[str, int]:
     return dict(connection.execute("SELECT segment, folded_bytes FROM store.journal_offsets").fetchall())
 
 
-def pieces(segment: Segment, offset: int) -> Iterator[Piece]:
+def read_lines(segment: Segment, offset: int) -> Iterator[Lines]:
     """The lines from the offset on. A last one without its newline is left while its writer may still finish it."""
     with segment.path.open("rb") as file:
         file.seek(offset)
-        while offset < segment.size and (lines := file.readlines(_PIECE_BYTES)):
+        while offset < segment.size and (lines := file.readlines(_READ_BYTES)):
             # An unfinished line can be in the middle, if its writer finished it while it was being read.
             torn = next((place for place, line in enumerate(lines) if not line.endswith(b"\n")), None)
             if unfinished := torn is not None and not segment.sealed:
                 del lines[torn:]
             if lines:
-                yield Piece(offset := offset + sum(map(len, lines)), lines)
+                yield Lines(offset := offset + sum(map(len, lines)), lines)
             if unfinished:
                 return
 
@@ -86,7 +86,7 @@ class Stage:
         self.size += size
         self._waiting_size += size
         self._waiting.append((source, lines))
-        if self._waiting_size >= _PIECE_BYTES:
+        if self._waiting_size >= _READ_BYTES:
             self.flush()
 
     def flush(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from handoff_trace.store.query import Answer, run_query
+from handoff_trace.store.query import QueryResult, run_query
 from handoff_tui.commands.options import json_option, open_store, store_option
 from handoff_tui.reports.blocks import Row, Table
 from handoff_tui.reports.terminal import print_blocks
@@ -37,7 +37,7 @@ def command(query: str, as_json: bool) -> None:
                 click.echo(counted(count, "row"), err=True)
 
 
-def _print_json(answer: Answer) -> None:
+def _print_json(answer: QueryResult) -> None:
     names = [json.dumps(name) for name in answer.columns]
     count = 0
     sys.stdout.write('{"rows": [')
@@ -47,7 +47,7 @@ def _print_json(answer: Answer) -> None:
     sys.stdout.write("\n]}\n" if count else "]}\n")
 
 
-def _parts(answer: Answer) -> Iterator[list[tuple[str, ...]]]:
+def _parts(answer: QueryResult) -> Iterator[list[tuple[str, ...]]]:
     rows: list[tuple[str, ...]] = []
     size, is_first = 0, True
     for row in answer.rows:
@@ -60,7 +60,7 @@ def _parts(answer: Answer) -> Iterator[list[tuple[str, ...]]]:
         yield rows
 
 
-def _print_rows(answer: Answer, rows: list[tuple[str, ...]]) -> int:
+def _print_rows(answer: QueryResult, rows: list[tuple[str, ...]]) -> int:
     widths = [max(map(len, column)) for column in zip(answer.columns, *rows, strict=True)]
     is_too_wide = sys.stdout.isatty() and len(widths) > 4 and sum(widths) > 1.5 * shutil.get_terminal_size().columns
     if rows and (max(widths) > _WIDEST_CELL or is_too_wide or answer.columns[0] == "explain_key"):

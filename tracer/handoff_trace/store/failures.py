@@ -58,7 +58,7 @@ def is_damage(error: BaseException) -> bool:
     return _is_about_files(error) and bool(_DAMAGED.search(_without_paths(error)))
 
 
-def fault_key(error: Exception, folder: Path) -> ServiceError:
+def explained(error: Exception, folder: Path) -> ServiceError:
     """The error to show for one from DuckDB or the system."""
     path, text = folder / DATABASE, _without_paths(error)
     cause = str(error).strip().partition("\n")[0].rstrip(".")

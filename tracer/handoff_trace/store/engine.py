@@ -10,12 +10,12 @@ import duckdb
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.store import database, locks, schema
 from handoff_trace.store.database import Connection
-from handoff_trace.store.faults import StoreDamaged, StoreHeld, fault_key, is_damage
+from handoff_trace.store.database_copy import DatabaseCopy
+from handoff_trace.store.failures import StoreDamaged, StoreHeld, explained, is_damage
 from handoff_trace.store.journal import Segment, list_segments
 from handoff_trace.store.location import DATABASE, JOURNALS, database_state
 from handoff_trace.store.pending import Pending
 from handoff_trace.store.salvage import repair
-from handoff_trace.store.snapshot import Snapshot
 
 # A fold gives up its turn every second or so. Only `rm` and a stopped process keep theirs longer.
 _WAIT = 10.0
@@ -27,7 +27,7 @@ class Repaired(ServiceError):
     """The database proved damaged in the middle of a read. Reading again will work."""
 
 
-class Session:
+class ReadEngine:
     """Safe across threads, which take turns."""
 
     def __init__(self, folder: Path) -> None:
@@ -45,7 +45,7 @@ class Session:
         self._engine: Connection | None = None
         self._pending: Pending | None = None
         self._version: object = None
-        self._snapshot: Snapshot | None = None
+        self._copy: DatabaseCopy | None = None
         self._is_held = False
 
     @contextlib.contextmanager
@@ -91,11 +91,11 @@ class Session:
     def _open(self, turn: contextlib.ExitStack) -> Connection:
         try:
             self._check_folder()
-            if self._snapshot and not self._snapshot.is_current:
-                self._snapshot = None
+            if self._copy and not self._copy.is_current:
+                self._copy = None
             if database_state(self.folder) or (self.folder / JOURNALS).exists():
                 # Without a turn, DuckDB's own lock decides, and names whoever is in the way.
-                turn.enter_context(locks.turn(self.folder, write=False, wait=0.0 if self._snapshot else _WAIT))
+                turn.enter_context(locks.turn(self.folder, write=False, wait=0.0 if self._copy else _WAIT))
             engine = self._engine = self._engine or database.new_engine()
             self.obstacle, self.partial = None, False
             self.blocks_folding = self._attach(engine)
@@ -106,7 +106,7 @@ class Session:
                 self._pending, self._version = Pending(engine, meta["largest_span"]), version
             self._pending.catch_up(self.segments)
         except (duckdb.Error, OSError) as error:
-            raise fault_key(error, self.folder) from None
+            raise explained(error, self.folder) from None
         self.notices |= self._pending.notices
         self.partial |= self._pending.partial
         if not self.blocks_folding:
@@ -120,48 +120,48 @@ class Session:
 
     def _attach(self, engine: Connection) -> bool:
         """Attach the best that there is as `store`; True if that is the database itself."""
-        snapshot = self._snapshot
-        if snapshot and snapshot.salvaged:
-            self.partial = snapshot.salvaged.lost != 0
+        copy = self._copy
+        if copy and copy.salvaged:
+            self.partial = copy.salvaged.lost != 0
             self.obstacle = (
                 f"{self.folder / DATABASE} is damaged, and cannot be rebuilt where it is. "
-                f"{snapshot.salvaged.sentence} To rebuild it, open a copy of the folder that can be written."
+                f"{copy.salvaged.sentence} To rebuild it, open a copy of the folder that can be written."
             )
         elif (self.folder / DATABASE).exists():
             try:
-                wait = 0.0 if snapshot else _WAIT_FOR_OTHER_PROGRAMS
+                wait = 0.0 if copy else _WAIT_FOR_OTHER_PROGRAMS
                 database.attach_store(engine, self.folder, write=False, wait=wait)
             except StoreHeld as held:
                 # Closing the file after copying it would drop the lock of a connection in this process.
-                snapshot = snapshot or (None if held.by_us else Snapshot.copied(self.folder))
-                self.partial = snapshot is None
+                copy = copy or (None if held.by_us else DatabaseCopy.copied(self.folder))
+                self.partial = copy is None
                 self.obstacle = f"{held} {_JOURNALS_ONLY}" if self.partial else str(held)
             else:
                 is_old = database.read_meta(engine, self.folder)["format"] < schema.FORMAT
-                snapshot = (snapshot or Snapshot.copied(self.folder)) if is_old or self.from_copy else None
-                if snapshot is None and not is_old:
-                    self._snapshot = None
+                copy = (copy or DatabaseCopy.copied(self.folder)) if is_old or self.from_copy else None
+                if copy is None and not is_old:
+                    self._copy = None
                     return True
                 engine.execute("DETACH store")
-        self._snapshot = snapshot
-        self._attach_stand_in(engine, snapshot)
+        self._copy = copy
+        self._attach_stand_in(engine, copy)
         return False
 
-    def _attach_stand_in(self, engine: Connection, snapshot: Snapshot | None) -> None:
-        if snapshot:
-            database.attach(engine, snapshot.path, write=True)
+    def _attach_stand_in(self, engine: Connection, copy: DatabaseCopy | None) -> None:
+        if copy:
+            database.attach(engine, copy.path, write=True)
         else:
             engine.execute("ATTACH ':memory:' AS store")
         database.migrate(engine, database.read_meta(engine, self.folder)["format"])
-        if snapshot:
+        if copy:
             database.finish_writing(engine)
-            database.attach(engine, snapshot.path)
+            database.attach(engine, copy.path)
 
     def _recover(self, damage: StoreDamaged) -> None:
         try:
             repair(self.folder, damage)
         except ServiceError:
             try:
-                self._snapshot = Snapshot.of_damaged(self.folder)
+                self._copy = DatabaseCopy.of_damaged(self.folder)
             except (duckdb.Error, OSError) as error:
-                raise ServiceError(f"{damage} {fault_key(error, self.folder)}") from None
+                raise ServiceError(f"{damage} {explained(error, self.folder)}") from None

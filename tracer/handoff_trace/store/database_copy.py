@@ -12,7 +12,7 @@ from handoff_trace.store.salvage import Salvaged, salvage
 _LARGEST = 4 * 2**30
 
 
-class Snapshot:
+class DatabaseCopy:
     """It is deleted with this object."""
 
     def __init__(self, folder: Path) -> None:
@@ -28,22 +28,22 @@ class Snapshot:
         return self._state == database_state(self._folder)
 
     @classmethod
-    def copied(cls, folder: Path) -> "Snapshot | None":
+    def copied(cls, folder: Path) -> "DatabaseCopy | None":
         """None if the file is too large or too busy to copy. DuckDB's lock is advisory, except on Windows."""
         with contextlib.suppress(OSError):
             for _ in range(3):
                 if (folder / DATABASE).stat().st_size > _LARGEST:
                     break
-                snapshot = cls(folder)
-                shutil.copyfile(folder / DATABASE, snapshot.path)
+                copy = cls(folder)
+                shutil.copyfile(folder / DATABASE, copy.path)
                 with contextlib.suppress(FileNotFoundError):
-                    shutil.copyfile(folder / f"{DATABASE}.wal", f"{snapshot.path}.wal")
-                if snapshot.is_current:
-                    return snapshot
+                    shutil.copyfile(folder / f"{DATABASE}.wal", f"{copy.path}.wal")
+                if copy.is_current:
+                    return copy
         return None
 
     @classmethod
-    def of_damaged(cls, folder: Path) -> "Snapshot":
-        snapshot = cls(folder)
-        snapshot.salvaged = salvage(folder, snapshot.path)
-        return snapshot
+    def of_damaged(cls, folder: Path) -> "DatabaseCopy":
+        copy = cls(folder)
+        copy.salvaged = salvage(folder, copy.path)
+        return copy
