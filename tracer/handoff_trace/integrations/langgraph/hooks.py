@@ -22,7 +22,8 @@ _patched = False
 Method = Callable[..., Any]
 
 
-def patch() -> None:
+def install(pregel: object) -> None:
+    """Trace every graph from now on, compiled already or not. While nothing is recording, the hooks do nothing."""
     global _patched
     with _lock:
         if _patched:
