@@ -6,11 +6,9 @@ Whatever records a span asks its recording's intervention, if it has one. A tool
     skip = intervention and intervention.recorded_result(scope, arguments)
     result = skip.result if skip else tool(**arguments)
     scope.set_output(result)
-
-None of these methods raises an `Exception`. A `BaseException` from one must reach the program, so call them unguarded.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -45,22 +43,20 @@ class Intervention:
         """The attributes of a run that is starting."""
         return attributes
 
-    def task_in(self, prompt: Sequence[Mapping[str, Any]]) -> str | None:
-        """The task whose input these GenAI messages hold. Calls outside any framework start a trace when it changes."""
+    def replaces_run(self, name: str) -> bool:
+        """Whether the program's own `run` block of this name is left out, so that its work joins the experiment's."""
+        return False
+
+    def task_of(self, text: str) -> str | None:
+        """The task whose input the text holds. Outside any framework, each task gets a trace of its own."""
         return None
 
-    def edit_request(self, step: OpenSpan | None, body: Any, prompt: Sequence[Mapping[str, Any]]) -> Any:
-        """The JSON body to send and to record: `body` itself, or a copy in which only texts differ.
+    def request(self, request: Any, call: OpenSpan) -> Any:
+        """The request to send and to record."""
+        return request
 
-        `step` is the span that the call will be under, and `prompt` is the body's messages in GenAI parts.
-        """
-        return body
-
-    def recorded_reply(self, call: OpenSpan, request: Any) -> Attributes | None:
-        """The attributes of an earlier call's span, to be served in place of the model's reply. None: send it.
-
-        `request` is what `call` stores as LLM_REQUEST. The prompt is left out of the attributes.
-        """
+    def reply(self, request: Any, call: OpenSpan) -> Any:
+        """The reply to give in place of the model's. None: send the request. Raises `Refused` if it must not be."""
         return None
 
     def recorded_result(self, tool: OpenSpan, arguments: Any) -> Skip | None:
