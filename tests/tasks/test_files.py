@@ -90,6 +90,38 @@ def test_a_table_can_set_graders_notes_and_ungraded_fields(load):
     assert task == Task("t", "x", {"a": ("(p|q)", "r"), "b": ("4",)}, {"note": "hello"}, {"a": "regex", "b": "numeric"})
 
 
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("csv", "Tickets\nRef;Body;Action;Tier\nT1;Broken;refund|replace;gold\nT2;Late;;none\n"),
+        (
+            "jsonl",
+            '{"Ref": "T1", "Body": "Broken", "Action": ["refund", "replace"], "Tier": "gold"}\n'
+            '{"Ref": "T2", "Body": "Late", "Action": null, "Tier": "none"}',
+        ),
+    ],
+)
+def test_named_columns_make_tasks_of_a_users_own_file(tmp_path, suffix, text):
+    (path := tmp_path / f"own.{suffix}").write_text(text)
+    assert load_tasks(path, input_column="body", expected_columns=["action"], id_column="ref") == [
+        Task("T1", "Broken", {"Action": ("refund", "replace")}, {"Tier": "gold"}),
+        Task("T2", "Late", {}, {"Tier": "none"}),
+    ]
+    assert [(task.id, task.expected) for task in load_tasks(path, input_column="body")] == [("1", {}), ("2", {})]
+    with pytest.raises(InputError, match=r'no "label" column \(found: Ref, Body, Action, Tier\)'):
+        load_tasks(path, input_column="body", expected_columns=["label"])
+    with pytest.raises(InputError, match="--input-column"):
+        load_tasks(path)
+
+
+def test_a_task_without_an_id_takes_its_number(load):
+    assert load("csv", "input;f\nx;p\ny;q") == [Task("1", "x", {"f": ("p",)}), Task("2", "y", {"f": ("q",)})]
+
+
+def test_short_utf_8_is_never_taken_for_another_encoding(load):
+    assert load("jsonl", '{"id":"1","input":"Müller 5€"}')[0].input == "Müller 5€"
+
+
 def test_tsv_without_quoting_keeps_its_quotes(load):
     assert load("tsv", 'id\tinput\na\t"Stop" he said\n')[0].input == '"Stop" he said'
 
@@ -105,7 +137,7 @@ REFUSED = [
     ("csv", "id,input\n,x", 'row 2: "id" is empty'),
     ("csv", "id,input\n", "holds no tasks"),
     ("csv", b"PK\x03\x04", "save the sheet as CSV"),
-    ("csv", "id,input\na,Привет".encode("cp1251"), "line 2: the text is damaged or in an unknown encoding"),
+    ("csv", "id,input\na,Привет".encode("cp1251"), "the text is damaged or in an unknown encoding"),
     ("csv", "id,input\na,é".encode() + b"\xe9", "unknown encoding"),
     ("jsonl", f"{FIRST}\n\n{SECOND[:-9]}\n", "line 3: not valid JSON"),
     ("jsonl", '{"id": "a", "id": "b"}', 'line 1: the key "id" is given twice'),

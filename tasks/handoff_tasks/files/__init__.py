@@ -1,11 +1,13 @@
 """Task files and the bundled sets. To add a format, write its reader and list it here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
+from handoff_tasks.files.columns import NamedColumns
 from handoff_tasks.files.json_reader import read_json
 from handoff_tasks.files.records import FileFault, Record, to_tasks
-from handoff_tasks.files.table_reader import read_table
+from handoff_tasks.files.table_reader import read_own_table, read_table
 from handoff_tasks.files.text import read_text
 from handoff_tasks.files.yaml_reader import read_yaml
 from handoff_tasks.task import Task
@@ -27,14 +29,28 @@ def bundled_sets() -> list[str]:
     return sorted(path.stem for path in _SETS.glob("*.jsonl"))
 
 
-def load_tasks(source: str | Path) -> list[Task]:
-    """The tasks of a bundled set or a file. Anything ambiguous raises `InputError` with its place and cause."""
+def load_tasks(
+    source: str | Path,
+    *,
+    input_column: str | None = None,
+    expected_columns: Sequence[str] = (),
+    id_column: str | None = None,
+) -> list[Task]:
+    """The tasks of a bundled set or a file. Anything ambiguous raises `InputError` with its place and cause.
+
+    Where any column is named, only `expected_columns` are graded, and the columns that are not named are extras.
+    """
     bundled = str(source) in bundled_sets() and not Path(source).is_file()
     try:
         text = read_text(_SETS / f"{source}.jsonl" if bundled else Path(source))
         # Excel saves "Unicode text" as .txt, and a pipe has no suffix at all.
         guess = read_json if text.lstrip().startswith(("{", "[")) else read_table
-        return to_tasks(_READERS.get(Path(source).suffix.lower(), guess)(text))
+        read = _READERS.get(Path(source).suffix.lower(), guess)
+        if not (input_column or expected_columns or id_column):
+            return to_tasks(read(text))
+        named = NamedColumns(input_column or "input", expected_columns, id_column)
+        read = partial(read_own_table, named=named) if read is read_table else read
+        return to_tasks(map(named.applied, read(text)))
     except FileNotFoundError:
         raise InputError(f"{source}: no such file or bundled set (the sets: {', '.join(bundled_sets())})") from None
     except OSError as error:

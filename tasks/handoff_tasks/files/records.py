@@ -12,6 +12,7 @@ from handoff_tasks.task import Task
 
 OWN_KEYS = ("id", "input", "expected", "grader")
 LONE_FIELD = "answer"
+NAME_THE_INPUT = "add it, rename one, or name it with --input-column"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -65,9 +66,9 @@ def document_records(document: object, place: str) -> Iterator[Record]:
 def to_tasks(records: Iterable[Record]) -> list[Task]:
     tasks: list[Task] = []
     places: dict[str, str] = {}
-    for record in records:
+    for number, record in enumerate(records, 1):
         try:
-            task = _to_task(record.value)
+            task = _to_task(record.value, number)
         except ValueError as error:
             raise FileFault(record.place, str(error)) from None
         if task.id in places:
@@ -79,7 +80,7 @@ def to_tasks(records: Iterable[Record]) -> list[Task]:
     return tasks
 
 
-def _to_task(value: object) -> Task:
+def _to_task(value: object, number: int) -> Task:
     if not isinstance(value, dict):
         raise ValueError('not a task: write an object with "id", "input" and, to grade it, "expected"')
     own: dict[str, object] = {}
@@ -92,9 +93,8 @@ def _to_task(value: object) -> Task:
             own[name] = item
         else:
             extra[key] = _typed(item)
-    for name in ("id", "input"):
-        if name not in own:
-            raise ValueError(f'no "{name}" key (found: {listed(value)}): add it or rename one')
+    if "input" not in own:
+        raise ValueError(f'no "input" key (found: {listed(value)}): {NAME_THE_INPUT}')
     if "expected" not in own:
         # Left as an extra key, a misspelling would quietly leave the task ungraded.
         for key in extra:
@@ -104,7 +104,7 @@ def _to_task(value: object) -> Task:
     if source and isinstance(source, dict | list):
         source = json.dumps(_typed(source), ensure_ascii=False)
     expected = _expected(own.get("expected"))
-    task_id = _text(own["id"], '"id"').strip()
+    task_id = _text(own.get("id", str(number)), '"id"').strip()
     return Task(task_id, _text(source, '"input"'), expected, extra, _graders(own.get("grader"), expected))
 
 

@@ -1,6 +1,7 @@
 """CSV and TSV: the columns `id` and `input`, and one for each expected field, with keywords separated by `|`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -8,6 +9,7 @@ from typing import Any
 
 from handoff_tasks.embedded_json import NUMBERS_AS_TEXT, json_values, opens_json
 from handoff_tasks.files import limits
+from handoff_tasks.files.columns import NamedColumns
 from handoff_tasks.files.records import LONE_FIELD, OWN_KEYS, FileFault, Record, shown
 from handoff_tasks.files.table_rows import read_rows
 from handoff_tasks.names import name_key, snake_case
@@ -40,6 +42,22 @@ def read_table(text: str) -> Iterator[Record]:
         if cells != header:  # Files joined end to end repeat it.
             place = f"row {number}"
             yield Record(place, _task(columns, ["", *cells[1:]] if numbered else cells, place))
+
+
+def read_own_table(text: str, named: NamedColumns) -> Iterator[Record]:
+    """Each row under the table's own headings."""
+    (number, header), *rows = read_rows(text, named.input, named.id or "id")
+    if len(header) * (len(rows) + 1) > limits.MAX_VALUES:
+        raise FileFault("", limits.TOO_MANY)
+    if twice := [name for name, count in Counter(map(name_key, filter(None, header))).items() if count > 1]:
+        raise FileFault(f"row {number}", f"the column {shown(twice[0])} is given twice: rename or remove one")
+    graded = set(map(name_key, named.expected or ["expected"]))
+    for number, cells in rows:
+        if any(cells[len(header) :]):
+            raise FileFault(f"row {number}", "it has more cells than headings: quote a cell that holds the delimiter")
+        if cells != header:
+            pairs = ((name, cell) for name, cell in zip_longest(header, cells, fillvalue="") if name)
+            yield Record(f"row {number}", {n: _labels(c) if c and name_key(n) in graded else c for n, c in pairs})
 
 
 def _columns(header: Sequence[str], place: str) -> list[_Column]:
@@ -85,7 +103,7 @@ def _task(columns: Sequence[_Column], cells: Sequence[str], place: str) -> dict[
         elif cell != _NOT_GRADED:
             labels = _labels(cell)
             expected |= labels if isinstance(labels, dict) and not column.name else {column.name or LONE_FIELD: labels}
-    if blank and task.get("id") and task.get("input"):
+    if blank and task.get("id", True) and task.get("input"):
         advice = f'add a keyword, write "-" to leave it ungraded, or head a column of notes "extra.{blank[0]}"'
         raise FileFault(place, f"the cell under {shown(blank[0])} is empty: {advice}")
     for_row = graders.pop("", None)

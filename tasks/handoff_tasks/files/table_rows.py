@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from handoff_tasks.files import limits
-from handoff_tasks.files.records import FileFault, listed
+from handoff_tasks.files.records import NAME_THE_INPUT, FileFault, listed, shown
 from handoff_tasks.names import name_key
 
 Row = tuple[int, list[str]]
@@ -18,12 +18,11 @@ _MAX_HEADER_CHARS = 20_000
 _LINE = re.compile(r"^.*$", re.MULTILINE)
 _DECLARED = re.compile(r'"?sep=(?P<delimiter>[^"\n ])', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'(?<![^,;\t|\n])"(?:[^"]++|"")*+"?')
-_REQUIRED = ("id", "input")
 
 
-def read_rows(text: str) -> list[Row]:
+def read_rows(text: str, input_name: str = "input", id_name: str = "id") -> list[Row]:
     """The header, then each row below it that is not blank."""
-    number, start, delimiter = _find_header(text)
+    number, start, delimiter = _find_header(text, input_name, id_name)
     body = text[start:]
     _check_size(body, delimiter)
     # The csv module's limit on a cell is global, and far below ours.
@@ -41,28 +40,28 @@ def read_rows(text: str) -> list[Row]:
         csv.field_size_limit(previous)
 
 
-def _find_header(text: str) -> tuple[int, int, str]:
+def _find_header(text: str, input_name: str, id_name: str) -> tuple[int, int, str]:
+    """The first row with both names, else the first with the input's."""
     declared = _DECLARED.match(text)
     delimiters = (declared["delimiter"] if declared else "") + ",;\t|"
-    closest: tuple[int, int, list[str]] = (0, 0, [])
-    closest_number = 0
+    best, place, found = (False, False, 0), (0, 0, ","), list[str]()
     for number, line in enumerate(islice(_LINE.finditer(text), _HEADER_LINES), 1):
         for delimiter in delimiters:
             head = text[line.start() : min(line.end(), line.start() + _MAX_HEADER_CHARS)]
             cells = next(csv.reader([head], delimiter=delimiter, skipinitialspace=True), [])
             names = [cell.strip() for cell in cells if cell.strip()]
-            present = len(set(_REQUIRED) & set(map(name_key, names)))
-            if present == len(_REQUIRED):
-                return number, line.start(), delimiter
+            keys = set(map(name_key, names))
             # With neither name anywhere, the first row of several cells is the likeliest header.
-            likeness = (present, min(2, len(names)), names)
-            if likeness[:2] > closest[:2]:
-                closest, closest_number = likeness, number
-    names = closest[2]
-    if not names:
+            likeness = (name_key(input_name) in keys, name_key(id_name) in keys, min(2, len(names)))
+            if likeness > best:
+                best, place, found = likeness, (number, line.start(), delimiter), names
+        if all(best):
+            break
+    if not found:
         raise FileFault("", 'holds no tasks: add a header with "id" and "input", and a row for each task')
-    missing = " or ".join(f'"{name}"' for name in _REQUIRED if name not in map(name_key, names))
-    raise FileFault(f"row {closest_number}", f"no {missing} column (found: {listed(names)}): add it or rename one")
+    if not best[0]:
+        raise FileFault(f"row {place[0]}", f"no {shown(input_name)} column (found: {listed(found)}): {NAME_THE_INPUT}")
+    return place
 
 
 def _check_size(body: str, delimiter: str) -> None:
