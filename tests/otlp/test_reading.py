@@ -7,10 +7,10 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 
 from handoff_trace.otlp import limits
-from handoff_trace.otlp.read import json_scanner, json_stream, wire
+from handoff_trace.otlp.read import json_document, json_stream, wire
 from handoff_trace.otlp.read.formats import read_records
 from handoff_trace.otlp.read.jaeger_api import api_url
-from handoff_trace.otlp.read.records import OtherSignal, Problem, place_in_run
+from handoff_trace.otlp.read.records import OtherSignal, Unread, place_in_run
 from handoff_trace.otlp.read.sources import read_source
 from handoff_trace.otlp.write.jaeger import jaeger_trace
 from handoff_trace.otlp.write.otlp_json import json_bytes, to_json
@@ -72,7 +72,7 @@ def read(tmp_path):
         path = tmp_path / "spans.txt"
         path.write_bytes(data.encode() if isinstance(data, str) else data)
         records = list(read_source(str(path)))
-        problems = [f"{r.place}: {r.reason}" for r in records if isinstance(r, Problem)]
+        problems = [f"{r.place}: {r.reason}" for r in records if isinstance(r, Unread)]
         return [r for r in records if isinstance(r, Span)], problems
 
     return read
@@ -83,7 +83,7 @@ def either_way(request, monkeypatch):
     """Small files take the path that large ones do."""
     if request.param == "streamed":
         monkeypatch.setattr(json_stream, "WHOLE_BYTES", 64)
-        monkeypatch.setattr(json_scanner, "_READ_BYTES", 7)
+        monkeypatch.setattr(json_document, "_PIECE_BYTES", 48)
         monkeypatch.setattr(wire, "_WHOLE_BYTES", 64)
 
 
@@ -268,7 +268,6 @@ def test_a_20_mb_payload_is_read_whole(read, write):
 )
 def test_a_span_past_a_limit_is_refused(read, monkeypatch, write, limit, value, reason):
     monkeypatch.setattr(json_stream, "WHOLE_BYTES", 2000)
-    monkeypatch.setattr(json_scanner, "WHOLE_BYTES", 2000)
     monkeypatch.setattr(wire, "_WHOLE_BYTES", 2000)
     monkeypatch.setattr(limits, limit, 1000)
     spans, problems = read(write([span(attributes={"v": value})]) + write([span(2)]).replace(b'{"res', b'\n{"res', 1))
@@ -287,8 +286,8 @@ def test_a_file_of_empty_parts_is_not_read_to_its_end(read, monkeypatch, data):
 
 
 def test_the_spans_after_a_large_one_do_not_count_as_its_members(read, monkeypatch):
-    monkeypatch.setattr(json_scanner, "WHOLE_BYTES", 2000)
-    monkeypatch.setattr(limits, "SPAN_MEMBERS", 20)
+    monkeypatch.setattr(json_stream, "WHOLE_BYTES", 2000)
+    monkeypatch.setattr(limits, "SPAN_MEMBERS", 30)
     spans = [span(attributes={"v": ",[{" * 50_000}), *map(span, range(2, 200))]
     assert read(to_json(spans).replace(b"[", b"[\n", 1)) == (spans, [])
 
@@ -353,7 +352,7 @@ def test_whatever_is_read_from_a_damaged_file_can_be_stored_and_exported(store, 
         for data in files:
             records = list(read_records(io.BytesIO(data)))
             kept += [record for record in records if isinstance(record, Span)]
-            problems += sum(isinstance(record, Problem) for record in records)
+            problems += sum(isinstance(record, Unread) for record in records)
     assert problems > 100
     for number, one in enumerate(kept, 1):
         place_in_run(one, "fuzz")

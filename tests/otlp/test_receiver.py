@@ -23,7 +23,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from handoff_trace.errors import ServiceError
 from handoff_trace.otlp import limits
 from handoff_trace.otlp import receiver as receiving
-from handoff_trace.otlp.receiver import Receiver, intake, keeper
+from handoff_trace.otlp.receiver import Receiver, intake, writer
 from handoff_trace.otlp.transport.endpoint import resolve_endpoint
 from handoff_trace.otlp.transport.failures import Unavailable
 from handoff_trace.otlp.transport.over_grpc import SERVICE, GrpcTransport
@@ -179,14 +179,14 @@ def test_each_process_is_a_run_and_a_trace_stays_in_one_even_across_a_restart(ot
 
 
 def test_a_process_that_starts_after_a_quiet_spell_is_the_latest_recording(receiver, other, monkeypatch):
-    monkeypatch.setattr(keeper, "QUIET", 0.0)
+    monkeypatch.setattr(writer, "QUIET", 0.0)
     for pid in (1, 2):
         post(receiver.url, from_process(pid, json_span(pid, trace=pid)), JSON)
     assert [run.head.name for run in other.select()] == ["span 2"]
 
 
 def test_spans_are_folded_while_it_serves(receiver, other, monkeypatch):
-    monkeypatch.setattr(keeper, "_LULL", 0.0)
+    monkeypatch.setattr(writer, "_LULL", 0.0)
     post(receiver.url)
     deadline, folded = time.monotonic() + 30, 0
     while not folded and time.monotonic() < deadline:

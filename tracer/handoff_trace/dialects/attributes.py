@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from handoff_trace.analysis.diff.values import read_bounded
+from handoff_trace.model.payloads import read_bounded
 from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_unknown
 from handoff_trace.spans.span import Attributes
 

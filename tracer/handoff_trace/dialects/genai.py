@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from handoff_trace.analysis.diff.values import parsed
 from handoff_trace.dialects.attributes import Reader
 from handoff_trace.dialects.dialect import Dialect, duration_ms, scope_name, shared_fields
 from handoff_trace.dialects.messages import finish_reason, read_messages
+from handoff_trace.model.payloads import parsed
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown

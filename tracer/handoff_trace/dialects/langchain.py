@@ -2,11 +2,12 @@
 
 import re
 
+from handoff_trace.providers.roles import role_of
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # Runnables that only join or format, and so are not steps.
 _PLUMBING = re.compile(r"Runnable\w*|\w*(?:PromptTemplate|Parser)$|LangGraph$|__start__$|_write$|ChannelWrite|Prompt$")
-_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "system": "system", "tool": "tool"}
+_MESSAGE_TYPES = ("human", "ai", "AIMessageChunk", "system", "tool")
 
 
 def is_plumbing(name: str) -> bool:
@@ -31,9 +32,9 @@ def without_wrappers(value: Payload) -> Payload:
         value = value["kwargs"]
     elif value.keys() == {"type", "data"} and isinstance(value["data"], dict) and "content" in value["data"]:
         value = {"type": value["type"], **value["data"]}
-    if isinstance(kind := value.get("type"), str) and kind in _ROLES and "content" in value:
+    if isinstance(kind := value.get("type"), str) and kind in _MESSAGE_TYPES and "content" in value:
         extra = {name: value[name] for name in ("tool_calls", "tool_call_id") if value.get(name)}
-        return {"role": _ROLES[kind], "content": value["content"], **extra}
+        return {"role": role_of(kind), "content": value["content"], **extra}
     return {name: without_wrappers(item) for name, item in value.items()}
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from handoff_trace.analysis.diff.values import as_text, parsed
+from handoff_trace.model.payloads import as_text, parsed
 from handoff_trace.model.trace import Message, ToolCall
+from handoff_trace.providers.roles import role_of
 from handoff_trace.spans.payload import Payload, is_unknown
 
-_ROLES = {"human": "user", "ai": "assistant", "developer": "system", "model": "assistant"}
 _MEDIA = frozenset(
     {
         "blob",
@@ -77,7 +77,7 @@ def _read(item: dict[str, Payload], default_role: str) -> Iterator[Message]:
     text = "\n".join(filter(None, texts))
     if text or calls or thoughts or media or not results:
         answers = _text(item.get("tool_call_id") or (item.get("id") if role == "tool" else None)) or None
-        yield Message(_ROLES.get(role, role), text, tuple(calls), answers, "\n".join(thoughts), tuple(media))
+        yield Message(role_of(role), text, tuple(calls), answers, "\n".join(thoughts), tuple(media))
 
 
 def _result(result: Payload, call_id: str | None) -> Message:

@@ -1,10 +1,10 @@
 """OpenLLMetry, from Traceloop. Its LLM calls follow the GenAI conventions of their day."""
 
-from handoff_trace.analysis.diff.values import parsed
 from handoff_trace.dialects import genai
 from handoff_trace.dialects.attributes import Reader
 from handoff_trace.dialects.dialect import Dialect, scope_name, shared_fields
 from handoff_trace.dialects.langchain import is_plumbing, state_update, tool_result, without_wrappers
+from handoff_trace.model.payloads import parsed
 from handoff_trace.model.trace import Node, Step, Tool
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.span import Span

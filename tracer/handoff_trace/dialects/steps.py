@@ -3,8 +3,8 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from handoff_trace.analysis.diff.values import holds
 from handoff_trace.dialects.repeats import plain
+from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Call, Node, Step, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from handoff_trace.errors import ServiceError
-from handoff_trace.otlp.phrases import counted, shown
+from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.read.formats import KNOWN
-from handoff_trace.otlp.read.records import OtherSignal, Problem, derive_run_id, place_in_run
+from handoff_trace.otlp.read.records import OtherSignal, Unread, derive_run_id, place_in_run
 from handoff_trace.otlp.read.sources import STDIN, read_source
+from handoff_trace.otlp.urls import shown
 from handoff_trace.otlp.weight import weight
 from handoff_trace.spans.span import Span
 from handoff_trace.store.doubles import Doubles
@@ -25,7 +26,6 @@ class Imported:
     # Every run that the sources hold spans of, new or not. Commands without a RUN now take these.
     run_ids: tuple[str, ...]
     stored: int
-    already_stored: int
     # What was stored, in words.
     sentence: str
     # What was not, each naming its file and place.
@@ -48,7 +48,7 @@ def import_sources(store: Store, sources: Sequence[str]) -> Imported:
     finally:
         job.journal.close()
     store.fold(wait=5.0)
-    return Imported(tuple(job.runs), job.stored, job.known, job.sentence(), tuple(job.problems), job.unreachable)
+    return Imported(tuple(job.runs), job.stored, job.sentence(), tuple(job.problems), job.unreachable)
 
 
 class _Import:
@@ -90,7 +90,7 @@ class _Import:
             for record in read_source(source):
                 if isinstance(record, OtherSignal):
                     self.other_signals += 1
-                elif isinstance(record, Problem):
+                elif isinstance(record, Unread):
                     bad += 1
                     if bad <= _PROBLEMS_SHOWN:
                         self.problems.append(f"{name}{', ' if record.place else ''}{record.place}: {record.reason}.")

@@ -57,14 +57,14 @@ class _Sender:
         self._trouble = ""
 
     def __call__(self, span: Span) -> None:
-        heft = weight(span)
+        span_size = weight(span)
         with self._changed:
             self._offered += 1
             self._runs[span.run_id] = None
-            if self._queue and self._queued_bytes + heft > QUEUE_BYTES:
+            if self._queue and self._queued_bytes + span_size > QUEUE_BYTES:
                 return
-            self._queue.append((span, heft))
-            self._queued_bytes += heft
+            self._queue.append((span, span_size))
+            self._queued_bytes += span_size
             if self._thread is None:
                 self._start()
             self._changed.notify()
@@ -117,9 +117,9 @@ class _Sender:
         size = 0
         with self._changed:
             while self._queue and (not batch or size + self._queue[0][1] <= BATCH_BYTES):
-                span, heft = self._queue.popleft()
+                span, span_size = self._queue.popleft()
                 batch.append(span)
-                size += heft
+                size += span_size
             self._queued_bytes -= size
         return batch
 

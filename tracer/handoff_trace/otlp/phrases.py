@@ -1,11 +1,4 @@
-"""URLs and counts as messages spell them."""
-
-import re
-
-
-def shown(url: str) -> str:
-    """The URL without the user name and password that it may hold."""
-    return re.sub(r"(?<=://)[^/?#]*@", "", url, count=1)
+"""Counts as messages spell them."""
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,10 +6,10 @@ from typing import IO, Any
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.jaeger import read_jaeger_trace
-from handoff_trace.otlp.read.json_scanner import SCOPES, WRAPPERS
+from handoff_trace.otlp.read.json_document import SCOPES, WRAPPERS
 from handoff_trace.otlp.read.json_stream import read_json
 from handoff_trace.otlp.read.otlp_json import read_resource_spans
-from handoff_trace.otlp.read.records import FILLER, BadRecord, OtherSignal, Problem, Record
+from handoff_trace.otlp.read.records import FILLER, BadRecord, Incoming, OtherSignal, Unread
 from handoff_trace.otlp.read.wire import ZSTD_MAGIC, read_framed, read_protobuf
 
 KNOWN = "OTLP (JSON or protobuf), a Collector's file export, or Jaeger's JSON"
@@ -22,44 +22,44 @@ _REFUSED = {
 }
 
 
-def read_records(file: IO[bytes]) -> Iterator[Record]:
+def read_records(file: IO[bytes]) -> Iterator[Incoming]:
     """The records of a seekable file that is not compressed and, if it is text, is UTF-8."""
     file.seek(0)
     head = file.read(512)
     if refusal := _REFUSED.get(head[:4]):
-        yield Problem("", refusal)
+        yield Unread("", refusal)
     elif head[4:8] == ZSTD_MAGIC:
-        yield Problem("", "its messages are compressed with zstd. Remove `compression` from the Collector's exporter")
+        yield Unread("", "its messages are compressed with zstd. Remove `compression` from the Collector's exporter")
     # Protobuf's first byte is also a newline, but text has no other control characters.
     elif head.startswith(b"\n") and _CONTROL.search(head):
         yield from read_protobuf(file)
     elif head[:1] < b"\t" and head[4:5] == b"\n":
         yield from read_framed(file)
     elif _CONTROL.search(head) and b'{"' not in head:
-        yield Problem("", f"it is not {KNOWN}")
+        yield Unread("", f"it is not {KNOWN}")
     else:
         yield from read_json_records(file)
 
 
-def read_json_records(file: IO[bytes]) -> Iterator[Record]:
+def read_json_records(file: IO[bytes]) -> Iterator[Incoming]:
     barren = 0
     for found in read_json(file):
         barren += 1
-        for record in [found] if isinstance(found, Problem) else _document(*found, depth=0):
+        for record in [found] if isinstance(found, Unread) else _document(*found, depth=0):
             barren = 0
             yield record
         if barren > limits.EMPTY_PARTS:
-            yield Problem("", FILLER)
+            yield Unread("", FILLER)
             return
 
 
-def _document(line: int, value: Any, depth: int) -> Iterator[Record]:
+def _document(line: int, value: Any, depth: int) -> Iterator[Incoming]:
     if isinstance(value, list) and depth < limits.NESTING:
         for member in value:
             yield from _document(line, member, depth + 1)
         return
     if not isinstance(value, dict) or depth >= limits.NESTING:
-        yield Problem(f"line {line}", f"this is not {KNOWN}")
+        yield Unread(f"line {line}", f"this is not {KNOWN}")
         return
     try:
         if any(name in value for name in SCOPES):
@@ -73,12 +73,12 @@ def _document(line: int, value: Any, depth: int) -> Iterator[Record]:
             yield OtherSignal()
         elif value.keys() - {"resource", "schemaUrl", "schema_url"}:
             found = ", ".join(name[:40] for name in list(value)[:4])
-            yield Problem(f"line {line}", f'an object has no "resourceSpans" (OTLP) or "data" (Jaeger). It has {found}')
+            yield Unread(f"line {line}", f'an object has no "resourceSpans" (OTLP) or "data" (Jaeger). It has {found}')
     except BadRecord as error:
-        yield Problem(f"line {line}", str(error))
+        yield Unread(f"line {line}", str(error))
 
 
-def _jaeger_errors(errors: Any, line: int) -> Iterator[Problem]:
+def _jaeger_errors(errors: Any, line: int) -> Iterator[Unread]:
     for error in errors if isinstance(errors, list) else ():
         message = error.get("msg") if isinstance(error, dict) else None
-        yield Problem(f"line {line}", f"Jaeger reported an error: {message[:200] if isinstance(message, str) else '?'}")
+        yield Unread(f"line {line}", f"Jaeger reported an error: {message[:200] if isinstance(message, str) else '?'}")

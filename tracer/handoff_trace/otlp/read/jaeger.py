@@ -7,6 +7,7 @@ from typing import Any
 
 from handoff_trace.otlp import marks
 from handoff_trace.otlp.read import otlp_json
+from handoff_trace.otlp.read.json_document import spans_in
 from handoff_trace.otlp.read.json_fields import (
     as_boolean,
     as_bytes,
@@ -18,8 +19,7 @@ from handoff_trace.otlp.read.json_fields import (
     as_text,
     bad,
 )
-from handoff_trace.otlp.read.json_scanner import spans_in
-from handoff_trace.otlp.read.records import NO_SPAN, BadRecord, Problem, Record, admit, those_set
+from handoff_trace.otlp.read.records import NO_SPAN, BadRecord, Incoming, Unread, admit, those_set
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Event, Link, Span, StatusCode
 
@@ -43,7 +43,7 @@ FIELD_TAGS = frozenset(
 LIST_TAGS = (keys.PRODUCERS, keys.STEP_READS, keys.FINISH_REASONS, keys.SCORE_FLAGS)
 
 
-def read_jaeger_trace(trace: dict[str, Any], line: int) -> Iterator[Record]:
+def read_jaeger_trace(trace: dict[str, Any], line: int) -> Iterator[Incoming]:
     """One member of `data`."""
     processes = as_object(trace.get("processes"), "processes")
     resources = {name: _resource(process) for name, process in processes.items()}
@@ -51,7 +51,7 @@ def read_jaeger_trace(trace: dict[str, Any], line: int) -> Iterator[Record]:
         try:
             yield admit(_span(as_object(source, "a span"), resources))
         except BadRecord as error:
-            yield Problem(f"line {at}", str(error), one_span=True)
+            yield Unread(f"line {at}", str(error), one_span=True)
 
 
 def _span(source: dict[str, Any], resources: dict[str, dict[str, Any]]) -> Span:

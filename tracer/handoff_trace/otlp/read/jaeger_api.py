@@ -8,9 +8,8 @@ import httpx
 
 from handoff_trace.errors import ServiceError
 from handoff_trace.otlp import limits
-from handoff_trace.otlp.phrases import shown
 from handoff_trace.otlp.read.records import BadRecord
-from handoff_trace.otlp.transport.endpoint import is_loopback
+from handoff_trace.otlp.urls import is_loopback, shown
 
 _TRACE_PAGE = re.compile(r"(.*)/trace/([0-9a-fA-F]{1,32})(?:/\w*)?")
 

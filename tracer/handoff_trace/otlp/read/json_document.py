@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import IO, Any
 
-import ijson
+import ijson  # type: ignore[import-untyped]
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.json_fields import as_list

@@ -5,64 +5,76 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from handoff_trace.otlp.read.json_scanner import WHOLE_BYTES, Scanner, invalid, parse
-from handoff_trace.otlp.read.records import BadRecord, Problem
+from handoff_trace.otlp import limits
+from handoff_trace.otlp.read.json_document import LongDocument
+from handoff_trace.otlp.read.records import CUT_SHORT, TOO_DEEP, BadRecord, Unread
 
-Found = tuple[int, Any] | Problem
-
-_BOM = b"\xef\xbb\xbf"
-_DOCUMENT = re.compile(rb'\s*\{ ?"(resource_?(spans|logs|metrics)|data|result|batches)"', re.IGNORECASE)
+# A line up to this size cannot hold more members than the limit.
+WHOLE_BYTES = 2 * limits.SPAN_MEMBERS
+_BETWEEN = re.compile(rb"(?:[\s,]|\xef\xbb\xbf)*+")
+_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 # How the inner lines of a pretty-printed document start.
 _INNER = (b" ", b"\t", b'"', b"}", b"]")
+_decode = json.JSONDecoder().raw_decode
 
 
-def read_json(file: IO[bytes]) -> Iterator[Found]:
+def read_json(file: IO[bytes]) -> Iterator[tuple[int, Any] | Unread]:
     """Values with their lines: whole documents, or of one that is long or has several lines, each member."""
     position, line, in_wreck = 0, 1, False
     while True:
         file.seek(position)
         if not (text := file.readline(WHOLE_BYTES)):
             return
-        if text.isspace():
-            text += (more := file.read(4096))[: more.rfind(b"\n", 0, len(more) - len(more.lstrip())) + 1]
-            position, line = position + len(text), line + text.count(b"\n")
-            continue
         is_whole = text.endswith(b"\n") or len(text) < WHOLE_BYTES
-        if in_wreck and text.startswith(_INNER):
+        start = _BETWEEN.match(text).end()  # type: ignore[union-attr]
+        if start == len(text):
+            position, line = position + start, line + is_whole
+            continue
+        if in_wreck := in_wreck and text.startswith(_INNER):
             position, line = _next_line(file, position), line + 1
             continue
-        in_wreck = False
-        if is_whole and (found := _by_itself(text.removeprefix(_BOM), line, following=file.read(32))):
-            yield found
+        if is_whole and (found := _by_itself(text[start:], line, following=file.read(12))):
+            yield from found
             position, line = position + len(text), line + 1
             continue
-        scanner, first_line = Scanner(file, position, line), line
+        document, first_line = LongDocument(file, position + start, line), line
         try:
-            for value in scanner.documents():
-                yield value
-                position, line = scanner.offset, scanner.line
-            position, line = scanner.offset, scanner.line
+            for member in document.members():
+                yield member
+                position, line = document.start, document.line
+            position, line = document.end, document.line
         except BadRecord as error:
             if text.startswith(b'{"') and line == first_line:
-                yield Problem(f"line {line}", str(error))
+                yield Unread(f"line {line}", str(error))
             else:
-                yield Problem(f"line {scanner.line}", f"{error}, in the document that starts on line {first_line}")
+                yield Unread(f"line {document.line}", f"{error}, in the document that starts on line {first_line}")
             # A torn document may have swallowed good lines, so go on after the last value that was passed on.
             position, line, in_wreck = _next_line(file, position), line + 1, True
 
 
-def _by_itself(text: bytes, line: int, following: bytes) -> Found | None:
-    """None when the line holds several documents, or the beginning of one that goes on."""
+def _by_itself(data: bytes, line: int, following: bytes) -> list[tuple[int, Any] | Unread] | None:
+    """None when the line holds the beginning of a document that goes on."""
+    found: list[tuple[int, Any] | Unread] = []
     try:
-        return line, parse(text)
+        text, end = data.decode(), 0
+        while start := _NEXT_VALUE.search(text, end):
+            value, end = _decode(text, start.start())
+            found.append((line, value))
+        return found
     except json.JSONDecodeError as error:
-        opener = text.lstrip()[:1]
-        is_open = error.pos >= len(error.doc.rstrip()) and (opener == b"[" or not _DOCUMENT.match(following))
-        if opener in b"{[" and (is_open or error.msg == "Extra data"):
+        is_open = error.pos >= len(error.doc.rstrip())
+        # A line that starts as this one does is the next document, and this one is torn.
+        if is_open and not (following.startswith(b'{"') and following.startswith(data[:12].rstrip())):
             return None
-        return Problem(f"line {line}", invalid(error))
-    except BadRecord as error:
-        return Problem(f"line {line}", str(error))
+        is_cut = is_open or error.msg.startswith("Unterminated")
+        reason = CUT_SHORT if is_cut else f"not valid JSON ({error.msg.removesuffix(' at').lower()})"
+    except UnicodeDecodeError:
+        reason = "the text is not UTF-8"
+    except RecursionError:
+        reason = TOO_DEEP
+    except ValueError:
+        reason = "a number has too many digits"
+    return [*(found if data.startswith(b"{") else ()), Unread(f"line {line}", reason)]
 
 
 def _next_line(file: IO[bytes], position: int) -> int:

@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from opentelemetry.proto.common.v1.common_pb2 import EntityRef
 
 from handoff_trace.otlp import limits
+from handoff_trace.otlp.read.json_document import spans_in
 from handoff_trace.otlp.read.json_fields import (
     as_boolean,
     as_bytes,
@@ -20,15 +21,14 @@ from handoff_trace.otlp.read.json_fields import (
     as_text,
     bad,
 )
-from handoff_trace.otlp.read.json_scanner import spans_in
-from handoff_trace.otlp.read.protobuf import Origin
+from handoff_trace.otlp.read.protobuf import SpanOrigin
 from handoff_trace.otlp.read.records import (
     NO_SPAN,
     STATUS_CODES,
     TOO_DEEP,
     BadRecord,
-    Problem,
-    Record,
+    Incoming,
+    Unread,
     admit,
     those_set,
 )
@@ -43,7 +43,7 @@ _COUNTS = {
 }
 
 
-def read_resource_spans(entry: dict[str, Any], line: int) -> Iterator[Record]:
+def read_resource_spans(entry: dict[str, Any], line: int) -> Iterator[Incoming]:
     """One member of `resourceSpans`."""
     outer = _fields(entry, "resourceSpans")
     for scoped in as_list(outer.get("scopeSpans") or outer.get("instrumentationLibrarySpans"), "scopeSpans"):
@@ -53,13 +53,13 @@ def read_resource_spans(entry: dict[str, Any], line: int) -> Iterator[Record]:
             try:
                 yield admit(read_span(source, origin))
             except BadRecord as error:
-                yield Problem(f"line {at}", str(error), one_span=True)
+                yield Unread(f"line {at}", str(error), one_span=True)
 
 
-def read_origin(outer: dict[str, Any], scoped: dict[str, Any]) -> Origin:
+def read_origin(outer: dict[str, Any], scoped: dict[str, Any]) -> SpanOrigin:
     resource = _fields(outer.get("resource"), "resource")
     scope = _fields(scoped.get("scope") or scoped.get("instrumentationLibrary"), "scope")
-    return Origin(
+    return SpanOrigin(
         read_attributes(resource.get("attributes")),
         those_set(
             {
@@ -80,7 +80,7 @@ def read_origin(outer: dict[str, Any], scoped: dict[str, Any]) -> Origin:
     )
 
 
-def read_span(source: Any, origin: Origin) -> Span:
+def read_span(source: Any, origin: SpanOrigin) -> Span:
     span = _fields(source, "a span")
     status = _fields(span.get("status"), "status")
     code = _enum(status.get("code"), "the status code", STATUS_CODES)

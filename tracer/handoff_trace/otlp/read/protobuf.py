@@ -15,8 +15,8 @@ from handoff_trace.otlp.read.records import (
     STATUS_CODES,
     TOO_DEEP,
     BadRecord,
-    Problem,
-    Record,
+    Incoming,
+    Unread,
     admit,
     those_set,
 )
@@ -24,7 +24,7 @@ from handoff_trace.spans.span import Event, Link, Span
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class SpanOrigin:
     """What the spans of one resource and scope share."""
 
     resource: dict[str, Any]
@@ -32,22 +32,22 @@ class Origin:
     extra: dict[str, Any]
 
 
-def read_resource_spans(message: trace_pb2.ResourceSpans, place: str) -> Iterator[Record]:
+def read_resource_spans(message: trace_pb2.ResourceSpans, place: str) -> Iterator[Incoming]:
     for scoped in message.scope_spans:
         if not scoped.spans:
             continue
         try:
             origin = read_origin(message, scoped)
         except BadRecord as error:
-            yield from [Problem(place, str(error), one_span=True)] * len(scoped.spans)
+            yield from [Unread(place, str(error), one_span=True)] * len(scoped.spans)
             continue
         for span in scoped.spans:
             yield read_span(span, origin, place)
 
 
-def read_origin(outer: trace_pb2.ResourceSpans, scoped: trace_pb2.ScopeSpans) -> Origin:
+def read_origin(outer: trace_pb2.ResourceSpans, scoped: trace_pb2.ScopeSpans) -> SpanOrigin:
     resource, scope = outer.resource, scoped.scope
-    return Origin(
+    return SpanOrigin(
         _attributes(resource.attributes),
         those_set(
             {
@@ -68,7 +68,7 @@ def read_origin(outer: trace_pb2.ResourceSpans, scoped: trace_pb2.ScopeSpans) ->
     )
 
 
-def read_span(source: trace_pb2.Span, origin: Origin, place: str) -> Record:
+def read_span(source: trace_pb2.Span, origin: SpanOrigin, place: str) -> Incoming:
     # Each read of a protobuf field is a call, and this runs for every span received, so none is read twice.
     extra = origin.extra.copy()
     if flags := source.flags:
@@ -105,7 +105,7 @@ def read_span(source: trace_pb2.Span, origin: Origin, place: str) -> Record:
             )
         )
     except BadRecord as error:
-        return Problem(place, str(error), one_span=True)
+        return Unread(place, str(error), one_span=True)
 
 
 def _event(source: trace_pb2.Span.Event) -> Event:

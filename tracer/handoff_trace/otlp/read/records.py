@@ -14,6 +14,7 @@ from handoff_trace.spans.span import Attributes, Span, StatusCode
 STATUS_CODES: tuple[StatusCode, ...] = ("unset", "ok", "error")
 NO_TRACE, NO_SPAN = "0" * 32, "0" * 16
 LAST_NS = 2**63 - 1
+CUT_SHORT = "the JSON is cut short"
 TOO_DEEP = f"a value is nested more than {limits.NESTING} levels deep, which is the limit"
 TOO_LARGE = f"a span is larger than {limits.SPAN_BYTES // limits.MIB} MiB, which is the limit"
 TOO_MANY = f"a span has more than {limits.SPAN_MEMBERS:,} attributes and list items, which is the limit"
@@ -27,7 +28,7 @@ class BadRecord(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class Unread:
     """Something that was not read."""
 
     # "line 3" or "byte 120"; empty when it is about the whole source.
@@ -42,7 +43,7 @@ class OtherSignal:
 
 
 # A span's run_id is empty unless the span names its run.
-Record = Span | Problem | OtherSignal
+Incoming = Span | Unread | OtherSignal
 
 
 def refuse_filler(parts: int, size: int) -> None:

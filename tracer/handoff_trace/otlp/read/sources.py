@@ -15,7 +15,7 @@ from typing import IO
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.formats import read_records
-from handoff_trace.otlp.read.records import BadRecord, Problem, Record
+from handoff_trace.otlp.read.records import BadRecord, Incoming, Unread
 
 STDIN = "-"
 _CHUNK = 2**16
@@ -26,7 +26,7 @@ def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def read_source(source: str) -> Iterator[Record]:
+def read_source(source: str) -> Iterator[Incoming]:
     """The records of a path, of standard input or of a Jaeger URL."""
     with ExitStack() as stack:
 
@@ -41,12 +41,12 @@ def read_source(source: str) -> Iterator[Record]:
                     original, file = file, scratch()
                     original.seek(0)
                     if damage := convert(original, file):
-                        yield Problem("", damage)
+                        yield Unread("", damage)
             yield from read_records(file)
         except BadRecord as error:
-            yield Problem("", str(error))
+            yield Unread("", str(error))
         except OSError as error:
-            yield Problem("", f"it cannot be read: {error.strerror or error}")
+            yield Unread("", f"it cannot be read: {error.strerror or error}")
 
 
 def _open(source: str, stack: ExitStack, scratch: Callable[[], IO[bytes]]) -> IO[bytes]:

@@ -1,4 +1,8 @@
-"""Protobuf from a file of any size. Small messages are parsed whole; large ones are entered and read span by span."""
+"""Protobuf from a file of any size. Small messages are parsed whole; large ones are entered and read span by span.
+
+Protobuf's own parser reads every message here, but it has no streaming form and no limit on members: 8 MiB of empty
+events take it 264 MiB. So the fields of a message over 2 MB are found, and a span's counted, before it is called.
+"""
 
 import io
 from collections.abc import Iterator
@@ -9,7 +13,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.protobuf import read_origin, read_resource_spans, read_span
-from handoff_trace.otlp.read.records import TOO_LARGE, TOO_MANY, BadRecord, Problem, Record, refuse_filler
+from handoff_trace.otlp.read.records import TOO_LARGE, TOO_MANY, BadRecord, Incoming, Unread, refuse_filler
 
 M = TypeVar("M", bound=Message)
 
@@ -21,7 +25,7 @@ _CHILDREN = 2
 _DAMAGED = "not OTLP protobuf, or damaged, or nested too deeply"
 
 
-class _Field(NamedTuple):
+class _WireField(NamedTuple):
     number: int
     # Where its tag starts, where its content starts, and where it ends.
     tag: int
@@ -29,12 +33,12 @@ class _Field(NamedTuple):
     end: int
 
 
-def read_protobuf(file: IO[bytes]) -> Iterator[Record]:
+def read_protobuf(file: IO[bytes]) -> Iterator[Incoming]:
     """One export request, or several back to back, which protobuf reads as one."""
     yield from _request(file, 0, file.seek(0, io.SEEK_END))
 
 
-def read_framed(file: IO[bytes]) -> Iterator[Record]:
+def read_framed(file: IO[bytes]) -> Iterator[Incoming]:
     """The Collector's file export: each request follows its length, in four bytes."""
     size, position, count = file.seek(0, io.SEEK_END), 0, 0
     while position < size:
@@ -42,13 +46,13 @@ def read_framed(file: IO[bytes]) -> Iterator[Record]:
         file.seek(position)
         end = position + 4 + int.from_bytes(file.read(4), "big")
         if end > size:
-            yield Problem(f"byte {position}", "the file ends in the middle of a message")
+            yield Unread(f"byte {position}", "the file ends in the middle of a message")
             return
         yield from _request(file, position + 4, end)
         position = end
 
 
-def _request(file: IO[bytes], start: int, end: int) -> Iterator[Record]:
+def _request(file: IO[bytes], start: int, end: int) -> Iterator[Incoming]:
     reached = start
     try:
         for field in _parts(file, start, end):
@@ -56,10 +60,10 @@ def _request(file: IO[bytes], start: int, end: int) -> Iterator[Record]:
                 yield from _resource_spans(file, field)
             reached = field.end
     except BadRecord as error:
-        yield Problem(f"byte {reached}", str(error))
+        yield Unread(f"byte {reached}", str(error))
 
 
-def _resource_spans(file: IO[bytes], field: _Field) -> Iterator[Record]:
+def _resource_spans(file: IO[bytes], field: _WireField) -> Iterator[Incoming]:
     place = f"byte {field.tag}"
     try:
         if field.end - field.start <= _WHOLE_BYTES:
@@ -72,16 +76,16 @@ def _resource_spans(file: IO[bytes], field: _Field) -> Iterator[Record]:
                 try:
                     yield read_span(_parse(trace_pb2.Span, file, span), origin, f"byte {span.tag}")
                 except BadRecord as error:
-                    yield Problem(f"byte {span.tag}", str(error), one_span=True)
+                    yield Unread(f"byte {span.tag}", str(error), one_span=True)
     except BadRecord as error:
-        yield Problem(place, str(error))
+        yield Unread(place, str(error))
 
 
-def _children(file: IO[bytes], parent: _Field) -> Iterator[_Field]:
+def _children(file: IO[bytes], parent: _WireField) -> Iterator[_WireField]:
     return (field for field in _parts(file, parent.start, parent.end) if field.number == _CHILDREN)
 
 
-def _without_children(kind: type[M], file: IO[bytes], parent: _Field) -> M:
+def _without_children(kind: type[M], file: IO[bytes], parent: _WireField) -> M:
     """The resource or scope may come after its spans, so it is read in a pass of its own."""
     message = kind()
     for field in _parts(file, parent.start, parent.end):
@@ -90,7 +94,7 @@ def _without_children(kind: type[M], file: IO[bytes], parent: _Field) -> M:
     return message
 
 
-def _parse(kind: type[M], file: IO[bytes], field: _Field) -> M:
+def _parse(kind: type[M], file: IO[bytes], field: _WireField) -> M:
     size = field.end - field.start
     if size > limits.SPAN_BYTES:
         raise BadRecord(TOO_LARGE)
@@ -103,7 +107,7 @@ def _parse(kind: type[M], file: IO[bytes], field: _Field) -> M:
         raise BadRecord(_DAMAGED) from None
 
 
-def _count_members(file: IO[bytes], message: _Field, descriptor: Any) -> None:
+def _count_members(file: IO[bytes], message: _WireField, descriptor: Any) -> None:
     pending, count = [(message, descriptor)], 0
     while pending:
         message, descriptor = pending.pop()
@@ -116,13 +120,13 @@ def _count_members(file: IO[bytes], message: _Field, descriptor: Any) -> None:
                 pending.append((field, known.message_type))
 
 
-def _parts(file: IO[bytes], start: int, end: int) -> Iterator[_Field]:
+def _parts(file: IO[bytes], start: int, end: int) -> Iterator[_WireField]:
     for count, field in enumerate(_fields(file, start, end)):
         refuse_filler(count, field.end - start)
         yield field
 
 
-def _fields(file: IO[bytes], position: int, end: int) -> Iterator[_Field]:
+def _fields(file: IO[bytes], position: int, end: int) -> Iterator[_WireField]:
     while position < end:
         file.seek(position)
         head = file.read(20)
@@ -134,7 +138,7 @@ def _fields(file: IO[bytes], position: int, end: int) -> Iterator[_Field]:
             length, used = _varint(head, used)
         else:
             used = _varint(head, used)[1] if wire_type == 0 else used + (8 if wire_type == 1 else 4)
-        field = _Field(tag >> 3, position, position + used, position + used + length)
+        field = _WireField(tag >> 3, position, position + used, position + used + length)
         if field.end > end:
             raise BadRecord("a protobuf message is cut short")
         yield field

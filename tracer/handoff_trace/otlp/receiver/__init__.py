@@ -11,10 +11,11 @@ from typing import Self
 
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.otlp.receiver.intake import Intake
-from handoff_trace.otlp.receiver.keeper import Keeper
 from handoff_trace.otlp.receiver.over_grpc import GrpcServer
 from handoff_trace.otlp.receiver.over_http import HttpServer
-from handoff_trace.otlp.transport.endpoint import GRPC_PORT, HTTP_PORT, is_loopback
+from handoff_trace.otlp.receiver.writer import RunWriter
+from handoff_trace.otlp.transport.endpoint import GRPC_PORT, HTTP_PORT
+from handoff_trace.otlp.urls import is_loopback
 from handoff_trace.store.location import create_store
 
 TOKEN_VARIABLE = "HANDOFF_TRACE_TOKEN"
@@ -48,18 +49,18 @@ class Receiver:
             raise InputError("The token must be printable ASCII, since it travels in a header.")
         self._folder, self._port, self._grpc_port, self._tell = folder, port, grpc_port, report
         self._said: dict[str, float] = {}
-        self._keeper = Keeper(folder, self._report)
+        self._writer = RunWriter(folder, self._report)
         self._running = ExitStack()
         self.url = self.grpc_url = ""
 
     @property
     def spans(self) -> int:
         """How many spans have been acknowledged."""
-        return self._keeper.spans
+        return self._writer.spans
 
     @property
     def runs(self) -> int:
-        return len(self._keeper.runs)
+        return len(self._writer.runs)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -68,9 +69,9 @@ class Receiver:
                 create_store(self._folder)
             except OSError as error:
                 raise ServiceError(f"{self._folder} cannot be written ({error.strerror}). Pass --store DIR.") from None
-            self._keeper.start()
-            stack.callback(self._keeper.stop)
-            intake = Intake(self._keeper, self._token, self._report)
+            self._writer.start()
+            stack.callback(self._writer.stop)
+            intake = Intake(self._writer, self._token, self._report)
             grpc_server = self._start_grpc(intake)
             stack.callback(grpc_server.stop)
             self.url = f"http://{self._address(listener.getsockname()[1])}"

@@ -13,9 +13,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.read.formats import read_json_records
-from handoff_trace.otlp.read.records import Problem
+from handoff_trace.otlp.read.records import Unread
 from handoff_trace.otlp.read.wire import read_protobuf
-from handoff_trace.otlp.receiver.keeper import Keeper
+from handoff_trace.otlp.receiver.writer import RunWriter
 from handoff_trace.spans.rows import encodable
 from handoff_trace.spans.span import Span
 
@@ -35,9 +35,9 @@ class Refusal(Exception):
 
 
 class Intake:
-    def __init__(self, keeper: Keeper, token: str | None, report: Callable[[str], None]) -> None:
+    def __init__(self, writer: RunWriter, token: str | None, report: Callable[[str], None]) -> None:
         self.token, self.report = token, report
-        self._keeper = keeper
+        self._writer = writer
         self._waiting = 0
         self._counting = threading.Lock()
         # Decoding holds the interpreter anyway, and one request at a time bounds the memory.
@@ -76,7 +76,7 @@ class Intake:
         with self._turn:
             spans, rejected = _decode(_decompress(body, encoding), as_json)
             try:
-                self._keeper.keep(spans)
+                self._writer.write(spans)
             except OSError as error:
                 raise Refusal(503, f"the store cannot be written ({error.strerror}); make room there") from None
         response = ExportTraceServiceResponse()
@@ -105,15 +105,15 @@ def _decompress(body: bytes, encoding: str) -> bytes:
     return body
 
 
-def _decode(body: bytes, as_json: bool) -> tuple[list[Span], list[Problem]]:
+def _decode(body: bytes, as_json: bool) -> tuple[list[Span], list[Unread]]:
     spans: list[Span] = []
-    rejected: list[Problem] = []
+    rejected: list[Unread] = []
     for count, record in enumerate((read_json_records if as_json else read_protobuf)(io.BytesIO(body))):
         if count >= limits.REQUEST_SPANS:
             raise Refusal(413, f"the request has more than {limits.REQUEST_SPANS:,} spans; send smaller batches")
         if isinstance(record, Span):
             spans.append(record)
-        elif not isinstance(record, Problem):
+        elif not isinstance(record, Unread):
             raise Refusal(400, "the request holds logs or metrics, and only traces are taken")
         elif record.one_span:
             rejected.append(record)

@@ -18,7 +18,8 @@ from starlette.types import Receive, Scope, Send
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.receiver.intake import NO_TOKEN, RETRY_SECONDS, TOO_LARGE, Intake, Refusal
 from handoff_trace.otlp.receiver.over_grpc import grpc_code
-from handoff_trace.otlp.transport.endpoint import TRACES_PATH, is_loopback
+from handoff_trace.otlp.transport.endpoint import TRACES_PATH
+from handoff_trace.otlp.urls import is_loopback
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 # A stalled sender may not hold its room for ever.

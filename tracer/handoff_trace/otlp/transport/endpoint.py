@@ -1,7 +1,6 @@
 """Where spans go and how, from a URL and the standard OTEL_EXPORTER_OTLP_* settings."""
 
 import base64
-import ipaddress
 import os
 import re
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from handoff_trace.errors import InputError
-from handoff_trace.otlp.phrases import shown
+from handoff_trace.otlp.urls import shown
 
 HTTP_PORT, GRPC_PORT = 4318, 4317
 TRACES_PATH = "/v1/traces"
@@ -78,13 +77,6 @@ def resolve_endpoint(url: str | None = None) -> Endpoint:
         client_certificate=_file("CLIENT_CERTIFICATE"),
         client_key=_file("CLIENT_KEY"),
     )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _setting(name: str) -> str:

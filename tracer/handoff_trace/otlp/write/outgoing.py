@@ -25,12 +25,12 @@ def batches(spans: Iterable[Span], size: int) -> Iterator[list[Span]]:
     batch: list[Span] = []
     total = 0
     for span in spans:
-        heft = weight(span)
-        if batch and total + heft > size:
+        span_size = weight(span)
+        if batch and total + span_size > size:
             yield batch
             batch, total = [], 0
         batch.append(span)
-        total += heft
+        total += span_size
     if batch:
         yield batch
 
