@@ -61,12 +61,12 @@ def test_findings_accepted_in_pyproject_stay_visible_and_pass(cli, tmp_path, mon
     ("text", "cause"),
     [
         ("[tool.handoff-trace\n", "not valid TOML"),
-        ("[tool.handoff-trace]\naccepted = []", 'unknown key "accepted"'),
+        ("[tool.handoff-trace]\naccepted = []", "accepted: unknown key"),
         ('[tool.handoff-trace.accept]\nkind = "dropped"', "must be a list"),
-        ('[[tool.handoff-trace.accept]]\nkind = "cut"', 'no finding has the kind "cut"'),
+        ('[[tool.handoff-trace.accept]]\nkind = "cut"', 'not "cut"'),
         ('[[tool.handoff-trace.accept]]\nreason = "noise"', "would accept every finding"),
         ("[[tool.handoff-trace.accept]]\nkey = 3", "must be text"),
-        ("[tool.handoff-trace.prices]\nm = 3", 'the price of "m"'),
+        ("[tool.handoff-trace.prices]\nm = 3", "prices, m: it must be a table"),
     ],
 )
 def test_bad_settings_name_their_cause(cli, tmp_path, monkeypatch, text, cause):

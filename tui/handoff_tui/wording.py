@@ -37,6 +37,11 @@ def fraction(part: int | None, whole: int | None) -> str:
     return "–" if part is None or not whole else f"{part:,}/{whole:,}"
 
 
+def percent(share: float) -> str:
+    """Never 100% for less than all, nor 0% for more than none."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
 def duration(ms: float | None) -> str:
     if ms is None:
         return UNKNOWN

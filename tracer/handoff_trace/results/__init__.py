@@ -1,1 +1,1 @@
-"""The one way to ask about a run."""
+"""The one way to ask about a run. Start at `reader.Results`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from handoff_trace.analysis.diff import as_text
+from handoff_trace.model.payloads import as_text
 from handoff_trace.spans.payload import Payload
 
 

@@ -1,46 +1,25 @@
-"""One trace boiled down to its grades, costs and findings, without payloads, so that a whole run fits in memory."""
+"""One trace boiled down to its grades, costs and findings, without its payloads."""
 
+import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from handoff_trace.analysis.diff import as_text, size, survival
-from handoff_trace.model.findings import Analysis, Finding, Write
+from handoff_trace.analysis.match import survival
+from handoff_trace.model.answer import answer_of, input_of
+from handoff_trace.model.findings import Analysis, Coverage, Finding, Write
+from handoff_trace.model.payloads import as_text, size
 from handoff_trace.model.trace import Call, Node, Status, Step, Trace
-from handoff_trace.results.latency import Latencies
-from handoff_trace.results.measures import Measure, measures_of
+from handoff_trace.results.measure import Measure
+from handoff_trace.results.timeline import Timeline
+from handoff_trace.results.usage import Usage as Usage
+from handoff_trace.results.usage import known_sum as known_sum
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import is_unknown
 from handoff_trace.spans.score import Score
 
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    """A token count is None as soon as one call's is unknown."""
-
-    llm_calls: int = 0
-    input_tokens: int | None = 0
-    output_tokens: int | None = 0
-
-    @property
-    def tokens(self) -> int | None:
-        return known_sum([self.input_tokens, self.output_tokens])
-
-    @classmethod
-    def of(cls, calls: Sequence[Call]) -> "Usage":
-        # A call that failed without a reply used nothing that could be counted.
-        answered = [call for call in calls if call.status == "ok" or call.replies]
-        return cls(
-            len(calls), known_sum(c.input_tokens for c in answered), known_sum(c.output_tokens for c in answered)
-        )
-
-    @classmethod
-    def total(cls, parts: Sequence["Usage"]) -> "Usage":
-        return cls(
-            sum(part.llm_calls for part in parts),
-            known_sum(part.input_tokens for part in parts),
-            known_sum(part.output_tokens for part in parts),
-        )
+# Characters kept of a trace's input and of its answer.
+OPENING = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +52,12 @@ class Outcome:
     # The task, or else the root span's name.
     label: str
     repeat: int
+    conversation: str | None
+    # Their openings, which end in "…" where there is more.
+    input: str
+    answer: str
+    # Equal for traces with the same input; empty where the input is unknown.
+    input_digest: str
     expected: Mapping[str, tuple[str, ...]]
     status: Status
     error: str | None
@@ -83,9 +68,12 @@ class Outcome:
     usage_by_model: tuple[tuple[str | None, Usage], ...]
     latency_ms: float | None
     load_ms: float
+    # Without containers, which only run other steps.
     steps: tuple[StepOutcome, ...]
     edges: tuple[Edge, ...]
     findings: tuple[Finding, ...]
+    handoffs: int
+    coverage: Coverage
     measures: tuple[Measure, ...]
     has_payloads: bool
     payload_hint: str | None
@@ -94,27 +82,30 @@ class Outcome:
     def fields_correct(self) -> int:
         return sum(score.correct for score in self.scores)
 
+    @property
+    def is_wrong(self) -> bool:
+        return not all(score.correct for score in self.scores)
 
-def known_sum(values: Iterable[int | None]) -> int | None:
-    total = 0
-    for value in values:
-        if value is None:
-            return None
-        total += value
-    return total
+    @property
+    def has_loss(self) -> bool:
+        return any(finding.is_loss for finding in self.findings)
 
 
-def outcome_of(analysis: Analysis) -> Outcome:
+def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
     trace, root = analysis.trace, analysis.trace.root
     tops = _tops(trace)
     last = max(tops, key=_end)
-    latencies, measures = Latencies(trace), measures_of(analysis)
+    timeline, given, answer = Timeline(trace), as_text(input_of(trace)), answer_of(trace)
     models = dict.fromkeys(call.model for call in trace.calls)
     return Outcome(
         trace_id=trace.id,
         task=trace.task,
         label=trace.task or root.name,
         repeat=trace.repeat,
+        conversation=trace.conversation,
+        input=_opening(given),
+        answer=_opening(as_text(answer.value)) if answer else "",
+        input_digest=given and hashlib.blake2b(given.encode(errors="replace"), digest_size=8).hexdigest(),
         expected=trace.expected,
         status=last.status,
         error=last.error,
@@ -122,17 +113,25 @@ def outcome_of(analysis: Analysis) -> Outcome:
         scores=_final_scores(trace, last),
         usage=Usage.of(trace.calls),
         usage_by_model=tuple((m, Usage.of([call for call in trace.calls if call.model == m])) for m in models),
-        latency_ms=latencies.of_trace(tops, measures),
+        latency_ms=timeline.duration(*tops),
         load_ms=sum(call.load_ms or 0 for call in trace.calls),
         steps=tuple(
-            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), latencies.of(s), s.scores) for s in trace.steps
+            StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), timeline.duration(s), s.scores)
+            for s in trace.steps
+            if s.role != "container"
         ),
         edges=tuple(_edges(analysis)),
         findings=tuple(analysis.findings),
-        measures=measures,
+        handoffs=len(analysis.handoffs),
+        coverage=analysis.coverage,
+        measures=tuple(measures),
         has_payloads=has_payloads(trace),
         payload_hint=trace.payload_hint,
     )
+
+
+def _opening(text: str) -> str:
+    return text if len(text) <= OPENING else f"{text[:OPENING]}…"
 
 
 def has_payloads(trace: Trace) -> bool:

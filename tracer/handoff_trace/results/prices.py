@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from handoff_trace.results.outcome import Usage
+from handoff_trace.results.usage import Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +12,8 @@ class Price:
 
     input: float
     output: float
+    # For input tokens that the server read from its cache. Without it, they cost as much as any.
+    cached_input: float | None = None
 
 
 def cost(usage_by_model: Mapping[str | None, Usage], prices: Mapping[str, Price]) -> float | None:
@@ -22,5 +24,7 @@ def cost(usage_by_model: Mapping[str | None, Usage], prices: Mapping[str, Price]
         price = prices.get(name) or prices.get(name.removesuffix(":latest"))
         if price is None or usage.input_tokens is None or usage.output_tokens is None:
             return None
-        total += (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6
-    return total if prices else None
+        total += usage.input_tokens * price.input + usage.output_tokens * price.output
+        if price.cached_input is not None:
+            total -= min(usage.cached_tokens, usage.input_tokens) * (price.input - price.cached_input)
+    return total / 1e6 if prices else None

@@ -1,6 +1,6 @@
 """What is known of a run without reading its traces."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,6 +27,9 @@ class RunInfo:
     start_ns: int
     traces: int
     spans: int
+    # When its last span ended, and whether a process is still recording it.
+    last_ns: int = 0
+    live: bool = False
     accepts: tuple["Acceptance", ...]
     # Where a running run is, or where a killed one was.
     open_step: str | None = None
@@ -36,6 +39,11 @@ class RunInfo:
     def standing(self) -> str:
         """The status in words, such as "interrupted in executor"."""
         return f"{self.status} in {self.open_step}" if self.open_step else self.status
+
+    @property
+    def version(self) -> Hashable:
+        """Differs whenever the run may have changed."""
+        return self.spans, self.last_ns, self.live, self.standing
 
 
 def describe(run: StoredRun) -> RunInfo:
@@ -54,6 +62,8 @@ def describe(run: StoredRun) -> RunInfo:
         start_ns=run.start_ns,
         traces=run.traces,
         spans=run.spans,
+        last_ns=run.last_ns,
+        live=run.live,
         accepts=_accepts(run),
         open_step=run.open_step if is_unfinished else None,
         open_task=run.open_task if is_unfinished else None,

@@ -1,14 +1,18 @@
 """Sums over outcomes. Those of a run's parts add up to the run's, so no part is read twice."""
 
+import copy
 import math
-from array import array
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, TypeVar
 
-from handoff_trace.analysis.statistics import percentile
-from handoff_trace.results.measures import Measure
-from handoff_trace.results.outcome import Outcome, StepOutcome, Usage
+from handoff_trace.analysis.statistics.percentiles import percentile
+from handoff_trace.results.faults import FaultTotals, fault_totals
+from handoff_trace.results.measure import Measure
+from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.usage import Usage
+
+K = TypeVar("K")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,149 +24,187 @@ class Latency:
     p95: float | None
 
     @classmethod
-    def of(cls, packed: bytes) -> "Latency":
-        values = array("d", packed)
-        if not values or math.isnan(total := math.fsum(values)):
+    def of(cls, times: Sequence[float | None]) -> "Latency":
+        known = sorted(ms for ms in times if ms is not None)
+        if not known or len(known) < len(times):
             return cls(None, None, None)
-        return cls(total, percentile(values, 50), percentile(values, 95))
+        return cls(math.fsum(known), percentile(known, 50), percentile(known, 95))
 
 
-@dataclass(frozen=True, slots=True)
-class StepTotals:
-    name: str
-    runs: int
-    usage: Usage
-    latencies: bytes
-    answers: bool
-    fields_correct: int
-    tasks_correct: int
+class _Sums:
+    """`+=` adds field by field: numbers are summed, lists joined and dicts merged. Of two texts the first stays."""
+
+    def __iadd__(self, other: Any) -> Self:
+        for name in (each.name for each in fields(other)):
+            ours, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(ours, dict):
+                for key, value in theirs.items():
+                    _put(ours, key, copy.deepcopy(value) if key not in ours else value)
+            elif ours is None:
+                setattr(self, name, theirs)
+            elif theirs is not None and not isinstance(ours, str):
+                ours += theirs
+                setattr(self, name, ours)
+        return self
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Totals:
+def _put(sums: dict[K, Any], key: K, value: Any) -> None:
+    if key in sums:
+        sums[key] += value
+    else:
+        sums[key] = value
+
+
+@dataclass
+class _Work(_Sums):
+    """What a run and a step have in common."""
+
+    usage: Usage = field(default_factory=Usage)
+    # Of those that have ended.
+    times: list[float | None] = field(default_factory=list)
+    # None where no answer was graded.
+    fields_correct: int | None = None
+    tasks_correct: int | None = None
+
+    @property
+    def latency(self) -> Latency:
+        return Latency.of(self.times)
+
+    def _grade(self, right: Sequence[bool]) -> None:
+        self.fields_correct = (self.fields_correct or 0) + sum(right)
+        self.tasks_correct = (self.tasks_correct or 0) + (bool(right) and all(right))
+
+
+@dataclass
+class StepSummary(_Work):
+    name: str = ""
+    runs: int = 0
+
+
+@dataclass
+class EdgeTotals(_Sums):
+    """Every handoff from one step to another that had a loss, or every one that had none."""
+
+    producer: str | None
+    consumer: str | None
+    # "lossy" or "intact"
+    state: str
+    shares: float = 0.0
+    measured: int = 0
+
+    @property
+    def lossy(self) -> bool:
+        return self.state == "lossy"
+
+    @property
+    def survived(self) -> float | None:
+        return self.shares / self.measured if self.measured else None
+
+
+@dataclass
+class Unseen(_Sums):
+    """A blind spot, and the number of traces that have it."""
+
+    what: str
+    advice: str
     traces: int
-    graded: int
-    failed: int
-    fields_total: int
-    fields_correct: int
-    tasks_correct: int
-    # How many final answers carry each flag.
-    flags: Mapping[str, int]
-    usage: Usage
-    usage_by_model: tuple[tuple[str | None, Usage], ...]
-    # Packed doubles, NaN where unknown: as Python floats, a large run's would take tens of megabytes.
-    latencies: bytes
-    load_ms: float
-    losses: int
-    has_payloads: bool
-    payload_hint: str | None
-    measures: tuple[Measure, ...]
-    steps: tuple[StepTotals, ...]
-
-    @classmethod
-    def of(cls, outcomes: Sequence[Outcome]) -> "Totals":
-        graded = [outcome for outcome in outcomes if outcome.scores]
-        return cls(
-            traces=len(outcomes),
-            graded=len(graded),
-            failed=sum(outcome.status == "failed" for outcome in outcomes),
-            fields_total=sum(len(outcome.scores) for outcome in graded),
-            fields_correct=sum(outcome.fields_correct for outcome in graded),
-            tasks_correct=sum(outcome.fields_correct == len(outcome.scores) for outcome in graded),
-            flags=Counter(str(flag) for outcome in graded for score in outcome.scores for flag in score.flags),
-            usage=Usage.total([outcome.usage for outcome in outcomes]),
-            usage_by_model=_by_model(pair for outcome in outcomes for pair in outcome.usage_by_model),
-            latencies=_latencies(outcomes),
-            load_ms=sum(outcome.load_ms for outcome in outcomes),
-            losses=sum(finding.is_loss for outcome in outcomes for finding in outcome.findings),
-            has_payloads=any(outcome.has_payloads for outcome in outcomes),
-            payload_hint=next((outcome.payload_hint for outcome in outcomes if outcome.payload_hint), None),
-            measures=_by_name(measure for outcome in outcomes for measure in outcome.measures),
-            steps=_steps_of(outcomes),
-        )
-
-    @classmethod
-    def total(cls, parts: Sequence["Totals"]) -> "Totals":
-        return cls(
-            traces=sum(part.traces for part in parts),
-            graded=sum(part.graded for part in parts),
-            failed=sum(part.failed for part in parts),
-            fields_total=sum(part.fields_total for part in parts),
-            fields_correct=sum(part.fields_correct for part in parts),
-            tasks_correct=sum(part.tasks_correct for part in parts),
-            flags=sum((Counter(part.flags) for part in parts), Counter()),
-            usage=Usage.total([part.usage for part in parts]),
-            usage_by_model=_by_model(pair for part in parts for pair in part.usage_by_model),
-            latencies=b"".join(part.latencies for part in parts),
-            load_ms=sum(part.load_ms for part in parts),
-            losses=sum(part.losses for part in parts),
-            has_payloads=any(part.has_payloads for part in parts),
-            payload_hint=next((part.payload_hint for part in parts if part.payload_hint), None),
-            measures=_by_name(measure for part in parts for measure in part.measures),
-            steps=_steps_total(step for part in parts for step in part.steps),
-        )
 
 
-def _latencies(timed: Iterable[Outcome | StepOutcome]) -> bytes:
-    values = (each.latency_ms for each in timed if each.status != "open")
-    return array("d", (math.nan if value is None else value for value in values)).tobytes()
+@dataclass
+class Totals(_Work):
+    trace_ids: list[str] = field(default_factory=list)
+    # For each trace: whether it has a loss; whether it has a wrong field or, if ungraded, a failure or a loss.
+    is_lossy: list[bool] = field(default_factory=list)
+    is_wrong: list[bool] = field(default_factory=list)
+    graded_traces: int = 0
+    fields_total: int | None = None
+    # How often each occurs: the traces' statuses, and the final answers' field names and flags.
+    statuses: dict[str, int] = field(default_factory=dict)
+    field_names: dict[str, int] = field(default_factory=dict)
+    flags: dict[str, int] = field(default_factory=dict)
+    # Traces that have a task, that repeat one, that belong to a conversation, and that have payloads.
+    with_task: int = 0
+    with_repeat: int = 0
+    with_conversation: int = 0
+    with_payloads: int = 0
+    payload_hint: str | None = None
+    # Such as "T3: ValueError: no".
+    first_failure: str | None = None
+    label_lengths: dict[int, int] = field(default_factory=dict)
+    load_ms: float = 0.0
+    handoffs: int = 0
+    values: int = 0
+    # Each by a name that is the same in every part of the run.
+    by_model: dict[str, Usage] = field(default_factory=dict)
+    by_step: dict[str, StepSummary] = field(default_factory=dict)
+    by_edge: dict[str, EdgeTotals] = field(default_factory=dict)
+    by_fault: dict[str, FaultTotals] = field(default_factory=dict)
+    by_measure: dict[str, Measure] = field(default_factory=dict)
+    by_blind_spot: dict[str, Unseen] = field(default_factory=dict)
 
+    def count(self, outcomes: Iterable[Outcome]) -> Self:
+        for outcome in outcomes:
+            self._count_trace(outcome)
+            self._count_answer(outcome)
+            self._count_steps(outcome)
+            self._count_handoffs(outcome)
+        return self
 
-def _by_model(pairs: Iterable[tuple[str | None, Usage]]) -> tuple[tuple[str | None, Usage], ...]:
-    parts: dict[str | None, list[Usage]] = {}
-    for model, usage in pairs:
-        parts.setdefault(model, []).append(usage)
-    return tuple((model, Usage.total(usages)) for model, usages in parts.items())
+    def _count_trace(self, outcome: Outcome) -> None:
+        self.trace_ids.append(outcome.trace_id)
+        _put(self.statuses, outcome.status, 1)
+        _put(self.label_lengths, len(outcome.label), 1)
+        self.with_task += outcome.task is not None
+        self.with_repeat += outcome.repeat > 0
+        self.with_conversation += outcome.conversation is not None
+        self.with_payloads += outcome.has_payloads
+        self.payload_hint = self.payload_hint or outcome.payload_hint
+        if outcome.status == "failed":
+            self.first_failure = self.first_failure or f"{outcome.label}: {outcome.error}"
+        if outcome.status != "open":
+            self.times.append(outcome.latency_ms)
+        self.usage += outcome.usage
+        self.load_ms += outcome.load_ms
+        for model, usage in outcome.usage_by_model:
+            _put(self.by_model, model or "", usage)
+        for measure in outcome.measures:
+            _put(self.by_measure, measure.name, measure)
 
+    def _count_answer(self, outcome: Outcome) -> None:
+        self.is_lossy.append(has_loss := outcome.has_loss)
+        self.is_wrong.append(outcome.is_wrong if outcome.scores else has_loss or outcome.status != "ok")
+        if outcome.scores:
+            self.graded_traces += 1
+            self.fields_total = (self.fields_total or 0) + len(outcome.scores)
+            self._grade([score.correct for score in outcome.scores])
+        for score in outcome.scores:
+            _put(self.field_names, score.name, 1)
+            for flag in score.flags:
+                _put(self.flags, str(flag), 1)
 
-def _by_name(measures: Iterable[Measure]) -> tuple[Measure, ...]:
-    totals: dict[str, Measure] = {}
-    for measure in measures:
-        so_far = totals[measure.name].value if measure.name in totals else 0
-        total = None if so_far is None or measure.value is None else so_far + measure.value
-        totals[measure.name] = replace(measure, value=total)
-    return tuple(totals.values())
-
-
-def _steps_of(outcomes: Sequence[Outcome]) -> tuple[StepTotals, ...]:
-    runs: dict[str, list[StepOutcome]] = {}
-    fields: Counter[str] = Counter()
-    tasks: Counter[str] = Counter()
-    for outcome in outcomes:
+    def _count_steps(self, outcome: Outcome) -> None:
         for step in outcome.steps:
-            runs.setdefault(step.name, []).append(step)
+            if (sums := self.by_step.get(step.name)) is None:
+                sums = self.by_step[step.name] = StepSummary(name=step.name)
+            sums.runs += 1
+            sums.usage += step.usage
+            if step.status != "open":
+                sums.times.append(step.latency_ms)
         # A step that ran twice on a task is judged by its last answer.
-        last = {step.name: step.scores for step in outcome.steps if step.scores} if outcome.scores else {}
-        for name, scores in last.items():
-            fields[name] += sum(score.correct for score in scores)
-            tasks[name] += all(score.correct for score in scores)
-    return tuple(
-        StepTotals(
-            name,
-            len(steps),
-            Usage.total([step.usage for step in steps]),
-            _latencies(steps),
-            any(step.scores for step in steps),
-            fields[name],
-            tasks[name],
-        )
-        for name, steps in runs.items()
-    )
+        for name, scores in {step.name: step.scores for step in outcome.steps if step.scores}.items():
+            self.by_step[name]._grade([score.correct for score in scores if outcome.scores])
 
-
-def _steps_total(steps: Iterable[StepTotals]) -> tuple[StepTotals, ...]:
-    by_name: dict[str, list[StepTotals]] = {}
-    for step in steps:
-        by_name.setdefault(step.name, []).append(step)
-    return tuple(
-        StepTotals(
-            name,
-            sum(part.runs for part in parts),
-            Usage.total([part.usage for part in parts]),
-            b"".join(part.latencies for part in parts),
-            any(part.answers for part in parts),
-            sum(part.fields_correct for part in parts),
-            sum(part.tasks_correct for part in parts),
-        )
-        for name, parts in by_name.items()
-    )
+    def _count_handoffs(self, outcome: Outcome) -> None:
+        self.handoffs += outcome.handoffs
+        self.values += outcome.coverage.values
+        for spot in dict.fromkeys(outcome.coverage.blind_spots):
+            _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1))
+        for edge in outcome.edges:
+            ends = edge.producer, edge.consumer, "lossy" if edge.lossy else "intact"
+            if (sums := self.by_edge.get(name := repr(ends))) is None:
+                sums = self.by_edge[name] = EdgeTotals(*ends)
+            if edge.survived is not None:
+                sums.shares += edge.survived
+                sums.measured += 1
+        for name, totals in fault_totals(outcome) if outcome.findings else ():
+            _put(self.by_fault, name, totals)

@@ -9,6 +9,7 @@ from handoff_trace.store.location import store_folder
 from handoff_tui.wording import visible
 
 if TYPE_CHECKING:
+    from handoff_trace.results.reader import Results
     from handoff_trace.store.reader import Store
 
 
@@ -47,6 +48,16 @@ def open_store() -> "Store":
     click.get_current_context().call_on_close(say_notices)
     store.fold()
     return store
+
+
+def open_results() -> "Results":
+    """Those of the chosen store, with the project's settings and the built-in measures."""
+    from handoff_runners.measures import measures_of
+    from handoff_trace.results.reader import Results
+    from handoff_trace.results.settings import load_settings
+
+    settings = load_settings()
+    return Results(open_store(), settings, measures_of)
 
 
 def one_format(as_json: bool, markdown: bool) -> None:

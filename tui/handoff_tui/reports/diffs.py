@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from handoff_trace.analysis.diff import as_text, compare, diff_words, format_path
+from handoff_trace.analysis.match import compare, diff_words
 from handoff_trace.model.findings import Finding, Handoff
+from handoff_trace.model.payloads import as_text, format_path
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_tui.reports.blocks import Diff, Piece
 from handoff_tui.wording import counted

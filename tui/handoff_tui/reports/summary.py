@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from handoff_trace.model.faults import faults_of
 from handoff_trace.results.ablation import latest_arms, verdicts_for
 from handoff_trace.results.comparison import Comparison, Flip, compare_runs, flaky_tasks, interval_of
-from handoff_trace.results.measures import Measure
+from handoff_trace.results.measure import Measure
 from handoff_trace.results.outcome import Usage
 from handoff_trace.results.prices import Price, cost
 from handoff_trace.results.settings import load_config

@@ -1,52 +1,78 @@
 """Pages of outcomes, which stay packed until someone looks at them."""
 
+import base64
 import bisect
 import functools
 import itertools
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import overload
+from typing import TYPE_CHECKING, Any, overload
 
-from handoff_trace.model.findings import Finding
-from handoff_trace.results.cache.packing import Packer
+import zstandard
+
+from handoff_trace.results.analysing import Turn
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.totals import Totals
+from handoff_trace.store.traces import TracePage
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    # Digests of the code and rules that analysed it, and of its traces.
+    # Digests of the code and settings that analysed it, and of the code that measured it, if any did.
     key: str
-    stamp: str
+    measured_by: str
+    listed: TracePage
+    # Of the traces that are in a conversation.
+    turns: tuple[Turn, ...]
     totals: Totals
-    # Pairs of a trace's stamp and its outcome; and the findings once more, since they are often wanted alone.
     packed_outcomes: bytes
-    packed_findings: bytes
 
-    @classmethod
-    def of(cls, key: str, stamp: str, stamped: Sequence[tuple[int, Outcome]]) -> "Page":
-        outcomes = [outcome for _, outcome in stamped]
-        findings = [finding for outcome in outcomes for finding in outcome.findings]
-        return cls(key, stamp, Totals.of(outcomes), PACKER.pack(stamped), PACKER.pack(findings))
-
-    def stamped(self) -> tuple[tuple[int, Outcome], ...]:
-        stamped: tuple[tuple[int, Outcome], ...] = PACKER.unpack(self.packed_outcomes)
-        return stamped
-
-    def findings(self) -> tuple[Finding, ...]:
-        findings: tuple[Finding, ...] = PACKER.unpack(self.packed_findings)
-        return findings
+    def outcomes(self) -> list[Outcome]:
+        outcomes: list[Outcome] = unpack(list[Outcome], self.packed_outcomes)
+        return outcomes
 
 
-PACKER = Packer(Page, Outcome)
+@functools.cache
+def _adapter(kind: Any) -> "TypeAdapter[Any]":
+    # Pydantic is slow to load, and the viewer's first screen needs no page.
+    from pydantic import ConfigDict, TypeAdapter
+
+    config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+    return TypeAdapter(tuple[kind], config=config)
+
+
+def pack(kind: Any, value: object) -> bytes:
+    try:
+        text = _adapter(kind).dump_json((value,), warnings=False)
+    except ValueError:
+        # Half of a surrogate pair, which JSON text cannot hold, becomes a question mark.
+        plain = _adapter(kind).dump_python((value,), warnings=False)
+        text = json.dumps(plain, ensure_ascii=False, default=_base64).encode(errors="replace")
+    return zstandard.compress(text, 1)
+
+
+def unpack(kind: Any, data: bytes) -> Any:
+    """Raises ValueError for anything that `pack` did not make."""
+    try:
+        return _adapter(kind).validate_json(zstandard.decompress(data))[0]
+    except zstandard.ZstdError as error:
+        raise ValueError("not a packed page") from error
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
 
 
 class PagedOutcomes(Sequence[Outcome]):
     """The outcomes of pages, or only the graded ones. A pass over all of them unpacks every page again."""
 
     def __init__(self, pages: Sequence[Page], *, only_graded: bool = False) -> None:
-        self.pages = [page for page in pages if not only_graded or page.totals.graded]
-        sizes = (page.totals.graded if only_graded else page.totals.traces for page in self.pages)
+        self.pages = [page for page in pages if not only_graded or page.totals.graded_traces]
+        sizes = (page.totals.graded_traces if only_graded else len(page.totals.trace_ids) for page in self.pages)
         self._starts = [0, *itertools.accumulate(sizes)]
         self._unpacked = functools.lru_cache(4)(functools.partial(_unpack, self.pages, only_graded))
 
@@ -69,4 +95,4 @@ class PagedOutcomes(Sequence[Outcome]):
 
 
 def _unpack(pages: Sequence[Page], only_graded: bool, number: int) -> list[Outcome]:
-    return [outcome for _, outcome in pages[number].stamped() if outcome.scores or not only_graded]
+    return [outcome for outcome in pages[number].outcomes() if outcome.scores or not only_graded]

@@ -1,51 +1,81 @@
 """Bringing a run's pages up to date by analysing only the traces that are new or have grown."""
 
-from collections.abc import Callable, Sequence
-from weakref import WeakKeyDictionary
+import functools
+import inspect
+from collections import ChainMap
+from collections.abc import Callable
+from pathlib import Path
 
-from handoff_trace.model.trace import Acceptance
-from handoff_trace.results.cache.files import CODE, PageFiles, digest
-from handoff_trace.results.cache.pages import Page
-from handoff_trace.results.entry import analyse_spans
+from handoff_trace.results.analysing import Analyser, LatestTurns, Turn, next_turn
+from handoff_trace.results.cache.disk import CODE, PageFiles, digest, source_digest
+from handoff_trace.results.cache.pages import Page, pack
+from handoff_trace.results.measure import Measurer
 from handoff_trace.results.outcome import Outcome, outcome_of
-from handoff_trace.store.reader import Store
-
-# By run id and page number. It spares a poll the files, and stands in for them where they cannot be written.
-_in_memory: WeakKeyDictionary[Store, dict[tuple[str, int], Page]] = WeakKeyDictionary()
+from handoff_trace.results.totals import Totals
+from handoff_trace.store.traces import TracePage
 
 
-def current_pages(store: Store, run_id: str, rules: Sequence[Acceptance], progress: Callable[[], object]) -> list[Page]:
-    key = digest(f"{CODE} {rules!a}".encode())
-    files, kept = PageFiles(store.folder, run_id), _in_memory.setdefault(store, {})
+class RunPages:
+    """One run's pages, as last read. They spare a poll the files, and stand in for files that cannot be written."""
 
-    def best(number: int, stamp: str) -> Page | None:
-        """The page with that stamp if there is one; else any that the same code and rules made."""
-        page = kept.get((run_id, number))
-        if page and (page.key, page.stamp) == (key, stamp):
-            return page
-        return next((each for each in (files.load(number), page) if each and each.key == key), None)
+    def __init__(self, analyser: Analyser, measure: Measurer | None) -> None:
+        self._analyser, self._measure = analyser, measure
+        self._key = digest(f"{CODE} {analyser.accepted!a} {analyser.keep!a}".encode())
+        self._measured_by = _digest_of(measure) if measure else ""
+        self._files = PageFiles(analyser.store.folder, analyser.run_id)
+        self._kept: dict[int, Page] = {}
 
-    pages: list[Page] = []
-    # As a trace grows, its neighbours can move to the next page.
-    carried: dict[tuple[str, int], Outcome] = {}
-    for number, listed in enumerate(store.index(run_id)):
-        stamp = digest(listed.text.encode())
-        page = best(number, stamp)
-        if page is None or page.stamp != stamp:
-            before = {(outcome.trace_id, mark): outcome for mark, outcome in page.stamped()} if page else {}
-            outcomes, carried = carried | before, before
-            entries = listed.entries()
-            missing = [entry for entry in entries if (entry.id, entry.stamp) not in outcomes]
-            for entry, spans in zip(missing, store.fetch(run_id, missing), strict=True):
+    def current(self, progress: Callable[[], object]) -> list[Page]:
+        index = self._analyser.store.index(self._analyser.run_id)
+        latest: LatestTurns = {}
+        previous: Page | None = None
+        for number, listed in enumerate(index):
+            page = self._best(number, listed)
+            if page is None or page.listed != listed or not _follows(page, latest):
+                # As a trace grows, its neighbours can move to the next page.
+                sources = [each for each in (previous, page) if each]
+                previous, page = page, self._made(number, listed, sources, latest, progress)
+            self._kept[number] = page
+        return [self._kept[number] for number in range(len(index))]
+
+    def _best(self, number: int, listed: TracePage) -> Page | None:
+        """The page of just these traces if there is one; else any that the same code and settings made."""
+        kept = self._kept.get(number)
+        if kept and kept.listed == listed:
+            return kept
+        page = self._files.load(number)
+        return page if page and page.key == self._key and self._measured_by in ("", page.measured_by) else kept
+
+    def _made(
+        self, number: int, listed: TracePage, sources: list[Page], latest: LatestTurns, progress: Callable[[], object]
+    ) -> Page:
+        before = {outcome.trace_id: outcome for page in sources for outcome in page.outcomes()}
+        known = {entry.id: Turn(entry) for page in sources for entry in page.listed.entries() if entry.id in before}
+        known |= {turn.entry.id: turn for page in sources for turn in page.turns}
+        entries, turns, outcomes = listed.entries(), [], []
+        for turn, analysis in self._analyser.in_order(entries, latest, {turn.entry: turn for turn in known.values()}):
+            if analysis:
                 progress()
-                if spans:
-                    outcomes[entry.id, entry.stamp] = outcome_of(analyse_spans(spans, rules))
-            stamped = [(e.stamp, outcomes[e.id, e.stamp]) for e in entries if (e.id, e.stamp) in outcomes]
-            # Traces are missing if the run is being deleted, or if the database has just been taken.
-            is_whole = len(stamped) == len(entries)
-            page = Page.of(key, stamp if is_whole else "", stamped)
-            if is_whole:
-                files.save(number, page)
-        kept[run_id, number] = page
-        pages.append(page)
-    return pages
+                before[turn.entry.id] = outcome_of(analysis, self._measure(analysis) if self._measure else ())
+            outcomes.append(before[turn.entry.id])
+            turns += [turn] if turn.conversation else []
+        # Traces are missing if the run is being deleted, or if the database has just been taken.
+        is_whole = len(outcomes) == len(entries)
+        packed, listed = pack(list[Outcome], outcomes), listed if is_whole else TracePage("[]")
+        page = Page(self._key, self._measured_by, listed, tuple(turns), Totals().count(outcomes), packed)
+        if is_whole:
+            self._files.save(number, page)
+        return page
+
+
+def _follows(page: Page, latest: LatestTurns) -> bool:
+    """Whether its turns were analysed after the right earlier ones. If so, they are now the latest."""
+    tried = ChainMap({}, latest)
+    if follows := all(next_turn(tried, turn.entry, turn.conversation) == turn for turn in page.turns):
+        latest.update(tried.maps[0])
+    return follows
+
+
+@functools.cache
+def _digest_of(measure: Measurer) -> str:
+    return source_digest(Path(inspect.getfile(measure)).parent)

@@ -5,7 +5,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from handoff_trace.results.cache.pages import PACKER, Page
+from handoff_trace.results.cache.pages import Page, pack, unpack
 from handoff_trace.store.location import summaries_folder
 
 
@@ -13,15 +13,19 @@ def digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
-def _code_digest() -> str:
+def source_digest(*folders: Path) -> str:
     """Of the source rather than its version number, so that an edit or a branch never meets another's results."""
-    package = Path(__file__).parents[2]
-    paths = sorted(path for part in ("analysis", "dialects", "spans") for path in (package / part).rglob("*.py"))
+    paths = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return digest(b"".join(path.read_bytes() for path in paths) if paths else os.urandom(16))
 
 
 # Taken as the code is loaded, since the files may change while a process runs.
-CODE = _code_digest()
+CODE = source_digest(
+    *(
+        Path(__file__).parents[2] / part
+        for part in ("results", "analysis", "dialects", "integrations", "providers", "model", "spans")
+    )
+)
 
 
 class PageFiles:
@@ -31,16 +35,16 @@ class PageFiles:
 
     def load(self, number: int) -> Page | None:
         try:
-            page = PACKER.unpack((self._folder / str(number)).read_bytes())
+            page: Page = unpack(Page, (self._folder / str(number)).read_bytes())
         except (OSError, ValueError):
             return None
-        return page if isinstance(page, Page) else None
+        return page
 
     def save(self, number: int, page: Page) -> None:
         draft = self._folder / f"{number}.{os.urandom(4).hex()}"
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(PACKER.pack(page))
+            draft.write_bytes(pack(Page, page))
             draft.replace(self._folder / str(number))
         except OSError:
             with contextlib.suppress(OSError):

@@ -6,9 +6,10 @@ The order comes from the plan and not from the clock, because a replayed step ta
 from collections.abc import Iterator
 
 from handoff_trace.model.findings import Analysis
-from handoff_trace.model.trace import Step, Trace
-from handoff_trace.results.measures.measure import Measure
-from handoff_trace.results.measures.plans import Plan, plan_of
+from handoff_trace.model.trace import Step
+from handoff_trace.results.measure import Measure
+from handoff_trace.results.plans import Plan, plan_of
+from handoff_trace.results.timeline import Timeline
 
 
 def critical_path(analysis: Analysis) -> Iterator[Measure]:
@@ -18,7 +19,9 @@ def critical_path(analysis: Analysis) -> Iterator[Measure]:
         return
     around = trace.step_of(planner)
     steps = [step for step in trace.steps if trace.step_of(step) is around]
-    times = _times(trace, steps)
+    timeline = Timeline(trace)
+    known = {step.id: ms for step in steps if (ms := timeline.duration(step)) is not None}
+    times = known if len(known) == len(steps) else None
     yield Measure("critical path", None if times is None else _longest(steps, times), "ms")
     yield Measure("total step time", None if times is None else sum(times.values()), "ms")
 
@@ -38,16 +41,3 @@ def _longest(steps: list[Step], times: dict[str, float]) -> float:
             dispatched = longest = longest + times[step.id]
             plan, finished = plan_of(step) or plan, {}
     return longest
-
-
-def _times(trace: Trace, steps: list[Step]) -> dict[str, float] | None:
-    """Each step's time without model loading, with recorded times for replayed calls. None if any is unknown."""
-    times = {step.id: step.duration_ms or 0 for step in steps}
-    if any(step.duration_ms is None for step in steps):
-        return None
-    for call in trace.calls:
-        if call.served and call.latency_ms is None:
-            return None
-        if owner := next((node for node in trace.ancestors(call) if node.id in times), None):
-            times[owner.id] += (call.latency_ms or 0) - (call.duration_ms or 0)
-    return {span_id: max(time, 0) for span_id, time in times.items()}

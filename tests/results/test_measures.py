@@ -3,8 +3,8 @@
 import pytest
 
 import handoff_trace as ht
+from handoff_runners.measures import measures_of
 from handoff_trace.contracts import Filter
-from handoff_trace.results.measures import measures_of
 from tests.contracts.recorded import analysed
 
 SAVED = "tokens saved by filters (estimate)"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from handoff_runners.measures.expected import expectation_of
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Tool
-from handoff_trace.results.measures.measure import Measure
-from handoff_trace.results.measures.plans import expectation_of
+from handoff_trace.results.measure import Measure
 
 
 def wrong_tools(analysis: Analysis) -> Iterator[Measure]:

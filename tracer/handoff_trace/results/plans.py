@@ -1,9 +1,9 @@
-"""Finding in a trace its plans, and what its task was expected to need."""
+"""Reading a plan: the steps that are to run, and which of them wait for which."""
 
 from collections.abc import Mapping
 
-from handoff_trace.model.trace import Step, Trace
-from handoff_trace.spans.contract import ContractCheck, Expectation
+from handoff_trace.model.trace import Step
+from handoff_trace.spans.contract import ContractCheck
 
 # Each executor, with those that it depends on.
 Plan = Mapping[str, tuple[str, ...]]
@@ -23,8 +23,3 @@ def plan_of(step: Step) -> Plan | None:
         plan[str(record["executor"])] = tuple(map(str, record["depends_on"]))
     check = ContractCheck.read(step.span.attributes)
     return None if check and check.result in ("retried", "refused") else plan
-
-
-def expectation_of(trace: Trace) -> Expectation:
-    stated = (Expectation.read(node.span) for node in trace.nodes if node.span.events)
-    return next(filter(None, stated), Expectation())

@@ -6,10 +6,10 @@ call that the consumer then made.
 
 from collections.abc import Iterator
 
-from handoff_trace.analysis.diff import size
 from handoff_trace.model.findings import Analysis
+from handoff_trace.model.payloads import size
 from handoff_trace.model.trace import Call, Crossing, Step, Trace
-from handoff_trace.results.measures.measure import Measure
+from handoff_trace.results.measure import Measure
 
 
 def filter_savings(analysis: Analysis) -> Iterator[Measure]:

@@ -1,20 +1,20 @@
-import dataclasses
 from importlib.resources import files
 
 import pytest
 
 import handoff_trace as ht
-from handoff_trace.dialects import read_trace
 from handoff_trace.model.trace import Acceptance
 from handoff_trace.record import recorder
 from handoff_trace.results.cache import refresh
-from handoff_trace.results.cache.pages import PACKER, PagedOutcomes
-from handoff_trace.results.latency import Latencies
-from handoff_trace.results.measures import Measure
-from handoff_trace.results.outcome import Usage, outcome_of
-from handoff_trace.results.summary import Latency, RunSummary, analyses, describe, summarise
+from handoff_trace.results.cache.pages import PagedOutcomes, pack
+from handoff_trace.results.outcome import outcome_of
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import describe
+from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.settings import Settings
+from handoff_trace.results.totals import Latency
+from handoff_trace.results.usage import Usage
 from handoff_trace.store import traces
-from handoff_trace.store.reader import Store
 from tests.store.samples import START, span, write
 
 PLAN = "Start with the connection pool, which ran dry at noon. Then look at the feature flag that opened the cache."
@@ -32,14 +32,15 @@ def task(name, right=True, *, tokens=100):
                 ht.score("cause", right)
 
 
-def latest(store, *accepted):
-    return summarise(store, store.runs()[-1], accepted)
+def latest(store, *accepted, **options):
+    results = Results(store, Settings(accepted))
+    return results.summary(results.runs()[-1], **options)
 
 
 def analysed(store, *accepted):
     """How many traces a new reader has to analyse."""
-    calls, reader = [], Store(store.folder)
-    summarise(reader, reader.runs()[-1], accepted, progress=lambda: calls.append(1))
+    calls = []
+    latest(store, *accepted, progress=lambda: calls.append(1))
     return len(calls)
 
 
@@ -124,16 +125,9 @@ def replayed(store, cli, pipeline, *options):
 
 def test_replayed_nodes_of_one_round_take_the_time_of_the_slowest(store, cli):
     summary = replayed(store, cli, "gate-safe", "--limit", 1, "--yes")
-    (analysis,) = analyses(store, store.runs()[0])
+    (analysis,) = Results(store).analyses(summary.info)
     slowest, second, *_ = sorted((call.latency_ms for call in analysis.trace.calls), reverse=True)
     assert slowest <= summary.latency.total < slowest + second
-
-
-def test_a_replayed_plan_takes_the_time_of_its_critical_path():
-    served = {"handoff.kind": "llm", "handoff.llm.served": "replay", "handoff.llm.recorded_ms": 900.0}
-    trace = read_trace([span(0, attributes=served)])
-    measures = [Measure("critical path", 500.0, "ms"), Measure("total step time", 800.0, "ms")]
-    assert Latencies(trace).of_trace(trace.roots, measures) == pytest.approx(600)
 
 
 def test_other_types_under_a_runs_keys_do_no_harm(store):
@@ -147,10 +141,11 @@ def test_a_run_in_pages_reads_like_one_in_memory(store, small_pages):
     with ht.run("r"):
         for number in range(11):
             task(str(number), [True, False, None][number % 3])
-    (run,) = store.runs()
-    whole = RunSummary(describe(run), tuple(map(outcome_of, analyses(store, run))))
-    for reader in (store, Store(store.folder)):
-        paged = summarise(reader, run)
+    results = Results(store)
+    (run,) = results.runs()
+    whole = RunSummary(run, tuple(map(outcome_of, results.analyses(run))))
+    for reader in (results, Results(store)):
+        paged = reader.summary(run)
         assert isinstance(paged.outcomes, PagedOutcomes)
         assert figures(paged) == figures(whole)
         assert (tuple(paged.outcomes), list(paged.graded)) == (whole.outcomes, whole.graded)
@@ -188,11 +183,11 @@ def test_what_was_done_before_an_interruption_stays_done(store, small_pages):
         for number in range(9):
             task(str(number))
     with pytest.raises(StopIteration):
-        summarise(store, store.runs()[0], progress=iter(range(7)).__next__)
+        latest(store, progress=iter(range(7)).__next__)
     assert analysed(store) == 3
 
 
-@pytest.mark.parametrize("content", [b"", b"garbage", PACKER.pack("text"), PACKER.pack({"Popen": ["ls"]})])
+@pytest.mark.parametrize("content", [b"", b"garbage", pack(str, "text"), pack(dict, {"key": ["ls"]})])
 def test_a_damaged_cache_is_rebuilt(store, content):
     with ht.run("r"):
         task("a")
@@ -206,10 +201,6 @@ def test_where_the_cache_cannot_be_written_a_reader_remembers(store):
     with ht.run("r"):
         task("a")
     (store.folder / "cache").write_text("the user's")
-    assert latest(store).losses == 1
-    assert summarise(store, store.runs()[0], progress=pytest.fail).losses == 1
-
-
-def test_only_the_records_of_a_summary_can_be_packed():
-    with pytest.raises(TypeError):
-        PACKER.pack(dataclasses.make_dataclass("Other", [])())
+    results = Results(store)
+    assert results.summary(results.runs()[0]).losses == 1
+    assert results.summary(results.runs()[0], pytest.fail).losses == 1

@@ -5,10 +5,11 @@ The last plan is good if it has every executor and dependency that the task was 
 
 from collections.abc import Iterator
 
+from handoff_runners.measures.expected import expectation_of
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Trace
-from handoff_trace.results.measures.measure import Measure
-from handoff_trace.results.measures.plans import expectation_of, plan_of
+from handoff_trace.results.measure import Measure
+from handoff_trace.results.plans import plan_of
 from handoff_trace.spans.payload import is_unknown
 
 

@@ -1,0 +1,103 @@
+"""Asking about runs. Settings, a run's own acceptances, conversations and the cache are applied here, for everyone."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from handoff_trace.model.findings import Analysis
+from handoff_trace.model.trace import Trace
+from handoff_trace.results.analysing import Analyser, Turn, trace_of
+from handoff_trace.results.measure import Measurer
+from handoff_trace.results.run_info import RunInfo, describe
+from handoff_trace.results.settings import Settings, load_settings
+from handoff_trace.store.reader import Store
+
+if TYPE_CHECKING:
+    from handoff_trace.results.cache.refresh import RunPages
+    from handoff_trace.results.run_summary import RunSummary
+
+# In traces. What a scan looks for is often near, so it starts small.
+_FIRST_BATCH, _LARGEST_BATCH = 4, 256
+
+
+class Results:
+    """What a store's runs lost, cost and scored.
+
+        results = Results(Store())
+        for run in results.select(["support"]):
+            for fault in results.summary(run).faults:
+                print(fault.sentence(run.traces))
+
+    Keep one while you poll: it remembers what it has read. `measure` adds a pipeline's own figures to each summary.
+    """
+
+    def __init__(self, store: Store, settings: Settings | None = None, measure: Measurer | None = None) -> None:
+        self.store, self.settings, self._measure = store, settings or load_settings(), measure
+        self._pages: dict[Analyser, RunPages] = {}
+        self._turns: dict[str, dict[str, Turn]] = {}
+
+    def runs(self) -> list[RunInfo]:
+        """Every run, oldest first."""
+        return [describe(run) for run in self.store.runs()]
+
+    def select(self, wanted: Sequence[str] = ()) -> list[RunInfo]:
+        """Runs by id, name or the start of an id; with none, those of the latest recording. Raises InputError."""
+        runs = [describe(run) for run in self.store.select(wanted)]
+        # After `ablate`, the latest recording holds only experiments on the run that matters.
+        if not wanted and all(run.parent and "arm" in run.settings for run in runs):
+            return [run for run in self.runs() if run.id in {each.parent for each in runs}] or runs
+        return runs
+
+    def summary(self, run: RunInfo, progress: Callable[[], object] = lambda: None) -> "RunSummary":
+        """Each trace is analysed once, and `progress` called, with the store free. It may sleep or raise."""
+        # Listing runs needs none of this.
+        from handoff_trace.results.cache.pages import PagedOutcomes
+        from handoff_trace.results.cache.refresh import RunPages
+        from handoff_trace.results.run_summary import RunSummary
+
+        analyser = self._analyser(run)
+        if analyser not in self._pages:
+            self._pages[analyser] = RunPages(analyser, self._measure)
+        pages = self._pages[analyser].current(progress)
+        self._turns[run.id] = {turn.entry.id: turn for page in pages for turn in page.turns}
+        return RunSummary(run, PagedOutcomes(pages))
+
+    def analysis(self, run: RunInfo, trace_id: str) -> Analysis | None:
+        """One trace with its payloads and handoffs; None if the run has no such trace."""
+        spans = self.store.trace(run.id, trace_id)
+        return self._analysed(run, trace_of(spans)) if spans else None
+
+    def analyses(self, run: RunInfo) -> Iterator[Analysis]:
+        """Every trace, oldest first, one at a time."""
+        entries = (entry for page in self.store.index(run.id) for entry in page.entries())
+        return (analysis for _, analysis in self._analyser(run).in_order(entries, {}, {}) if analysis)
+
+    def scan(
+        self, run: RunInfo, *, only: Collection[str] | None = None, beyond: str | None = None, backwards: bool = False
+    ) -> Iterator[Analysis]:
+        """Some of the traces: `only` those ids, or those `beyond` one. It reads little more than is taken from it."""
+        direction, size = -1 if backwards else 1, _FIRST_BATCH
+        pages = self.store.index(run.id)[::direction]
+        if beyond:
+            pages = list(itertools.dropwhile(lambda page: beyond not in page.text, pages))
+        entries = (entry for page in pages for entry in page.entries()[::direction])
+        if beyond:
+            any(entry.id == beyond for entry in entries)
+        wanted = (entry for entry in entries if only is None or entry.id in only)
+        while batch := list(itertools.islice(wanted, size)):
+            for spans in filter(None, self.store.fetch(run.id, batch)):
+                yield self._analysed(run, trace_of(spans))
+            size = min(size * 4, _LARGEST_BATCH)
+
+    def _analysed(self, run: RunInfo, trace: Trace) -> Analysis:
+        analyser = self._analyser(run)
+        if trace.conversation is None:
+            return analyser.analyse(trace, ())
+        # Only a pass over the run shows which traces share a conversation.
+        if trace.id not in self._turns.get(run.id, ()):
+            self.summary(run)
+        turn = self._turns[run.id].get(trace.id)
+        return analyser.analyse(trace, list(analyser.read(turn.earlier if turn else ()).values()))
+
+    def _analyser(self, run: RunInfo) -> Analyser:
+        return Analyser(self.store, run.id, (*run.accepts, *self.settings.accepted), self.settings.keep)

@@ -1,0 +1,58 @@
+"""Counting model calls and their tokens."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from handoff_trace.model.trace import Call
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """A token count is None as soon as one call's is unknown."""
+
+    llm_calls: int = 0
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    # The input tokens that the server is known to have read from its cache.
+    cached_tokens: int = 0
+
+    @property
+    def tokens(self) -> int | None:
+        return known_sum([self.input_tokens, self.output_tokens])
+
+    @classmethod
+    def of(cls, calls: Sequence[Call]) -> "Usage":
+        return cls.total(map(_of_call, calls))
+
+    @classmethod
+    def total(cls, parts: Iterable["Usage"]) -> "Usage":
+        return sum(parts, _NOTHING)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        if not self.llm_calls or not other.llm_calls:
+            return self if self.llm_calls else other
+        return Usage(
+            self.llm_calls + other.llm_calls,
+            known_sum((self.input_tokens, other.input_tokens)),
+            known_sum((self.output_tokens, other.output_tokens)),
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+_NOTHING = Usage()
+
+
+def _of_call(call: Call) -> Usage:
+    # A call that failed without a reply used nothing that could be counted.
+    if call.status != "ok" and not call.replies:
+        return Usage(1)
+    return Usage(1, call.input_tokens, call.output_tokens, call.cached_tokens or 0)
+
+
+def known_sum(values: Iterable[int | None]) -> int | None:
+    total = 0
+    for value in values:
+        if value is None:
+            return None
+        total += value
+    return total
