@@ -19,6 +19,7 @@ def store(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("OTEL_", "HANDOFF_TRACE_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HANDOFF_TRACE_STORE", str(tmp_path / "store"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv(guard.STRICT_VARIABLE, "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(guard, "_said", set())

@@ -28,6 +28,8 @@ COMMANDS = {
     "rm": "Delete runs.",
     "sql": "Query the store.",
 }
+# `report` is not listed: `init()` runs it as a program exits.
+_MODULES = {"import": "commands.import_", "report": "ending"}
 
 
 class _Commands(click.Group):
@@ -35,9 +37,9 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in COMMANDS and cmd_name not in _MODULES:
             return None
-        module = importlib.import_module(f"handoff_tui.commands.{cmd_name.replace('import', 'import_')}")
+        module = importlib.import_module(f"handoff_tui.{_MODULES.get(cmd_name, f'commands.{cmd_name}')}")
         command: click.Command = module.command
         return command
 

@@ -25,6 +25,8 @@ RUN_PIPELINE = "handoff.run.pipeline"
 RUN_MODEL = "handoff.run.model"
 RUN_PARENT = "handoff.run.parent"
 RUN_REPLAYED = "handoff.run.replayed"
+# How `exec` ran the program, as JSON with a seal that only this user on this machine can make.
+RUN_COMMAND = "handoff.run.command"
 RUN_SETTINGS = "handoff.run.settings"
 
 # The thread or session id. Traces that share it are the turns of one conversation.
