@@ -157,7 +157,7 @@ def run_job(job: Job, source: Source, observer: Observer | None = None, variatio
         variation.started(run.id)
         # Only now, since a progress bar may just have replaced standard error in order to stay below what is printed.
         later.enter_context(redirect_stdout(sys.stderr))
-        attempt = _Attempts(job, source, observer, variation, loop)
+        attempt = _TaskRunner(job, source, observer, variation, loop)
         for task, repeat in attempts:
             try:
                 attempt(task, repeat)
@@ -177,7 +177,7 @@ def run_job(job: Job, source: Source, observer: Observer | None = None, variatio
     return Ran(run.id, len(attempts), tuple(failures))
 
 
-class _Attempts:
+class _TaskRunner:
     def __init__(self, job: Job, source: Source, observer: Observer, variation: Variation, loop: asyncio.Runner):
         self._job, self._source, self._observer, self._variation, self._loop = job, source, observer, variation, loop
         self._grader: Grader = get_grader(job.grader)

@@ -1,12 +1,12 @@
 """Task files, graders and the bundled task sets."""
 
 from handoff_tasks.answer import Answer, parse_answer
-from handoff_tasks.embedded_json import find_json
 from handoff_tasks.files import bundled_sets, load_tasks
 from handoff_tasks.graders import Grader, get_grader
 from handoff_tasks.grading import Grade, check_tasks, grade
 from handoff_tasks.importing import load_object
 from handoff_tasks.task import Task
+from handoff_trace.model.reply_json import find_json
 
 __all__ = [
     "Answer",

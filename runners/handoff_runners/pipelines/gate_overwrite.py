@@ -9,22 +9,22 @@ from langgraph.graph import START, StateGraph
 from handoff_runners.pipelines.gate_workers import AREAS, Verdict, judge, sections
 
 
-class Release(TypedDict, total=False):
+class Overwriting(TypedDict, total=False):
     report: dict[str, str]
     verdict: Verdict
     decision: str
 
 
-def work(state: Release, area: str) -> Release:
+def work(state: Overwriting, area: str) -> Overwriting:
     return {"verdict": judge(area, state["report"][area])}
 
 
-def decide(state: Release) -> Release:
+def decide(state: Overwriting) -> Overwriting:
     return {"decision": state["verdict"]["verdict"]}
 
 
 def gate(report: str) -> dict[str, str]:
-    graph = StateGraph(Release)
+    graph = StateGraph(Overwriting)
     graph.add_node(decide)
     for area in AREAS:
         graph.add_node(area, partial(work, area=area))

@@ -13,7 +13,7 @@ from langgraph.types import Command, interrupt
 from handoff_runners.pipelines.gate_workers import AREAS, Verdict, judge, sections
 
 
-class Release(TypedDict, total=False):
+class Gathering(TypedDict, total=False):
     report: dict[str, str]
     findings: Annotated[list[Verdict], operator.add]
     decision: str
@@ -21,11 +21,11 @@ class Release(TypedDict, total=False):
     approved: bool
 
 
-def work(state: Release, area: str) -> Release:
+def work(state: Gathering, area: str) -> Gathering:
     return {"findings": [judge(area, state["report"][area])]}
 
 
-def reconcile(state: Release) -> Release:
+def reconcile(state: Gathering) -> Gathering:
     """The only writer of the decision. Any worker can hold the release."""
     findings = state["findings"]
     return {
@@ -34,12 +34,12 @@ def reconcile(state: Release) -> Release:
     }
 
 
-def approval(state: Release) -> Release:
+def approval(state: Gathering) -> Gathering:
     return {"approved": interrupt(f"{state['reasons']}\nApprove the decision to {state['decision']}?") == "yes"}
 
 
 def gate(report: str, approve: Callable[[str], bool], step_limit: int = 10) -> dict[str, str]:
-    graph = StateGraph(Release)
+    graph = StateGraph(Gathering)
     graph.add_sequence([reconcile, approval])
     for area in AREAS:
         graph.add_node(area, partial(work, area=area))

@@ -40,7 +40,7 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
+class ShopTool:
     name: str
     parameters: tuple[str, ...]
     function: Callable[..., str]
@@ -49,7 +49,7 @@ class Tool:
         return f"{self.name}({', '.join(self.parameters)})"
 
 
-def _lookups(parameter: str, rows: Mapping[str, Sequence[str]], *names: str) -> list[Tool]:
+def _lookups(parameter: str, rows: Mapping[str, Sequence[str]], *names: str) -> list[ShopTool]:
     def reader(column: int) -> Callable[[str], str]:
         def read(key: str) -> str:
             if (row := rows.get(key.strip().upper())) is None:
@@ -58,17 +58,17 @@ def _lookups(parameter: str, rows: Mapping[str, Sequence[str]], *names: str) -> 
 
         return read
 
-    return [Tool(name, (parameter,), reader(column)) for column, name in enumerate(names)]
+    return [ShopTool(name, (parameter,), reader(column)) for column, name in enumerate(names)]
 
 
-def _arithmetic(name: str, operation: Callable[[Decimal, Decimal], Decimal]) -> Tool:
+def _arithmetic(name: str, operation: Callable[[Decimal, Decimal], Decimal]) -> ShopTool:
     def calculate(a: str, b: str) -> str:
         try:
             return f"{round(operation(Decimal(a), Decimal(b)), 4).normalize():f}"
         except DecimalException:
             raise ToolError(f'cannot {name} "{a}" and "{b}"') from None
 
-    return Tool(name, ("a", "b"), calculate)
+    return ShopTool(name, ("a", "b"), calculate)
 
 
 # What each of the mesh's executors sees. `react` sees them all.
@@ -97,7 +97,7 @@ def call_schema(names: Iterable[str]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-def call_tool(tools: Sequence[Tool], name: str, arguments: Sequence[str]) -> str:
+def call_tool(tools: Sequence[ShopTool], name: str, arguments: Sequence[str]) -> str:
     with ht.tool(name, input=list(arguments)) as span:
         tool = next((tool for tool in tools if tool.name == name), None)
         if tool is None:

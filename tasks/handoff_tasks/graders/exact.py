@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handoff_tasks.graders.grader import Grader, fold, quoted
+from handoff_tasks.graders.grader import Grader, normalised, quoted
 
 
 class ExactGrader(Grader):
@@ -15,4 +15,4 @@ class ExactGrader(Grader):
 
 
 def _bare(text: str) -> str:
-    return fold(text).strip().removesuffix(".")
+    return normalised(text).strip().removesuffix(".")

@@ -1,4 +1,10 @@
-"""What every grader provides."""
+"""What every grader provides. A new one is a file in this folder, and a line in `graders/__init__.py`:
+
+class PrefixGrader(Grader):
+    def judge(self, answer, expected):
+        right = any(normalised(answer).startswith(normalised(label)) for label in expected)
+        return right, None if right else f"starts with none of {quoted(expected)}"
+"""
 
 import re
 import unicodedata
@@ -30,7 +36,7 @@ class Grader(ABC):
             raise InputError("a label is empty: fill it in or remove it")
 
 
-def fold(text: str) -> str:
+def normalised(text: str) -> str:
     """Text without the differences that a reader ignores: case, spacing, curly quotes, and how an accent is encoded."""
     return re.sub(r"\s+", " ", unicodedata.normalize("NFC", text).casefold().translate(_PLAIN_PUNCTUATION))
 

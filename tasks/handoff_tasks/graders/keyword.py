@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from handoff_tasks.graders.grader import Grader, fold, quoted
+from handoff_tasks.graders.grader import Grader, normalised, quoted
 
 
 class KeywordGrader(Grader):
     def judge(self, answer: str, expected: Sequence[str]) -> tuple[bool, str]:
-        folded = fold(answer)
+        text = normalised(answer)
         for keyword in expected:
-            if fold(keyword) in folded:
+            if normalised(keyword) in text:
                 return True, f'contains "{keyword}"'
         return False, f"contains none of {quoted(expected)}"

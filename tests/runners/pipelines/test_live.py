@@ -11,10 +11,10 @@ pytestmark = pytest.mark.live
 
 @pytest.fixture
 def live(cli, ollama_server):
-    def run(pipeline, *arguments):
+    def run(pipeline, *arguments, tokens=96):
         if not PIPELINES[pipeline].installed:
             pytest.skip(PIPELINES[pipeline].install_hint)
-        model = ("--model", ollama_server.model, "--option", "num_thread=1", "--option", "num_predict=96")
+        model = ("--model", ollama_server.model, "--option", "num_thread=1", "--option", f"num_predict={tokens}")
         cli("run", pipeline, "--limit", 1, "--yes", *model, *arguments)
         (summary,) = json.loads(cli("summary", "--json").stdout)["runs"]
         assert summary["output_tokens"] > 0
@@ -41,11 +41,13 @@ def test_check_finds_the_planted_loss_and_no_other(live, pipeline, last_step, pl
     assert (steps[-1], losses) == (last_step, planted)
 
 
-@pytest.mark.parametrize(("pipeline", "last_step"), [("chain", "editor"), ("mesh", "verifier")])
-def test_a_run_reaches_its_last_step_or_says_which_contract_stopped_it(live, pipeline, last_step):
-    steps, losses = live(pipeline, "--set", "attempts=1")
-    assert losses <= {"contract_violation"}
-    assert last_step in steps or losses
+@pytest.mark.parametrize(
+    ("pipeline", "last_step", "settings"),
+    [("chain", "editor", ["constrain=always"]), ("mesh", "verifier", ["replans=0"])],
+)
+def test_a_run_with_contracts_reaches_its_last_step(live, pipeline, last_step, settings):
+    steps, losses = live(pipeline, *(f"--set={each}" for each in ("attempts=1", *settings)), tokens=400)
+    assert (last_step in steps, losses - {"contract_violation"}) == (True, set())
 
 
 def test_the_loop_runs_on_a_model_without_a_tool_template(live):

@@ -1,39 +1,23 @@
 """JSON on its way out of a model's reply and into a prompt."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from handoff_trace.contracts.contract import Checked
+from handoff_trace.model.reply_json import first_json, without_thinking
 from handoff_trace.spans.contract import Problem
-
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_FENCE = re.compile(r"^[ \t]*```(?:json)?[ \t]*\r?\n", re.MULTILINE | re.IGNORECASE)
-# An opener that JSON could follow, so that "[1]" in prose counts but "[see below]" and "{name}" do not.
-_OPENER = re.compile(r'\{\s*["}]|\[\s*[\[\]{"\d-]')
 
 
 def read_reply(reply: str) -> Checked:
     """The JSON in a reply, which may come after thinking or prose, or in a code fence."""
-    text = _THINKING.sub("", reply).strip()
-    if not text:
+    if not without_thinking(reply):
         return Checked(reply, (Problem("", "the reply is empty"),))
-    decoder = json.JSONDecoder(parse_constant=_refuse)
     try:
-        return Checked(decoder.decode(text))
-    except (ValueError, RecursionError):
-        if fence := _FENCE.search(text):
-            text = text[fence.end() :].lstrip()
-        elif opener := _OPENER.search(text):
-            text = text[opener.start() :]
-        elif text[0] not in "{[":
-            return Checked(reply, (Problem("", "the reply holds no JSON"),))
-    # Only the first opener is tried: a later one would pass off a part of broken JSON as the whole.
-    try:
-        return Checked(decoder.raw_decode(text)[0])
+        found = first_json(reply, json.JSONDecoder(parse_constant=_refuse))
+        return Checked(found[0]) if found else Checked(reply, (Problem("", "the reply holds no JSON"),))
     except json.JSONDecodeError as error:
-        cut = error.pos >= len(text) or error.msg.startswith("Unterminated")
+        cut = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
         why = "it stops before its end" if cut else f"{error.msg} at character {error.pos}"
     except ValueError as error:
         why = str(error)
