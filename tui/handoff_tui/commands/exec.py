@@ -25,10 +25,10 @@ def command(program: tuple[str, ...], name: str | None, otlp: str | None) -> Non
     The program keeps its own output, input, signals and exit status. It may be in another environment, on Python 3.11
     or newer, and the Python processes that it starts join the same run. Example: handoff-trace exec -- python app.py
     """
-    from handoff_trace.record.invitation import TICKET_VARIABLE
     from handoff_trace.record.process import ProcessRun, ticket_for
     from handoff_trace.record.recorder import Recorder
     from handoff_trace.runtime.init import export_live
+    from handoff_trace.runtime.joining import TICKET_VARIABLE
     from handoff_trace.runtime.launch import lending_environment
     from handoff_trace.runtime.launch.running import exit_like, run_in_foreground
 
