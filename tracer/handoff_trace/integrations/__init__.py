@@ -5,22 +5,12 @@ import importlib
 import re
 from types import ModuleType
 
-from handoff_trace.integrations import frameworks
+from handoff_trace.integrations import clients, frameworks, langchain_packages
 from handoff_trace.integrations.integration import Integration
 from handoff_trace.record.guard import guarded, warn_once
 from handoff_trace.record.imports import when_imported
 
-_CLIENTS = (
-    Integration("ollama", {"ollama._client": "ollama:install"}),
-    Integration("openai", {"openai._base_client": "openai:install"}),
-    Integration("opentelemetry-api", {"opentelemetry.trace": "otel_api:install"}, opentelemetry=True),
-    Integration("opentelemetry-sdk", {"opentelemetry.sdk.trace": "otel_sdk:install"}, opentelemetry=True),
-)
-_LANGCHAIN = (
-    Integration("langchain-core", {"langchain_core.language_models.chat_models": "langchain:install"}),
-    Integration("langgraph", {"langgraph": "__init__:_install_langgraph"}, ("0.6", "2")),
-)
-REGISTRY = {each.package: each for each in (*_CLIENTS, *_LANGCHAIN, *frameworks.INTEGRATIONS)}
+REGISTRY = {each.package: each for table in (clients, langchain_packages, frameworks) for each in table.INTEGRATIONS}
 _awaited: set[str] = set()
 
 
@@ -64,7 +54,3 @@ def _version(package: str) -> str | None:
 
 def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:3]]
-
-
-def _install_langgraph(_: ModuleType) -> None:
-    importlib.import_module(f"{__package__}.langgraph").install()

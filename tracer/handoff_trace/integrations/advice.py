@@ -3,6 +3,7 @@
 from handoff_trace.integrations import REGISTRY
 from handoff_trace.model.findings import Finding
 from handoff_trace.model.trace import Trace
+from handoff_trace.spans import keys
 
 
 def advice_for(finding: Finding, trace: Trace) -> str:
@@ -10,9 +11,9 @@ def advice_for(finding: Finding, trace: Trace) -> str:
     sentences: dict[str, None] = {}
     for step in trace.steps:
         attributes = step.span.attributes
-        integration = REGISTRY.get(attributes.get("handoff.step.framework", ""))
+        integration = REGISTRY.get(attributes.get(keys.STEP_FRAMEWORK, ""))
         if integration and step.name in (finding.step, finding.consumer):
-            settings = dict(setting.split("=", 1) for setting in attributes.get("handoff.step.settings", ()))
+            settings = dict(setting.split("=", 1) for setting in attributes.get(keys.STEP_SETTINGS, ()))
             for advice in integration.advice:
                 if finding.kind in advice.kinds and advice.setting in (None, *settings):
                     sentences[advice.text.replace("{}", settings.get(advice.setting, "{}"))] = None
