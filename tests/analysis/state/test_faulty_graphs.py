@@ -16,15 +16,22 @@ from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel, field_validator
 
 from handoff_trace.results.outcome import outcome_of
-from tests.integrations.langgraph.programs import TEXT, chain, fan, looks, reads, returns, schema, trace, wire
+from tests.integrations.langgraph.programs import (
+    TEXT,
+    THREAD,
+    chain,
+    drain,
+    fan,
+    looks,
+    reads,
+    returns,
+    schema,
+    trace,
+    wire,
+)
 
 Added = Annotated[list, operator.add]
-THREAD = {"configurable": {"thread_id": "1"}}
 VERDICTS = {"legal": {"verdict": "reject"}, "sales": {"verdict": "accept"}}
-
-
-async def drain(stream):
-    return [chunk async for chunk in stream]
 
 
 @pytest.mark.parametrize(

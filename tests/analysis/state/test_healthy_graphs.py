@@ -6,7 +6,6 @@ from collections import Counter
 from typing import Annotated
 
 import pytest
-from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage, trim_messages
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import InjectedToolCallId, tool
@@ -19,8 +18,19 @@ from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
-from tests.analysis.state.test_faulty_graphs import THREAD, Added, Order, Ticket, fanned_out
-from tests.integrations.langgraph.programs import TEXT, chain, fan, looks, reads, schema, trace, wire
+from tests.analysis.state.test_faulty_graphs import Added, Order, Ticket, fanned_out
+from tests.integrations.langgraph.programs import (
+    TEXT,
+    THREAD,
+    chain,
+    fan,
+    looks,
+    reads,
+    schema,
+    tool_script,
+    trace,
+    wire,
+)
 
 Messages = Annotated[list, add_messages]
 Last = Annotated[str, lambda old, new: new]
@@ -414,20 +424,10 @@ class TestInPlace:
         silent(graph)
 
 
-class ScriptedModel(FakeMessagesListChatModel):
-    def bind_tools(self, tools, **options):
-        return self
-
-
 @tool
 def tide(port: str) -> str:
     """High water at a port."""
     return f"{port}: 14:05"
-
-
-def tool_script(*calls):
-    asked = [{"name": name, "args": args, "id": f"call-{n}"} for n, (name, args) in enumerate(calls)]
-    return ScriptedModel(responses=[AIMessage("", tool_calls=asked), AIMessage("Sail at two.")])
 
 
 @pytest.mark.filterwarnings("ignore:create_react_agent")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, TypedDict
 
+from langchain_core.language_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage
 from langgraph.graph import START, StateGraph
 
 import handoff_trace as ht
@@ -11,9 +13,11 @@ from handoff_trace import integrations
 from handoff_trace.analysis.detect import analyse
 from handoff_trace.dialects import read_trace
 from handoff_trace.model.findings import Analysis
+from handoff_trace.model.trace import Tool
 from handoff_trace.record.recorder import recorder_for
 from handoff_trace.store.location import store_folder
 
+THREAD = {"configurable": {"thread_id": "1"}}
 TEXT = (
     "Drain the boiler before touching the valve. Replace the perished washer on the return pipe. "
     "Refill to one bar, bleed the top radiator, and never relight while there is a smell of gas."
@@ -57,6 +61,24 @@ def looks(*keys):
     return lambda state: [state.get(key) for key in keys] and None
 
 
+async def drain(stream):
+    return [chunk async for chunk in stream]
+
+
+class ScriptedModel(FakeMessagesListChatModel):
+    def bind_tools(self, tools, **options):
+        return self
+
+
+def asking(*calls):
+    """A model's message that calls tools, each given as its name and arguments."""
+    return AIMessage("", tool_calls=[{"name": name, "args": a, "id": f"call-{n}"} for n, (name, a) in enumerate(calls)])
+
+
+def tool_script(*calls):
+    return ScriptedModel(responses=[asking(*calls), AIMessage("Sail at two.")])
+
+
 @dataclass
 class Traced:
     result: Any
@@ -77,6 +99,10 @@ class Traced:
     @property
     def steps(self):
         return [step for analysis in self.analyses for step in analysis.trace.steps]
+
+    @property
+    def tools(self):
+        return [node for analysis in self.analyses for node in analysis.trace.nodes if isinstance(node, Tool)]
 
     def step(self, name):
         return next(step for step in self.steps if step.name == name)

@@ -3,7 +3,9 @@ import copy
 import json
 import operator
 import pickle
+import pprint
 from dataclasses import replace
+from pickle import dumps as as_bytes
 from typing import Annotated
 
 import pytest
@@ -22,10 +24,9 @@ from handoff_trace.dialects import read_trace
 from handoff_trace.integrations.langgraph import graph_run, threads
 from handoff_trace.record import guard
 from handoff_trace.spans import keys
-from tests.integrations.langgraph.programs import TEXT, chain, fan, reads, record, schema, trace, wire
+from tests.integrations.langgraph.programs import TEXT, THREAD, chain, fan, reads, record, schema, trace, wire
 
 Added = Annotated[list, operator.add]
-THREAD = {"configurable": {"thread_id": "1"}}
 NEW = pytest.mark.skipif(not hasattr(types, "TracePolicy"), reason="not in LangGraph 0.6")
 
 
@@ -186,7 +187,11 @@ def test_the_functional_api_and_a_list_state_give_plain_steps():
         return double(n).result() + 1
 
     found = trace(lambda: flow.invoke(4))
-    assert (found.result, found.step("double").output, found.step("double").state) == (9, 8, None)
+    assert [(step.name, step.role, step.input, step.output, step.state) for step in found.steps] == [
+        ("flow", "container", 4, 9, None),
+        ("double", None, {"n": 4}, 8, None),
+    ]
+    assert all(step.source.startswith(__file__) for step in found.steps)
     found = trace(lambda: chain(Added, add=lambda s: [len(s)]).invoke(["x"]))
     assert (found.result, found.step("add").input, found.step("add").output) == (["x", 1], ["x"], [1])
 
@@ -221,6 +226,17 @@ def test_secrets_in_the_state_are_masked_and_the_loss_is_still_found():
     assert found.losses == {("merge_lost", "password", "a", "act")}
 
 
+class Cache:
+    def key(self, value):
+        return self._encode(value)
+
+    def _encode(self, value):
+        return pickle.dumps(value)
+
+
+CACHE = Cache()
+
+
 @pytest.mark.parametrize(
     "probe",
     [
@@ -230,6 +246,10 @@ def test_secrets_in_the_state_are_masked_and_the_loss_is_still_found():
         lambda s: [repr(type(c)) + repr(c) for c in (copy.copy(s), copy.deepcopy(s), pickle.loads(pickle.dumps(s)))],
         lambda s: (s | {"b": 2}, {"b": 2} | s, s == {"a": 1}, s != {}, len(s), list(reversed(s)), type(s)(s)),
         lambda s: (s.setdefault("b", 2), s.pop("a"), s.update(c=3), s.popitem(), dict(s), json.dumps(s), len(s)),
+        lambda s: (pprint.pformat(s, width=1), pprint.pformat([s], width=1), dir(s), s.__sizeof__()),
+        lambda s: pickle.dumps(s),
+        lambda s: as_bytes({"state": s}),
+        lambda s: CACHE.key(s),
         lambda s: s["missing"],
         lambda s: s[[]],
         lambda s: s.missing,

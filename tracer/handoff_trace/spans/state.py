@@ -62,6 +62,9 @@ class Router:
     name: str
     source: str | None = None
     asked: tuple[str, ...] = ()
+    # Those of them that its input lacked, and its input schema where that is not the graph's.
+    missed: tuple[str, ...] = ()
+    schema: str | None = None
     unknown: bool = False
     assigned: dict[str, Payload] = field(default_factory=dict)
 
@@ -74,6 +77,8 @@ class NodeState:
     # Its input schema, where that is not the graph's.
     schema: str | None = None
     is_graph: bool = False
+    # The graph that it ran, where that has no name of its own and so shares this span.
+    graph: "GraphState | None" = None
     # When its reads are unknown, the keys that it asked for by name all the same.
     asked: tuple[str, ...] = ()
     routers: tuple[Router, ...] = ()
@@ -94,12 +99,18 @@ class NodeState:
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A node's part in a superstep. The graph's input, and a node that ended before a pause, have no span."""
+    """A node's part in a superstep.
+
+    The graph's input, a node that ended before a pause, and the inner nodes of a named agent have no span.
+    """
 
     name: str
     span: str | None = None
     updates: tuple[Update, ...] = ()
     routers: tuple[Router, ...] = ()
+    # It is part of an agent's turn, and asked for these keys among others.
+    inner: bool = False
+    asked: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +135,9 @@ class Superstep:
     leaked: Values = Values()
     # The written keys afterwards, without the plain ones that hold just what was returned.
     after: Values = Values()
+    # Keys whose reducer was tried with the writes reversed: it then gave another result, or the same.
+    by_order: tuple[str, ...] = ()
+    by_value: tuple[str, ...] = ()
     # The error with which the framework refused the writes.
     refused: str | None = None
 
@@ -150,6 +164,8 @@ class GraphState:
     start: dict[str, Payload] = field(default_factory=dict)
     origins: tuple[Origin, ...] = ()
     resumed: bool = False
+    # What the caller wrote since the last run, with the resume or before it. `start` has it already.
+    edits: tuple[Update, ...] = ()
     supersteps: tuple[Superstep, ...] = ()
 
 
@@ -207,7 +223,7 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
         readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
         build: Any = kind
         return lambda value: build(**{k: readers[k](v) for k, v in _checked(value, dict).items() if k in readers})
-    if origin is types.UnionType:
+    if origin in (types.UnionType, typing.Union):
         present = _reader(arguments[0])
         return lambda value: None if value is None else present(value)
     if origin is tuple and arguments[-1] is ...:

@@ -35,6 +35,8 @@ def outermost_graphs(trace: Trace) -> list[Graph]:
         if isinstance(state, NodeState) and (graph := graphs.get(step.parent_id or "")):
             graph.nodes.append(node := GraphNode(step, state))
             nodes[step.id] = (node, graph.depth)
+            if state.graph:
+                node.graphs.append(graphs.setdefault(step.id, Graph(step, state.graph, graph.depth + 1)))
         elif isinstance(state, GraphState):
             around = next((nodes[outer.id] for outer in trace.ancestors(step) if outer.id in nodes), None)
             if around and around[1] < _DEEPEST:

@@ -4,18 +4,19 @@ import dis
 import functools
 import inspect
 import operator
-import sys
 import types
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
+from handoff_trace.integrations.langchain.functions import is_library, package_of, plain_function
+
 _MOST_FUNCTIONS = 30
-# These read a dict through the C API, which a subclass cannot see, or accept nothing but an exact dict.
+# These read a dict through the C API, which a subclass cannot see, or treat an exact dict differently.
 _UNSEEN_READERS = frozenset(
     {"model_validate", "parse_obj", "validate_python", "dump_python", "dump_json", "orjson", "ormsgpack", "msgpack"}
-    | {"msgspec", "ujson", "marshal", "eval", "exec"}
+    | {"msgspec", "ujson", "marshal", "eval", "exec", "pickle", "_pickle", "cloudpickle", "dill", "shelve"}
 )
 _SORTING = frozenset({"sorted", "sort", "max", "min", "nlargest", "nsmallest", "most_common"})
 _PURE = ("LOAD_FAST", "LOAD_CONST", "LOAD_SMALL", "STORE_FAST", "RETURN", "POP_", "JUMP_FORWARD", "JUMP_IF", "IS_OP")
@@ -33,32 +34,10 @@ class CodeFacts:
     interrupts: bool
 
 
-def function_of(runnable: object) -> Any:
-    """The user's callable inside a LangGraph or LangChain wrapper."""
-    return getattr(runnable, "func", None) or getattr(runnable, "afunc", None)
-
-
-def plain_function(target: Any) -> types.FunctionType | None:
-    for _ in range(10):
-        if isinstance(target, types.FunctionType):
-            return target
-        if isinstance(target, functools.partial):
-            target = target.func
-        elif isinstance(target, types.MethodType):
-            target = target.__func__
-        else:
-            target = inspect.getattr_static(type(target), "__call__", None)
-    return None
-
-
-def source_line(target: Any) -> tuple[str, int] | None:
-    function = plain_function(target)
-    code = function and getattr(inspect.unwrap(function), "__code__", None)
-    return (code.co_filename, code.co_firstlineno) if code else None
-
-
 def code_facts(target: Any) -> CodeFacts:
-    return _facts(tuple(_reachable(target)))
+    modules: set[str] = set()
+    facts = _facts(tuple(_reachable(target, modules)))
+    return replace(facts, watchable=False) if modules & _UNSEEN_READERS else facts
 
 
 @functools.lru_cache(maxsize=2048)
@@ -100,7 +79,7 @@ def reducer_rule(reducer: Callable[[Any, Any], Any]) -> str | None:
         except TypeError:
             return None
     operators = [i.argrepr for i in listing if i.opname == "BINARY_OP"]
-    codes = list(_reachable(function))
+    codes = list(_reachable(function, set()))
     if any(_SORTING & set(code.co_names) for code in codes):
         return "ranks"
     if all(i.opname.startswith((*_PURE, "BINARY_OP")) for i in listing) and operators in (["+"], ["|"]):
@@ -120,26 +99,37 @@ def _compares(listing: list[dis.Instruction]) -> bool:
     return any(words or i.argval in ("<", ">", "<=", ">=") for i in tests)
 
 
-def _reachable(target: Any) -> Iterator[types.CodeType]:
-    """The function's code, and that of the functions which it names, closes over or defines."""
+def _reachable(target: Any, packages: set[str]) -> Iterator[types.CodeType]:
+    """The code of the function, and of the functions and methods that it names, closes over or defines.
+
+    `packages` gains the package of each module, function and object that they name.
+    """
     first = plain_function(target)
     pending: list[Any] = [first] if first else []
-    seen = set(pending)
+    seen, holders = set(pending), [getattr(target, "__self__", target)]
     for function in pending:
         codes = [function.__code__]
         for code in codes:
             codes += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
         yield from codes
-        names = [name for code in codes for name in code.co_names]
-        named = [function.__globals__.get(name) for name in names]
-        if (owner := getattr(target, "__self__", None)) is not None:
-            named += [inspect.getattr_static(type(owner), name, None) for name in names]
-        for other in (*named, *_closed_over(function)):
+        names = list(dict.fromkeys(name for code in codes for name in code.co_names))
+        named = [*map(function.__globals__.get, names), *_closed_over(function)]
+        named += [inspect.getattr_static(each, name, None) for each in holders for name in names]
+        fresh = [each for each in named if _holds_code(each) and not any(each is held for held in holders)]
+        holders += fresh[: _MOST_FUNCTIONS - len(holders)]
+        named += [inspect.getattr_static(each, name, None) for each in fresh for name in names]
+        for other in named:
+            packages.add(package_of(other))
             if not isinstance(other, types.FunctionType) or other in seen or len(seen) >= _MOST_FUNCTIONS:
                 continue
-            if not _is_library(other):
+            if not is_library(other):
                 seen.add(other)
                 pending.append(other)
+
+
+def _holds_code(value: object) -> bool:
+    """Whether it is a module, class or object of the user's, whose functions a node may call."""
+    return type(value) is not types.FunctionType and not is_library(value)
 
 
 def _closed_over(function: types.FunctionType) -> Iterator[Any]:
@@ -148,11 +138,6 @@ def _closed_over(function: types.FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
         except ValueError:
             continue
-
-
-def _is_library(function: types.FunctionType) -> bool:
-    package = (function.__module__ or "").partition(".")[0]
-    return package in sys.stdlib_module_names or package.startswith(("langgraph", "langchain", "handoff_trace"))
 
 
 def _instructions(code: types.CodeType) -> list[dis.Instruction]:

@@ -8,20 +8,30 @@ from langgraph.errors import GraphBubbleUp, GraphRecursionError, ParentCommand
 from langgraph.pregel._algo import task_path_str
 from langgraph.types import Command, Send
 
+from handoff_trace.integrations.langchain.chains import conversation_in
+from handoff_trace.integrations.langchain.functions import function_of, user_code
 from handoff_trace.integrations.langgraph.attempts import Attempts
-from handoff_trace.integrations.langgraph.copies import Copies, copy_attributes
-from handoff_trace.integrations.langgraph.node_run import NodeRun
-from handoff_trace.integrations.langgraph.shape import PLAIN_NODE, shape_of
-from handoff_trace.integrations.langgraph.threads import Thread, thread_of
+from handoff_trace.integrations.langgraph.copies import Copies
+from handoff_trace.integrations.langgraph.node_run import NodeRun, running
+from handoff_trace.integrations.langgraph.reducers import try_reversed
+from handoff_trace.integrations.langgraph.returns import read_updates
+from handoff_trace.integrations.langgraph.shape import (
+    AGENT_NODES,
+    UNNAMED,
+    GraphShape,
+    NodeShape,
+    function_shape,
+    shape_of,
+)
+from handoff_trace.integrations.langgraph.threads import thread_of
 from handoff_trace.integrations.langgraph.watched_dict import unwatched
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope, current
-from handoff_trace.record.snapshot import snapshot
+from handoff_trace.record.snapshot import copy_attributes, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.state import START, GraphState, Superstep, Task, Values, to_record
 
 _INTERRUPT, _PUSH = "__interrupt__", "__pregel_push"
-_THREAD_ID = "gen_ai.conversation.id"
 _NO_VALUES = Values()
 
 
@@ -38,20 +48,28 @@ class GraphRun:
         # The loop's only way back to its graph.
         graph = loop._migrate_checkpoint.__self__
         self._shape = shape = shape_of(graph)
-        settings = loop.config.get("configurable", {})
-        thread_id = str(settings["thread_id"]) if loop.checkpointer and "thread_id" in settings else None
-        self._thread = Thread()
-        if thread_id is not None:
-            self._thread = thread_of(loop.checkpointer, thread_id, settings.get("checkpoint_ns", ""))
+        self._thread = thread_of(loop.checkpointer, loop.config)
         # Handing the state to a graph reads nothing: that graph's nodes do the reading.
         loop.input = given = unwatched(loop.input)
-        resumes = given is None or isinstance(given, Command) or settings.get("__pregel_resuming")
+        self._edits = self._thread.edits
+        resumes = given is None or isinstance(given, Command) or loop.config["configurable"].get("__pregel_resuming")
         links = [self._thread.paused] if resumes and self._thread.paused else []
         if isinstance(given, Command):
+            self._edits += tuple(read_updates(given) if given.update else ())
             given = {"resume": given.resume, "update": given.update}
-        attributes = {_THREAD_ID: thread_id, keys.STATE: shape.text, **copy_attributes(keys.INPUT, snapshot(given))}
-        self._scope = Scope("step", graph.get_name(), parent, attributes, links)
-        self._copies = Copies(shape.channels)
+        name, self._inner, attributes = _identity(graph, shape, parent)
+        self._host = host = _host(name, shape, parent)
+        if host and host.scope:
+            self._scope, host.graph = host.scope, shape.record
+            if host.shape.is_graph or shape.role == "agent":
+                aliases = {*(attributes[keys.STEP_ALIASES] or ()), graph.get_name()} - {host.name}
+                self._scope.set(attributes | {keys.STEP_ALIASES: sorted(aliases) or None})
+        else:
+            attributes |= {keys.CONVERSATION: conversation_in(loop.config), keys.STATE: shape.text}
+            self._scope = Scope("step", name, parent, attributes | copy_attributes(keys.INPUT, snapshot(given)), links)
+        if intervention := self._scope.recording.intervention:
+            intervention.produced(self._scope, loop.input)
+        self._copies = Copies()
         self._supersteps: list[Superstep] = []
         self._names: list[tuple[str, ...]] = []
         self._facts: dict[str, Any] = {}
@@ -61,7 +79,7 @@ class GraphRun:
         self._restored: set[str] = set()
         # By the id of each Send's argument, which is kept alive beside it, the span that sent it.
         self._senders: dict[int, tuple[object, str]] = {}
-        self._folding: tuple[tuple[Task, ...], Values, dict[str, Any]] | None = None
+        self._folding: tuple[tuple[Task, ...], Values, dict[str, Any], list[NodeRun]] | None = None
 
     @guarded
     def loaded(self, loop: Any) -> None:
@@ -69,7 +87,7 @@ class GraphRun:
         start = self._copies.refresh(loop.channels, self._shape.channels, {}).values
         resumed = START not in loop.channels or not loop.channels[START].is_available()
         origins = self._thread.open(start, loop.checkpoint["channel_versions"], resumed)
-        self._facts = {"start": start, "origins": origins, "resumed": resumed}
+        self._facts = {"start": start, "origins": origins, "resumed": resumed, "edits": self._edits}
 
     @guarded
     def adopt(self, loop: Any, task: Any) -> None:
@@ -82,18 +100,24 @@ class GraphRun:
             self._attempts[task.id] = paused[1]
         elif any(write[:2] == (task.id, _INTERRUPT) for write in loop.checkpoint_pending_writes):
             self._attempts[task.id] = 1
-        begin = partial(self._begin, task.id, task.name, task.path[0] == _PUSH)
+        begin = partial(self._begin, task.id, task.name, self._node_shape(task), task.path[0] == _PUSH)
         object.__setattr__(task, "proc", Attempts(task.proc, begin))
 
+    def _node_shape(self, task: Any) -> NodeShape:
+        return self._shape.nodes.get(task.name) or function_shape(getattr(task.proc, "runnable", task.proc))
+
     @guarded
-    def _begin(self, task_id: str, name: str, sent: bool, value: Any) -> NodeRun:
-        node = self._nodes[task_id] = NodeRun(name, self._shape.nodes.get(name, PLAIN_NODE), bool(self._shape.state))
-        if name != START:
+    def _begin(self, task_id: str, name: str, shape: NodeShape, sent: bool, value: Any) -> NodeRun:
+        keyed = shape is self._shape.nodes.get(name)
+        node = self._nodes[task_id] = NodeRun(name, shape, self._scope, value, keyed=keyed)
+        if name in self._inner:
+            node.input = node.restored(value)
+        elif name != START:
             attempt = self._attempts[task_id] = self._attempts.get(task_id, 0) + 1
             paused = self._thread.paused_nodes.pop(task_id, None)
             # A failed attempt may have changed the state's objects since they were copied.
-            copies = self._copies if attempt == 1 or paused else Copies({})
-            node.start(self._scope, value, copies, attempt, [paused[0]] if paused else [])
+            copies = self._copies if attempt == 1 or paused else Copies()
+            node.start(copies, attempt, [paused[0]] if paused else [])
             if sent:
                 node.facts = {"sent": True, "sender": self._senders.get(id(value), (None, None))[1]}
         return node
@@ -109,6 +133,8 @@ class GraphRun:
             return
         entries, senders, writers = [], {}, {}
         for task in tasks:
+            if task.name not in self._shape.nodes:
+                continue
             entries.append(entry := self._entry(task))
             for key, value in task.writes:
                 if key in channels:
@@ -119,10 +145,8 @@ class GraphRun:
         touched = [node.changed for node in self._nodes.values()]
         touched += [router.assigned for entry in self._nodes.values() for router in entry.routers]
         if changed := {key for names in touched for key in names if key in channels}:
-            for key in changed:
-                self._copies.distrust(key)
             leaked = self._copies.refresh(loop.channels, changed, self._copies.latest)
-        self._folding = (tuple(entries), leaked, writers)
+        self._folding = (tuple(entries), leaked, writers, [self._nodes[t.id] for t in tasks if t.id in self._nodes])
 
     @guarded
     def folded(self, loop: Any, error: BaseException | None) -> None:
@@ -130,7 +154,7 @@ class GraphRun:
         self._nodes, self._attempts, self._restored, self._folding = {}, {}, set(), None
         if folding is None:
             return
-        (entries, leaked, writers), channels, copies = folding, self._shape.channels, self._copies
+        (entries, leaked, writers, ordered), channels, copies = folding, self._shape.channels, self._copies
         if error is not None and not isinstance(error, GraphBubbleUp):
             refused = f"{type(error).__name__}: {error}".splitlines()[0]
             self._supersteps.append(Superstep(entries, leaked, refused=refused))
@@ -144,10 +168,18 @@ class GraphRun:
                     if key in update.values:
                         returned[key] = update.values[key]
         for node in nodes.values():
-            if node.shape.hides_output:
+            if node.hides_output:
                 copies.hidden.update(*(update.values for update in node.updates))
+        before = {key: copies.latest.get(key) for key in writers if channels[key].kind == "reducer"}
         after = copies.refresh(loop.channels, {**writers, **self._shape.fleeting}, returned)
-        self._supersteps.append(Superstep(entries, leaked, after))
+        by_order, by_value = [], []
+        for key, old in before.items():
+            if key not in after.grown:
+                written = [u.values[key] for node in ordered for u in node.updates if key in u.values]
+                same = try_reversed(loop.channels[key], [old, *written], copies.latest.get(key))
+                by_order += [key] * (same is False)
+                by_value += [key] * (same is True)
+        self._supersteps.append(Superstep(entries, leaked, after, tuple(by_order), tuple(by_value)))
         if self._thread.key:
             self._thread.advance(nodes.values(), {key: task.name for key, task in writers.items()}, channels)
 
@@ -159,37 +191,73 @@ class GraphRun:
             # LangGraph raises it once the loop has closed.
             limit = loop.config["recursion_limit"]
             error = GraphRecursionError(f"the limit of {limit} supersteps was reached{_cycle(self._names)}")
-        attributes = {keys.STATUS: "paused"} if paused else {}
-        if error is None and not paused:
-            keyed = self._shape.state and isinstance(loop.output, dict)
-            output = {k: self._copies.of(k, v) for k, v in loop.output.items()} if keyed else snapshot(loop.output)
-            attributes |= copy_attributes(keys.OUTPUT, output)
-        if self._shape.state:
-            history = to_record(GraphState("", "", "", supersteps=tuple(self._supersteps), **self._facts))
-            attributes[keys.STATE] = copy_attributes(keys.STATE, history | self._shape.record)[keys.STATE]
-        self._scope.set(attributes)
-        self._scope.end(None if isinstance(error, GraphBubbleUp) else error)
+        history = to_record(GraphState("", "", "", supersteps=tuple(self._supersteps), **self._facts))
+        if self._host:
+            self._host.graph = history | self._shape.record
+        else:
+            self._end_span(loop, error, history, paused=paused)
         for task_id, node in self._nodes.items():
             if node.paused and node.scope:
                 self._thread.paused_nodes[task_id] = (node.scope.context, self._attempts[task_id])
         versions = getattr(loop, "checkpoint", {}).get("channel_versions", {})
         self._thread.close(self._scope.context if paused else None, versions)
 
+    def _end_span(self, loop: Any, error: BaseException | None, history: dict[str, Any], *, paused: bool) -> None:
+        attributes = {keys.STATUS: "paused"} if paused else {}
+        if error is None and not paused:
+            keyed = self._shape.state and isinstance(loop.output, dict)
+            output = {k: self._copies.of(k, v) for k, v in loop.output.items()} if keyed else snapshot(loop.output)
+            attributes |= copy_attributes(keys.OUTPUT, output)
+        if self._shape.state:
+            self._scope.set_json(keys.STATE, history | self._shape.record)
+        self._scope.set(attributes)
+        self._scope.end(None if isinstance(error, GraphBubbleUp) else error)
+
     def _entry(self, task: Any) -> Task:
         node = self._nodes.get(task.id)
         if node is None:
             # It did not run: its writes come from the cache, or from before a pause.
-            node = self._nodes[task.id] = NodeRun(task.name, self._shape.nodes.get(task.name, PLAIN_NODE), keyed=True)
-            if task.id not in self._restored and task.name != START:
-                node.start(self._scope, task.input, self._copies, 1)
+            shape = self._shape.nodes[task.name]
+            node = self._nodes[task.id] = NodeRun(task.name, shape, self._scope, task.input, keyed=True)
+            if task.id not in self._restored and task.name not in (START, *self._inner):
+                node.start(self._copies, 1)
                 node.facts = {"cached": True, "sent": task.path[0] == _PUSH}
             node.returned(Command(update=[(key, value) for key, value in task.writes if key in self._shape.channels]))
             node.end(None)
         if node.scope:
             return Task(task.name, f"{node.scope.context.span_id:016x}")
         entry = Task(task.name, updates=tuple(node.updates), routers=tuple(node.routers))
-        # The input is on the graph's span already.
-        return replace(entry, updates=()) if task.name == START and not self._facts["resumed"] else entry
+        if task.name in self._inner:
+            return replace(entry, inner=True, asked=tuple(node.watch.asked if node.watch else ()))
+        # The input is on the span already, unless that is the span of a function which built it.
+        known = not self._facts["resumed"] and (self._host is None or self._host.shape.is_graph)
+        return replace(entry, updates=()) if task.name == START and known else entry
+
+
+def _identity(graph: Any, shape: GraphShape, parent: Scope | Recording) -> tuple[str, tuple[str, ...], dict[str, Any]]:
+    """The graph's name as a step, its nodes that are part of that step and no steps themselves, and its attributes.
+
+    An agent without a name takes that of the node or tool that runs it. An `@entrypoint` is named by its function.
+    """
+    given = name = graph.get_name()
+    inner, source = tuple[str, ...](), {}
+    if shape.role == "agent":
+        if name == UNNAMED and isinstance(parent, Scope) and parent.kind in ("step", "tool"):
+            name = parent.name
+        inner = AGENT_NODES if name != UNNAMED else ()
+    elif not hasattr(graph, "builder") and len(graph.nodes) == 1:
+        ((name, node),) = graph.nodes.items()
+        inner, source = (name,), user_code(function_of(node.bound))
+    aliases = [alias for alias in (given, *inner) if alias != name and alias in (given, *graph.nodes)]
+    return name, inner, {keys.STEP_ROLE: shape.role, keys.STEP_ALIASES: aliases or None, **source}
+
+
+def _host(name: str, shape: GraphShape, parent: Scope | Recording) -> NodeRun | None:
+    """The node whose span the graph shares, so that a subgraph is one step and not two."""
+    node = running.get()
+    if node is None or node.scope is not parent or node.graph or not (node.keyed and shape.state):
+        return None
+    return node if name == node.name or (name == UNNAMED and node.shape.is_graph) else None
 
 
 def _cycle(supersteps: list[tuple[str, ...]]) -> str:

@@ -7,13 +7,15 @@ hits nor the keys that a node asks for, and it costs more than the node's own sp
 import functools
 import threading
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 
-from handoff_trace.integrations.langgraph.attempts import running
 from handoff_trace.integrations.langgraph.graph_run import GraphRun, start_graph
+from handoff_trace.integrations.langgraph.node_run import running
+from handoff_trace.integrations.langgraph.threads import note_edits
 
 _RUN = "_handoff_trace_run"
 _lock = threading.Lock()
@@ -22,7 +24,7 @@ _patched = False
 Method = Callable[..., Any]
 
 
-def install(pregel: object) -> None:
+def install(pregel: ModuleType) -> None:
     """Trace every graph from now on, compiled already or not. While nothing is recording, the hooks do nothing."""
     global _patched
     with _lock:
@@ -39,6 +41,8 @@ def install(pregel: object) -> None:
             (PregelLoop, "accept_push", _late_task),
             (RunnableCallable, "invoke", _invoke),
             (RunnableCallable, "ainvoke", _async_invoke),
+            (pregel.Pregel, "bulk_update_state", _update),
+            (pregel.Pregel, "abulk_update_state", _async_update),
         ]
         if hasattr(SyncPregelLoop, "schedule_error_handler"):
             hooks += [
@@ -161,6 +165,24 @@ def _async_late_task(original: Method) -> Method:
         return task
 
     return schedule
+
+
+def _update(original: Method) -> Method:
+    def update(graph: Any, config: Any, supersteps: Any) -> Any:
+        updated = original(graph, config, supersteps)
+        note_edits(graph, config, supersteps)
+        return updated
+
+    return update
+
+
+def _async_update(original: Method) -> Method:
+    async def update(graph: Any, config: Any, supersteps: Any) -> Any:
+        updated = await original(graph, config, supersteps)
+        note_edits(graph, config, supersteps)
+        return updated
+
+    return update
 
 
 def _invoke(original: Method) -> Method:

@@ -1,29 +1,38 @@
 """One attempt at one node: its span, and what it read, changed and returned."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
-from handoff_trace.integrations.langgraph.copies import HIDDEN, Copies, copy_attributes
+from handoff_trace.integrations.langgraph.copies import HIDDEN, Copies
 from handoff_trace.integrations.langgraph.returns import read_updates
 from handoff_trace.integrations.langgraph.shape import NodeShape
-from handoff_trace.integrations.langgraph.watch import Watch, fields_of
+from handoff_trace.integrations.langgraph.watch import Watch, fields_of, with_keys
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.record.scope import Scope
-from handoff_trace.record.snapshot import snapshot
+from handoff_trace.record.snapshot import copy_attributes, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.state import START, NodeState, Router, Update, to_record
 
+running: ContextVar["NodeRun | None"] = ContextVar("handoff_trace.langgraph.node", default=None)
+
 
 class NodeRun:
-    def __init__(self, name: str, shape: NodeShape, keyed: bool) -> None:
-        self.name, self.shape, self.keyed = name, shape, keyed
+    def __init__(self, name: str, shape: NodeShape, graph: Scope, value: Any, *, keyed: bool) -> None:
+        self.name, self.shape, self.keyed, self.input = name, shape, keyed, value
+        # Its own span, if it is a step; and the span that its work belongs to.
         self.scope: Scope | None = None
+        self.place = graph
+        # The record of the graph that shares its span.
+        self.graph: dict[str, Any] | None = None
+        self.hides_output = False
         # Fields of its NodeState that the graph knows.
         self.facts: dict[str, Any] = {}
         self.updates: list[Update] = []
@@ -35,20 +44,42 @@ class NodeRun:
         self._assigned: dict[str, Payload] = {}
         self._output: Payload = UNRECORDED
 
-    def start(self, parent: Scope, value: Any, copies: Copies, attempt: int, links: Sequence[SpanIds] = ()) -> None:
-        fields = fields_of(value)
-        self._received = snapshot(value) if fields is None else {str(k): copies.of(k, v) for k, v in fields.items()}
+    def start(self, copies: Copies, attempt: int, links: Sequence[SpanIds] = ()) -> None:
+        """Give it a span."""
         attributes = self.shape.attributes | {keys.STEP_ATTEMPT: attempt if attempt > 1 else None}
         if self.keyed:
             # Present from the start, so that a node which never ends is still known for a graph's.
-            attributes[keys.STATE] = "{}"
-        self.scope = Scope("step", self.name, parent, attributes, links)
+            attributes[keys.STATE] = self.shape.opening
+        self.place = self.scope = Scope("step", self.name, self.place, attributes, links)
+        self.input = self.restored(self.input)
+        shown = self.shape.named(self.input)
+        fields = fields_of(shown)
+        if self._hides("process_inputs", shown):
+            self._received = HIDDEN
+        else:
+            self._received = snapshot(shown) if fields is None else {str(k): copies.of(k, v) for k, v in fields.items()}
+
+    def restored(self, state: Any) -> Any:
+        """In an experiment, the state with what this node or its router went without."""
+        intervention = self.place.recording.intervention
+        fields = fields_of(state) if intervention and self.keyed else None
+        extra = intervention.lacked(self.place, fields) if intervention and fields is not None else None
+        return with_keys(state, extra) if extra else state
+
+    def _hides(self, side: str, value: Any) -> bool:
+        """Whether the node's trace policy processes this payload. LangChain's agents have one that seldom does."""
+        process = getattr(self.shape.policy, side, None)
+        if process is None or not getattr(process, "__module__", "").startswith("langchain.agents."):
+            return process is not None
+        return process(value) is not value
 
     @guarded
     def entering(self, runnable: object, value: Any) -> Watch | None:
         part = self.shape.parts[id(runnable)]
-        if part.role != "writer":
-            return Watch(value, part.watchable, part if part.role == "router" else None)
+        if part.role == "router":
+            return Watch(self.restored(value), part.watchable, part)
+        if part.role == "function":
+            return Watch(value, part.watchable)
         if self.shape.is_lambda and self.watch and self.watch.open:
             self.watch.unwatched(value)
             self.left(self.watch)
@@ -66,10 +97,12 @@ class NodeRun:
         watch.close()
         assigned = snapshot(found) if (found := watch.assigned()) else {}
         if part := watch.label:
-            self.routers.append(Router(part.name, part.source, tuple(watch.asked), watch.unknown, assigned))
+            missed = tuple([key for key in watch.asked if key not in (watch.before or ())])
+            asked = tuple(watch.asked)
+            self.routers.append(Router(part.name, part.source, asked, missed, part.schema, watch.unknown, assigned))
             return
         self.watch, self._assigned = watch, assigned
-        for key, value in watch.before.items() if watch.before else ():
+        for key, value in watch.before.items() if watch.before and self.scope else ():
             given = self._received.get(key)
             touched = type(given) in (list, dict) and (watch.unknown or key in watch.asked)
             if touched and (now := snapshot(value)) != given:
@@ -79,15 +112,21 @@ class NodeRun:
     def returned(self, result: Any) -> None:
         if self._output is not UNRECORDED:
             return
-        self.updates = read_updates(result) if self.keyed else []
-        if self.shape.hides_output:
+        intervention = self.place.recording.intervention
+        tell = partial(intervention.produced, self.place) if intervention and self.name != START else None
+        if self.keyed:
+            self.updates = read_updates(result, tell)
+        elif tell:
+            tell(result)
+        self.hides_output = self._hides("process_outputs", result)
+        if self.hides_output:
             self.updates = [replace(u, values=dict.fromkeys(u.values, HIDDEN)) for u in self.updates]
         values = [update.values for update in self.updates]
         # The usual case is one update. It is the span's output, and the state need not repeat it.
         if values:
             self._output = values[0] if len(values) == 1 else values
         else:
-            self._output = None if self.shape.hides_output else snapshot(result)
+            self._output = None if self.hides_output else snapshot(result)
 
     @guarded
     def end(self, error: BaseException | None) -> None:
@@ -100,7 +139,7 @@ class NodeRun:
             self.routers += [Router("router", unknown=True)] * (self.shape.routers - len(self.routers))
         if not (scope := self.scope):
             return
-        attributes: dict[str, Any] = copy_attributes(keys.INPUT, HIDDEN if self.shape.hides_input else self._received)
+        attributes: dict[str, Any] = copy_attributes(keys.INPUT, self._received)
         if self._output is not UNRECORDED and scope.trace.grade:
             scope.set_output(self._output)
         elif self._output is not UNRECORDED:
@@ -108,7 +147,8 @@ class NodeRun:
         if self.paused:
             attributes[keys.STATUS] = "paused"
         if self.keyed:
-            attributes[keys.STATE] = copy_attributes(keys.STATE, to_record(self._state(error)))[keys.STATE]
+            record = to_record(self._state(error)) | ({"graph": self.graph} if self.graph else {})
+            scope.set_json(keys.STATE, record)
             if self.watch and not self.watch.unknown:
                 attributes[keys.STEP_READS] = list(self.watch.asked)
         scope.set(attributes)
@@ -122,7 +162,7 @@ class NodeRun:
 
     def _state(self, error: BaseException | None) -> NodeState:
         shape, watch, updates = self.shape, self.watch, self.updates
-        hidden = shape.hides_input or shape.hides_output
+        hidden = self._received is HIDDEN or self.hides_output
         questions = [getattr(item, "value", item) for item in _interrupts(error)] if self.paused else []
         only = updates[0] if len(updates) == 1 else None
         return NodeState(

@@ -3,31 +3,39 @@
 import inspect
 import typing
 import weakref
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from langchain_core.runnables import RunnableLambda
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.channels import AnyValue, LastValue
 
-from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts, function_of, reducer_rule, source_line
+from handoff_trace.integrations.langchain.functions import function_of, plain_function, user_code
+from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts, reducer_rule
 from handoff_trace.integrations.langgraph.declarations import declared_at
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.state import START, Channel, GraphState, Schema, to_record
 
 ROOT = "__root__"
-Role = Literal["function", "router", "writer"]
+# The name of a graph that was given none.
+UNNAMED = "LangGraph"
+# Where LangChain's and LangGraph's prebuilt agents are made, and their nodes that call the model and the tools.
+_AGENT_MODULES = ("langchain.agents.", "langgraph.prebuilt.")
+AGENT_NODES = ("model", "agent", "tools")
+PartRole = Literal["function", "router", "writer"]
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
     """One of the runnables that make up a node's task."""
 
-    role: Role
+    role: PartRole
     name: str = ""
     source: str | None = None
     watchable: bool = False
+    schema: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +50,12 @@ class NodeShape:
     is_graph: bool = False
     # A RunnableLambda, which has no part to hook: it is watched from outside.
     is_lambda: bool = False
-    hides_input: bool = False
-    hides_output: bool = False
+    # What the node runs, without any settings bound to it.
+    runnable: object = None
+    policy: Any = None
+    # Its state as it starts, and a function that gives its input as it is shown.
+    opening: str = "{}"
+    named: Callable[[Any], Any] = lambda given: given
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +69,7 @@ class GraphShape:
     nodes: dict[str, NodeShape]
     # The channels that can change without a write.
     fleeting: dict[str, Channel]
+    role: keys.StepRole = "container"
 
 
 PLAIN_NODE = NodeShape({}, {}, code_facts(None))
@@ -85,7 +98,14 @@ def _describe(graph: Any) -> GraphShape:
     )
     nodes = {name: _node(builder, name, node) for name, node in graph.nodes.items()}
     record, fleeting = to_record(state), {key: c for key, c in channels.items() if c.kind == "other"}
-    return GraphShape(state, record, to_json(record), channels, nodes, fleeting)
+    role: keys.StepRole = "agent" if _is_prebuilt_agent(builder) else "container"
+    return GraphShape(state, record, to_json(record), channels, nodes, fleeting, role)
+
+
+def _is_prebuilt_agent(builder: Any) -> bool:
+    specs = [builder.nodes[name] for name in AGENT_NODES[:2] if name in builder.nodes]
+    functions = [plain_function(function_of(spec.runnable)) for spec in specs]
+    return any(function and function.__module__.startswith(_AGENT_MODULES) for function in functions)
 
 
 def annotation_of(schema: type, key: str) -> Any:
@@ -152,22 +172,36 @@ def _node(builder: Any, name: str, node: Any) -> NodeShape:
     for label, branch in branches.items():
         if type(branch.path) is RunnableCallable:
             router = function_of(branch.path)
-            where = source_line(router)
-            parts[id(branch.path)] = Part(
-                "router", label, where and f"{where[0]}:{where[1]}", code_facts(router).watchable
-            )
-    policy, where = getattr(node, "trace_policy", None), source_line(function)
+            source = ":".join(map(str, user_code(router).values())) or None
+            own = _own_schema(builder, branch.input_schema or (spec and spec.input_schema))
+            parts[id(branch.path)] = Part("router", label, source, code_facts(router).watchable, own)
+    attributes = user_code(function)
+    if is_graph := hasattr(bound, "builder") and hasattr(bound, "channels"):
+        attributes[keys.STEP_ROLE] = "container"
+    shares_span = is_graph and bound.get_name() in (name, UNNAMED) and shape_of(bound).state
     return NodeShape(
         parts=parts,
-        attributes={keys.FILE: where[0], keys.LINE: where[1]} if where else {},
+        attributes=attributes,
         facts=facts,
-        schema=_name(spec.input_schema) if spec and spec.input_schema is not builder.state_schema else None,
+        schema=_own_schema(builder, spec and spec.input_schema),
         routers=len(branches),
-        is_graph=hasattr(bound, "builder") and hasattr(bound, "channels"),
+        is_graph=is_graph,
         is_lambda=is_lambda,
-        hides_input=bool(policy and policy.process_inputs),
-        hides_output=bool(policy and policy.process_outputs),
+        runnable=getattr(bound, "bound", bound),
+        policy=getattr(node, "trace_policy", None),
+        opening=to_json({"is_graph": True, "graph": shape_of(bound).record} if shares_span else {}),
     )
+
+
+def function_shape(runnable: Any) -> NodeShape:
+    """A `@task`, whose input is its arguments, or a node of a graph without keyed state."""
+    function = function_of(getattr(runnable, "steps", [runnable])[0])
+    named = getattr(runnable, "trace_inputs", None) or PLAIN_NODE.named
+    return replace(PLAIN_NODE, attributes=user_code(function), named=named)
+
+
+def _own_schema(builder: Any, schema: Any) -> str | None:
+    return _name(schema) if schema and schema is not builder.state_schema else None
 
 
 def _name(schema: Any) -> str:

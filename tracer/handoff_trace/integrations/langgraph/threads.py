@@ -10,8 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from handoff_trace.integrations.langgraph.node_run import NodeRun
+from handoff_trace.integrations.langgraph.returns import read_updates
+from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
-from handoff_trace.spans.state import START, Origin
+from handoff_trace.record.scope import current
+from handoff_trace.spans.state import START, Origin, Update
 
 _MOST_THREADS = 1000
 _lock = threading.Lock()
@@ -28,6 +31,8 @@ class Thread:
     versions: dict[str, Any] = field(default_factory=dict)
     # Keys that nodes returned and no schema declares, kept across a pause only.
     undeclared: dict[str, Origin] = field(default_factory=dict)
+    # What `update_state` was given since the last run.
+    edits: tuple[Update, ...] = ()
     paused: SpanIds | None = None
     # By task id, which LangGraph keeps across a resume: the span that paused, and how many times the node has run.
     paused_nodes: dict[str, tuple[SpanIds, int]] = field(default_factory=dict)
@@ -58,11 +63,15 @@ class Thread:
     def close(self, paused: SpanIds | None, versions: Mapping[str, Any]) -> None:
         if self.key is None:
             return
-        self.paused, self.versions = paused, dict(versions)
+        self.paused, self.versions, self.edits = paused, dict(versions), ()
         if not paused:
             self.undeclared = {}
             # The caller has been handed the result.
             self._read(list(self.origins))
+        self.keep()
+
+    def keep(self) -> None:
+        assert self.key
         with _lock:
             _threads[self.key] = self
             _threads.move_to_end(self.key)
@@ -75,6 +84,19 @@ class Thread:
                 self.origins[key] = Origin(key, origin.producer, read=True)
 
 
-def thread_of(checkpointer: object, thread_id: str, namespace: str) -> Thread:
-    key = (id(checkpointer), thread_id, namespace)
+def thread_of(checkpointer: object, config: Mapping[str, Any]) -> Thread:
+    settings = config.get("configurable", {})
+    if not checkpointer or "thread_id" not in settings:
+        return Thread()
+    key = (id(checkpointer), str(settings["thread_id"]), settings.get("checkpoint_ns", ""))
     return replace(known) if (known := _threads.get(key)) else Thread(key)
+
+
+@guarded
+def note_edits(graph: Any, config: Mapping[str, Any], supersteps: Any) -> None:
+    """Keep what `update_state` was given, for the thread's next run to record."""
+    thread = thread_of(graph.checkpointer, config)
+    if thread.key and current():
+        given = [update[0] for superstep in supersteps for update in superstep]
+        thread.edits += tuple(update for values in given for update in read_updates(values))
+        thread.keep()

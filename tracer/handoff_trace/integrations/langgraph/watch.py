@@ -1,9 +1,10 @@
 """Seeing which keys a function asks of its state, and what it assigns there, without changing what it gets."""
 
 import contextlib
+import copy
 import dataclasses
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from langgraph.types import Command, Send
@@ -76,6 +77,16 @@ def fields_of(state: Any) -> dict[str, Any] | None:
         extra = object.__getattribute__(state, "__pydantic_extra__")
         return {**object.__getattribute__(state, "__dict__"), **(extra or {})}
     return None
+
+
+def with_keys(state: Any, extra: Mapping[str, Any]) -> Any:
+    """A shallow copy of a state, with these keys set whether its schema has them or not."""
+    if isinstance(state, dict):
+        return {**unwatched(state), **extra}
+    changed = copy.copy(state)
+    for key, value in extra.items():
+        object.__setattr__(changed, key, value)
+    return changed
 
 
 def _restored(result: Any, depth: int = 3) -> Any:

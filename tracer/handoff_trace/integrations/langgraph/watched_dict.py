@@ -36,6 +36,10 @@ class _PassesForDict(type):
     def __hash__(cls) -> int:
         return hash(dict)
 
+    def __getattribute__(cls, name: str) -> Any:
+        # pprint and its like know a dict by `type(value).__repr__`.
+        return dict.__repr__ if name == "__repr__" else super().__getattribute__(name)
+
 
 class WatchedDict(dict[Any, Any], metaclass=_PassesForDict):
     """Every operation goes to the real dict. Its own items are a mirror, for C code that reads them directly."""
@@ -85,6 +89,12 @@ class WatchedDict(dict[Any, Any], metaclass=_PassesForDict):
     def __reduce_ex__(self, protocol: object) -> Any:
         self._reads.everything()
         return dict, (self._real,)
+
+    def __sizeof__(self) -> int:
+        return self._real.__sizeof__()
+
+    def __dir__(self) -> list[str]:
+        return dir(self._real)
 
     def __ror__(self, other: Any) -> Any:
         self._reads.everything()

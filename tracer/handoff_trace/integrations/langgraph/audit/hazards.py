@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from handoff_trace.integrations.langchain.functions import function_of
 from handoff_trace.integrations.langgraph.audit.crossings import crossing_hazards
 from handoff_trace.integrations.langgraph.audit.merges import merge_hazards
 from handoff_trace.integrations.langgraph.audit.report import Hazard
 from handoff_trace.integrations.langgraph.audit.topology import Topology
-from handoff_trace.integrations.langgraph.code import code_facts, function_of
+from handoff_trace.integrations.langgraph.code import code_facts
 from handoff_trace.integrations.langgraph.shape import shape_of
 
 

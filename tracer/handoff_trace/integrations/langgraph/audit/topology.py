@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
+from handoff_trace.integrations.langchain.functions import function_of
 from handoff_trace.integrations.langgraph.audit.usage import Usage, usage_of
-from handoff_trace.integrations.langgraph.code import function_of
 from handoff_trace.spans.state import START
 
 END = "__end__"

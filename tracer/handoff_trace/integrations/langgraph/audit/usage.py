@@ -8,7 +8,7 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from handoff_trace.integrations.langgraph.code import plain_function
+from handoff_trace.integrations.langchain.functions import plain_function
 from handoff_trace.integrations.langgraph.declarations import parse_source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda

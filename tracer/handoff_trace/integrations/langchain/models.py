@@ -1,11 +1,10 @@
 """LangChain chat models, at the four methods that every provider implements. A cache hit calls none of them."""
 
-import functools
 import inspect
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from handoff_trace.integrations.langchain.patching import Method, patch_subclasses
 from handoff_trace.integrations.model_call import ModelCall
 from handoff_trace.record.calls import is_call, reply_attributes
 from handoff_trace.record.guard import guarded
@@ -13,65 +12,48 @@ from handoff_trace.record.relay import async_relaying, relaying
 from handoff_trace.record.scope import current
 from handoff_trace.record.snapshot import snapshot
 
-_METHODS = ("_generate", "_agenerate", "_stream", "_astream")
-_MARK = "_handoff_trace_watched"
-
 
 def install(chat_models: ModuleType) -> None:
-    base = chat_models.BaseChatModel
-    inherited = vars(base).get("__init_subclass__")
-
-    def on_subclass(cls: type, /, **kwargs: Any) -> None:
-        (inherited.__get__(None, cls) if inherited else super(base, cls).__init_subclass__)(**kwargs)
-        _watch_class(cls, base)
-
-    base.__init_subclass__ = classmethod(on_subclass)
-    classes = base.__subclasses__()
-    for cls in classes:
-        _watch_class(cls, base)
-        classes += cls.__subclasses__()
+    hooks = {"_generate": _generate, "_agenerate": _agenerate, "_stream": _stream, "_astream": _astream}
+    patch_subclasses(chat_models.BaseChatModel, hooks)
 
 
-@guarded
-def _watch_class(cls: type, base: type) -> None:
-    for name in _METHODS:
-        owner = next(parent for parent in cls.__mro__ if name in vars(parent))
-        method = vars(owner)[name]
-        # The base's own stay as they are: LangChain compares with them to see whether a model can stream.
-        if owner is not base and inspect.isfunction(method) and not hasattr(method, _MARK):
-            wrapper = functools.wraps(method)(_watching(name, method))
-            setattr(wrapper, _MARK, True)
-            setattr(cls, name, wrapper)
-
-
-def _watching(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+def _generate(method: Method) -> Method:
     def generate(*args: Any, **kwargs: Any) -> Any:
         return _begin(*args, **kwargs).run(method, *args, **kwargs)
 
+    return generate
+
+
+def _agenerate(method: Method) -> Method:
     async def agenerate(*args: Any, **kwargs: Any) -> Any:
         return await _begin(*args, **kwargs).run_async(method, *args, **kwargs)
 
+    return agenerate
+
+
+def _stream(method: Method) -> Method:
     # A provider may return any iterator from a plain function.
     def iterate(*args: Any, **kwargs: Any) -> Any:
         yield from method(*args, **kwargs)
 
-    async def aiterate(*args: Any, **kwargs: Any) -> Any:
+    return relaying(method if inspect.isgeneratorfunction(method) else iterate, _begin)
+
+
+def _astream(method: Method) -> Method:
+    async def iterate(*args: Any, **kwargs: Any) -> Any:
         async for chunk in method(*args, **kwargs):
             yield chunk
 
-    if name == "_stream":
-        return relaying(method if inspect.isgeneratorfunction(method) else iterate, _begin)
-    if name == "_astream":
-        return async_relaying(method if inspect.isasyncgenfunction(method) else aiterate, _begin)
-    return generate if name == "_generate" else agenerate
+    return async_relaying(method if inspect.isasyncgenfunction(method) else iterate, _begin)
 
 
-def _begin(model: Any, /, *args: Any, **kwargs: Any) -> "_Call":
+def _begin(model: Any, /, *args: Any, **kwargs: Any) -> "_ChatCall":
     parent = current()
     if parent is None or is_call(parent):
-        return _Call(None, None, None)
+        return _ChatCall(None, None, None)
     request, provider = _request(model, args, kwargs) or ({}, None)
-    return _Call(parent, request, provider)
+    return _ChatCall(parent, request, provider)
 
 
 @guarded
@@ -89,7 +71,7 @@ def _request(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple
     return request, package.removeprefix("langchain_") if is_provider else None
 
 
-class _Call(ModelCall):
+class _ChatCall(ModelCall):
     on_the_wire = False
 
     def __init__(self, *args: Any) -> None:
