@@ -1,0 +1,177 @@
+"""Whether a fact is in a retelling: in substance, and then in each detail that must be exact."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from handoff_trace.analysis.facts.splitting import label_and_body, split_facts
+from handoff_trace.analysis.facts.terms import NOT, REFUSED, UNSPACED, is_exact, terms_of
+from handoff_trace.analysis.facts.vocabulary import REQUIREMENTS
+from handoff_trace.model.findings import Fact
+
+# The share of a fact's weight that a retelling must hold. docs/summaries.md says how it was chosen.
+_KEPT = 0.35
+# The share that one sentence must hold to state a fact, where nothing suggests that it retells it.
+_STATED = 0.75
+_CLAUSE_END = re.compile(r"[,:(),、]\s+|、|\s[-–—]\s|\s(?=(?:but|and|because|so|unless|although|while|as)\s)")
+# A word; in text without spaces, a run of one script.
+_WORD = re.compile(rf"[^\s{UNSPACED}]+[{UNSPACED}]?|[{UNSPACED}]+")
+_DENIALS = frozenset({NOT, REFUSED})
+# A negation bears on this many terms.
+_REACH = 3
+
+
+class Retelling:
+    """Texts in which facts are looked for."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._texts = list(texts)
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return set().union(*self._terms)
+
+    def coverage(self, weights: Mapping[str, float]) -> tuple[float, float, str]:
+        """The share of the weight that is anywhere, the share in the best sentence, and that sentence."""
+        held: dict[int, float] = {}
+        anywhere, whole = 0.0, sum(weights.values())
+        for term in self.terms.intersection(weights):
+            anywhere += weights[term]
+            for place in self._places[term]:
+                held[place] = held.get(place, 0) + weights[term]
+        if not held:
+            return 0, 0, ""
+        best = max(sorted(held), key=lambda place: round(held[place], 6))
+        return anywhere / whole, held[best] / whole, self._sentences[best]
+
+    def stating(self, fact: str, share: float = _STATED) -> str | None:
+        """The sentence that says the fact in nearly its words, with every detail."""
+        _, best, sentence = self.coverage(_weights(fact, {}))
+        if best < share or _is_reversed(fact, sentence):
+            return None
+        return None if any(Retelling([sentence]).missing_details(fact)) else sentence
+
+    def missing_details(self, fact: str) -> Iterator[str]:
+        """The stretches of the fact with a denial, a number, a date or an id that is not here."""
+        terms = set(terms_of(fact))
+        missing = {term for term in terms - self.terms if is_exact(term)}
+        if missing or terms & _DENIALS:
+            for clause in _clauses(fact):
+                denied = _denied(terms_of(clause))
+                if denied and not any(denied & other for other in self._denials):
+                    yield clause
+                elif missing:
+                    yield from _phrases(clause, missing)
+
+    @cached_property
+    def _sentences(self) -> list[str]:
+        return [sentence for text in self._texts for sentence in split_facts(text)]
+
+    @cached_property
+    def _terms(self) -> list[set[str]]:
+        return [set(terms_of(sentence)) for sentence in self._sentences]
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, terms in enumerate(self._terms):
+            for term in terms:
+                places.setdefault(term, []).append(place)
+        return places
+
+    @cached_property
+    def _denials(self) -> list[set[str]]:
+        """The terms of each clause that denies something."""
+        denying = (each for each, terms in zip(self._sentences, self._terms, strict=True) if terms & _DENIALS)
+        clauses = (set(terms_of(clause)) for sentence in denying for clause in _clauses(sentence))
+        return [terms for terms in clauses if terms & _DENIALS]
+
+
+def judge(facts: Sequence[str], retelling: Retelling, besides: Retelling | None = None) -> list[Fact]:
+    """Each fact that says anything, in order. One that is kept in substance is followed by the details that it lost.
+
+    What is stated `besides`, in whatever else the reader has, is kept too.
+    """
+    # A term that many of the facts share tells little of any one.
+    spread = Counter(term for fact in facts for term in set(terms_of(fact)))
+    judged: list[Fact] = []
+    for fact in facts:
+        if weights := _weights(fact, spread):
+            lost = _lost(fact, weights, retelling)
+            if besides and lost == [fact]:
+                lost = [] if besides.stating(fact) else lost
+            elif besides:
+                lost = [detail for detail in lost if any(besides.missing_details(detail))]
+            judged += [Fact(fact, kept=True)] * (lost != [fact]) + [Fact(text, kept=False) for text in lost]
+    return judged
+
+
+def _lost(fact: str, weights: Mapping[str, float], retelling: Retelling) -> list[str]:
+    """The whole fact, some details of it, or nothing."""
+    anywhere, best, sentence = retelling.coverage(weights)
+    if (anywhere + best) / 2 < _KEPT or _is_reversed(fact, sentence):
+        return [fact]
+    details = list(retelling.missing_details(fact))
+    is_all = details and set(terms_of(" ".join(details))).issuperset(terms_of(label_and_body(fact)[1]))
+    return [fact] if is_all else details
+
+
+def ranked(facts: Iterable[str], expected: Iterable[str] = ()) -> list[str]:
+    """Those with an expected value first, then prohibitions and requirements, then ids, amounts and dates."""
+    values = [value.casefold() for value in expected if value]
+
+    def weight(fact: str) -> tuple[bool, bool, bool]:
+        terms, text = terms_of(fact), fact.casefold()
+        binds = not _DENIALS.isdisjoint(terms) or not REQUIREMENTS.isdisjoint(text.split())
+        return any(value in text for value in values), binds, any(map(is_exact, terms))
+
+    return sorted(facts, key=weight, reverse=True)
+
+
+def _weights(fact: str, spread: Mapping[str, int]) -> dict[str, float]:
+    """A label weighs less than what it labels: "tier" alone does not keep "Tier: gold"."""
+    label, body = label_and_body(fact)
+    weights = {term: 1 / spread.get(term, 1) for term in terms_of(body) if term not in _DENIALS}
+    if label and (named := set(terms_of(label)) - _DENIALS - weights.keys()):
+        each = min(sum(weights.values()) / 2 / len(named), 1) or 1
+        weights |= {term: each / spread.get(term, 1) for term in named}
+    return weights
+
+
+def _clauses(sentence: str) -> list[str]:
+    """A value such as "no" or "false" stays with its label."""
+    return [sentence] if len(terms_of(label_and_body(sentence)[1])) <= 2 else _CLAUSE_END.split(sentence)
+
+
+def _denied(terms: list[str]) -> set[str]:
+    """What a clause denies: the terms after its negation or, with none there, all the others."""
+    if _DENIALS.isdisjoint(terms):
+        return set()
+    after = terms[terms.index(NOT) + 1 :][:_REACH] if NOT in terms else []
+    return set(after or terms) - _DENIALS
+
+
+def _is_reversed(fact: str, sentence: str) -> bool:
+    """Whether the sentence denies what the fact affirms."""
+    said = terms_of(sentence)
+    if NOT not in said or not _DENIALS.isdisjoint(terms := terms_of(fact)):
+        return False
+    denied = (_denied(terms_of(clause)) for clause in _clauses(sentence))
+    return any(each and each.issubset(terms) for each in denied)
+
+
+def _phrases(clause: str, missing: set[str]) -> Iterator[str]:
+    """Each missing term with the words around it that say what it is: "order ORD-4417", "40 crates"."""
+    words = list(_WORD.finditer(clause))
+    start = end = 0
+    for place, word in enumerate(words):
+        around = words[max(place - 1, 0) : place + (1 if word[0][0].isalpha() else 2)]
+        is_part = any(map(is_exact, terms_of(word[0])))
+        if is_part and missing.intersection(terms_of(clause[around[0].start() : around[-1].end()])):
+            if end and around[0].start() > end:
+                yield clause[start:end].rstrip(".,;")
+                end = 0
+            start, end = start if end else around[0].start(), around[-1].end()
+    if end:
+        yield clause[start:end].rstrip(".,;")

@@ -1,0 +1,148 @@
+"""A text as terms that are equal however a thing is spelled.
+
+    refunds, refunding                      refun
+    1,200.00, 1.2k, twelve hundred          #1200
+    ORD-48137, #48137                       #48137
+    2025-03-05, 5 March, March 5th          #3/5 (and #2025)
+    not, don't, never                       NOT
+
+A term that starts with "#" is exact: a number, a date or an id. Text without spaces gives pairs of characters.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
+from itertools import chain, pairwise
+
+from handoff_trace.analysis.facts import vocabulary
+
+# Every word of NEGATIONS is this term, and every word of REFUSALS is followed by the other.
+NOT, REFUSED = "¬", "¬¬"
+UNSPACED = "\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af"
+
+_PART = re.compile(
+    rf"""(?P<unspaced>[{UNSPACED}]+)
+    |(?P<citation>\[\d{{1,3}}\])
+    |(?P<address>https?://[!-~]*[A-Za-z0-9]|[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+)
+    |(?P<date>\d{{4}}[-/年]\d\d?[-/月]\d\d?(?!\d)[T日]?|\d\d?[./]\d\d?[./]\d{{4}}|\d\d?月\d\d?日)
+    |(?P<id>(?:[A-Z]{{1,8}}[-_]|[A-Za-z]{{1,24}})\d[A-Za-z0-9]*(?:[-_.][A-Za-z]*\d[A-Za-z0-9]*)*
+        |\d+[A-Za-z]+\d[A-Za-z0-9]*|\d+(?:\.\d{{1,2}}){{2,}}(?!\d))
+    |(?P<number>\d+(?:[.,]\d+)*(?:(?:bn|[kKMB])\b|万)?)(?:st|nd|rd|th|:00)?
+    |(?P<word>[^\W\d_{UNSPACED}]+(?:['’]t\b)?)""",
+    re.VERBOSE,
+)
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d{3})*?)(?:[.,](\d{1,2}|\d{4,})|\.(\d{3}))?(\D*)")
+_PLAIN_NUMBER = re.compile(r"#\d{1,20}(\.\d{1,20})?")
+_SERIAL = re.compile(r"\D*(\d{4,})")
+_HIRAGANA = re.compile("[\u3040-\u309f]+")
+_ENDINGS = ("ies", "ing", "ed", "es", "ly", "s", "e", "y")
+_STEM = 5
+# Words that join a number beside them. Until then they are kept whole, behind a mark.
+_JOINERS = {f"&{word}" for word in (*vocabulary.NUMBERS, *vocabulary.SCALES, *vocabulary.MONTHS)}
+
+
+def terms_of(text: str) -> list[str]:
+    terms = list(chain.from_iterable(map(_chunk_terms, text.split())))
+    return terms if _JOINERS.isdisjoint(terms) else _joined(terms)
+
+
+def is_exact(term: str) -> bool:
+    return term[0] == "#"
+
+
+@lru_cache(maxsize=50_000)
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    parts = _PART.finditer(unicodedata.normalize("NFKC", chunk))
+    return tuple(term for part in parts for term in _READERS[part.lastgroup or ""](part[part.lastgroup or 0]))
+
+
+def _word(word: str) -> list[str]:
+    word = word.casefold()
+    if word in vocabulary.NEGATIONS or word.endswith(("n't", "n’t")):
+        return [NOT]
+    if f"&{word}" in _JOINERS:
+        return [f"&{word}"]
+    if word in vocabulary.FILLERS:
+        return []
+    return [_stem(word), REFUSED] if word in vocabulary.REFUSALS else [_stem(word)]
+
+
+def _stem(word: str) -> str:
+    """On labelled summaries this does as well as a Snowball stemmer, and it needs no language to be named."""
+    ending = next((each for each in _ENDINGS if word.endswith(each) and len(word) - len(each) >= 3), "")
+    return word.removesuffix(ending)[:_STEM]
+
+
+def _number(text: str) -> list[str]:
+    if len(text) > 24 or not (amount := _AMOUNT.fullmatch(text)):
+        return [f"#{digits}" for digits in re.findall(r"\d+", text)]
+    whole, decimals = re.sub(r"\D", "", amount[1]), amount[2] or amount[3] or 0
+    return [_exact(Decimal(f"{whole}.{decimals}") * vocabulary.SHORT_SCALES.get(amount[4], 1))]
+
+
+def _exact(value: Decimal | int) -> str:
+    return f"#{Decimal(value).normalize():f}"
+
+
+def _id(text: str) -> list[str]:
+    """A long serial number is the id, whatever stands before it."""
+    serial = _SERIAL.fullmatch(text)
+    return _number(serial[1]) if serial else ["#" + re.sub("[-_]", "", text).casefold()]
+
+
+def _date(text: str) -> list[str]:
+    numbers = [int(digits) for digits in re.findall(r"\d+", text)]
+    small = sorted(numbers)
+    return [_day(*small[:2]), *map(_exact, small[2:])]
+
+
+def _day(one: int, other: int) -> str:
+    """5/3 may be March or May, so the order is not kept."""
+    return f"#{min(one, other)}/{max(one, other)}"
+
+
+def _unspaced(text: str) -> Iterator[str]:
+    # Hiragana mostly spells particles and endings.
+    for run in filter(None, _HIRAGANA.split(text)):
+        yield from map("".join, pairwise(run)) if len(run) > 1 else run
+    if any(negation in text for negation in vocabulary.UNSPACED_NEGATIONS):
+        yield REFUSED
+
+
+_READERS = {
+    "unspaced": _unspaced,
+    "citation": lambda _: [],
+    "address": lambda text: [f"#{text.casefold()}"],
+    "date": _date,
+    "id": _id,
+    "number": _number,
+    "word": _word,
+}
+
+
+def _joined(terms: list[str]) -> list[str]:
+    """Numbers in words and dates with a month's name become one term each."""
+    joined: list[str] = []
+    for before, term in pairwise(["", *terms, ""]):
+        last = Decimal(joined[-1][1:]) if joined and _PLAIN_NUMBER.fullmatch(joined[-1]) else None
+        month, word = vocabulary.MONTHS.get(joined[-1][1:]) if joined and joined[-1] in _JOINERS else None, term[1:]
+        if month and is_exact(term or " ") and _is_day(term):
+            joined[-1] = _day(month, int(word))
+        elif term not in _JOINERS:
+            joined.append(term)
+        elif word in vocabulary.MONTHS:
+            is_dated = last is not None and _is_day(joined[-1])
+            joined.append(_day(vocabulary.MONTHS[word], int(joined.pop()[1:])) if is_dated else term)
+        elif word in vocabulary.SCALES:
+            joined[len(joined) - (last is not None) :] = [_exact((last or 1) * vocabulary.SCALES[word])]
+        elif last and before in _JOINERS and last % (10 if vocabulary.NUMBERS[word] < 10 else 100) == 0:
+            joined[-1] = _exact(last + vocabulary.NUMBERS[word])
+        else:
+            joined.append("&one" if word == "one" else _exact(vocabulary.NUMBERS[word]))
+    return [term[:4] if term in _JOINERS else term for term in joined if term not in ("", "&one", "&may")]
+
+
+def _is_day(term: str) -> bool:
+    return len(term) <= 3 and term[1:].isdecimal() and 1 <= int(term[1:]) <= 31
