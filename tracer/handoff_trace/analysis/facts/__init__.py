@@ -1,9 +1,9 @@
 """Which facts of a text are in another's own words. It counts shared terms and needs no model.
 
-    source = split_facts("Order ORD-4417 came broken. Do not refund.")
-    judge(source, Retelling(["The order arrived broken."]))
-    # Fact("Order ORD-4417 came broken.", kept=True), Fact("Order ORD-4417", kept=False),
-    # Fact("Do not refund.", kept=False)
+source = split_facts("Order ORD-4417 came broken. Do not refund.")
+judge(source, Retelling(["The order arrived broken."]))
+# Fact("Order ORD-4417 came broken.", kept=True), Fact("Order ORD-4417", kept=False),
+# Fact("Do not refund.", kept=False)
 """
 
 from handoff_trace.analysis.facts.judging import Retelling, judge, ranked

@@ -52,6 +52,11 @@ class Retelling:
             return None
         return None if any(Retelling([sentence]).missing_details(fact)) else sentence
 
+    def mentions(self, text: str) -> bool:
+        """Whether the text is here letter for letter, in any case, or is stated."""
+        exact = re.compile(rf"{re.escape(text)}(?<!\d(?=\d))", re.IGNORECASE)
+        return any(map(exact.search, self._texts)) or self.stating(text) is not None
+
     def missing_details(self, fact: str) -> Iterator[str]:
         """The stretches of the fact with a denial, a number, a date or an id that is not here."""
         terms = set(terms_of(fact))

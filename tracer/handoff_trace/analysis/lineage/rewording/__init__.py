@@ -1,0 +1,130 @@
+"""The fate "reworded": a model's own words stand in for what it was given, and a later consumer gets only those.
+
+A summary, a compacted history, a subagent's report and the arguments that delegate a request are all this one thing.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from handoff_trace.analysis.facts import Retelling, judge, terms_of
+from handoff_trace.analysis.lineage.rewording.sources import Sources
+from handoff_trace.analysis.lineage.rewording.stand_ins import StandIn, readable, stand_ins
+from handoff_trace.analysis.match import Haystack, Words
+from handoff_trace.model.answer import TraceAnswer, answer_of
+from handoff_trace.model.findings import Fact
+from handoff_trace.model.payloads import as_text
+from handoff_trace.model.trace import Call, Message, Step, Trace
+
+# A text retells another if this share of its terms are the other's,
+_DRAWN = 0.4
+# or if this many are and it is at most this many times as long.
+_SHARED, _LONGEST = 5, 4
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rewording:
+    # The call that wrote `text`, and who got that.
+    call: Call
+    text: str
+    consumer: Call | Step
+    is_delegation: bool
+    # The step or tool whose value was reworded; None for the trace's input.
+    producer: str | None
+    # The statements that the model was given and the consumer was not.
+    source: list[str]
+    # Those, judged. Empty where the text is new work or a quotation, and so retells nothing.
+    facts: list[Fact]
+    # Everything that the consumer read or prompted with.
+    consumer_has: Retelling
+
+
+def rewordings(trace: Trace, *, retold_or_not: bool = False) -> Iterator[Rewording]:
+    """`retold_or_not` gives every text that stands in for its source, whether or not it draws on it."""
+    finder = _Finder(trace)
+    for stand_in in stand_ins(trace, in_code=retold_or_not):
+        if rewording := finder.rewording(stand_in, retold_or_not):
+            yield rewording
+
+
+class _Finder:
+    def __init__(self, trace: Trace) -> None:
+        self._trace, self._sources = trace, Sources(trace)
+        self._prompted: dict[str, dict[str, int]] = {}
+        self._had: dict[tuple[str, ...], tuple[Haystack, Retelling]] = {}
+
+    def rewording(self, stand_in: StandIn, retold_or_not: bool) -> Rewording | None:
+        """The cheap reasons against come first."""
+        call, text = stand_in.wording.call, stand_in.text
+        had = self._texts_had(stand_in)
+        messages = [message for message in _given(stand_in) if message.text not in had]
+        is_retold = _retells(text, messages)
+        if not (is_retold or (retold_or_not and messages)) or self._is_answer(stand_in):
+            return None
+        if (key := tuple(had)) not in self._had:
+            self._had[key] = Haystack(map(Words, key)), Retelling(key)
+        (verbatim, consumer_has), retelling = self._had[key], Retelling([text])
+        source = self._sources.of(call, messages, retelling)
+        own = Haystack([Words(text)])
+        facts = [f for f in source.facts if not verbatim.holds(words := Words(f).words) or own.holds(words)]
+        if not facts:
+            return None
+        # Without the instructions, it may turn out to draw on nothing.
+        is_retold = is_retold and _retells(text, [Message("user", "\n".join(source.facts))])
+        return Rewording(
+            call=call,
+            text=text,
+            consumer=stand_in.consumer,
+            is_delegation=stand_in.wording.is_delegation,
+            producer=source.producer,
+            source=facts,
+            facts=judge(facts, retelling, consumer_has) if is_retold else [],
+            consumer_has=consumer_has,
+        )
+
+    def _texts_had(self, stand_in: StandIn) -> dict[str, None]:
+        """What the consumer prompted with from then on, and what it read if it began afterwards."""
+        consumer, since = stand_in.consumer, stand_in.wording.call.end_ns or 0
+        step = consumer if isinstance(consumer, Step) else self._trace.step_of(consumer)
+        had = dict.fromkeys(_prompt(consumer)) if isinstance(consumer, Call) else {}
+        if step is None:
+            return had
+        if step.id not in self._prompted:
+            self._prompted[step.id] = {text: c.start_ns for c in self._trace.calls_of(step) for text in _prompt(c)}
+        had |= {text: None for text, last in self._prompted[step.id].items() if last >= since}
+        if step.start_ns >= since and (read := readable(step)):
+            had[as_text(read)] = None
+        return had
+
+    def _is_answer(self, stand_in: StandIn) -> bool:
+        answer = self._answer
+        if answer is None or answer.call is not stand_in.wording.call or answer.node is answer.call:
+            return False
+        return Haystack([Words(as_text(answer.value))]).holds(Words(stand_in.text).words)
+
+    @cached_property
+    def _answer(self) -> TraceAnswer | None:
+        return answer_of(self._trace)
+
+
+def _prompt(call: Call) -> Iterator[str]:
+    for message in call.messages:
+        yield message.text
+        yield from (as_text(tool.arguments) for tool in message.tool_calls)
+
+
+def _given(stand_in: StandIn) -> list[Message]:
+    """A delegation stands in for the request. An agent's report stands in for all but its own earlier turns."""
+    messages = [message for message in stand_in.wording.call.messages if message.text]
+    if stand_in.wording.is_delegation:
+        return [message for message in messages if message.role == "user"][-1:]
+    return [message for message in messages if not message.tool_calls]
+
+
+def _retells(text: str, messages: list[Message]) -> bool:
+    """A text that is a stretch of its source is a quotation or an extracted field."""
+    source = "\n".join(message.text for message in messages)
+    terms = set(terms_of(text))
+    shared = len(terms.intersection(terms_of(source)))
+    drawn = shared >= max(_DRAWN * len(terms), 2) or (shared >= _SHARED and len(text) <= _LONGEST * len(source))
+    return drawn and text.strip() not in source

@@ -1,0 +1,115 @@
+"""What a model was given to retell, told apart from what it was told to do with it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from handoff_trace.analysis.facts import Retelling, judge, split_facts
+from handoff_trace.analysis.facts.splitting import label_and_body
+from handoff_trace.analysis.match import Haystack, Words
+from handoff_trace.model.payloads import as_text
+from handoff_trace.model.trace import Call, Message, Node, Step, Tool, Trace
+from handoff_trace.spans.payload import Payload
+
+# A prompt's data is looked for in the outputs of this many of the latest spans, and in the inputs around the call.
+_RECENT = 32
+# A sentence that a template or a cut has changed is known by this many words at either end.
+_END_WORDS = 5
+_INSTRUCTION = re.compile(
+    r"""\W*(?:please\ |briefly\ |now\ )?(?:summari[sz]e|condense|shorten|compress|rewrite|restate|retell|paraphrase
+    |write|draft|list|extract|describe|explain|answer|reply|respond|return|output|give|make|create|produce|provide
+    |combine|read|given|here\ (?:is|are)|below|the\ following|you\ are|your\ (?:task|job)|keep\ it|be|in\ \w+\ sentences?)\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LEAD = re.compile(r".{0,600}?(?::\s|\n\s*\n)|[^\n]*?(?:[.!?]\s|\n|$)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    facts: list[str]
+    # The step or tool that gave most of them; None for the trace's input, or where the trace does not show.
+    producer: str | None
+
+
+class Sources:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._haystacks: dict[tuple[str, bool], Haystack] = {}
+
+    def of(self, call: Call, messages: Sequence[Message], retelling: Retelling) -> Source:
+        """The facts in these messages of the call that are data."""
+        givers = list(self._givers(call))
+        tools = {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
+        given: dict[str | None, int] = {}
+        facts: list[str] = []
+        for message in messages:
+            said = split_facts(message.text)
+            if message.role == "tool":
+                name = tools.get(message.tool_call_id)
+                given[name] = given.get(name, 0) + len(message.text)
+                facts += said
+                continue
+            marks = [_marks(fact) for fact in said]
+            held = [[any(map(giver.holds, each)) for each in marks] for _, giver in givers]
+            traced = [fact for fact, *found in zip(said, *held, strict=True) if any(found)]
+            if traced:
+                name = givers[max(range(len(held)), key=lambda place: sum(held[place]))][0]
+                given[name] = given.get(name, 0) + sum(map(len, traced))
+            if message.role != "system" and 2 * sum(map(len, traced)) < len(message.text):
+                traced = _untraced(message.text, traced, retelling)
+            facts += map(_without_instruction, traced)
+        return Source(list(dict.fromkeys(facts)), max(given, key=lambda name: given[name], default=None))
+
+    def _givers(self, call: Call) -> Iterator[tuple[str | None, Haystack]]:
+        """Each value that the call may have been given, with its producer. The first that holds a text made it."""
+        trace = self._trace
+        # An agent's input is its prompt, instructions and all.
+        around = [
+            node
+            for node in trace.ancestors(call)
+            if not (isinstance(node, Step) and (node.role == "agent" or node.input_is_prompt))
+        ]
+        inputs = [(None, self._haystack(node, node.input, is_input=True)) for node in reversed(around)]
+        yield from inputs[:1] if around and around[-1] is trace.root else ()
+        last = bisect_right(self._ended, call.start_ns, key=lambda node: node.end_ns or 0)
+        for node in self._ended[max(last - _RECENT, 0) : last]:
+            if isinstance(node, Call):
+                said = [node.reply, *(tool.arguments for reply in node.replies for tool in reply.tool_calls)]
+                yield (trace.step_of(node) or node).name, self._haystack(node, said)
+            else:
+                yield node.name, self._haystack(node, node.output)
+        yield from inputs
+
+    def _haystack(self, node: Node, value: Payload, *, is_input: bool = False) -> Haystack:
+        if (node.id, is_input) not in self._haystacks:
+            self._haystacks[node.id, is_input] = Haystack([Words(as_text(value))])
+        return self._haystacks[node.id, is_input]
+
+    @cached_property
+    def _ended(self) -> list[Node]:
+        producers = (node for node in self._trace.nodes if isinstance(node, Step | Tool | Call) and node.end_ns)
+        return sorted(producers, key=lambda node: node.end_ns or 0)
+
+
+def _marks(fact: str) -> list[str]:
+    """The stretches of words by which the fact is known in a value."""
+    words = Words(label_and_body(fact)[1]).words.split(" ")
+    return [" ".join(end) for end in (words[:_END_WORDS], words[-_END_WORDS:])][: 1 + (len(words) > _END_WORDS)]
+
+
+def _untraced(text: str, traced: list[str], retelling: Retelling) -> list[str]:
+    """Text that no value accounts for is data if the model retold some of it, since instructions are only obeyed."""
+    if _INSTRUCTION.match(text) and (lead := _LEAD.match(text)):
+        text = text[lead.end() :]
+    rest, _, last = text.rstrip().rpartition("\n\n")
+    facts = split_facts(rest if _INSTRUCTION.match(last) else text)
+    known = set(traced)
+    retold = any(fact.kept for fact in judge([fact for fact in facts if fact not in known], retelling))
+    return facts if retold else traced
+
+
+def _without_instruction(fact: str) -> str:
+    label, body = label_and_body(fact)
+    return body if _INSTRUCTION.match(label) else fact
