@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from handoff_tasks.embedded_json import NUMBERS_AS_TEXT, json_values, opens_json
+from handoff_trace.model.reply_json import NUMBERS_AS_TEXT, json_values, opens_json
+
 from handoff_tasks.files import limits
 from handoff_tasks.files.columns import NamedColumns
 from handoff_tasks.files.records import LONE_FIELD, OWN_KEYS, FileFault, Record, shown

@@ -1,5 +1,6 @@
 """Storing the spans of files, standard input and Jaeger URLs, each span once."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from handoff_trace.otlp.read.records import OtherSignal, Unread, derive_run_id, 
 from handoff_trace.otlp.read.sources import STDIN, read_source
 from handoff_trace.otlp.urls import shown
 from handoff_trace.otlp.weight import weight
+from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans.span import Span
 from handoff_trace.store.doubles import Doubles
 from handoff_trace.store.journal import Journal
@@ -34,9 +36,9 @@ class Imported:
     unreachable: bool = False
 
 
-def import_sources(store: Store, sources: Sequence[str]) -> Imported:
+def import_sources(store: Store, sources: Sequence[str], *, keep_secrets: bool = False) -> Imported:
     """Import paths, "-" and URLs as one recording. Bad input is reported in the result, and the rest is stored."""
-    job = _Import(store)
+    job = _Import(store, keep_secrets)
     try:
         for source in sources:
             job.add(source)
@@ -52,13 +54,14 @@ def import_sources(store: Store, sources: Sequence[str]) -> Imported:
 
 
 class _Import:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, keep_secrets: bool) -> None:
         self.store, self.journal = store, Journal(store.folder)
         self.runs: dict[str, None] = {}
-        self.stored = self.known = self.bad = self.other_signals = 0
+        self.stored = self.known = self.bad = self.masked = self.other_signals = 0
         self.problems: list[str] = []
         self.unreachable = False
         self._doubles = Doubles()
+        self._mask = None if keep_secrets else SpanMasker()
 
     def add(self, source: str) -> None:
         own_run = ""
@@ -76,6 +79,8 @@ class _Import:
             parts = [f"Stored {counted(self.stored, 'span')} in {where}" + (f"; {known} there." if self.known else ".")]
         else:
             parts = [f"Stored nothing new: {known} in {where}." if self.known else "Stored nothing."]
+        if self.masked:
+            parts.append(f"Masked secrets in {counted(self.masked, 'span')}.")
         if self.bad and runs:
             parts.append(f"{counted(self.bad, 'record')} could not be read.")
         if self.other_signals:
@@ -86,6 +91,7 @@ class _Import:
         name = "standard input" if source == STDIN else shown(source)
         batch: list[Span] = []
         size = good = bad = 0
+        first = len(self.problems)
         try:
             for record in read_source(source):
                 if isinstance(record, OtherSignal):
@@ -95,8 +101,7 @@ class _Import:
                     if bad <= _PROBLEMS_SHOWN:
                         self.problems.append(f"{name}{', ' if record.place else ''}{record.place}: {record.reason}.")
                     if bad >= _HOPELESS and not good:
-                        self.problems.append(f"{name}: gave up after {bad:,} bad records. Import reads {KNOWN}.")
-                        return
+                        break
                 else:
                     batch.append(record)
                     good, size = good + 1, size + weight(record)
@@ -109,10 +114,13 @@ class _Import:
             self.problems.append(str(error))
             return
         self.bad += bad
-        if bad > _PROBLEMS_SHOWN:
+        if not good:
+            # One example says enough about a file of another kind.
+            del self.problems[first + 1 :]
+            if source == STDIN or os.path.isfile(source) or not bad:  # noqa: PTH113 - it may be too long for a path
+                self.problems.append(f"{name}: no span was found in it. Import reads {KNOWN}.")
+        elif bad > _PROBLEMS_SHOWN:
             self.problems.append(f"{name}: {counted(bad - _PROBLEMS_SHOWN, 'more bad record')}.")
-        if not good and not bad:
-            self.problems.append(f"{name}: it holds no spans.")
         if batch:
             yield batch
 
@@ -123,7 +131,7 @@ class _Import:
         if self.store.partial:
             raise ServiceError(
                 f"The import stopped after {counted(self.stored, 'span')}, because what is already stored "
-                f"cannot be read. {self.store.session.obstacle or ''}"
+                f"cannot be read. {self.store.obstacle or ''}"
             )
         present = {(trace_id, span_id): (run_id, ended) for trace_id, span_id, run_id, ended in rows}
         run_of = {span.trace_id: span.run_id for span in batch if span.run_id} | {row[0]: row[2] for row in rows}
@@ -139,5 +147,7 @@ class _Import:
             if is_new or run_id not in self.runs:
                 to_write.append((span, is_new))
                 self.runs[run_id] = None
-        self.journal.append([span for span, _ in to_write])
+        masked = [self._mask(span) if self._mask else span for span, _ in to_write]
+        self.journal.append(masked)
         self.stored += sum(is_new for _, is_new in to_write)
+        self.masked += sum(is_new and new is not old for new, (old, is_new) in zip(masked, to_write, strict=True))

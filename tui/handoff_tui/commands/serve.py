@@ -6,6 +6,7 @@ import time
 
 import click
 
+from handoff_tui.commands.import_ import keep_secrets_option
 from handoff_tui.commands.options import chosen_folder, store_option
 from handoff_tui.wording import counted, one_line
 
@@ -21,8 +22,9 @@ _PORT = click.IntRange(0, 65535)
     "--host", default="127.0.0.1", metavar="ADDRESS", help="Any but loopback needs a token.  [default: 127.0.0.1]"
 )
 @click.option("--token", metavar="TOKEN", help="Require Authorization: Bearer TOKEN.  [default: $HANDOFF_TRACE_TOKEN]")
+@keep_secrets_option
 @store_option
-def command(port: int, grpc_port: int | None, host: str, token: str | None) -> None:
+def command(port: int, grpc_port: int | None, host: str, token: str | None, keep_secrets: bool) -> None:
     """Receive spans live over OTLP, by HTTP (protobuf or JSON) and gRPC.
 
     Each sending process becomes a run. Other commands can read the store meanwhile. Ctrl-C stops it.
@@ -30,7 +32,9 @@ def command(port: int, grpc_port: int | None, host: str, token: str | None) -> N
     from handoff_trace.otlp.receiver import Receiver
 
     folder = chosen_folder()
-    receiver = Receiver(folder, host=host, port=port, grpc_port=grpc_port, token=token, report=_say)
+    receiver = Receiver(
+        folder, host=host, port=port, grpc_port=grpc_port, token=token, keep_secrets=keep_secrets, report=_say
+    )
     signals: list[int] = []
 
     def stop(number: int, _: object) -> None:

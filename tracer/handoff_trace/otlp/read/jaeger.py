@@ -43,6 +43,20 @@ FIELD_TAGS = frozenset(
 LIST_TAGS = (keys.PRODUCERS, keys.STEP_READS, keys.FINISH_REASONS, keys.SCORE_FLAGS)
 
 
+def is_trace(source: dict[str, Any]) -> bool:
+    spans = source.get("spans")
+    first = spans[0] if isinstance(spans, list) and spans else None
+    is_jaegers = "processes" in source or "traceID" in source or (isinstance(first, dict) and "spanID" in first)
+    return is_jaegers and "spans" in source
+
+
+def reported_errors(answer: dict[str, Any], line: int) -> Iterator[Unread]:
+    errors = answer.get("errors")
+    for error in errors if isinstance(errors, list) else ():
+        message = error.get("msg") if isinstance(error, dict) else None
+        yield Unread(f"line {line}", f"Jaeger reported an error: {message[:200] if isinstance(message, str) else '?'}")
+
+
 def read_jaeger_trace(trace: dict[str, Any], line: int) -> Iterator[Incoming]:
     """One member of `data`."""
     processes = as_object(trace.get("processes"), "processes")

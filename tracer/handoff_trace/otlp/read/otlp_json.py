@@ -56,6 +56,15 @@ def read_resource_spans(entry: dict[str, Any], line: int) -> Iterator[Incoming]:
                 yield Unread(f"line {at}", str(error), one_span=True)
 
 
+def is_span(source: dict[str, Any]) -> bool:
+    return "startTimeUnixNano" in source or "start_time_unix_nano" in source
+
+
+def read_bare_span(source: dict[str, Any]) -> Span:
+    """A span without a resource or scope around it, as Phoenix's API gives them."""
+    return read_span(source, SpanOrigin({}, {}, {}))
+
+
 def read_origin(outer: dict[str, Any], scoped: dict[str, Any]) -> SpanOrigin:
     resource = _fields(outer.get("resource"), "resource")
     scope = _fields(scoped.get("scope") or scoped.get("instrumentationLibrary"), "scope")

@@ -1,25 +1,24 @@
 """Opening what `import` is given, as a seekable file that is not compressed and, if it is text, is UTF-8."""
 
 import codecs
-import gzip
 import json
 import re
 import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
 from handoff_trace.otlp import limits
+from handoff_trace.otlp.read.compression import DAMAGE, unpacker_for
 from handoff_trace.otlp.read.formats import read_records
 from handoff_trace.otlp.read.records import BadRecord, Incoming, Unread
 
 STDIN = "-"
 _CHUNK = 2**16
-_WIDE_TEXT = re.compile(rb"\xff\xfe|\xfe\xff|\x00\x00\xfe\xff|[{\[\s]\x00[\s -~]\x00|\x00[{\[\s]\x00[\s -~]\x00")
+_WIDE_TEXT = re.compile(rb"\xff\xfe|\xfe\xff|\x00\x00\xfe\xff|[\s -~]\x00[\s -~]\x00|\x00[\s -~]\x00[\s -~]\x00")
 
 
 def is_url(source: str) -> bool:
@@ -35,7 +34,7 @@ def read_source(source: str) -> Iterator[Incoming]:
 
         try:
             file = _open(source, stack, scratch)
-            for applies, convert in ((_is_gzip, _decompress), (_WIDE_TEXT.match, _transcode)):
+            for applies, convert in ((unpacker_for, _decompress), (_WIDE_TEXT.match, _transcode)):
                 file.seek(0)
                 if applies(file.read(8)):
                     original, file = file, scratch()
@@ -67,30 +66,29 @@ def _open(source: str, stack: ExitStack, scratch: Callable[[], IO[bytes]]) -> IO
     return copy
 
 
-def _is_gzip(head: bytes) -> bool:
-    return head.startswith(b"\x1f\x8b")
-
-
 def _decompress(source: IO[bytes], target: IO[bytes]) -> str | None:
     """Returns what went wrong, if only a part could be read."""
-    with gzip.GzipFile(fileobj=source, mode="rb") as file:
-        try:
-            while chunk := file.read1(_CHUNK):
-                target.write(chunk)
-                if target.tell() > max(limits.EXPANSION_FLOOR, limits.EXPANSION * source.tell()):
-                    raise BadRecord(
-                        f"it expands to over {limits.EXPANSION} times its size, which is the limit. "
-                        "If you trust it, decompress it first"
-                    )
-        except EOFError:
-            return "the gzip data is cut short, so only its beginning was read"
-        except (zlib.error, gzip.BadGzipFile) as error:
-            # What came out before a failed checksum may be wrong, and a wrong payload would look like a loss.
-            raise BadRecord(f"the gzip data is damaged ({error})") from None
+    unpack = unpacker_for(source.read(8))
+    assert unpack
+    source.seek(0)
+    try:
+        for chunk in unpack(source):
+            target.write(chunk)
+            if target.tell() > max(limits.EXPANSION_FLOOR, limits.EXPANSION * source.tell()):
+                raise BadRecord(
+                    f"it expands to over {limits.EXPANSION} times its size, which is the limit. "
+                    "If you trust it, decompress it first"
+                )
+    except EOFError:
+        return "the compressed data is cut short, so only its beginning was read"
+    except DAMAGE as error:
+        # What came out before a failed checksum may be wrong, and a wrong payload would look like a loss.
+        raise BadRecord(f"the compressed data is damaged ({error})") from None
     return None
 
 
 def _transcode(source: IO[bytes], target: IO[bytes]) -> str | None:
+    """The first four bytes tell UTF-16 from UTF-32, so a file of any size is converted as it is read."""
     encoding = json.detect_encoding(source.read(4))
     source.seek(0)
     decoder = codecs.getincrementaldecoder(encoding)()

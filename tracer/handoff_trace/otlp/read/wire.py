@@ -17,7 +17,6 @@ from handoff_trace.otlp.read.records import TOO_LARGE, TOO_MANY, BadRecord, Inco
 
 M = TypeVar("M", bound=Message)
 
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # A message up to this size cannot hold more members than the limit.
 _WHOLE_BYTES = 2 * limits.SPAN_MEMBERS
 # The number of both ResourceSpans.scope_spans and ScopeSpans.spans.

@@ -37,6 +37,7 @@ class Receiver:
         port: int = HTTP_PORT,
         grpc_port: int | None = None,
         token: str | None = None,
+        keep_secrets: bool = False,
         report: Callable[[str], object] = lambda _: None,
     ) -> None:
         self._token = (token or os.environ.get(TOKEN_VARIABLE, "")).strip() or None
@@ -49,7 +50,7 @@ class Receiver:
             raise InputError("The token must be printable ASCII, since it travels in a header.")
         self._folder, self._port, self._grpc_port, self._tell = folder, port, grpc_port, report
         self._said: dict[str, float] = {}
-        self._writer = RunWriter(folder, self._report)
+        self._writer = RunWriter(folder, self._report, keep_secrets)
         self._running = ExitStack()
         self.url = self.grpc_url = ""
 

@@ -1,10 +1,8 @@
 """From a request's body to the journal, alike for HTTP and gRPC."""
 
-import gzip
 import hmac
 import io
 import threading
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.phrases import counted
+from handoff_trace.otlp.read.compression import BY_ENCODING, DAMAGE
 from handoff_trace.otlp.read.formats import read_json_records
 from handoff_trace.otlp.read.records import Unread
 from handoff_trace.otlp.read.wire import read_protobuf
@@ -88,21 +87,18 @@ class Intake:
 
 
 def _decompress(body: bytes, encoding: str) -> bytes:
+    if encoding in ("", "identity"):
+        return body
+    if encoding not in BY_ENCODING:
+        raise Refusal(415, "the Content-Encoding is not supported; use gzip, zstd, deflate or none")
+    plain = io.BytesIO()
     try:
-        if encoding in ("gzip", "x-gzip"):
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.REQUEST_BYTES + 1)
-        elif encoding == "deflate":
-            stream = zlib.decompressobj()
-            body = stream.decompress(body, limits.REQUEST_BYTES + 1)
-            if not stream.eof and len(body) <= limits.REQUEST_BYTES:
-                raise EOFError
-        elif encoding not in ("", "identity"):
-            raise Refusal(415, "the Content-Encoding is not supported; use gzip or none")
-    except (OSError, EOFError, zlib.error):
+        for chunk in BY_ENCODING[encoding](io.BytesIO(body)):
+            if plain.tell() + plain.write(chunk) > limits.REQUEST_BYTES:
+                raise Refusal(413, f"once decompressed, {TOO_LARGE}")
+    except (EOFError, *DAMAGE):
         raise Refusal(400, f"the body is not valid {encoding}") from None
-    if len(body) > limits.REQUEST_BYTES:
-        raise Refusal(413, f"once decompressed, {TOO_LARGE}")
-    return body
+    return plain.getvalue()
 
 
 def _decode(body: bytes, as_json: bool) -> tuple[list[Span], list[Unread]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from handoff_trace.errors import ServiceError
 from handoff_trace.otlp.read.records import derive_run_id, place_in_run
+from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans.span import Attributes, Span
 from handoff_trace.store.journal import Journal
 from handoff_trace.store.reader import Store
@@ -29,11 +30,12 @@ _PROCESS = ("service.name", "service.instance.id", "host.name", "process.pid")
 
 
 class RunWriter:
-    def __init__(self, folder: Path, report: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, report: Callable[[str], None], keep_secrets: bool) -> None:
         self.spans = 0
         self.runs: set[str] = set()
         self._store, self._report = Store(folder), report
         self._journal = Journal(folder)
+        self._mask = None if keep_secrets else SpanMasker()
         self._salt = os.urandom(8).hex()
         self._run_of: OrderedDict[str, str] = OrderedDict()
         self._last_span = self._last_fold = time.monotonic()
@@ -46,7 +48,7 @@ class RunWriter:
         self._store.fold()
         with contextlib.suppress(ServiceError):
             self._run_of.update(self._store.read(lambda connection: connection.execute(_RECENT_TRACES).fetchall()))
-        self._store.session.close()
+        self._store.close()
         self._folding.start()
 
     def stop(self) -> None:
@@ -65,7 +67,7 @@ class RunWriter:
         if new and (not self.runs or time.monotonic() - self._last_span > QUIET):
             self._journal.close()
             self._journal = Journal(self._store.folder)
-        self._journal.append(spans)
+        self._journal.append(list(map(self._mask, spans)) if self._mask else spans)
         self._last_span = time.monotonic()
         self.spans += len(spans)
         self.runs.update(new)
