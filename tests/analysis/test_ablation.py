@@ -2,7 +2,7 @@ import pytest
 
 import handoff_trace as ht
 from handoff_trace.results.ablation import Arm, verdicts_for
-from handoff_trace.results.summary import summarise
+from handoff_trace.results.reader import Results
 
 WHOLE = Arm("whole:planner-executor", "whole", "planner", "executor")
 SKIP = Arm("skip:planner", "skip", step="planner")
@@ -21,7 +21,7 @@ def record(store):
                         ht.score("field", int(grade))
             if interrupted:
                 run.__exit__(KeyboardInterrupt, KeyboardInterrupt(), None)
-        return summarise(store, store.select([run.id])[0])
+        return Results(store).summary(Results(store).select([run.id])[0])
 
     return make
 
@@ -40,7 +40,7 @@ def test_a_step_whose_removal_helps_is_said_to_cost(record):
 def test_no_change_is_harmless_only_within_the_stated_margin(record):
     parent, arm = record("1" * 20), record("1" * 20, arm=WHOLE, margin=0.2)
     [harmless], [open_] = verdicts_for(parent, [arm]), verdicts_for(parent, [arm], 0.1)
-    assert (harmless.kind, "under 20 points" in harmless.sentence) == ("harmless", True)
+    assert (harmless.kind, harmless.margin) == ("harmless", 0.2)
     assert (open_.kind, open_.tasks_needed) == ("inconclusive", 35)
 
 

@@ -12,7 +12,7 @@ from handoff_trace.model.faults import faults_of
 from handoff_trace.model.findings import Finding
 from handoff_trace.model.trace import Crossing, Tool
 from handoff_trace.results.ablation import Arm
-from handoff_trace.results.ablation.arm import Change
+from handoff_trace.results.ablation.arm import ArmChange as Change
 from handoff_trace.results.outcome import Usage
 
 _Route = tuple[str | None, str | None, str | None]

@@ -1,23 +1,94 @@
 """A verdict in plain words."""
 
+from dataclasses import dataclass
+
 from handoff_trace.analysis.statistics import Verdict
-from handoff_trace.results.ablation.arm import Arm
+from handoff_trace.results.ablation.arm import ALL, Arm
+
+_FAULTS = {
+    "truncated": "the cut in {step}",
+    "dropped": "{what} that {consumer} never got",
+    "omitted": "what {step} left out",
+    "overwritten": "{what} that was overwritten before {consumer}",
+    "merge_lost": "{what} that was lost in the merge before {consumer}",
+    "output_cut": "the token limit in {step}",
+    "context_overflow": "the full window in {step}",
+    "altered": "the change to {what} in {step}",
+}
+_CHANGES = {
+    "whole": "Undoing {fault}",
+    "blank": "Blanking {key}{producer} → {consumer}",
+    "skip": "Skipping the {step}",
+    "hide-source": "Hiding the source from the {step}",
+    "only": "Running the {step} alone",
+    "control": "Using one agent that revises its own answer",
+}
 
 
-def describe_verdict(arm: Arm, verdict: Verdict, margin: float, tokens: float | None) -> str:
-    """`tokens` is the arm's as a multiple of the parent's."""
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """What an arm did to the tasks that it was compared on."""
+
+    tasks: int
+    # Those whose answer differs; None where that is unknown.
+    changed: int | None
+    # Those whose answer differs when the same calls are only sent again; None where they were not.
+    by_chance: int | None
+    # Those with more fields right, and with fewer. None without grades.
+    better: int | None
+    worse: int | None
+    several_fields: bool
+    # The arm's as a multiple of the parent's.
+    tokens: float | None
+
+
+def fault_words(arm: Arm) -> str:
+    """Such as "the cut in writer, line 99"."""
+    if arm.name == ALL:
+        return "all of them together"
+    what = f"the {arm.key}" if arm.key else f"the output of {arm.producer}" if arm.producer else "the input"
+    words = _FAULTS.get(arm.kind or "", "the loss at {producer} → {consumer}").format(**_names(arm), what=what)
+    line = (arm.source or "").rpartition(":")[2]
+    return f"{words}, line {line}" if line.isdigit() else words
+
+
+def title_of(arm: Arm) -> str:
+    fault, key = fault_words(arm).partition(", line ")[0], f"the {arm.key} at " if arm.key else ""
+    return _CHANGES.get(arm.change, "The variant {name}").format(**_names(arm), fault=fault, key=key, name=arm.name)
+
+
+def effect_of(arm: Arm, tally: Tally) -> str:
+    """Such as "undoing it fixes 10 of 40 tasks and breaks none, for 4% more tokens"."""
+    subject = "it" if arm.change != "whole" else "undoing them" if arm.name == ALL else "undoing it"
+    tasks = f"of {tally.tasks:,} task{'s' * (tally.tasks != 1)}"
+    gains, loses = ("improves", "worsens") if tally.several_fields else ("fixes", "breaks")
+    if tally.better or tally.worse:
+        effect = f"{gains} {tally.better or 'none'} {tasks} and {loses} {tally.worse or 'none'}"
+    elif tally.changed:
+        effect = f"changes the answer on {tally.changed:,} {tasks}"
+        effect += "" if tally.by_chance is None else f" (chance alone changes {tally.by_chance or 'none'})"
+        effect += "" if tally.better is None else " but no grade"
+    else:
+        effect = "changes no answer" if tally.changed == 0 else "changes no grade"
+    return f"{subject} {effect}{_cost(tally.tokens)}"
+
+
+def describe_verdict(arm: Arm, verdict: Verdict, margin: float, tally: Tally) -> str:
+    if arm.change == "whole" or tally.better is None:
+        subject = fault_words(arm) if arm.change == "whole" else title_of(arm)
+        return f"{subject[0].upper()}{subject[1:]}: {effect_of(arm, tally)}."
     gain = verdict.gain or 0.0
     points, within = _points(abs(gain)), _points(margin)
     if arm.change == "skip":
         # Said of the step, not of its absence: the parent's tokens that the arm saved are the step's.
-        share = f", for {1 - tokens:.0%} of the tokens" if tokens is not None and 1 - tokens >= 0.005 else ""
+        saved = 0 if tally.tokens is None else 1 - tally.tokens
         sentence = {
             "matters": f"The {arm.step} {'earns' if gain < 0 else 'costs'} {points}",
             "harmless": f"The {arm.step} moves accuracy by under {within}",
             "inconclusive": f"No measurable gain from the {arm.step}"
             if gain >= 0
             else f"The {arm.step} seems to earn {points}, which could be chance",
-        }[verdict.kind] + share
+        }[verdict.kind] + (f", for {saved:.0%} of the tokens" if saved >= 0.005 else "")
     else:
         direction = "gain" if gain > 0 else "lose"
         effect = {
@@ -27,20 +98,14 @@ def describe_verdict(arm: Arm, verdict: Verdict, margin: float, tokens: float | 
             if abs(gain) >= 0.005
             else "makes no measurable difference",
         }[verdict.kind]
-        sentence = f"{_subject(arm)} {effect}{_cost(tokens)}"
+        sentence = f"{title_of(arm)} {effect}{_cost(tally.tokens)}"
     settle = f" About {verdict.tasks_needed:,} tasks would settle it." if verdict.tasks_needed else ""
     return f"{sentence}.{settle}"
 
 
-def _subject(arm: Arm) -> str:
-    handoff = f"{arm.producer or 'input'} → {arm.consumer or 'output'}"
-    return {
-        "whole": f"Undoing the loss at {handoff}",
-        "blank": f"Blanking {f'the {arm.key} at ' if arm.key else ''}{handoff}",
-        "hide-source": f"Hiding the source from the {arm.step}",
-        "only": f"Running the {arm.step} alone",
-        "control": "Using one agent that revises its own answer",
-    }.get(arm.change, f"The variant {arm.name}")
+def _names(arm: Arm) -> dict[str, str]:
+    consumer = arm.consumer or "output"
+    return {"producer": arm.producer or "input", "consumer": consumer, "step": arm.step or consumer}
 
 
 def _points(share: float) -> str:

@@ -1,0 +1,136 @@
+"""One arm beside what it is compared with, task by task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from handoff_trace.results.ablation.arm import arm_of
+from handoff_trace.results.ablation.pairing import Pairing, pairing_of
+from handoff_trace.results.ablation.sentences import Tally
+from handoff_trace.results.comparison import Comparison, compare_runs, flaky_tasks
+from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.run_summary import RunSummary
+
+_MOST_NAMED = 12
+
+
+@dataclass(frozen=True, slots=True)
+class _Pair:
+    before: Outcome
+    after: Outcome
+    # None where the arm's run does not say.
+    changed: bool | None = None
+    changed_by_chance: bool | None = None
+
+
+class Trial:
+    def __init__(self, parent: RunSummary, run: RunSummary, again: RunSummary | None) -> None:
+        """`again` is the finished run that sent the arm's calls again unchanged, if there is one."""
+        self.parent, self.run, self.arm = parent, run, arm_of(run.info)
+        self._pairing = pairing_of(run.info)
+        self._awaits_baseline = bool(self._pairing and self._pairing.sampled and not again)
+        self.baseline = again if again and self._pairing and self._pairing.sampled else parent
+        self._pairs = list(self._as_stored(self._pairing) if self._pairing else self._by_task())
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """On the shared tasks alone, so that costs are compared like for like too."""
+        before, after = [pair.before for pair in self._pairs], [pair.after for pair in self._pairs]
+        return compare_runs(RunSummary(self.baseline.info, before), RunSummary(self.run.info, after))
+
+    def tasks_that(self, sign: int) -> tuple[str, ...]:
+        """Those with more fields right than before (1), or with fewer (-1), over all their repeats."""
+        gains: dict[str, int] = {}
+        for pair in self._graded:
+            gain = pair.after.fields_correct - pair.before.fields_correct
+            gains[pair.after.label] = gains.get(pair.after.label, 0) + gain
+        return tuple(task for task, gain in gains.items() if gain * sign > 0)
+
+    @property
+    def changes(self) -> dict[str, tuple[str, str]]:
+        """By task, the baseline's trace and the arm's, where their answers differ."""
+        return {pair.after.label: (pair.before.trace_id, pair.after.trace_id) for pair in self._pairs if pair.changed}
+
+    @property
+    def tally(self) -> Tally:
+        by_chance = {pair.after.label for pair in self._pairs if pair.changed_by_chance}
+        return Tally(
+            tasks=len({pair.after.label for pair in self._graded or self._pairs}),
+            changed=len(self.changes) if self._pairing else None,
+            by_chance=None if self.baseline is self.parent else len(by_chance),
+            better=len(self.tasks_that(1)) if self._graded else None,
+            worse=len(self.tasks_that(-1)) if self._graded else None,
+            several_fields=any(len(pair.after.scores) > 1 for pair in self._graded),
+            tokens=self.comparison.ratios["tokens"],
+        )
+
+    @cached_property
+    def flaky(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*flaky_tasks(self.comparison.baseline), *flaky_tasks(self.comparison.candidate)]))
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why the arm's figures settle nothing, whatever they are."""
+        if self.run.info.status == "running":
+            return "the experiment is still running"
+        if self.run.info.status != "ok" or self._awaits_baseline:
+            return "the experiment did not finish; `ablate` resumes it"
+        if not self._pairs or (self._graded and not self.comparison.differences):
+            return "the experiment has no task in common with the run"
+        if 2 * len(self._crashes) > len(self._pairs):
+            failed = f"{len(self._crashes)} of {len(self._pairs)} tasks failed"
+            return f"the program cannot run so: {failed}, the first with {self._crashes[0].error}"
+        return None
+
+    def warnings(self) -> Iterator[str]:
+        shared = self.comparison
+        tasks = {_label(outcome) for outcome in (self.parent.graded if self._graded else self.parent.outcomes)}
+        if (compared := self.tally.tasks) < len(tasks):
+            yield f"Compared on only {compared} of {len(tasks)} tasks."
+        reasons: dict[str, list[str]] = {}
+        for outcome in self.parent.outcomes if self._pairing else ():
+            if self._pairing and (reason := self._pairing.left_out.get(outcome.trace_id)):
+                reasons.setdefault(reason, []).append(_label(outcome))
+        yield from (f"Left out, because {reason}: {named(labels)}." for reason, labels in reasons.items())
+        yield from shared.warnings
+        if self.baseline is not self.parent:
+            yield "The model samples, so the comparison is with the same calls sent again, not with the first replies."
+        if crashes := self._crashes:
+            yield f"Tasks that failed only here count as wrong: {len(crashes)}, the first with {crashes[0].error}"
+        if self.flaky:
+            yield f"Flaky across repeats, so averaged: {named(self.flaky)}."
+        if (echoes := shared.candidate.flagged("echo")) > shared.baseline.flagged("echo"):
+            yield f"Answers that copy the source, which keyword grading rewards: {echoes}."
+
+    @cached_property
+    def _graded(self) -> list[_Pair]:
+        return [pair for pair in self._pairs if pair.before.scores and pair.after.scores]
+
+    @cached_property
+    def _crashes(self) -> list[Outcome]:
+        return [pair.after for pair in self._pairs if pair.after.status == "failed" != pair.before.status]
+
+    def _by_task(self) -> Iterator[_Pair]:
+        before = {(outcome.task, outcome.repeat): outcome for outcome in self.parent.graded}
+        return (_Pair(before[o.task, o.repeat], o) for o in self.run.graded if o.task and (o.task, o.repeat) in before)
+
+    def _as_stored(self, pairing: Pairing) -> Iterator[_Pair]:
+        outcomes = {o.trace_id: o for run in {self.parent, self.baseline, self.run} for o in run.outcomes}
+        again = None if self.baseline is self.parent else (pairing_of(self.baseline.info) or Pairing()).pairs
+        for first, ours in pairing.pairs.items():
+            theirs = ours._replace(trace_id=first, after=ours.before) if again is None else again.get(first)
+            if theirs and outcomes.keys() >= {first, ours.trace_id, theirs.trace_id}:
+                name = _label(outcomes[first])
+                before, after = (replace(outcomes[each.trace_id], task=name, label=name) for each in (theirs, ours))
+                yield _Pair(before, after, ours.after != theirs.after, theirs.after != theirs.before)
+
+
+def _label(outcome: Outcome) -> str:
+    return outcome.task or outcome.trace_id[:8]
+
+
+def named(tasks: Sequence[str]) -> str:
+    """Such as "T01, T02 and 9 more"."""
+    unique = list(dict.fromkeys(tasks))
+    more = len(unique) - _MOST_NAMED
+    return ", ".join(unique[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
