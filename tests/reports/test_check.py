@@ -35,7 +35,7 @@ def test_json_has_one_entry_per_finding(cli):
 def test_a_healthy_run_passes(cli):
     record("run", {"a": [1]})
     result = cli("check", "--json")
-    assert (result.exit_code, json.loads(result.stdout)) == (0, {"findings": []})
+    assert (result.exit_code, json.loads(result.stdout)["findings"]) == (0, [])
     assert "No losses" in cli("check").stdout
 
 
@@ -98,7 +98,7 @@ def test_payloads_and_names_stay_text_in_markdown(cli, command):
     record(text, {text: [1]}, plan=text, keep=len(HOSTILE), planner=text)
     tokens = MarkdownIt("commonmark").enable("table").parse(cli(command, "--markdown").stdout)
     inline = [child for token in tokens for child in token.children or ()]
-    assert {child.type for child in inline} <= {"text", "hardbreak", "html_inline"}
+    assert {child.type for child in inline} <= {"text", "hardbreak", "html_inline", "code_inline"}
     assert {child.content for child in inline if child.type == "html_inline"} == {"<!-- -->"}
     assert not [token for token in tokens if token.type == "html_block" or token.tag == "h1"]
     assert any("<script>" in child.content for child in inline)

@@ -8,13 +8,14 @@ from typing import Self
 
 import click
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import Progress
 from rich.text import Text
 
 from handoff_runners.harness import Observer
 from handoff_tasks import Task
 from handoff_tasks.importing import describe_failure
 from handoff_trace.errors import HandoffTraceError
+from handoff_tui.progress_bar import progress_bar
 from handoff_tui.wording import counted, one_line, visible
 
 # Without a terminal, progress is this many lines a run.
@@ -58,10 +59,7 @@ class RunProgress(Observer):
         self.run_ids.append(run_id)
         self._name, self._done, self._total = one_line(name), 0, total
         if self._console.is_terminal:
-            label = TextColumn("{task.description}", markup=False)
-            columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-            self._bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
-            self._bar.add_task(self._name, total=total)
+            self._bar = progress_bar(self._name, total, self._console)
             self._bar.start()
         elif not self._quiet:
             say(f"{self._name}: starting {counted(total, 'task')}")

@@ -1,6 +1,7 @@
 """How numbers and users' text are spelled, alike in commands, screens and reports."""
 
 import datetime
+import re
 from pathlib import Path
 
 UNKNOWN = "unknown"
@@ -53,6 +54,11 @@ def duration(ms: float | None) -> str:
 def moment(ns: int) -> str:
     """Local date and time, to the minute."""
     return datetime.datetime.fromtimestamp(ns / 1e9).strftime("%Y-%m-%d %H:%M")
+
+
+def split_code(text: str) -> list[str]:
+    """Plain text at the even places, and what stood between single backticks at the odd ones."""
+    return re.split(r"(?<!`)`([^`]+)`(?!`)", text)
 
 
 def short_source(source: str) -> str:

@@ -1,12 +1,14 @@
 """Two runs on the tasks that they share: which fields flipped, at which step, and whether it could be chance."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
 from handoff_trace.analysis.statistics import Interval, SignFlip, accuracy_interval, difference_interval, sign_flip
+from handoff_trace.results.changes import FaultChange, fault_changes, paired_places
 from handoff_trace.results.outcome import Outcome
-from handoff_trace.results.summary import RunSummary
+from handoff_trace.results.run_summary import RunSummary
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +27,7 @@ class Flip:
     candidate_trace: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Comparison:
     baseline: RunSummary
     candidate: RunSummary
@@ -36,6 +38,20 @@ class Comparison:
     test: SignFlip | None
     warnings: tuple[str, ...]
     tasks: frozenset[str]
+
+    @cached_property
+    def places(self) -> list[tuple[int, int]]:
+        """Each pair of traces with the same task or input, as places among the two runs' outcomes."""
+        return paired_places(self.baseline, self.candidate)
+
+    @property
+    def pairs(self) -> list[tuple[Outcome, Outcome]]:
+        before, after = list(self.baseline.outcomes), list(self.candidate.outcomes)
+        return [(before[left], after[right]) for left, right in self.places]
+
+    @cached_property
+    def faults(self) -> list[FaultChange]:
+        return fault_changes(self.baseline, self.candidate, self.places)
 
     @property
     def gain(self) -> float | None:

@@ -2,10 +2,39 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from handoff_trace.model.faults import Fault, fault_key
+from handoff_trace.model.faults import Fault, fault_key, without_positions
 from handoff_trace.model.findings import Finding
 from handoff_trace.results.outcome import Outcome
+
+
+class FaultSite(NamedTuple):
+    """What identifies a fault from one run to the next, wherever its code moves."""
+
+    kind: str
+    cause: str
+    producer: str | None
+    step: str | None
+    consumer: str | None
+    key: str | None
+
+    @classmethod
+    def of(cls, f: Finding) -> "FaultSite":
+        return cls(f.kind, f.cause, f.producer, f.step, f.consumer, without_positions(f.key))
+
+
+@dataclass(frozen=True, slots=True)
+class FaultCost:
+    """What an experiment showed when it undid a fault."""
+
+    # Such as "undoing it fixes 10 of 40 tasks and breaks none".
+    effect: str
+    # The change in the share of fields right; None where nothing was graded.
+    gain: float | None
+    # The number of tasks whose answer differs.
+    changed: int | None
+    run_id: str
 
 
 @dataclass(slots=True)
@@ -22,8 +51,13 @@ class FaultTotals:
     produced_chars: int
     seen_chars: int
 
+    @property
+    def _merit(self) -> tuple[bool, int]:
+        """As an example. Of rewordings, the one that leaves out the most facts says the most."""
+        return self.wrong > 0, (self.example.amount or 0) if self.example.kind == "omitted" else 0
+
     def __iadd__(self, other: "FaultTotals") -> "FaultTotals":
-        if other.wrong and not self.wrong:
+        if other._merit > self._merit:
             self.example = other.example
         self.samples |= other.samples
         for name in ("findings", "traces", "graded", "wrong", "produced_chars", "seen_chars"):
@@ -38,7 +72,10 @@ def fault_totals(outcome: Outcome) -> Iterator[tuple[str, FaultTotals]]:
     for name, findings in groups.items():
         sized = [f for f in findings if f.produced_chars and f.seen_chars is not None]
         samples = {f"{f.key} {f.headline}": replace(f, lost=None, message="", fix="") for f in findings}
-        sizes = sum(f.produced_chars or 0 for f in sized), sum(f.seen_chars or 0 for f in sized)
+        sizes = (
+            sum(f.produced_chars or 0 for f in sized),
+            sum(min(f.seen_chars or 0, f.produced_chars or 0) for f in sized),
+        )
         grades = int(bool(outcome.scores)), int(outcome.is_wrong)
         yield name, FaultTotals(findings[0], samples, len(findings), 1, *grades, *sizes)
 
@@ -51,6 +88,7 @@ class RunFault(Fault):
     # The share of wrong answers among the graded tasks that it strikes, and among the others.
     wrong_with: float | None
     wrong_without: float | None
+    cost: FaultCost | None = None
 
     @classmethod
     def of(cls, totals: FaultTotals, graded: int, wrong: int) -> "RunFault":
@@ -72,6 +110,11 @@ class RunFault(Fault):
         return self.totals.seen_chars / self.totals.produced_chars if self.totals.produced_chars else None
 
     @property
+    def is_harmful(self) -> bool:
+        """Whether undoing it made the answers better or, where they are not graded, different."""
+        return bool(self.cost and (self.cost.changed if self.cost.gain is None else self.cost.gain > 0))
+
+    @property
     def excess_wrong(self) -> float:
         """How many more of its tasks went wrong than would at the rate of the others."""
         if self.wrong_with is None or self.wrong_without is None:
@@ -80,5 +123,12 @@ class RunFault(Fault):
 
 
 def ranked(faults: Iterable[RunFault]) -> list[RunFault]:
-    """Losses first, and of each severity those that go most with wrong answers."""
-    return sorted(faults, key=lambda fault: (not fault.first.is_loss, -fault.excess_wrong))
+    """Those with a measured cost, costliest first; then losses, then notes, by how they go with wrong answers."""
+
+    def rank(fault: RunFault) -> tuple[float, ...]:
+        if fault.cost and fault.is_harmful:
+            return 0, -(fault.cost.gain or 0), -(fault.cost.changed or 0)
+        is_settled = fault.cost is not None or fault.first.accepted is not None
+        return 1 if fault.first.is_loss else 2, is_settled, -fault.excess_wrong
+
+    return sorted(faults, key=rank)

@@ -1,4 +1,4 @@
-"""Checking runs for losses, while keeping count of what could not be checked."""
+"""What a check of some runs could not cover."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -8,8 +8,27 @@ from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Acceptance
 from handoff_trace.results.outcome import has_payloads
+from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.summary import analyses, describe
 from handoff_trace.store.reader import Store, StoredRun
+
+
+def require_payloads(summaries: Sequence[RunSummary]) -> None:
+    """Raises InputError if no trace had any: such runs must not pass as free of loss."""
+    if not any(run.has_payloads for run in summaries):
+        hints = (run.payload_hint for run in summaries if run.payload_hint)
+        hint = next(hints, "Run the program under `handoff-trace exec`, or mark its steps with `@handoff_trace.step`.")
+        names = ", ".join(run.info.name for run in summaries)
+        raise InputError(f"There is nothing to check: {names} recorded no payloads. {hint}")
+
+
+def gaps(summaries: Sequence[RunSummary]) -> Iterator[str]:
+    for run in summaries:
+        if run.payload_hint or not run.has_payloads:
+            hint = run.payload_hint or ""
+            yield f"{run.info.name} lacks payloads, so some of its losses may be unknown. {hint}".strip()
+        if run.info.status in ("running", "interrupted"):
+            yield f"{run.info.name} is {run.info.standing}, so only part of it was checked."
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from handoff_trace.analysis.match import survival
 from handoff_trace.model.answer import answer_of, input_of
-from handoff_trace.model.findings import Analysis, Coverage, Finding, Write
+from handoff_trace.model.findings import Analysis, Coverage, Finding, Handoff, Write
 from handoff_trace.model.payloads import as_text, size
 from handoff_trace.model.trace import Call, Node, Status, Step, Trace
 from handoff_trace.results.measure import Measure
@@ -43,6 +43,8 @@ class Edge:
     # The answer fields that have an expected keyword in what was produced, and in what arrived.
     fields_produced: tuple[str, ...] = ()
     fields_arrived: tuple[str, ...] = ()
+    # A model put it in other words, so `survived` is a share of its facts and not of its text.
+    reworded: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -176,10 +178,14 @@ def _edges(analysis: Analysis) -> Iterable[Edge]:
             losses = [
                 f for f in handoff.findings if f.is_loss and (len(handoff.writes) == 1 or f.producer == write.producer)
             ]
-            discarded = any(_discards(finding, write) for finding in losses)
-            share = 0.0 if discarded else survival(write.value, handoff.arrived)
-            produced = fields_in(write.value)
-            yield Edge(handoff.id, write.producer, handoff.consumer, share, bool(losses), produced, arrived)
+            ends, share = (handoff.id, write.producer, handoff.consumer), _share(handoff, write, losses)
+            yield Edge(*ends, share, bool(losses), fields_in(write.value), arrived, bool(handoff.facts))
+
+
+def _share(handoff: Handoff, write: Write, losses: Sequence[Finding]) -> float | None:
+    if handoff.facts:
+        return sum(fact.kept for fact in handoff.facts) / len(handoff.facts)
+    return 0.0 if any(_discards(finding, write) for finding in losses) else survival(write.value, handoff.arrived)
 
 
 def _discards(finding: Finding, write: Write) -> bool:

@@ -14,6 +14,7 @@ from handoff_trace.store.reader import Store
 
 if TYPE_CHECKING:
     from handoff_trace.results.cache.refresh import RunPages
+    from handoff_trace.results.faults import RunFault
     from handoff_trace.results.run_summary import RunSummary
 
 # In traces. What a scan looks for is often near, so it starts small.
@@ -61,6 +62,10 @@ class Results:
         pages = self._pages[analyser].current(progress)
         self._turns[run.id] = {turn.entry.id: turn for page in pages for turn in page.turns}
         return RunSummary(run, PagedOutcomes(pages))
+
+    def faults(self, summary: "RunSummary") -> "list[RunFault]":
+        """The summary's faults with what experiments showed of their cost, costliest first."""
+        return summary.faults
 
     def analysis(self, run: RunInfo, trace_id: str) -> Analysis | None:
         """One trace with its payloads and handoffs; None if the run has no such trace."""

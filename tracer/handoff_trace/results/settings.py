@@ -12,11 +12,23 @@ from handoff_trace.results.prices import Price
 
 
 @dataclass(frozen=True, slots=True)
+class Tolerances:
+    """How far a run may fall behind a baseline."""
+
+    # A known loss is worse when it keeps this many per cent less, or strikes this many points more of the traces.
+    keeps_less: float = 20
+    strikes_more: float = 20
+    # Accuracy may fall by up to this many points.
+    accuracy_falls: float = 5
+
+
+@dataclass(frozen=True, slots=True)
 class Settings:
     accepted: tuple[Acceptance, ...] = ()
     prices: Mapping[str, Price] = field(default_factory=dict)
     # Regular expressions for the facts that no rewording may leave out.
     keep: tuple[str, ...] = ()
+    tolerances: Tolerances = Tolerances()
 
 
 def load_settings(start: Path | None = None) -> Settings:
@@ -32,6 +44,7 @@ def load_settings(start: Path | None = None) -> Settings:
                 tuple(Acceptance(**dict(rule)) for rule in read.accept),
                 {model: Price(**dict(price)) for model, price in read.prices.items()},
                 tuple(read.keep),
+                Tolerances(**read.baseline),
             )
     return Settings()
 

@@ -1,7 +1,7 @@
 """What `[tool.handoff-trace]` may hold."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -11,6 +11,7 @@ from handoff_trace.model.findings import Kind
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _EXAMPLES = {
     "accept": "Start each entry with [[tool.handoff-trace.accept]], and give kind, key, producer or consumer.",
+    "baseline": "Give keeps_less, strikes_more or accuracy_falls, each from 0 to 100.",
     "prices": 'Give prices per million tokens: "llama3.1:8b" = { input = 0.1, output = 0.4, cached_input = 0.01 }.',
     "keep": """Give a list of regular expressions: keep = ["do not refund", 'ORD-\\d+'].""",
 }
@@ -59,6 +60,7 @@ class _PriceEntry(_Strict):
 
 class SettingsTable(_Strict):
     accept: list[_AcceptEntry] = []
+    baseline: dict[Literal["keeps_less", "strikes_more", "accuracy_falls"], Annotated[float, Field(ge=0, le=100)]] = {}
     prices: dict[str, _PriceEntry] = {}
     keep: list[Annotated[str, AfterValidator(checked_pattern)]] = []
 
@@ -69,7 +71,7 @@ def read_table(table: object, where: str) -> SettingsTable:
     except ValidationError as error:
         first = error.errors()[0]
     path = first["loc"]
-    place = "".join(f" entry {part + 1}" if isinstance(part, int) else f", {part}" for part in path)
+    place = "".join(f" entry {part + 1}" if isinstance(part, int) else f", {part}" for part in path if part != "[key]")
     problem = _PROBLEMS.get(first["type"]) or first["msg"].removeprefix("Value error, ")
     given = f', not "{first["input"]}"' if first["type"] == "literal_error" else ""
     advice = _EXAMPLES.get(str(path[0]) if path else "", f"The keys are {', '.join(SettingsTable.model_fields)}.")

@@ -32,7 +32,7 @@ class Latency:
 
 
 class _Sums:
-    """`+=` adds field by field: numbers are summed, lists joined and dicts merged. Of two texts the first stays."""
+    """`+=` adds field by field: numbers are summed, lists joined and dicts merged. Texts and flags stay."""
 
     def __iadd__(self, other: Any) -> Self:
         for name in (each.name for each in fields(other)):
@@ -42,7 +42,7 @@ class _Sums:
                     _put(ours, key, copy.deepcopy(value) if key not in ours else value)
             elif ours is None:
                 setattr(self, name, theirs)
-            elif theirs is not None and not isinstance(ours, str):
+            elif theirs is not None and not isinstance(ours, str | bool):
                 ours += theirs
                 setattr(self, name, ours)
         return self
@@ -83,18 +83,14 @@ class StepSummary(_Work):
 
 @dataclass
 class EdgeTotals(_Sums):
-    """Every handoff from one step to another that had a loss, or every one that had none."""
+    """The handoffs from one step to another that are alike in whether they had a loss and were reworded."""
 
     producer: str | None
     consumer: str | None
-    # "lossy" or "intact"
-    state: str
+    lossy: bool
+    reworded: bool
     shares: float = 0.0
     measured: int = 0
-
-    @property
-    def lossy(self) -> bool:
-        return self.state == "lossy"
 
     @property
     def survived(self) -> float | None:
@@ -200,7 +196,7 @@ class Totals(_Work):
         for spot in dict.fromkeys(outcome.coverage.blind_spots):
             _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1))
         for edge in outcome.edges:
-            ends = edge.producer, edge.consumer, "lossy" if edge.lossy else "intact"
+            ends = edge.producer, edge.consumer, edge.lossy, edge.reworded
             if (sums := self.by_edge.get(name := repr(ends))) is None:
                 sums = self.by_edge[name] = EdgeTotals(*ends)
             if edge.survived is not None:

@@ -1,26 +1,37 @@
 import json
 import sys
-from typing import get_args
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
 
 import click
 
 from handoff_trace.errors import ServiceError
 from handoff_trace.model.findings import Kind
-from handoff_trace.results.gate import Gate
-from handoff_trace.results.settings import load_config
+from handoff_trace.results.baseline.judging import judge_against
+from handoff_trace.results.baseline.known import baseline_of, read_baseline, write_baseline
+from handoff_trace.results.gate import gaps, require_payloads
+from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.settings_table import checked_pattern
 from handoff_tui.commands.options import (
     json_option,
     markdown_option,
     one_format,
-    open_store,
+    open_results,
     runs_argument,
     store_option,
+    summaries_of,
 )
-from handoff_tui.reports.as_json import finding_json
-from handoff_tui.reports.findings import FindingsReport
+from handoff_tui.reports.as_json import coverage_json, fault_json, finding_json
+from handoff_tui.reports.baseline import baseline_blocks, baseline_json
+from handoff_tui.reports.blocks import Block
+from handoff_tui.reports.findings import Detail, findings_blocks, listed_faults
 from handoff_tui.reports.markdown import as_markdown
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import visible
+from handoff_tui.wording import counted, visible
+
+_FILE = click.Path(path_type=Path)
 
 
 @click.command("check")
@@ -34,34 +45,84 @@ from handoff_tui.wording import visible
     help=f"Only findings of this kind; may be repeated. One of: {', '.join(get_args(Kind))}.",
 )
 @click.option("--all", "every", is_flag=True, help="Show every finding with its whole diff, not one for each fault.")
+@click.option(
+    "--keep",
+    multiple=True,
+    type=checked_pattern,
+    metavar="PATTERN",
+    help="A regular expression for a fact that no summary may leave out; may be repeated.",
+)
+@click.option("--baseline", type=_FILE, metavar="FILE", help="Exit 1 only for what is new or worse than in this file.")
+@click.option("--save-baseline", type=_FILE, metavar="FILE", help="Write the present losses and accuracy, and exit 0.")
 @json_option
 @markdown_option
 @store_option
-def command(runs: tuple[str, ...], kinds: tuple[str, ...], every: bool, as_json: bool, markdown: bool) -> None:
-    """Print what was lost, with the reason and the diff. Exits 1 on a loss, and 2 when there is nothing to check.
+def command(
+    runs: tuple[str, ...],
+    kinds: tuple[str, ...],
+    every: bool,
+    keep: tuple[str, ...],
+    baseline: Path | None,
+    save_baseline: Path | None,
+    as_json: bool,
+    markdown: bool,
+) -> None:
+    """Print each fault with its cost, reason and diff. Exits 1 on a loss, and 2 when there is nothing to check.
 
     RUN is an id, the start of one, or a name. With none, it takes the runs of the latest recording or import.
     Findings accepted in pyproject.toml or at the call site are notes.
     """
     one_format(as_json, markdown)
-    config, store = load_config(), open_store()
-    chosen = store.select(runs)
-    gate = Gate(store, chosen, config.accepted, kinds)
-    report = FindingsReport.of(gate.analyses(), every=every and not as_json)
-    for warning in gate.warnings():
-        click.echo(f"handoff-trace: {visible(warning)}", err=True)
-    if store.partial and not report.losses:
+    if baseline and save_baseline:
+        raise click.UsageError("Give --baseline or --save-baseline, not both.")
+    known = read_baseline(baseline) if baseline else None
+    results = open_results()
+    results.settings = replace(results.settings, keep=(*results.settings.keep, *keep))
+    summaries = summaries_of(results, results.select(runs))
+    require_payloads(summaries)
+    _say(gaps(summaries))
+    listed = listed_faults(results, summaries, kinds)
+    judged = judge_against(known, summaries, results.settings.tolerances, kinds) if known else None
+    failed = judged.failed if judged else not save_baseline and any(fault.first.is_loss for _, fault in listed)
+    if results.store.partial and not failed:
         raise ServiceError("Only part of the store could be read, so the runs are not known to be free of loss.")
+    if save_baseline:
+        _save(summaries, save_baseline)
+    detail: Detail = "all" if every else "examples"
     if as_json:
-        # Written a finding at a time, since a large run's would not fit in memory twice.
-        sys.stdout.write('{"findings": [')
-        for place, finding in enumerate(report.findings):
-            sys.stdout.write(f"{',' if place else ''}\n  {json.dumps(finding_json(finding))}")
-        sys.stdout.write("\n]}\n" if report.findings else "]}\n")
+        report = {"faults": [fault_json(fault, run) for run, fault in listed], "coverage": coverage_json(summaries)}
+        _print_json(report | ({"baseline": baseline_json(judged)} if judged else {}), summaries, kinds)
+    elif judged:
+        _print(baseline_blocks(results, summaries, judged, detail), markdown)
+    elif markdown or not save_baseline:
+        _print(findings_blocks(results, summaries, detail, kinds), markdown)
+    sys.exit(int(failed))
+
+
+def _say(messages: Iterable[str]) -> None:
+    for message in messages:
+        click.echo(f"handoff-trace: {visible(message)}", err=True)
+
+
+def _save(summaries: Sequence[RunSummary], path: Path) -> None:
+    baseline = baseline_of(summaries)
+    write_baseline(baseline, path)
+    losses = counted(sum(len(run.losses) for run in baseline.runs.values()), "known fault")
+    tasks = counted(sum(len(run.tasks) for run in baseline.runs.values()), "graded task")
+    _say([f"wrote {path}, with {losses} and {tasks}. Commit it, and gate with `check --baseline {path}`."])
+
+
+def _print(blocks: Iterable[Block], markdown: bool) -> None:
+    if markdown:
+        click.echo(as_markdown(blocks))
     else:
-        blocks = report.blocks({run.id: run.name for run in chosen}, whole=every)
-        if markdown:
-            click.echo(as_markdown(blocks))
-        else:
-            print_blocks(blocks)
-    sys.exit(1 if report.losses else 0)
+        print_blocks(blocks)
+
+
+def _print_json(report: dict[str, Any], summaries: Sequence[RunSummary], kinds: Sequence[str]) -> None:
+    """The findings come last, one at a time, since a large run's would not fit in memory."""
+    findings = (f for run in summaries for f in run.each_finding() if not kinds or f.kind in kinds)
+    sys.stdout.write(json.dumps(report, indent=2).removesuffix("\n}") + ',\n  "findings": [')
+    for place, finding in enumerate(findings):
+        sys.stdout.write(f"{',' if place else ''}\n    {json.dumps(finding_json(finding))}")
+    sys.stdout.write("\n  ]\n}\n")

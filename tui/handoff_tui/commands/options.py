@@ -1,5 +1,10 @@
 """Options that several commands share."""
 
+import contextlib
+import errno
+import os
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +15,12 @@ from handoff_tui.wording import visible
 
 if TYPE_CHECKING:
     from handoff_trace.results.reader import Results
+    from handoff_trace.results.run_info import RunInfo
+    from handoff_trace.results.run_summary import RunSummary
     from handoff_trace.store.reader import Store
+
+# In spans. Fewer are analysed in about a second.
+_LARGE = 10_000
 
 
 def _remember_store(context: click.Context, _: click.Parameter, folder: str | None) -> None:
@@ -58,6 +68,26 @@ def open_results() -> "Results":
 
     settings = load_settings()
     return Results(open_store(), settings, measures_of)
+
+
+def summaries_of(results: "Results", runs: "Sequence[RunInfo]") -> "list[RunSummary]":
+    """A terminal shows a progress bar while a large run is analysed."""
+    if sum(run.spans for run in runs) < _LARGE or not sys.stderr.isatty():
+        return [results.summary(run) for run in runs]
+    from handoff_tui.progress_bar import progress_bar
+
+    with progress_bar("analysing traces", sum(run.traces for run in runs)) as bar:
+        return [results.summary(run, lambda: bar.advance(bar.task_ids[0])) for run in runs]
+
+
+def abandon_output(error: OSError) -> None:
+    """Say why a command could not go on, and drop what it has yet to print, which would fail again at exit."""
+    with contextlib.suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    what = f"{error.filename} could not be used" if error.filename else "the output could not be written"
+    advice = " Make room, or send it elsewhere." if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else ""
+    with contextlib.suppress(OSError):
+        click.echo(visible(f"handoff-trace: {what}: {error.strerror or error}.{advice}"), err=True)
 
 
 def one_format(as_json: bool, markdown: bool) -> None:

@@ -2,15 +2,14 @@ import json
 
 import click
 
-from handoff_trace.results.settings import load_config
-from handoff_trace.results.summary import summarise
 from handoff_tui.commands.options import (
     json_option,
     markdown_option,
     one_format,
-    open_store,
+    open_results,
     runs_argument,
     store_option,
+    summaries_of,
 )
 from handoff_tui.reports.as_json import summary_json
 from handoff_tui.reports.markdown import as_markdown
@@ -29,11 +28,11 @@ def command(runs: tuple[str, ...], as_json: bool, markdown: bool) -> None:
     RUN is an id, the start of one, or a name. With none, it takes the runs of the latest recording or import.
     """
     one_format(as_json, markdown)
-    config, store = load_config(), open_store()
-    summaries = [summarise(store, run, config.accepted) for run in store.select(runs)]
+    results = open_results()
+    summaries, prices = summaries_of(results, results.select(runs)), results.settings.prices
     if as_json:
-        click.echo(json.dumps(summary_json(summaries, config.prices), indent=2))
+        click.echo(json.dumps(summary_json(summaries, prices), indent=2))
     elif markdown:
-        click.echo(as_markdown(summary_blocks(summaries, config.prices)))
+        click.echo(as_markdown(summary_blocks(summaries, prices)))
     else:
-        print_blocks(summary_blocks(summaries, config.prices))
+        print_blocks(summary_blocks(summaries, prices))

@@ -6,20 +6,49 @@ from typing import Any
 
 from handoff_trace.analysis.statistics import Interval
 from handoff_trace.model.findings import Finding
+from handoff_trace.results.changes import FaultChange
 from handoff_trace.results.comparison import Comparison, compare_runs, flaky_tasks, interval_of
-from handoff_trace.results.outcome import Usage
+from handoff_trace.results.faults import RunFault
 from handoff_trace.results.prices import Price, cost
-from handoff_trace.results.summary import Latency, RunSummary
+from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.totals import Latency
+from handoff_trace.results.usage import Usage
+from handoff_tui.reports.faults import blind_spots
 
 _FINDING_FIELDS = (
     *("kind", "severity", "key", "producer", "consumer", "task", "trace_id", "produced_chars", "seen_chars", "message"),
-    *("fix", "hop", "source", "accepted", "run_id"),
+    *("fix", "hop", "source", "accepted", "run_id", "step", "lost"),
 )
+_FAULT_FIELDS = ("kind", "severity", "producer", "step", "consumer", "source", "fix", "accepted", "run_id")
 _FLIP_FIELDS = ("task", "field", "change", "step", "handoff", "keyword_produced", "keyword_crossed")
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
     return {name: getattr(finding, name) for name in _FINDING_FIELDS}
+
+
+def fault_json(fault: RunFault, run: RunSummary) -> dict[str, Any]:
+    first, measured = fault.first, fault.cost
+    return {
+        **{name: getattr(first, name) for name in _FAULT_FIELDS},
+        "key": fault.key,
+        "sentence": fault.sentence(len(run.outcomes)),
+        "findings": fault.totals.findings,
+        "traces": fault.traces,
+        "kept": fault.kept,
+        "wrong_with": fault.wrong_with,
+        "wrong_without": fault.wrong_without,
+        "cost": measured and asdict(measured),
+        "example": {name: getattr(first, name) for name in ("task", "trace_id", "message", "lost")},
+    }
+
+
+def coverage_json(summaries: Sequence[RunSummary]) -> dict[str, Any]:
+    return {
+        "traces": sum(len(run.outcomes) for run in summaries),
+        "values": sum(run.values for run in summaries),
+        "not_seen": [asdict(spot) for spot in blind_spots(summaries)],
+    }
 
 
 def summary_json(summaries: Sequence[RunSummary], prices: Mapping[str, Price]) -> dict[str, Any]:
@@ -43,6 +72,7 @@ def _run(run: RunSummary, prices: Mapping[str, Price]) -> dict[str, Any]:
         "traces": info.traces,
         "spans": info.spans,
         **_usage(run.usage),
+        "cached_tokens": run.usage.cached_tokens,
         "cost": cost(run.usage_by_model, prices),
         "latency_ms": _latency(run.latency),
         "fields_correct": run.fields_correct,
@@ -54,6 +84,7 @@ def _run(run: RunSummary, prices: Mapping[str, Price]) -> dict[str, Any]:
         "fields_unparsed": run.flagged("unparsed"),
         "fields_echoed": run.flagged("echo"),
         "losses": run.losses,
+        "coverage": coverage_json([run]),
         "steps": [
             {
                 "name": step.name,
@@ -85,6 +116,19 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         "ratios": comparison.ratios,
         "flips": [{name: getattr(flip, name) for name in _FLIP_FIELDS} for flip in comparison.flips],
         "warnings": comparison.warnings,
+        "paired_traces": len(comparison.places),
+        "faults": list(map(_change, comparison.faults)),
+    }
+
+
+def _change(change: FaultChange) -> dict[str, Any]:
+    fault = change.fault
+    return {
+        "change": change.change,
+        **{name: getattr(fault.first, name) for name in ("kind", "severity", "producer", "step", "consumer")},
+        "key": fault.key,
+        "traces_before": change.before.traces if change.before else 0,
+        "traces_after": change.after.traces if change.after else 0,
     }
 
 

@@ -15,6 +15,8 @@ _EQUAL_EDGE, _CHANGED_EDGE, _MOST_PIECES = 100, 400, 60
 
 def diff_block(finding: Finding, handoff: Handoff, *, whole: bool) -> Diff | None:
     """None where the two sides do not differ, as for a value that arrived and was not read."""
+    if handoff.facts:
+        return _facts_block(handoff, whole=whole)
     produced, seen = _sides(finding, handoff)
     old, new = as_text(produced), as_text(seen)
     if old == new or produced is UNRECORDED:
@@ -29,6 +31,23 @@ def diff_block(finding: Finding, handoff: Handoff, *, whole: bool) -> Diff | Non
         f"{hop} ({counted(len(new), 'character') if new else 'nothing'})",
         tuple(right if whole else _folded(right)),
     )
+
+
+def _facts_block(handoff: Handoff, *, whole: bool) -> Diff:
+    """A word diff of a rewording is all noise. Its facts are listed, those left out first."""
+    facts = sorted(handoff.facts, key=lambda fact: fact.kept)
+    left = [
+        piece
+        for fact in facts
+        for piece in (
+            Piece("equal", "\n✓ " if fact.kept else "\n✗ "),
+            Piece("equal" if fact.kept else "removed", fact.text),
+        )
+    ]
+    left[0] = Piece("equal", left[0].text.lstrip())
+    right = [Piece("equal", as_text(handoff.seen))]
+    kept = f"facts ({sum(fact.kept for fact in facts):,} of {len(facts):,} kept)"
+    return Diff(kept, tuple(left if whole else _folded(left)), "reworded as", tuple(right if whole else _folded(right)))
 
 
 def _sides(finding: Finding, handoff: Handoff) -> tuple[Payload, Payload]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Table
-from handoff_tui.wording import one_line, visible
+from handoff_tui.wording import one_line, split_code, visible
 
 # An underscore inside a word is no emphasis, so field names stay readable in the source.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|~#&!$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?=\s|$)|:(?=//)|(?<=www)\.")
@@ -16,15 +16,24 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 def _block(block: Block) -> str:
     if isinstance(block, Heading):
-        return f"### {_escaped(block.text)}"
+        return f"### {_prose(block.text)}"
     if isinstance(block, Lines):
-        return "\\\n".join(map(_escaped, block.lines))
+        return "\\\n".join(map(_prose, block.lines))
     return _table(block) if isinstance(block, Table) else _diff(block)
 
 
+def _prose(text: str) -> str:
+    parts = split_code(one_line(text).strip())
+    return "".join(f"`{part}`" if place % 2 else _inert(part) for place, part in enumerate(parts))
+
+
 def _escaped(text: str) -> str:
+    return _inert(one_line(text).strip())
+
+
+def _inert(text: str) -> str:
     # The comment after an @ keeps a payload from notifying a person.
-    return _ACTIVE.sub(r"\\\g<0>", one_line(text).strip()).replace("@", "@<!-- -->")
+    return _ACTIVE.sub(r"\\\g<0>", text).replace("@", "@<!-- -->")
 
 
 def _table(table: Table) -> str:

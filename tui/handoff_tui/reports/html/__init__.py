@@ -1,45 +1,99 @@
 """The report as one self-contained web page. It holds no script and loads nothing."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
+from handoff_runners.measures import measures_of
 from handoff_trace.results.flow import flow_of
-from handoff_trace.results.settings import Config, load_config
-from handoff_trace.results.summary import analyses, summarise
+from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import RunInfo, describe
+from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.store.reader import Store, StoredRun
-from handoff_tui.reports.findings import FindingsReport
+from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
+from handoff_tui.reports.faults import closing_line, fault_weight, run_labels, unseen_lines
+from handoff_tui.reports.findings import Listed, fault_blocks, listed_faults
 from handoff_tui.reports.html.charts import accuracy_against_tokens, accuracy_bars
 from handoff_tui.reports.html.flow import flow_picture
 from handoff_tui.reports.html.markup import Markup, render_blocks, tag
-from handoff_tui.reports.summary import run_labels, summary_blocks, without_arms
+from handoff_tui.reports.summary import accuracy_line, summary_blocks, without_arms
 
 # Payloads are escaped; the policy is a second guard, should one ever slip through.
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
 )
-# Past this many traces, a run shows one diff for each fault and not one for each finding.
-_EVERY_DIFF_UP_TO = 500
+_MOST_WRONG_ANSWERS = 100
 
 
 def html_report(store: Store, runs: Sequence[StoredRun]) -> str:
-    title = f"handoff-trace: {', '.join(dict.fromkeys(run.name for run in runs))}"
+    return html_page(Results(store, measure=measures_of), list(map(describe, runs)))
+
+
+def html_page(results: Results, runs: Sequence[RunInfo]) -> str:
+    names = ", ".join(dict.fromkeys(run.name for run in runs))
     style = Markup(files(__package__).joinpath("page.css").read_text(encoding="utf-8"))
-    head = tag("head", _HEAD, tag("title", title), tag("style", style))
-    body = tag("body", tag("h1", "What the pipelines lost"), *_sections(store, runs, load_config()))
+    head = tag("head", _HEAD, tag("title", f"handoff-trace: {names}"), tag("style", style))
+    title = tag("h1", f"What {names if len(runs) == 1 else 'the pipelines'} lost")
+    body = tag("body", title, *_sections(results, [results.summary(run) for run in runs]))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
-def _sections(store: Store, runs: Sequence[StoredRun], config: Config) -> Iterator[Markup]:
-    summaries = [summarise(store, run, config.accepted) for run in runs]
-    labels = run_labels(summaries)
+def _sections(results: Results, summaries: Sequence[RunSummary]) -> Iterator[Markup]:
+    runs, labels = without_arms(summaries), run_labels(summaries)
+    listed = listed_faults(results, runs)
+    yield render_blocks(_overview(runs, listed))
+    for run in runs:
+        faults = fault_blocks(results, [run], [pair for pair in listed if pair[0] is run], "page")
+        flow = flow_picture(flow_of(run.outcomes)) if run.has_payloads and len(run.steps) > 1 else Markup()
+        if any(parts := [render_blocks(faults), render_blocks(_wrong_answers(run)), flow]):
+            yield tag("section", tag("h2", labels[run.info.id]), *parts)
     named = [(labels[run.info.id] + (" (replayed)" if run.info.replayed else ""), run) for run in summaries]
-    yield tag("div", accuracy_bars(named), accuracy_against_tokens(named), class_="charts")
-    yield tag("section", tag("h2", "Summary"), render_blocks(summary_blocks(summaries, config.prices)))
-    detailed = {run.info.id for run in without_arms(summaries) if run.findings or len(run.steps) > 1}
-    for run, (label, summary) in zip(runs, named, strict=True):
-        if run.id in detailed and summary.has_payloads:
-            flow = flow_of(summary.outcomes)
-            every = run.traces <= _EVERY_DIFF_UP_TO
-            report = FindingsReport.of(analyses(store, run, config.accepted), every=every)
-            yield tag("section", tag("h2", label), flow_picture(flow), render_blocks(report.blocks(whole=True)))
+    charts = (accuracy_bars(named), accuracy_against_tokens(named)) if len(named) > 1 else ()
+    summary = render_blocks(summary_blocks(summaries, results.settings.prices))
+    yield tag("section", tag("h2", "Summary"), tag("div", *charts, class_="charts"), summary)
+
+
+def _overview(runs: Sequence[RunSummary], listed: Listed) -> Iterator[Block]:
+    yield Lines((closing_line(runs), *(accuracy_line(run) for run in runs if len(runs) == 1)))
+    labels = run_labels(runs) if len(runs) > 1 else {}
+    rows = [
+        (
+            *filter(None, [labels.get(run.info.id)]),
+            fault.sentence(len(run.outcomes)),
+            fault_weight(fault, run) or "Not measured.",
+        )
+        for run, fault in listed
+        if fault.first.is_loss or fault.is_harmful
+    ]
+    if rows:
+        headers = (*(["run"] if labels else []), "fault", "did it matter?")
+        yield Table(headers, tuple(map(Row, rows)), word_columns=len(headers))
+    if unseen := unseen_lines(runs):
+        yield Lines(tuple(unseen), "quiet")
+
+
+def _wrong_answers(run: RunSummary) -> Iterator[Block]:
+    wrong = itertools.islice((outcome for outcome in run.graded if outcome.is_wrong), _MOST_WRONG_ANSWERS)
+    if rows := tuple(row for outcome in wrong for row in _wrong_fields(outcome)):
+        count = run.graded_traces - (run.tasks_correct or 0)
+        shown = f", the first {_MOST_WRONG_ANSWERS}" if count > _MOST_WRONG_ANSWERS else ""
+        yield Heading(f"Wrong answers: {count:,} of {run.graded_traces:,} tasks{shown}")
+        yield Table(("task", "field", "expected", "got", "lost on the way"), rows, word_columns=5)
+
+
+def _wrong_fields(outcome: Outcome) -> Iterator[Row]:
+    lost = ", ".join(dict.fromkeys(f"{f.key or 'a value'} ({f.kind})" for f in outcome.findings if f.is_loss))
+    for score in outcome.scores:
+        if not score.correct:
+            got = score.answer or outcome.error or outcome.answer or score.explanation or "–"
+            yield Row(
+                (
+                    outcome.label,
+                    score.name,
+                    " or ".join(outcome.expected.get(score.name, ())) or "–",
+                    str(got),
+                    lost or "–",
+                )
+            )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from handoff_trace.results.comparison import interval_of
-from handoff_trace.results.summary import RunSummary
+from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.html.markup import Markup, tag
 from handoff_tui.wording import fraction
 

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable
 
 from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Piece, Table
-from handoff_tui.wording import counted, visible
+from handoff_tui.wording import counted, split_code, visible
 
 _PIECE_TAGS = {"equal": "span", "removed": "del", "added": "ins", "fold": "em"}
 
@@ -47,12 +47,16 @@ def _section(blocks: list[Block]) -> Iterable[Markup]:
 
 def _block(block: Block) -> Markup:
     if isinstance(block, Heading):
-        return tag("h3", block.text, class_=block.tone)
+        return tag("h3", _prose(block.text), class_=block.tone)
     if isinstance(block, Lines):
-        return tag("p", *(tag("span", line) for line in block.lines), class_=block.tone)
+        return tag("p", *(tag("span", _prose(line)) for line in block.lines), class_=block.tone)
     if isinstance(block, Table):
         return _table(block)
     return tag("div", _side(block.produced_label, block.produced), _side(block.seen_label, block.seen), class_="diff")
+
+
+def _prose(text: str) -> Markup:
+    return joined(tag("code", part) if place % 2 else part for place, part in enumerate(split_code(text)))
 
 
 def _table(table: Table) -> Markup:

@@ -1,0 +1,69 @@
+"""One run against another: which faults went, came and stayed, and what became of the answers."""
+
+from collections.abc import Iterator
+
+from handoff_trace.results.changes import FaultChange
+from handoff_trace.results.comparison import Comparison, Flip
+from handoff_tui.reports.blocks import Block, Lines, Row, Table
+from handoff_tui.reports.faults import MOST_NOTES
+from handoff_tui.wording import counted
+
+_RATIOS = {"llm_calls": "calls", "tokens": "tokens", "latency": "time"}
+_CHANGES = {"came": "✗ came", "went": "✓ went", "stayed": "= stayed", "unpaired": "? only on unpaired traces"}
+
+
+def change_lines(comparison: Comparison) -> list[str]:
+    """A line for each fault of either run. Notes that stayed, and all but the first of the others, are counted."""
+    notes = [change for change in comparison.faults if not change.fault.first.is_loss]
+    shown = [change for change in notes if change.change in ("came", "went")][:MOST_NOTES]
+    lines = [
+        _change(change, comparison) for change in (*(c for c in comparison.faults if c.fault.first.is_loss), *shown)
+    ]
+    if others := len(notes) - len(shown):
+        stayed = sum(change.change == "stayed" for change in notes)
+        lines.append(
+            f"{counted(others, 'other note')}, of which {stayed:,} stayed."
+            if others > stayed
+            else f"{counted(stayed, 'note')} stayed."
+        )
+    paired, sizes = len(comparison.places), (len(comparison.baseline.outcomes), len(comparison.candidate.outcomes))
+    if lines and not paired:
+        lines.append("No two traces have the same task or input, so the runs' faults are compared as wholes.")
+    elif lines and paired < max(sizes):
+        lines.append(f"Of {sizes[0]:,} and {sizes[1]:,} traces, {paired:,} have the same task or input.")
+    return lines
+
+
+def _change(change: FaultChange, comparison: Comparison) -> str:
+    fault, before = change.fault, change.before
+    run = comparison.candidate if change.after else comparison.baseline
+    was = ""
+    if before and change.after and (before.headline, before.traces) != (fault.headline, fault.traces):
+        was = f" (before: {f'{before.headline} ' if before.headline != fault.headline else ''}on {before.traces:,})"
+    kind = fault.first.kind if fault.first.is_loss else f"{fault.first.kind}, a note"
+    return f"{_CHANGES[change.change]} ({kind}) {fault.sentence(len(run.outcomes))}{was}"
+
+
+def comparison_lines(comparison: Comparison) -> list[str]:
+    lines = [f"{comparison.sentence[0].upper()}{comparison.sentence[1:]}.", *comparison.warnings]
+    if (interval := comparison.interval) and comparison.gain is not None:
+        low, high = 100 * interval.low, 100 * interval.high
+        lines.append(f"Accuracy {100 * comparison.gain:+.0f} points (95% interval {low:+.0f} to {high:+.0f}).")
+    if ratios := [f"{ratio:.1f}× the {_RATIOS[k]}" for k, ratio in comparison.ratios.items() if ratio is not None]:
+        lines.append(f"{', '.join(ratios)}.")
+    return lines
+
+
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    if changes := change_lines(comparison):
+        yield Lines(tuple(changes))
+    yield Lines(tuple(comparison_lines(comparison)))
+    if comparison.flips:
+        rows = (Row((f.task, f.field, f.change, f.step or "–", keyword_crossed(f))) for f in comparison.flips)
+        yield Table(("task", "field", "change", "by step", "keyword crossed?"), tuple(rows), word_columns=5)
+
+
+def keyword_crossed(flip: Flip) -> str:
+    if flip.keyword_crossed is None:
+        return "–"
+    return "yes" if flip.keyword_crossed else "no, it was lost" if flip.keyword_produced else "no, never produced"

@@ -1,0 +1,71 @@
+"""Sentences about faults and coverage, alike in commands, screens and reports."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from handoff_trace.results.faults import RunFault
+from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.totals import Unseen
+from handoff_tui.wording import counted, percent
+
+# A list of notes that is longer than this is not read.
+MOST_NOTES = 8
+
+
+def run_labels(summaries: Sequence[RunSummary]) -> dict[str, str]:
+    """By run id, its name; with its id where two runs share a name."""
+    names = [run.info.name for run in summaries]
+    return {
+        run.info.id: name if names.count(name) == 1 else f"{name} {run.info.id[:12]}"
+        for run, name in zip(summaries, names, strict=True)
+    }
+
+
+def fault_sentence(fault: RunFault, run: RunSummary, label: str = "") -> str:
+    """Such as "✗ loss (truncated) planner → executor: plan cut to 60 characters on 12 of 12 tasks"."""
+    first = fault.first
+    accepted = f" (accepted: {first.accepted})" if first.accepted else ""
+    mark = "✗ loss" if first.is_loss else "· note"
+    return f"{mark} ({first.kind}) {label}{fault.sentence(len(run.outcomes))}{accepted}"
+
+
+def fault_weight(fault: RunFault, run: RunSummary) -> str:
+    """What is known of whether it mattered; empty if nothing is."""
+    if fault.cost:
+        return f"Measured: {fault.cost.effect}."
+    if fault.wrong_with is None or fault.wrong_without is None or (not fault.first.is_loss and fault.excess_wrong < 1):
+        return ""
+    others = counted(run.graded_traces - fault.totals.graded, "other")
+    return f"Wrong answers: {percent(fault.wrong_with)} of these tasks, {percent(fault.wrong_without)} of the {others}."
+
+
+def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = ()) -> str:
+    """How much was found in how much. It says "No losses" only where something was compared."""
+    faults = [fault for run in summaries for fault in run.faults if not kinds or fault.first.kind in kinds]
+    losses = [fault.totals.findings for fault in faults if fault.first.is_loss]
+    notes = sum(fault.totals.findings for fault in faults) - sum(losses)
+    values, traces = sum(run.values for run in summaries), counted(sum(len(r.outcomes) for r in summaries), "trace")
+    if not values and not faults:
+        return f"Nothing to compare in {traces}: no value was seen on its way to a step or a model."
+    found = counted(sum(losses), "loss", "losses") if losses else "No losses"
+    found += f" of the kind {' or '.join(kinds)}" if kinds and not losses else ""
+    found += f" from {counted(len(losses), 'fault')}" if sum(losses) > len(losses) else ""
+    found += f" and {counted(notes, 'note')}" if notes else ""
+    return f"{found} in {counted(values, 'value')} followed through {traces}."
+
+
+def blind_spots(summaries: Sequence[RunSummary]) -> list[Unseen]:
+    """The most frequent first."""
+    traces: Counter[tuple[str, str]] = Counter()
+    for spot in (spot for run in summaries for spot in run.blind_spots):
+        traces[spot.what, spot.advice] += spot.traces
+    return [Unseen(what, advice, count) for (what, advice), count in traces.most_common()]
+
+
+def unseen_lines(summaries: Sequence[RunSummary]) -> list[str]:
+    total, spots = sum(len(run.outcomes) for run in summaries), blind_spots(summaries)
+    lines = []
+    for spot in spots[:MOST_NOTES]:
+        where = f" in {spot.traces:,} of {total:,} traces" if spot.traces < total else ""
+        lines.append(f"Not seen{where}: {spot.what}. {spot.advice}".strip())
+    return lines + [f"`check --json` names {len(spots) - MOST_NOTES:,} more."] * (len(spots) > MOST_NOTES)
