@@ -32,9 +32,14 @@ class FaultCost:
     effect: str
     # The change in the share of fields right; None where nothing was graded.
     gain: float | None
-    # The number of tasks whose answer differs.
+    # How many tasks have another answer, and how many have one when the same calls are only sent again.
     changed: int | None
+    changed_by_chance: int | None
     run_id: str
+
+    @property
+    def size(self) -> tuple[float, int]:
+        return self.gain or 0, (self.changed or 0) - (self.changed_by_chance or 0)
 
 
 @dataclass(slots=True)
@@ -112,7 +117,7 @@ class RunFault(Fault):
     @property
     def is_harmful(self) -> bool:
         """Whether undoing it made the answers better or, where they are not graded, different."""
-        return bool(self.cost and (self.cost.changed if self.cost.gain is None else self.cost.gain > 0))
+        return bool(self.cost and self.cost.size[self.cost.gain is None] > 0)
 
     @property
     def excess_wrong(self) -> float:
@@ -127,7 +132,7 @@ def ranked(faults: Iterable[RunFault]) -> list[RunFault]:
 
     def rank(fault: RunFault) -> tuple[float, ...]:
         if fault.cost and fault.is_harmful:
-            return 0, -(fault.cost.gain or 0), -(fault.cost.changed or 0)
+            return 0, *(-figure for figure in fault.cost.size)
         is_settled = fault.cost is not None or fault.first.accepted is not None
         return 1 if fault.first.is_loss else 2, is_settled, -fault.excess_wrong
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from handoff_trace.model.findings import Analysis
@@ -13,6 +14,7 @@ from handoff_trace.results.settings import Settings, load_settings
 from handoff_trace.store.reader import Store
 
 if TYPE_CHECKING:
+    from handoff_trace.results.ablation import ArmVerdict
     from handoff_trace.results.cache.refresh import RunPages
     from handoff_trace.results.faults import RunFault
     from handoff_trace.results.run_summary import RunSummary
@@ -49,6 +51,14 @@ class Results:
             return [run for run in self.runs() if run.id in {each.parent for each in runs}] or runs
         return runs
 
+    def of_recording(self, recording_id: str) -> list[RunInfo]:
+        ids = self._recorded("SELECT run_id FROM recordings WHERE recording_id = ?", recording_id)
+        return [run for run in self.runs() if run.id in ids] if ids else []
+
+    def recordings(self, run: RunInfo) -> set[str]:
+        """The ids of the recordings that added to it."""
+        return self._recorded("SELECT recording_id FROM recordings WHERE run_id = ?", run.id)
+
     def summary(self, run: RunInfo, progress: Callable[[], object] = lambda: None) -> "RunSummary":
         """Each trace is analysed once, and `progress` called, with the store free. It may sleep or raise."""
         # Listing runs needs none of this.
@@ -65,7 +75,29 @@ class Results:
 
     def faults(self, summary: "RunSummary") -> "list[RunFault]":
         """The summary's faults with what experiments showed of their cost, costliest first."""
-        return summary.faults
+        if not summary.faults or not (verdicts := self.verdicts(summary)):
+            return summary.faults
+        from handoff_trace.results.ablation import cost_of
+        from handoff_trace.results.faults import FaultCost, ranked
+
+        return ranked(
+            replace(fault, cost=FaultCost(v.effect, v.gain, v.changed, v.changed_by_chance, v.run_id))
+            if (v := cost_of(fault.first, verdicts))
+            else fault
+            for fault in summary.faults
+        )
+
+    def verdicts(self, summary: "RunSummary") -> "list[ArmVerdict]":
+        """What the experiments on the run showed."""
+        if not (arms := [run for run in self.runs() if run.parent == summary.info.id]):
+            return []
+        from handoff_trace.results.ablation import verdicts_for
+
+        return verdicts_for(summary, [self.summary(arm) for arm in arms])
+
+    def traces(self, run: RunInfo) -> Iterator[Trace]:
+        """Every trace, oldest first, without analysis."""
+        return map(trace_of, self.store.traces(run.id))
 
     def analysis(self, run: RunInfo, trace_id: str) -> Analysis | None:
         """One trace with its payloads and handoffs; None if the run has no such trace."""
@@ -93,6 +125,9 @@ class Results:
             for spans in filter(None, self.store.fetch(run.id, batch)):
                 yield self._analysed(run, trace_of(spans))
             size = min(size * 4, _LARGEST_BATCH)
+
+    def _recorded(self, query: str, value: str) -> set[str]:
+        return {row[0] for row in self.store.read(lambda connection: connection.execute(query, [value]).fetchall())}
 
     def _analysed(self, run: RunInfo, trace: Trace) -> Analysis:
         analyser = self._analyser(run)

@@ -22,6 +22,8 @@ class RunInfo:
     model: str | None
     parent: str | None
     replayed: bool
+    # How `exec` started it, as stored.
+    command: str | None = None
     settings: Mapping[str, Any]
     status: RunStatus
     start_ns: int
@@ -57,6 +59,7 @@ def describe(run: StoredRun) -> RunInfo:
         model=_text(attributes.get(keys.RUN_MODEL)),
         parent=_text(attributes.get(keys.RUN_PARENT)),
         replayed=bool(attributes.get(keys.RUN_REPLAYED)),
+        command=_text(attributes.get(keys.RUN_COMMAND)),
         settings=settings if isinstance(settings, dict) else {},
         status=status,
         start_ns=run.start_ns,

@@ -74,7 +74,7 @@ def summaries_of(results: "Results", runs: "Sequence[RunInfo]") -> "list[RunSumm
     """A terminal shows a progress bar while a large run is analysed."""
     if sum(run.spans for run in runs) < _LARGE or not sys.stderr.isatty():
         return [results.summary(run) for run in runs]
-    from handoff_tui.progress_bar import progress_bar
+    from handoff_tui.reports.progress_bar import progress_bar
 
     with progress_bar("analysing traces", sum(run.traces for run in runs)) as bar:
         return [results.summary(run, lambda: bar.advance(bar.task_ids[0])) for run in runs]
