@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from handoff_trace.errors import HandoffTraceError
-from handoff_tui.commands.options import store_option
+from handoff_tui.commands.options import abandon_output, store_option
 from handoff_tui.wording import visible
 
 # Summaries live here so that `--help` imports no command.
@@ -49,7 +49,15 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            abandon_output(error)
+            ctx.exit(3)
         except HandoffTraceError as error:
             click.echo(f"handoff-trace: {visible(str(error))}", err=True)
             ctx.exit(error.exit_status)

@@ -10,6 +10,7 @@ from handoff_trace.analysis.detect.infer import inferred_handoffs
 from handoff_trace.analysis.detect.infer.conversations import conversation_handoffs
 from handoff_trace.analysis.detect.infer.graphs import graph_handoffs
 from handoff_trace.analysis.detect.model_hop import model_handoffs
+from handoff_trace.analysis.findings.omitted import omitted
 from handoff_trace.analysis.state import state_handoffs
 from handoff_trace.model.findings import Analysis, Coverage, Handoff
 from handoff_trace.model.trace import Acceptance, Trace
@@ -35,6 +36,7 @@ def analyse(
     handoffs: list[Handoff] = []
     for stage in STAGES:
         handoffs = stage(trace, handoffs)
+    handoffs += omitted(trace, handoffs, keep)
     handoffs = apply_acceptances(trace, handoffs, accepted)
     handoffs.sort(key=lambda handoff: _time(trace, handoff))
     return Analysis(trace, tuple(_placed(trace, handoff) for handoff in handoffs), Coverage(len(handoffs)))
