@@ -39,8 +39,8 @@ def test_generate_is_recorded_and_loading_a_model_is_not(server, calls):
 
 
 def test_a_stream_is_one_call_whether_it_is_finished_or_left(server, calls):
-    for _ in range(2):
-        server.give_lines(ollama_part("In "), ollama_part("transit"), ollama_end())
+    server.give_lines(ollama_part("In "), ollama_part("transit"), ollama_end())
+    server.give_lines(ollama_part("In "))
     client = ollama.Client(server.url)
     client.chat("m", ASK, stream=True)
     stream = client.chat("m", ASK, stream=True)

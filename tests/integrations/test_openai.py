@@ -59,7 +59,7 @@ def test_parse_is_recorded_even_when_the_reply_is_too_cut_to_parse(server, clien
         client.chat.completions.parse(model="m", messages=ASK, response_format=Order)
     whole, cut = calls()
     assert whole.request["response_format"]["json_schema"]["name"] == "Order"
-    assert (cut.status, gist(cut)) == ("failed", ('{"num', "length", 9, 2))
+    assert (cut.status, gist(cut)) == ("ok", ('{"num', "length", 9, 2))
 
 
 def test_every_way_to_read_a_reply_gives_one_call(server, client, calls):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,8 +33,6 @@ class Caller:
 
 # No context variable: tasks run one at a time, and a thread that a pipeline starts must find it too.
 active_caller: Caller | None = None
-# True while `chat` has a request under way, which is then no call of the pipeline's own client.
-is_asking = ContextVar("handoff_runners.asking", default=False)
 
 
 @contextmanager
@@ -83,14 +80,11 @@ def chat(
     parts = {"model": model, "messages": [dict(message) for message in messages], "format": schema, "tools": [*tools]}
     request = {key: value for key, value in parts.items() if value} | caller.choice.settings(place.repeat, max_tokens)
     with ht.llm_call(request, provider=caller.source.provider) as call:
-        token = is_asking.set(True)
         try:
             reply = caller.source.answer(request, place)
         except NotRecorded as error:
             caller.unanswered.append(error)
             raise
-        finally:
-            is_asking.reset(token)
         if reply.overflow:
             call.overflowed(reply.context_window)
         call.reply(

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
+from handoff_trace.providers.messages import call_part, choice, text_part
+
 # The body of an Ollama chat request: "model", "messages", "options", and "format" or "tools" where used.
 Request = Mapping[str, Any]
 
@@ -55,6 +58,16 @@ class Reply:
         calls = [{"function": {"name": call.name, "arguments": dict(call.arguments)}} for call in self.tool_calls]
         extras = {"tool_calls": calls, "thinking": self.thinking}
         return {"role": "assistant", "content": self.text} | {key: value for key, value in extras.items() if value}
+
+    def as_recorded(self, request: ModelRequest) -> Recorded:
+        """The reply in the form of the request's API."""
+        parts = [text_part(self.thinking, "reasoning"), text_part(self.text)]
+        parts += [call_part(call.id, call.name, dict(call.arguments)) for call in self.tool_calls]
+        reply = ModelReply(
+            [choice(parts, self.finish_reason)], self.input_tokens, self.output_tokens, load_ms=self.load_ms
+        )
+        body = request.api.compose(reply, request.model)
+        return Recorded(body, self.served or "replay", self.latency_ms, self.overflow, self.context_window)
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ def lines_of(trace: Trace, pipeline: str) -> Iterator[Line]:
         if call.status != "ok" or not call.replies or call.span.attributes.get(keys.LLM_ABANDONED):
             continue
         message, step = call.replies[0], trace.step_of(call)
+        step = None if step and step.role == "function" else step
         reply = Reply(
             message.text,
             tuple(

@@ -6,6 +6,7 @@ from handoff_trace.dialects.attributes import Reader
 from handoff_trace.dialects.dialect import Dialect, duration_ms, shared_fields
 from handoff_trace.dialects.messages import continues_on_server, read_messages
 from handoff_trace.model.trace import Call, Crossing, Node, Step, Tool
+from handoff_trace.providers.endings import worst_ending
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.span import Span
@@ -49,10 +50,8 @@ def _read(span: Span, attributes: Reader) -> Node:
 
 
 def _payload(attributes: Reader, key: str) -> Payload:
-    value = attributes.raw.get(key)
-    return (
-        value if isinstance(value, str) and attributes.raw.get(keys.type_key(key)) != "json" else attributes.json(key)
-    )
+    value = None if attributes.raw.get(keys.type_key(key)) == "json" else attributes.raw.get(key)
+    return value if isinstance(value, str) else attributes.json(key)
 
 
 def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
@@ -70,7 +69,7 @@ def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
         request=request,
         input_tokens=attributes.count(keys.INPUT_TOKENS),
         output_tokens=attributes.count(keys.OUTPUT_TOKENS),
-        finish_reason=next(iter(attributes.names(keys.FINISH_REASONS) or ()), None),
+        finish_reason=worst_ending(attributes.names(keys.FINISH_REASONS) or ()),
         cached_tokens=attributes.count(keys.CACHED_TOKENS),
         response_id=attributes.text(keys.RESPONSE_ID),
         previous_response_id=attributes.text(keys.PREVIOUS_RESPONSE_ID),
@@ -79,6 +78,7 @@ def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
         served=served,
         overflow=attributes.flag(keys.LLM_OVERFLOW),
         context_window=attributes.count(keys.LLM_WINDOW),
+        server_may_cut=attributes.flag(keys.LLM_SERVER_CUTS),
         partial=continues_on_server(request),
     )
 

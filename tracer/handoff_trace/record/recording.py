@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from handoff_trace.record.callers.stack import present_owner
+from handoff_trace.record.callers.strands import Strands
 from handoff_trace.record.ids import SpanIds, new_ids, new_run_id, new_trace_id
 from handoff_trace.record.intervention import Intervention, in_force
 from handoff_trace.record.recorder import Recorder
@@ -44,19 +46,39 @@ class Recording:
         # Findings accepted for the whole run. Analysis reads a trace at a time, so each trace gets a copy.
         self.accepted: list[dict[str, Any]] = []
         self.loose = TraceState(self.head.trace_id)
+        self._strands = Strands(self._strand_trace, _is_full)
+        self._taken: TraceState | None = None
         self._test: str | None = None
 
     def begin(self) -> None:
         """Called before a span starts directly under the run."""
 
     def start_afresh(self) -> None:
-        """Put what follows in another trace than what came before."""
-        self.loose = TraceState()
+        """Put what follows in other traces than what came before."""
+        self.loose, self._strands = TraceState(), Strands(self._strand_trace, _is_full)
 
-    def loose_trace(self) -> TraceState:
-        """The trace of the steps and calls that are in no task. They share one, so that their handoffs can be seen."""
+    def strands(self) -> Strands[TraceState]:
+        """The traces of the model calls that are in no task or step. Each test has its own."""
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
-        if self.loose.spans >= LOOSE_SPANS or (self.loose.spans and test != self._test):
+        if self.loose.spans and test != self._test:
             self.start_afresh()
         self._test = test
+        return self._strands
+
+    def loose_trace(self) -> TraceState:
+        """The trace of a marked step that is in no task: that of its thread's model calls, or one that all share."""
+        by_owner = self.strands().by_owner
+        if by_owner and (strand := by_owner.get(present_owner())) and not _is_full(strand.trace):
+            return strand.trace
+        if _is_full(self.loose):
+            self.loose = TraceState()
         return self.loose
+
+    def _strand_trace(self) -> TraceState:
+        """The first strand goes on from the marked steps before it."""
+        taken, self._taken = self._taken, self.loose
+        return TraceState() if taken is self.loose or _is_full(self.loose) else self.loose
+
+
+def _is_full(trace: TraceState) -> bool:
+    return trace.spans >= LOOSE_SPANS

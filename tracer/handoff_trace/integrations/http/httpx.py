@@ -1,0 +1,121 @@
+"""httpx, and httpx2, which has the same interface. The OpenAI, Anthropic, Google and Ollama clients use them."""
+
+import functools
+from collections.abc import AsyncIterator, Iterator
+from datetime import timedelta
+from types import ModuleType
+from typing import Any
+
+from handoff_trace.integrations.http.exchange import Exchange, Served, begin
+from handoff_trace.record.guard import guarded
+
+
+def install(http: ModuleType) -> None:
+    send, send_async = http.Client.send, http.AsyncClient.send
+    stream_class = type("ListenedStream", (_Listened, http.SyncByteStream, http.AsyncByteStream), {"_http": http})
+
+    @functools.wraps(send)
+    def sending(client: Any, request: Any, **options: Any) -> Any:
+        if not (exchange := _begin(client, request)):
+            return send(client, request, **options)
+        with exchange:
+            if served := exchange.served:
+                response = _response(http, request, served)
+                options.get("stream") or response.read()
+            else:
+                response = send(client, _edited(http, request, exchange.edited), **options)
+        _listen(exchange, response, stream_class)
+        return response
+
+    @functools.wraps(send_async)
+    async def sending_async(client: Any, request: Any, **options: Any) -> Any:
+        if not (exchange := _begin(client, request)):
+            return await send_async(client, request, **options)
+        with exchange:
+            if served := exchange.served:
+                response = _response(http, request, served)
+                options.get("stream") or await response.aread()
+            else:
+                response = await send_async(client, _edited(http, request, exchange.edited), **options)
+        _listen(exchange, response, stream_class)
+        return response
+
+    http.Client.send, http.AsyncClient.send = sending, sending_async
+
+
+def _begin(client: Any, request: Any) -> Exchange | None:
+    is_real = type(getattr(client, "_transport", None)).__name__.endswith("HTTPTransport")
+    # A streamed upload has no content yet, and reading it would use it up.
+    content = functools.partial(getattr, request, "_content", None)
+    return begin(request.method, request.url, content, request.headers if is_real else None)
+
+
+def _edited(http: ModuleType, request: Any, content: bytes | None) -> Any:
+    if content is None:
+        return request
+    headers = request.headers.copy()
+    headers["Content-Length"] = str(len(content))
+    return http.Request(request.method, request.url, headers=headers, content=content, extensions=request.extensions)
+
+
+def _response(http: ModuleType, request: Any, served: Served) -> Any:
+    headers = {"content-type": served.content_type}
+    response = http.Response(served.status, headers=headers, stream=http.ByteStream(served.content), request=request)
+    response.elapsed = timedelta()
+    return response
+
+
+@guarded
+def _listen(exchange: Exchange, response: Any, stream_class: type) -> None:
+    exchange.responded(response.status_code)
+    if hasattr(response, "_content"):
+        exchange.hear(response.content)
+        exchange.close()
+    else:
+        response.stream = stream_class(response.stream, exchange, response.headers.get("content-encoding"))
+
+
+class _Listened:
+    """A response's raw stream, passed on as it is."""
+
+    _http: ModuleType
+
+    def __init__(self, stream: Any, exchange: Exchange, encoding: str | None) -> None:
+        self._stream, self._exchange, self._encoding = stream, exchange, encoding
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for content in self._stream:
+                self._exchange.hear(content)
+                yield content
+        except BaseException as error:
+            self._end(error)
+            raise
+        self._end(None)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for content in self._stream:
+                self._exchange.hear(content)
+                yield content
+        except BaseException as error:
+            self._end(error)
+            raise
+        self._end(None)
+
+    def close(self) -> None:
+        self._end(GeneratorExit())
+        self._stream.close()
+
+    async def aclose(self) -> None:
+        self._end(GeneratorExit())
+        await self._stream.aclose()
+
+    def _end(self, error: BaseException | None) -> None:
+        self._exchange.close(error, self._decoded if self._encoding else bytes)
+
+    def _decoded(self, raw: bytes) -> bytes:
+        return bytes(self._http.Response(200, headers={"content-encoding": self._encoding}, content=raw).content)

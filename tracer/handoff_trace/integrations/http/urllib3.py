@@ -1,0 +1,71 @@
+"""The responses of urllib3, through which requests and botocore read."""
+
+import importlib
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from handoff_trace.integrations.http.exchange import Exchange, Served
+from handoff_trace.record.guard import guarded
+
+
+def served_response(served: Served) -> Any:
+    headers = {"content-type": served.content_type, "content-length": str(len(served.content))}
+    response = importlib.import_module("urllib3").HTTPResponse
+    return response(io.BytesIO(served.content), headers, served.status, preload_content=False)
+
+
+@guarded
+def listen(exchange: Exchange, status: int, content: object, raw: Any) -> None:
+    """`content` is the response's bytes, if the client has read them already."""
+    exchange.responded(status)
+    if isinstance(content, bytes):
+        exchange.hear(content)
+        exchange.close()
+    else:
+        listener = _Listener(exchange, raw)
+        raw.stream, raw.read, raw.close = listener.stream, listener.read, listener.close
+
+
+class _Listener:
+    def __init__(self, exchange: Exchange, raw: Any) -> None:
+        self._exchange, self._stream, self._read, self._close = exchange, raw.stream, raw.read, raw.close
+        # `stream` may call `read`, and either may call `close`.
+        self._inside = False
+
+    def stream(self, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+        pieces = self._stream(*args, **kwargs)
+        while True:
+            with self._reading():
+                content = next(pieces, None)
+            if content is None:
+                return self._exchange.close()
+            self._exchange.hear(content)
+            yield content
+
+    def read(self, amt: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        if self._inside:
+            return self._read(amt, *args, **kwargs)
+        with self._reading():
+            content = self._read(amt, *args, **kwargs)
+        self._exchange.hear(content or b"")
+        if amt is None or (amt and not content):
+            self._exchange.close()
+        return content
+
+    def close(self) -> None:
+        if not self._inside:
+            self._exchange.close(GeneratorExit())
+        self._close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        self._inside = True
+        try:
+            yield
+        except BaseException as error:
+            self._exchange.close(error)
+            raise
+        finally:
+            self._inside = False

@@ -1,0 +1,134 @@
+"""Telling the function that made a model call from the helpers through which it went.
+
+    def ask(prompt): return client.responses.create(model="m", input=prompt).output_text
+    def plan(job): return ask(f"Plan {job}")
+    def review(text): return ask(f"Review {text}")
+
+Several functions name `ask`, so its calls are `plan`'s and `review`'s. This is read from the loaded code, not from
+the calls made so far, so that a step has the same name on the first call as on the last.
+"""
+
+import inspect
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from handoff_trace.record.callers.stack import CallerFrame, is_users
+
+# A shorter text could be in a prompt by chance.
+_LEAST_WORDS_CHARS = 6
+_WRAPPER_LEVELS = 4
+
+
+class _LoadedCode:
+    """Which of the user's functions use each name, and which have it."""
+
+    def __init__(self) -> None:
+        self.users: dict[str, set[tuple[str, str]]] = {}
+        self.bearers: dict[str, set[str]] = {}
+        self._seen: set[CodeType] = set()
+        self._modules: set[str] = set()
+
+    def catch_up(self, frames: Sequence[FrameType]) -> None:
+        if unseen := [frame for frame in frames if frame.f_code not in self._seen]:
+            for name in sys.modules.keys() - self._modules:
+                self._modules.add(name)
+                if type(module := sys.modules.get(name)) is type(sys):
+                    self._add_module(vars(module))
+        for frame in unseen:
+            self._add_module(frame.f_globals)
+            self._add(frame.f_code)
+
+    def _add_module(self, names: Mapping[str, Any]) -> None:
+        module = str(names.get("__name__"))
+        if is_users(str(names.get("__file__") or "<string>"), module):
+            for code in (code for value in list(names.values()) for code in _codes(value, module)):
+                if is_users(code.co_filename, module):
+                    self._add(code)
+
+    def _add(self, code: CodeType) -> None:
+        if code in self._seen:
+            return
+        self._seen.add(code)
+        # A lambda or a comprehension is part of the function around it.
+        function = code.co_qualname.partition(".<locals>.<")[0]
+        own = function.rpartition(".")[2]
+        if code.co_flags & inspect.CO_NEWLOCALS and not own.startswith(("<", "test_")):
+            self.bearers.setdefault(own, set()).add(function)
+            for name in {*code.co_names, *code.co_freevars} - {own}:
+                self.users.setdefault(name, set()).add((code.co_filename, function))
+        for inner in code.co_consts:
+            if isinstance(inner, CodeType):
+                self._add(inner)
+
+
+_loaded = _LoadedCode()
+
+
+def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
+    """The frames from that of the function which made the call, outwards."""
+    _loaded.catch_up([each.frame for each in frames])
+    frames = [each for each in frames if not _only_passes_on(each.frame.f_code)] or frames
+    chosen = 0
+    for place, (inner, outer) in enumerate(pairwise(each.frame for each in frames)):
+        name = inner.f_code.co_name
+        if outer.f_code.co_name.startswith(("<module>", "test_")):
+            break
+        is_shared = len(_loaded.users.get(name, ())) > 1
+        inner_wrote, outer_wrote = _wrote(inner, prompt), _wrote(outer, prompt)
+        if inner_wrote and not (is_shared and outer_wrote):
+            break
+        # A shared helper may have private helpers of its own, which are then looked through with it.
+        if is_shared and name in _names(outer.f_code) and (place == chosen or outer_wrote):
+            chosen = place + 1
+    return frames[chosen:]
+
+
+def step_name(code: CodeType) -> str:
+    """The function's name, with its class where other classes have a method of that name. Else its file's."""
+    function = code.co_qualname.partition(".<locals>.<")[0]
+    name = function.rpartition(".")[2]
+    if name.startswith("<"):
+        return "script" if code.co_filename.startswith("<") else code.co_filename.replace("\\", "/").rpartition("/")[2]
+    return function.rpartition("<locals>.")[2] if len(_loaded.bearers.get(name, ())) > 1 else name
+
+
+def _only_passes_on(code: CodeType) -> bool:
+    """A lambda, a comprehension, or a decorator's wrapper."""
+    is_wrapper = bool(code.co_freevars and code.co_flags & inspect.CO_VARARGS and not code.co_argcount)
+    return is_wrapper or (code.co_name.startswith("<") and code.co_name != "<module>")
+
+
+def _wrote(frame: FrameType, prompt: str) -> bool:
+    """Whether words of the function's own, or of a template that it names, are in the prompt."""
+    templates = (frame.f_globals.get(name) for name in frame.f_code.co_names)
+    texts = (text for text in (*_constants(frame.f_code), *templates) if type(text) is str)
+    openings = (text.partition("{")[0].lstrip()[:40] for text in texts)
+    return any(len(words) >= _LEAST_WORDS_CHARS and " " in words and words in prompt for words in openings)
+
+
+def _constants(code: CodeType) -> Iterator[object]:
+    for constant in code.co_consts:
+        yield from _constants(constant) if isinstance(constant, CodeType) else (constant,)
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return {*code.co_names, *code.co_freevars}.union(*inner)
+
+
+def _codes(value: object, module: str, levels: int = _WRAPPER_LEVELS) -> Iterator[CodeType]:
+    """The code of a function, of what it wraps, or of a class's methods. Nothing of the value's own is run."""
+    kind: Any = type(value)
+    inner: list[object] = []
+    if type(value) is FunctionType:
+        yield value.__code__
+        inner = [inspect.getattr_static(value, "__wrapped__", None)]
+    elif kind in (staticmethod, classmethod):
+        inner = [kind.__func__.__get__(value)]
+    elif issubclass(kind, type) and vars(value).get("__module__") == module:
+        inner = list(vars(value).values())
+    for each in inner if levels else ():
+        yield from _codes(each, module, levels - 1)

@@ -1,0 +1,125 @@
+"""The step of an unmarked function: one span from the first model call of an invocation to the end of its last."""
+
+import dataclasses
+import inspect
+import weakref
+from collections import deque
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from handoff_trace.record.callers.helpers import step_name
+from handoff_trace.record.recording import TraceState
+from handoff_trace.record.scope import Recording, Scope
+from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.spans import keys
+
+
+class _Invocation:
+    """Lives as long as a function's frame, in the slot that Python keeps there for a debugger.
+
+    Holding the frame instead would keep its variables alive, and a frame's id is used again at once.
+    """
+
+    def __init__(self, frame: FrameType) -> None:
+        self.step: FunctionStep | None = None
+        self._debugger: Callable[..., Any] | None = frame.f_trace
+        frame.f_trace = self
+
+    def __call__(self, frame: FrameType, event: str, argument: object) -> "_Invocation":
+        if self._debugger:
+            self._debugger = self._debugger(frame, event, argument) or self._debugger
+        return self
+
+
+class _Returned(weakref.ref[_Invocation]):
+    step: "FunctionStep"
+
+
+# The steps whose functions have returned. They are ended at the next call or with their run, and not by a finaliser:
+# that would swallow an exception which a signal handler of the program's raised inside it.
+_returned: deque[_Returned] = deque()
+
+
+class FunctionStep:
+    def __init__(self, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> None:
+        code = frame.f_code
+        line = frame.f_lineno if code.co_name == "<module>" else code.co_firstlineno
+        attributes = {keys.STEP_ROLE: "function", keys.FILE: code.co_filename, keys.LINE: line}
+        self.scope = Scope("step", step_name(code), place, attributes, trace=trace)
+        self._place, self._trace = place, trace
+        self._input: dict[str, Any] = {}
+        self._running: _Returned | None = None
+        self._open_calls, self._last_ns = 0, 0
+        leftovers_of(self.scope.parent or place)[self] = self._end
+
+    @classmethod
+    def of(cls, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> "FunctionStep":
+        """The step for one more call from this frame. Each call at a module's top level is a step of its own."""
+        while _returned:
+            _returned.pop().step._end_if_done()
+        if frame.f_code.co_name == "<module>":
+            step = cls(frame, place, trace)
+        else:
+            invocation = frame.f_trace if isinstance(frame.f_trace, _Invocation) else _Invocation(frame)
+            step = invocation.step = cls._next(invocation, frame, place, trace)
+        step._open_calls += 1
+        return step
+
+    @classmethod
+    def _next(
+        cls, invocation: _Invocation, frame: FrameType, place: Scope | Recording, trace: TraceState | None
+    ) -> "FunctionStep":
+        earlier = invocation.step
+        if earlier and earlier.scope.writable and earlier._place is place and earlier._trace is trace:
+            return earlier
+        step = cls(frame, place, trace)
+        step._running = _Returned(invocation, _returned.append)
+        step._running.step = step
+        if earlier:
+            # The function works through many inputs, so its arguments are no one step's input.
+            earlier._input, earlier._running = {}, None
+            earlier._end_if_done()
+        elif given := arguments_of(frame):
+            step._input = payload_attributes(keys.INPUT, given)
+        return step
+
+    def call_ended(self, end_ns: int) -> None:
+        self._open_calls, self._last_ns = self._open_calls - 1, max(self._last_ns, end_ns)
+        self._end_if_done()
+
+    def _is_running(self) -> bool:
+        return self._running is not None and self._running() is not None
+
+    def _end_if_done(self) -> None:
+        if not self._open_calls and not self._is_running():
+            self._end()
+
+    def _end(self) -> None:
+        parent = self.scope.parent
+        leftovers_of(parent or self._place).pop(self, None)
+        # A task that ends first was opened inside the function, whose arguments are then those of every task.
+        if not (parent and parent.kind == "task" and self._is_running()):
+            self.scope.set(self._input)
+        self._running = None
+        self.scope.end(None, None if self._open_calls else self._last_ns)
+
+
+def leftovers_of(place: Scope | Recording) -> dict[object, Callable[[], object]]:
+    """Where to put what must be ended no later than this place."""
+    if isinstance(place, Scope) and place.writable:
+        return place.leftovers
+    return (place.recording if isinstance(place, Scope) else place).recorder.unfinished
+
+
+def arguments_of(frame: FrameType) -> dict[str, object]:
+    """The function's arguments that are data, as they are now. A client or a connection is left out."""
+    names = inspect.getargs(frame.f_code).args if frame.f_code.co_name != "<module>" else []
+    values = frame.f_locals if names else {}
+    return {n: values[n] for n in names if n in values and n not in ("self", "cls") and _is_data(type(values[n]))}
+
+
+def _is_data(kind: type) -> bool:
+    is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "__pydantic_fields__")
+    # A LangChain model is a pydantic record too.
+    return issubclass(kind, str | int | float | list | tuple | dict) or (is_record and not hasattr(kind, "invoke"))

@@ -1,0 +1,131 @@
+"""The span of a model call, whoever sees the call: the HTTP client, a framework's hook, or the user's mark."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
+from handoff_trace.providers.messages import Json, converted, genai_message, texts
+from handoff_trace.providers.openai_responses import OpenAIResponses
+from handoff_trace.record.calls.placing import place_call, reply_mark
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.scope import Recording, Scope
+from handoff_trace.record.snapshot import json_attribute, snapshot
+from handoff_trace.spans import keys
+
+# Settings of the client, which a request may hold and the model never sees.
+_CREDENTIALS = frozenset(
+    {"api_key", "headers", "extra_headers", "default_headers", "auth", "authorization", "authorization_token"}
+)
+# Where a request holds the credentials of servers that the model may use.
+_SERVER_LISTS = ("tools", "mcp_servers")
+_read_any_message = OpenAIResponses().message
+# Set while a pipeline runs on a replay file, which answers whatever an experiment does not.
+replaying: Callable[[ModelRequest, Scope], Recorded | None] | None = None
+
+
+class CallScope(Scope):
+    """An llm span, in the step of the user's function if it is in no other."""
+
+    def __init__(self, place: Scope | Recording, asked: "Prompt") -> None:
+        self._placement = placement = place_call(place, asked.messages, asked.request.get("previous_response_id"))
+        name = f"{asked.operation} {asked.model or ''}".rstrip()
+        super().__init__("llm", name, placement.parent, asked.attributes() | placement.source, loose=True)
+
+    def ask(self, request: ModelRequest) -> tuple[ModelRequest, Recorded | None]:
+        """The request to send, or the reply to give instead, as an experiment has it. It may raise `Refused`."""
+        recorded = None
+        if intervention := self.recording.intervention:
+            if (edited := intervention.request(request, self)) is not request:
+                self.set(Prompt.on_the_wire(request := edited).texts())
+            recorded = intervention.reply(request, self)
+        return request, recorded or (replaying(request, self) if replaying else None)
+
+    def answered(self, reply: ModelReply, body: Json | None = None, recorded: Recorded | None = None) -> None:
+        self.set(
+            {
+                keys.OUTPUT_MESSAGES: json_attribute(reply.choices) if reply.choices else None,
+                keys.FINISH_REASONS: [each["finish_reason"] for each in reply.choices if each["finish_reason"]] or None,
+                keys.INPUT_TOKENS: reply.input_tokens,
+                keys.OUTPUT_TOKENS: reply.output_tokens,
+                keys.CACHED_TOKENS: reply.cached_tokens,
+                keys.REASONING_TOKENS: reply.reasoning_tokens,
+                keys.RESPONSE_ID: reply.id,
+                keys.PROVIDER: reply.provider,
+                keys.LLM_LOAD_MS: None if recorded else reply.load_ms,
+                keys.LLM_RESPONSE: json_attribute(_without_credentials(body)) if body else None,
+            }
+        )
+        if recorded:
+            self.set({keys.LLM_SERVED: recorded.served, keys.LLM_RECORDED_MS: recorded.ms})
+            self.set({keys.LLM_OVERFLOW: recorded.overflow or None, keys.LLM_WINDOW: recorded.context_window})
+        said = [texts(each) for each in reply.choices]
+        if strand := self._placement.strand:
+            for text in said:
+                strand.note_reply(text)
+            strand.note_reply(reply_mark(reply.id) if reply.id else "")
+        if intervention := self.recording.intervention:
+            for text in filter(None, said):
+                intervention.produced(self, text)
+
+    def end(self, error: BaseException | None = None, end_ns: int | None = None) -> None:
+        was_open, end_ns = self.writable, end_ns or time.time_ns()
+        super().end(error, end_ns)
+        if was_open and self._placement.step:
+            guarded(self._placement.step.call_ended)(end_ns)
+
+
+class Prompt:
+    """A request, with what a span says of it."""
+
+    def __init__(self, request: Json, model: object, messages: Sequence[Json], known: Mapping[str, Any]) -> None:
+        self.request, self.model, self.messages, self._known = request, model, messages, known
+        self.operation = "text_completion" if isinstance(request.get("prompt"), str) else "chat"
+
+    @classmethod
+    def on_the_wire(cls, request: ModelRequest) -> "Prompt":
+        api = request.api
+        known = {keys.PROVIDER: api.provider, keys.LLM_API: api.name, keys.LLM_PATH: request.path}
+        return cls(
+            request.body,
+            request.model,
+            request.messages,
+            known | {keys.LLM_SERVER_CUTS: api.may_cut(request.body) or None},
+        )
+
+    @classmethod
+    def given(cls, request: object, provider: str | None) -> "Prompt":
+        """From live objects, in the shape of OpenAI, Anthropic, Ollama or LangChain."""
+        copy = snapshot(request)
+        if not isinstance(copy, dict):
+            copy = {"prompt" if isinstance(copy, str) else "messages": copy}
+        given: Any = next((copy[name] for name in ("messages", "input", "prompt") if copy.get(name)), [])
+        messages = [genai_message(copy[name], "system") for name in ("system", "instructions") if copy.get(name)]
+        messages += [converted(_read_message, item, "user") for item in (given if isinstance(given, list) else [given])]
+        return cls(copy, copy.get("model"), messages, {keys.PROVIDER: provider})
+
+    def attributes(self) -> dict[str, Any]:
+        return {
+            keys.OPERATION: self.operation,
+            keys.REQUEST_MODEL: self.model,
+            keys.PREVIOUS_RESPONSE_ID: self.request.get("previous_response_id"),
+            **self._known,
+            **self.texts(),
+        }
+
+    def texts(self) -> dict[str, Any]:
+        request = json_attribute(_without_credentials(self.request))
+        return {keys.LLM_REQUEST: request, keys.INPUT_MESSAGES: json_attribute(list(self.messages))}
+
+
+def _read_message(item: Any, default_role: str) -> Json:
+    is_item = isinstance(item, dict) and str(item.get("type")).endswith(("_call", "_call_output"))
+    return (_read_any_message if is_item else genai_message)(item, default_role)
+
+
+def _without_credentials(body: Json) -> Json:
+    kept = body if _CREDENTIALS.isdisjoint(body) else {k: v for k, v in body.items() if k not in _CREDENTIALS}
+    for name in _SERVER_LISTS:
+        if isinstance(servers := kept.get(name), list):
+            kept = kept | {name: [_without_credentials(each) if isinstance(each, dict) else each for each in servers]}
+    return kept
