@@ -31,4 +31,4 @@ def _recorded(request: ModelRequest, call: Scope) -> Recorded | None:
         # The harness raises it when the task ends, even if the pipeline's client hides it.
         caller.unanswered.append(error)
         raise Refused(str(error)) from None
-    return reply and reply.as_recorded(request)
+    return reply.as_recorded(request) if reply else None

@@ -1,32 +1,84 @@
-"""The spans that a program under `exec` makes through the OpenTelemetry API."""
+"""The spans that a program under `exec` makes through the OpenTelemetry API.
+
+Those of a library that we record ourselves would show the same work twice, in other traces, so they are not stored.
+The program's own are, and a model call made inside one joins its trace.
+"""
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from handoff_trace.record import scope as scopes
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.scope import current, recording_of
+from handoff_trace.record.ids import SpanIds
+from handoff_trace.record.scope import Recording, Scope, current, recording_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
 
-# Instrumentation of the libraries that we trace ourselves.
-_SAME_WORK = re.compile(r"(openinference|opentelemetry)\.instrumentation\.(openai(_v2)?|ollama|langchain)(\.|$)")
+_SAME_WORK = re.compile(
+    r"((openinference|opentelemetry)\.instrumentation\.)?"
+    r"(openai|ollama|(com\.)?anthropic|google[._](genai|generativeai|adk)|gcp\.vertex\.agent|vertexai|bedrock|litellm"
+    r"|langchain|langgraph|langsmith|crewai|pydantic[-_](ai|graph)|autogen|smolagents|llama_?index)([-_. ]|$)"
+)
 _CALL_OPERATIONS = ("chat", "text_completion", "generate_content")
+# A span with one of these is a framework's step.
+_KIND_KEYS = ("openinference.span.kind", "traceloop.span.kind", keys.OPERATION)
 # The API's `get_current_span`, once the program has imported it.
 current_span: Callable[[], Any] | None = None
+# When a model was last called. Another's span of a call that was open then is a span of the same call.
+last_call_ns = 0
+
+
+@dataclass(slots=True)
+class _OpenSpan:
+    ids: SpanIds
+    span: Any
+    place: Scope | None = None
+
+
+# For each span that is open, by id: itself or the nearest around it that will be stored.
+_stored_around: dict[int, _OpenSpan | None] = {}
+
+
+def is_stored(instrumentation_scope: object) -> bool:
+    return not _SAME_WORK.match(str(getattr(instrumentation_scope, "name", "")))
+
+
+def started(span: Any, ids: SpanIds, parent_id: int | None) -> None:
+    own = _OpenSpan(ids, span) if is_stored(span.instrumentation_scope) else None
+    _stored_around[ids.span_id] = own or _stored_around.get(parent_id or 0)
 
 
 @guarded
-def keep(make: Callable[[str], Span]) -> None:
+def ended(span: Any, span_id: int, make: Callable[[str], Span]) -> None:
     """Store the span that `make` gives for the current run's id."""
-    if place := current():
+    _stored_around.pop(span_id, None)
+    if is_stored(span.instrumentation_scope) and (place := current()):
         recording = recording_of(place)
         recording.begin()
-        span = make(recording.run_id)
-        if _SAME_WORK.match(span.scope.get("name", "")):
-            span = replace(span, attributes={**span.attributes, keys.REPEATS: True})
-        recording.recorder.write(span)
+        stored = make(recording.run_id)
+        if _is_call(stored.attributes) and last_call_ns >= stored.start_ns:
+            stored = replace(stored, attributes={**stored.attributes, keys.REPEATS: True})
+        recording.recorder.write(stored)
+
+
+def place_within(recording: Recording) -> Scope | None:
+    """The program's own span around the present line, for a call that is in no span of ours."""
+    span = current_span() if current_span and _stored_around and not scopes.enclosing_task else None
+    if span is None or not (around := _stored_around.get(context_of(span).span_id)):
+        return None
+    if around.place is None:
+        attributes = around.span.attributes or {}
+        is_step = any(key in attributes for key in _KIND_KEYS) and not _is_call(attributes)
+        recording.begin()
+        around.place = Scope.remote("step" if is_step else "task", around.span.name, around.ids, recording)
+    return around.place
+
+
+def context_of(span: Any) -> Any:
+    """A span's ids. One of ours that stands in for no span does not show them to the program."""
+    return getattr(span, "stored_context", None) or span.get_span_context()
 
 
 def describe_scope(scope: Any) -> dict[str, Any]:
@@ -34,13 +86,6 @@ def describe_scope(scope: Any) -> dict[str, Any]:
     return {name: str(value) for name, value in fields.items() if value}
 
 
-@guarded
-def is_recording_a_call() -> bool:
-    """Whether a framework's own span already records the LLM call that is about to be made."""
-    span = current_span() if current_span else None
-    attributes = getattr(span, "attributes", None)
-    if not attributes or not span.is_recording():  # type: ignore[union-attr]
-        return False
-    is_call = attributes.get(keys.OPERATION) in _CALL_OPERATIONS or attributes.get("openinference.span.kind") == "LLM"
-    scope = describe_scope(getattr(span, "instrumentation_scope", None))
-    return is_call and not _SAME_WORK.match(scope.get("name", ""))
+def _is_call(attributes: Any) -> bool:
+    is_marked = attributes.get("openinference.span.kind") == "LLM" or "llm.request.type" in attributes
+    return is_marked or attributes.get(keys.OPERATION) in _CALL_OPERATIONS

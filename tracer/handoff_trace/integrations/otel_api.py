@@ -1,6 +1,7 @@
 """A program that uses the OpenTelemetry API with no provider, and perhaps with no SDK installed.
 
 Its tracers would do nothing, so ours stands behind them. The global provider stays unset, for the program to set later.
+The ids that we give these spans are kept from the program, so no library puts them in a `traceparent` header.
 """
 
 import contextlib
@@ -11,7 +12,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from handoff_trace.integrations import foreign
-from handoff_trace.record.ids import new_span_id, new_trace_id
+from handoff_trace.record.ids import SpanIds, new_span_id, new_trace_id
 from handoff_trace.record.snapshot import snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Event, Link, Span, StatusCode
@@ -51,10 +52,12 @@ class _Tracer:
         **__: Any,
     ) -> "_Span":
         api = self._api
-        parent = api.get_current_span(context).get_span_context()
+        around = api.get_current_span(context)
+        parent = foreign.context_of(around)
         trace_id = parent.trace_id if parent.is_valid else new_trace_id()
         own = api.SpanContext(trace_id, new_span_id(), False, api.TraceFlags(1), parent.trace_state)
         span = self._span_class(name, own, parent.span_id if parent.is_valid else None, kind, start_time, self._scope)
+        span.shown_context = around.get_span_context()
         span.set_attributes(attributes)
         for link in links or ():
             span.add_link(link.context, link.attributes)
@@ -80,21 +83,29 @@ class _Tracer:
 
 
 class _Span:
+    # What the span would show with no tracer behind it: its parent's ids, or none.
+    shown_context: Any
+
     def __init__(
         self, name: str, context: Any, parent_id: int | None, kind: Any, start_ns: int | None, scope: object
     ) -> None:
         self.name, self.instrumentation_scope = name, scope
         self.attributes: dict[str, Any] = {}
-        self._context, self._parent_id = context, parent_id
+        self.stored_context, self._parent_id = context, parent_id
+        self._is_stored = foreign.is_stored(scope)
         self._kind = getattr(kind, "value", 0) + 1
         self._start_ns = start_ns or time.time_ns()
         self._end_ns: int | None = None
         self._status: tuple[StatusCode, str] = ("unset", "")
         self._events: list[Event] = []
         self._links: list[Link] = []
+        foreign.started(self, SpanIds(context.trace_id, context.span_id), parent_id)
+
+    def get_span_context(self) -> Any:
+        return self.shown_context
 
     def is_recording(self) -> bool:
-        return self._end_ns is None
+        return self._is_stored and self._end_ns is None
 
     def update_name(self, name: str) -> None:
         self.name = name
@@ -103,13 +114,15 @@ class _Span:
         self.set_attributes({key: value})
 
     def set_attributes(self, attributes: object) -> None:
-        self.attributes |= _copied(attributes)
+        if self._is_stored:
+            self.attributes |= _copied(attributes)
 
     def add_event(self, name: str, attributes: object = None, timestamp: int | None = None) -> None:
         self._events.append(Event(str(name), timestamp or time.time_ns(), _copied(attributes)))
 
     def add_link(self, context: Any, attributes: object = None) -> None:
-        self._links.append(Link(f"{context.trace_id:032x}", f"{context.span_id:016x}", _copied(attributes)))
+        if context.is_valid:
+            self._links.append(Link(f"{context.trace_id:032x}", f"{context.span_id:016x}", _copied(attributes)))
 
     def set_status(self, status: Any, description: str | None = None) -> None:
         code = getattr(status, "status_code", status).name.lower()
@@ -129,13 +142,13 @@ class _Span:
     def end(self, end_time: int | None = None) -> None:
         if self._end_ns is None:
             self._end_ns = end_time or time.time_ns()
-            foreign.keep(self._stored)
+            foreign.ended(self, self.stored_context.span_id, self._stored)
 
     def _stored(self, run_id: str) -> Span:
         return Span(
             run_id=run_id,
-            trace_id=f"{self._context.trace_id:032x}",
-            span_id=f"{self._context.span_id:016x}",
+            trace_id=f"{self.stored_context.trace_id:032x}",
+            span_id=f"{self.stored_context.span_id:016x}",
             parent_id=f"{self._parent_id:016x}" if self._parent_id else None,
             name=str(self.name),
             otel_kind=self._kind,

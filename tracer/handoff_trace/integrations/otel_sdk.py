@@ -5,15 +5,18 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-from handoff_trace.integrations.foreign import describe_scope, keep
+from handoff_trace.integrations.foreign import describe_scope, ended, started
 from handoff_trace.record.conversion import from_sdk
 from handoff_trace.record.guard import guarded, warn_once
+from handoff_trace.record.ids import SpanIds
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
 
 
 def install(sdk: ModuleType) -> None:
-    processor = type("StoreProcessor", (sdk.SpanProcessor,), {"on_end": staticmethod(_on_end)})
+    processor = type(
+        "StoreProcessor", (sdk.SpanProcessor,), {"on_start": staticmethod(_on_start), "on_end": staticmethod(_on_end)}
+    )
     initialise = sdk.TracerProvider.__init__
 
     @functools.wraps(initialise)
@@ -33,8 +36,13 @@ def _listen(provider: Any, processor: object) -> None:
         warn_once(f"the program's own spans are stored only where its sampler keeps them: {sampler}")
 
 
+@guarded
+def _on_start(span: Any, parent_context: object = None) -> None:
+    started(span, SpanIds(span.context.trace_id, span.context.span_id), span.parent and span.parent.span_id)
+
+
 def _on_end(span: Any) -> None:
-    keep(functools.partial(_stored, span))
+    ended(span, span.context.span_id, functools.partial(_stored, span))
 
 
 def _stored(span: Any, run_id: str) -> Span:

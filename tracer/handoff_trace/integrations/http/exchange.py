@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from handoff_trace.integrations import foreign
 from handoff_trace.integrations.http.ollama_window import OllamaServer
 from handoff_trace.integrations.model_call import taken_over
 from handoff_trace.providers import read_request
@@ -36,8 +37,6 @@ _sending = ContextVar("handoff_trace.sending", default=False)
 _failed: ContextVar["Exchange | None"] = ContextVar("handoff_trace.failed", default=None)
 # By the id of the reply that the server is still writing.
 _in_background: dict[str, "Exchange"] = {}
-# When a request was last sent, by which other instrumentation's span of the same call is known.
-last_sent_ns = 0
 
 
 class Served(NamedTuple):
@@ -65,6 +64,8 @@ def begin(
 def _begin(url: str, content: Callable[[], bytes | str | None], headers: Mapping[str, str] | None) -> "Exchange | None":
     if not (request := read_request(url, content)) or not (place := current()):
         return None
+    if isinstance(place, Recording):
+        place = foreign.place_within(place) or place
     if failed := _failed.get():
         _failed.set(None)
         if failed.is_retried_by(request, place):
@@ -122,8 +123,7 @@ class Exchange:
         return True
 
     def __enter__(self) -> None:
-        global last_sent_ns
-        last_sent_ns = time.time_ns()
+        foreign.last_call_ns = time.time_ns()
         self.attempts += 1
         self._status, self._heard, self._listening, self._error = 0, [], True, None
         _sending.set(True)
