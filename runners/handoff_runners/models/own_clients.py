@@ -9,17 +9,17 @@ from contextlib import contextmanager
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models import asking
 from handoff_trace.providers.api import ModelRequest, Recorded, Refused
-from handoff_trace.record.calls import span
+from handoff_trace.record.callers import call_scope
 from handoff_trace.record.scope import Scope
 
 
 @contextmanager
 def serving_own_clients() -> Iterator[None]:
-    outer, span.replaying = span.replaying, _recorded
+    outer, call_scope.replaying = call_scope.replaying, _recorded
     try:
         yield
     finally:
-        span.replaying = outer
+        call_scope.replaying = outer
 
 
 def _recorded(request: ModelRequest, call: Scope) -> Recorded | None:

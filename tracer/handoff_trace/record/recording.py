@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from handoff_trace.record.callers.stack import present_owner
-from handoff_trace.record.callers.strands import Strands
 from handoff_trace.record.ids import SpanIds, new_ids, new_run_id, new_trace_id
 from handoff_trace.record.intervention import Intervention, in_force
 from handoff_trace.record.recorder import Recorder
@@ -29,6 +27,10 @@ class TraceState:
     steps: dict[str, SpanIds] = field(default_factory=dict)
     promised: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def is_full(self) -> bool:
+        return self.spans >= LOOSE_SPANS
+
 
 class Recording:
     """One run. `head` holds the ids of its own span."""
@@ -46,8 +48,8 @@ class Recording:
         # Findings accepted for the whole run. Analysis reads a trace at a time, so each trace gets a copy.
         self.accepted: list[dict[str, Any]] = []
         self.loose = TraceState(self.head.trace_id)
-        self._strands = Strands(self._strand_trace, _is_full)
-        self._taken: TraceState | None = None
+        # Gives the trace of the present thread's or task's unmarked calls, once the run has had such a call.
+        self.strand_trace: Callable[[], TraceState | None] | None = None
         self._test: str | None = None
 
     def begin(self) -> None:
@@ -55,30 +57,19 @@ class Recording:
 
     def start_afresh(self) -> None:
         """Put what follows in other traces than what came before."""
-        self.loose, self._strands = TraceState(), Strands(self._strand_trace, _is_full)
+        self.loose, self.strand_trace = TraceState(), None
 
-    def strands(self) -> Strands[TraceState]:
-        """The traces of the model calls that are in no task or step. Each test has its own."""
+    def shared_trace(self) -> TraceState:
+        """The trace that marked steps in no task share, so that their handoffs can be seen. Each test has its own."""
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
         if self.loose.spans and test != self._test:
             self.start_afresh()
-        self._test = test
-        return self._strands
-
-    def loose_trace(self) -> TraceState:
-        """The trace of a marked step that is in no task: that of its thread's model calls, or one that all share."""
-        by_owner = self.strands().by_owner
-        if by_owner and (strand := by_owner.get(present_owner())) and not _is_full(strand.trace):
-            return strand.trace
-        if _is_full(self.loose):
+        elif self.loose.is_full:
             self.loose = TraceState()
+        self._test = test
         return self.loose
 
-    def _strand_trace(self) -> TraceState:
-        """The first strand goes on from the marked steps before it."""
-        taken, self._taken = self._taken, self.loose
-        return TraceState() if taken is self.loose or _is_full(self.loose) else self.loose
-
-
-def _is_full(trace: TraceState) -> bool:
-    return trace.spans >= LOOSE_SPANS
+    def loose_trace(self) -> TraceState:
+        """The trace of a marked step that is in no task: that of its thread's unmarked calls, or the shared one."""
+        shared = self.shared_trace()
+        return (self.strand_trace() if self.strand_trace else None) or shared

@@ -24,8 +24,8 @@ from handoff_trace.providers.endings import is_too_long
 from handoff_trace.providers.framing import error_in, read_events
 from handoff_trace.providers.messages import Json
 from handoff_trace.providers.openai_responses import FETCH_PATH
-from handoff_trace.record.calls.functions import leftovers_of
-from handoff_trace.record.calls.span import CallScope, Prompt
+from handoff_trace.record.callers.call_scope import CallScope, Prompt
+from handoff_trace.record.callers.functions import leftovers_of
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.spans import keys

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from handoff_trace.providers.api import ModelReply, ModelRequest
 from handoff_trace.providers.ollama import overflowed_window, window_of
-from handoff_trace.record.calls.placing import text_in
+from handoff_trace.record.callers.placing import text_in
 from handoff_trace.record.guard import suppressed
 from handoff_trace.spans import keys
 

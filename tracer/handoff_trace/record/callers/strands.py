@@ -5,12 +5,13 @@ comes round: the first call's line is reached again, after other work, with a pr
 """
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
-T = TypeVar("T")
+from handoff_trace.record.callers.stack import present_owner
+from handoff_trace.record.recording import Recording, TraceState
+
 # The user's files and lines that led to a call.
 Site = tuple[tuple[str, int], ...]
 
@@ -21,8 +22,8 @@ _KEPT_STRANDS = 64
 
 
 @dataclass(slots=True, eq=False)
-class Strand(Generic[T]):
-    trace: T
+class Strand:
+    trace: TraceState
     site: Site
     prompt: str
     task: str | None = None
@@ -47,27 +48,41 @@ class Strand(Generic[T]):
         return any(start in prompt and end in prompt for start, end in list(self.replies))
 
 
-class Strands(Generic[T]):
-    def __init__(self, new_trace: Callable[[], T], is_full: Callable[[T], bool]) -> None:
-        self._new_trace, self._is_full = new_trace, is_full
-        self.by_owner: WeakKeyDictionary[object, Strand[T]] = WeakKeyDictionary()
-        self._by_task: dict[str, Strand[T]] = {}
-        self._recent: deque[Strand[T]] = deque(maxlen=_KEPT_STRANDS)
+class Strands:
+    """Those of one run. Called, it gives the trace of the present thread's or task's."""
 
-    def choose(self, owners: Sequence[object], site: Site, prompt: str, task: str | None) -> Strand[T]:
+    def __init__(self, shared: TraceState) -> None:
+        # The first strand goes on from the marked steps before it.
+        self._unused = [shared]
+        self._by_owner: WeakKeyDictionary[object, Strand] = WeakKeyDictionary()
+        self._by_task: dict[str, Strand] = {}
+        self._recent: deque[Strand] = deque(maxlen=_KEPT_STRANDS)
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Strands":
+        shared = recording.shared_trace()
+        if not isinstance(strands := recording.strand_trace, Strands):
+            strands = recording.strand_trace = cls(shared)
+        return strands
+
+    def __call__(self) -> TraceState | None:
+        strand = self._by_owner.get(present_owner())
+        return strand.trace if strand and not strand.trace.is_full else None
+
+    def choose(self, owners: Sequence[object], site: Site, prompt: str, task: str | None) -> Strand:
         """`owners` run the call's function and that function's caller. `task` is the one whose input it holds."""
         strand = self._by_task.get(task) if task else None
         strand = strand or self._continued(owners, site, prompt, task)
-        if strand is None or self._is_full(strand.trace):
-            strand = Strand(self._new_trace(), site, prompt)
+        if strand is None or strand.trace.is_full:
+            strand = Strand(self._unused.pop() if self._unused else TraceState(), site, prompt)
             self._recent.append(strand)
         if task:
             strand.task, self._by_task[task] = task, strand
-        self.by_owner[owners[0]] = strand
+        self._by_owner[owners[0]] = strand
         return strand
 
-    def _continued(self, owners: Sequence[object], site: Site, prompt: str, task: str | None) -> Strand[T] | None:
-        strand = next(filter(None, map(self.by_owner.get, owners)), None)
+    def _continued(self, owners: Sequence[object], site: Site, prompt: str, task: str | None) -> Strand | None:
+        strand = next(filter(None, map(self._by_owner.get, owners)), None)
         if strand is None:
             # Work that was handed to another thread shows itself by holding a whole reply.
             quoted = [each for each in list(self._recent) if each.is_quoted_whole(prompt)]

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from handoff_trace.providers.messages import Json
+from handoff_trace.record.callers.functions import FunctionStep, arguments_of
 from handoff_trace.record.callers.helpers import acting_frames
 from handoff_trace.record.callers.stack import CallerFrame, outermost_package_frames, source_of_frame, user_frames
-from handoff_trace.record.callers.strands import Strand
-from handoff_trace.record.calls.functions import FunctionStep, arguments_of
-from handoff_trace.record.recording import TraceState
+from handoff_trace.record.callers.strands import Strand, Strands
 from handoff_trace.record.scope import Recording, Scope, recording_of
 from handoff_trace.record.snapshot import snapshot
 
@@ -23,7 +22,7 @@ class Placement:
     # FILE and LINE of the user's line, where there is one.
     source: dict[str, Any]
     step: FunctionStep | None = None
-    strand: Strand[TraceState] | None = None
+    strand: Strand | None = None
 
 
 def place_call(place: Scope | Recording, messages: Sequence[Json], continues: object = None) -> Placement:
@@ -55,9 +54,9 @@ def text_in(value: Any) -> str:
     return "\n".join(map(text_in, value)) if isinstance(value, list) else value if isinstance(value, str) else ""
 
 
-def _strand(recording: Recording, frames: list[CallerFrame], prompt: str) -> Strand[TraceState]:
+def _strand(recording: Recording, frames: list[CallerFrame], prompt: str) -> Strand:
     task = None
     if intervention := recording.intervention:
         task = intervention.task_of(prompt) or intervention.task_of(text_in(snapshot(arguments_of(frames[0].frame))))
     site = tuple((each.frame.f_code.co_filename, each.frame.f_lineno) for each in frames)
-    return recording.strands().choose([each.owner for each in frames[:2]], site, prompt, task)
+    return Strands.of(recording).choose([each.owner for each in frames[:2]], site, prompt, task)

@@ -7,7 +7,7 @@ from typing import Any
 from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
 from handoff_trace.providers.messages import Json, converted, genai_message, texts
 from handoff_trace.providers.openai_responses import OpenAIResponses
-from handoff_trace.record.calls.placing import place_call, reply_mark
+from handoff_trace.record.callers.placing import place_call, reply_mark
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import json_attribute, snapshot

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from handoff_trace.providers.api import ModelReply
 from handoff_trace.providers.messages import Json, choice, genai_message
-from handoff_trace.record.calls.span import CallScope, Prompt
+from handoff_trace.record.callers.call_scope import CallScope, Prompt
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.mark import Mark
 from handoff_trace.record.scope import Recording, Scope, current
