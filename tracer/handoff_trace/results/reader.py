@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from handoff_trace.results.faults import RunFault
     from handoff_trace.results.run_summary import RunSummary
 
+# In spans. From this size, a run takes long enough to be worth every core.
+LARGE_RUN = 10_000
 # In traces. What a scan looks for is often near, so it starts small.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 256
 
@@ -69,7 +71,7 @@ class Results:
         analyser = self._analyser(run)
         if analyser not in self._pages:
             self._pages[analyser] = RunPages(analyser, self._measure)
-        pages = self._pages[analyser].current(progress)
+        pages = self._pages[analyser].current(progress, helped=run.spans >= LARGE_RUN and not self.store.obstacle)
         self._turns[run.id] = {turn.entry.id: turn for page in pages for turn in page.turns}
         return RunSummary(run, PagedOutcomes(pages))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -18,9 +19,6 @@ if TYPE_CHECKING:
     from handoff_trace.results.run_info import RunInfo
     from handoff_trace.results.run_summary import RunSummary
     from handoff_trace.store.reader import Store
-
-# In spans. Fewer are analysed in about a second.
-_LARGE = 10_000
 
 
 def _remember_store(context: click.Context, _: click.Parameter, folder: str | None) -> None:
@@ -72,7 +70,11 @@ def open_results() -> "Results":
 
 def summaries_of(results: "Results", runs: "Sequence[RunInfo]") -> "list[RunSummary]":
     """A terminal shows a progress bar while a large run is analysed."""
-    if sum(run.spans for run in runs) < _LARGE or not sys.stderr.isatty():
+    from handoff_trace.results.reader import LARGE_RUN
+
+    # Analysis makes many small objects and few cycles; at the default, collecting takes a fifth of its time.
+    gc.set_threshold(100_000)
+    if sum(run.spans for run in runs) < LARGE_RUN or not sys.stderr.isatty():
         return [results.summary(run) for run in runs]
     from handoff_tui.reports.progress_bar import progress_bar
 

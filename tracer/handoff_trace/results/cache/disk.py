@@ -40,10 +40,16 @@ class PageFiles:
             return None
         return page
 
+    def can_save(self) -> bool:
+        with contextlib.suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return os.access(self._folder, os.W_OK)
+
     def save(self, number: int, page: Page) -> None:
         draft = self._folder / f"{number}.{os.urandom(4).hex()}"
+        if not self.can_save():
+            return
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             draft.write_bytes(pack(Page, page))
             draft.replace(self._folder / str(number))
         except OSError:

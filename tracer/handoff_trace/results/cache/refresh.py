@@ -3,12 +3,13 @@
 import functools
 import inspect
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from handoff_trace.results.analysing import Analyser, LatestTurns, Turn, next_turn
 from handoff_trace.results.cache.disk import CODE, PageFiles, digest, source_digest
 from handoff_trace.results.cache.pages import Page, pack
+from handoff_trace.results.cache.sharing import shared_out
 from handoff_trace.results.measure import Measurer
 from handoff_trace.results.outcome import Outcome, outcome_of
 from handoff_trace.results.totals import Totals
@@ -25,18 +26,40 @@ class RunPages:
         self._files = PageFiles(analyser.store.folder, analyser.run_id)
         self._kept: dict[int, Page] = {}
 
-    def current(self, progress: Callable[[], object]) -> list[Page]:
+    def current(self, progress: Callable[[], object], *, helped: bool = False) -> list[Page]:
+        """`helped` lets a process on each core take a share of the work."""
         index = self._analyser.store.index(self._analyser.run_id)
+        stale = {
+            n: listed
+            for n, listed in enumerate(index)
+            if (page := self._best(n, listed)) is None or page.listed != listed
+        }
+        if helped and len(stale) > 1 and self._files.can_save():
+            job = (
+                self._analyser.store.folder,
+                self._analyser.run_id,
+                self._analyser.accepted,
+                self._analyser.keep,
+                self._measure,
+            )
+            with shared_out(stale, job, progress) as share:
+                self.update(share, progress)
+        # This also makes whatever a helper did not, and joins the conversations that run from one share to the next.
+        self.update(enumerate(index), progress)
+        return [self._kept[number] for number in range(len(index))]
+
+    def update(self, listed_pages: Iterable[tuple[int, TracePage]], progress: Callable[[], object]) -> None:
         latest: LatestTurns = {}
-        previous: Page | None = None
-        for number, listed in enumerate(index):
+        replaced: Page | None = None
+        for number, listed in listed_pages:
             page = self._best(number, listed)
             if page is None or page.listed != listed or not _follows(page, latest):
                 # As a trace grows, its neighbours can move to the next page.
-                sources = [each for each in (previous, page) if each]
-                previous, page = page, self._made(number, listed, sources, latest, progress)
-            self._kept[number] = page
-        return [self._kept[number] for number in range(len(index))]
+                sources = [each for each in (replaced, page) if each]
+                self._kept[number], replaced = self._made(number, listed, sources, latest, progress), page
+
+    def forget(self) -> None:
+        self._kept.clear()
 
     def _best(self, number: int, listed: TracePage) -> Page | None:
         """The page of just these traces if there is one; else any that the same code and settings made."""
@@ -44,7 +67,9 @@ class RunPages:
         if kept and kept.listed == listed:
             return kept
         page = self._files.load(number)
-        return page if page and page.key == self._key and self._measured_by in ("", page.measured_by) else kept
+        if page and page.key == self._key and self._measured_by in ("", page.measured_by):
+            self._kept[number] = page
+        return self._kept.get(number)
 
     def _made(
         self, number: int, listed: TracePage, sources: list[Page], latest: LatestTurns, progress: Callable[[], object]
