@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Trace
 from handoff_trace.results.analysing import Analyser, Turn, trace_of
@@ -70,7 +71,7 @@ class Results:
 
         analyser = self._analyser(run)
         if analyser not in self._pages:
-            self._pages[analyser] = RunPages(analyser, self._measure)
+            self._pages.setdefault(analyser, RunPages(analyser, self._measure))
         pages = self._pages[analyser].current(progress, helped=run.spans >= LARGE_RUN and not self.store.obstacle)
         self._turns[run.id] = {turn.entry.id: turn for page in pages for turn in page.turns}
         return RunSummary(run, PagedOutcomes(pages))
@@ -96,6 +97,16 @@ class Results:
         from handoff_trace.results.ablation import verdicts_for
 
         return verdicts_for(summary, [self.summary(arm) for arm in arms])
+
+    def traces_of(self, run: RunInfo, task: str) -> list[str]:
+        """The ids of the traces of a task; else of those whose id starts so. Raises InputError if there are none."""
+        summary = self.summary(run)
+        ids = [outcome.trace_id for outcome in summary.outcomes if outcome.task == task] if summary.with_task else []
+        if ids := ids or [trace_id for trace_id in summary.trace_ids if task and trace_id.startswith(task)]:
+            return ids
+        known = ", ".join(outcome.task or outcome.trace_id[:12] for outcome in summary.outcomes[:5])
+        more = f" and {len(summary.outcomes) - 5:,} more" if len(summary.outcomes) > 5 else ""
+        raise InputError(f'{run.name} has no task or trace "{task}". It has {known or "none"}{more}.')
 
     def traces(self, run: RunInfo) -> Iterator[Trace]:
         """Every trace, oldest first, without analysis."""

@@ -18,7 +18,8 @@ def diff_block(finding: Finding, handoff: Handoff, *, whole: bool) -> Diff | Non
     if handoff.facts:
         return _facts_block(handoff, whole=whole)
     produced, seen = _sides(finding, handoff)
-    old, new = as_text(produced), as_text(seen)
+    # A key that is missing arrives as None, which is no text.
+    old, new = as_text(produced), "" if seen is None and produced is not None else as_text(seen)
     if old == new or produced is UNRECORDED:
         return None
     segments = diff_words(old, new)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from handoff_trace.model.faults import Fault
+from handoff_trace.model.findings import Finding
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.totals import Unseen
@@ -23,10 +25,16 @@ def run_labels(summaries: Sequence[RunSummary]) -> dict[str, str]:
 
 def fault_sentence(fault: RunFault, run: RunSummary, label: str = "") -> str:
     """Such as "✗ loss (truncated) planner → executor: plan cut to 60 characters on 12 of 12 tasks"."""
-    first = fault.first
-    accepted = f" (accepted: {first.accepted})" if first.accepted else ""
-    mark = "✗ loss" if first.is_loss else "· note"
-    return f"{mark} ({first.kind}) {label}{fault.sentence(len(run.outcomes))}{accepted}"
+    return _title(fault.first, f"{label}{fault.sentence(len(run.outcomes))}")
+
+
+def finding_title(finding: Finding) -> str:
+    return _title(finding, Fault((finding,)).sentence(1))
+
+
+def _title(finding: Finding, sentence: str) -> str:
+    accepted = f" (accepted: {finding.accepted})" if finding.accepted else ""
+    return f"{'✗ loss' if finding.is_loss else '· note'} ({finding.kind}) {sentence}{accepted}"
 
 
 def fault_weight(fault: RunFault, run: RunSummary) -> str:

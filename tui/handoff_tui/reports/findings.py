@@ -52,7 +52,7 @@ def fault_blocks(results: Results, summaries: Sequence[RunSummary], listed: List
         every = detail == "all" or (detail == "page" and len(run.outcomes) <= _EVERY_DIFF_UP_TO)
         shown = [(fault.first, None)] if detail == "brief" else examples.of(run, fault, every=every)
         for finding, handoff in shown:
-            yield Lines((*lead, *_explanation(finding, handoff)))
+            yield Lines((*lead, *explanation(finding, handoff)))
             lead = []
             if handoff and (diff := diff_block(finding, handoff, whole=detail != "examples")):
                 yield diff
@@ -91,7 +91,7 @@ class _Examples:
         return self._by_fault
 
 
-def _explanation(finding: Finding, handoff: Handoff | None) -> Iterator[str]:
+def explanation(finding: Finding, handoff: Handoff | None) -> Iterator[str]:
     inferred = " (The handoff is inferred from the data.)" if handoff and handoff.inferred else ""
     yield f"{f'{finding.task}: ' if finding.task else ''}{finding.message}{inferred}"
     if finding.fix:
@@ -137,7 +137,7 @@ class FindingsReport:
         for group in shown:
             yield Heading(self._title(group, run_names), "loss" if group.first.is_loss else "note")
             for finding, handoff in self._examples[fault_key(group.first)]:
-                yield Lines(tuple(_explanation(finding, handoff)))
+                yield Lines(tuple(explanation(finding, handoff)))
                 if not brief and (diff := diff_block(finding, handoff, whole=whole)):
                     yield diff
         if (notes := groups[len(shown) :]) and not brief:

@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeGuard
 
 from handoff_trace.results.analysing import Analyser, LatestTurns, Turn, next_turn
 from handoff_trace.results.cache.disk import CODE, PageFiles, digest, source_digest
@@ -25,35 +27,28 @@ class RunPages:
         self._measured_by = _digest_of(measure) if measure else ""
         self._files = PageFiles(analyser.store.folder, analyser.run_id)
         self._kept: dict[int, Page] = {}
+        self._turn = threading.RLock()
 
     def current(self, progress: Callable[[], object], *, helped: bool = False) -> list[Page]:
-        """`helped` lets a process on each core take a share of the work."""
-        index = self._analyser.store.index(self._analyser.run_id)
-        stale = {
-            n: listed
-            for n, listed in enumerate(index)
-            if (page := self._best(n, listed)) is None or page.listed != listed
-        }
-        if helped and len(stale) > 1 and self._files.can_save():
-            job = (
-                self._analyser.store.folder,
-                self._analyser.run_id,
-                self._analyser.accepted,
-                self._analyser.keep,
-                self._measure,
-            )
-            with shared_out(stale, job, progress) as share:
-                self.update(share, progress)
-        # This also makes whatever a helper did not, and joins the conversations that run from one share to the next.
-        self.update(enumerate(index), progress)
-        return [self._kept[number] for number in range(len(index))]
+        """`helped` lets a process on each core take a share of the work. Threads take turns."""
+        store, run_id = self._analyser.store, self._analyser.run_id
+        with self._turn:
+            index = dict(enumerate(store.index(run_id)))
+            stale = {n: listed for n, listed in index.items() if not _lists(self._best(n, listed), listed)}
+            if helped and len(stale) > 1 and self._files.can_save():
+                job = store.folder, run_id, self._analyser.accepted, self._analyser.keep, self._measure
+                with shared_out(stale, job, progress) as share:
+                    self.update(share, progress)
+            # This also makes what a helper failed to, and joins the conversations that run from share to share.
+            self.update(index.items(), progress)
+            return [self._kept[number] for number in index]
 
     def update(self, listed_pages: Iterable[tuple[int, TracePage]], progress: Callable[[], object]) -> None:
         latest: LatestTurns = {}
         replaced: Page | None = None
         for number, listed in listed_pages:
             page = self._best(number, listed)
-            if page is None or page.listed != listed or not _follows(page, latest):
+            if not _lists(page, listed) or not _follows(page, latest):
                 # As a trace grows, its neighbours can move to the next page.
                 sources = [each for each in (replaced, page) if each]
                 self._kept[number], replaced = self._made(number, listed, sources, latest, progress), page
@@ -64,7 +59,7 @@ class RunPages:
     def _best(self, number: int, listed: TracePage) -> Page | None:
         """The page of just these traces if there is one; else any that the same code and settings made."""
         kept = self._kept.get(number)
-        if kept and kept.listed == listed:
+        if _lists(kept, listed):
             return kept
         page = self._files.load(number)
         if page and page.key == self._key and self._measured_by in ("", page.measured_by):
@@ -91,6 +86,10 @@ class RunPages:
         if is_whole:
             self._files.save(number, page)
         return page
+
+
+def _lists(page: Page | None, listed: TracePage) -> TypeGuard[Page]:
+    return page is not None and page.listed == listed
 
 
 def _follows(page: Page, latest: LatestTurns) -> bool:
