@@ -9,7 +9,7 @@ from handoff_trace.store.journal import Journal
 from handoff_trace.store.reader import Store
 from tests.store.samples import in_database, names, noise, seen, segments, span, write
 
-ROW_GROUPS = "SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('span_rows')"
+ROW_GROUPS = "SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('stored_rows')"
 GARBAGE = {
     "text": b"Traceback (most recent call last):\n",
     "half a line": to_lines([span(9)], "0")[:90] + b"\n",
@@ -70,7 +70,7 @@ def test_a_journal_that_outlives_its_fold_adds_nothing(store):
 def test_batches_are_bounded_by_bytes(store, monkeypatch):
     monkeypatch.setattr(fold, "BATCH_BYTES", 50_000)
     monkeypatch.setattr(fold, "_TAIL_BYTES", 0)
-    monkeypatch.setattr(staging, "_PIECE_BYTES", 1)
+    monkeypatch.setattr(staging, "_READ_BYTES", 1)
     write(store, [span(number, text=noise(30_000)) for number in range(10)], fold=True)
     assert in_database(store) == names(range(10))
     assert in_database(store, ROW_GROUPS) == [5]

@@ -159,10 +159,10 @@ def test_reading_does_not_drop_the_lock_of_the_programs_own_connection(store):
 def test_a_store_from_a_newer_version_is_untouched(store, cli):
     write(store, [span(0)], fold=True)
     with duckdb.connect(store.folder / "traces.duckdb") as connection:
-        connection.execute("UPDATE meta SET value = '2' WHERE key = 'format'; DROP TABLE journal_offsets")
+        connection.execute("UPDATE meta SET value = '99' WHERE key = 'format'; DROP TABLE journal_offsets")
     before = contents(store.folder)
     (message,) = traced()
-    assert "format 2" in message
+    assert "format 99" in message
     before = contents(store.folder) | before
     for command in (["ls"], ["check"], ["sql", "SELECT 1"], ["rm", "r", "--yes"]):
         result = cli(*command)

@@ -38,7 +38,7 @@ def test_the_counts_of_runs_are_right_however_spans_arrive(store, seed):
 def test_the_list_of_runs_follows_rows_that_were_deleted_by_hand(store):
     write(store, [span(0, "a"), span(1, "b"), span(2, "b")], fold=True)
     with duckdb.connect(store.folder / "traces.duckdb") as connection:
-        connection.execute("DELETE FROM span_rows WHERE name <> 'step-2'")
+        connection.execute("DELETE FROM stored_rows WHERE name <> 'step-2'")
     assert [(run.id, run.spans, run.name) for run in store.runs()] == [("b", 1, "step-2")]
     write(store, [span(3, "b")], fold=True)
     assert in_database(store, "SELECT spans FROM run_index") == [2]

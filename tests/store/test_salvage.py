@@ -4,7 +4,7 @@ import re
 import pytest
 
 from handoff_trace.errors import ServiceError
-from handoff_trace.store import fold, session
+from handoff_trace.store import engine, fold
 from handoff_trace.store.reader import Store
 from tests.store.samples import in_database, names, noise, seen, span, write
 
@@ -92,7 +92,7 @@ def test_where_it_cannot_be_rebuilt_its_readable_rows_are_shown(store, sound, mo
     def refuse(*_):
         raise ServiceError("read-only")
 
-    monkeypatch.setattr(session, "repair", refuse)
+    monkeypatch.setattr(engine, "repair", refuse)
     install(store, damaged := overwritten(sound, 0))
     assert seen(store) == names(range(400))
     assert "cannot be rebuilt where it is" in store.notices()[0]

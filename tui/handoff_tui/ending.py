@@ -1,7 +1,6 @@
 """The report on a traced program: after `exec`, at the exit of a script that called `init()`, or in a notebook."""
 
 import contextlib
-import io
 import shlex
 import sys
 from pathlib import Path
@@ -88,12 +87,3 @@ def command(folder: Path, recording_id: str, since: int | None) -> None:
     """What `init()` and `report()` run, so that a traced program never loads the database or the analysis."""
     with contextlib.suppress(KeyboardInterrupt):
         report_recording(folder, recording_id, since_ns=since)
-
-
-if __name__ == "__main__":
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    since = sys.argv[3].partition("--since=")[2]
-    with contextlib.suppress(KeyboardInterrupt):
-        report_recording(Path(sys.argv[1]), sys.argv[2], since_ns=int(since) if since else None)

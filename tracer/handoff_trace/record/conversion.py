@@ -1,6 +1,7 @@
 """A span of the OpenTelemetry SDK, ours or the application's, as a stored span."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from handoff_trace.spans import keys
@@ -28,7 +29,13 @@ def make_span(**fields: Any) -> Span:
     return cast(Span, span)
 
 
-def from_sdk(source: "ReadableSpan", attributes: Attributes, resource: Attributes, scope: Attributes) -> Span:
+def from_sdk(
+    source: "ReadableSpan",
+    attributes: Attributes,
+    resource: Attributes,
+    scope: Attributes,
+    events: Sequence[Event] = (),
+) -> Span:
     """`attributes` include the run's id, so that an export keeps it."""
     context, parent, status = source.get_span_context(), source.parent, source.status
     assert context is not None
@@ -44,7 +51,7 @@ def from_sdk(source: "ReadableSpan", attributes: Attributes, resource: Attribute
         status=_STATUS[status.status_code._name_],
         status_message=status.description or "",
         attributes=attributes,
-        events=tuple([Event(str(e.name), e.timestamp, dict(e.attributes or {})) for e in source.events]),
+        events=(*[Event(str(e.name), e.timestamp, dict(e.attributes or {})) for e in source.events], *events),
         links=tuple(
             [
                 Link(f"{k.context.trace_id:032x}", f"{k.context.span_id:016x}", dict(k.attributes or {}))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.recorder import Recorder
+from handoff_trace.spans.pieces import PIECE, WRITER_CHARS, Pieces
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.store.location import JOURNALS
 
@@ -23,6 +24,8 @@ class Follower:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._pid = recorder, os.getpid()
         self._offsets: dict[Path, int] = {}
+        # By process: the writer of its latest pieces, and those.
+        self._pieces: dict[str, tuple[str, Pieces]] = {}
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="handoff-trace-follower", daemon=True)
         self._thread.start()
@@ -41,7 +44,9 @@ class Follower:
     @guarded
     def _catch_up(self) -> None:
         journal = self._recorder.journal
-        for path in sorted((journal.folder / JOURNALS).glob(f"{journal.recording_id}.*.jsonl")):
+        paths = sorted((journal.folder / JOURNALS).glob(f"{journal.recording_id}.*.jsonl"))
+        self._pieces = {name: self._pieces[name] for name in map(_process, paths) if name in self._pieces}
+        for path in paths:
             offset = self._offsets.get(path, 0)
             with contextlib.suppress(FileNotFoundError):
                 if not path.name.startswith(f"{journal.recording_id}.{self._pid}-") and path.stat().st_size > offset:
@@ -52,13 +57,24 @@ class Follower:
             file.seek(offset)
             while (line := file.readline()).endswith(b"\n"):
                 self._offsets[path] = file.tell()
-                self._pass_on(json.loads(line))
+                self._pass_on(json.loads(line), _process(path))
 
-    def _pass_on(self, fields: dict[str, object]) -> None:
+    def _pass_on(self, fields: dict[str, object], process: str) -> None:
         row = [
             json.dumps(value) if isinstance(value, dict | list) else value
             for value in map((_LEFT_OUT | fields).get, _NAMES)
         ]
-        if (span := from_row(row)).end_ns is not None:
+        span = from_row(row)
+        writer, pieces = self._pieces.get(process) or ("", Pieces())
+        if PIECE in span.extra:
+            pieces = pieces if span.trace_id[:WRITER_CHARS] == writer else Pieces()
+            pieces.add(span)
+            self._pieces[process] = span.trace_id[:WRITER_CHARS], pieces
+        elif span.end_ns is not None:
+            span = pieces.resolve(span)
             for listener in self._recorder.listeners:
                 listener(span)
+
+
+def _process(segment: Path) -> str:
+    return segment.name.split(".")[1]

@@ -104,7 +104,7 @@ class _Crossing:
         boundary: Callable[..., Any] | None,
         caller: FrameType,
     ) -> None:
-        self._produced: dict[str, str] = {}
+        self._produced: dict[str, Any] = {}
         self.scope = start_handoff(producers, consumer, key, _name_of(boundary), caller) if current() else None
         # Before the boundary runs, since it may change its argument.
         self._left(produced)

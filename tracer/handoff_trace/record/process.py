@@ -75,6 +75,8 @@ def ticket_for(recording: Recording) -> Ticket:
         "recording": journal.recording_id,
         "run": recording.run_id,
         "head": recording.head,
+        "run_attributes": recording.recorder.run_attributes,
+        "insists": recording.recorder.insists,
         "accepted": recording.accepted,
         # Under this name it is itself masked, should a program record its environment.
         "secret_key": recording.recorder.mask.masker.key.hex(),
@@ -89,7 +91,7 @@ def redeem(ticket: Ticket) -> Recording:
     recorder = recorder_for(Path(ticket["store"]), ticket["recording"], bytes.fromhex(ticket["secret_key"]))
     for pattern, flags in ticket["rules"]:
         add_rule(re.compile(pattern, flags))
-    recorder.folds = False
+    recorder.folds, recorder.insists, recorder.run_attributes = False, ticket["insists"], ticket["run_attributes"]
     head = SpanIds(*ticket["head"])
     recording = (
         ProcessRun(recorder, ticket["name"], ticket["run"], head, ticket["start_ns"])

@@ -8,11 +8,13 @@ from collections import deque
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from handoff_trace.errors import ServiceError
-from handoff_trace.record.guard import guarded, warn_once
-from handoff_trace.record.privacy.spans import SpanMasker
+from handoff_trace.record.guard import guarded, is_interruption, warn_once
+from handoff_trace.record.privacy.spans import SpanMasker, rules
+from handoff_trace.record.splitting import Splitter, has_large
+from handoff_trace.spans.pieces import Pieces
 from handoff_trace.spans.span import Span
 from handoff_trace.store.journal import Journal
 
@@ -37,20 +39,27 @@ class Recorder:
         self.closers: list[Callable[[], object]] = []
         # How to end each stream and generator that is under way, should the program exit without closing it.
         self.unfinished: dict[object, Callable[[], object]] = {}
+        # What every run of this recording gets, such as the command that `exec` ran.
+        self.run_attributes: dict[str, Any] = {}
+        # Whether to record even with OTEL_SDK_DISABLED, which programs set to silence a framework's own telemetry.
+        self.insists = True
         self.written = 0
         # Whether this process reads its workers' spans from their journals, for the listeners.
         self.followed = False
         # False where another process folds the journal: a worker's parent, or `exec`.
         self.folds = True
         self._writing = _Writing()
+        self._splitting = threading.Lock()
+        # The splitter; the pieces that it made, if there are listeners; and the state of things that it is good for.
+        self._split: tuple[Splitter, Pieces, object] | None = None
 
     @cached_property
     def tracer(self) -> "Tracer":
         from handoff_trace.record.sdk import Tracer, is_disabled
 
-        if is_disabled():
+        if disabled := is_disabled() and not self.insists:
             warn_once("nothing is recorded, because OTEL_SDK_DISABLED is true. Unset it to record.")
-        return Tracer(self.write)
+        return Tracer(self.write, disabled=disabled)
 
     def write(self, span: Span) -> None:
         # A finaliser or a signal handler can end a span in the middle of this thread's write, which holds a lock.
@@ -60,27 +69,56 @@ class Recorder:
             return
         try:
             while queue:
-                self._write(queue[0])
+                try:
+                    self._write(queue[0])
+                except BaseException:
+                    # A time limit or Ctrl-C landed here. A span that is written twice is stored once.
+                    self._write(queue[0])
+                    raise
                 queue.popleft()
         finally:
             queue.clear()
 
     @guarded
     def _write(self, span: Span) -> None:
-        span = self.mask(span)
+        if has_large(span):
+            with self._splitting:
+                span = self._write_in_pieces(span)
+        else:
+            self._append([span := self.mask(span)])
+        if span.end_ns is not None:
+            for listener in self.listeners:
+                listener(span)
+
+    def _write_in_pieces(self, span: Span) -> Span:
+        """Returns the span as listeners get it. Whatever goes wrong, no later span refers to a piece that is lost."""
+        split, self._split = self._split, None
+        state = (len(rules), bool(self.listeners))
+        if not split or split[0].is_full or split[2] != (self.journal.writer(), *state):
+            split = Splitter(self.mask), Pieces(), None
+        splitter, pieces, known = split
+        *new, span = rows = splitter.split(span)
+        if self._append(rows):
+            self._split = splitter, pieces, known or (self.journal.writer(), *state)
+        for piece in new if self.listeners else ():
+            pieces.add(piece)
+        return pieces.resolve(span) if self.listeners else span
+
+    def _append(self, rows: list[Span]) -> bool:
         try:
-            self.journal.append([span])
-            self.written += 1
+            self.journal.append(rows)
         except OSError as error:
+            if is_interruption(error):
+                raise
             # A fold would fail for the same reason, and say so again.
             self.folds = False
             warn_once(
                 f"spans are being lost: {self.journal.folder} cannot be written ({error.strerror}). "
                 "Make room there, or set HANDOFF_TRACE_STORE to another folder."
             )
-        if span.end_ns is not None:
-            for listener in self.listeners:
-                listener(span)
+            return False
+        self.written += 1
+        return True
 
     def end_unfinished(self) -> None:
         while self.unfinished:
@@ -117,7 +155,9 @@ def recorder_for(folder: Path, recording_id: str | None = None, mask_key: bytes 
         return known
     if known:
         _recorders.pop(folder).journal.close()
-    return _recorders.setdefault(folder, Recorder(folder, recording_id, mask_key))
+    recorder = Recorder(folder, recording_id, mask_key)
+    recorder.insists = False
+    return _recorders.setdefault(folder, recorder)
 
 
 @atexit.register
@@ -131,6 +171,7 @@ def _after_fork() -> None:
     for recorder in _recorders.values():
         recorder.journal.after_fork()
         recorder.mask.lock = threading.Lock()
+        recorder._splitting, recorder._split = threading.Lock(), None
         recorder.unfinished.clear()
         recorder.folds = False
         if recorder.followed:

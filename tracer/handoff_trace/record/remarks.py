@@ -3,7 +3,7 @@
 from typing import Any
 
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.scope import Recording, Scope, current, recording_of, start
+from handoff_trace.record.scope import Recording, Scope, current, last_trace, recording_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.score import Score
 
@@ -17,7 +17,10 @@ def score(
     explanation: str | None = None,
     flags: tuple[str, ...] = (),
 ) -> None:
-    """Grade one field, from 0 to 1 or as a bool. Inside a step it grades the step; otherwise, the task."""
+    """Grade one field, from 0 to 1 or as a bool. Inside a step it grades the step; otherwise, the task.
+
+    Outside any task it grades what ran last, such as the graph that was just invoked.
+    """
     if place := current():
         _remark(place, "score", keys.SCORE_EVENT, Score(name, value, answer, explanation, flags).attributes())
 
@@ -44,6 +47,8 @@ def accept(kind: str | None = None, *, key: str | None = None, reason: str = "")
 def _remark(place: Scope | Recording, name: str, event: str, attributes: dict[str, Any]) -> None:
     if isinstance(place, Scope) and place.kind != "run" and place.writable:
         place.add_event(event, attributes)
-    elif scope := start("remark", name):
+    else:
+        trace = last_trace(recording_of(place)) if event == keys.SCORE_EVENT else None
+        scope = Scope("remark", name, place, loose=True, trace=trace)
         scope.add_event(event, attributes)
         scope.end()

@@ -5,7 +5,9 @@ application's own traces keep their shape.
 """
 
 import os
+import time
 import traceback
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -14,9 +16,10 @@ from handoff_trace.record import deferred
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.ids import SpanIds, new_span_id
 from handoff_trace.record.recording import Recording, TraceState
-from handoff_trace.record.snapshot import json_attribute, payload_attributes, snapshot, to_json
+from handoff_trace.record.snapshot import Large, is_exact, json_attribute, payload_attributes, snapshot, to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
+from handoff_trace.spans.span import Event
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -55,8 +58,7 @@ class Scope:
         recording, parent_id = self.recording, None
         if kind == "run":
             self.trace: TraceState = recording.loose
-            if recording.intervention:
-                attributes = recording.intervention.run(attributes or {})
+            attributes = recording.recorder.run_attributes | _storable(attributes or {})
         elif self.parent and self.parent.kind != "run" and kind != "task":
             self.trace, parent_id = self.parent.trace, self.parent.context.span_id
         else:
@@ -70,6 +72,7 @@ class Scope:
             self.context = SpanIds(self.trace.id, promised or new_span_id())
         if kind == "step":
             self.trace.steps[name] = self.context
+        self._events: list[Event] = []
         self._attributes = known = {keys.KIND: kind, keys.RUN_ID: recording.run_id, **_storable(attributes or {})}
         self.span = recording.recorder.tracer.start(name, self.context, parent_id, known, links, start_ns)
         if kind != "run" and self.trace.accepted < len(recording.accepted):
@@ -116,6 +119,8 @@ class Scope:
     @guarded
     def set_output(self, value: object) -> None:
         self.set_payload(keys.OUTPUT, value)
+        if self.kind == "tool":
+            self.set({keys.TOOL_EXACT: is_exact(value) or None})
         if self.recording.intervention:
             self.recording.intervention.produced(self, value)
         if self.kind == "step" and self.trace.grade:
@@ -125,7 +130,7 @@ class Scope:
     @guarded
     def add_event(self, name: str, attributes: Mapping[str, Any]) -> None:
         if self.writable:
-            self.span.add_event(name, _storable(attributes))
+            self._events.append(Event(str(name), time.time_ns(), _storable(attributes)))
 
     @guarded
     def end(self, error: BaseException | None = None, end_ns: int | None = None) -> None:
@@ -138,7 +143,10 @@ class Scope:
         elif error is not None and not isinstance(error, GeneratorExit | SystemExit):
             self.set({keys.STATUS: "interrupted"})
         self.ended = True
-        self.recording.recorder.tracer.end(self.span, self._attributes.copy(), end_ns)
+        if self.kind not in ("run", "task", "remark") and (self.parent is None or self.parent.kind == "run"):
+            _last_work.set(work := (self.recording, self.trace))
+            _last_works[self.recording] = work[1]
+        self.recording.recorder.tracer.end(self.span, self._attributes.copy(), end_ns, self._events)
 
     @guarded
     def fail(self, message: str) -> None:
@@ -162,18 +170,19 @@ class Scope:
         """On a step they would cover that step alone, so they get a span of their own beside it."""
         rules = self.recording.accepted[self.trace.accepted :]
         self.trace.accepted += len(rules)
-        span, tracer = self.span, self.recording.recorder.tracer
+        events = [Event(keys.ACCEPT_EVENT, time.time_ns(), _storable(rule)) for rule in rules]
+        if self.kind == "task":
+            self._events += events
+            return
+        tracer, ids = self.recording.recorder.tracer, SpanIds(self.trace.id, new_span_id())
         attributes = {keys.KIND: "remark", keys.RUN_ID: self.recording.run_id}
-        if self.kind != "task":
-            ids = SpanIds(self.trace.id, new_span_id())
-            span = tracer.start("accept", ids, parent_id, attributes, (), None)
-        for rule in rules:
-            span.add_event(keys.ACCEPT_EVENT, _storable(rule))
-        if span is not self.span:
-            tracer.end(span, attributes, None)
+        tracer.end(tracer.start("accept", ids, parent_id, attributes, (), None), attributes, None, events)
 
 
 active: ContextVar[Scope | None] = ContextVar("handoff_trace.scope", default=None)
+# The trace of the top-level span that ended last: in this thread or task, and in each run.
+_last_work: ContextVar[tuple[Recording, TraceState] | None] = ContextVar("handoff_trace.last_work", default=None)
+_last_works: weakref.WeakKeyDictionary[Recording, TraceState] = weakref.WeakKeyDictionary()
 _process_run: Scope | Recording | None = None
 # Under pytest: the task of the test that is running, which it opens when first asked.
 enclosing_task: Callable[[Recording], Scope | None] | None = None
@@ -201,6 +210,12 @@ def current() -> Scope | Recording | None:
     return scope or process_run()
 
 
+def last_trace(recording: Recording) -> TraceState | None:
+    """The trace of the work that has just ended outside any task, such as a graph's invocation."""
+    own = _last_work.get()
+    return own[1] if own and own[0] is recording else _last_works.get(recording)
+
+
 def recording_of(place: Scope | Recording) -> Recording:
     return place.recording if isinstance(place, Scope) else place
 
@@ -221,7 +236,7 @@ def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """The SDK drops, with only a log line, a value of a type that it does not know."""
-    if type(value) in (bool, float) or (type(value) is int and -(2**63) <= value < 2**63):
+    if type(value) in (bool, float, Large) or (type(value) is int and -(2**63) <= value < 2**63):
         return value
     copy = snapshot(value)
     if isinstance(copy, list):

@@ -27,7 +27,7 @@ from opentelemetry.trace import Span as OpenSpan
 from handoff_trace.record.conversion import from_sdk, make_span
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.spans import keys
-from handoff_trace.spans.span import Span
+from handoff_trace.spans.span import Event, Span
 
 # Their starts are journalled too, so that a live or killed run shows where it is.
 _ANNOUNCED = frozenset({"run", "task", "step"})
@@ -52,10 +52,10 @@ class Tracer:
     """A provider of our own, deaf to the sampler and the limits that the environment sets for the application.
 
     Each span is passed on in the thread that ended it; a batching processor drops spans when its queue fills.
-    A span's attributes stay with the caller until then: they are already plain, and the SDK would check each again.
+    A span's attributes and events stay with the caller until then: they are plain, and the SDK would check each.
     """
 
-    def __init__(self, write: Callable[[Span], object]) -> None:
+    def __init__(self, write: Callable[[Span], object], *, disabled: bool) -> None:
         self._write, self._ids = write, _GivenIds()
         unset = SpanLimits.UNSET
         limits = SpanLimits(unset, unset, unset, unset, unset, unset, unset, unset)
@@ -69,6 +69,8 @@ class Tracer:
         provider = TracerProvider(
             ALWAYS_ON, Resource(self._resource), shutdown_on_exit=False, id_generator=self._ids, span_limits=limits
         )
+        # The SDK reads this from the environment, and takes no argument for it.
+        provider._disabled = disabled
         self._tracer = provider.get_tracer(_SCOPE["name"])
 
     def start(
@@ -106,11 +108,11 @@ class Tracer:
     def fail(span: OpenSpan, message: str) -> None:
         span.set_status(StatusCode.ERROR, message)
 
-    def end(self, span: OpenSpan, attributes: dict[str, Any], end_ns: int | None) -> None:
+    def end(self, span: OpenSpan, attributes: dict[str, Any], end_ns: int | None, events: Sequence[Event] = ()) -> None:
         span.end(end_ns)
         # A disabled SDK makes spans that cannot be read.
         if isinstance(span, ReadableSpan):
-            self._write(from_sdk(span, attributes, self._resource, _SCOPE))
+            self._write(from_sdk(span, attributes, self._resource, _SCOPE, events))
 
 
 def is_disabled() -> bool:

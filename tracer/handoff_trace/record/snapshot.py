@@ -1,18 +1,33 @@
 """Copying a live value into JSON at once, without consuming it, changing it or running its own code."""
 
 import json
+import marshal
 import math
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from handoff_trace.record.guard import is_interruption
 from handoff_trace.record.shapes import OBJECT_LEVELS, Shape, Unwrapped, opaque, shape_of
 from handoff_trace.spans import keys
+from handoff_trace.spans.json_text import encodable
 from handoff_trace.spans.payload import OMITTED, Payload
 
 MAX_DEPTH = 100
 MAX_CHARS = 64 * 2**20
+# A structured payload of more characters than this is stored in pieces.
+LARGE_CHARS = 8192
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Large:
+    """An attribute's JSON, not yet written out: the recorder writes only the parts that it has not stored before."""
+
+    copy: Payload
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Large) and json_text(self.copy) == json_text(other.copy)
 
 
 def payload_attributes(key: str, value: object) -> dict[str, Any]:
@@ -27,7 +42,28 @@ def copy_attributes(key: str, copy: Payload) -> dict[str, Any]:
     return {key: json_attribute(copy), keys.type_key(key): "json"}
 
 
-def json_attribute(copy: Payload) -> Any:
+def json_attribute(copy: Payload) -> str | Large:
+    """The value of an attribute that holds this JSON. The copy must never be changed afterwards."""
+    return Large(copy) if exceeds(copy, LARGE_CHARS) else json_text(copy)
+
+
+def exceeds(copy: Payload, chars: int) -> bool:
+    """Whether its JSON is longer than about this. It reads no more than that much of it."""
+    waiting = [copy]
+    for value in waiting:
+        kind = type(value)
+        if kind is str:
+            chars -= len(value)
+        elif kind is dict or kind is list:
+            chars -= len(value) * (12 if kind is dict else 4)
+            if chars >= 0:
+                waiting += value.values() if kind is dict else value
+        if chars < 0:
+            return True
+    return False
+
+
+def json_text(copy: Payload) -> str:
     try:
         return to_json(copy)
     except RecursionError:
@@ -41,8 +77,86 @@ def snapshot(value: object) -> Payload:
         return _too_large()
 
 
+def is_exact(value: object) -> bool:
+    """Whether the value is plain JSON within the limits, so that reading its snapshot back gives the very same."""
+    level, chars = [value], 0
+    for _ in range(MAX_DEPTH):
+        inner: list[object] = []
+        for item in level:
+            if type(item) is dict and all(type(key) is str for key in item):
+                inner += [*item, *item.values()]
+            elif type(item) is list:
+                inner += item
+            elif not _is_scalar(item):
+                return False
+            chars += len(item) + 8 if type(item) is str else 8
+            if chars + len(inner) > MAX_CHARS // 8:
+                return False
+        if not (level := inner):
+            return True
+    return False
+
+
+def _is_scalar(value: object) -> bool:
+    if type(value) is str:
+        return encodable(value) == value
+    if type(value) is float:
+        return math.isfinite(value)
+    return value is None or type(value) is bool or (type(value) is int and value.bit_length() < 4096)
+
+
 class _TooLarge(Exception):
     pass
+
+
+class _Kept(NamedTuple):
+    content: object
+    copy: Payload
+    size: int
+
+
+class _Earlier:
+    """Copies of the items of recent lists, by id, so that a conversation's messages are copied once.
+
+    Each is kept with the item's content as marshal wrote it, which shows any change in place at a tenth of the cost of
+    copying. The older half is dropped as the newer fills.
+    """
+
+    _HALF_BYTES = 8 * 2**20
+
+    def __init__(self) -> None:
+        self._newer: dict[int, _Kept] = {}
+        self._older: dict[int, _Kept] = {}
+        self._bytes = 0
+
+    def find(self, item: object) -> _Kept | None:
+        """What was last kept under its id, which may have been another object's."""
+        if (known := self._newer.get(id(item))) is None and (known := self._older.pop(id(item), None)):
+            self.keep(item, known)
+        return known
+
+    def keep(self, item: object, kept: _Kept) -> None:
+        if self._bytes > self._HALF_BYTES:
+            self._older, self._newer, self._bytes = self._newer, {}, 0
+        self._newer[id(item)] = kept
+        self._bytes += kept.size + 1000
+
+
+def _content(item: Any) -> object:
+    """None unless it is a dict or a pydantic model that holds only Python's plain types."""
+    kind, read = type(item), object.__getattribute__
+    try:
+        if kind is dict:
+            return marshal.dumps(item)
+        if hasattr(kind, "__pydantic_fields__"):
+            return kind, marshal.dumps((read(item, "__dict__"), read(item, "__pydantic_extra__")))
+    except (ValueError, AttributeError):
+        pass
+    return None
+
+
+_earlier = _Earlier()
+_CYCLE = {OMITTED: "a cycle"}
 
 
 class _Copier:
@@ -50,6 +164,7 @@ class _Copier:
         # Roughly the length of the JSON so far.
         self._size = 0
         self._depth = 0
+        self._met_cycle = False
         # By id: the value, kept alive so that its id is not used again; its copy; and the copy's size. A value that
         # is referred to many times is copied once and counted each time.
         self._seen: dict[int, tuple[object, Payload, int]] = {}
@@ -66,6 +181,7 @@ class _Copier:
         elif known := self._seen.get(id(value)):
             self._size += known[2]
             value = known[1]
+            self._met_cycle |= value is _CYCLE
         else:
             value = self._enter(value, kind, levels)
         if self._size > MAX_CHARS:
@@ -76,7 +192,7 @@ class _Copier:
         if self._depth >= MAX_DEPTH:
             return _too_deep()
         before = self._size
-        self._seen[id(value)] = (value, {OMITTED: "a cycle"}, 24)
+        self._seen[id(value)] = (value, _CYCLE, 24)
         self._depth += 1
         try:
             copy = self._open(value if kind is dict or kind is list else shape_of(value, kind, levels), levels)
@@ -109,10 +225,27 @@ class _Copier:
                 fields[name] = copy(item, levels)
             return fields
         if type(shape) is list:
+            copy = self._copy_item if self._depth <= 4 and len(shape) > 2 else copy
             return [copy(item, levels) for item in shape.copy()]
         if type(shape) is frozenset:
             return sorted([copy(item, levels) for item in shape], key=to_json)
         return copy(shape, levels)
+
+    def _copy_item(self, value: object, levels: int) -> Payload:
+        # Where a cycle is cut depends on where it was entered.
+        if self._met_cycle or not (content := _content(value)):
+            return self.copy(value, levels)
+        known = _earlier.find(value)
+        if known and known.content == content and self._size + known.size <= MAX_CHARS:
+            self._size += known.size
+            return known.copy
+        before = self._size
+        copy = self.copy(value, levels)
+        if (size := self._size - before) > 100 and not self._met_cycle:
+            # marshal notes which parts have other owners, and the first copy became one.
+            copy = known.copy if known and known.size == size and to_json(known.copy) == to_json(copy) else copy
+            _earlier.keep(value, _Kept(content, copy, size))
+        return copy
 
     def _copy_or_omit(self, value: object, levels: int) -> Payload:
         before = self._size

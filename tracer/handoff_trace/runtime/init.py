@@ -25,6 +25,10 @@ from handoff_trace.runtime.joining import TICKET_VARIABLE
 from handoff_trace.store.location import store_folder
 
 OTLP_VARIABLE = "HANDOFF_TRACE_OTLP"
+# The `handoff-trace` command that is installed with this library, which need not be on the PATH.
+_COMMAND = (
+    "from importlib.metadata import distribution; distribution('handoff-trace').entry_points['handoff-trace'].load()()"
+)
 
 
 class _OwnRun(ProcessRun):
@@ -140,10 +144,10 @@ def _at_exit(reporting: bool) -> None:
             with contextlib.suppress(OSError, ValueError):
                 stream.flush()
         with contextlib.suppress(KeyboardInterrupt):
-            run.recorder.folds = not _ask_for_report(run.recorder, "--final")
+            run.recorder.folds = not _ask_for_report(run.recorder)
 
 
-def _ask_for_report(recorder: Recorder, mode: str, **capture: Any) -> "subprocess.CompletedProcess[str] | None":
+def _ask_for_report(recorder: Recorder, *options: str, **capture: Any) -> "subprocess.CompletedProcess[str] | None":
     """In a process of its own, so that the program never loads the database, the analysis or the screens."""
     environment = dict(os.environ, **({"PYTHONIOENCODING": "utf-8"} if capture else {}))
     python = json.loads(environment.pop(TICKET_VARIABLE, "{}")).get("python", sys.executable)
@@ -152,5 +156,5 @@ def _ask_for_report(recorder: Recorder, mode: str, **capture: Any) -> "subproces
         return None
     if python != sys.executable:
         environment.pop("PYTHONPATH", None)
-    command = [python, "-P", "-m", "handoff_tui.ending", str(recorder.journal.folder), recorder.journal.recording_id]
-    return subprocess.run([*command, mode], env=environment, stdin=subprocess.DEVNULL, check=False, **capture)
+    command = [python, "-P", "-c", _COMMAND, "report", str(recorder.journal.folder), recorder.journal.recording_id]
+    return subprocess.run([*command, *options], env=environment, stdin=subprocess.DEVNULL, check=False, **capture)

@@ -6,6 +6,7 @@ from typing import Any
 
 from handoff_trace import integrations
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.intervention import in_force
 from handoff_trace.record.mark import Mark, WorkMark
 from handoff_trace.record.recorder import recorder_for
 from handoff_trace.record.recording import Recording, StepGrader
@@ -48,7 +49,9 @@ class run(Mark):
         return self._scope.recording.run_id if self._scope else ""
 
     @guarded
-    def _start(self) -> Scope:
+    def _start(self) -> Scope | None:
+        if (intervention := in_force()) and intervention.replaces_run(self._name):
+            return None
         workers.install()
         integrations.install()
         outer = current() if self._store is None else None

@@ -4,12 +4,16 @@ import re
 
 FIRST_GLYPH, GLYPHS = 0x2880, 128
 _AS_LETTERS = dict.fromkeys(range(FIRST_GLYPH, FIRST_GLYPH + GLYPHS), "x")
-_GLYPH = re.compile(f"[{chr(FIRST_GLYPH)}-{chr(FIRST_GLYPH + GLYPHS - 1)}]")
+_MASK = re.compile(f"[{chr(FIRST_GLYPH)}-{chr(FIRST_GLYPH + GLYPHS - 1)}]+")
 
 
 def is_alnum(text: str) -> bool:
     """`str.isalnum`, with a mask read as the letters that it hides: a cut through one is a cut through a word."""
     return text.translate(_AS_LETTERS).isalnum()
+
+
+def count_masks(text: str) -> int:
+    return 0 if text.isascii() else len(_MASK.findall(text))
 
 
 def holds_mask(payload: object) -> bool:
@@ -18,4 +22,4 @@ def holds_mask(payload: object) -> bool:
         return any(map(holds_mask, payload)) or any(map(holds_mask, payload.values()))
     if isinstance(payload, list | tuple):
         return any(map(holds_mask, payload))
-    return isinstance(payload, str) and not payload.isascii() and _GLYPH.search(payload) is not None
+    return isinstance(payload, str) and count_masks(payload) > 0

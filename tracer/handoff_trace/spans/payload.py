@@ -1,11 +1,12 @@
 """Payloads as they are read back, and the markers that stand for what could not be stored."""
 
 import enum
-import json
 from typing import Any, Final
 
 from handoff_trace.spans import keys
-from handoff_trace.spans.rows import without_surrogates
+from handoff_trace.spans.json_text import OMITTED as OMITTED
+from handoff_trace.spans.json_text import read_json as read_json
+from handoff_trace.spans.pieces import PiecedAttributes
 from handoff_trace.spans.span import Attributes
 
 # A JSON value, or UNRECORDED.
@@ -13,8 +14,6 @@ Payload = Any
 
 # {"$opaque": "module.Class"}: an object that has no safe description, such as a generator or a socket.
 OPAQUE = "$opaque"
-# {"$omitted": "reason"}: a cycle, or a value past a limit.
-OMITTED = "$omitted"
 
 
 class _Unrecorded(enum.Enum):
@@ -37,20 +36,11 @@ def read_payload(attributes: Attributes, key: str) -> Payload:
 
 def read_json_attribute(attributes: Attributes, key: str) -> Payload:
     """An attribute that should hold JSON text, parsed. Other spans may share the result's parts: never change it."""
+    if type(attributes) is PiecedAttributes and key in attributes.pieced:
+        return attributes.parsed(key)
     return read_json(attributes.get(key, UNRECORDED))
 
 
 def is_pieced(attributes: Attributes, key: str) -> bool:
     """Whether the attribute is stored in pieces. It is then sound JSON of our own, and its text is costly to build."""
-    return False
-
-
-def read_json(value: Any) -> Payload:
-    """Parse an attribute that should hold JSON text. Text that is not JSON was cut on its way here."""
-    if not isinstance(value, str):
-        return value
-    try:
-        parsed = json.loads(value)
-        return without_surrogates(parsed) if "\\ud" in value or "\\uD" in value else parsed
-    except (ValueError, RecursionError):
-        return {OMITTED: "the stored JSON is incomplete", "text": value}
+    return type(attributes) is PiecedAttributes and key in attributes.pieced

@@ -14,7 +14,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from handoff_trace.spans import keys
+from handoff_trace.spans.json_text import encodable, without_surrogates
+from handoff_trace.spans.pieces import PIECE
 from handoff_trace.spans.span import Event, Link, Span
+
+__all__ = ["COLUMNS", "encodable", "from_row", "to_lines", "without_surrogates"]
 
 COLUMNS = (
     "run_id, trace_id, span_id, parent_id, name, otel_kind, start_ns, end_ns, status, status_message, "
@@ -27,11 +31,6 @@ _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", 
 _quote = json.encoder.encode_basestring
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _last_origin: tuple[object, object, str] = (None, None, "")
-
-
-def encodable(text: str) -> str:
-    """The text with each lone surrogate spelled as an escape; UTF-8, protobuf and DuckDB all refuse them."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def to_lines(spans: Sequence[Span], recording_id: str) -> bytes:
@@ -61,6 +60,8 @@ def _to_line(span: Span, recording_id: str, quote: Callable[[str], str]) -> byte
             ]
         )
     kind = attributes.get(keys.KIND)
+    # No attribute can make a span pass for a piece.
+    kind = PIECE if PIECE in span.extra else None if kind == PIECE else kind
     line = (
         f'{{"recording_id":{_quote(recording_id)},"run_id":{_quote(span.run_id)},"trace_id":{_quote(span.trace_id)},'
         f'"span_id":{_quote(span.span_id)},"parent_id":{"null" if span.parent_id is None else _quote(span.parent_id)},'
@@ -179,11 +180,3 @@ def _untag(value: Any) -> Any:
             return float(value["$float"])
         value = value.get("$map", value)
     return {key: _untag(item) for key, item in value.items()}
-
-
-def without_surrogates(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {encodable(key): without_surrogates(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [without_surrogates(item) for item in value]
-    return encodable(value) if isinstance(value, str) else value

@@ -1,19 +1,19 @@
-"""Copying span rows from the attached database `source` into `store`, a batch at a time."""
+"""Copying rows from the attached database `source` into `store`, a batch at a time."""
 
 from handoff_trace.store.database import BATCH_BYTES, Connection
 
 
-def row_ranges(connection: Connection, condition: str = "true") -> list[tuple[int, int]]:
+def row_ranges(connection: Connection, table: str, condition: str = "true") -> list[tuple[int, int]]:
     """The first and last row id of each batch."""
     return connection.execute(
         f"""
         SELECT min(id), max(id) FROM (
             SELECT rowid AS id, sum(size) OVER (ORDER BY rowid) // {BATCH_BYTES} AS batch
-            FROM source.span_rows WHERE {condition})
+            FROM source.{table} WHERE {condition})
         GROUP BY batch ORDER BY batch
         """
     ).fetchall()
 
 
-def copy_statement(first: int, last: int, condition: str = "true") -> str:
-    return f"INSERT INTO store.span_rows FROM source.span_rows WHERE rowid BETWEEN {first} AND {last} AND {condition}"
+def copy_statement(table: str, first: int, last: int, condition: str = "true") -> str:
+    return f"INSERT INTO store.stored_rows FROM source.{table} WHERE rowid BETWEEN {first} AND {last} AND {condition}"

@@ -27,7 +27,7 @@ class Doubles:
         traces = " ".join({span.trace_id for span in batch})
         connection.execute(
             f"CREATE TABLE IF NOT EXISTS {self._starts} AS"
-            " SELECT hash(trace_id) AS trace, min(start_ns) AS start_ns FROM span_rows GROUP BY 1"
+            " SELECT hash(trace_id) AS trace, min(start_ns) AS start_ns FROM stored_spans GROUP BY 1"
         )
         ((first,),) = connection.execute(
             f"SELECT min(start_ns) FROM {self._starts} WHERE trace IN (SELECT hash({_WORDS}))", [traces]
@@ -37,7 +37,7 @@ class Doubles:
         if first is None:
             return []
         return connection.execute(
-            "SELECT trace_id, span_id, run_id, end_ns IS NOT NULL FROM span_rows"
+            "SELECT trace_id, span_id, run_id, end_ns IS NOT NULL FROM stored_spans"
             f" WHERE start_ns >= {first} AND trace_id IN (SELECT {_WORDS})"
             f" QUALIFY span_id IN (SELECT {_WORDS}) OR row_number() OVER (PARTITION BY trace_id ORDER BY start_ns) = 1",
             [traces, " ".join([span.span_id for span in batch])],

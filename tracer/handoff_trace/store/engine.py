@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from handoff_trace.errors import InputError, ServiceError
-from handoff_trace.store import database, locks, schema
+from handoff_trace.store import database, locks
 from handoff_trace.store.database import Connection
 from handoff_trace.store.database_copy import DatabaseCopy
 from handoff_trace.store.failures import StoreDamaged, StoreHeld, explained, is_damage
@@ -100,10 +100,10 @@ class ReadEngine:
             self.obstacle, self.partial = None, False
             self.blocks_folding = self._attach(engine)
             meta = database.read_meta(engine, self.folder)
-            version = self.partial, database_state(self.folder), meta["folds"]
+            version = self.partial, database_state(self.folder), meta["folds"], meta["format"]
             self.segments = list_segments(self.folder)
             if self._pending is None or version != self._version or not self._pending.rests_on(self.segments):
-                self._pending, self._version = Pending(engine, meta["largest_span"]), version
+                self._pending, self._version = Pending(engine, meta), version
             self._pending.catch_up(self.segments)
         except (duckdb.Error, OSError) as error:
             raise explained(error, self.folder) from None
@@ -137,9 +137,10 @@ class ReadEngine:
                 self.partial = copy is None
                 self.obstacle = f"{held} {_JOURNALS_ONLY}" if self.partial else str(held)
             else:
-                is_old = database.read_meta(engine, self.folder)["format"] < schema.FORMAT
-                copy = (copy or DatabaseCopy.copied(self.folder)) if is_old or self.from_copy else None
-                if copy is None and not is_old:
+                # Without our tables, as a DuckDB shell makes it, it has no spans either.
+                is_ours = database.read_meta(engine, self.folder)["format"] > 0
+                copy = (copy or DatabaseCopy.copied(self.folder)) if self.from_copy else None
+                if copy is None and is_ours:
                     self._copy = None
                     return True
                 engine.execute("DETACH store")

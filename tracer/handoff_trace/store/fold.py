@@ -133,22 +133,22 @@ def _set_aside(folder: Path, segment: str, offset: int, lines: list[bytes]) -> N
 
 
 def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets: dict[str, int]) -> None:
-    if not run_index.is_current(connection):
-        run_index.rebuild(connection, "store.run_index")
+    if not run_index.is_current(connection, "store.stored_rows"):
+        run_index.rebuild(connection, "store.run_index", "store.stored_rows")
     connection.execute("BEGIN")
-    stage.admit("store.span_rows", recordings="store.recordings", index="store.run_index")
-    ((first_new,),) = connection.execute("SELECT coalesce(max(rowid) + 1, 0) FROM store.span_rows").fetchall()
+    stage.admit("store.stored_rows", recordings="store.recordings", index="store.run_index")
+    ((first_new,),) = connection.execute("SELECT coalesce(max(rowid) + 1, 0) FROM store.stored_rows").fetchall()
     start = first_new - meta["tail_rows"]
     if meta["tail_rows"]:
         connection.execute(
-            f"CREATE OR REPLACE TEMP TABLE tail AS FROM store.span_rows WHERE rowid >= {start};"
-            f"DELETE FROM store.span_rows WHERE rowid >= {start};"
-            f"INSERT INTO store.span_rows SELECT {schema.ROW_COLUMNS} FROM tail WHERE NOT EXISTS"
+            f"CREATE OR REPLACE TEMP TABLE tail AS FROM store.stored_rows WHERE rowid >= {start};"
+            f"DELETE FROM store.stored_rows WHERE rowid >= {start};"
+            f"INSERT INTO store.stored_rows SELECT {schema.ROW_COLUMNS} FROM tail WHERE NOT EXISTS"
             " (FROM staged WHERE staged.trace_id = tail.trace_id AND staged.span_id = tail.span_id)"
         )
-    stage.move_to("store.span_rows")
+    stage.move_to("store.stored_rows")
     ((rows, size),) = connection.execute(
-        f"SELECT count(*), coalesce(sum(size), 0) FROM store.span_rows WHERE rowid >= {first_new}"
+        f"SELECT count(*), coalesce(sum(size), 0) FROM store.stored_rows WHERE rowid >= {first_new}"
     ).fetchall()
     database.write_meta(
         connection,

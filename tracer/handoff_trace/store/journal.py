@@ -1,12 +1,14 @@
 """Append-only journals: one writer each, one JSON line per span, so that recording never waits on the database.
 
-A writer holds `RECORDING.WRITER.lock` and appends to numbered segments `RECORDING.WRITER.N.jsonl`. A segment is sealed
-once a later one exists or the writer is gone; only then may it be deleted.
+A writer holds `RECORDING.WRITER.lock` and appends to numbered segments `RECORDING.WRITER.N.v2.jsonl`. A segment is
+sealed once a later one exists or the writer is gone; only then may it be deleted. Format 1's have no `.v2`, and a
+release of that format leaves alone those that do.
 """
 
 import contextlib
 import errno
 import os
+import re
 import threading
 import time
 from collections.abc import Iterable
@@ -21,6 +23,8 @@ from handoff_trace.store.location import JOURNALS, create_store
 
 SEGMENT_BYTES = 32 * 2**20
 CHECK_SECONDS = 0.01
+# Only files named so are ours. The folder may hold the user's too.
+_SEGMENT = re.compile(r"([0-9a-f]{20}\.\d+-[0-9a-f]{6})\.\d{6,}(?:\.v2)?\.jsonl")
 
 
 def new_recording_id() -> str:
@@ -64,6 +68,12 @@ class Journal:
             if self._background:
                 self._background.wrote(len(data))
 
+    def writer(self) -> str | None:
+        """A name that stays the same for as long as new lines join those written before."""
+        with self._mutex:
+            self._check_store()
+            return None if self._lock is None else self._stem
+
     def close(self) -> None:
         """Seal what is written. A later append starts again under a new writer's name."""
         with self._mutex:
@@ -80,12 +90,8 @@ class Journal:
         self.close()
 
     def _write(self, data: bytes) -> None:
+        self._check_store()
         segment = self._segment
-        if segment is not None and (now := time.monotonic()) >= self._next_check:
-            self._next_check = now + CHECK_SECONDS
-            if not os.fstat(segment).st_nlink:
-                # The store was deleted under a running program. What it records from now on goes to a new one.
-                self._abandon()
         if segment is None or self._lock is None or self._torn or self._size >= SEGMENT_BYTES:
             segment = self._rotate()
         # Should the write be cut short, the next span must not be glued to half a line.
@@ -102,10 +108,13 @@ class Journal:
         self._size += written
         self._torn = False
 
-    def _abandon(self) -> None:
-        if self._lock is not None:
-            lock, self._lock = self._lock, None
-            os.close(lock)
+    def _check_store(self) -> None:
+        """If the store was deleted under a running program, what it records from now on goes to a new one."""
+        if self._segment is not None and self._lock is not None and (now := time.monotonic()) >= self._next_check:
+            self._next_check = now + CHECK_SECONDS
+            if not os.fstat(self._segment).st_nlink:
+                lock, self._lock = self._lock, None
+                os.close(lock)
 
     def _rotate(self) -> int:
         journals = self.folder / JOURNALS
@@ -115,7 +124,7 @@ class Journal:
             self._lock = locks.hold(journals / f"{self._stem}.lock")
         self._segments += 1
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
-        segment = os.open(journals / f"{self._stem}.{self._segments:06}.jsonl", flags, 0o600)
+        segment = os.open(journals / f"{self._stem}.{self._segments:06}.v2.jsonl", flags, 0o600)
         previous, self._segment, self._size, self._torn = self._segment, segment, 0, False
         if previous is not None:
             os.close(previous)
@@ -136,7 +145,7 @@ class Segment:
 
 def list_segments(folder: Path) -> list[Segment]:
     """Oldest recording first. Raises OSError if the journals cannot be listed."""
-    paths = [path for path in _files(folder) if path.suffix == ".jsonl" and path.name.count(".") == 3]
+    paths = [path for path in _files(folder) if _SEGMENT.fullmatch(path.name)]
     last = {_lock_path(path): path for path in paths}
     # Liveness is read before the size: a segment seen as sealed has stopped growing.
     alive = {lock: locks.is_held(lock) for lock in last}
@@ -157,7 +166,7 @@ def delete_segment(segment: Segment) -> None:
 
 
 def _lock_path(segment: Path) -> Path:
-    return segment.with_name(f"{segment.name.rsplit('.', 2)[0]}.lock")
+    return segment.with_name(_SEGMENT.sub(r"\1.lock", segment.name))
 
 
 def _files(folder: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from handoff_trace.store.notices import lines_are
 from handoff_trace.store.staging import Stage, folded_offsets, read_lines
 
 # `place` is the order of arrival.
-_FOLDED = "SELECT *, rowid AS place FROM store.span_rows"
+_FOLDED = "SELECT *, rowid AS place FROM {table}"
 _FOLDED_AND_PENDING = f"""
 {_FOLDED} WHERE end_ns IS NOT NULL
 UNION ALL FROM ({_FOLDED} WHERE end_ns IS NULL) ANTI JOIN internal.pending USING (trace_id, span_id)
@@ -17,9 +17,13 @@ UNION ALL SELECT *, rowid + {2**60} FROM internal.pending
 
 
 class Pending:
-    """Keeps the views `span_rows`, `spans` and `recordings` current. It is good until the database changes."""
+    """Keeps the views `stored_rows`, `stored_spans`, `span_rows`, `spans` and `recordings` current.
 
-    def __init__(self, connection: Connection, largest_span: int) -> None:
+    It is good until the database changes.
+    """
+
+    def __init__(self, connection: Connection, meta: dict[str, int]) -> None:
+        self._table, largest_span = f"store.{schema.rows_table(meta['format'])}", meta["largest_span"]
         self._connection, self._largest_span = connection, largest_span
         self._offsets = folded_offsets(connection)
         self._is_empty = True
@@ -37,12 +41,16 @@ class Pending:
             """
         )
         make_room(connection, largest_span)
-        if run_index.is_current(connection):
+        if run_index.is_current(connection, self._table):
             connection.execute("CREATE OR REPLACE TABLE internal.run_index AS FROM store.run_index")
         else:
-            run_index.rebuild(connection, "internal.run_index")
+            run_index.rebuild(connection, "internal.run_index", self._table)
         self._define(_FOLDED)
-        connection.execute(f"CREATE OR REPLACE VIEW spans AS {schema.SPANS_VIEW}")
+        connection.execute(
+            f"CREATE OR REPLACE VIEW stored_spans AS {schema.STORED_SPANS_VIEW};"
+            f"CREATE OR REPLACE VIEW span_rows AS {schema.SPAN_ROWS_VIEW};"
+            f"CREATE OR REPLACE VIEW spans AS {schema.SPANS_VIEW}"
+        )
 
     def rests_on(self, segments: list[Segment]) -> bool:
         """False once a journal that was read has been deleted by hand."""
@@ -82,7 +90,7 @@ class Pending:
             return
         stage.flush()
         stage.admit(
-            "(FROM store.span_rows UNION ALL FROM internal.pending)",
+            f"(FROM {self._table} UNION ALL FROM internal.pending)",
             recordings="internal.recordings",
             index="internal.run_index",
         )
@@ -95,6 +103,6 @@ class Pending:
 
     def _define(self, rows: str) -> None:
         self._connection.execute(
-            f"CREATE OR REPLACE VIEW internal.placed_rows AS {rows};"
-            f"CREATE OR REPLACE VIEW span_rows AS SELECT {schema.ROW_COLUMNS} FROM internal.placed_rows"
+            f"CREATE OR REPLACE VIEW internal.placed_rows AS {rows.format(table=self._table)};"
+            f"CREATE OR REPLACE VIEW stored_rows AS SELECT {schema.ROW_COLUMNS} FROM internal.placed_rows"
         )

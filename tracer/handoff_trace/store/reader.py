@@ -17,6 +17,7 @@ from handoff_trace.store.fold import fold
 from handoff_trace.store.journal import list_segments
 from handoff_trace.store.location import database_state, store_folder
 from handoff_trace.store.notices import take_notices
+from handoff_trace.store.pieces import PieceReader
 from handoff_trace.store.runs import StoredRun, find_run, list_runs
 from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_trace
 
@@ -31,6 +32,7 @@ class Store:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = store_folder(folder)
         self.engine = self.session = ReadEngine(self.folder)
+        self._pieces = PieceReader()
         self._fold_failure: str | None = None
         self._said: set[str] = set()
 
@@ -106,13 +108,16 @@ class Store:
     def fetch(self, run_id: str, entries: Iterable[TraceEntry]) -> Iterator[list[Span]]:
         """The spans of each entry, in order. The database is free between batches."""
         for batch in batches(entries):
-            yield from self.read(functools.partial(read_batch, run_id=run_id, batch=batch))
+            yield from self.read(functools.partial(read_batch, pieces=self._pieces, run_id=run_id, batch=batch))
 
     def trace(self, run_id: str, trace_id: str) -> list[Span]:
-        return self.read(lambda connection: read_trace(connection, run_id, trace_id))
+        return self.read(lambda connection: read_trace(connection, self._pieces, run_id, trace_id))
 
     def connect(self) -> contextlib.AbstractContextManager[Connection]:
-        """A brief read-only hold, with views `span_rows`, `spans` and `recordings` that include unfolded spans."""
+        """A brief read-only hold, with views that include unfolded spans.
+
+        `span_rows` and `spans` have whole payloads. `stored_spans` has references in the large ones, and is quicker.
+        """
         return self.engine.hold()
 
     def read(self, action: Callable[[Connection], T]) -> T:

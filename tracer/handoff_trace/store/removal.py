@@ -62,12 +62,12 @@ def _copy_all_but(connection: Connection, folder: Path, run_ids: Collection[str]
         "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = 'source' ORDER BY table_oid"
     ).fetchall()
     for names in tables:
-        if names != ("main", "span_rows"):
+        if names != ("main", "stored_rows"):
             table = ".".join('"' + name.replace('"', '""') + '"' for name in names)
             condition = kept if names in (("main", "recordings"), ("main", "run_index")) else "true"
             connection.execute(f"INSERT INTO store.{table} FROM source.{table} WHERE {condition}")
-    for first, last in row_ranges(connection, kept):
-        connection.execute(f"{copy_statement(first, last, kept)}; CHECKPOINT store")
+    for first, last in row_ranges(connection, "stored_rows", kept):
+        connection.execute(f"{copy_statement('stored_rows', first, last, kept)}; CHECKPOINT store")
     database.write_meta(connection, folds=meta["folds"] + 1, tail_rows=0)
 
 

@@ -1,31 +1,31 @@
 """A row per run, with its counts and a copy of its head span, so that listing runs reads no traces.
 
-It is derived from `span_rows`, and is built anew whenever its counts do not add up to that table's.
+It is derived from `stored_rows`, and is built anew whenever its counts do not add up to that table's.
 """
 
 import duckdb
 
 from handoff_trace.store.database import Connection
-from handoff_trace.store.schema import ROW_COLUMNS, RUN_INDEX_DEFINITION
+from handoff_trace.store.schema import IS_SPAN, ROW_COLUMNS, RUN_INDEX_DEFINITION
 
 # A run's own span belongs to none of its traces.
-IN_TRACE = "kind IS DISTINCT FROM 'run'"
+IN_TRACE = f"(kind IS DISTINCT FROM 'run' AND {IS_SPAN})"
 # The head is the run's own span; for other people's spans, which have none, the earliest root.
 _HEAD_FIRST = f"{IN_TRACE}, parent_id IS NOT NULL, start_ns"
 
 
-def is_current(connection: Connection) -> bool:
+def is_current(connection: Connection, rows: str) -> bool:
     try:
         return connection.execute(
-            "SELECT coalesce(sum(spans), 0) = (SELECT count(*) FROM store.span_rows) FROM store.run_index"
+            f"SELECT coalesce(sum(spans), 0) = (SELECT count(*) FROM {rows} WHERE {IS_SPAN}) FROM store.run_index"
         ).fetchall() == [(True,)]
     except duckdb.CatalogException:
         return False
 
 
-def rebuild(connection: Connection, index: str) -> None:
+def rebuild(connection: Connection, index: str, rows: str) -> None:
     connection.execute(f"CREATE OR REPLACE TABLE {index} ({RUN_INDEX_DEFINITION})")
-    add(connection, index, "store.span_rows", known="(FROM store.span_rows LIMIT 0)")
+    add(connection, index, rows, known=f"(FROM {rows} LIMIT 0)")
 
 
 def add(connection: Connection, index: str, rows: str, known: str) -> None:
@@ -34,7 +34,9 @@ def add(connection: Connection, index: str, rows: str, known: str) -> None:
     The table is small, and is written anew because each append would take a block of the file.
     """
     # As constants, these spare DuckDB from decompressing every payload.
-    places = connection.execute(f"SELECT arg_min(rowid, ({_HEAD_FIRST})) FROM {rows} GROUP BY run_id").fetchall()
+    places = connection.execute(
+        f"SELECT arg_min(rowid, ({_HEAD_FIRST})) FROM {rows} WHERE {IS_SPAN} GROUP BY run_id"
+    ).fetchall()
     heads = ", ".join(str(place) for (place,) in places) or "NULL"
     connection.execute(
         f"""
@@ -45,7 +47,7 @@ def add(connection: Connection, index: str, rows: str, known: str) -> None:
                        SELECT (run_id, trace_id) FROM {known} WHERE {IN_TRACE})) AS traces,
                    count(*) FILTER ((trace_id, span_id) NOT IN (SELECT (trace_id, span_id) FROM {known})) AS spans,
                    min(start_ns) AS first_ns, max(coalesce(end_ns, start_ns)) AS last_ns
-            FROM {rows} GROUP BY run_id),
+            FROM {rows} WHERE {IS_SPAN} GROUP BY run_id),
         totals AS (
             SELECT run_id, sum(traces)::BIGINT AS traces, sum(spans)::BIGINT AS spans,
                    min(first_ns) AS first_ns, max(last_ns) AS last_ns

@@ -25,6 +25,8 @@ class StoredRun:
     head: Span
     # A process is still recording it.
     live: bool
+    # Its traces whose root ended in an error.
+    failed: int = 0
     # The step that started last among those that have not ended, and its task.
     open_step: str | None = None
     open_task: str | None = None
@@ -44,8 +46,16 @@ def list_runs(connection: Connection, segments: Sequence[Segment]) -> list[Store
         [recording],
     ).fetchall()
     stops = _open_steps(connection)
+    failed = dict(
+        connection.execute(
+            "SELECT run_id, count(DISTINCT trace_id) FROM stored_rows"
+            f" WHERE status = 'error' AND parent_id IS NULL AND {IN_TRACE} GROUP BY run_id"
+        ).fetchall()
+    )
     return [
-        StoredRun(head[0], traces, spans, first, last, from_row(head), live, *stops.get(head[0], ()))
+        StoredRun(
+            head[0], traces, spans, first, last, from_row(head), live, failed.get(head[0], 0), *stops.get(head[0], ())
+        )
         for traces, spans, first, last, live, *head in rows
     ]
 
@@ -56,7 +66,7 @@ def _open_steps(connection: Connection) -> dict[str, tuple[str | None, str | Non
         SELECT run_id, step, task FROM (
             SELECT run_id, arg_max(name, start_ns) FILTER (kind = 'step') AS step,
                    arg_max(name, start_ns) FILTER (kind = 'task') AS task, max(start_ns) AS latest
-            FROM span_rows WHERE end_ns IS NULL AND {IN_TRACE} GROUP BY run_id, trace_id)
+            FROM stored_spans WHERE end_ns IS NULL AND {IN_TRACE} GROUP BY run_id, trace_id)
         QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY step IS NULL, latest DESC) = 1
         """
     ).fetchall()

@@ -103,7 +103,7 @@ def _main_header(path: Path) -> bytes:
 def _opens(connection: Connection, folder: Path, path: Path) -> bool:
     try:
         database.attach(connection, path, "source")
-        connection.execute("FROM source.span_rows LIMIT 0")
+        connection.execute(f"FROM source.{_rows_table(connection)} LIMIT 0")
     except duckdb.Error as error:
         connection.execute("DETACH DATABASE IF EXISTS source")
         if path.parent == folder and not isinstance(failure := explained(error, folder), StoreDamaged):
@@ -112,9 +112,16 @@ def _opens(connection: Connection, folder: Path, path: Path) -> bool:
     return True
 
 
+def _rows_table(connection: Connection) -> str:
+    """Told from the catalogue, since the table that holds the format may be what is damaged."""
+    query = "SELECT 1 FROM duckdb_tables() WHERE database_name = 'source' AND table_name = 'stored_rows'"
+    return schema.rows_table(schema.FORMAT if connection.execute(query).fetchall() else 1)
+
+
 class _Rescue:
     def __init__(self, connection: Connection, folder: Path) -> None:
         self._connection, self._folder = connection, folder
+        self._table = _rows_table(connection)
 
     def run(self) -> Salvaged:
         connection, largest = self._connection, 2**26
@@ -123,21 +130,21 @@ class _Rescue:
         database.make_room(connection, largest)
         database.write_meta(connection, largest_span=largest)
         self._number("INSERT INTO store.recordings FROM source.recordings")
-        total = self._number("SELECT count(*) FROM source.span_rows")
+        total = self._number(f"SELECT count(*) FROM source.{self._table}")
         try:
-            ranges = row_ranges(connection)
+            ranges = row_ranges(connection, self._table)
         except duckdb.Error:
-            end = self._number("SELECT max(rowid) + 1 FROM source.span_rows") or total or 0
+            end = self._number(f"SELECT max(rowid) + 1 FROM source.{self._table}") or total or 0
             ranges = [(first, min(first + 2048, end) - 1) for first in range(0, end, 2048)]
         for first, last in ranges:
             self._copy(first, last)
             connection.execute("CHECKPOINT store")
-        run_index.rebuild(connection, "store.run_index")
-        saved = self._number("SELECT count(*) FROM store.span_rows") or 0
+        run_index.rebuild(connection, "store.run_index", "store.stored_rows")
+        saved = self._number("SELECT count(*) FROM store.stored_rows") or 0
         return Salvaged(saved, None if total is None else total - saved)
 
     def _copy(self, first: int, last: int) -> None:
-        if self._number(copy_statement(first, last)) is not None or first == last:
+        if self._number(copy_statement(self._table, first, last)) is not None or first == last:
             return
         if last - first < _HOPELESS and not self._readable(first) and not self._readable(last):
             return
@@ -146,7 +153,9 @@ class _Rescue:
         self._copy(middle + 1, last)
 
     def _readable(self, row: int) -> bool:
-        return self._number(f"SELECT hash({schema.ROW_COLUMNS}) FROM source.span_rows WHERE rowid = {row}") is not None
+        return (
+            self._number(f"SELECT hash({schema.ROW_COLUMNS}) FROM source.{self._table} WHERE rowid = {row}") is not None
+        )
 
     def _number(self, query: str) -> int | None:
         """None for damage. Any other failure, such as a full disk, must not pass for rows that cannot be read."""

@@ -1,6 +1,7 @@
 """Finding a text in the payloads of a run."""
 
 import contextlib
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -8,9 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from handoff_trace.spans import keys
+from handoff_trace.spans.pieces import PIECE, wanted
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Span
+from handoff_trace.store.database import Connection
+from handoff_trace.store.pieces import PieceReader
 from handoff_trace.store.reader import Store
+from handoff_trace.store.run_index import IN_TRACE
+from handoff_trace.store.schema import IS_PIECED
 
 _BEFORE, _AFTER = 24, 240
 _BATCH = 50
@@ -39,25 +45,45 @@ def literal_pattern(text: str) -> re.Pattern[str]:
 def search(store: Store, run_id: str, text: str, limit: int) -> list[Hit]:
     """The first spans of the run that hold the text, in any case."""
     pattern = literal_pattern(text)
-    hits: list[Hit] = []
     with store.connect() as connection:
-        candidates = connection.execute(
-            f"SELECT {COLUMNS} FROM span_rows WHERE run_id = $run AND kind IS DISTINCT FROM 'run' AND ("
-            "regexp_matches(attributes, $text, 'i') OR regexp_matches(events, $text, 'i')"
-            " OR regexp_matches(status_message, $text, 'i'))",
-            {"run": run_id, "text": "|".join(map(_escaped, _spellings(text)))},
-        )
-        while len(hits) < limit and (rows := candidates.fetchmany(_BATCH)):
-            hits += filter(None, (_hit(from_row(row), pattern) for row in rows))
+        found = (_hit(span, pattern) for span in _candidates(connection, run_id, text))
+        hits = list(itertools.islice(filter(None, found), limit))
         if not hits:
             return []
         roots = connection.execute(
-            "SELECT trace_id, arg_min(name, (parent_id IS NOT NULL, start_ns)) FROM span_rows WHERE run_id = ?"
-            " AND kind IS DISTINCT FROM 'run' AND trace_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY trace_id",
+            "SELECT trace_id, arg_min(name, (parent_id IS NOT NULL, start_ns)) FROM stored_rows WHERE run_id = ?"
+            f" AND {IN_TRACE} AND trace_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY trace_id",
             [run_id, [hit.trace_id for hit in hits]],
         )
         names = dict(roots.fetchall())
-    return [replace(hit, trace_name=names[hit.trace_id]) for hit in hits[:limit]]
+    return [replace(hit, trace_name=names[hit.trace_id]) for hit in hits]
+
+
+def _candidates(connection: Connection, run_id: str, text: str) -> Iterator[Span]:
+    """The spans whose stored text may hold it, or that refer to a piece which may. Each piece is searched once."""
+    given = {"run": run_id, "text": "|".join(map(_escaped, _spellings(text)))}
+    matches = " OR ".join(f"regexp_matches({name}, $text, 'i')" for name in ("attributes", "events", "status_message"))
+    firsts = dict(
+        connection.execute(
+            "SELECT trace_id, min(span_id::BIGINT) FROM stored_rows"
+            f" WHERE run_id = $run AND kind = '{PIECE}' AND ({matches}) GROUP BY trace_id",
+            given,
+        ).fetchall()
+    )
+    pieces = PieceReader()
+    with connection.cursor() as candidates:
+        candidates.execute(
+            f"SELECT {matches} AS matches, {COLUMNS} FROM stored_rows"
+            f" WHERE run_id = $run AND {IN_TRACE} AND (matches OR ({bool(firsts)} AND {IS_PIECED}))",
+            given,
+        )
+        while rows := candidates.fetchmany(_BATCH):
+            spans = [(row[0], from_row(row[1:])) for row in rows]
+            yield from pieces.resolve(connection, [span for own, span in spans if own or _reaches(span, firsts)])
+
+
+def _reaches(span: Span, firsts: dict[str, int]) -> bool:
+    return any(last >= firsts.get(sequence, last + 1) for sequence, last in wanted(span))
 
 
 def _spellings(text: str) -> set[str]:

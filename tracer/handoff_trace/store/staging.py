@@ -61,7 +61,7 @@ def read_lines(segment: Segment, offset: int) -> Iterator[Lines]:
 
 
 class Stage:
-    """The table `staged`: the columns of `span_rows`, and `recording_id`."""
+    """The table `staged`: the columns of `stored_rows`, and `recording_id`."""
 
     def __init__(self, connection: Connection, largest_span: int) -> None:
         self._connection = connection

@@ -11,7 +11,9 @@ import duckdb
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Span
 from handoff_trace.store.database import Connection, frugal, literal
+from handoff_trace.store.pieces import PieceReader
 from handoff_trace.store.run_index import IN_TRACE
+from handoff_trace.store.schema import WHOLE_SIZE
 
 # A page holds about this many spans, counting four more for each trace.
 PAGE_SPANS = 4096
@@ -26,6 +28,7 @@ class TraceEntry(NamedTuple):
     id: str
     # Differs whenever the trace's spans do.
     stamp: int
+    # The bytes of its spans with their payloads whole. What they repeat takes less, stored and read.
     size: int
     # When its first and last spans started.
     first_ns: int
@@ -47,7 +50,7 @@ def read_index(connection: Connection, run_id: str) -> list[TracePage]:
     ((count, size),) = connection.execute(f"SELECT count(*), coalesce(sum(size), 0) FROM {rows}").fetchall()
     query = f"""
         SELECT json_array(trace_id, stamp, size, first, last), spans FROM (
-            SELECT trace_id, hash(count(*), bit_xor(hash(start_ns, end_ns, size))) AS stamp, sum(size) AS size,
+            SELECT trace_id, hash(count(*), bit_xor(hash(start_ns, end_ns, size))) AS stamp, sum({WHOLE_SIZE}) AS size,
                    min(start_ns) AS first, max(start_ns) AS last, min(place) AS place, count(*) AS spans
             FROM {rows} GROUP BY trace_id
             ORDER BY {"first, place" if size <= SORTED_BYTES else "place"})
@@ -85,27 +88,33 @@ def batches(entries: Iterable[TraceEntry]) -> Iterator[list[TraceEntry]]:
         yield batch
 
 
-def read_batch(connection: Connection, run_id: str, batch: Sequence[TraceEntry]) -> list[list[Span]]:
+def read_batch(
+    connection: Connection, pieces: PieceReader, run_id: str, batch: Sequence[TraceEntry]
+) -> list[list[Span]]:
     """The spans of each entry; none for a trace that has been deleted since."""
     traces: dict[str, list[Span]] = {entry.id: [] for entry in batch}
     first, last = min(entry.first_ns for entry in batch), max(entry.last_ns for entry in batch)
     condition = f"start_ns BETWEEN {first} AND {last} AND trace_id IN ({', '.join(map(literal, traces))})"
-    for span in _read_spans(connection, run_id, condition):
+    for span in pieces.resolve(connection, _read_spans(connection, run_id, condition)):
         traces[span.trace_id].append(span)
     return list(traces.values())
 
 
-def read_trace(connection: Connection, run_id: str, trace_id: str) -> list[Span]:
+def read_trace(connection: Connection, pieces: PieceReader, run_id: str, trace_id: str) -> list[Span]:
     """Finding when it ran first is quicker than one query, which opens the payloads of every row group."""
     its = f"trace_id = {literal(trace_id)}"
-    ((first, last),) = connection.execute(f"SELECT min(start_ns), max(start_ns) FROM span_rows WHERE {its}").fetchall()
-    return [] if first is None else _read_spans(connection, run_id, f"start_ns BETWEEN {first} AND {last} AND {its}")
+    ((first, last),) = connection.execute(
+        f"SELECT min(start_ns), max(start_ns) FROM stored_rows WHERE {its}"
+    ).fetchall()
+    if first is None:
+        return []
+    return pieces.resolve(connection, _read_spans(connection, run_id, f"start_ns BETWEEN {first} AND {last} AND {its}"))
 
 
 def _read_spans(connection: Connection, run_id: str, condition: str) -> list[Span]:
-    """In order of start."""
+    """In order of start, and as they are stored."""
     connection.execute(
-        f"SELECT {COLUMNS} FROM span_rows WHERE run_id = {literal(run_id)} AND {condition} AND {IN_TRACE}"
+        f"SELECT {COLUMNS} FROM stored_rows WHERE run_id = {literal(run_id)} AND {condition} AND {IN_TRACE}"
     )
     spans: list[Span] = []
     while rows := connection.fetchmany(64):

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from handoff_trace.record.privacy.patterns import is_words
+from handoff_trace.record.privacy.looks import is_words
 from handoff_trace.spans.masks import FIRST_GLYPH, GLYPHS
 
 # Where a secret or a part of one stands in a text, and what replaces it.

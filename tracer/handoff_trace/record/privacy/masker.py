@@ -5,9 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from handoff_trace.record.privacy import patterns
 from handoff_trace.record.privacy.known import ANCHOR, CUT_MARK, Known, Patch, mask_of
-from handoff_trace.record.privacy.patterns import Range
+from handoff_trace.record.privacy.labels import Range, find_labelled
+from handoff_trace.record.privacy.looks import Evidence, is_secret, is_words, public_length
+from handoff_trace.record.privacy.names import names_along, names_in
+from handoff_trace.record.privacy.shapes import find_shaped, lower, may_hold_secret
+from handoff_trace.spans.pieces import address_of
 
 # A regular expression, whose first group or else whole match is a secret; or a function that returns a text's secrets.
 Rule = str | re.Pattern[str] | Callable[[str], Iterable[str] | str | None]
@@ -15,6 +18,7 @@ Rule = str | re.Pattern[str] | Callable[[str], Iterable[str] | str | None]
 MOST_KNOWN = 256
 # Past this many secrets, indexing a text once is quicker than searching it for each.
 _FEW = 16
+_MARKERS = frozenset({"$omitted", "$opaque", "$utf8", "$base64"})
 _ENVIRONMENT_NAME = re.compile(r"(?:API_?KEY|ACCESS_KEY|SECRET|SECRET_KEY|TOKEN|PASSWORD)\Z", re.IGNORECASE)
 
 
@@ -24,45 +28,63 @@ class Masker:
         self.key, self._was_stored = key, was_stored
         self.rules: list[re.Pattern[str] | Callable[[str], Any]] = []
         self.known: dict[str, Known] = {}
+        # By a few characters of its cues, each known secret.
+        self._by_gram: dict[str, dict[str, None]] = {}
         # Counters that only grow.
         self.learnt = self.masked = 0
 
     def learn_environment(self) -> None:
         for name, value in list(os.environ.items()):
-            if _ENVIRONMENT_NAME.search(name) and len(value) >= 12 and patterns.is_secret(value, sure=False):
+            if _ENVIRONMENT_NAME.search(name) and len(value) >= 12 and is_secret(value, Evidence.STRONG):
                 self.learn(value, (0, len(value)))
 
     def suspects(self, text: str) -> list[Known]:
         """The known secrets of which the text, which may be JSON, may hold a part."""
         if len(self.known) <= _FEW:
             return [known for known in self.known.values() if known.may_be_in(text)]
-        grams = {text[at : at + ANCHOR] for at in range(len(text))}
-        return [known for known in self.known.values() if not grams.isdisjoint(known.grams) and known.may_be_in(text)]
+        grams = self._by_gram.keys() & {text[at : at + ANCHOR] for at in range(len(text))}
+        secrets = sorted({secret for gram in grams for secret in self._by_gram[gram]})
+        return [known for secret in secrets if (known := self.known[secret]).may_be_in(text)]
 
-    def value(self, value: Any, suspects: Sequence[Known], sure: bool | None = None) -> Any:
-        """`sure` is what `secret_name` says of the name that the value stands under."""
+    def may_change(self, text: str) -> bool:
+        """A quick look that is never wrong when it says no. The text may be JSON."""
+        return bool(self.rules) or len(self.known) > _FEW or may_hold_secret(text) or bool(self.suspects(text))
+
+    def value(self, value: Any, plain: Callable[[str], str], needs: Evidence | None = None, key: str = "") -> Any:
+        """`needs` is set under a secret's name. `plain` masks a text under none, and may know the answer already."""
         if isinstance(value, str):
-            return self.text(value, suspects, sure)
-        if isinstance(value, dict):
-            return {
-                self.text(name, suspects) if len(name) >= 12 else name: self.value(
-                    item, suspects, patterns.secret_name(name)
-                )
-                for name, item in value.items()
-            }
+            return self.text(value, needs) if needs else plain(value)
+        if isinstance(value, dict) and not address_of(value):
+            named = names_in(value, needs)
+            return {self._key(name, plain): self.value(v, plain, named.get(name), name) for name, v in value.items()}
         if isinstance(value, list | tuple):
-            return [self.value(item, suspects, sure) for item in value]
-        return self.text(str(value), (), sure) if sure and type(value) is int and value > 999 else value
+            after = names_along(value, key)
+            return [self.value(item, plain, after.get(place, needs)) for place, item in enumerate(value)]
+        if type(value) in (int, float):
+            is_named = needs is Evidence.ANY and type(value) is int and value > 999
+            masked = self.text(str(value), needs) if is_named else self._short(str(value))
+            return value if masked == str(value) else masked
+        return value
 
-    def text(self, text: str, suspects: Sequence[Known], sure: bool | None = None) -> str:
-        if len(suspects) > _FEW:
-            suspects = self.suspects(text)
+    def _key(self, name: str, plain: Callable[[str], str]) -> str:
+        return name if name in _MARKERS else plain(name) if len(name) >= 12 else self._short(name)
+
+    def _short(self, text: str) -> str:
+        """A key or a number is too short to be told from a part of a secret, so only a whole one counts."""
+        if (known := self.known.get(text)) and known.spreads:
+            return self._patched(text, [(0, len(text), known.mask)])
+        return self._masked(text, (), None) if self.rules else text
+
+    def text(self, text: str, needs: Evidence | None = None) -> str:
+        return self._masked(text, self.suspects(text), needs)
+
+    def _masked(self, text: str, suspects: Sequence[Known], needs: Evidence | None) -> str:
         patches = [patch for known in suspects for patch in known.patches(text)]
         pieces: dict[int, int] = {}
         for start, end, _ in patches:
             pieces[start] = max(end, pieces.get(start, 0))
-        for start, end in self._ranges(text, sure):
-            start += patterns.public_length(text[start:end])
+        for start, end in self._ranges(text, needs):
+            start += public_length(text[start:end])
             secret = text[start:end]
             if secret and (secret in self.known or not self._is_cut(text, start, end, pieces, patches)):
                 patches.append((start, end, self.learn(text, (start, end))))
@@ -70,12 +92,12 @@ class Masker:
 
     def learn(self, text: str, where: Range) -> str:
         start, end = where
-        start += patterns.public_length(text[start:end]) if start == 0 else 0
+        start += public_length(text[start:end]) if start == 0 else 0
         secret = text[start:end]
         known = self.known.pop(secret, None)
         if known is None:
             self.learnt += 1
-            is_common = len(secret) < 6 or (len(secret) < 12 and patterns.is_words(secret))
+            is_common = len(secret) < 6 or (len(secret) < 12 and is_words(secret))
             # Masking it from now on would make it differ from its earlier copies, and would hide nothing.
             spreads = not is_common and not self._was_stored(secret)
             known = Known(
@@ -85,18 +107,26 @@ class Masker:
                 text[end : end + 16],
                 spreads=spreads,
             )
+            for gram in known.grams:
+                self._by_gram.setdefault(gram, {})[secret] = None
         self.known[secret] = known
         if len(self.known) > MOST_KNOWN:
-            del self.known[next(iter(self.known))]
+            self._forget(self.known.pop(next(iter(self.known))))
         return known.mask
 
-    def _ranges(self, text: str, sure: bool | None) -> Iterator[Range]:
-        if sure is not None and (patterns.is_secret(text, sure=sure) or self._is_head(text)):
+    def _forget(self, known: Known) -> None:
+        for gram in known.grams:
+            del self._by_gram[gram][known.secret]
+            if not self._by_gram[gram]:
+                del self._by_gram[gram]
+
+    def _ranges(self, text: str, needs: Evidence | None) -> Iterator[Range]:
+        if needs and (is_secret(text, needs) or self._is_head(text)):
             yield 0, len(text)
             return
-        if patterns.may_hold_secret(text):
-            yield from patterns.find_shaped(text)
-            for (start, end), evident in patterns.find_labelled(text):
+        if may_hold_secret(text):
+            yield from find_shaped(text, lowered := lower(text))
+            for (start, end), evident in find_labelled(text, lowered):
                 if evident or (end == len(text) and self._is_head(text[start:end])):
                     yield start, end
         for rule in self.rules:
@@ -111,7 +141,7 @@ class Masker:
         return bool(text) and any(secret.startswith(text) and secret in whole for secret in self.known)
 
     def _is_head(self, text: str) -> bool:
-        head = text[patterns.public_length(text) :]
+        head = text[public_length(text) :]
         return bool(head) and any(secret.startswith(head) for secret in self.known)
 
     def _is_cut(self, text: str, start: int, end: int, pieces: dict[int, int], patches: list[Patch]) -> bool:

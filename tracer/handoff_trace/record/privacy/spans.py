@@ -4,15 +4,17 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from handoff_trace.record.guard import warn_once
+from handoff_trace.record.guard import is_interruption, warn_once
+from handoff_trace.record.privacy.looks import Evidence
 from handoff_trace.record.privacy.masker import Masker, Rule
-from handoff_trace.record.privacy.patterns import may_hold_secret, secret_name
+from handoff_trace.record.privacy.names import secret_name
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
+from handoff_trace.spans.masks import count_masks
 from handoff_trace.spans.payload import OMITTED
 from handoff_trace.spans.span import Attributes, Span
 
@@ -29,6 +31,8 @@ _OURS = frozenset(
     {keys.KIND, keys.RUN_ID, keys.RUN_PARENT, keys.STATUS, keys.FILE, keys.OPERATION, *_TYPE_KEYS.values()}
 )
 _NUMBERS = (int, bool, float)
+# Numbers under these names are counts and times, which no rule is meant for.
+_COUNTS = ("handoff.", "gen_ai.", "llm.", "code.")
 _REMEMBERED_CHARS = 2**20
 _UNCHECKED = {OMITTED: "it could not be checked for secrets"}
 
@@ -44,13 +48,14 @@ class SpanMasker:
 
     def __init__(self, key: bytes | None = None) -> None:
         self.lock = threading.Lock()
-        # Recent texts as they were stored. Most come again: a step's input is written at its start and at its end.
-        # The older half is dropped as the newer fills.
-        self._newer: set[str] = set()
-        self._older: set[str] = set()
+        # Recent texts, each with what was stored for it. Most come again: a step's input is written at its start and
+        # at its end, and a message as state, request and prompt. The older half is dropped as the newer fills.
+        self._newer: dict[str, str] = {}
+        self._older: dict[str, str] = {}
         self._chars = 0
         self._started = False
-        self._pending: set[str] = set()
+        # Those of the span in hand.
+        self._pending: dict[str, str] = {}
         self._resource: tuple[Attributes, Attributes] = ({}, {})
         self.masker = Masker(key or os.urandom(16), self._was_stored)
         if pattern := os.environ.get(MASK_VARIABLE):
@@ -69,7 +74,7 @@ class SpanMasker:
                 masker.learn_environment()
             if len(masker.rules) != len(rules):
                 masker.rules = list(rules)
-                self._newer, self._older = set(), set()
+                self._newer, self._older = {}, {}
             if self._is_plainly_clean(span):
                 return span
             self._pending.clear()
@@ -85,18 +90,20 @@ class SpanMasker:
     def _is_plainly_clean(self, span: Span) -> bool:
         """The usual case, at a third of the cost of a full pass."""
         masker, seen = self.masker, self._newer
-        if span.events or span.links or span.status_message or span.resource is not self._resource[1] or masker.rules:
+        if span.events or span.links or span.status_message or masker.rules:
             return False
-        fresh = []
+        if not self._resource[1] is self._resource[0] == span.resource:
+            return False
+        fresh = {}
         for name, value in (("", span.name), *span.attributes.items()):
-            if name in _OURS or type(value) in _NUMBERS:
+            if name in _OURS or (type(value) in _NUMBERS and not secret_name(name)):
                 continue
-            if type(value) is not str or secret_name(name) is not None:
+            if type(value) is not str or needs_of(name, span.attributes):
                 return False
-            if value not in seen:
-                if may_hold_secret(value) or (masker.known and (name == keys.SEEN or masker.suspects(value))):
+            if seen.get(value) != value:
+                if value in seen or (masker.known and name == keys.SEEN) or masker.may_change(value):
                     return False
-                fresh.append(value)
+                fresh[value] = value
         self._remember(fresh)
         return True
 
@@ -112,23 +119,25 @@ class SpanMasker:
         if span.links:
             changes["links"] = tuple(replace(k, attributes=self._attributes(k.attributes)) for k in span.links)
         count = self.masker.masked - before
-        if span.resource is not self._resource[0]:
+        if span.resource != self._resource[0]:
             masked = self._attributes(span.resource)
             self._resource = (span.resource, span.resource if masked == span.resource else masked)
         if count:
             changes["attributes"][keys.MASKED] = count
-        elif self._resource[1] is span.resource:
+        elif self._resource[1] is self._resource[0]:
             return span
         return replace(span, resource=self._resource[1], **changes)
 
     def _attributes(self, attributes: Attributes) -> dict[str, Any]:
         masked = dict(attributes)
         for name, value in attributes.items():
-            if name in _OURS or type(value) in _NUMBERS:
+            if name in _OURS or (type(value) in _NUMBERS and name.startswith(_COUNTS)):
                 continue
             try:
                 masked[name] = self._attribute(name, value, attributes)
             except Exception as error:
+                if is_interruption(error):
+                    raise
                 warn_once(f"a payload is left out of the trace, because masking it failed with {type(error).__name__}.")
                 self.masker.masked += 1
                 masked[name] = to_json(_UNCHECKED)
@@ -137,54 +146,56 @@ class SpanMasker:
         return masked
 
     def _attribute(self, name: str, value: Any, attributes: Attributes) -> Any:
-        masker = self.masker
+        masker, needs = self.masker, needs_of(name, attributes)
         if isinstance(value, bytes):
-            text = value.decode(errors="surrogateescape")
-            return masker.text(text, masker.suspects(text), secret_name(name)).encode(errors="surrogateescape")
-        if not isinstance(value, str) or secret_name(name) is not None:
-            return masker.value(value, list(masker.known.values()), secret_name(name))
+            return masker.text(value.decode(errors="surrogateescape"), needs).encode(errors="surrogateescape")
+        if not isinstance(value, str):
+            return masker.value(value, self._plain, needs, name)
         is_text = name in _TYPE_KEYS and _TYPE_KEYS[name] not in attributes
         # Beside the whole secret, even a few plain letters are known to be its head.
         if is_text and name == keys.SEEN and masker.is_cut_from(value, str(attributes.get(keys.PRODUCED))):
-            return masker.text(value, masker.suspects(value), False)
-        return self._stored(value, may_be_json=not is_text)
+            return masker.text(value, needs or Evidence.STRONG)
+        if is_text or not value.startswith(("{", "[")):
+            return masker.value(value, self._plain, needs)
+        if not needs and not masker.may_change(value):
+            return self._pending.setdefault(value, value)
+        try:
+            parsed = json.loads(value)
+        except (ValueError, RecursionError):
+            return masker.value(value, self._plain, needs)
+        before = masker.masked
+        masked = masker.value(parsed, self._plain, needs)
+        return to_json(masked) if masker.masked != before else value
 
     def _text(self, text: str) -> str:
         try:
-            return self._stored(text, may_be_json=False)
-        except Exception:
+            return self._plain(text)
+        except Exception as error:
+            if is_interruption(error):
+                raise
             self.masker.masked += 1
             return f"({_UNCHECKED[OMITTED]})"
 
-    def _stored(self, text: str, *, may_be_json: bool) -> str:
-        masker = self.masker
-        if text in self._newer or text in self._older:
-            return text
-        before, stored = masker.masked, text
-        suspects = masker.suspects(text) if masker.known else ()
-        if suspects or masker.rules or may_hold_secret(text):
-            parsed = _parsed(text) if may_be_json else None
-            if parsed is None:
-                stored = masker.text(text, suspects)
-            else:
-                masked = masker.value(parsed, suspects)
-                stored = to_json(masked) if masker.masked != before else text
-        self._pending.add(stored)
+    def _plain(self, text: str) -> str:
+        stored = self._newer.get(text) or self._older.get(text) or self._pending.get(text)
+        if stored is None:
+            stored = self._pending[text] = self.masker.text(text)
+        elif stored != text:
+            self.masker.masked += max(count_masks(stored), 1)
         return stored
 
-    def _remember(self, texts: Iterable[str]) -> None:
-        for text in texts:
+    def _remember(self, texts: dict[str, str]) -> None:
+        for text, stored in texts.items():
             if self._chars > _REMEMBERED_CHARS:
-                self._older, self._newer, self._chars = self._newer, set(), 0
-            self._newer.add(text)
+                self._older, self._newer, self._chars = self._newer, {}, 0
+            self._newer[text] = stored
             self._chars += len(text) + 100
 
     def _was_stored(self, secret: str) -> bool:
-        return any(secret in stored for half in (self._newer, self._older) for stored in half)
+        return any(secret in stored for half in (self._newer, self._older) for stored in half.values())
 
 
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text) if text.startswith(("{", "[")) else None
-    except (ValueError, RecursionError):
-        return None
+def needs_of(name: str, attributes: Attributes) -> Evidence | None:
+    """The name that an attribute stands under: its own, or for the two sides of a handoff, the handoff's key."""
+    key = attributes.get(keys.KEY) if name in (keys.PRODUCED, keys.SEEN) else None
+    return secret_name(key if isinstance(key, str) else name)

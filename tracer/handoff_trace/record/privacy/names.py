@@ -1,0 +1,84 @@
+"""The names that secrets stand under, and the ways in which a structure puts a value under a name."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from handoff_trace.record.privacy.looks import Evidence
+
+# Under a sure name any value is a secret. The others have everyday meanings too, so the value must look like one.
+_SURE = (
+    r"passw(?:or)?d|pass[_ -]?phrase|(?:api|access|secret|private)[_ -]?key|(?:client|api|app|webhook)[_-]?secret"
+    r"|(?:access|refresh|auth|api|session|bearer)[_-]?token"
+)
+_ENDS_IN_NAME = re.compile(rf"(?:(?P<sure>{_SURE})|(?:{_SURE}|secret|cookie)s?|token|authorization)\Z", re.IGNORECASE)
+# Each name holds one of these words. A search for a word is many times as fast as one for a pattern.
+_WORDS = {
+    word.encode(): re.compile(rf"{word}{rest}(?![a-z0-9]|_[a-z])".encode())
+    for word, rest in {
+        "pass": "(?:wd|word|[_ -]?phrase)s?",
+        "key": "s?",
+        "secret": "s?",
+        "token": "",
+        "cookie": "s?",
+        "authorization": "",
+    }.items()
+}
+_LONGEST = 20
+_NAME_FIELD = re.compile(r"(?:name|key|header|field|variable|label)\Z", re.IGNORECASE)
+_FLAG = re.compile(r"--?[\w.-]+")
+# An object with no other keys than these describes a secret, as a tool's parameters do, and holds one only as a sample.
+_SAMPLES = frozenset({"default", "const", "example", "examples"})
+_SCHEMA = _SAMPLES | {
+    *("type", "title", "description", "format", "pattern", "minLength", "maxLength", "writeOnly", "nullable"),
+    *("$ref", "anyOf", "oneOf", "allOf", "items", "properties", "required", "additionalProperties", "enum"),
+    *("$omitted", "$opaque"),
+}
+# In these lists a name is followed by another name.
+_LISTS_OF_NAMES = re.compile(r"(?:required|enum|fields|columns|keys|asked|reads|forced|grown)\Z")
+
+
+@functools.lru_cache(maxsize=4096)
+def secret_name(name: str) -> Evidence | None:
+    """What a value needs in order to be a secret under this name; None if the name says nothing."""
+    match = _ENDS_IN_NAME.search(name[-_LONGEST:])
+    return match and (Evidence.ANY if match["sure"] else Evidence.STRONG)
+
+
+def find_names(lowered: bytes) -> Iterator[tuple[int, Evidence]]:
+    """Where each name ends in a text, which is given in lower-case ASCII."""
+    for word, pattern in _WORDS.items():
+        if word in lowered:
+            for match in pattern.finditer(lowered):
+                if evidence := secret_name(lowered[max(match.end() - _LONGEST, 0) : match.end()].decode()):
+                    yield match.end(), evidence
+
+
+def names_in(fields: dict[str, Any], outer: Evidence | None = None) -> dict[str, Evidence]:
+    """The keys whose values stand under a secret's name: their own, the `outer` one, or that of a pair.
+
+    `{"name": "DB_PASSWORD", "value": "…"}` is such a pair.
+    """
+    named = {key: evidence for key in fields if (evidence := secret_name(key))}
+    if outer:
+        named = dict.fromkeys(fields.keys() & _SAMPLES if fields.keys() <= _SCHEMA else fields, outer) | named
+    if values := [key for key in fields if key.endswith(("value", "Value", "values"))]:
+        for key, name in fields.items():
+            if type(name) is str and _NAME_FIELD.search(key) and (evidence := secret_name(name[-_LONGEST:])):
+                named |= dict.fromkeys(values, evidence)
+    return named
+
+
+def names_along(items: Sequence[Any], key: str) -> dict[int, Evidence]:
+    """The places in a list that follow a secret's name: `["--password", "…"]`, or the pair `["Authorization", "…"]`."""
+    named = {}
+    for place, name in enumerate(items[:-1], 1):
+        if type(name) is dict and len(name) == 1:
+            name = name.get("$utf8")
+        if type(name) is str and len(name) < 80 and (evidence := secret_name(name)):
+            if _FLAG.fullmatch(name) and not str(items[place]).startswith("--"):
+                named[place] = evidence
+            elif len(items) == 2 and " " not in name and not _LISTS_OF_NAMES.search(key):
+                named[place] = max(evidence, Evidence.SOME)
+    return named
