@@ -157,7 +157,9 @@ def test_a_secret_in_a_piece_is_masked_and_counted_in_each_span(store):
         {"private_key": noise(9000, 777)},
     ]
     run_id = record(values)
-    assert not any(text in journal_text(store) for text in (secret, "hunter-2x", noise(40, 777), noise(9000, 777)[-40:]))
+    assert not any(
+        text in journal_text(store) for text in (secret, "hunter-2x", noise(40, 777), noise(9000, 777)[-40:])
+    )
     assert [span.attributes.get(keys.MASKED) for span in steps(store, run_id)] == [1, 1, None, 1, 1]
 
 

@@ -72,7 +72,9 @@ def test_a_live_run_shows_the_innermost_step_that_it_is_in(store):
 
 def test_a_poll_reads_only_the_journal_bytes_that_are_new(store, monkeypatch):
     read, real = [], pending.read_lines
-    monkeypatch.setattr(pending, "read_lines", lambda each, offset: read.append(each.size - offset) or real(each, offset))
+    monkeypatch.setattr(
+        pending, "read_lines", lambda each, offset: read.append(each.size - offset) or real(each, offset)
+    )
     journal = Journal(store.folder)
     journal.append([span(number) for number in range(100)])
     assert store.runs()[0].spans == 100

@@ -1,3 +1,0 @@
-from handoff_trace.record.mark import Mark as Block
-
-__all__ = ["Block"]
