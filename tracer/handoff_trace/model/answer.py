@@ -1,9 +1,10 @@
 """What went into a trace and what came out of it, as its user sees them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from handoff_trace.model.payloads import texts
 from handoff_trace.model.trace import Call, Node, Step, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
@@ -37,7 +38,7 @@ def answer_of(trace: Trace, fields: Iterable[str] | None = None) -> TraceAnswer 
     if last is None:
         return None
     value = last.output if value is UNRECORDED else value
-    text = "\n".join(texts_in(value))
+    text = "\n".join(texts(value))
     writers = [call for call in replied if call.reply.strip() in text] or replied
     return TraceAnswer(value, last, writers[-1] if writers else None)
 
@@ -58,15 +59,10 @@ def input_of(trace: Trace) -> Payload:
     return UNRECORDED
 
 
-def texts_in(value: Payload) -> Iterator[str]:
-    """Each text in a payload, in order, without its keys."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, str):
-            yield item
-        elif isinstance(item, dict | list):
-            pending += reversed(item.values() if isinstance(item, dict) else item)
+def last_message(value: Payload) -> str | None:
+    """The text at the end of a conversation, unless the user had the last word."""
+    messages = _messages(value)
+    return messages[-1][1] if messages and messages[-1][0] not in _ASKERS else None
 
 
 def _is_work(node: Node) -> bool:
@@ -96,9 +92,8 @@ def _chosen(trace: Trace, node: Node, fields: tuple[str, ...]) -> Payload:
     output = node.output
     if isinstance(output, dict) and (wanted := {field: output[field] for field in fields if field in output}):
         return wanted if _is_graph(trace, node) else output
-    messages = _messages(output.get("messages") if isinstance(output, dict) else output)
-    if messages and messages[-1][0] not in _ASKERS and messages[-1][1]:
-        return messages[-1][1]
+    if said := last_message(output.get("messages") if isinstance(output, dict) else output):
+        return said
     return UNRECORDED if isinstance(output, dict) and _is_graph(trace, node) else output
 
 
@@ -121,5 +116,5 @@ def _message(item: Payload) -> tuple[str, str] | None:
     if not isinstance(item, dict) or "content" not in item or not (role := item.get("role") or item.get("type")):
         return None
     parts = item["content"] if isinstance(item["content"], list) else [item["content"]]
-    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
-    return str(role), "".join(text for text in texts if isinstance(text, str))
+    pieces = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return str(role), "".join(text for text in pieces if isinstance(text, str))

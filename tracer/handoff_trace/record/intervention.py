@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from handoff_trace.providers.api import ModelRequest, Recorded
 from handoff_trace.spans.span import Attributes
 
 
@@ -51,11 +52,11 @@ class Intervention:
         """The task whose input the text holds. Outside any framework, each task gets a trace of its own."""
         return None
 
-    def request(self, request: Any, call: OpenSpan) -> Any:
+    def request(self, request: ModelRequest, call: OpenSpan) -> ModelRequest:
         """The request to send and to record."""
         return request
 
-    def reply(self, request: Any, call: OpenSpan) -> Any:
+    def reply(self, request: ModelRequest, call: OpenSpan) -> Recorded | None:
         """The reply to give in place of the model's. None: send the request. Raises `Refused` if it must not be."""
         return None
 

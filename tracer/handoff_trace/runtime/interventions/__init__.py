@@ -1,5 +1,23 @@
-"""What `exec` and `ablate` ask of a traced process, beyond recording it."""
+"""What `exec` and `ablate` ask of a traced process, beyond recording it. It needs nothing installed there."""
+
+import os
+
+from handoff_trace.record.imports import when_imported
+
+# The file of `Instructions` that the process is to follow.
+INSTRUCTIONS_VARIABLE = "HANDOFF_TRACE_INSTRUCTIONS"
 
 
 def install() -> None:
-    """Called as each Python under `exec` starts."""
+    """Called as each Python under `exec` starts. Most have no instructions and run no tests, and load nothing more."""
+    when_imported("_pytest.config", _watch_tests)
+    if path := os.environ.get(INSTRUCTIONS_VARIABLE):
+        from handoff_trace.record import intervention
+        from handoff_trace.runtime.interventions.following import Following
+        from handoff_trace.runtime.interventions.instructions import Instructions
+
+        intervention.for_process = Following(Instructions.load(path))
+
+
+def _watch_tests(config: object) -> None:
+    vars(config)["default_plugins"] += (f"{__name__}.tests",)
