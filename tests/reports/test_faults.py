@@ -71,7 +71,7 @@ def test_markdown_keeps_code_spans_as_code(cli):
 def ungraded(*traces):
     with ht.run("app") as run:
         for question, consumers in traces:
-            with ht.step("pipeline", input=question):
+            with ht.task(f"{run.id} {question}", input=question):
                 for consumer in consumers:
                     cut(consumer)
     return run.id
