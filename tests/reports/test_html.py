@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+import handoff_trace as ht
 from tests.reports.recorded import HOSTILE, PLAN, record
 
 
@@ -36,6 +37,16 @@ def test_the_page_has_both_charts_the_flow_and_every_diff(cli, tmp_path):
     assert page.tags.count("circle") == 2
     assert {"1/2", "2/2", f"✗ {31 / len(PLAN):.0%}"} <= set(page.texts["text"])
     assert page.attributes.isdisjoint({"src", "href"})
+
+
+def test_the_page_leads_with_the_faults_and_sets_wrong_answers_beside_the_expected(cli, tmp_path):
+    with ht.run("run"), ht.task("a", expected={"cause": ["the flag"]}):
+        ht.handoff(PLAN, lambda text: text[:31], producer="planner", consumer="executor", key="plan")
+        ht.score("cause", False, answer="the pool")
+    page = Page(exported(cli, tmp_path).read_text(encoding="utf-8"))
+    assert page.texts["td"][0] == "planner → executor: plan cut to 31 characters"
+    assert page.texts["td"][2:7] == ["a", "cause", "the flag", "the pool", "plan"]
+    assert "plan" in page.texts["code"]
 
 
 @pytest.mark.live

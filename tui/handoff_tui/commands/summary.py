@@ -13,7 +13,7 @@ from handoff_tui.commands.options import (
 )
 from handoff_tui.reports.as_json import summary_json
 from handoff_tui.reports.markdown import as_markdown
-from handoff_tui.reports.summary import summary_blocks
+from handoff_tui.reports.summary import full_summary
 from handoff_tui.reports.terminal import print_blocks
 
 
@@ -23,16 +23,16 @@ from handoff_tui.reports.terminal import print_blocks
 @markdown_option
 @store_option
 def command(runs: tuple[str, ...], as_json: bool, markdown: bool) -> None:
-    """Print accuracy, tokens and latency per run and step. Several runs are compared with the first.
+    """Print accuracy, tokens and latency per run and step. Later runs are compared with the first, fault by fault.
 
     RUN is an id, the start of one, or a name. With none, it takes the runs of the latest recording or import.
     """
     one_format(as_json, markdown)
     results = open_results()
-    summaries, prices = summaries_of(results, results.select(runs)), results.settings.prices
+    summaries = summaries_of(results, results.select(runs))
     if as_json:
-        click.echo(json.dumps(summary_json(summaries, prices), indent=2))
+        click.echo(json.dumps(summary_json(summaries, results.settings.prices), indent=2))
     elif markdown:
-        click.echo(as_markdown(summary_blocks(summaries, prices)))
+        click.echo(as_markdown(full_summary(results, summaries)))
     else:
-        print_blocks(summary_blocks(summaries, prices))
+        print_blocks(full_summary(results, summaries))

@@ -9,7 +9,7 @@ from handoff_tui.reports.faults import MOST_NOTES
 from handoff_tui.wording import counted
 
 _RATIOS = {"llm_calls": "calls", "tokens": "tokens", "latency": "time"}
-_CHANGES = {"came": "✗ came", "went": "✓ went", "stayed": "= stayed", "unpaired": "? only on unpaired traces"}
+_MARKS = {"came": "✗", "went": "✓", "stayed": "=", "unpaired": "?"}
 
 
 def change_lines(comparison: Comparison) -> list[str]:
@@ -40,8 +40,8 @@ def _change(change: FaultChange, comparison: Comparison) -> str:
     was = ""
     if before and change.after and (before.headline, before.traces) != (fault.headline, fault.traces):
         was = f" (before: {f'{before.headline} ' if before.headline != fault.headline else ''}on {before.traces:,})"
-    kind = fault.first.kind if fault.first.is_loss else f"{fault.first.kind}, a note"
-    return f"{_CHANGES[change.change]} ({kind}) {fault.sentence(len(run.outcomes))}{was}"
+    mark = _MARKS[change.change] if fault.first.is_loss else "· note"
+    return f"{mark} {change.change} ({fault.first.kind}) {fault.sentence(len(run.outcomes))}{was}"
 
 
 def comparison_lines(comparison: Comparison) -> list[str]:
@@ -55,9 +55,7 @@ def comparison_lines(comparison: Comparison) -> list[str]:
 
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
-    if changes := change_lines(comparison):
-        yield Lines(tuple(changes))
-    yield Lines(tuple(comparison_lines(comparison)))
+    yield Lines((*change_lines(comparison), *comparison_lines(comparison)))
     if comparison.flips:
         rows = (Row((f.task, f.field, f.change, f.step or "–", keyword_crossed(f))) for f in comparison.flips)
         yield Table(("task", "field", "change", "by step", "keyword crossed?"), tuple(rows), word_columns=5)

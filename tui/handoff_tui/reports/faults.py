@@ -57,7 +57,7 @@ def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = ()) -
         return f"Nothing to compare in {traces}: no value was seen on its way to a step or a model."
     found = counted(sum(losses), "loss", "losses") if losses else "No losses"
     found += f" of the kind {' or '.join(kinds)}" if kinds and not losses else ""
-    found += f" from {counted(len(losses), 'fault')}" if sum(losses) > len(losses) else ""
+    found += f" ({counted(len(losses), 'fault')})" if sum(losses) > len(losses) else ""
     found += f" and {counted(notes, 'note')}" if notes else ""
     return f"{found} in {counted(values, 'value')} followed through {traces}."
 

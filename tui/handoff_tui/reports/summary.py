@@ -6,6 +6,7 @@ from handoff_trace.results.ablation import latest_arms, verdicts_for
 from handoff_trace.results.comparison import compare_runs, flaky_tasks, interval_of
 from handoff_trace.results.measure import Measure
 from handoff_trace.results.prices import Price, cost
+from handoff_trace.results.reader import Results
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.settings import load_settings
 from handoff_trace.results.totals import Latency
@@ -47,6 +48,13 @@ def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price])
     for run in summaries:
         if run.info.id in arms:
             yield from ablation_blocks(run, verdicts_for(run, arms[run.info.id]))
+
+
+def full_summary(results: Results, summaries: Sequence[RunSummary]) -> Iterator[Block]:
+    """A lone run comes with what the experiments on it showed."""
+    yield from summary_blocks(summaries, results.settings.prices)
+    if len(summaries) == 1 and (verdicts := results.verdicts(summaries[0])):
+        yield from ablation_blocks(summaries[0], verdicts)
 
 
 def arms_among(summaries: Sequence[RunSummary]) -> dict[str, list[RunSummary]]:

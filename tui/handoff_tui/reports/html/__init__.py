@@ -16,15 +16,16 @@ from handoff_tui.reports.faults import closing_line, fault_weight, run_labels, u
 from handoff_tui.reports.findings import Listed, fault_blocks, listed_faults
 from handoff_tui.reports.html.charts import accuracy_against_tokens, accuracy_bars
 from handoff_tui.reports.html.flow import flow_picture
-from handoff_tui.reports.html.markup import Markup, render_blocks, tag
-from handoff_tui.reports.summary import accuracy_line, summary_blocks, without_arms
+from handoff_tui.reports.html.markup import Markup, joined, render_blocks, tag
+from handoff_tui.reports.summary import accuracy_line, full_summary, without_arms
+from handoff_tui.wording import counted
 
 # Payloads are escaped; the policy is a second guard, should one ever slip through.
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
 )
-_MOST_WRONG_ANSWERS = 100
+_OPEN_WRONG_ANSWERS, _MOST_WRONG_ANSWERS = 5, 100
 
 
 def html_report(store: Store, runs: Sequence[StoredRun]) -> str:
@@ -47,11 +48,11 @@ def _sections(results: Results, summaries: Sequence[RunSummary]) -> Iterator[Mar
     for run in runs:
         faults = fault_blocks(results, [run], [pair for pair in listed if pair[0] is run], "page")
         flow = flow_picture(flow_of(run.outcomes)) if run.has_payloads and len(run.steps) > 1 else Markup()
-        if any(parts := [render_blocks(faults), render_blocks(_wrong_answers(run)), flow]):
-            yield tag("section", tag("h2", labels[run.info.id]), *parts)
+        if any(parts := [render_blocks(faults), _wrong_answers(run), flow]):
+            yield tag("section", tag("h2", labels[run.info.id] if len(runs) > 1 else "In detail"), *parts)
     named = [(labels[run.info.id] + (" (replayed)" if run.info.replayed else ""), run) for run in summaries]
     charts = (accuracy_bars(named), accuracy_against_tokens(named)) if len(named) > 1 else ()
-    summary = render_blocks(summary_blocks(summaries, results.settings.prices))
+    summary = render_blocks(full_summary(results, summaries))
     yield tag("section", tag("h2", "Summary"), tag("div", *charts, class_="charts"), summary)
 
 
@@ -74,26 +75,23 @@ def _overview(runs: Sequence[RunSummary], listed: Listed) -> Iterator[Block]:
         yield Lines(tuple(unseen), "quiet")
 
 
-def _wrong_answers(run: RunSummary) -> Iterator[Block]:
-    wrong = itertools.islice((outcome for outcome in run.graded if outcome.is_wrong), _MOST_WRONG_ANSWERS)
-    if rows := tuple(row for outcome in wrong for row in _wrong_fields(outcome)):
-        count = run.graded_traces - (run.tasks_correct or 0)
-        shown = f", the first {_MOST_WRONG_ANSWERS}" if count > _MOST_WRONG_ANSWERS else ""
-        yield Heading(f"Wrong answers: {count:,} of {run.graded_traces:,} tasks{shown}")
-        yield Table(("task", "field", "expected", "got", "lost on the way"), rows, word_columns=5)
+def _wrong_answers(run: RunSummary) -> Markup:
+    wrong = list(itertools.islice((outcome for outcome in run.graded if outcome.is_wrong), _MOST_WRONG_ANSWERS))
+    if not wrong:
+        return Markup()
+    count, rest = run.graded_traces - (run.tasks_correct or 0), wrong[_OPEN_WRONG_ANSWERS:]
+    heading = Heading(f"Wrong answers: {count:,} of {counted(run.graded_traces, 'task')}")
+    more = f"{len(rest):,} more" if count == len(wrong) else f"the next {len(rest):,}"
+    folded = tag("details", tag("summary", more), render_blocks([_answers_table(rest)])) if rest else Markup()
+    return joined([render_blocks([heading, _answers_table(wrong[:_OPEN_WRONG_ANSWERS])]), folded])
 
 
-def _wrong_fields(outcome: Outcome) -> Iterator[Row]:
-    lost = ", ".join(dict.fromkeys(f"{f.key or 'a value'} ({f.kind})" for f in outcome.findings if f.is_loss))
-    for score in outcome.scores:
-        if not score.correct:
-            got = score.answer or outcome.error or outcome.answer or score.explanation or "–"
-            yield Row(
-                (
-                    outcome.label,
-                    score.name,
-                    " or ".join(outcome.expected.get(score.name, ())) or "–",
-                    str(got),
-                    lost or "–",
-                )
-            )
+def _answers_table(outcomes: Sequence[Outcome]) -> Table:
+    rows = []
+    for outcome in outcomes:
+        lost = ", ".join(dict.fromkeys(f.key or f.kind for f in outcome.findings if f.is_loss))
+        for score in (score for score in outcome.scores if not score.correct):
+            got = outcome.error or outcome.answer if score.answer is None else str(score.answer)
+            cells = outcome.label, score.name, " or ".join(outcome.expected.get(score.name, ())), got, lost
+            rows.append(Row(tuple(cell or "–" for cell in cells)))
+    return Table(("task", "field", "expected", "got", "losses"), tuple(rows), word_columns=5)
