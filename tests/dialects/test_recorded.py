@@ -57,11 +57,12 @@ def programs(setup):
 
 def findings(analyses):
     names = {call.name: "call" for analysis in analyses for call in analysis.trace.calls}
+    # The scripted replies never repeat what they were given, so each leaves facts out.
+    found = [f for analysis in analyses for f in analysis.findings if f.kind != "omitted"]
     return {
         (f.severity, f.kind, names.get(f.producer, f.producer), names.get(f.consumer, f.consumer), f.seen_chars)
-        for analysis in analyses
-        for f in analysis.findings
-    }, sum(len(analysis.findings) for analysis in analyses)
+        for f in found
+    }, len(found)
 
 
 def faults(program):
@@ -93,11 +94,12 @@ def test_the_steps_are_the_programs_own(setup):
 def test_a_healthy_handoff_is_inferred_and_followed_into_its_prompt(setup):
     _, analyses = next(found for name, found in programs(setup).items() if name.startswith("whole"))
     analysis = max(analyses, key=lambda analysis: len(analysis.trace.steps))
-    assert [(h.writes[0].producer, h.consumer, h.inferred) for h in analysis.handoffs] == [
+    handoffs = [h for h in analysis.handoffs if not h.facts]
+    assert [(h.writes[0].producer, h.consumer, h.inferred) for h in handoffs] == [
         ("planner", "executor", True),
         ("executor", "reviewer", True),
     ]
-    first, call = analysis.handoffs[0], analysis.trace.calls[0]
+    first, call = handoffs[0], analysis.trace.calls[0]
     assert (first.produced, first.prompted, first.call_id) == (PLAN, PLAN, analysis.trace.calls[1].id)
     assert [(m.role, m.text) for m in call.messages] == [("system", "You are the planner."), ("user", JOB)]
     assert (call.reply, call.model, analysis.trace.payload_hint) == (PLAN, "scripted", None)

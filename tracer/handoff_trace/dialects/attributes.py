@@ -4,18 +4,22 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from handoff_trace.dialects.messages import read_messages
 from handoff_trace.model.payloads import read_bounded
-from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_unknown
+from handoff_trace.model.trace import Message
+from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_pieced, is_unknown, read_json_attribute
 from handoff_trace.spans.span import Attributes
 
 _REDACTED = ("__REDACTED__", "[REDACTED]", "<redacted>")
 _DEEPEST_NAME = 12
+# By the identity of a stored message: that message, which keeps the identity in use, and what it was read as.
+Converted = dict[int, tuple[Payload, tuple[Message, ...]]]
 
 
-class Reader:
-    def __init__(self, attributes: Attributes, limit: int | None = None) -> None:
-        """`limit` is the length at which the sender cuts values, if it does."""
-        self.raw, self._limit = attributes, limit
+class AttributeReader:
+    def __init__(self, attributes: Attributes, limit: int | None = None, converted: Converted | None = None) -> None:
+        """`limit` is the length at which the sender cuts values, if it does. A trace's spans share `converted`."""
+        self.raw, self._limit, self._converted = attributes, limit, converted
 
     def text(self, *keys: str) -> str | None:
         for key in keys:
@@ -46,8 +50,20 @@ class Reader:
 
     def json(self, key: str) -> Payload:
         """A value that is structured, or that should be JSON text."""
+        if is_pieced(self.raw, key):
+            return read_json_attribute(self.raw, key)
         value = self.raw.get(key, UNRECORDED)
         return UNRECORDED if value in _REDACTED else _plain(read_bounded(value), isinstance(value, str))
+
+    def messages(self, key: str, default_role: str = "user") -> tuple[Message, ...]:
+        """A message that is stored once for many prompts is read once, and is the same object in each."""
+        items, converted = self.json(key), self._converted
+        if converted is None or not isinstance(items, list) or not is_pieced(self.raw, key):
+            return read_messages(items, default_role)
+        for item in items:
+            if id(item) not in converted:
+                converted[id(item)] = item, read_messages([item], default_role)
+        return tuple([message for item in items for message in converted[id(item)][1]])
 
     def mapping(self, key: str) -> dict[str, Payload]:
         value = self.json(key)
@@ -56,12 +72,20 @@ class Reader:
     def payload(self, *keys: str) -> Payload:
         """The first of these values that is there: a structure if it is one or spells one, and else its text."""
         key = next((key for key in keys if key in self.raw), None)
-        value = UNRECORDED if key is None else self.raw[key]
-        if key is None or not isinstance(value, str) or value in _REDACTED:
-            return UNRECORDED if key is None else self.json(key)
+        if key is None:
+            return UNRECORDED
+        if is_pieced(self.raw, key) or not isinstance(value := self.raw[key], str) or value in _REDACTED:
+            return self.json(key)
         if value.startswith(("{", "[")) and not is_unknown(structure := read_bounded(value)):
             return structure
         return {OMITTED: "cut by the sender's length limit", "text": value} if self._is_cut(value) else value
+
+    def encoded(self, *keys: str) -> Payload:
+        """As `payload`, for a sender that writes a text as a JSON string too."""
+        value = self.payload(*keys)
+        if isinstance(value, str) and value.startswith('"') and isinstance(text := read_bounded(value), str):
+            return text
+        return value
 
     def is_incomplete(self, *prefixes: str) -> bool:
         """Whether the sender cut or hid a value whose key starts so."""
@@ -86,6 +110,9 @@ class Reader:
     def _is_cut(self, text: str) -> bool:
         # Some senders count bytes, and stop before a character that would not fit.
         return self._limit is not None and len(text.encode(errors="replace")) >= self._limit - 3 * (not text.isascii())
+
+
+Reader = AttributeReader
 
 
 def length_limit(all_attributes: Iterable[Attributes]) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from handoff_trace.dialects.attributes import Reader
+from handoff_trace.dialects.attributes import AttributeReader
 from handoff_trace.model.trace import Acceptance, Node, StateAccess, Status
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import read_payload
@@ -18,15 +18,28 @@ _ACTIONS: dict[str, Literal["read", "write"]] = {keys.READ_EVENT: "read", keys.W
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
+    """One sender's way to describe its work in spans. To add one, write its file and list it in `DIALECTS`:
+
+        def _read(span, attributes):
+            if attributes.text("acme.kind") == "tool":
+                return Tool(**shared_fields(span, attributes), output=attributes.payload("acme.result"))
+            return None
+
+        ACME = Dialect(lambda span: "acme.kind" in span.attributes, _read, lambda span: "set ACME_CONTENT=true")
+
+    A span may be in several dialects. The first that returns a node says what the span is, and the others fill in
+    what that node lacks. What takes several spans to settle is in `repeats.py`, `steps.py` and `history.py`.
+    """
+
     recognises: Callable[[Span], bool]
-    read: Callable[[Span, Reader], Node]
-    # The sender's setting that turns payloads on.
+    read: Callable[[Span, AttributeReader], Node | None]
+    # What to do in the sending program so that its spans hold payloads.
     hint: Callable[[Span], str]
 
 
-def shared_fields(span: Span, attributes: Reader) -> dict[str, Any]:
-    scores = (_score(Reader(event.attributes)) for event in span.events if event.name == keys.SCORE_EVENT)
-    accepts = (Reader(event.attributes) for event in span.events if event.name == keys.ACCEPT_EVENT)
+def shared_fields(span: Span, attributes: AttributeReader) -> dict[str, Any]:
+    scores = (_score(AttributeReader(event.attributes)) for event in span.events if event.name == keys.SCORE_EVENT)
+    accepts = (AttributeReader(event.attributes) for event in span.events if event.name == keys.ACCEPT_EVENT)
     status = _status(span)
     return {
         "span": span,
@@ -45,14 +58,22 @@ def shared_fields(span: Span, attributes: Reader) -> dict[str, Any]:
 
 
 def _access(event: Event) -> StateAccess:
-    attributes, action = Reader(event.attributes), _ACTIONS[event.name]
+    attributes, action = AttributeReader(event.attributes), _ACTIONS[event.name]
     value = read_payload(event.attributes, keys.SEEN if action == "read" else keys.PRODUCED)
     return StateAccess(action, attributes.text(keys.KEY) or "", value, event.time_ns, _source(attributes))
 
 
-def _source(attributes: Reader) -> str | None:
+def _source(attributes: AttributeReader) -> str | None:
     file, line = attributes.text(keys.FILE, "code.filepath"), attributes.count(keys.LINE, "code.lineno")
     return file and (f"{file}:{line}" if line else file)
+
+
+def is_ours(node: Node) -> bool:
+    return keys.KIND in node.span.attributes
+
+
+def dropped_some(span: Span) -> bool:
+    return bool(span.extra.get("dropped_attributes_count") or span.extra.get("dropped_events_count"))
 
 
 def duration_ms(span: Span) -> float | None:
@@ -63,7 +84,7 @@ def scope_name(span: Span) -> str:
     return str(span.scope.get("name", ""))
 
 
-def _score(event: Reader) -> Score | None:
+def _score(event: AttributeReader) -> Score | None:
     value = event.raw.get(keys.SCORE_VALUE)
     if not isinstance(value, int | float) or not abs(value) < 2**53:
         return None

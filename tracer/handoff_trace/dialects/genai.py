@@ -2,31 +2,36 @@
 
 from typing import Any
 
-from handoff_trace.dialects.attributes import Reader
-from handoff_trace.dialects.dialect import Dialect, duration_ms, scope_name, shared_fields
-from handoff_trace.dialects.messages import finish_reason, read_messages
+from handoff_trace.dialects import langchain
+from handoff_trace.dialects.attributes import AttributeReader
+from handoff_trace.dialects.bodies import ending_in
+from handoff_trace.dialects.dialect import Dialect, dropped_some, duration_ms, scope_name, shared_fields
+from handoff_trace.dialects.messages import read_messages
 from handoff_trace.model.payloads import parsed
 from handoff_trace.model.trace import Call, Node, Step, Tool
+from handoff_trace.providers.endings import worst_ending
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 from handoff_trace.spans.span import Span
 
-_CALLS = ("chat", "text_completion", "completion", "generate_content", "responses")
+_CALLS = ("chat", "text_completion", "completion", "generate_content", "responses", "call_llm")
+_MARKS = (keys.OPERATION, keys.REQUEST_MODEL, keys.TOOL_NAME, "llm.request.type", "final_result")
+_CACHED = (keys.CACHED_TOKENS, "gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.details.cache_read_tokens")
 _SYSTEM = "gen_ai.system_instructions"
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 def _recognises(span: Span) -> bool:
-    return any(key in span.attributes for key in (keys.OPERATION, keys.REQUEST_MODEL, keys.TOOL_NAME, "final_result"))
+    return any(key in span.attributes for key in _MARKS)
 
 
-def is_call(attributes: Reader) -> bool:
+def is_call(attributes: AttributeReader) -> bool:
     operation = attributes.text(keys.OPERATION, "llm.request.type")
     return operation in _CALLS or (operation is None and attributes.text(keys.REQUEST_MODEL) is not None)
 
 
-def read(span: Span, attributes: Reader) -> Node:
+def _read(span: Span, attributes: AttributeReader) -> Node:
     shared, operation = shared_fields(span, attributes), attributes.text(keys.OPERATION)
     if operation == "execute_tool" or (operation is None and keys.TOOL_NAME in attributes.raw):
         shared["name"] = attributes.text(keys.TOOL_NAME) or span.name
@@ -34,18 +39,36 @@ def read(span: Span, attributes: Reader) -> Node:
             **shared,
             input=attributes.payload("gen_ai.tool.call.arguments", "tool_arguments"),
             output=attributes.payload("gen_ai.tool.call.result", "tool_response"),
+            call_id=attributes.text(keys.TOOL_CALL_ID),
+            is_retriever=attributes.text(keys.TOOL_TYPE) == "datastore",
         )
+    if operation == "retrieval":
+        shared["name"] = attributes.text("gen_ai.data_source.id") or span.name
+        query, found = attributes.payload("gen_ai.retrieval.query.text"), attributes.json("gen_ai.retrieval.documents")
+        return langchain.retriever(shared | {"input": query, "output": found})
+    if operation == "invoke_workflow":
+        shared["name"] = attributes.text("gen_ai.workflow.name") or span.name.removeprefix("invoke_workflow ")
+        return Step(**shared, role="container", **_own_messages(attributes))
     if operation == "invoke_agent" or (operation is None and "agent_name" in attributes.raw):
         # An agent's span repeats the tokens of its calls, so they are not read.
         shared["name"] = attributes.text("gen_ai.agent.name", "agent_name") or span.name.removeprefix("invoke_agent ")
-        replies = read_messages(attributes.json(keys.OUTPUT_MESSAGES), "assistant")
-        output = replies[-1].text if replies and replies[-1].text else attributes.payload("final_result")
-        return Step(**shared, output=output)
+        return Step(**shared, role="agent", **_own_messages(attributes))
     return _call(span, attributes, shared) if is_call(attributes) else Node(**shared)
 
 
-def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
-    details = [Reader(event.attributes) for event in span.events if keys.INPUT_MESSAGES in event.attributes]
+def _own_messages(attributes: AttributeReader) -> dict[str, Any]:
+    """What an agent or workflow was given, and its final answer."""
+    asked = [m for m in attributes.messages(keys.INPUT_MESSAGES) if m.text and m.role != "system"]
+    replies = [m.text for m in attributes.messages(keys.OUTPUT_MESSAGES, "assistant") if m.role == "assistant"]
+    given = [{"role": message.role, "content": message.text} for message in asked]
+    return {
+        "input": asked[0].text if len(asked) == 1 else given or UNRECORDED,
+        "output": replies[-1] if replies and replies[-1] else attributes.payload("final_result"),
+    }
+
+
+def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Call:
+    details = [AttributeReader(event.attributes) for event in span.events if keys.INPUT_MESSAGES in event.attributes]
     content = details[0] if details and keys.INPUT_MESSAGES not in attributes.raw else attributes
     asked, answered = content.json(keys.INPUT_MESSAGES), content.json(keys.OUTPUT_MESSAGES)
     cut = isinstance(asked, dict) or attributes.is_incomplete("gen_ai.prompt", _SYSTEM)
@@ -65,19 +88,23 @@ def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
         request=limits or UNRECORDED,
         input_tokens=attributes.count(keys.INPUT_TOKENS, "gen_ai.usage.prompt_tokens"),
         output_tokens=attributes.count(keys.OUTPUT_TOKENS, "gen_ai.usage.completion_tokens"),
-        finish_reason=next(iter(attributes.names(keys.FINISH_REASONS) or ()), None) or finish_reason(answered),
+        cached_tokens=attributes.count(*_CACHED),
+        finish_reason=worst_ending([*(attributes.names(keys.FINISH_REASONS) or ()), ending_in(answered)]),
+        response_id=attributes.text(keys.RESPONSE_ID),
+        previous_response_id=attributes.text(keys.PREVIOUS_RESPONSE_ID),
         latency_ms=duration_ms(span),
-        partial=cut or bool(span.extra.get("dropped_attributes_count") or span.extra.get("dropped_events_count")),
+        # What a compacted history left out was left out on purpose, perhaps by the server.
+        partial=cut or dropped_some(span) or attributes.flag("gen_ai.conversation.compacted"),
     )
 
 
-def _earlier_forms(span: Span, attributes: Reader) -> tuple[Payload, Payload]:
+def _earlier_forms(span: Span, attributes: AttributeReader) -> tuple[Payload, Payload]:
     asked, answered = attributes.indexed("gen_ai.prompt"), attributes.indexed("gen_ai.completion")
-    events = [(event.name, Reader(event.attributes)) for event in span.events]
+    events = [(event.name, AttributeReader(event.attributes)) for event in span.events]
     # pydantic-ai's first format keeps the events in one attribute.
     listed = attributes.json("events")
     events += (
-        [(str(e.get("event.name")), Reader(e)) for e in listed if isinstance(e, dict)]
+        [(str(e.get("event.name")), AttributeReader(e)) for e in listed if isinstance(e, dict)]
         if isinstance(listed, list)
         else []
     )
@@ -100,11 +127,11 @@ def _earlier_forms(span: Span, attributes: Reader) -> tuple[Payload, Payload]:
 
 def _hint(span: Span) -> str:
     if scope_name(span).startswith("pydantic"):
-        return "InstrumentationSettings(include_content=True)"
+        return "set InstrumentationSettings(include_content=True)"
     return (
-        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only "
+        "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only "
         "with OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental"
     )
 
 
-GENAI = Dialect(_recognises, read, _hint)
+GENAI = Dialect(_recognises, _read, _hint)

@@ -3,86 +3,137 @@
 import re
 from typing import Any
 
-from handoff_trace.dialects.attributes import Reader
-from handoff_trace.dialects.dialect import Dialect, duration_ms, scope_name, shared_fields
-from handoff_trace.dialects.langchain import is_plumbing, state_update, tool_result, without_wrappers
-from handoff_trace.dialects.messages import continues_on_server, read_messages
-from handoff_trace.model.trace import Call, Message, Node, Step, Tool
+from handoff_trace.dialects import bodies, langchain
+from handoff_trace.dialects.attributes import AttributeReader
+from handoff_trace.dialects.dialect import Dialect, dropped_some, duration_ms, scope_name, shared_fields
+from handoff_trace.dialects.messages import read_messages
+from handoff_trace.model.payloads import read_bounded
+from handoff_trace.model.trace import Call, Message, Node, Step
+from handoff_trace.providers.endings import worst_ending
+from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 from handoff_trace.spans.span import Span
 
 _KIND = "openinference.span.kind"
 # Matched as text, because a length limit may have cut the JSON short.
-_NODE = re.compile(r'"langgraph_node": ?"((?:[^"\\]|\\.)*)"')
+_NODE = re.compile(r'"langgraph_node": ?("(?:[^"\\]|\\.)*")')
 _SUPERSTEP = re.compile(r'"langgraph_step": ?(\d{1,9})')
-_OUT_OF_TOKENS = re.compile(r'"incomplete_details": ?\{"reason": ?"max_output_tokens"')
+_INCOMPLETE = re.compile(r'"incomplete_details": ?\{"reason": ?"(\w+)"')
+# An agent's name in that of its span: smolagents' and Agno's, ADK's, and CrewAI's.
+_AGENT_NAME = re.compile(r"(.+)\.a?run|agent_run \[(.+)\]|(.+)\._execute_core")
+# One round of an agent's loop, in smolagents and BeeAI. What happens in it is the agent's.
+_ROUND = re.compile(r"Step \d+|iteration-\d+")
 
 
-def _read(span: Span, attributes: Reader) -> Node:
+def _read(span: Span, attributes: AttributeReader) -> Node | None:
     shared, kind = shared_fields(span, attributes), (attributes.text(_KIND) or "").upper()
     if kind == "LLM" or (not kind and "llm.token_count.prompt" in attributes.raw):
-        return _call(span, attributes, shared)
-    agents = scope_name(span).endswith("openai_agents")
-    if agents and kind == "TOOL" and "tool.name" not in attributes.raw and span.name.startswith("handoff"):
+        # Phoenix adds these attributes to the GenAI conventions', and not all that those hold.
+        return (
+            None
+            if keys.OUTPUT_MESSAGES in attributes.raw and keys.OPERATION in attributes.raw
+            else _call(span, attributes, shared)
+        )
+    if kind == "TOOL" and "tool.name" not in attributes.raw and span.name.startswith("handoff"):
         # Its input and output are only the two agents' names.
         return Node(**shared)
-    given, output = _payload(attributes, "input"), _payload(attributes, "output")
+    shared |= {"input": _payload(attributes, "input"), "output": _payload(attributes, "output")}
     if kind == "RETRIEVER":
-        found = (item.get("document") for item in attributes.indexed("retrieval.documents") if isinstance(item, dict))
-        documents = [item["content"] for item in found if isinstance(item, dict) and "content" in item]
-        whole = documents and not attributes.is_incomplete("retrieval.documents")
-        return Tool(**shared, input=given, output=documents if whole else output)
+        found = [item.get("document") for item in attributes.indexed("retrieval.documents") if isinstance(item, dict)]
+        is_whole = found and not attributes.is_incomplete("retrieval.documents")
+        return langchain.retriever(shared | {"output": found} if is_whole else shared)
     if kind == "TOOL":
-        shared["name"] = attributes.text("tool.name") or span.name
-        return Tool(**shared, input=given, output=tool_result(output))
+        shared |= {"name": attributes.text("tool.name") or span.name, "input": _arguments(shared["input"])}
+        return langchain.tool(shared, attributes.text("tool.id", "tool_call.id", keys.TOOL_CALL_ID))
     metadata = attributes.text("metadata") or ""
-    late = scope_name(span).endswith("langchain")
     if node := _NODE.search(metadata):
         superstep = _SUPERSTEP.search(metadata)
-        if superstep and span.name != "__start__" and Reader({"": f'"{node[1]}"'}).json("") == span.name:
-            return Step(
-                **shared, input=given, output=state_update(output), superstep=int(superstep[1]), input_is_late=late
-            )
-        return Node(**shared, input=given, output=output)
-    if name := attributes.text("agent.name", "graph.node.id") if kind == "AGENT" else None:
-        source = attributes.text("graph.node.parent_id") if agents else None
-        shared["name"] = name
-        return Step(**shared, input=given, output=output, handed_from=source)
-    if kind in ("AGENT", "CHAIN") and not agents and not is_plumbing(span.name):
-        return Step(**shared, input=given, output=output, input_is_late=late)
-    return Node(**shared, input=given, output=output)
+        late = scope_name(span).endswith("langchain") or not scope_name(span)
+        return langchain.runnable(shared, read_bounded(node[1]), superstep and int(superstep[1]), input_is_late=late)
+    has_payload = "input.value" in attributes.raw or "output.value" in attributes.raw
+    if kind == "AGENT" and (name := _agent_name(span, attributes)):
+        shared |= {"name": name, "input": _task(shared["input"], attributes)}
+        # Files of Phoenix and of the console exporter have no scope. OpenAI Agents' spans have no payload either.
+        takes_over = scope_name(span).endswith("openai_agents") or not (scope_name(span) or has_payload)
+        return Step(**shared, role="agent", handed_from=attributes.text("graph.node.parent_id") if takes_over else None)
+    if kind not in ("AGENT", "CHAIN") or _ROUND.fullmatch(span.name) or scope_name(span).endswith("openai_agents"):
+        return Node(**shared)
+    if kind == "CHAIN" and not has_payload:
+        return None
+    late = scope_name(span).endswith("langchain")
+    return langchain.runnable(shared, None, None, role="agent" if kind == "AGENT" else None, input_is_late=late)
 
 
-def _payload(attributes: Reader, side: str) -> Payload:
+def _agent_name(span: Span, attributes: AttributeReader) -> str | None:
+    named = _AGENT_NAME.fullmatch(span.name)
+    in_name = next(filter(None, named.groups())) if named else None
+    # Some frameworks' node ids are hashes.
+    return (
+        attributes.text("agent.name", "gen_ai.agent.name", "graph.node.name")
+        or in_name
+        or attributes.text("graph.node.id")
+    )
+
+
+def _task(given: Payload, attributes: AttributeReader) -> Payload:
+    """smolagents' run has its options beside its task."""
+    if not isinstance(given, dict) or "task" not in given or "smolagents.max_steps" not in attributes.raw:
+        return given
+    return (
+        {name: given[name] for name in ("task", "additional_args")} if given.get("additional_args") else given["task"]
+    )
+
+
+def _arguments(given: Payload) -> Payload:
+    """smolagents' tools are recorded as they were called in Python."""
+    if isinstance(given, dict) and "sanitize_inputs_outputs" in given:
+        return given.get("kwargs") or given.get("args") or {}
+    return given
+
+
+def _payload(attributes: AttributeReader, side: str) -> Payload:
     key = f"{side}.value"
     # Some senders call plain text JSON; only what opens like JSON can be JSON that was cut.
     opens = (attributes.text(key) or "").startswith(("{", "[", '"'))
     is_json = opens and attributes.text(f"{side}.mime_type") == "application/json"
-    return without_wrappers(attributes.json(key) if is_json else attributes.payload(key))
+    return langchain.without_wrappers(attributes.json(key) if is_json else attributes.payload(key))
 
 
-def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
+def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Call:
     request = attributes.mapping("llm.invocation_parameters")
-    messages = read_messages(attributes.indexed("llm.input_messages"))
-    replies = read_messages(attributes.indexed("llm.output_messages"), "assistant")
     prompts = attributes.names("llm.prompts") or _texts(attributes.indexed("llm.prompts"), "prompt")
     choices = _texts(attributes.indexed("llm.choices"), "completion")
-    out_of_tokens = _OUT_OF_TOKENS.search(attributes.text("output.value") or "")
+    messages = read_messages(attributes.indexed("llm.input_messages")) or _bare("user", prompts)
+    replies = read_messages(attributes.indexed("llm.output_messages"), "assistant") or _bare("assistant", choices)
+    # A call without messages was marked by hand, or lost them to the limit on attributes.
+    given, output = UNRECORDED if messages else _body(attributes, "input"), _body(attributes, "output")
+    fields = bodies.call_fields(given, output) | bodies.history_fields(request)
+    incomplete = _INCOMPLETE.search(attributes.text("output.value") or "") if is_unknown(output) else None
+    endings = (attributes.text("llm.finish_reason"), fields["finish_reason"], incomplete and incomplete[1])
+    counts = {"input_tokens": "prompt", "output_tokens": "completion", "cached_tokens": "prompt_details.cache_read"}
+    for field, name in counts.items():
+        count = attributes.count(f"llm.token_count.{name}")
+        fields[field] = fields[field] if count is None else count
+    is_cut = bool(messages) and (attributes.is_incomplete("llm.input_messages", "llm.prompts") or dropped_some(span))
+    fields |= {
+        "messages": messages or fields["messages"],
+        "replies": replies or fields["replies"],
+        "finish_reason": worst_ending(endings),
+        "partial": fields["partial"] or is_cut,
+    }
     return Call(
         **shared,
+        **fields,
         model=attributes.text("llm.model_name"),
         provider=attributes.text("llm.provider", "llm.system"),
-        messages=messages or _bare("user", prompts, attributes.payload("input.value")),
-        replies=replies or _bare("assistant", choices, attributes.payload("output.value")),
         request=request or UNRECORDED,
-        input_tokens=attributes.count("llm.token_count.prompt"),
-        output_tokens=attributes.count("llm.token_count.completion"),
-        finish_reason="length" if out_of_tokens else attributes.text("llm.finish_reason"),
         latency_ms=duration_ms(span),
-        partial=attributes.is_incomplete("llm.input_messages", "llm.prompts")
-        or bool(span.extra.get("dropped_attributes_count"))
-        or continues_on_server(request),
     )
+
+
+def _body(attributes: AttributeReader, side: str) -> Payload:
+    value = attributes.payload(f"{side}.value")
+    return UNRECORDED if isinstance(value, str) and value.startswith(("{", "[")) else value
 
 
 def _texts(items: list[Payload], name: str) -> tuple[str, ...]:
@@ -90,24 +141,14 @@ def _texts(items: list[Payload], name: str) -> tuple[str, ...]:
     return tuple(item["text"] for item in inner if isinstance(item, dict) and isinstance(item.get("text"), str))
 
 
-def _bare(role: str, texts: tuple[str, ...], value: Payload) -> tuple[Message, ...]:
-    """A call without messages is a text completion, or was marked by hand."""
-    if not texts and not is_unknown(value):
-        if isinstance(value, dict) and isinstance(generations := value.get("generations"), list):
-            firsts = (batch[0] for batch in generations if isinstance(batch, list) and batch)
-            texts = _texts([{"generation": first} for first in firsts], "generation")
-        elif isinstance(value, str) and not value.startswith(("{", "[")):
-            texts = (value,)
+def _bare(role: str, texts: tuple[str, ...]) -> tuple[Message, ...]:
     return tuple(Message(role, text) for text in texts if text)
 
 
 def _hint(span: Span) -> str:
-    hidden = "OPENINFERENCE_HIDE_INPUTS=false and OPENINFERENCE_HIDE_OUTPUTS=false"
-    return (
-        f"{hidden}, with RunConfig(trace_include_sensitive_data=True)"
-        if scope_name(span).endswith("_agents")
-        else hidden
-    )
+    hidden = "set OPENINFERENCE_HIDE_INPUTS=false and OPENINFERENCE_HIDE_OUTPUTS=false"
+    is_agents = scope_name(span).endswith("_agents")
+    return f"{hidden}, with RunConfig(trace_include_sensitive_data=True)" if is_agents else hidden
 
 
 OPENINFERENCE = Dialect(

@@ -1,11 +1,12 @@
 """OpenLLMetry, from Traceloop. Its LLM calls follow the GenAI conventions of their day."""
 
-from handoff_trace.dialects import genai
-from handoff_trace.dialects.attributes import Reader
+from handoff_trace.dialects import genai, langchain
+from handoff_trace.dialects.attributes import AttributeReader
 from handoff_trace.dialects.dialect import Dialect, scope_name, shared_fields
-from handoff_trace.dialects.langchain import is_plumbing, state_update, tool_result, without_wrappers
+from handoff_trace.dialects.langchain import without_wrappers
 from handoff_trace.model.payloads import parsed
-from handoff_trace.model.trace import Node, Step, Tool
+from handoff_trace.model.trace import Node
+from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.span import Span
 
@@ -19,27 +20,28 @@ def _recognises(span: Span) -> bool:
     return any(key in span.attributes for key in marks) or scope_name(span) in _SCOPES
 
 
-def _read(span: Span, attributes: Reader) -> Node:
+def _read(span: Span, attributes: AttributeReader) -> Node | None:
     kind = attributes.text(_KIND)
     if genai.is_call(attributes) and kind in (None, "llm"):
-        return genai.read(span, attributes)
+        return None
     shared = shared_fields(span, attributes)
     if kind is None:
         # A graph has a second, empty span beside the one that holds its state.
-        twin = "gen_ai.workflow.nodes" in attributes.raw or attributes.text("gen_ai.provider.name") == "langgraph"
-        return Node(**shared) if twin else genai.read(span, attributes)
-    name = shared["name"] = attributes.text("traceloop.entity.name") or span.name
-    given = _input(attributes.payload("traceloop.entity.input", "gen_ai.task.input"))
-    output = _output(attributes.payload("traceloop.entity.output", "gen_ai.task.output"))
+        twin = "gen_ai.workflow.nodes" in attributes.raw or attributes.text(keys.PROVIDER) == "langgraph"
+        return Node(**shared) if twin or not genai.GENAI.recognises(span) else None
+    shared |= {
+        "name": attributes.text("traceloop.entity.name") or span.name,
+        "input": _input(attributes.payload("traceloop.entity.input", "gen_ai.task.input")),
+        "output": _output(attributes.encoded("traceloop.entity.output", "gen_ai.task.output")),
+    }
     if kind == "tool":
-        return Tool(**shared, input=given, output=tool_result(output))
-    if node := attributes.text(f"{_GRAPH}node"):
-        superstep = attributes.count(f"{_GRAPH}step")
-        if node == name and superstep is not None and name != "__start__":
-            return Step(**shared, input=given, output=state_update(output), superstep=superstep)
-        return Node(**shared, input=given, output=output)
-    is_step = kind in ("task", "agent", "workflow") and not is_plumbing(name)
-    return (Step if is_step else Node)(**shared, input=given, output=output)
+        return langchain.tool(shared, attributes.text(keys.TOOL_CALL_ID))
+    node = attributes.text(f"{_GRAPH}node")
+    if node is None and kind not in ("task", "agent", "workflow"):
+        return Node(**shared)
+    return langchain.runnable(
+        shared, node, attributes.count(f"{_GRAPH}step"), role="agent" if kind == "agent" else None
+    )
 
 
 def _input(value: Payload) -> Payload:
@@ -55,10 +57,7 @@ def _input(value: Payload) -> Payload:
 def _output(value: Payload) -> Payload:
     if isinstance(value, dict) and value.keys() in ({"outputs", "kwargs"}, {"output", "kwargs"}):
         return without_wrappers(value.get("outputs", value.get("output")))
-    # Its decorators write a returned text as a JSON string.
-    if isinstance(value, str) and value.startswith('"') and isinstance(text := Reader({"": value}).json(""), str):
-        return text
     return value
 
 
-OPENLLMETRY = Dialect(_recognises, _read, lambda span: "TRACELOOP_TRACE_CONTENT=true")
+OPENLLMETRY = Dialect(_recognises, _read, lambda span: "set TRACELOOP_TRACE_CONTENT=true")

@@ -1,41 +1,73 @@
-"""Counting an LLM call once when two instrumentations both recorded it."""
+"""Counting a model call once, though nested layers or two instrumentations each recorded it."""
 
-from dataclasses import replace
+from collections.abc import Hashable, Mapping
+from dataclasses import fields, replace
 
-from handoff_trace.dialects.dialect import scope_name
+from handoff_trace.dialects.dialect import is_ours
 from handoff_trace.model.trace import Call, Node, Trace
-from handoff_trace.spans import keys
+from handoff_trace.providers.endings import worst_ending
+from handoff_trace.spans.payload import is_unknown
 
 # A repeat that is not nested in its twin starts within this many calls of it.
 _NEARBY = 16
+_DEEPEST = 50
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens")
+_FACTS = ("model", "provider", "replies", "response_id", "previous_response_id", "server_may_cut")
 
 
-def without_repeats(trace: Trace) -> dict[str, Node]:
-    """The nodes to replace, by id."""
+def without_repeats(trace: Trace, makers: Mapping[str, Hashable]) -> dict[str, Node]:
+    """The nodes to replace, by id. `makers` has an equal value for the spans of one instrumentation."""
     inner: dict[str, list[Call]] = {}
-    outer_of: dict[str, Call] = {}
+    repeats: set[str] = set()
     for place, call in enumerate(trace.calls):
-        outer = _around(trace, call) or _twin(call, trace.calls[max(place - _NEARBY, 0) : place], inner)
-        if outer and outer is not call and not (_is_ours(outer) and _is_ours(call)):
-            outer = outer_of[call.id] = outer_of.get(outer.id, outer)
+        nearby = (other for other in reversed(trace.calls[max(place - _NEARBY, 0) : place]) if other.id not in inner)
+        outer = _around(trace, call) or next((other for other in nearby if _are_twins(other, call, makers)), None)
+        if outer and outer is not call and not (is_ours(outer) and is_ours(call)):
             inner.setdefault(outer.id, []).append(call)
-    changed: dict[str, Node] = {}
-    for calls in inner.values():
-        outer = outer_of[calls[0].id]
-        answered = [
-            call for call in calls if call.status == "ok" and scope_name(call.span) == scope_name(calls[0].span)
-        ]
-        # A span around several answered calls is a loop, and its tokens are their sum.
-        kept = answered if len(answered) > 1 else [_completed(outer, answered[0] if answered else outer)]
-        changed |= {call.id: plain(call) for call in (outer, *calls)}
-        changed |= {call.id: call for call in kept}
+            repeats.add(call.id)
+    changed: dict[str, Node] = {name: plain(trace.by_id[name]) for name in (*inner, *repeats)}
+    for call in trace.calls:
+        if call.id in inner and call.id not in repeats:
+            changed |= {made.id: made for made in _made(call, inner, makers, _DEEPEST)}
     return changed
 
 
 def plain(node: Node) -> Node:
     """The span as one that is neither a step nor a call."""
-    fields = ("span", "name", "status", "error", "input", "output", "scores", "accepts", "source")
-    return Node(**{name: getattr(node, name) for name in fields})
+    return Node(**{field.name: getattr(node, field.name) for field in fields(Node)})
+
+
+def completed(call: Call, other: Call) -> Call:
+    """The call, with whatever only another record of it holds."""
+    fuller = max(
+        call, other, key=lambda one: (any(m.text for m in one.messages if m.role != "system"), not one.partial)
+    )
+    has_system = any(message.role == "system" for message in fuller.messages)
+    system = () if has_system else (message for message in call.messages if message.role == "system")
+    return replace(
+        call,
+        messages=(*system, *fuller.messages),
+        partial=fuller.partial,
+        request=other.request if is_unknown(call.request) else call.request,
+        finish_reason=worst_ending((call.finish_reason, other.finish_reason)),
+        **{name: getattr(call, name) or getattr(other, name) for name in _FACTS},
+        **{name: getattr(other if getattr(call, name) is None else call, name) for name in _COUNTS},
+    )
+
+
+def _made(call: Call, inner: Mapping[str, list[Call]], makers: Mapping[str, Hashable], depth: int) -> list[Call]:
+    """The calls to a server that a span stands for."""
+    children = inner.get(call.id, []) if depth else []
+    answered = [made for child in children for made in _made(child, inner, makers, depth - 1) if made.status == "ok"]
+    answered = [made for made in answered if makers[made.id] == makers[answered[0].id]]
+    # A span around several answered calls is a loop, and its tokens are their sum.
+    return answered if len(answered) > 1 else [_nested(call, answered[0]) if answered else call]
+
+
+def _nested(outer: Call, inner: Call) -> Call:
+    """The outer call knows its step. The inner one has the server's tokens, where a platform may guess the other's."""
+    counts = {name: count for name in _COUNTS if (count := getattr(inner, name)) and not is_ours(outer)}
+    return replace(completed(outer, inner), **counts)
 
 
 def _around(trace: Trace, call: Call) -> Call | None:
@@ -46,35 +78,12 @@ def _around(trace: Trace, call: Call) -> Call | None:
     return None
 
 
-def _twin(call: Call, earlier: tuple[Call, ...], taken: dict[str, list[Call]]) -> Call | None:
+def _are_twins(earlier: Call, call: Call, makers: Mapping[str, Hashable]) -> bool:
     """Callback-based instrumentation does not make its span current, so the client's span lies beside it."""
-    for other in reversed(earlier):
-        overlaps = other.end_ns is not None and call.start_ns < other.end_ns
-        if overlaps and other.id not in taken and scope_name(other.span) != scope_name(call.span):
-            tokens = [(c.input_tokens, c.output_tokens) for c in (call, other)]
-            asked = [
-                [message.text for message in c.messages if message.role == "user" and message.text]
-                for c in (call, other)
-            ]
-            if (None not in tokens[0] and tokens[0] == tokens[1]) or (asked[0] and asked[0] == asked[1]):
-                return other
-    return None
-
-
-def _completed(outer: Call, inner: Call) -> Call:
-    """The outer call, which knows its step, with whatever only the inner one recorded."""
-    fuller = inner if (outer.partial and not inner.partial) or not any(m.text for m in outer.messages) else outer
-    return replace(
-        outer,
-        model=outer.model or inner.model,
-        messages=fuller.messages,
-        partial=fuller.partial,
-        replies=outer.replies or inner.replies,
-        input_tokens=inner.input_tokens if outer.input_tokens is None else outer.input_tokens,
-        output_tokens=inner.output_tokens if outer.output_tokens is None else outer.output_tokens,
-        finish_reason=outer.finish_reason or inner.finish_reason,
-    )
-
-
-def _is_ours(call: Call) -> bool:
-    return keys.KIND in call.span.attributes
+    if earlier.end_ns is None or call.start_ns >= earlier.end_ns or makers[earlier.id] == makers[call.id]:
+        return False
+    if call.response_id and call.response_id == earlier.response_id:
+        return True
+    tokens = [(one.input_tokens, one.output_tokens) for one in (call, earlier)]
+    asked = [[m.text for m in one.messages if m.role == "user" and m.text] for one in (call, earlier)]
+    return (None not in tokens[0] and tokens[0] == tokens[1]) or bool(asked[0] and asked[0] == asked[1])

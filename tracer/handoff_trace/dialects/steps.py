@@ -3,10 +3,10 @@
 from collections.abc import Container
 from dataclasses import replace
 
+from handoff_trace.dialects.dialect import is_ours
 from handoff_trace.dialects.repeats import plain
 from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Call, Node, Step, Trace
-from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 # A bare value's key is looked for in the inputs of this many nodes that follow.
@@ -22,9 +22,11 @@ def settle_steps(trace: Trace, unclaimed: Container[str]) -> dict[str, Node]:
         # A runnable inside a graph's node inherits the node's name and round.
         echo = isinstance(parent, Step) and parent.id not in changed and step.superstep is not None
         echo = echo and isinstance(parent, Step) and (parent.name, parent.superstep) == (step.name, step.superstep)
-        whole_run = parent is None and step.id in has_steps and step.superstep is None and not trace.calls_of(step)
-        if echo or whole_run:
+        only_runs_steps = step.id in has_steps and step.superstep is None and not trace.calls_of(step)
+        if echo:
             changed[step.id] = plain(step)
+        elif only_runs_steps and (parent is None or step.role == "agent"):
+            changed[step.id] = replace(step, role="container")
     for call in trace.calls:
         parent = trace.by_id.get(call.parent_id or "")
         if parent and parent.id in unclaimed and parent.parent_id in trace.by_id and not trace.step_of(call):
@@ -47,7 +49,7 @@ def complete_steps(trace: Trace) -> dict[str, Node]:
 
 
 def _foreign_steps(trace: Trace) -> list[Step]:
-    return [step for step in trace.steps if keys.KIND not in step.span.attributes]
+    return [step for step in trace.steps if not is_ours(step)]
 
 
 def _from_calls(step: Step, calls: list[Call]) -> Step:

@@ -1,0 +1,69 @@
+"""What joins a call to those before it: the history that a server keeps, and the tool calls that tools answer."""
+
+from dataclasses import replace
+
+from handoff_trace.dialects.dialect import is_ours
+from handoff_trace.model.trace import Call, Message, Node, Tool, ToolCall, Trace
+
+
+def with_server_history(trace: Trace) -> dict[str, Node]:
+    """The calls to replace, by id. One that continues an earlier reply saw that reply's conversation too."""
+    changed: dict[str, Node] = {}
+    replied: dict[str | None, Call] = {}
+    for call in trace.calls:
+        if call.previous_response_id:
+            changed[call.id] = call = _continued(call, replied.get(call.previous_response_id))
+        replied[call.response_id] = call
+    return changed
+
+
+def with_shared_messages(trace: Trace) -> dict[str, Node]:
+    """Make a message that many of other people's prompts repeat one object, as it is in ours."""
+    changed: dict[str, Node] = {}
+    known: dict[tuple[object, ...], Message] = {}
+
+    def shared(message: Message) -> Message:
+        first = known.setdefault((message.role, message.text, *(call.id for call in message.tool_calls)), message)
+        return first if first == message else message
+
+    for call in trace.calls:
+        if not is_ours(call):
+            messages = tuple(map(shared, call.messages))
+            changed[call.id] = replace(call, messages=messages, partial=call.partial or _lacks_its_start(messages))
+    return changed
+
+
+def with_call_ids(trace: Trace) -> dict[str, Node]:
+    """Give a tool's span that does not say so the id of the call that it answers."""
+    changed: dict[str, Node] = {}
+    asked: dict[str, list[ToolCall]] = {}
+    for node in trace.nodes:
+        if isinstance(node, Call):
+            made: dict[str, list[ToolCall]] = {}
+            for call in (call for reply in node.replies for call in reply.tool_calls):
+                made.setdefault(call.name, []).append(call)
+            asked |= made
+        elif isinstance(node, Tool) and not is_ours(node) and (waiting := asked.get(node.name)):
+            fitting = (c for c in waiting if (c.id == node.call_id if node.call_id else c.arguments == node.input))
+            if answered := next(fitting, None if node.call_id or len(waiting) > 1 else waiting[0]):
+                waiting.remove(answered)
+                changed[node.id] = replace(node, call_id=answered.id)
+    return changed
+
+
+def _lacks_its_start(messages: tuple[Message, ...]) -> bool:
+    """No server takes a prompt that is empty or opens with a tool's result, so the span does not show all of it."""
+    said = [message for message in messages if message.text or message.media or message.tool_calls]
+    return not said or next((message.role for message in said if message.role != "system"), "") == "tool"
+
+
+def _continued(call: Call, previous: Call | None) -> Call:
+    if previous is None:
+        return replace(call, partial=True)
+    # Instructions are not carried over.
+    system, own, earlier = (
+        [message for message in messages if (message.role == "system") == wanted]
+        for messages, wanted in ((call.messages, True), (call.messages, False), (previous.messages, False))
+    )
+    is_partial = previous.partial or not previous.replies or (call.partial and not is_ours(call))
+    return replace(call, messages=(*system, *earlier, *previous.replies, *own), partial=is_partial)
