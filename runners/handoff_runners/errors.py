@@ -11,6 +11,10 @@ class ModelMissing(Halt, ServiceError):
     """The server has no such model."""
 
 
+class KeyRefused(Halt, ServiceError):
+    """The server wants a key, or another one."""
+
+
 class ApprovalNeeded(Halt, InputError):
     """A pipeline asked for approval, and nobody can give it."""
 

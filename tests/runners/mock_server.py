@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from handoff_runners.models import ollama as ollama_source
+from handoff_runners.models import server as model_server
 
 
 @dataclass
@@ -86,7 +86,7 @@ def server(monkeypatch):
         monkeypatch.setenv("OLLAMA_HOST", running.url)
         monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-        monkeypatch.setattr(ollama_source, "RETRY_PAUSES_S", (0, 0))
+        monkeypatch.setattr(model_server, "RETRY_PAUSES_S", (0, 0))
         yield running
         running.shutdown()
 

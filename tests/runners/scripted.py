@@ -5,9 +5,10 @@ import threading
 
 from handoff_runners import Reply
 from handoff_runners.harness import Job, Observer, run_job
+from handoff_runners.measures import measures_of
 from handoff_runners.models.source import Source
 from handoff_runners.pipelines import find_pipeline
-from handoff_trace.results.summary import summarise
+from handoff_trace.results.reader import Results
 from handoff_trace.store.reader import Store
 
 
@@ -65,5 +66,5 @@ def run_scripted(pipeline, tasks, model, *, observer=None, **job):
     """Run a pipeline into the test's store and return its RunSummary. `job` holds Job's fields, such as `options`."""
     source = model if isinstance(model, Source) else Scripted(model)
     ran = run_job(Job(pipeline=find_pipeline(pipeline), tasks=tasks, **job), source, observer or Approver(True))
-    store = Store()
-    return summarise(store, store.select([ran.run_id])[0])
+    results = Results(Store(), measure=measures_of)
+    return results.summary(results.select([ran.run_id])[0])

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
-import handoff_trace as ht
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models.choice import ModelChoice
-from handoff_runners.models.source import Place, Reply, Source
+from handoff_runners.models.source import Place, Reply, Request, Source
 from handoff_trace.errors import InputError
-from handoff_trace.record.scope import Scope, current
+from handoff_trace.providers import APIS
+from handoff_trace.providers.api import ModelRequest, Recorded
+from handoff_trace.providers.messages import Json
+from handoff_trace.record.callers.call_scope import CallScope, Prompt
+from handoff_trace.record.callers.functions import FunctionStep
+from handoff_trace.record.calls import is_call
+from handoff_trace.record.relay import Watch
+from handoff_trace.record.scope import Recording, Scope, current
+from handoff_trace.record.snapshot import snapshot
+from handoff_trace.spans import keys
 
 _MAX_TOKENS = 1024
+_API = APIS["ollama_chat"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,30 +88,45 @@ def chat(
     model = caller.choice.model_for([place.step, *_open_steps()]) or caller.source.default_model(place)
     parts = {"model": model, "messages": [dict(message) for message in messages], "format": schema, "tools": [*tools]}
     request = {key: value for key, value in parts.items() if value} | caller.choice.settings(place.repeat, max_tokens)
-    with ht.llm_call(request, provider=caller.source.provider) as call:
-        try:
-            reply = caller.source.answer(request, place)
-        except NotRecorded as error:
-            caller.unanswered.append(error)
-            raise
-        if reply.overflow:
-            call.overflowed(reply.context_window)
-        call.reply(
-            reply.message,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            finish_reason=reply.finish_reason,
-            load_ms=None if reply.served else reply.load_ms,
-            served=reply.served,
-            recorded_ms=reply.latency_ms if reply.served else None,
-        )
+    if (parent := current()) is None or is_call(parent):
+        return _answer(caller, request, place)
+    return _recorded_answer(parent, caller, request, place)
+
+
+def _recorded_answer(parent: Scope | Recording, caller: Caller, request: Request, place: Place) -> Reply:
+    asked = ModelRequest(_API, "/api/chat", cast(Json, snapshot(request)))
+    call = CallScope(parent, Prompt.on_the_wire(asked).by(caller.source.provider), "request")
+    try:
+        with Watch(call):
+            sent, recorded = call.ask(asked)
+            reply = _reused(recorded) if recorded else _answer(caller, request if sent is asked else sent.body, place)
+        recorded = recorded or reply.as_recorded(sent)
+        call.answered(_API.read(recorded.body), recorded.body, recorded if reply.served else None)
+        call.set({keys.LLM_OVERFLOW: reply.overflow or None, keys.LLM_WINDOW: reply.context_window})
+    except BaseException as error:
+        call.end(error)
+        raise
+    call.end()
     return reply
 
 
+def _answer(caller: Caller, request: Request, place: Place) -> Reply:
+    try:
+        return caller.source.answer(request, place)
+    except NotRecorded as error:
+        caller.unanswered.append(error)
+        raise
+
+
+def _reused(recorded: Recorded) -> Reply:
+    reply = replace(Reply.read(_API.read(recorded.body)), latency_ms=recorded.ms, load_ms=None, served=recorded.served)
+    return replace(reply, overflow=recorded.overflow, context_window=recorded.context_window)
+
+
 def _open_steps() -> Iterator[str]:
-    """The names of the steps around the caller, innermost first."""
+    """The names of the marked steps and nodes around the caller, innermost first."""
     scope = current()
     while isinstance(scope, Scope):
-        if scope.kind == "step":
+        if scope.kind == "step" and not isinstance(scope, FunctionStep):
             yield scope.name
         scope = scope.parent

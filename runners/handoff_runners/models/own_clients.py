@@ -8,21 +8,20 @@ from contextlib import contextmanager
 
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models import asking
+from handoff_trace.integrations.http import exchange
 from handoff_trace.providers.api import ModelRequest, Recorded, Refused
-from handoff_trace.record.callers import call_scope
-from handoff_trace.record.scope import Scope
 
 
 @contextmanager
 def serving_own_clients() -> Iterator[None]:
-    outer, call_scope.replaying = call_scope.replaying, _recorded
+    outer, exchange.replaying = exchange.replaying, _recorded
     try:
         yield
     finally:
-        call_scope.replaying = outer
+        exchange.replaying = outer
 
 
-def _recorded(request: ModelRequest, call: Scope) -> Recorded | None:
+def _recorded(request: ModelRequest) -> Recorded | None:
     if not (caller := asking.active_caller):
         return None
     try:

@@ -4,27 +4,59 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictInt, StrictStr, ValidationError
 
 from handoff_runners.models.source import Reply, Request, ToolCall, essentials
 from handoff_trace.errors import InputError
+from handoff_trace.otlp.read.text import encoding_of
 
-_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
-    "task": ((str, int), "text"),
-    "step": ((str,), "text"),
-    "reply": ((str, dict, list), "text"),
-    "model": ((str,), "text"),
-    "prompt": ((str,), "text"),
-    "request": ((dict,), "an object"),
-    "tool_calls": ((list,), "a list"),
-    "thinking": ((str,), "text"),
-    "input_tokens": ((int,), "a whole number"),
-    "output_tokens": ((int,), "a whole number"),
-    "finish_reason": ((str,), "text"),
-    "latency_ms": ((int, float), "a number"),
-    "overflow": ((bool,), "true or false"),
-    "context_window": ((int,), "a whole number"),
-}
+
+def _not_text(value: object) -> object:
+    """12.0 is a whole number, as a spreadsheet or a data frame writes one. "12" and true are not."""
+    return None if isinstance(value, str | bool) else value
+
+
+def _unwrapped(call: Any) -> Any:
+    return (
+        {"id": call.get("id"), **call["function"]}
+        if isinstance(call, dict) and isinstance(call.get("function"), dict)
+        else call
+    )
+
+
+_Count = Annotated[int, BeforeValidator(_not_text), Field(ge=0, lt=2**53, description="a whole number, zero or more")]
+_Text = Annotated[str, Field(description="text")]
+
+
+class _WrittenCall(BaseModel):
+    name: str
+    arguments: dict[str, Any] = {}
+    id: str | int | None = None
+
+
+class _WrittenLine(BaseModel):
+    """Each field's description completes "must be"."""
+
+    task: StrictStr | StrictInt = Field(description="text")
+    step: _Text
+    reply: str | dict[str, Any] | list[Any] = Field(description="text")
+    model: _Text = ""
+    prompt: _Text = ""
+    request: dict[str, Any] = Field({}, description="an object")
+    tool_calls: list[Annotated[_WrittenCall, BeforeValidator(_unwrapped)]] = Field(
+        [], description='a list of {"name": …, "arguments": {…}}'
+    )
+    thinking: _Text = ""
+    input_tokens: _Count = 0
+    output_tokens: _Count = 0
+    finish_reason: _Text = ""
+    latency_ms: float = Field(0, strict=True, ge=0, lt=2**53, description="a number, zero or more")
+    overflow: StrictBool = Field(False, description="true or false")
+    context_window: _Count = 0
+
+
 _DETAILS = ("thinking", "input_tokens", "output_tokens", "finish_reason", "latency_ms", "overflow", "context_window")
 
 
@@ -56,11 +88,12 @@ class Line:
 
 def read_lines(path: Path) -> list[Line]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). `run --save-replay FILE` writes one.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text. A replay file holds one JSON object per line.") from None
+    if not (encoding := encoding_of(data)):
+        raise InputError(f"{path}: is not UTF-8 text. A replay file holds one JSON object per line.")
+    text = data.decode(encoding).removeprefix("\ufeff")
     lines = []
     for number, raw in enumerate(text.split("\n"), 1):
         try:
@@ -87,27 +120,17 @@ def _parse(record: Any) -> Line:
     if not isinstance(record, dict):
         raise ValueError('is not an object: write {"task": …, "step": …, "reply": …}')
     given = {key: value for key, value in record.items() if value is not None}
-    for key in ("task", "step", "reply"):
+    try:
+        line = _WrittenLine.model_validate(given)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
         if key not in given:
-            raise ValueError(f'has no "{key}" (found: {", ".join(given) or "nothing"})')
-    for key, (types, description) in _TYPES.items():
-        if key in given and type(given[key]) not in types:
-            raise ValueError(f'"{key}" must be {description}')
-        if key != "task" and type(given.get(key)) in (int, float) and not 0 <= given[key] < 2**53:
-            raise ValueError(f'"{key}" must be zero or more, and finite')
-    text = given["reply"] if isinstance(given["reply"], str) else json.dumps(given["reply"], ensure_ascii=False)
-    calls = tuple(map(_tool_call, given.get("tool_calls", ())))
-    reply = Reply(text, calls, **{name: given[name] for name in _DETAILS if name in given})
-    model = given.get("model") or given.get("request", {}).get("model")
+            raise ValueError(f'has no "{key}" (found: {", ".join(given) or "nothing"})') from None
+        raise ValueError(f'"{key}" must be {_WrittenLine.model_fields[key].description}') from None
+    text = line.reply if isinstance(line.reply, str) else json.dumps(line.reply, ensure_ascii=False)
+    calls = tuple(ToolCall(call.name, call.arguments, str(call.id) if call.id else None) for call in line.tool_calls)
+    reply = Reply(text, calls, **{name: getattr(line, name) for name in _DETAILS if name in given})
+    model = line.model or line.request.get("model")
     return Line(
-        str(given["task"]), given["step"], reply, model and str(model), given.get("request"), given.get("prompt")
+        str(line.task), line.step, reply, str(model) if model else None, given.get("request"), given.get("prompt")
     )
-
-
-def _tool_call(call: Any) -> ToolCall:
-    function = call.get("function", call) if isinstance(call, dict) else None
-    if isinstance(function, dict):
-        name, arguments = function.get("name"), function.get("arguments", {})
-        if isinstance(name, str) and isinstance(arguments, dict):
-            return ToolCall(name, arguments, str(call["id"]) if call.get("id") else None)
-    raise ValueError('each of "tool_calls" must be {"name": …, "arguments": {…}}')

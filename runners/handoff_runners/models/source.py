@@ -7,25 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
-from handoff_trace.providers.messages import call_part, choice, text_part
+from handoff_trace.providers.api import essentials as deciding_parts
+from handoff_trace.providers.messages import call_part, choice, parts_of, text_part, texts
 
 # The body of an Ollama chat request: "model", "messages", "options", and "format" or "tools" where used.
 Request = Mapping[str, Any]
-
-# These say how a model runs or delivers, not what it is asked.
-_RUNTIME = {
-    "stream",
-    "stream_options",
-    "keep_alive",
-    "num_thread",
-    "num_gpu",
-    "main_gpu",
-    "num_batch",
-    "use_mmap",
-    "use_mlock",
-    "low_vram",
-    "numa",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +37,25 @@ class Reply:
     overflow: bool = False
     context_window: int | None = None
     served: Literal["replay", "reuse"] | None = None
+
+    @classmethod
+    def read(cls, reply: ModelReply, elapsed_ms: float | None = None) -> "Reply":
+        """The first choice of a reply that took this long, with any time to load the model."""
+        said = reply.choices[0]
+        calls = [(c["name"], c["arguments"] or {}, c["id"]) for c in parts_of(said, "tool_call")]
+        return cls(
+            texts(said),
+            tuple(
+                ToolCall(name, given if isinstance(given, dict) else {"unparsed": given}, id)
+                for name, given, id in calls
+            ),
+            texts(said, "reasoning"),
+            reply.input_tokens,
+            reply.output_tokens,
+            said["finish_reason"],
+            None if elapsed_ms is None else round(max(elapsed_ms - (reply.load_ms or 0), 0), 1),
+            reply.load_ms,
+        )
 
     @property
     def message(self) -> dict[str, Any]:
@@ -106,9 +111,7 @@ class Source(ABC):
 
 def essentials(request: Request) -> dict[str, Any]:
     """The parts of a request that decide its reply."""
-    kept = {key: value for key, value in request.items() if key not in _RUNTIME and value not in (None, [])}
-    if isinstance(options := kept.get("options"), Mapping):
-        kept["options"] = {key: value for key, value in options.items() if key not in _RUNTIME}
+    kept = deciding_parts(request)
     if isinstance(messages := kept.get("messages"), list):
         kept["messages"] = [_with_parsed_arguments(message) for message in messages]
     return kept

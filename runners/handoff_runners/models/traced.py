@@ -5,10 +5,10 @@ from pathlib import Path
 
 from handoff_runners.models.replay_file import Line, write_lines
 from handoff_runners.models.source import Reply, ToolCall, request_key
-from handoff_trace.dialects import read_trace
 from handoff_trace.errors import InputError
 from handoff_trace.model.trace import Trace
-from handoff_trace.results.summary import describe
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import RunInfo
 from handoff_trace.spans import keys
 from handoff_trace.store.reader import Store, StoredRun
 
@@ -42,13 +42,14 @@ def lines_of(trace: Trace, pipeline: str) -> Iterator[Line]:
         yield Line(trace.task or trace.root.name, step.name if step else pipeline, reply, model, request, prompt)
 
 
-def run_lines(store: Store, run: StoredRun) -> Iterator[Line]:
-    pipeline = describe(run).pipeline
-    for spans in store.traces(run.id):
-        yield from lines_of(read_trace(spans), pipeline)
+def run_lines(store: Store, run: StoredRun | RunInfo) -> Iterator[Line]:
+    results = Results(store)
+    described = results.select([run.id])[0]
+    for trace in results.traces(described):
+        yield from lines_of(trace, described.pipeline)
 
 
-def save_replay(store: Store, runs: Iterable[StoredRun], path: Path) -> int:
+def save_replay(store: Store, runs: Iterable[StoredRun | RunInfo], path: Path) -> int:
     """Write the runs' calls as a replay file, and return how many lines it has."""
     lines: list[Line] = []
     written: set[tuple[str, str]] = set()

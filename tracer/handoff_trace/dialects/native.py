@@ -79,8 +79,14 @@ def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
         overflow=attributes.flag(keys.LLM_OVERFLOW),
         context_window=attributes.count(keys.LLM_WINDOW),
         server_may_cut=attributes.flag(keys.LLM_SERVER_CUTS),
-        partial=continues_on_server(request),
+        partial=continues_on_server(request) and not _holds_history(span, request),
     )
+
+
+def _holds_history(span: Span, request: Payload) -> bool:
+    """A call that continues a reply in another trace is recorded with that history, and so does not name the reply."""
+    continues = isinstance(request, dict) and "previous_response_id" in request
+    return continues and keys.LLM_API in span.attributes and keys.PREVIOUS_RESPONSE_ID not in span.attributes
 
 
 NATIVE = Dialect(lambda span: keys.KIND in span.attributes, _read, lambda span: "")

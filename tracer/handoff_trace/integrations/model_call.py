@@ -2,7 +2,6 @@
 
 import time
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from handoff_trace.record.calls import is_call, start_call
 from handoff_trace.record.guard import guarded
@@ -10,18 +9,14 @@ from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.spans import keys
 
-# The spans that hooks started, and whether the HTTP client has taken each over. It knows better what was sent.
-taken_over: WeakKeyDictionary[Scope, bool] = WeakKeyDictionary()
-
 
 class ModelCall(Watch):
-    """Subclasses gather the reply. A call inside another is not counted."""
+    """Subclasses gather the reply. If the call turns out to use HTTP, what passed there is recorded instead."""
 
     def __init__(self, parent: Scope | Recording | None, request: object, provider: str | None) -> None:
-        super().__init__(start_call(parent, request, provider) if parent and not is_call(parent) else None)
+        self._call = start_call(parent, request, provider, "hook") if parent and not is_call(parent) else None
+        super().__init__(self._call)
         self._last_ns: int | None = None
-        if self.scope:
-            taken_over[self.scope] = False
 
     def gather(self, item: Any) -> None:
         """Take the response, or one more piece of it."""
@@ -38,17 +33,17 @@ class ModelCall(Watch):
 
     @guarded
     def yielded(self, item: Any) -> None:
-        if self.scope:
+        if self._call:
             self._last_ns = time.time_ns()
-            if not taken_over[self.scope]:
+            if not self._call.has_request:
                 self.gather(item)
 
     def finish(self, error: BaseException | None) -> None:
-        if self.scope:
-            if not taken_over[self.scope]:
-                self._record(self.scope, error)
+        if self._call:
+            if not self._call.has_request:
+                self._record(self._call, error)
             # A stream that is dropped may be closed long after its last piece.
-            self.scope.end(error, self._last_ns if error is None or isinstance(error, GeneratorExit) else None)
+            self._call.end(error, self._last_ns if error is None or isinstance(error, GeneratorExit) else None)
 
     @guarded
     def _record(self, scope: Scope, error: BaseException | None) -> None:

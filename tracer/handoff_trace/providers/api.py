@@ -101,6 +101,13 @@ class Api(ABC):
     def assemble(self, events: list[Json]) -> Json:
         """The body that a stream's events add up to. They may stop short."""
 
+    def body_in(self, content: bytes) -> tuple[Json, str | None]:
+        """The body of a response, streamed or not, and any failure that the server reported in it."""
+        events = framing.read_events(content)
+        is_whole = len(events) == 1 and content.lstrip().startswith(b"{")
+        body = events[0] if is_whole else self.assemble(events) if events else {}
+        return body, next(filter(None, map(framing.error_in, [*events, body])), None)
+
     def events(self, body: Json) -> Iterator[Json]:
         """A stream that adds up to the body."""
         yield body
@@ -146,6 +153,12 @@ class ModelRequest:
             items = [_edited(item, self._role(item), change) for item in _listed(given)]
             body[self.api.history] = items if isinstance(given, list) else items[0]
         return self if self.body | body == self.body else replace(self, body=self.body | body)
+
+    def with_model(self, model: str) -> "ModelRequest":
+        found = self.api.path.search(self.path)
+        if found and found.groupdict().get("model"):
+            return replace(self, path=self.path[: found.start("model")] + model + self.path[found.end("model") :])
+        return replace(self, body=self.body | {"model": model})
 
     def answer(self, body: Json) -> tuple[str, bytes]:
         """The content type and content with which a server would give this reply, streamed if that was asked for."""

@@ -71,11 +71,11 @@ class OpenAIChat(Api):
         return list(genai_message(each.get("message") or each.get("text"), "assistant")["parts"])
 
 
-def chat_message(message: Json) -> Json:
+def chat_message(message: Json, id_prefix: str = "call") -> Json:
     """A model's GenAI message as this API writes it."""
     calls = [
         {
-            "id": call["id"] or f"call_{place}",
+            "id": call["id"] or f"{id_prefix}_{place}",
             "type": "function",
             "function": {"name": call["name"], "arguments": json.dumps(call["arguments"])},
         }

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from handoff_trace.providers.api import ModelReply
 from handoff_trace.providers.messages import Json, choice, genai_message
-from handoff_trace.record.callers.call_scope import CallScope, Prompt
+from handoff_trace.record.callers.call_scope import CallScope, Opener, Prompt
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.mark import Mark
 from handoff_trace.record.scope import Recording, Scope, current
@@ -24,7 +24,7 @@ class llm_call(Mark):
 
     def _start(self) -> Scope | None:
         parent = current()
-        return start_call(parent, self._request, self._provider) if parent and not is_call(parent) else None
+        return start_call(parent, self._request, self._provider, "mark") if parent and not is_call(parent) else None
 
     @guarded
     def reply(
@@ -60,8 +60,8 @@ def is_call(place: Scope | Recording) -> bool:
 
 
 @guarded
-def start_call(parent: Scope | Recording, request: object, provider: str | None) -> CallScope:
-    return CallScope(parent, Prompt.given(request, provider))
+def start_call(parent: Scope | Recording, request: object, provider: str | None, opener: Opener) -> CallScope:
+    return CallScope(parent, Prompt.given(request, provider), opener)
 
 
 def choice_of(message: object, finish_reason: str | None) -> Json:

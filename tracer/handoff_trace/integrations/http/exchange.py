@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 from handoff_trace.integrations import foreign
 from handoff_trace.integrations.http.ollama_window import OllamaServer
-from handoff_trace.integrations.model_call import taken_over
 from handoff_trace.providers import read_request
 from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded, Refused
 from handoff_trace.providers.endings import is_too_long
@@ -37,6 +36,8 @@ _sending = ContextVar("handoff_trace.sending", default=False)
 _failed: ContextVar["Exchange | None"] = ContextVar("handoff_trace.failed", default=None)
 # By the id of the reply that the server is still writing.
 _in_background: dict[str, "Exchange"] = {}
+# Set while a pipeline runs on a replay file, which answers whatever an experiment does not.
+replaying: Callable[[ModelRequest], Recorded | None] | None = None
 
 
 class Served(NamedTuple):
@@ -71,8 +72,8 @@ def _begin(url: str, content: Callable[[], bytes | str | None], headers: Mapping
         if failed.is_retried_by(request, place):
             return failed
         failed.finish()
-    is_marked = isinstance(place, Scope) and place.kind == "llm" and place not in taken_over
-    return None if is_marked else Exchange(place, request, OllamaServer(url, headers))
+    is_counted = isinstance(place, CallScope) and place.has_request and place.opener != "hook"
+    return None if is_counted else Exchange(place, request, OllamaServer(url, headers))
 
 
 class Exchange:
@@ -88,19 +89,20 @@ class Exchange:
         self._last_ns: int | None = None
         self._finished = False
         prompt = Prompt.on_the_wire(request)
-        if isinstance(place, CallScope) and not taken_over[place]:
-            taken_over[place], self._scope = True, place
-            place.set(prompt.attributes())
+        if isinstance(place, CallScope) and not place.has_request:
+            self._scope = place
+            place.take_request(prompt)
         else:
             # A hook's one call may make several requests.
             self._scope = CallScope(
-                (place.parent or place.recording) if isinstance(place, CallScope) else place, prompt
+                (place.parent or place.recording) if isinstance(place, CallScope) else place, prompt, "request"
             )
         self._leftovers()[self] = self._abandon
 
     def ask(self) -> None:
         try:
             self._request, self._recorded = self._scope.ask(self._asked)
+            self._recorded = self._recorded or (replaying(self._request) if replaying else None)
         except Refused as refusal:
             # Raised through the client, it would be retried as a broken connection.
             problem = {"error": {"message": str(refusal)}, "message": str(refusal)}
@@ -191,18 +193,15 @@ class Exchange:
 
     def _record(self, content: bytes) -> bool:
         """Returns whether the reply is yet to be fetched."""
-        events = read_events(content)
         if self._status >= 300:
-            said = next((error_in(event) or event.get("message") for event in events), None)
+            said = next((error_in(event) or event.get("message") for event in read_events(content)), None)
             self._fail(f"HTTP {self._status}: {said or content.decode(errors='replace')}")
             return False
-        # A server may answer whole what was asked for as a stream, and the reverse.
-        is_whole = len(events) == 1 and content.lstrip().startswith(b"{")
-        body = events[0] if is_whole else self._request.api.assemble(events) if events else {}
+        body, error = self._request.api.body_in(content)
         reply = self._read(body) if body else ModelReply()
         endings = {each["finish_reason"] for each in reply.choices} - {None}
         self._scope.answered(reply, body, self._recorded)
-        if error := next(filter(None, map(error_in, [*events, body])), None):
+        if error:
             self._fail(error)
         elif isinstance(self._error, GeneratorExit) and not endings:
             self._scope.set({keys.LLM_ABANDONED: True})

@@ -1,14 +1,15 @@
 """The span of a model call, whoever sees the call: the HTTP client, a framework's hook, or the user's mark."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
 from handoff_trace.providers.messages import Json, converted, genai_message, texts
 from handoff_trace.providers.openai_responses import OpenAIResponses
 from handoff_trace.record.callers.placing import place_call, reply_mark
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import json_attribute, snapshot
 from handoff_trace.spans import keys
@@ -19,18 +20,45 @@ _CREDENTIALS = frozenset(
 )
 # Where a request holds the credentials of servers that the model may use.
 _SERVER_LISTS = ("tools", "mcp_servers")
+_KEPT_HISTORIES = 1000
+# By a reply's id: its trace, and the conversation that its server keeps under that id.
+_server_histories: dict[str, tuple[TraceState, Sequence[Json]]] = {}
 _read_any_message = OpenAIResponses().message
-# Set while a pipeline runs on a replay file, which answers whatever an experiment does not.
-replaying: Callable[[ModelRequest, Scope], Recorded | None] | None = None
+
+
+# Who starts a call's span: the user's mark, a framework's hook, or whoever has the very request.
+Opener = Literal["mark", "hook", "request"]
 
 
 class CallScope(Scope):
     """An llm span, in the step of the user's function if it is in no other."""
 
-    def __init__(self, place: Scope | Recording, asked: "Prompt") -> None:
+    def __init__(self, place: Scope | Recording, asked: "Prompt", opener: Opener) -> None:
+        self.opener = opener
+        # Whether a request at the HTTP client has been taken for the one that this span is about.
+        self.has_request = opener == "request"
         self._placement = placement = place_call(place, asked.messages, asked.request.get("previous_response_id"))
         name = f"{asked.operation} {asked.model or ''}".rstrip()
         super().__init__("llm", name, placement.parent, asked.attributes() | placement.source, loose=True)
+        self._messages: Sequence[Json] = ()
+        self._follow(asked)
+
+    def take_request(self, asked: "Prompt") -> None:
+        """The HTTP client knows better than a hook what was sent. What the user's mark says of it stands."""
+        self.has_request = True
+        self.set(asked.attributes() if self.opener == "hook" else asked.for_replay())
+        self._follow(asked)
+
+    def _follow(self, asked: "Prompt") -> None:
+        """A reader puts in front of a prompt the history that the server keeps, unless that is in another trace."""
+        previous = asked.request.get("previous_response_id")
+        trace, history = _server_histories.get(str(previous), (None, ()))
+        instructions = list(asked.messages[:1]) if asked.request.get("instructions") else []
+        self._messages = [*history, *asked.messages[len(instructions) :]] if asked.is_kept_on_server else ()
+        if trace is None or trace is self.trace:
+            self.set({keys.PREVIOUS_RESPONSE_ID: previous})
+        else:
+            self.set({keys.INPUT_MESSAGES: json_attribute([*instructions, *self._messages])})
 
     def ask(self, request: ModelRequest) -> tuple[ModelRequest, Recorded | None]:
         """The request to send, or the reply to give instead, as an experiment has it. It may raise `Refused`."""
@@ -39,7 +67,7 @@ class CallScope(Scope):
             if (edited := intervention.request(request, self)) is not request:
                 self.set(Prompt.on_the_wire(request := edited).texts())
             recorded = intervention.reply(request, self)
-        return request, recorded or (replaying(request, self) if replaying else None)
+        return request, recorded
 
     def answered(self, reply: ModelReply, body: Json | None = None, recorded: Recorded | None = None) -> None:
         self.set(
@@ -59,6 +87,10 @@ class CallScope(Scope):
         if recorded:
             self.set({keys.LLM_SERVED: recorded.served, keys.LLM_RECORDED_MS: recorded.ms})
             self.set({keys.LLM_OVERFLOW: recorded.overflow or None, keys.LLM_WINDOW: recorded.context_window})
+        if self._messages and reply.id:
+            _server_histories[reply.id] = (self.trace, [*self._messages, *reply.choices])
+            if len(_server_histories) > _KEPT_HISTORIES:
+                _server_histories.pop(next(iter(_server_histories)), None)
         said = [texts(each) for each in reply.choices]
         if strand := self._placement.strand:
             for text in said:
@@ -104,11 +136,24 @@ class Prompt:
         messages += [converted(_read_message, item, "user") for item in (given if isinstance(given, list) else [given])]
         return cls(copy, copy.get("model"), messages, {keys.PROVIDER: provider})
 
+    @property
+    def is_kept_on_server(self) -> bool:
+        return self._known.get(keys.LLM_API) == OpenAIResponses.name and self.request.get("store") is not False
+
+    def by(self, provider: str | None) -> "Prompt":
+        return Prompt(self.request, self.model, self.messages, {**self._known, keys.PROVIDER: provider})
+
+    def for_replay(self) -> dict[str, Any]:
+        return {
+            key: value
+            for key, value in self.attributes().items()
+            if key in (keys.LLM_API, keys.LLM_PATH, keys.LLM_REQUEST)
+        }
+
     def attributes(self) -> dict[str, Any]:
         return {
             keys.OPERATION: self.operation,
             keys.REQUEST_MODEL: self.model,
-            keys.PREVIOUS_RESPONSE_ID: self.request.get("previous_response_id"),
             **self._known,
             **self.texts(),
         }

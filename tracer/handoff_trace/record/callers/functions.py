@@ -41,17 +41,17 @@ class _Returned(weakref.ref[_Invocation]):
 _returned: deque[_Returned] = deque()
 
 
-class FunctionStep:
+class FunctionStep(Scope):
     def __init__(self, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> None:
         code = frame.f_code
         line = frame.f_lineno if code.co_name == "<module>" else code.co_firstlineno
         attributes = {keys.STEP_ROLE: "function", keys.FILE: code.co_filename, keys.LINE: line}
-        self.scope = Scope("step", step_name(code), place, attributes, trace=trace)
-        self._place, self._trace = place, trace
+        super().__init__("step", step_name(code), place, attributes, trace=trace)
+        self._place, self._given_trace = place, trace
         self._input: dict[str, Any] = {}
         self._running: _Returned | None = None
         self._open_calls, self._last_ns = 0, 0
-        leftovers_of(self.scope.parent or place)[self] = self._end
+        leftovers_of(self.parent or place)[self] = self._end
 
     @classmethod
     def of(cls, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> "FunctionStep":
@@ -71,7 +71,7 @@ class FunctionStep:
         cls, invocation: _Invocation, frame: FrameType, place: Scope | Recording, trace: TraceState | None
     ) -> "FunctionStep":
         earlier = invocation.step
-        if earlier and earlier.scope.writable and earlier._place is place and earlier._trace is trace:
+        if earlier and earlier.writable and earlier._place is place and earlier._given_trace is trace:
             return earlier
         step = cls(frame, place, trace)
         step._running = _Returned(invocation, _returned.append)
@@ -96,13 +96,13 @@ class FunctionStep:
             self._end()
 
     def _end(self) -> None:
-        parent = self.scope.parent
+        parent = self.parent
         leftovers_of(parent or self._place).pop(self, None)
         # A task that ends first was opened inside the function, whose arguments are then those of every task.
         if not (parent and parent.kind == "task" and self._is_running()):
-            self.scope.set(self._input)
+            self.set(self._input)
         self._running = None
-        self.scope.end(None, None if self._open_calls else self._last_ns)
+        self.end(None, None if self._open_calls else self._last_ns)
 
 
 def leftovers_of(place: Scope | Recording) -> dict[object, Callable[[], object]]:

@@ -40,7 +40,7 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], continues: ob
         return Placement(place, source)
     strand = _strand(recording_of(place), frames, prompt) if kind == "run" else None
     step = FunctionStep.of(frame, place, strand.trace if strand else None)
-    return Placement(step.scope, source, step, strand)
+    return Placement(step, source, step, strand)
 
 
 def reply_mark(reply_id: object) -> str:
