@@ -1,4 +1,7 @@
+import contextlib
 import json
+
+import pytest
 
 import handoff_trace as ht
 from handoff_trace.record import recorder
@@ -49,3 +52,13 @@ def test_a_killed_run_shows_its_step(store, cli):
 def test_a_name_stays_text(store, cli):
     write(store, [span(0, name="[red]\x1b[2J\n", start=2**64 - 10**6)])
     assert "[red]␛[2J␊" in cli("ls").stdout
+
+
+@pytest.mark.parametrize(("tasks", "said", "status"), [(1, "failed", "failed"), (3, "1 of 3 failed", "ok")])
+def test_a_run_with_failed_tasks_is_not_listed_as_ok(cli, tasks, said, status):
+    with ht.run("run"):
+        for number in range(tasks):
+            with contextlib.suppress(ZeroDivisionError), ht.task(str(number)) as task:
+                task.output(1 / number)
+    assert f"  {said}  " in cli("ls").stdout
+    assert json.loads(cli("ls", "--json").stdout)["runs"][0]["status"] == status

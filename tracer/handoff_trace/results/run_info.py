@@ -28,6 +28,7 @@ class RunInfo:
     status: RunStatus
     start_ns: int
     traces: int
+    failed_traces: int = 0
     spans: int
     # When its last span ended, and whether a process is still recording it.
     last_ns: int = 0
@@ -38,9 +39,16 @@ class RunInfo:
     open_task: str | None = None
 
     @property
+    def result(self) -> RunStatus:
+        """`status` says how the program ended. One that ended well has failed all the same if all its traces did."""
+        return "failed" if self.status == "ok" and 0 < self.traces <= self.failed_traces else self.status
+
+    @property
     def standing(self) -> str:
-        """The status in words, such as "interrupted in executor"."""
-        return f"{self.status} in {self.open_step}" if self.open_step else self.status
+        """The result in words, such as "interrupted in executor" or "2 of 40 failed"."""
+        if self.result == "ok" and self.failed_traces:
+            return f"{self.failed_traces:,} of {self.traces:,} failed"
+        return f"{self.result} in {self.open_step}" if self.open_step else self.result
 
     @property
     def version(self) -> Hashable:
@@ -64,6 +72,7 @@ def describe(run: StoredRun) -> RunInfo:
         status=status,
         start_ns=run.start_ns,
         traces=run.traces,
+        failed_traces=run.failed,
         spans=run.spans,
         last_ns=run.last_ns,
         live=run.live,

@@ -57,9 +57,13 @@ def runs_table(runs: Sequence[RunInfo]) -> Table:
 def _status(run: RunInfo) -> str:
     if not run.replayed:
         return run.standing
-    return "replayed" if run.status == "ok" else f"{run.standing}, replayed"
+    return "replayed" if run.standing == "ok" else f"{run.standing}, replayed"
 
 
 def _as_json(run: RunInfo) -> dict[str, Any]:
     started = datetime.datetime.fromtimestamp(run.start_ns // 10**9, datetime.UTC)
-    return {name: getattr(run, name) for name in _FIELDS} | {"started_at": started.isoformat()}
+    return {name: getattr(run, name) for name in _FIELDS} | {
+        "status": run.result,
+        "traces_failed": run.failed_traces,
+        "started_at": started.isoformat(),
+    }

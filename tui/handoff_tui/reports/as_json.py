@@ -65,7 +65,7 @@ def _run(run: RunSummary, prices: Mapping[str, Price]) -> dict[str, Any]:
         "name": info.name,
         "pipeline": info.pipeline,
         "model": run.model,
-        "status": info.status,
+        "status": info.result,
         "open_step": info.open_step,
         "replayed": info.replayed,
         "parent": info.parent,

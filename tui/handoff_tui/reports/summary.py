@@ -34,7 +34,7 @@ def summary_blocks(summaries: Sequence[RunSummary], prices: Mapping[str, Price])
     labels = run_labels(summaries)
     yield Table(_HEADERS, tuple(row for run in summaries for row in _rows(run, labels[run.info.id])))
     for run in summaries:
-        state = [run.info.standing] if run.info.status != "ok" else []
+        state = [run.info.standing] if run.info.result != "ok" else []
         facts = [run.info.id, *filter(None, [run.model]), *state, *(["replayed"] if run.info.replayed else [])]
         yield Heading(f"{labels[run.info.id]} ({', '.join(facts)})")
         losses = (f"✗ {fault.sentence(len(run.outcomes))}" for fault in run.faults if fault.first.is_loss)
