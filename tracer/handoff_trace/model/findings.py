@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from handoff_trace.model.trace import Trace
+from handoff_trace.model.trace import Acceptance, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 Kind = Literal[
@@ -150,6 +150,8 @@ class Analysis:
     trace: Trace
     handoffs: tuple[Handoff, ...]
     coverage: Coverage = Coverage()
+    # The accept rules, of those given, that cover one of its findings.
+    matched: tuple[Acceptance, ...] = ()
 
     @property
     def findings(self) -> list[Finding]:

@@ -1,10 +1,14 @@
-"""Recognising a text as a cut of another."""
+"""Recognising a text as a part of another, and the one judge of whether that part is a cut."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from rapidfuzz.distance import Postfix, Prefix
+
+from handoff_trace.analysis.match.units import is_unit
+from handoff_trace.spans.masks import is_alnum
 
 # What programs put in place of the text that they remove.
 _SAYS_CUT = r"(?:truncat|omit|snip|elid|trimmed|clipped|\bcut\b|\bmore\b)"
@@ -12,35 +16,90 @@ MARKER = (
     rf"(?:\.{{3}}|…|[\[(<][^\[\]()<>\n]{{0,40}}(?:\.{{3}}|…|{_SAYS_CUT})[^\[\]()<>\n]{{0,40}}[\])>]"
     r"|[-=*]{2,5} ?(?:truncated|snip|cut|omitted) ?[-=*]{2,5})"
 )
+# One that says so in words, and so is a sign of a cut even where the whole text is unknown.
+TELLING_MARKER = re.compile(
+    r"(?:[\[(<]|\.{3}|…|[-=*]{2}|\b_)[^\[\]()<>\n.]{0,40}\b(?:truncated|trimmed|clipped)\b[^\[\]()<>\n]{0,60}?"
+    r"(?:[\])>]|\.{3}|…|[-=*]{2}|_\b|$)|\[[^\[\]\n]{0,20}\d[\d,]* (?:more )?(?:char|line|token|byte)\w* omitted\W*?\]",
+    re.IGNORECASE,
+)
 _COUNT = r"(?:and |\+)?\d[\d,]* (?:more|(?:more )?(?:char|word|line|token|byte)\w*(?: (?:omitted|truncated|more))?)"
 _FILLER = re.compile(rf"\s*(?:(?:{MARKER}|{_COUNT}|truncated)\s*){{0,3}}", re.IGNORECASE)
 _LONGEST_FILLER = 120
 # Less than this at an end, or inside, may be there by chance.
 _LEAST_END, _LEAST_MIDDLE = 8, 20
+_SENTENCE_END = re.compile(r"""[.!?:。！？：\n]["')*]*\s*\Z""")
+_SENTENCE_END_NEXT = re.compile(r"[.!?。]?[ \t]*[\r\n]|[.!?]\s|[。！？]")
+# Less than this, taken off between two words, is a label or a signal word.
+_LEAST_LOST = 20
+
+Range = tuple[int, int]
+# "limit": it splits a word or has a marker. "round": it has a round length, inside a sentence. "break": it ends between
+# words or sentences. "unit": it is a title, a field, a code block or the like, and so no cut.
+Sign = Literal["limit", "round", "break", "unit"]
 
 
 @dataclass(frozen=True, slots=True)
 class Cut:
     kept: Literal["head", "tail", "ends", "middle"]
     # The ranges of the produced text that arrived.
-    ranges: tuple[tuple[int, int], ...]
+    ranges: tuple[Range, ...]
+    # A marker such as "[truncated]" stands for the rest.
+    marked: bool = False
 
     @property
     def chars(self) -> int:
         return sum(end - start for start, end in self.ranges)
 
+    def lost(self, produced: str) -> list[str]:
+        return [produced[start:end] for start, end in gaps(self.ranges, len(produced))]
+
+    def sign(self, produced: str) -> Sign:
+        """What speaks for a cut. Every route asks this, so a text cut in the same place gets the same verdict."""
+        edges = [edge for span in self.ranges for edge in span if 0 < edge < len(produced)]
+        if self.marked or any(splits_word(produced, edge) for edge in edges):
+            return "limit"
+        if self.kept != "ends" and is_unit(produced, *self.ranges[0]):
+            return "unit"
+        if is_round(self.chars) and not any(ends_sentence(produced, edge) for edge in edges):
+            return "round"
+        return "unit" if self.kept == "middle" or len(produced) - self.chars < _LEAST_LOST else "break"
+
 
 def find_cut(produced: str, seen: str) -> Cut | None:
-    """How `seen` was cut from `produced`; None if it is no cut, or if only spaces and punctuation are missing."""
+    """How `seen` was taken from `produced`; None if it is no part of it, or only spaces and punctuation are missing."""
     cut = _cut(produced, seen)
     if cut is None and (bare := produced.strip()) != produced and (cut := _cut(bare, seen.strip())):
         shift = produced.index(bare)
         cut = Cut(cut.kept, tuple((start + shift, end + shift) for start, end in cut.ranges))
-    if cut is None:
+    if cut is None or not has_words(cut.lost(produced)):
         return None
-    edges = [0, *(edge for span in cut.ranges for edge in span), len(produced)]
-    lost = (produced[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return cut if any(re.search(r"[^\s.,;:!?\"'`*]", part) for part in lost) else None
+    return Cut(cut.kept, cut.ranges, marked=len(seen.strip()) > cut.chars)
+
+
+def gaps(ranges: Iterable[Range], length: int) -> list[Range]:
+    """What the ranges leave of a text of that length."""
+    found, reached = [], 0
+    for start, end in (*sorted(ranges), (length, length)):
+        if start > reached:
+            found.append((reached, start))
+        reached = max(reached, end)
+    return found
+
+
+def has_words(parts: Sequence[str]) -> bool:
+    return any(re.search(r"[^\s.,;:!?\"'`*。]", part) for part in parts)
+
+
+def splits_word(text: str, position: int) -> bool:
+    return 0 < position < len(text) and is_alnum(text[position - 1 : position + 1])
+
+
+def ends_sentence(text: str, position: int) -> bool:
+    return bool(_SENTENCE_END.search(text, max(position - 8, 0), position) or _SENTENCE_END_NEXT.match(text, position))
+
+
+def is_round(length: int) -> bool:
+    return length % 10 == 0 or length % 64 == 0
 
 
 def _cut(produced: str, seen: str) -> Cut | None:

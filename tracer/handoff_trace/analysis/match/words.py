@@ -3,9 +3,10 @@
 import html
 import re
 from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 # In scripts without spaces, each character is a word. Masked secrets are written in the last range.
 _WORD = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]+|[^\W_]|[\u2880-\u28ff]+")
@@ -17,6 +18,7 @@ _ESCAPE = re.compile(
 )
 # Listing a text's pairs of words costs about as much as this many searches of it.
 _PATIENCE = 200
+_GLIMPSE = 30
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -33,21 +35,31 @@ class Words:
 
     def in_plain(self, position: int) -> int:
         """Where a position inside a word of `words`, or at its end, lies in `plain`."""
-        word_start = self.words.rfind(" ", 0, position) + 1
-        return self._starts[self.words.count(" ", 0, position)] + position - word_start
+        in_words, in_plain = self._starts
+        word = bisect_right(in_words, position) - 1
+        return in_plain[word] + position - in_words[word]
 
     def in_text(self, position: int) -> int:
         """Where a position in `plain` lies in `text`."""
-        if len(self.plain) != len(self.text):
-            for escape in _ESCAPE.finditer(self.text):
-                if escape.start() >= position:
-                    break
-                position += len(escape[0]) - len(_unescaped(escape))
-        return position
+        if len(self.plain) == len(self.text):
+            return position
+        places, shifts = self._escapes
+        return position + shifts[bisect_left(places, position)]
 
     @cached_property
-    def _starts(self) -> "array[int]":
-        return array("q", map(re.Match.start, _WORD.finditer(self.plain)))
+    def _starts(self) -> "tuple[array[int], array[int]]":
+        """Where each word starts, in `words` and in `plain`."""
+        in_words = accumulate((len(word) + 1 for word in self.words.split(" ")[:-1]), initial=0)
+        return array("q", in_words), array("q", map(re.Match.start, _WORD.finditer(self.plain)))
+
+    @cached_property
+    def _escapes(self) -> tuple[list[int], list[int]]:
+        """Where each escape lies in `plain`, and how much longer `text` is before each."""
+        places, shifts = [], [0]
+        for escape in _ESCAPE.finditer(self.text):
+            places.append(escape.start() - shifts[-1])
+            shifts.append(shifts[-1] + len(escape[0]) - len(_unescaped(escape)))
+        return places, shifts
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -60,8 +72,8 @@ def _unescaped(escape: re.Match[str]) -> str:
 class Haystack:
     """Texts that are searched together, such as the messages of one prompt."""
 
-    def __init__(self, folded: Iterable[Words]) -> None:
-        self.texts = list(dict.fromkeys(folded))
+    def __init__(self, texts: Iterable[Words]) -> None:
+        self.texts = list(dict.fromkeys(texts))
         self._resume = self._missed = 0
 
     def holds(self, words: str) -> bool:
@@ -82,13 +94,21 @@ class Haystack:
         return place >= 0
 
     def contains(self, fragment: str) -> bool:
-        """Whether a stretch of folded text appears, even if it starts or ends inside a word."""
+        """Whether a stretch of words appears, even if it starts or ends inside a word."""
         inner = fragment.partition(" ")[2].rpartition(" ")[0] if self._missed > _PATIENCE else ""
         if inner and not self._pairs.issuperset(_pairs(inner)):
             return False
         found = fragment in self._joined
         self._missed += not found
         return found
+
+    def shows(self, text: Words) -> bool:
+        """Whether any of a text appears: all of it, or its opening, its middle or its end."""
+        words = text.words
+        if self.holds(words):
+            return True
+        places = (0, (len(words) - _GLIMPSE) // 2, len(words) - _GLIMPSE) if len(words) > _GLIMPSE else ()
+        return any(self.contains(words[place : place + _GLIMPSE]) for place in places)
 
     @cached_property
     def _whole(self) -> set[str]:
@@ -101,6 +121,14 @@ class Haystack:
     @cached_property
     def _pairs(self) -> set[int]:
         return {*_pairs(self._joined), *map(hash, self._joined.split(" "))}
+
+
+class Lexicon(dict[str, Words]):
+    """The words of each text, worked out once."""
+
+    def __missing__(self, text: str) -> Words:
+        words = self[text] = Words(text)
+        return words
 
 
 def _pairs(words: str) -> Iterable[int]:

@@ -1,0 +1,78 @@
+"""Traces built directly from the analysis model, on a clock that ticks once per event."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+
+from handoff_trace.analysis.analyse import analyse
+from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, Trace
+from handoff_trace.spans.payload import UNRECORDED
+from handoff_trace.spans.span import Span
+
+PLAN = (
+    "Drain the north tank before anyone opens the inspection hatch. Then measure the sediment depth at three points "
+    'and write each figure in the "café" log.\nIf any reading is above nine centimetres, call the contractor today. '
+    "Refill slowly, and never let the pressure pass four bar."
+)
+OTHER = (
+    "The ferry leaves at quarter past six, and the night crossing is cancelled whenever the wind passes force eight."
+)
+
+
+class Builder:
+    def __init__(self, input=UNRECORDED):
+        self._clock, self._nodes, self._open = count(1), [], []
+        self._begin(Node, "task", input=input)
+
+    def _begin(self, kind, name, **fields):
+        parent = self._nodes[self._open[-1]].id if self._open else None
+        start = next(self._clock)
+        span = Span(run_id="r", trace_id="t", span_id=f"{start:x}", parent_id=parent, name=name, start_ns=start)
+        self._open.append(len(self._nodes))
+        self._nodes.append(kind(span=span, name=name, **fields))
+
+    def _end(self):
+        place = self._open.pop()
+        node = self._nodes[place]
+        self._nodes[place] = replace(node, span=replace(node.span, end_ns=next(self._clock)))
+        return self
+
+    @contextmanager
+    def inside(self, name, input=UNRECORDED, output=UNRECORDED, **fields):
+        self._begin(Step, name, input=input, output=output, **fields)
+        yield self
+        self._end()
+
+    def step(self, name, input=UNRECORDED, output=UNRECORDED, prompts=(), **fields):
+        with self.inside(name, input, output, **fields):
+            for prompt in prompts:
+                self.call(prompt)
+        return self
+
+    def agent(self, name, prompt, reply):
+        """A step that returns its model's reply."""
+        with self.inside(name, output=reply):
+            self.call(prompt, reply)
+        return self
+
+    def call(self, prompt, reply="ok", **fields):
+        messages = tuple(Message("user", text) for text in ([prompt] if isinstance(prompt, str) else prompt))
+        self._begin(Call, "chat", messages=messages, replies=(Message("assistant", reply),), **fields)
+        return self._end()
+
+    def tool(self, name, output):
+        self._begin(Tool, name, output=output)
+        return self._end()
+
+    def handoff(self, produced, seen, **fields):
+        self._begin(Crossing, "handoff", input=produced, output=seen, **fields)
+        return self._end()
+
+    def analysis(self, accepted=()):
+        return analyse(Trace(run_id="r", id="t", nodes=tuple(self._nodes)), accepted)
+
+    def findings(self):
+        return self.analysis().findings
+
+    def losses(self):
+        return [(f.kind, f.producer, f.consumer, f.seen_chars) for f in self.findings() if f.is_loss]

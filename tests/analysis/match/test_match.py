@@ -1,0 +1,108 @@
+import copy
+import json
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from handoff_trace.analysis.match import Segment, compare, diff_words, find_cut, survival
+from handoff_trace.analysis.match.words import Words
+from handoff_trace.model.payloads import parsed
+from handoff_trace.spans.payload import OMITTED, OPAQUE
+from tests.analysis.lineage.building import Builder
+
+seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
+pieces = st.sampled_from(
+    ["tank", "a", "né", "水", " ", " ", "\n", ".", "...", "…", "[cut]", "\\n", '"', "&amp;", "_", "7"]
+)
+texts = st.lists(pieces, max_size=40).map("".join) | st.text(max_size=40)
+payloads = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(["a", "b", "role", "content"]), inner),
+    max_leaves=12,
+)
+
+
+def judge(produced, seen):
+    return Builder().handoff(produced, seen, consumer="b").step("b", reads=("a",)).findings()
+
+
+def prose(chance, words):
+    return " ".join("".join(chance.choices("abcdefghijklmnop", k=chance.randint(2, 8))) for _ in range(words))
+
+
+@seeded
+@given(texts, texts, texts, texts)
+def test_segments_rejoin_to_both_texts(head, old, new, tail):
+    for produced, seen in [(old, new), (head + old + tail, head + new + tail), (head + old + tail, new + old)]:
+        segments = diff_words(produced, seen)
+        assert "".join(segment.produced for segment in segments) == produced
+        assert "".join(segment.seen for segment in segments) == seen
+        assert all((segment.kind == "equal") == (segment.produced == segment.seen) for segment in segments)
+
+
+def test_a_change_shows_as_whole_words_and_a_cut_at_its_character():
+    assert diff_words("drain the tank now", "drain the tanks now")[1] == Segment("replaced", "tank", "tanks")
+    assert diff_words("drain the tank now", "drain the ta")[1] == Segment("removed", "nk now", "")
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("marker", ["", "...", "…", "[truncated]", "(120 more characters)"])
+def test_any_slice_is_found_as_that_cut(seed, marker):
+    chance = random.Random(seed)
+    text = prose(chance, 80)
+    total = len(text)
+    for _ in range(30):
+        a, b = chance.randint(22, 100), chance.randint(22, 100)
+        cases = [("head", text[:a] + marker, a), ("tail", marker + text[-b:], b)]
+        cases += [("ends", text[:a] + marker + text[-b:], a + b), ("middle", text[a : total - b], total - a - b)]
+        for kept, seen, chars in cases:
+            cut = find_cut(text, seen)
+            assert (cut.kept, cut.chars) == (kept, chars)
+
+
+@seeded
+@given(payloads)
+def test_equal_payloads_give_nothing(value):
+    assert compare(value, copy.deepcopy(value)) == []
+    assert judge(value, copy.deepcopy(value)) == []
+    assert survival(value, value) == 1
+
+
+@seeded
+@given(payloads, payloads)
+def test_any_two_payloads_can_be_judged(produced, seen):
+    assert all(finding.message.endswith(".") for finding in judge(produced, seen))
+    assert 0 <= survival(produced, seen) <= 1
+
+
+@seeded
+@given(payloads, st.randoms(use_true_random=False), st.sampled_from([OMITTED, OPAQUE]))
+def test_hiding_parts_of_either_side_never_gives_a_finding(value, chance, marker):
+    def hide(part):
+        if chance.random() < 0.25:
+            return {marker: "hidden"}
+        if isinstance(part, dict):
+            return {key: hide(item) for key, item in part.items()}
+        return [hide(item) for item in part] if isinstance(part, list) else part
+
+    assert judge(hide(value), hide(value)) == []
+
+
+@seeded
+@given(texts.filter(lambda text: "\\" not in text and text.isprintable() and all(ord(c) < 0xD800 for c in text)))
+def test_folding_sees_through_escaping(text):
+    assert Words(json.dumps(text)).words == Words(repr(text)).words == Words(text).words
+
+
+def test_json_that_is_nested_too_deeply_to_walk_stays_text():
+    text = "[" * 600 + "]" * 600
+    assert parsed(text) is text
+
+
+def test_megabytes_are_diffed_exactly():
+    text = prose(random.Random(0), 180_000)
+    changed = [s for s in diff_words(text, f"new {text[:500_000]}X{text[500_000:]} end") if s.kind != "equal"]
+    assert len(changed) == 3
+    assert survival(text, text[: len(text) // 4]) == pytest.approx(0.25, abs=0.001)

@@ -1,0 +1,90 @@
+"""How much of a trace was compared, and what could not be."""
+
+from collections.abc import Callable, Sequence
+
+from handoff_trace.analysis.lineage.flow import Flow
+from handoff_trace.model.findings import BlindSpot, Coverage, Handoff
+from handoff_trace.model.trace import Tool, Trace
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import UNRECORDED, is_unknown
+
+
+def coverage_of(flow: Flow, handoffs: Sequence[Handoff]) -> Coverage:
+    trace = flow.trace
+    if trace.payload_hint:
+        spots = [BlindSpot("payloads that the sender left out or cut short", trace.payload_hint)]
+    else:
+        spots = [spot for applies, spot in _BLIND_SPOTS if applies(flow)]
+    return Coverage(max(_values_followed(flow), sum(map(_was_compared, handoffs))), tuple(spots))
+
+
+def _values_followed(flow: Flow) -> int:
+    """Those that some later place could have got."""
+    last = max((place.node.start_ns for place in flow.places if place.fresh), default=None)
+    count = 0
+    for value in flow.pieces.values if last is not None else ():
+        made = value.node.start_ns if value.author in ("user", "given") else value.node.end_ns
+        count += (
+            value.node.id in flow.trace.by_id and made is not None and made < (last or 0) + (value.node.end_ns == made)
+        )
+    return count
+
+
+def _was_compared(handoff: Handoff) -> bool:
+    return bool(handoff.findings) or (not is_unknown(handoff.produced) and not is_unknown(handoff.seen))
+
+
+def _is_ours(trace: Trace) -> bool:
+    return any(keys.KIND in call.span.attributes for call in trace.calls)
+
+
+def _lacks_tools(flow: Flow) -> bool:
+    return (
+        bool(flow.tools_answered - flow.tools_run - {None})
+        and not any(isinstance(node, Tool) for node in flow.trace.nodes)
+        and not any(step.role == "agent" for step in flow.trace.steps)
+    )
+
+
+_BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (
+    (
+        lambda flow: any(call.status == "ok" and not call.messages for call in flow.trace.calls),
+        BlindSpot("the prompts of some model calls"),
+    ),
+    (
+        lambda flow: any(call.partial for call in flow.trace.calls),
+        BlindSpot("parts of some prompts, such as history that the server keeps"),
+    ),
+    (
+        lambda flow: any(call.server_may_cut for call in flow.trace.calls),
+        BlindSpot("what the server left out of a long prompt", 'Set truncation="disabled" to get an error instead.'),
+    ),
+    (
+        lambda flow: _is_ours(flow.trace) and _lacks_tools(flow),
+        BlindSpot(
+            "what tools returned before it was put into a prompt",
+            "Mark each tool's function with `@handoff_trace.tool`.",
+        ),
+    ),
+    (
+        lambda flow: not _is_ours(flow.trace) and _lacks_tools(flow),
+        BlindSpot(
+            "what tools returned before it was put into a prompt", "Have the sender record a span for each tool."
+        ),
+    ),
+    (
+        lambda flow: any(step.superstep is not None and step.reads is None for step in flow.trace.steps),
+        BlindSpot(
+            "which keys a graph's nodes read, so a dropped or overwritten key is at most a note",
+            "Run the program under `handoff-trace exec`.",
+        ),
+    ),
+    (
+        lambda flow: any(
+            node.output is not UNRECORDED and is_unknown(node.output)
+            for node in flow.trace.nodes
+            if isinstance(node, Tool)
+        ),
+        BlindSpot("the results of some tools, which were objects that cannot be copied"),
+    ),
+)

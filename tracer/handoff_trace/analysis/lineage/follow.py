@@ -1,0 +1,68 @@
+"""Following every value of a trace: the handoffs that it crossed, and its fate wherever it did not arrive whole."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from handoff_trace.analysis.lineage.arguments import argument_fates
+from handoff_trace.analysis.lineage.contents import texts_of
+from handoff_trace.analysis.lineage.fates import Fate
+from handoff_trace.analysis.lineage.flow import Flow
+from handoff_trace.analysis.lineage.history import History
+from handoff_trace.analysis.lineage.links import Links, Shortfall
+from handoff_trace.analysis.lineage.list_parts import ListParts
+from handoff_trace.analysis.lineage.replies import discarded_fields, unanswered_calls
+from handoff_trace.analysis.lineage.requests import unprompted_requests
+from handoff_trace.analysis.lineage.text_parts import TextParts
+from handoff_trace.analysis.lineage.tool_results import agent_outputs, marked_results, tool_results
+from handoff_trace.analysis.match.words import Haystack
+from handoff_trace.model.findings import Handoff
+from handoff_trace.model.payloads import as_text
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    handoffs: list[Handoff]
+    fates: list[Fate]
+
+
+def follow(flow: Flow, found: Sequence[Handoff]) -> Lineage:
+    """`found` are the handoffs that were declared or went through state. What they report is not told again."""
+    links = Links(flow, found)
+    reported = flow.search(f.lost for handoff in found for f in handoff.findings if f.lost)
+    fates = [*argument_fates(flow.trace, links), *_parts(flow, links, reported)]
+    if flow.trace.calls:
+        fates += [fate for fate in _wholes(flow, links, found) if not _is_reported(flow, fate, reported)]
+        links.follow_into_prompts()
+    return Lineage(list(links.handoffs.values()), fates)
+
+
+def _parts(flow: Flow, links: Links, reported: Haystack) -> Iterator[Fate]:
+    texts, lists = TextParts(flow), ListParts(flow)
+    for place in flow.places:
+        shortfalls = list(texts.at(place))
+        shortfalls += lists.at(place, [short.value for short in shortfalls])
+        if place.current:
+            if shortfalls := [short for short in shortfalls if not _is_reported(flow, short, reported)]:
+                yield from links.parts(place, shortfalls)
+            links.link_whole(place)
+
+
+def _wholes(flow: Flow, links: Links, found: Sequence[Handoff]) -> Iterator[Fate]:
+    fates = [*tool_results(flow, links), *unanswered_calls(flow, links), *discarded_fields(flow, links)]
+    fates += unprompted_requests(flow, links)
+    fates += agent_outputs(flow, links, _lost(fates))
+    doubled_in_state = any(f.kind == "duplicated" for handoff in found for f in handoff.findings)
+    fates += History(flow, links, doubles=not doubled_in_state).fates(_lost(fates))
+    yield from fates
+    yield from marked_results(flow, links)
+
+
+def _lost(fates: Sequence[Fate]) -> set[str]:
+    return {text for fate in fates for text in texts_of([*fate.lost, fate.produced])}
+
+
+def _is_reported(flow: Flow, fate: Fate | Shortfall, reported: Haystack) -> bool:
+    if not reported.texts or not fate.lost:
+        return False
+    first = max(texts_of(fate.lost[0]), key=len, default=as_text(fate.lost[0]))
+    return reported.contains(flow.words(first).words[:200])

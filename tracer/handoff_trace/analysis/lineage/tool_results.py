@@ -1,0 +1,143 @@
+"""Results that a model asked for and never got, and the agents' outputs that their tools kept back."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from handoff_trace.analysis.lineage.contents import media_in, texts_of
+from handoff_trace.analysis.lineage.fates import AbsentHow, Fate
+from handoff_trace.analysis.lineage.flow import Flow
+from handoff_trace.analysis.lineage.links import Links
+from handoff_trace.analysis.lineage.places import Place
+from handoff_trace.analysis.match.cuts import TELLING_MARKER
+from handoff_trace.model.findings import Write
+from handoff_trace.model.payloads import as_text, is_message, parsed
+from handoff_trace.model.trace import Call, Message, Node, Step, Tool
+from handoff_trace.spans.payload import Payload, is_unknown
+
+
+def tool_results(flow: Flow, links: Links) -> Iterator[Fate]:
+    for tool in flow.trace.nodes:
+        if isinstance(tool, Tool) and tool.id in flow.requests and tool.status == "ok" and not is_unknown(tool.output):
+            yield from _fates(flow, links, tool)
+
+
+def _fates(flow: Flow, links: Links, tool: Tool) -> Iterator[Fate]:
+    asker, asked = flow.requests[tool.id]
+    place, answer = flow.answer_to(asked, tool)
+    if place is None or (answer is None and place.is_unsure):
+        return
+    texts = flow.telling(parsed(tool.output))
+    missing = [text for text in texts if not flow.was_prompted(text)]
+    media = media_in(tool.output) if not _has_new_media(flow, place, asker) else []
+    how: AbsentHow | None = None
+    if texts and len(missing) == len(texts):
+        how = _why_unread(flow, tool, texts, answer)
+    elif media and (answer or texts):
+        how, missing = "media", [f"[{_kind(part)} from {tool.name}]" for part in media]
+    elif missing and answer and _is_record(tool.output) and not _resembles(flow, missing, answer):
+        how = "result_fields"
+    if how:
+        at = place.consumer if answer else flow.trace.step_of(tool)
+        route = links.absent(Write(tool.name, tool.output, tool.id), place, at, seen=answer.text if answer else "")
+        step = flow.trace.step_of(tool)
+        route = replace(
+            route, noun="result", aliases=(("key", tool.name), ("producer", step.name if step else tool.name))
+        )
+        yield Fate(outcome="absent", how=how, route=route, produced=tool.output, lost=tuple(missing))
+
+
+def _why_unread(flow: Flow, tool: Tool, texts: list[str], answer: Message | None) -> AbsentHow | None:
+    if any(map(flow.is_in_answer, texts)):
+        return None
+    if answer is not None:
+        if _resembles(flow, texts, answer):
+            return None
+        # An object may be shown by its own `str`, which need not spell its fields.
+        plain = isinstance(tool.output, str) or len(answer.text) < sum(map(len, texts)) / 2
+        return "result_replaced" if plain else "result_fields"
+    given = flow.search(texts_of(tool.input))
+    if flow.is_transfer(tool.name, [tool.input, tool.output], tool) or all(given.shows(flow.words(t)) for t in texts):
+        return None
+    if any(flow.was_read(text, tool) for text in texts):
+        return None
+    return "output_unused" if _is_an_output(flow, tool, texts[0]) else "result_unread"
+
+
+def _is_an_output(flow: Flow, tool: Tool, text: str) -> bool:
+    """Whether its agent returned the result to the program, whose code may read it unseen."""
+    ancestors = list(flow.trace.ancestors(tool))
+    if any(isinstance(node, Tool) for node in ancestors):
+        return False
+    agent = next((node for node in ancestors if isinstance(node, Step) and node.role == "agent"), None)
+    return agent is not None and flow.search(texts_of(flow.final(agent.output))).holds(flow.words(text).words)
+
+
+def _resembles(flow: Flow, texts: list[str], answer: Message) -> bool:
+    """Whether the answer has most of their words, in another form."""
+    words = {word for text in texts for word in flow.words(text).words.split()}
+    return 2 * len(words.intersection(flow.words(answer.text).words.split())) > len(words)
+
+
+def _is_record(output: Payload) -> bool:
+    return isinstance(parsed(output), dict) and not is_message(output)
+
+
+def _has_new_media(flow: Flow, place: Place, asker: Call) -> bool:
+    if not flow.media_prompted:
+        return False
+    before = {item for message in asker.messages for item in message.media}
+    return any(order >= place.order and item not in before for item, order in flow.media_prompted.items())
+
+
+def _kind(part: Payload) -> str:
+    return next((kind for kind in ("audio", "video", "image") if kind in as_text(part)[:200]), "file")
+
+
+def agent_outputs(flow: Flow, links: Links, told: set[str]) -> Iterator[Fate]:
+    """`told` are the texts that are reported already, as a tool's result."""
+    for agent in flow.trace.steps:
+        if agent.role != "agent" or agent.status != "ok" or agent.parent_id not in flow.trace.by_id:
+            continue
+        output, parent = flow.final(agent.output), flow.trace.by_id[agent.parent_id or ""]
+        texts = flow.telling(parsed(output))
+        if not texts or told.intersection(texts) or (place := flow.next_prompt(agent)) is None or place.is_unsure:
+            continue
+        if any(flow.was_prompted(text) or flow.is_in_answer(text) or flow.was_read(text, agent) for text in texts):
+            continue
+        if how := _why_unused(flow, output, parent, texts):
+            route = links.absent(Write(agent.name, output, agent.id), place, parent)
+            yield Fate(outcome="absent", how=how, route=route, produced=output, lost=tuple(texts))
+
+
+def _why_unused(flow: Flow, output: Payload, parent: Node, texts: list[str]) -> AbsentHow | None:
+    """A structured output is for code, which reads it unseen."""
+    if not isinstance(parsed(output), str):
+        return None
+    if isinstance(parent, Tool):
+        returned = flow.search(texts_of(parent.output)).shows(flow.words(texts[0]))
+        if returned or is_unknown(parent.output) or parent.status != "ok":
+            return None
+        alone = sum(isinstance(child, Step | Call) for child in flow.trace.children(parent)) == 1
+        return "output_withheld" if alone and parent.id in flow.requests else "output_unused"
+    return "output_unused" if isinstance(parent, Step) and parent.role == "container" else None
+
+
+def marked_results(flow: Flow, links: Links) -> Iterator[Fate]:
+    """A marker in a tool's result tells of a cut that happened where nothing was recording."""
+    for place in flow.places:
+        for piece in place.fresh if place.current and place.hop == "prompted" else ():
+            text, value = piece.words.text, piece.value
+            if not value.tool or piece.cuts or flow.arrivals[piece.words][0].place is not place:
+                continue
+            if _may_be_marked(text) and (marker := TELLING_MARKER.search(text)):
+                route = links.absent(
+                    value.write, place, value.node if isinstance(value.node, Tool) else place.consumer, seen=text
+                )
+                route = replace(route, noun="result")
+                yield Fate(outcome="part", how="marked", route=route, produced=text, seen=marker[0].strip())
+
+
+def _may_be_marked(text: str) -> bool:
+    """Much quicker than the pattern."""
+    lower = text.lower()
+    return any(word in lower for word in ("truncated", "trimmed", "clipped", "omitted"))
