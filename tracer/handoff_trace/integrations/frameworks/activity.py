@@ -1,0 +1,188 @@
+"""A framework's run, agent, step or tool while it is under way, as a span that is current wherever it works."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from handoff_trace.integrations.frameworks.sequels import start_episode
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.intervention import Skip
+from handoff_trace.record.relay import Watch
+from handoff_trace.record.scope import Scope, current
+from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import UNRECORDED
+
+# The exceptions by which frameworks wait for a person or an outside result.
+_PAUSES = {"ApprovalRequired", "CallDeferred", "HumanFeedbackPending", "NodeInterruptedError", "WaitingForEvent"}
+_open: dict[Scope, "Activity"] = {}
+
+
+def unchanged(value: Any) -> Any:
+    return value
+
+
+class Activity(Watch):
+    scope: Scope
+
+    def __init__(self, scope: Scope, owner: object, output_of: Callable[[Any], Any]) -> None:
+        """`output_of` is given the call's result, or each item that it yields, and returns UNRECORDED for no output."""
+        super().__init__(scope)
+        # The framework's object that is at work.
+        self.owner = owner
+        self.output_of = output_of
+        self.output: Any = UNRECORDED
+        # The framework's own form of a result that an experiment answers from the record, in place of the call.
+        self.skip: Skip | None = None
+        # Each is called just before the span ends.
+        self.last_things: list[Callable[[], object]] = []
+        # What its framework's file keeps for as long as it lasts.
+        self.kept: dict[Any, Any] = {}
+        self._agent: Activity | None = None
+        _open[scope] = self
+
+    @guarded
+    def yielded(self, item: Any) -> None:
+        if (output := self.output_of(item)) is not UNRECORDED:
+            self.output = output
+
+    def returned(self, result: Any) -> Any:
+        self.yielded(result)
+        self.close()
+        return result
+
+    def finish(self, error: BaseException | None) -> None:
+        self._complete(error)
+        if type(error).__name__ in _PAUSES:
+            self.scope.set({keys.STATUS: "paused"})
+            error = None
+        self.scope.end(error)
+
+    @guarded
+    def _complete(self, error: BaseException | None) -> None:
+        _open.pop(self.scope, None)
+        if self._agent:
+            if self._agent.output is UNRECORDED:
+                self._agent.output = self.output
+            self._agent.close(error)
+        for last_thing in self.last_things:
+            last_thing()
+        if self.output is not UNRECORDED:
+            self.scope.set_output(self.output)
+
+    def turn_of(self, name: str, start: Callable[[Scope], "Activity"]) -> "Activity":
+        """The step of the agent that has the conversation, in a run where one agent at a time does.
+
+        `start` opens it under the scope given, if this agent has just taken over. The last one has the run's output.
+        """
+        before = self._agent
+        if before and before.scope.name == name:
+            return before
+        if before:
+            before.close()
+        self._agent = agent = start(self.scope)
+        agent.scope.set({keys.STEP_HANDED_FROM: before and before.scope.name})
+        return agent
+
+    @property
+    def speaker(self) -> "Activity":
+        return self._agent or self
+
+
+class Within(Watch):
+    """One part of a longer piece of work: the span is current during the call, and stays open after it."""
+
+    def returned(self, result: Any) -> Any:
+        return result
+
+    def may_be_abandoned(self) -> None:
+        pass
+
+    def close(self, error: BaseException | None = None) -> None:
+        pass
+
+
+def around() -> Iterator[Activity]:
+    """The activities that the caller is in, innermost first."""
+    scope = current()
+    while isinstance(scope, Scope):
+        if activity := _open.get(scope):
+            yield activity
+        scope = scope.parent
+
+
+def is_inside(owner: object) -> bool:
+    """Whether this object's activity is the innermost, as when one of its methods calls another, or `super()`."""
+    innermost = next(around(), None)
+    return innermost is not None and innermost.owner is owner
+
+
+def start_step(
+    framework: str,
+    name: str,
+    role: keys.StepRole | None,
+    *,
+    owner: object = None,
+    input: object = UNRECORDED,
+    output_of: Callable[[Any], Any] = unchanged,
+    source: Mapping[str, Any] | None = None,
+    settings: Mapping[str, object] | None = None,
+    session: object = None,
+    history: str | None = None,
+    parent: Scope | None = None,
+) -> Activity:
+    """Outside any other span it starts a trace. `settings` are those that may cut or filter; None is not set.
+
+    `session` is the user's id for the conversation. Without one, `history` is ours for what the agent remembers.
+    """
+    place = parent or current()
+    assert place
+    conversation = session or history
+    stated = [f"{key}={getattr(value, '__name__', value)}" for key, value in (settings or {}).items() if value]
+    attributes = {
+        keys.STEP_FRAMEWORK: framework,
+        keys.STEP_ROLE: role,
+        keys.STEP_SETTINGS: stated or None,
+        # An agent that another one calls has a session of its own, which is not the user's.
+        keys.CONVERSATION: str(conversation) if conversation and not any(around()) else None,
+        **(source or {}),
+        **_input(input),
+    }
+    if isinstance(place, Scope) and place.kind != "run":
+        return Activity(Scope("step", str(name), place, attributes), owner, output_of)
+    episode = start_episode(str(name), place, attributes, input, may_follow=not session)
+    step = Activity(episode.scope, owner, output_of)
+    step.last_things.append(lambda: episode.gave(step.output))
+    return step
+
+
+def start_tool(
+    name: str,
+    arguments: object,
+    *,
+    owner: object = None,
+    call_id: str | None = None,
+    output_of: Callable[[Any], Any] = unchanged,
+    source: Mapping[str, Any] | None = None,
+    tool_type: str | None = None,
+    result_for: Callable[[Any], Any] | None = None,
+) -> Activity:
+    """`result_for` puts a recorded result in the framework's form. Give it only if the tool gets nothing else."""
+    place = current()
+    assert place
+    attributes = {
+        keys.OPERATION: "execute_tool",
+        keys.TOOL_NAME: name,
+        keys.TOOL_CALL_ID: call_id,
+        keys.TOOL_TYPE: tool_type,
+        **(source or {}),
+        **_input(arguments),
+    }
+    tool = Activity(Scope("tool", str(name), place, attributes, loose=True), owner, output_of)
+    intervention = tool.scope.recording.intervention
+    if result_for and intervention and (skip := intervention.recorded_result(tool.scope, arguments)):
+        tool.skip = Skip(result_for(skip.result))
+    return tool
+
+
+def _input(value: object) -> Mapping[str, Any]:
+    return {} if value is UNRECORDED else payload_attributes(keys.INPUT, value)

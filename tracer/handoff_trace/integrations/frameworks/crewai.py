@@ -1,0 +1,184 @@
+"""CrewAI: crews, their tasks under each agent's role, lone agents, tools, and flows with their state."""
+
+import asyncio
+import inspect
+import re
+from contextvars import ContextVar
+from types import ModuleType
+from typing import Any
+
+from handoff_trace.integrations.frameworks.activity import (
+    Activity,
+    around,
+    is_inside,
+    start_step,
+    start_tool,
+    unchanged,
+)
+from handoff_trace.integrations.frameworks.hooking import Given, by_name, hook, hook_overrides
+from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
+from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, watch_attribute
+from handoff_trace.record.callers import user_source
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import UNRECORDED
+
+_PACKAGE = "crewai"
+# CrewAI fills these from a crew's inputs. When there are none it leaves them in the prompt, and says nothing.
+_PLACEHOLDER = re.compile(r"(?<!\{)\{([A-Za-z_][\w-]*)\}")
+# The id of the model's call that this thread is answering.
+_asked: ContextVar[str | None] = ContextVar("handoff_trace.crewai.call", default=None)
+
+
+def install(crewai: ModuleType) -> None:
+    for cls in (crewai.Crew, crewai.Task, crewai.Agent):
+        note_construction(cls)
+    hook_overrides(crewai.Crew, ("kickoff", "akickoff"), _crew)
+    hook_overrides(crewai.Task, ("_execute_core", "_aexecute_core"), _task)
+    hook_overrides(crewai.Agent, ("execute_task", "aexecute_task"), _coworker)
+    hook(crewai.Agent, "kickoff", lambda given: None if asyncio._get_running_loop() else _lone_agent(given))
+    hook(crewai.Agent, "kickoff_async", _lone_agent)
+    hook_overrides(crewai.tools.BaseTool, ("run", "arun"), _tool)
+    hook_overrides(crewai.tools.structured_tool.CrewStructuredTool, ("invoke", "ainvoke"), _structured_tool)
+    for name in ("kickoff_async", "resume_async"):
+        hook(crewai.Flow, name, _flow)
+    hook(crewai.Flow, "_execute_method", _flow_step)
+    watch_attribute(crewai.Flow, "state", _locate)
+
+
+def install_executor(module: ModuleType) -> None:
+    for cls in list(vars(module).values()):
+        if isinstance(cls, type) and cls.__module__ == module.__name__:
+            hook_overrides(cls, ("_execute_single_native_tool_call",), _note_call)
+
+
+def _note_call(given: Given) -> None:
+    call = given.get("tool_call")
+    _asked.set(given.get("call_id") or (call.get("id") if isinstance(call, dict) else getattr(call, "id", None)))
+
+
+def _crew(given: Given) -> Activity | None:
+    crew = given["self"]
+    # To stream, it calls itself again in a thread with streaming off.
+    if crew.stream or is_inside(crew):
+        return None
+    name, source = crew.name or "crew", made_at(id(crew))
+    inputs = given.get("inputs") or UNRECORDED
+    return start_step(_PACKAGE, name, "container", owner=crew, input=inputs, output_of=_validated, source=source)
+
+
+def _validated(output: Any) -> Any:
+    return getattr(output, "pydantic", None) or getattr(output, "json_dict", None) or getattr(output, "raw", output)
+
+
+def _task(given: Given) -> Activity | None:
+    task = given["self"]
+    if not (agent := given.get("agent") or task.agent) or is_inside(agent):
+        return None
+    source = made_at(id(task))
+    listed = task.context if isinstance(task.context, list) else None
+    context = None if listed is None else f"[{', '.join(each.name or _role(each.agent) for each in listed)}]"
+    settings = {"context": context, "output_model": task.output_pydantic or task.output_json}
+    step = _work(agent, task, given.get("context"), source=source, settings=settings)
+    step.scope.set({keys.STEP_ALIASES: [task.name] if task.name else None})
+    if task._original_description is None:
+        for key in dict.fromkeys(_PLACEHOLDER.findall(task.description)):
+            step.scope.add_event(keys.READ_EVENT, {keys.KEY: key, **source})
+    return step
+
+
+def _coworker(given: Given) -> Activity | None:
+    """An agent at work on a task that another one delegated."""
+    agent = given["self"]
+    return None if is_inside(agent) else _work(agent, given["task"], given.get("context"), source=made_at(id(agent)))
+
+
+def _work(agent: Any, task: Any, context: str | None, **more: Any) -> Activity:
+    asked = {"task": task.description, "context": context} if context else task.description
+    return start_step(_PACKAGE, _role(agent), "agent", owner=agent, input=asked, output_of=_validated, **more)
+
+
+def _role(agent: Any) -> str:
+    """As it was written, so that a role such as "{topic} researcher" is one step whatever the topic."""
+    return " ".join(str(getattr(agent, "_original_role", None) or getattr(agent, "role", "task")).split())
+
+
+def _lone_agent(given: Given) -> Activity:
+    agent = given["self"]
+    asked, source = given["messages"], made_at(id(agent))
+    return start_step(_PACKAGE, _role(agent), "agent", owner=agent, input=asked, output_of=_validated, source=source)
+
+
+def _tool(given: Given) -> Activity | None:
+    tool = given["self"]
+    function = getattr(tool, "func", None) or tool._run
+    named = by_name(inspect.signature(function), given["args"], given["**"]) if given.get("args") else None
+    return _start_tool(tool, {key: value for key, value in (named or {}).items() if key != "**"} | given["**"])
+
+
+def _structured_tool(given: Given) -> Activity | None:
+    return _start_tool(getattr(given["self"], "_original_tool", None) or given["self"], given["input"])
+
+
+def _start_tool(tool: Any, arguments: object) -> Activity | None:
+    if is_inside(tool):
+        return None
+    source = defined_at(getattr(tool, "func", None), getattr(tool, "_run", None))
+    call_id = _asked.get()
+    _asked.set(None)
+    is_pure = source and not getattr(tool, "max_usage_count", None)
+    return start_tool(
+        tool.name, arguments, owner=tool, call_id=call_id, source=source, result_for=unchanged if is_pure else None
+    )
+
+
+def _is_internal(flow: object) -> bool:
+    """CrewAI builds its own agent loop and memory as flows."""
+    return type(flow).__module__.startswith("crewai.") and type(flow).__name__ != "Flow"
+
+
+def _flow(given: Given) -> Activity | None:
+    flow = given["self"]
+    if _is_internal(flow) or flow.stream or is_inside(flow):
+        return None
+    is_outermost = not any(around())
+    run = start_step(
+        _PACKAGE,
+        flow.name or type(flow).__name__,
+        "container",
+        owner=flow,
+        input=given.get("inputs") or given.get("feedback") or UNRECORDED,
+        output_of=_returned,
+        source=user_source(),
+    )
+    # Its inputs may give it the id of a state that was saved earlier.
+    if is_outermost:
+        run.last_things.append(lambda: run.scope.set({keys.CONVERSATION: flow.flow_id or None}))
+    return run
+
+
+def _returned(result: Any) -> Any:
+    if result is None or isinstance(result, BaseException):
+        return UNRECORDED
+    return _validated(result) if type(result).__module__.startswith("crewai.") else result
+
+
+def _flow_step(given: Given) -> Activity | None:
+    flow, name = given["self"], given["method_name"]
+    if _is_internal(flow):
+        return None
+    method = getattr(type(flow), name, None)
+    return start_step(
+        _PACKAGE,
+        name,
+        None,
+        input=_returned(next(iter(given.get("args", ())), None)),
+        output_of=lambda result: _returned(result[0]),
+        source=defined_at(getattr(method, "_meth", method)),
+    )
+
+
+def _locate(flow: Any) -> tuple[str, Fields] | None:
+    def fields() -> dict[str, Any]:
+        return {key: value for key, value in fields_of(flow._state).items() if key != "id"}
+
+    return None if _is_internal(flow) else (flow.flow_id, fields)

@@ -1,0 +1,93 @@
+"""Standing in for a framework's methods, without changing what they take, give or raise."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.relay import Watch, async_relaying, relaying
+from handoff_trace.record.scope import current
+
+# A call's arguments by name, with those of **kwargs among them and also under "**". Defaults are left out.
+Given = dict[str, Any]
+
+
+def hook(owner: Any, name: str, begin: Callable[[Given], Watch | None]) -> None:
+    """Follow each call of a class's method or a module's function, of any of Python's four sorts:
+
+        hook(Agent, "run", lambda given: start_step("acme", given["self"].name, "agent", input=given["task"]))
+
+    `begin` is called only while something is recording, and may return None to leave a call alone.
+    """
+    original = getattr(owner, name)
+    setattr(owner, name, following(original, begin))
+
+
+def following(original: Callable[..., Any], begin: Callable[[Given], Watch | None]) -> Callable[..., Any]:
+    signature = functools.cache(lambda: inspect.signature(original))
+
+    @guarded
+    @functools.wraps(begin)
+    def start(args: tuple[Any, ...], kwargs: Given) -> Watch | None:
+        return begin(given) if current() and (given := by_name(signature(), args, kwargs)) is not None else None
+
+    def watch(*args: Any, **kwargs: Any) -> Watch:
+        return start(args, kwargs) or Watch(None)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        call = watch(*args, **kwargs)
+        if skip := getattr(call, "skip", None):
+            return call.returned(skip.result)
+        return call.run(original, *args, **kwargs)
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        call = watch(*args, **kwargs)
+        if skip := getattr(call, "skip", None):
+            return call.returned(skip.result)
+        return await call.run_async(original, *args, **kwargs)
+
+    wrapper: Callable[..., Any] = coroutine if inspect.iscoroutinefunction(original) else plain
+    if inspect.isgeneratorfunction(original):
+        wrapper = relaying(original, watch)
+    elif inspect.isasyncgenfunction(original):
+        wrapper = async_relaying(original, watch)
+    return functools.wraps(original)(wrapper)
+
+
+def by_name(signature: inspect.Signature, args: tuple[Any, ...], kwargs: Given) -> Given | None:
+    """None if the arguments do not fit, which the function itself is about to say."""
+    try:
+        given = dict(signature.bind(*args, **kwargs).arguments)
+    except TypeError:
+        return None
+    rest = next((each.name for each in signature.parameters.values() if each.kind is each.VAR_KEYWORD), "")
+    extra = given.pop(rest, {})
+    return given | {name: value for name, value in extra.items() if name not in given} | {"**": extra}
+
+
+def hook_overrides(base: type, names: tuple[str, ...], begin: Callable[[Given], Watch | None]) -> None:
+    """Hook these methods wherever the class or a subclass defines them, now or later."""
+
+    def visit(cls: type) -> None:
+        for name in names:
+            method = vars(cls).get(name)
+            if callable(method) and not isinstance(method, staticmethod):
+                setattr(cls, name, following(method, begin))
+
+    for_each_subclass(base, visit)
+
+
+def for_each_subclass(base: type, visit: Callable[[type], object]) -> None:
+    """Call `visit` once with the class and with each of its subclasses, those yet to be defined too."""
+    own = vars(base).get("__init_subclass__")
+
+    def on_subclass(cls: type, /, **kwargs: Any) -> None:
+        (own.__get__(None, cls) if own else super(base, cls).__init_subclass__)(**kwargs)  # type: ignore[arg-type]
+        guarded(visit)(cls)
+
+    base.__init_subclass__ = classmethod(on_subclass)  # type: ignore[method-assign, assignment]
+    classes: list[Any] = [base]
+    for cls in classes:
+        visit(cls)
+        classes += [each for each in cls.__subclasses__() if each not in classes]

@@ -1,0 +1,81 @@
+"""Runs that the program chains by hand share a trace, so that what passes between them is followed:
+
+    plan = planner.run_sync(request)
+    writer.run_sync(plan.output[:60])
+
+A run is the sequel of an earlier one in its thread or task when it is another agent's, and its input quotes the start
+or the end of that one's output.
+"""
+
+import sys
+import threading
+from collections import deque
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from handoff_trace.model.payloads import texts
+from handoff_trace.record.recording import LOOSE_SPANS, Recording
+from handoff_trace.record.scope import Scope, recording_of
+from handoff_trace.record.snapshot import snapshot
+from handoff_trace.spans.payload import UNRECORDED
+
+# A quotation is this long, or all of a text that is at least _SHORTEST.
+_QUOTED, _SHORTEST = 20, 12
+_REMEMBERED = 16
+
+
+@dataclass
+class Episode:
+    """One run that is in no other span."""
+
+    scope: Scope
+    # The input of the trace's first run. An output that repeats it proves nothing by being quoted.
+    request: str
+    task: Any
+    quotations: set[str] = field(default_factory=set)
+
+    def gave(self, output: object) -> None:
+        whole = [text.strip() for text in _texts(output)]
+        ends = {end for text in whole if len(text) >= _SHORTEST for end in (text[:_QUOTED], text[-_QUOTED:])}
+        self.quotations = {end for end in ends if end not in self.request}
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.episodes: deque[Episode] = deque(maxlen=_REMEMBERED)
+
+
+_thread = _Thread()
+_latest: ContextVar[Episode | None] = ContextVar("handoff_trace.episode", default=None)
+
+
+def start_episode(
+    name: str, place: Scope | Recording, attributes: Mapping[str, Any], input: object, *, may_follow: bool
+) -> Episode:
+    """Start a step that is in no other span, in its prequel's trace or else in a new one."""
+    request = "\n".join(_texts(input))
+    before = _prequel(recording_of(place), name, request) if may_follow else None
+    scope = Scope("step", name, place, attributes, trace=before.scope.trace if before else None)
+    asyncio = sys.modules.get("asyncio")
+    task = asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
+    episode = Episode(scope, before.request if before else request, task)
+    _latest.set(episode)
+    _thread.episodes.append(episode)
+    return episode
+
+
+def _texts(value: object) -> list[str]:
+    return [] if value is UNRECORDED else texts(snapshot(value))
+
+
+def _prequel(recording: Recording, name: str, request: str) -> Episode | None:
+    # `run_sync` and `gather` run in tasks of their own, whose context ends with them.
+    ended = [each for each in reversed(_thread.episodes) if each.task is None or each.task.done()]
+    for episode in filter(None, [_latest.get(), *ended]):
+        scope = episode.scope
+        is_open = scope.recording is recording and scope.name != name and scope.trace.spans < LOOSE_SPANS
+        if is_open and any(quotation in request for quotation in episode.quotations):
+            return episode
+    return None
