@@ -1,12 +1,10 @@
-"""Make the environments of real frameworks: `python -m tests.programs.environments FOLDER [NAME...]`."""
+"""Make the environments of real frameworks: `python -m tests.programs.environments FOLDER [lowest]`."""
 
 import json
 import subprocess
 import sys
 import venv
 from pathlib import Path
-
-PACKAGES = json.loads(Path(__file__).with_name("environments.json").read_text())
 
 
 def make(home, packages):
@@ -21,5 +19,6 @@ def make(home, packages):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or PACKAGES:
-        make(Path(sys.argv[1], name).absolute(), PACKAGES[name])
+    listed = Path(__file__).with_name("-".join(["environments", *sys.argv[2:]]) + ".json")
+    for name, packages in json.loads(listed.read_text()).items():
+        make(Path(sys.argv[1], name).absolute(), packages)
