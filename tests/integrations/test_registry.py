@@ -10,7 +10,7 @@ from handoff_trace.integrations import frameworks
 from handoff_trace.integrations.integration import Integration
 from handoff_trace.record import guard
 
-HOOKS = [hook for integration in integrations.REGISTRY.values() for hook in integration.hooks.values()]
+HOOKS = [hook for integration in frameworks.INTEGRATIONS for hook in integration.hooks.values()]
 
 
 @pytest.fixture
