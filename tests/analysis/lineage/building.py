@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from handoff_trace.analysis.analyse import analyse
-from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, Trace
+from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, ToolCall, Trace
 from handoff_trace.spans.payload import UNRECORDED
 from handoff_trace.spans.span import Span
 
@@ -19,9 +19,22 @@ OTHER = (
 )
 
 
+def said(text):
+    return Message("assistant", text)
+
+
+def asks(**calls):
+    """A reply that calls tools. Each keyword is a tool's name, and the call's id."""
+    return Message("assistant", "", tuple(ToolCall(name, name, arguments) for name, arguments in calls.items()))
+
+
+def answers(tool, text, **fields):
+    return Message("tool", text, tool_call_id=tool, **fields)
+
+
 class Builder:
-    def __init__(self, input=UNRECORDED):
-        self._clock, self._nodes, self._open = count(1), [], []
+    def __init__(self, input=UNRECORDED, start=1):
+        self._clock, self._nodes, self._open = count(start), [], []
         self._begin(Node, "task", input=input)
 
     def _begin(self, kind, name, **fields):
@@ -56,20 +69,38 @@ class Builder:
         return self
 
     def call(self, prompt, reply="ok", **fields):
-        messages = tuple(Message("user", text) for text in ([prompt] if isinstance(prompt, str) else prompt))
-        self._begin(Call, "chat", messages=messages, replies=(Message("assistant", reply),), **fields)
+        """Bare text is the user's in a prompt, and the assistant's as a reply."""
+        turns = [prompt] if isinstance(prompt, str) else prompt
+        messages = tuple(Message("user", turn) if isinstance(turn, str) else turn for turn in turns)
+        self._begin(
+            Call, "chat", messages=messages, replies=(said(reply) if isinstance(reply, str) else reply,), **fields
+        )
         return self._end()
 
-    def tool(self, name, output):
-        self._begin(Tool, name, output=output)
+    def tool(self, name, output, **fields):
+        self._begin(Tool, name, output=output, **fields)
         return self._end()
+
+    @contextmanager
+    def inside_tool(self, name, output, **fields):
+        self._begin(Tool, name, output=output, **fields)
+        yield self
+        self._end()
 
     def handoff(self, produced, seen, **fields):
         self._begin(Crossing, "handoff", input=produced, output=seen, **fields)
         return self._end()
 
-    def analysis(self, accepted=()):
-        return analyse(Trace(run_id="r", id="t", nodes=tuple(self._nodes)), accepted)
+    def trace(self):
+        return Trace(run_id="r", id="t", nodes=tuple(self._nodes))
+
+    def analysis(self, accepted=(), earlier=()):
+        return analyse(self.trace(), accepted, [turn.trace() for turn in earlier])
+
+    def verdicts(self, earlier=()):
+        """Rewordings have tests of their own."""
+        found = self.analysis(earlier=earlier).findings
+        return [(f.severity, f.kind, f.producer, f.lost) for f in found if f.kind != "omitted"]
 
     def findings(self):
         return self.analysis().findings

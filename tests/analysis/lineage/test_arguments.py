@@ -137,7 +137,7 @@ def test_a_step_that_is_still_running_produces_nothing():
 
 def test_a_node_of_a_graph_has_only_the_keys_that_it_read():
     def losses(*reads):
-        trace = Builder().step("a", {}, {"plan": PLAN, "preview": PLAN[:60]}, state={})
+        trace = Builder().step("a", {}, {"plan": PLAN}, state={})
         return (
             trace.step("cut", {"plan": PLAN}, {"start": PLAN[:70]}, state={}, reads=("plan",))
             .step("b", {"plan": PLAN, "start": PLAN[:70]}, state={}, reads=reads)

@@ -189,7 +189,7 @@ class Links:
             step=cutter.name if cutter else None,
             source=self.source_in(cutter, place),
             noun="result" if short.value.tool else "output",
-            aliases=tuple(dict.fromkeys(alias for alias in aliases if alias[1] not in (None, producer, key))),
+            aliases=tuple(dict.fromkeys(alias for alias in aliases if alias[1] is not None)),
         )
 
     def _link(self, value: Value, place: Place, cuts: dict[str, str]) -> str:

@@ -20,7 +20,7 @@ _FIELD = re.compile(r"""(\w+)["']?\s*:\s*"((?:[^"\\]|\\.)*)\"""")
 
 def unanswered_calls(flow: Flow, links: Links) -> Iterator[Fate]:
     trace = flow.trace
-    if any(root.status != "ok" for root in trace.roots):
+    if any(node.status not in ("ok", "failed") for node in trace.steps) or trace.root.status != "ok":
         return
     ran = {id(asked) for _, asked in flow.requests.values()}
     for call in trace.calls:

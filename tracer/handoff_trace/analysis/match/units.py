@@ -9,8 +9,9 @@ _LIST_ITEM = re.compile(r"\s*(?:[-*•]\s|(?:[^\W\d]+ )?\d+[.):])")
 _NAME = r"[*#]* ?[^\W\d_][^\W\d]{0,24}(?: [^\W\d]+){0,2}\**[:：]\**"
 _LABEL = re.compile(rf"^[ \t]*(?:{_NAME}|#+ |<\w+>)", re.MULTILINE)
 _LABEL_LAST = re.compile(rf"(?:^|[.!?。] )[ \t]*{_NAME}\s*\Z", re.MULTILINE)
-_WRAPPER_LAST = re.compile(r"""(?:```\w*|</?\w+>|[{\[]\s*["']?|["']\s*:\s*["']?)\s*\Z""")
-_WRAPPER_NEXT = re.compile(r"""[\s.]*(?:```|</?\w+>|["']?\s*[}\]]+\s*\Z)""")
+# A code fence or a tag, or the edge of a string in JSON or code.
+_WRAPPER_LAST = re.compile(r"""(?:```\w*|</?\w+>|[{\[]\s*["']?|["']\s*:\s*["']?|[=(]\s*f?["']+)\s*\Z""")
+_WRAPPER_NEXT = re.compile(r"""[\s.]*(?:["']*[\s)}\]]*(?:```|</?\w+>)|["']*\s*[)}\]]+\s*\Z)""")
 _SENTENCE_MARK = re.compile(r"[.!?。！？]")
 # A greeting, a title or a farewell is one line of at most this length.
 _LINE = 150

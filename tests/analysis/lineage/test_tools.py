@@ -1,0 +1,182 @@
+"""Tool results, tool calls and structured replies, followed as whole values."""
+
+import json
+
+import pytest
+
+from handoff_trace.model.trace import Acceptance, Message
+from tests.analysis.lineage.building import OTHER, PLAN, Builder, answers, asks
+
+ASK = "Is the north tank safe to open this afternoon?"
+IMAGE = {"type": "image", "image_url": "data:image/png;base64,AAAA"}
+
+
+def agent(result, shown, **answer):
+    """A model calls `look`, and its next prompt answers that call with `shown`."""
+    with (trace := Builder()).inside("agent", role="agent"):
+        trace.call(ASK, asks(look={})).tool("look", result, call_id="look")
+        trace.call([ASK, asks(look={}), answers("look", shown, **answer)], "It is safe.")
+    return trace
+
+
+@pytest.mark.parametrize("shown", ["[cleared]", "", OTHER])
+def test_a_result_that_is_replaced_before_any_model_sees_it_is_lost(shown):
+    assert agent(PLAN, shown).verdicts() == [("loss", "dropped", "look", PLAN)]
+
+
+@pytest.mark.parametrize(
+    ("result", "shown"),
+    [
+        (PLAN, PLAN),
+        (PLAN, f"Result:\n{PLAN}"),
+        (PLAN, PLAN.replace("north", "[PLACE]")),
+        ({"plan": PLAN, "n": 3}, str({"plan": PLAN, "n": 3})),
+        ([{"title": OTHER}, {"title": PLAN}], json.dumps([{"title": OTHER}, {"title": PLAN}])),
+        ("Saved.", ""),
+    ],
+)
+def test_a_result_that_arrives_in_any_form_is_not(result, shown):
+    assert agent(result, shown).verdicts() == []
+
+
+def test_a_result_cut_on_its_way_back_quotes_only_what_did_not_arrive():
+    assert agent(PLAN, PLAN[:100] + "... [truncated]").verdicts() == [("loss", "truncated", "look", PLAN[100:])]
+
+
+def test_a_rule_that_names_the_step_and_the_tool_as_released_still_accepts_the_cut():
+    rule = Acceptance("truncated", key="look", producer="agent")
+    analysis = agent(PLAN, PLAN[:100]).analysis([rule, Acceptance(producer="nobody")])
+    assert ([f.severity for f in analysis.findings], analysis.matched) == (["note"], (rule,))
+
+
+def test_fields_of_a_result_that_are_not_shown_are_a_note():
+    assert agent({"plan": PLAN, "ferry": OTHER}, PLAN).verdicts() == [("note", "dropped", "look", OTHER)]
+
+
+def test_an_image_must_reach_a_prompt():
+    result = [{"type": "text", "text": OTHER}, IMAGE]
+    assert agent(result, OTHER).verdicts() == [("loss", "dropped", "look", "[image from look]")]
+    assert agent(result, OTHER, media=("AAAA",)).verdicts() == []
+
+
+@pytest.mark.parametrize("marker", ["... [truncated]", " <output clipped>", "\n--- 300 lines truncated ---"])
+def test_a_marker_in_a_result_that_was_never_recorded_whole_is_a_note(marker):
+    trace = Builder().call(ASK, asks(look={})).call([ASK, asks(look={}), answers("look", PLAN + marker)])
+    assert trace.verdicts() == [("note", "truncated", "look", None)]
+
+
+def test_prose_about_truncation_is_no_marker():
+    assert agent(text := "The log was truncated on Monday. The hedge was trimmed, and then...", text).verdicts() == []
+
+
+def handing_over(shown, **tools):
+    with (trace := Builder()).inside("desk", role="agent"):
+        trace.call(ASK, asks(**dict.fromkeys(tools, ())))
+        for name, result in tools.items():
+            trace.tool(name, result, call_id=name)
+    with trace.inside("engineer", role="agent", handed_from="desk"):
+        trace.call([ASK, *shown], "Open it.")
+    return trace.verdicts()
+
+
+def test_a_handoff_that_drops_a_sibling_tools_result_loses_it_but_not_its_own_answer():
+    transfer = {"transfer_to_engineer": "Successfully transferred to engineer"}
+    assert handing_over([], look=PLAN, **transfer) == [("loss", "dropped", "look", PLAN)]
+    assert handing_over([PLAN], look=PLAN, **transfer) == []
+
+
+def test_a_result_that_is_the_answer_or_that_code_reads_is_not_lost():
+    for output, reader in ((PLAN, None), ("Done.", PLAN)):
+        with (trace := Builder()).inside("flow", output=output):
+            trace.call(ASK, asks(look={})).tool("look", PLAN, call_id="look")
+            trace.step("file", {"text": reader}).call("Say that it is done.")
+        assert [v for v in trace.verdicts() if v[0] == "loss"] == []
+
+
+@pytest.mark.parametrize(("returned", "lost"), [("", [PLAN]), (PLAN, []), (PLAN[:120], [PLAN[120:]])])
+def test_an_agent_that_runs_as_a_tool_must_be_heard_by_its_caller(returned, lost):
+    with (trace := Builder()).inside("boss", role="agent"):
+        trace.call(ASK, asks(ask={}))
+        with trace.inside_tool("ask", returned, call_id="ask"), trace.inside("clerk", output=PLAN, role="agent"):
+            trace.call("What is the procedure for the tank?", PLAN)
+        trace.call([ASK, asks(ask={}), answers("ask", returned)])
+    assert [(v[0], v[2], v[3]) for v in trace.verdicts()] == [("loss", "clerk", text) for text in lost]
+
+
+@pytest.mark.parametrize(("code", "shown", "losses"), [("look()[:100]", "", 0), ("look()", " [truncated]", 1)])
+def test_what_a_models_own_code_prints_is_its_choice(code, shown, losses):
+    with (trace := Builder()).inside("coder", role="agent"):
+        trace.call(ASK, f"<code>print({code})</code>").tool("look", PLAN).call([ASK, f"Seen:\n{PLAN[:100]}{shown}"])
+    assert len(trace.verdicts()) == losses
+
+
+def finished(trace):
+    return trace._end().verdicts()
+
+
+def test_a_second_call_of_one_reply_that_is_never_answered_is_lost():
+    both = asks(look={}, drain={"tank": "the north one, down to the sump"})
+    trace = Builder().call(ASK, both).call([ASK, both, answers("look", OTHER)])
+    assert finished(trace) == [("loss", "dropped", "chat", '{"tank": "the north one, down to the sump"}')]
+
+
+def test_a_call_with_broken_arguments_is_lost_unless_the_model_tries_again():
+    broken = asks(drain='{"tank" "north"}')
+    assert finished(Builder().call(ASK, broken)) == [("loss", "dropped", "chat", '{"tank" "north"}')]
+    assert finished(Builder().call(ASK, broken).call([ASK, broken, answers("drain", "Invalid JSON.")])) == []
+
+
+def test_a_call_that_is_a_structured_reply_or_waits_for_approval_needs_no_answer():
+    assert finished(Builder().call(ASK, asks(Verdict={"why": OTHER})).call("Write to the customer.")) == []
+    with (trace := Builder()).inside("agent", role="agent", status="paused"):
+        trace.call(ASK, asks(look={}, drain={"tank": "north"})).tool("look", OTHER, call_id="look").call(OTHER)
+    assert trace.verdicts() == []
+
+
+def parsing(reply, result):
+    with (trace := Builder()).inside("extract"):
+        trace.call(ASK, reply).step("Parser", reply, result, role="parser")
+    return trace.verdicts()
+
+
+def test_a_field_that_a_parser_discards_is_lost():
+    lost = [("loss", "dropped", "extract", OTHER)]
+    assert parsing(json.dumps({"plan": PLAN, "ferry": OTHER}), {"plan": PLAN}) == lost
+    assert parsing(f'{{"n": "seven", ferry": "{OTHER}"}}', {"n": "seven"}) == lost
+    assert parsing('{"tank": "north", "urgent": true}', {"tank": "north"}) == [("loss", "dropped", "extract", "true")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "result"),
+    [
+        ({"plan": PLAN, "ferryNote": OTHER}, {"plan": PLAN, "ferry_note": OTHER}),
+        ({"day": "the ninth of May next year", "n": 4}, {"day": "2031-05-09", "n": 4}),
+        ({"plan": PLAN, "isUrgent": True}, {"plan": PLAN, "is_urgent": True}),
+        ({"plan": PLAN, "why": OTHER}, PLAN),
+        ({"plan": PLAN, "extra": None}, {"plan": PLAN}),
+    ],
+)
+def test_a_field_that_is_renamed_converted_or_picked_is_not(reply, result):
+    assert parsing(json.dumps(reply), result) == []
+
+
+def test_a_field_outside_the_schema_that_the_client_sent_is_lost():
+    request = {"response_format": {"json_schema": {"schema": {"properties": {"plan": {}}}}}}
+    reply = json.dumps({"plan": PLAN, "ferry": OTHER})
+    trace = Builder().call(ASK, reply, request=request).call(f"Do this: {PLAN}")
+    assert trace.verdicts() == [("loss", "dropped", "chat", OTHER)]
+    assert Builder().call(ASK, reply, request=request).call(f"Do this: {reply}").verdicts() == []
+
+
+def test_an_argument_that_the_tool_does_not_take_is_lost():
+    with (trace := Builder()).inside("agent", role="agent"):
+        trace.call(ASK, asks(drain={"tank": "north", "slowly": True}))
+        trace.tool("drain", "ok", input={"tank": "north"}, call_id="drain")
+    assert trace.verdicts() == [("loss", "dropped", "agent", "true")]
+
+
+@pytest.mark.parametrize(("role", "severity"), [("agent", "loss"), ("container", "note")])
+def test_a_request_that_reaches_no_prompt(role, severity):
+    with (trace := Builder()).inside("app", {"messages": [{"role": "user", "content": ASK}]}, role=role):
+        trace.call([Message("system", "You look after the works.")])
+    assert trace.verdicts() == [(severity, "dropped", None, ASK)]
