@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from heapq import nlargest
 
 from handoff_trace.analysis.facts.splitting import label_and_body, split_facts
 from handoff_trace.analysis.facts.terms import NOT, REFUSED, UNSPACED, is_exact, terms_of
@@ -20,6 +21,8 @@ _WORD = re.compile(rf"[^\s{UNSPACED}]+[{UNSPACED}]?|[{UNSPACED}]+")
 _DENIALS = frozenset({NOT, REFUSED})
 # A negation bears on this many terms.
 _REACH = 3
+# So many of the sentences that are closest to a fact are read for it.
+_TRIED = 8
 
 
 class Retelling:
@@ -32,25 +35,19 @@ class Retelling:
     def terms(self) -> set[str]:
         return set().union(*self._terms)
 
-    def coverage(self, weights: Mapping[str, float]) -> tuple[float, float, str]:
-        """The share of the weight that is anywhere, the share in the best sentence, and that sentence."""
+    def coverage(self, weights: Mapping[str, float]) -> list[tuple[float, str]]:
+        """The sentences that hold any of the terms, each with its share of their weight, the largest first."""
         held: dict[int, float] = {}
-        anywhere, whole = 0.0, sum(weights.values())
-        for term in self.terms.intersection(weights):
-            anywhere += weights[term]
+        for term in filter(self.terms.__contains__, weights):
             for place in self._places[term]:
                 held[place] = held.get(place, 0) + weights[term]
-        if not held:
-            return 0, 0, ""
-        best = max(sorted(held), key=lambda place: round(held[place], 6))
-        return anywhere / whole, held[best] / whole, self._sentences[best]
+        whole = sum(weights.values())
+        return [(held[place] / whole, self._sentences[place]) for place in nlargest(_TRIED, held, held.__getitem__)]
 
     def stating(self, fact: str, share: float = _STATED) -> str | None:
         """The sentence that says the fact in nearly its words, with every detail."""
-        _, best, sentence = self.coverage(_weights(fact, {}))
-        if best < share or _is_reversed(fact, sentence):
-            return None
-        return None if any(Retelling([sentence]).missing_details(fact)) else sentence
+        close = (sentence for held, sentence in self.coverage(_weights(fact, {})) if held >= share)
+        return next((s for s in close if not _is_reversed(fact, s) and not any(Retelling([s]).missing_details(fact))), None)
 
     def mentions(self, text: str) -> bool:
         """Whether the text is here letter for letter, in any case, or is stated."""
@@ -64,7 +61,7 @@ class Retelling:
         if missing or terms & _DENIALS:
             for clause in _clauses(fact):
                 denied = _denied(terms_of(clause))
-                if denied and not any(denied & other for other in self._denials):
+                if denied and not any(denied[0] in other or len(other.intersection(denied)) > 1 for other in self._denials):
                     yield clause
                 elif missing:
                     yield from _phrases(clause, missing)
@@ -114,7 +111,8 @@ def judge(facts: Sequence[str], retelling: Retelling, besides: Retelling | None 
 
 def _lost(fact: str, weights: Mapping[str, float], retelling: Retelling) -> list[str]:
     """The whole fact, some details of it, or nothing."""
-    anywhere, best, sentence = retelling.coverage(weights)
+    anywhere = sum(weight for term, weight in weights.items() if term in retelling.terms) / sum(weights.values())
+    best, sentence = next(iter(retelling.coverage(weights)), (0, ""))
     if (anywhere + best) / 2 < _KEPT or _is_reversed(fact, sentence):
         return [fact]
     details = list(retelling.missing_details(fact))
@@ -149,12 +147,12 @@ def _clauses(sentence: str) -> list[str]:
     return [sentence] if len(terms_of(label_and_body(sentence)[1])) <= 2 else _CLAUSE_END.split(sentence)
 
 
-def _denied(terms: list[str]) -> set[str]:
+def _denied(terms: list[str]) -> list[str]:
     """What a clause denies: the terms after its negation or, with none there, all the others."""
     if _DENIALS.isdisjoint(terms):
-        return set()
+        return []
     after = terms[terms.index(NOT) + 1 :][:_REACH] if NOT in terms else []
-    return set(after or terms) - _DENIALS
+    return [term for term in after or terms if term not in _DENIALS]
 
 
 def _is_reversed(fact: str, sentence: str) -> bool:
@@ -163,7 +161,7 @@ def _is_reversed(fact: str, sentence: str) -> bool:
     if NOT not in said or not _DENIALS.isdisjoint(terms := terms_of(fact)):
         return False
     denied = (_denied(terms_of(clause)) for clause in _clauses(sentence))
-    return any(each and each.issubset(terms) for each in denied)
+    return any(each and set(each).issubset(terms) for each in denied)
 
 
 def _phrases(clause: str, missing: set[str]) -> Iterator[str]:

@@ -20,7 +20,8 @@ _END_WORDS = 5
 _INSTRUCTION = re.compile(
     r"""\W*(?:please\ |briefly\ |now\ )?(?:summari[sz]e|condense|shorten|compress|rewrite|restate|retell|paraphrase
     |write|draft|list|extract|describe|explain|answer|reply|respond|return|output|give|make|create|produce|provide
-    |combine|read|given|here\ (?:is|are)|below|the\ following|you\ are|your\ (?:task|job)|keep\ it|be|in\ \w+\ sentences?)\b""",
+    |combine|read|given|here\ (?:is|are)|below|the\ following|you\ are|your\ (?:task|job)
+    |keep\ it|be|in\ \w+\ sentences?)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 _LEAD = re.compile(r".{0,600}?(?::\s|\n\s*\n)|[^\n]*?(?:[.!?]\s|\n|$)", re.DOTALL)

@@ -82,7 +82,8 @@ def _wordings(call: Call) -> Iterator[Wording]:
 
 def _held(trace: Trace, call: Call, new: list[Message], wordings: list[Wording]) -> Iterator[tuple[Wording, str]]:
     prompt = Haystack(Words(message.text) for message in new)
-    room, found = sum(len(message.text) for message in new), set()
+    room = sum(len(message.text) for message in new)
+    found: set[str] = set()
     for age, wording in enumerate(reversed(wordings)):
         room -= sum(len(passage.words) for passage in wording.passages) or 1
         if age >= _RECENT and room < 0:
