@@ -56,17 +56,13 @@ class FactPath:
 
 def follow(analysis: Analysis, text: str) -> FactPath:
     trace, fact = analysis.trace, _Sought(text)
-    sightings: dict[tuple[str | None, Deed, bool], Sighting] = {}
+    sightings: list[Sighting] = []
     prompted: set[str] = set()
     for _, node, step, deed, value in sorted(_holdings(trace), key=lambda holding: holding[0]):
         if found := fact.find(value, is_retelling=deed == "wrote" and node.id in prompted):
             if deed == "prompted":
                 prompted.add(node.id)
-            # A step that does the same again, as an agent does on each turn, is listed at its last time.
-            key = step, deed, found[1]
-            if key != next(iter(sightings), None):
-                sightings.pop(key, None)
-            sightings.setdefault(key, Sighting(node.id, step, deed, *found))
+            sightings.append(Sighting(node.id, step, deed, *found))
     answer = answer_of(trace)
     arrived = answer is not None and bool((answer.call and answer.call.id in prompted) or fact.find(answer.value))
     blamed = (f for f in sorted(analysis.findings, key=lambda f: not f.is_loss) if f.lost and fact.find(f.lost))
@@ -75,7 +71,7 @@ def follow(analysis: Analysis, text: str) -> FactPath:
         run_id=trace.run_id,
         trace_id=trace.id,
         task=trace.task,
-        sightings=tuple(sightings.values()),
+        sightings=_without_repeats(sightings),
         arrived=arrived,
         finding=None if arrived else next(blamed, None),
     )
@@ -88,6 +84,14 @@ def follow_expected(analysis: Analysis) -> list[FactPath]:
         followed = [follow(analysis, value) for value in values if value.strip()]
         paths += [path for path in followed if path.sightings] or followed
     return paths
+
+
+def _without_repeats(sightings: list[Sighting]) -> tuple[Sighting, ...]:
+    """Of what a step does again and again, as an agent does on each turn, the last time stays. So does the origin."""
+    latest = {(each.step, each.deed): each for each in sightings}
+    rest = [each for each in sightings[1:] if latest[each.step, each.deed] is each]
+    is_echo = rest and (rest[0].step, rest[0].deed) == (sightings[0].step, sightings[0].deed)
+    return (*sightings[:1], *rest[bool(is_echo) :])
 
 
 class _Sought:
