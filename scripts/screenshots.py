@@ -10,7 +10,7 @@ from pathlib import Path
 from terminal_svg import to_svg
 from textual.pilot import Pilot
 
-from handoff_trace.results.settings import Config
+from handoff_trace.results.settings import Settings
 from handoff_trace.store.reader import Store
 from handoff_tui.viewer.app import Viewer
 from handoff_tui.viewer.session import ViewerSession
@@ -31,7 +31,7 @@ async def settle(pilot: Pilot[None]) -> None:
 
 
 async def picture(store: Store, run: str, size: tuple[int, int], keys: list[str], title: str) -> str:
-    viewer = Viewer(ViewerSession(store, Config()), store.select([run])[0].id)
+    viewer = Viewer(ViewerSession(store, Settings()), store.select([run])[0].id)
     async with viewer.run_test(size=size) as pilot:
         while not viewer.has_looked:
             await pilot.pause()

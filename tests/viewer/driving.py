@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from handoff_trace.results.settings import Config
+from handoff_trace.results.settings import Settings
 from handoff_tui.viewer.app import Viewer
 from handoff_tui.viewer.layout.lines import plain
 from handoff_tui.viewer.session import ViewerSession
@@ -64,7 +64,7 @@ class Driver:
 
 @asynccontextmanager
 async def viewing(store, size=SMALL, config=None, settled=True, **options):
-    app = Viewer(ViewerSession(store, config or Config()), **options)
+    app = Viewer(ViewerSession(store, config or Settings()), **options)
     async with app.run_test(size=size) as pilot:
         driver = Driver(pilot)
         await driver.until(lambda: app.has_looked)

@@ -51,11 +51,11 @@ FAN = Flow(
 
 
 def test_a_fan_out_and_a_loop_are_drawn():
-    assert "\n" + text_of(flow_layout(FAN, 80)) == DRAWN
+    assert "\n" + text_of(flow_layout(FAN, 80, 20)) == DRAWN
 
 
 def test_a_flow_that_does_not_fit_is_listed():
-    assert "\n" + text_of(flow_layout(FAN, 42)) == LISTED
+    assert "\n" + text_of(flow_layout(FAN, 42, 20)) == LISTED
 
 
 DRAWN = """

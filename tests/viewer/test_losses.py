@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from handoff_trace.model.trace import Acceptance
-from handoff_trace.results.settings import Config
+from handoff_trace.results.settings import Settings
 from handoff_tui.viewer import session
 from handoff_tui.viewer.screens.diff import DiffScreen
 from tests.viewer import samples
@@ -69,7 +69,7 @@ async def test_the_viewer_can_open_on_the_first_loss_with_its_run_behind(store):
 
 async def test_an_accepted_finding_is_no_stop(store):
     samples.relay(store)
-    async with viewing(store, config=Config(accepted=(Acceptance(key="plan", reason="known"),))) as viewer:
+    async with viewing(store, config=Settings(accepted=(Acceptance(key="plan", reason="known"),))) as viewer:
         await viewer.press("n")
         assert viewer.app.screen is viewer.app.home
         assert "No losses" in viewer.notices

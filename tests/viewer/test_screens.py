@@ -1,18 +1,11 @@
-"""Each screen against a plain-text golden, at two sizes. UPDATE_GOLDENS=1 rewrites them.
-
-What other layers put into words is pinned here, so that a golden changes only when the viewer does.
-"""
+"""Each screen against a plain-text golden, at two sizes. UPDATE_GOLDENS=1 rewrites them."""
 
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from handoff_trace.analysis import detect
-from handoff_trace.analysis.detect.declared import declared_handoffs
-from handoff_tui.viewer.pages import comparison, overview
 from tests.viewer import samples
 from tests.viewer.driving import LARGE, SMALL, viewing
 
@@ -30,19 +23,6 @@ TOUR = {
     "compare": [*["escape"] * 5, "c"],
     "pair": ["enter"],
 }
-
-
-@pytest.fixture(autouse=True)
-def pinned_wording(monkeypatch):
-    def stage(trace, found):
-        words = {"headline": "cut to 60 characters", "message": "The plan was cut.", "fix": "Pass it whole."}
-        handoffs = declared_handoffs(trace, found)
-        return [replace(h, findings=tuple(replace(f, **words) for f in h.findings)) for h in handoffs]
-
-    monkeypatch.setattr(detect, "STAGES", (stage,))
-    monkeypatch.setattr(overview, "run_remarks", lambda *_: ["A remark on the run."])
-    monkeypatch.setattr(comparison, "comparison_lines", lambda _: ["A sentence on the difference."])
-    monkeypatch.setattr(comparison, "keyword_crossed", lambda flip: str(flip.keyword_crossed))
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.totals import EdgeTotals, Totals
 
 # The run's own input and output. A step may be called "input", but not this.
 INPUT, OUTPUT = "(input)", "(output)"
@@ -16,8 +17,11 @@ class Route:
     producer: str
     consumer: str
     # The mean share that arrived: of the handoffs with a loss where there are any, so that intact ones cannot hide it.
+    # None where it is unknown, or where a step took the part that it wanted and nothing was lost.
     survived: float | None
     lossy: bool
+    # A model put it in other words, and `survived` is a share of its facts.
+    reworded: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,28 +32,22 @@ class Flow:
 
 
 def flow_of(outcomes: Iterable[Outcome]) -> Flow:
-    tallies: dict[tuple[str, str], _Tally] = {}
-    started: dict[str, None] = {}
-    for outcome in outcomes:
-        started.update((step.name, None) for step in outcome.steps)
-        for edge in outcome.edges:
-            ends = edge.producer or INPUT, edge.consumer or OUTPUT
-            if ends not in tallies or (edge.lossy and not tallies[ends].lossy):
-                tallies[ends] = _Tally(edge.lossy)
-            if edge.lossy == (tally := tallies[ends]).lossy and edge.survived is not None:
-                tally.shares += edge.survived
-                tally.count += 1
-    routes = _telling([Route(*ends, t.shares / t.count if t.count else None, t.lossy) for ends, t in tallies.items()])
+    return run_flow(Totals().count(outcomes))
+
+
+def run_flow(run: Totals) -> Flow:
+    worst: dict[tuple[str, str], EdgeTotals] = {}
+    for edge in run.by_edge.values():
+        ends = edge.producer or INPUT, edge.consumer or OUTPUT
+        worst[ends] = max(worst.get(ends, edge), edge, key=lambda each: (each.lossy, each.reworded))
+    routes = _telling([Route(*ends, _share(edge), edge.lossy, edge.reworded) for ends, edge in worst.items()])
     linked = dict.fromkeys(name for route in routes for name in (route.producer, route.consumer))
-    order = [name for name in dict.fromkeys([INPUT, *started, *linked]) if name in linked and name != OUTPUT]
+    order = [name for name in dict.fromkeys([INPUT, *run.by_step, *linked]) if name in linked and name != OUTPUT]
     return Flow(_layers([*order, OUTPUT] if OUTPUT in linked else order, routes), tuple(routes))
 
 
-@dataclass(slots=True)
-class _Tally:
-    lossy: bool
-    shares: float = 0.0
-    count: int = 0
+def _share(edge: EdgeTotals) -> float | None:
+    return edge.survived if edge.lossy or edge.reworded or edge.survived == 1 else None
 
 
 def _telling(routes: list[Route]) -> list[Route]:

@@ -35,10 +35,10 @@ def open_viewer(
     gc.set_threshold(30_000)
     # A key takes two frames, one for the cursor and one for its page, and each waits for a tick of this clock.
     os.environ.setdefault("TEXTUAL_FPS", "240")
-    from handoff_trace.results.settings import load_config
+    from handoff_trace.results.settings import load_settings
     from handoff_tui.viewer.session import ViewerSession
 
-    session = ViewerSession(store, load_config())
+    session = ViewerSession(store, load_settings())
     # DuckDB lists the runs on another core while Textual loads.
     session.read_ahead()
     from handoff_tui.viewer.app import Viewer

@@ -1,7 +1,7 @@
 """The viewer: which screen is in front, and the keys that work on all of them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, ClassVar
@@ -32,6 +32,7 @@ _POLL_SECONDS = 0.25
 class Viewer(App[None], inherit_bindings=False):
     TITLE = "handoff-trace"
     CSS_PATH = "viewer.tcss"
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
     ALLOW_SELECT = False
@@ -114,6 +115,24 @@ class Viewer(App[None], inherit_bindings=False):
         from handoff_tui.viewer.screens.history import HistoryScreen
 
         self.push_screen(HistoryScreen(self.session, run_id, trace_id, key))
+
+    def open_why(self, run_id: str, trace_id: str, facts: Sequence[str] = ()) -> None:
+        from handoff_tui.viewer.screens.why import WhyScreen
+
+        self.push_screen(WhyScreen(self.session, run_id, trace_id, facts))
+
+    def open_conversation(self, run_id: str, trace_id: str, conversation: str | None) -> None:
+        from handoff_tui.viewer.screens.conversation import ConversationScreen
+
+        if conversation is None:
+            self.say("This trace has no thread or session id, so it is in no conversation.")
+        else:
+            self.push_screen(ConversationScreen(self.session, run_id, conversation, trace_id))
+
+    def open_prompts(self, run_id: str, trace_ids: Sequence[str]) -> None:
+        from handoff_tui.viewer.screens.prompts import PromptsScreen
+
+        self.push_screen(PromptsScreen(self.session, run_id, trace_ids))
 
     def open_diff(self, at: Position) -> None:
         def load() -> HandoffInTrace:
@@ -202,7 +221,7 @@ class Viewer(App[None], inherit_bindings=False):
         if self._opening:
             (run_id, at_first_loss), self._opening = self._opening, None
             if run_id:
-                self.home.runs.go_to(lambda row: row.run.info.id == run_id)
+                self.home.runs.go_to(lambda row: row.run.id == run_id)
                 self.open_run(run_id)
             if at_first_loss and (start := Position(run_id) if run_id else self.home.position()):
                 self._loss_keys.move(start, 1)

@@ -25,14 +25,14 @@ class LossKeys:
     def _search(self, start: Position) -> None:
         direction, origin = 1 if self._steps > 0 else -1, self._home.app.screen
         self._steps -= direction
-        run_ids = [row.run.info.id for row in self._home.runs.items]
+        run_ids = [row.run.id for row in self._home.runs.items]
         self.is_looking = True
         self._front().repaint_bars()
         self._searches.run(lambda: self._finder.step(start, direction, run_ids), lambda loss: self._found(loss, origin))
 
     def _found(self, loss: Loss | None, origin: object) -> None:
         if loss is None:
-            self._stop("No losses in the listed runs.")
+            self._stop("No loss was found in the listed runs.")
         elif self._home.app.screen is not origin:
             # The user has gone elsewhere meanwhile, and is not pulled back.
             self._stop()

@@ -1,6 +1,7 @@
 """What a screen may ask of the app. The app imports the screens, so they know it only by this."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -26,6 +27,12 @@ class Navigator(Protocol):
     ) -> None: ...
 
     def open_history(self, run_id: str, trace_id: str, key: str | None = None) -> None: ...
+
+    def open_why(self, run_id: str, trace_id: str, facts: Sequence[str] = ()) -> None: ...
+
+    def open_conversation(self, run_id: str, trace_id: str, conversation: str | None) -> None: ...
+
+    def open_prompts(self, run_id: str, trace_ids: Sequence[str]) -> None: ...
 
     def open_diff(self, at: Position) -> None: ...
 

@@ -59,5 +59,5 @@ def export(session: ViewerSession, run_id: str) -> str:
     """Send the run to Jaeger, and say what was sent."""
     from handoff_trace.results.export.send import send_runs
 
-    sent = send_runs(session.store, [session.run(run_id).stored])
+    sent = send_runs(session.store, session.store.select([run_id]))
     return f"Sent {counted(sent.spans, 'span')}. {sent.link or ''}".strip()

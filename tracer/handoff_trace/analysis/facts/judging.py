@@ -47,7 +47,9 @@ class Retelling:
     def stating(self, fact: str, share: float = _STATED) -> str | None:
         """The sentence that says the fact in nearly its words, with every detail."""
         close = (sentence for held, sentence in self.coverage(_weights(fact, {})) if held >= share)
-        return next((s for s in close if not _is_reversed(fact, s) and not any(Retelling([s]).missing_details(fact))), None)
+        return next(
+            (s for s in close if not _is_reversed(fact, s) and not any(Retelling([s]).missing_details(fact))), None
+        )
 
     def mentions(self, text: str) -> bool:
         """Whether the text is here letter for letter, in any case, or is stated."""
@@ -61,7 +63,9 @@ class Retelling:
         if missing or terms & _DENIALS:
             for clause in _clauses(fact):
                 denied = _denied(terms_of(clause))
-                if denied and not any(denied[0] in other or len(other.intersection(denied)) > 1 for other in self._denials):
+                if denied and not any(
+                    denied[0] in other or len(other.intersection(denied)) > 1 for other in self._denials
+                ):
                     yield clause
                 elif missing:
                     yield from _phrases(clause, missing)

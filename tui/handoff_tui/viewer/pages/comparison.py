@@ -1,18 +1,17 @@
-"""Two runs: their totals, and their tasks paired, those with a flipped field first."""
+"""Two runs: their totals, their faults, and their tasks paired, those that changed first."""
 
-from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 from handoff_trace.results.comparison import Comparison, Flip
 from handoff_trace.results.outcome import Outcome
-from handoff_trace.results.summary import RunSummary
-from handoff_tui.reports.summary import comparison_lines, keyword_crossed, run_labels
+from handoff_trace.results.run_summary import RunSummary
+from handoff_tui.reports.comparison import change_lines, comparison_lines, keyword_crossed
+from handoff_tui.reports.faults import run_labels
 from handoff_tui.viewer.layout.columns import Column, fitted, table
 from handoff_tui.viewer.layout.lines import Line, bar, label
-from handoff_tui.viewer.layout.stacking import Layout, spaced
-from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.pages.marks import losses_mark, run_status
+from handoff_tui.viewer.layout.stacking import Layout, Stack, spaced
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
+from handoff_tui.viewer.pages.marks import known_losses, losses_mark, run_status
 from handoff_tui.wording import duration, fraction, number
 
 _TOTALS = (
@@ -25,6 +24,7 @@ _TOTALS = (
     Column("status", 0, least=8),
     Column("model", 0, optional=1),
 )
+_CHANGE_ROLES = {"✗": "loss", "✓": "good", "=": "muted", "?": "muted"}
 _PAIRS = (
     Column("task", 0, least=20),
     Column("change", 0),
@@ -33,6 +33,7 @@ _PAIRS = (
     Column("keyword crossed?", 0, least=16, optional=1),
     Column("handoff", 0, optional=3),
     Column("fields right", 0, optional=2),
+    Column("losses", 0, optional=2),
 )
 
 
@@ -41,6 +42,10 @@ class PairRow:
     baseline: Outcome
     candidate: Outcome
     flip: Flip | None
+
+    @property
+    def name(self) -> str:
+        return self.candidate.task or " ".join(self.candidate.input.split()) or self.candidate.label
 
 
 def totals_layout(comparison: Comparison, width: int) -> Layout:
@@ -60,24 +65,30 @@ def totals_layout(comparison: Comparison, width: int) -> Layout:
             [(number(run.usage.llm_calls), "")],
             [(number(run.usage.tokens), "")],
             [(duration(run.latency.p50), "")],
-            losses_mark(run.losses),
+            losses_mark(known_losses(run)),
             run_status(run.info),
             [label(run.model, "muted")] if run.model else [],
         ]
 
-    return spaced(
-        [table(_TOTALS, list(map(cells, runs)), width), paragraph(" ".join(comparison_lines(comparison)), width)]
-    )
+    changes = Stack(_change(line, width) for line in change_lines(comparison))
+    said = paragraph(" ".join(comparison_lines(comparison)), width)
+    return spaced([table(_TOTALS, list(map(cells, runs)), width), changes, said])
+
+
+def _change(line: str, width: int) -> Layout:
+    if role := _CHANGE_ROLES.get(line[0]):
+        return hanging([(line[:2], f"{role} bold")], [(line[2:], role)], width)
+    return paragraph(line, width, "muted")
 
 
 def pair_rows(comparison: Comparison) -> list[PairRow]:
-    """Traces without a task are paired by name, in order."""
-    before, after = _by_occurrence(comparison.baseline), _by_occurrence(comparison.candidate)
-    traces = {outcome.trace_id: outcome for outcome in (*before.values(), *after.values())}
+    traces = {
+        outcome.trace_id: outcome for run in (comparison.baseline, comparison.candidate) for outcome in run.graded
+    }
     rows = [PairRow(traces[flip.baseline_trace], traces[flip.candidate_trace], flip) for flip in comparison.flips]
     flipped = {row.candidate.trace_id for row in rows}
-    rest = (PairRow(before[key], outcome, None) for key, outcome in after.items() if key in before)
-    return [*rows, *(row for row in rest if row.candidate.trace_id not in flipped)]
+    rest = (PairRow(before, after, None) for before, after in comparison.pairs if after.trace_id not in flipped)
+    return [*rows, *sorted(rest, key=lambda row: row.baseline.answer == row.candidate.answer)]
 
 
 def pair_columns(rows: list[PairRow]) -> list[Column]:
@@ -88,8 +99,12 @@ def pair_cells(row: PairRow) -> list[Line]:
     graded = row.baseline.scores and row.candidate.scores
     scores = " → ".join(fraction(side.fields_correct, len(side.scores)) for side in (row.baseline, row.candidate))
     right: Line = [(scores, "muted")] if graded else []
+    counts = (sum(finding.is_loss for finding in side.findings) for side in (row.baseline, row.candidate))
+    losses: Line = [(" → ".join(map(number, counts)), "muted")]
     if (flip := row.flip) is None:
-        return [[label(row.candidate.label)], [("= same", "muted")] if graded else [], [], [], [], [], right]
+        is_same = graded or row.baseline.answer == row.candidate.answer
+        change: Line = [("= same", "muted") if is_same else ("≠ other answer", "note")]
+        return [[label(row.name)], change, [], [], [], [], right, losses]
     return [
         [label(flip.task, "bold")],
         [("▲ fixed", "good") if flip.change == "fixed" else ("▼ broken", "loss")],
@@ -98,13 +113,5 @@ def pair_cells(row: PairRow) -> list[Line]:
         [(keyword_crossed(flip), "muted")],
         [label(flip.handoff or "–", "muted")],
         right,
+        losses,
     ]
-
-
-def _by_occurrence(run: RunSummary) -> dict[Hashable, Outcome]:
-    seen: Counter[str] = Counter()
-    outcomes: dict[Hashable, Outcome] = {}
-    for outcome in run.outcomes:
-        seen[outcome.label] += 1
-        outcomes[outcome.label, seen[outcome.label]] = outcome
-    return outcomes

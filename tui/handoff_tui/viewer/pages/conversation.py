@@ -14,8 +14,8 @@ _ROLES = {"system": "muted", "user": "accent", "assistant": "model", "tool": "no
 
 def conversation(call: Call, width: int) -> Layout:
     tools = {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
-    turns = [_turn(message, width, tools.get(message.tool_call_id or "", "")) for message in call.messages]
-    turns += [_turn(message, width, "reply") for message in call.replies]
+    turns = [message_layout(message, width, tools.get(message.tool_call_id or "", "")) for message in call.messages]
+    turns += [message_layout(message, width, "reply") for message in call.replies]
     return spaced(turns) if turns else paragraph("Its messages were not recorded.", width, "muted")
 
 
@@ -27,7 +27,7 @@ def conversation_text(call: Call) -> str:
     return "\n\n".join(turns)
 
 
-def _turn(message: Message, width: int, remark: str) -> Layout:
+def message_layout(message: Message, width: int, remark: str = "") -> Layout:
     role = _ROLES.get(message.role, "muted")
     title: Line = [label(message.role, f"{role} bold"), label(f" · {remark}" if remark else "", "muted")]
     rule: Line = [("▎ ", role)]

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from handoff_trace.results.flow import INPUT, OUTPUT, Flow, Route
 from handoff_tui.viewer.layout.lines import Line, Styled, bar, fit, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout
-from handoff_tui.viewer.pages.marks import percent
+from handoff_tui.wording import percent
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _STROKES = dict(enumerate(" │││─╯╮┤─╰╭├─┴┬┼"))
@@ -18,17 +18,19 @@ _MOST_ROUTES = 16
 Point = tuple[int, int]
 
 
-def flow_layout(flow: Flow, width: int) -> Layout:
+def flow_layout(flow: Flow, width: int, height: int) -> Layout:
+    """A drawing of more than `height` lines gives way to the list, if that is shorter."""
     if not flow.routes:
         return Fixed()
     drawn = _Drawing(flow).lines(width) if len(flow.routes) <= _MOST_ROUTES else None
-    return Fixed(*(drawn or _listed(flow, width)))
+    return Fixed(*(drawn if drawn and len(drawn) <= max(height, len(flow.routes)) else _listed(flow, width)))
 
 
 def _share(route: Route) -> Styled:
+    share = "" if route.survived is None else percent(route.survived) + " of facts" * route.reworded
     if route.lossy:
-        return f"✗ {percent(route.survived)}", "loss bold"
-    return percent(route.survived), "good" if route.survived == 1 else "muted"
+        return f"✗ {share}".rstrip(), "loss bold"
+    return share, "good" if route.survived == 1 else "note"
 
 
 def _name(step: str) -> Styled:
@@ -41,6 +43,7 @@ def _listed(flow: Flow, width: int) -> Iterator[Line]:
     for route in flow.routes:
         outgoing[route.producer].append(route)
     edge = max(cell_len(_name(step)[0]) for step, routes in outgoing.items() if routes)
+    room = max(len(_share(route)[0]) for route in flow.routes)
     for step, routes in outgoing.items():
         for place, route in enumerate(routes):
             fork = "──" if len(routes) == 1 else "─┬" if place == 0 else " ╰" if route is routes[-1] else " ├"
@@ -48,9 +51,9 @@ def _listed(flow: Flow, width: int) -> Iterator[Line]:
             line = [
                 *fit([] if place else [_name(step)], edge),
                 (f" {fork}─ ", "muted"),
-                *fit([_share(route)], 6, right=True),
+                *fit([_share(route)], room, right=True),
                 (" ", ""),
-                *bar(route.survived, 8, "loss" if route.lossy else "good"),
+                *(bar(route.survived, 8, _share(route)[1]) if route.survived is not None else [("─" * 8, role)]),
                 ("▶ ", role),
                 _name(route.consumer),
                 (" ↺ loop" if depths[route.consumer] <= depths[step] else "", "muted"),
@@ -131,7 +134,7 @@ class _Drawing:
             if not self._stroke(path, role):
                 return None
             text, text_role = _share(route)
-            self._write((x0 + 1, y0), (f" {text} ", text_role))
+            self._write((x0 + 1, y0), (f" {text} " if text else "", text_role))
             self._write((x1, y1), ("▶", role))
         for step, box in self._boxes.items():
             self._box(step, box, starts[box.layer] + gaps[box.layer], inner[box.layer])

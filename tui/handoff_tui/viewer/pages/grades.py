@@ -8,6 +8,8 @@ from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, Stack, spaced
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.marks import grade_mark, severity_mark
+from handoff_tui.viewer.pages.report import sentence
+from handoff_tui.viewer.pages.values import labelled
 
 
 def grades_layout(scores: Sequence[Score], expected: Mapping[str, Sequence[str]], width: int) -> Layout:
@@ -16,15 +18,19 @@ def grades_layout(scores: Sequence[Score], expected: Mapping[str, Sequence[str]]
 
 def outcome_layout(outcome: Outcome, width: int) -> Layout:
     """A task in short: its error, its answers and its findings."""
+    answer: Line = [(outcome.answer, "")] if outcome.answer and not any(s.answer for s in outcome.scores) else []
     findings = sorted(outcome.findings, key=lambda finding: not finding.is_loss)
     parts = [
+        labelled([("input", [(outcome.input, "")] * bool(outcome.input)), ("answer", answer)], width),
         Stack([hanging([("! ", "loss bold")], [(outcome.error, "loss")], width)] if outcome.error else []),
         grades_layout(outcome.scores, outcome.expected, width),
         Stack(
-            hanging([severity_mark(f.is_loss)], [(f.message, "" if f.is_loss else "muted")], width) for f in findings
+            hanging([severity_mark(f.is_loss)], sentence(f.message, "" if f.is_loss else "muted"), width)
+            for f in findings
         ),
     ]
-    return spaced([*parts, paragraph("Enter opens the trace.", width, "muted")])
+    why = " w follows the expected values."
+    return spaced([*parts, paragraph("Enter opens the trace." + why * bool(outcome.expected), width, "muted")])
 
 
 def _grade(score: Score, keywords: Sequence[str], width: int) -> Layout:

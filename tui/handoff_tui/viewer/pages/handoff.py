@@ -12,11 +12,11 @@ from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
-from handoff_tui.viewer.pages.marks import percent
 from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
+from handoff_tui.viewer.pages.rewording import rewording_layout
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, spelled, value_layout
-from handoff_tui.wording import counted, number
+from handoff_tui.wording import counted, number, percent
 
 # After these the value that was seen is another step's, and no edit of the one that was produced.
 _REPLACING = ("merge_lost", "overwritten")
@@ -66,7 +66,8 @@ class HandoffInTrace:
         if own:
             mark, role = ("✗ ", "loss") if any(finding.is_loss for finding in own) else ("· ", "note")
             return [(mark, role), label(write.producer or "input", "bold"), label(f" {own[0].headline}", role)]
-        mark, fate = ("✓ ", "survived") if share == 1 else ("· ", f"{percent(share)} survived")
+        part = "not recorded" if share is None else f"{percent(share)} survived"
+        mark, fate = ("✓ ", "survived") if share == 1 else ("· ", part)
         return [
             (mark, "good"),
             label(write.producer or "input", "bold"),
@@ -92,6 +93,8 @@ def hop_layout(shown: HandoffInTrace, hop: Hop, sides: Sides) -> Layout:
         )
     words = (word for words in shown.lost_answers().values() for word in words)
     sides = replace(sides, keywords=keyword_pattern(words))
+    if handoff.facts:
+        return rewording_layout(handoff, sides)
     consumer = handoff.consumer or "the output"
     if hop == "prompted":
         titles = _titles(

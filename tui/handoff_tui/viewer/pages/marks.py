@@ -1,7 +1,8 @@
 """The small marks and phrases that every screen spells alike. Each mark has a shape of its own, not only a colour."""
 
 from handoff_trace.model.findings import Handoff
-from handoff_trace.results.summary import RunInfo
+from handoff_trace.results.run_info import RunInfo
+from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.viewer.layout.lines import Line, Styled, joined, label
 
 _STATUSES: dict[str, Styled] = {
@@ -40,11 +41,9 @@ def losses_mark(losses: int | None) -> Line:
     return [(f"✗ {losses:,}", "loss bold")] if losses else [("0", "muted")]
 
 
-def percent(share: float | None) -> str:
-    """Never 100% for less than all, nor 0% for more than nothing."""
-    if share is None:
-        return "?"
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+def known_losses(run: RunSummary) -> int | None:
+    """None where nothing was compared, since that is not the same as no loss."""
+    return run.losses if run.losses or run.values else None
 
 
 def route_of(handoff: Handoff) -> str:
@@ -60,6 +59,8 @@ def handoff_label(handoff: Handoff) -> Line:
     if handoff.key or worst:
         key = (worst and worst.key) or handoff.key
         line.append(label(f": {key}" if key else ":", role))
+    if handoff.facts and not worst:
+        line.append((" reworded, every fact kept", "muted"))
     if worst:
         line.append(label(f" {worst.headline}", "loss" if worst.is_loss else "note"))
     return [*line, (" (inferred)" if handoff.inferred else "", "muted")]

@@ -3,22 +3,27 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from handoff_trace.results.ablation import ArmVerdict
-from handoff_trace.results.flow import Flow
+from handoff_trace.results.faults import RunFault
+from handoff_trace.results.flow import run_flow
 from handoff_trace.results.prices import Price
-from handoff_trace.results.summary import RunSummary, StepSummary
+from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.totals import StepSummary
+from handoff_tui.reports.faults import MOST_NOTES, closing_line, fault_weight, unseen_lines
 from handoff_tui.reports.summary import run_remarks
 from handoff_tui.viewer.layout.columns import Column, table
 from handoff_tui.viewer.layout.lines import Line, bar, joined, label
 from handoff_tui.viewer.layout.stacking import Layout, Stack, heading, spaced
-from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.flow import flow_layout
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
-from handoff_tui.viewer.pages.marks import severity_mark
+from handoff_tui.viewer.pages.marks import known_losses, severity_mark
+from handoff_tui.viewer.pages.report import sentence
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_layout
-from handoff_tui.viewer.session import RunFigures
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
 
+# In lines.
+_TALLEST_FLOW = 9
 _STEP_COLUMNS = (
     Column("step", 0, least=10),
     Column("fields right", 0),
@@ -31,13 +36,10 @@ _STEP_COLUMNS = (
 
 
 def totals(run: RunSummary) -> Line:
-    parts: list[Line] = []
-    if run.losses is None:
-        parts.append([("losses unknown", "note")])
+    if (losses := known_losses(run)) is None:
+        parts: list[Line] = [[("nothing compared", "note")]]
     else:
-        parts.append(
-            [(f"✗ {counted(run.losses, 'loss', 'losses')}", "loss bold") if run.losses else ("✓ no losses", "good")]
-        )
+        parts = [[(f"✗ {counted(losses, 'loss', 'losses')}", "loss bold") if losses else ("✓ no losses", "good")]]
     if run.fields_total:
         parts.append([(fraction(run.fields_correct, run.fields_total), "bold"), (" fields right", "muted")])
     if run.failed:
@@ -48,49 +50,48 @@ def totals(run: RunSummary) -> Line:
     return joined([*parts, [label(run.model, "muted")] if run.model else []])
 
 
-def no_payloads(hint: str | None) -> str:
-    return f"No payloads were recorded, so what this run lost is unknown. {hint or ''}".rstrip()
+def coverage(run: RunSummary, width: int) -> Layout:
+    """How much was compared, and what was not seen."""
+    if not run.outcomes:
+        return paragraph("It has no traces yet.", width, "muted")
+    if not run.has_payloads:
+        unknown = f"No payloads were recorded, so what this run lost is unknown. {run.payload_hint or ''}"
+        return paragraph(unknown.rstrip(), width, "note")
+    closing = paragraph(closing_line([run]), width, "good" if known_losses(run) == 0 else "muted")
+    return Stack(
+        [closing, *(hanging([("? ", "note")], sentence(line, "muted"), width) for line in unseen_lines([run]))]
+    )
 
 
-def no_losses(flow: Flow, width: int) -> Layout:
-    if flow.routes:
-        return paragraph("✓ No losses.", width, "good")
-    return paragraph("No handoff between steps was found, so there was nothing to check.", width, "muted")
-
-
-def overview(
-    run: RunSummary, flow: Flow, verdicts: Sequence[ArmVerdict], prices: Mapping[str, Price], width: int
-) -> Layout:
+def overview(run: RunSummary, verdicts: Sequence[ArmVerdict], prices: Mapping[str, Price], width: int) -> Layout:
     remarks = list(run_remarks(run, prices))
-    if run.losses and run.graded and not verdicts and not run.info.parent:
-        remarks.append(f"`handoff-trace ablate {run.info.id}` measures whether the losses mattered.")
+    if run.faults and not verdicts and not run.info.parent:
+        remarks.append(f"`handoff-trace ablate {run.info.id}` measures whether the faults mattered.")
     steps = table(_STEP_COLUMNS, list(_steps(run, verdicts, width)), width)
-    said = Stack(hanging([("· ", "muted")], [(text, "")], width) for text in remarks)
-    return spaced([flow_layout(flow, width), steps, verdicts_layout(verdicts, width), said])
+    said = Stack(hanging([("· ", "muted")], sentence(text), width) for text in remarks)
+    flow = flow_layout(run_flow(run), width, _TALLEST_FLOW)
+    return spaced([flow, steps, verdicts_layout(verdicts, width), Stack([coverage(run, width), said])])
 
 
-def preview(figures: RunFigures, first_loss: HandoffInTrace | None, width: int) -> Layout:
-    groups, flow = figures.digest.groups, figures.digest.flow
-    findings = [
-        hanging([severity_mark(is_loss)], [(group.sentence(figures.traces), "bold" if is_loss else "muted")], width)
-        for group in groups
-        for is_loss in [group.first.is_loss]
-    ]
-    if figures.losses is None:
-        verdict = paragraph(no_payloads(figures.payload_hint), width, "note")
-    elif figures.losses:
-        verdict = Wrapped([("  Press ", "muted"), ("n", "accent bold"), (" to see what was lost.", "muted")], width)
-    else:
-        verdict = no_losses(flow, width)
-    findings.insert(sum(group.first.is_loss for group in groups), verdict)
-    parts = [Stack(findings), flow_layout(flow, width)]
-    if first_loss:
-        trace = first_loss.analysis.trace
+def preview(run: RunSummary, faults: Sequence[RunFault], example: HandoffInTrace | None, width: int) -> Layout:
+    """`example` is of the first fault."""
+    minor = [fault for fault in faults if not (fault.first.is_loss or fault.is_harmful)]
+    listed = [_fault(fault, run, width) for fault in faults[: len(faults) - len(minor[MOST_NOTES:])]]
+    parts = [Stack([*listed, coverage(run, width)]), flow_layout(run_flow(run), width, _TALLEST_FLOW)]
+    if example:
+        trace = example.analysis.trace
         parts.append(
-            heading([("The first loss", "bold"), label(f" · {trace.task or trace.root.name}", "muted")], width)
+            heading([("The first fault", "bold"), label(f" · {trace.task or trace.root.name}", "muted")], width)
         )
-        parts.append(hop_layout(first_loss, first_loss.first_hop, Sides(width)))
+        parts.append(hop_layout(example, example.first_hop, Sides(width)))
     return spaced(parts)
+
+
+def _fault(fault: RunFault, run: RunSummary, width: int) -> Layout:
+    line: Line = [(fault.sentence(len(run.outcomes)), "bold" if fault.first.is_loss or fault.is_harmful else "muted")]
+    if weight := fault_weight(fault, run):
+        line.append((f"\n{weight}", "note" if fault.is_harmful else "muted"))
+    return hanging([severity_mark(fault.first.is_loss)], line, width)
 
 
 def _steps(run: RunSummary, verdicts: Sequence[ArmVerdict], width: int) -> Iterator[list[Line]]:

@@ -1,35 +1,59 @@
 """Why a handoff lost what it lost: its findings, its writers and the line of code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from handoff_trace.analysis.diff import as_text, survival
+from handoff_trace.analysis.facts import split_facts
 from handoff_trace.model.findings import Finding
 from handoff_trace.model.trace import Crossing, Trace
+from handoff_trace.results.faults import RunFault
+from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.spans.payload import UNRECORDED
+from handoff_tui.reports.faults import fault_weight
 from handoff_tui.viewer.layout.lines import Line, joined
-from handoff_tui.viewer.layout.stacking import Layout, Stack, spaced
-from handoff_tui.viewer.layout.wrapping import hanging, paragraph
+from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack, spaced
+from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.handoff import HandoffInTrace
-from handoff_tui.viewer.pages.marks import percent, severity_mark
+from handoff_tui.viewer.pages.marks import severity_mark
+from handoff_tui.viewer.pages.report import sentence
 from handoff_tui.viewer.pages.values import labelled
-from handoff_tui.wording import short_source
+from handoff_tui.wording import percent, short_source
 
 _LARGEST_SOURCE = 2**21
 _ROOMY = 70
 
 
-def reasons(shown: HandoffInTrace, width: int) -> Layout:
-    """A narrow pane is a tall one, so there the parts are set apart."""
+def reasons(shown: HandoffInTrace, width: int, cost: str = "") -> Layout:
+    """A narrow pane is a tall one, so there the parts are set apart. `cost` is what undoing its fault did."""
     handoff = shown.handoff
     findings = sorted(handoff.findings, key=lambda finding: not finding.is_loss)
     parts = [_finding(finding, width) for finding in findings] or [_intact(shown, width)]
-    facts = list(_facts(shown, findings, ", " if width >= _ROOMY else "\n"))
+    facts = list(_facts(shown, findings, ", " if width >= _ROOMY else "\n", cost))
     if width >= _ROOMY:
         return Stack([*parts, labelled(facts, width)])
     titled = (Stack([paragraph(title, width, "muted"), hanging([], line, width)]) for title, line in facts)
     return spaced([*parts, *titled])
+
+
+def fault_layout(fault: RunFault, run: RunSummary, width: int) -> Layout:
+    first = fault.first
+    rows: list[tuple[str, Line]] = [
+        ("Fix", sentence(first.fix) if first.fix else []),
+        ("Source", [(short_source(first.source), "accent")] if first.source else []),
+        ("Example", [(first.task, "")] if first.task else []),
+    ]
+    weight = fault_weight(fault, run)
+    said = Stack([_finding(first, width), paragraph(weight, width, "note") if weight else Fixed()])
+    return spaced(
+        [said, labelled(rows, width), paragraph("Enter opens its diff. w follows what it lost.", width, "muted")]
+    )
+
+
+def lost_facts(findings: Iterable[Finding]) -> list[str]:
+    """What `why` can follow of them."""
+    return list(dict.fromkeys(fact for finding in findings for fact in split_facts(finding.lost or "")))
 
 
 def source_place(source: str) -> tuple[Path, int] | None:
@@ -52,13 +76,15 @@ def _finding(finding: Finding, width: int) -> Layout:
         (finding.headline, f"{role} bold"),
         (f"  {finding.kind}", "muted"),
     ]
-    layouts = [hanging([severity_mark(finding.is_loss)], title, width), paragraph(finding.message, width)]
+    layouts = [hanging([severity_mark(finding.is_loss)], title, width), Wrapped(sentence(finding.message), width)]
     if finding.accepted is not None:
         layouts.append(paragraph(f"Accepted: {finding.accepted}", width, "note"))
     return Stack(layouts)
 
 
 def _intact(shown: HandoffInTrace, width: int) -> Layout:
+    if shown.handoff.facts:
+        return paragraph("✓ Reworded, with every fact kept.", width, "good")
     shares = [survival(write.value, shown.handoff.arrived) for write in shown.handoff.writes]
     if not shares or None in shares:
         return paragraph("? A side of this handoff was not recorded, so what it lost is unknown.", width, "muted")
@@ -67,8 +93,12 @@ def _intact(shown: HandoffInTrace, width: int) -> Layout:
     return paragraph(f"✓ {verdict}", width, "good")
 
 
-def _facts(shown: HandoffInTrace, findings: list[Finding], between: str) -> Iterator[tuple[str, Line]]:
+def _facts(shown: HandoffInTrace, findings: list[Finding], between: str, cost: str) -> Iterator[tuple[str, Line]]:
     handoff, trace = shown.handoff, shown.analysis.trace
+    if fixes := dict.fromkeys(finding.fix for finding in findings if finding.fix):
+        yield "Fix", sentence("\n".join(fixes))
+    if cost:
+        yield "Cost", [(cost, "note")]
     if lost := shown.lost_answers():
         answers: list[Line] = [[(f"{field} ", ""), (words[0], "keyword")] for field, words in lost.items()]
         yield "Keywords lost", joined(answers, (between, "muted"))
@@ -83,8 +113,6 @@ def _facts(shown: HandoffInTrace, findings: list[Finding], between: str) -> Iter
         yield "Source", [(short_source(source), "accent"), (boundary, "muted"), *_code(source, trace)]
     if handoff.boundary and not any(sources):
         yield "Boundary", [(handoff.boundary, "")]
-    if fixes := dict.fromkeys(finding.fix for finding in findings if finding.fix):
-        yield "Fix", [("\n".join(fixes), "")]
     if handoff.inferred:
         yield "Inferred", [("from the steps' data; the program did not declare this handoff", "muted")]
 

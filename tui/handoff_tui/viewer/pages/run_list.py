@@ -5,30 +5,31 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from handoff_trace.results.ablation import arm_of
+from handoff_trace.results.run_info import RunInfo
+from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label, plain
 from handoff_tui.viewer.layout.stacking import GAP, Layout, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
-from handoff_tui.viewer.pages.marks import losses_mark, run_status
-from handoff_tui.viewer.session import Run, RunFigures
+from handoff_tui.viewer.pages.marks import known_losses, losses_mark, run_status
 from handoff_tui.wording import duration, fraction, moment, number
 
 
 @dataclass(frozen=True, slots=True)
 class RunRow:
-    run: Run
+    run: RunInfo
     # None until it has been read.
-    figures: RunFigures | None
+    summary: RunSummary | None
     is_arm: bool = False
 
     @property
     def name(self) -> str:
         """Under its parent, an arm goes by its own name alone."""
-        return arm_of(self.run.info).name if self.is_arm else self.run.info.name
+        return arm_of(self.run).name if self.is_arm else self.run.name
 
     @property
     def model(self) -> str:
-        return (self.figures and self.figures.model) or self.run.info.model or ""
+        return (self.summary and self.summary.model) or self.run.model or ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,52 +40,52 @@ class _Field:
     order: Callable[[RunRow], str | float | None]
 
 
-def _read(column: Column, cell: Callable[[RunFigures], Line], order: Callable[[RunFigures], float | None]) -> _Field:
+def _read(column: Column, cell: Callable[[RunSummary], Line], order: Callable[[RunSummary], float | None]) -> _Field:
     return _Field(
         column,
-        lambda row: cell(row.figures) if row.figures else [("…", "faint")],
-        lambda row: order(row.figures) if row.figures else None,
+        lambda row: cell(row.summary) if row.summary else [("…", "faint")],
+        lambda row: order(row.summary) if row.summary else None,
     )
 
 
-def _accuracy(figures: RunFigures) -> float | None:
-    return (figures.fields_correct or 0) / figures.fields_total if figures.fields_total else None
+def _accuracy(summary: RunSummary) -> float | None:
+    return (summary.fields_correct or 0) / summary.fields_total if summary.fields_total else None
 
 
 def _status(row: RunRow) -> Line:
-    failed = row.figures.failed if row.figures and row.run.info.status != "failed" else 0
-    return joined([[(f"! {failed:,} failed", "loss")] if failed else [], run_status(row.run.info)], (", ", "muted"))
+    failed = row.summary.failed if row.summary and row.run.status != "failed" else 0
+    return joined([[(f"! {failed:,} failed", "loss")] if failed else [], run_status(row.run)], (", ", "muted"))
 
 
 FIELDS = (
     _Field(
         Column("run", 0, least=22),
         lambda row: [("╰ " if row.is_arm else "", "muted"), label(row.name, "" if row.is_arm else "bold", 48)],
-        lambda row: row.run.info.name.casefold(),
+        lambda row: row.run.name.casefold(),
     ),
     _Field(
         Column("pipeline", 0, least=10, optional=5),
-        lambda row: [label(row.run.info.pipeline, "muted", 32)],
-        lambda row: row.run.info.pipeline.casefold(),
+        lambda row: [label(row.run.pipeline, "muted", 32)],
+        lambda row: row.run.pipeline.casefold(),
     ),
     _Field(
-        Column("model", 0, least=13, optional=1),
+        Column("model", 0, least=13, optional=2),
         lambda row: [label(row.model, "muted", 32)],
         lambda row: row.model or None,
     ),
     _Field(
         Column("traces", 0, True, optional=4),
-        lambda row: [(number(row.run.info.traces), "")],
-        lambda row: row.run.info.traces,
+        lambda row: [(number(row.run.traces), "")],
+        lambda row: row.run.traces,
     ),
-    _read(Column("accuracy", 0, True), lambda g: [(fraction(g.fields_correct, g.fields_total), "")], _accuracy),
+    _read(Column("accuracy", 0, True), lambda run: [(fraction(run.fields_correct, run.fields_total), "")], _accuracy),
     _read(
         Column("tokens", 0, True),
-        lambda g: [(number(g.tokens), "") if g.llm_calls else ("–", "muted")],
-        lambda g: g.tokens,
+        lambda run: [(number(run.usage.tokens), "") if run.usage.llm_calls else ("–", "muted")],
+        lambda run: run.usage.tokens,
     ),
-    _read(Column("p50", 0, True), lambda g: [(duration(g.p50_ms), "")], lambda g: g.p50_ms),
-    _read(Column("losses", 0, True), lambda g: losses_mark(g.losses), lambda g: g.losses),
+    _read(Column("p50", 0, True), lambda run: [(duration(run.latency.p50), "")], lambda run: run.latency.p50),
+    _read(Column("losses", 0, True), lambda run: losses_mark(known_losses(run)), known_losses),
     _Field(
         Column("status", 0, least=13),
         lambda row: _status(row) or [("ok", "muted")],
@@ -92,10 +93,10 @@ FIELDS = (
     ),
     _Field(
         Column("started", 0, optional=3),
-        lambda row: [(moment(row.run.info.start_ns), "muted")],
-        lambda row: row.run.info.start_ns,
+        lambda row: [(moment(row.run.start_ns), "muted")],
+        lambda row: row.run.start_ns,
     ),
-    _Field(Column("id", 0, optional=6), lambda row: [label(row.run.info.id[:8], "muted")], lambda row: row.run.info.id),
+    _Field(Column("id", 0, optional=6), lambda row: [label(row.run.id[:8], "muted")], lambda row: row.run.id),
 )
 PIPELINE, STARTED = 1, 9
 
@@ -112,37 +113,40 @@ def columns(rows: Sequence[RunRow], by: int, descending: bool) -> list[Column]:
         # The column that sets the order stays in view, unless it is the usual order.
         optional = 0 if place == by != STARTED else column.optional
         width = widest(title, [field.cell(row) for row in rows])
-        if place == PIPELINE != by and all(row.run.info.pipeline == row.run.info.name for row in rows):
+        if place == PIPELINE != by and all(row.run.pipeline == row.run.name for row in rows):
             width = 0
+        # Runs of one name are told apart by when they started.
+        if place == STARTED and len({row.run.name for row in rows}) < len(rows):
+            optional = 1
         sized.append(replace(column, title=title, width=width, optional=optional))
     return sized
 
 
 def arranged(
-    runs: Sequence[Run], figures: Mapping[str, RunFigures], words: str, by: int, descending: bool
+    runs: Sequence[RunInfo], summaries: Mapping[str, RunSummary], words: str, by: int, descending: bool
 ) -> list[RunRow]:
     """The runs that match every word, in order, each followed by the arms of its ablations."""
-    rows = {run.info.id: RunRow(run, figures.get(run.info.id)) for run in runs}
+    rows = {run.id: RunRow(run, summaries.get(run.id)) for run in runs}
     rows = {id: row for id, row in rows.items() if _matches(row, words.casefold().split())}
     arms: dict[str, list[RunRow]] = {}
     tops = []
     for row in rows.values():
-        parent = rows.get(row.run.info.parent or "")
-        if parent and parent.run.info.parent not in rows:
-            arms.setdefault(parent.run.info.id, []).append(RunRow(row.run, row.figures, True))
+        parent = rows.get(row.run.parent or "")
+        if parent and parent.run.parent not in rows:
+            arms.setdefault(parent.run.id, []).append(RunRow(row.run, row.summary, True))
         else:
             tops.append(row)
     order = FIELDS[by].order
     known = sorted((row for row in tops if order(row) is not None), key=order, reverse=descending)  # type: ignore[arg-type]
     unknown = [row for row in tops if order(row) is None]
-    return [each for row in (*known, *unknown) for each in (row, *arms.get(row.run.info.id, ()))]
+    return [each for row in (*known, *unknown) for each in (row, *arms.get(row.run.id, ()))]
 
 
 def _matches(row: RunRow, words: list[str]) -> bool:
     if not words:
         return True
-    info = row.run.info
-    lossy = "losses" if row.figures and row.figures.losses else ""
+    info = row.run
+    lossy = "losses" if row.summary and row.summary.losses else ""
     text = " ".join([info.name, info.pipeline, info.id, info.status, row.model, plain(_status(row)), lossy]).casefold()
     return all(word in text for word in words)
 

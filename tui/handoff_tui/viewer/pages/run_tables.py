@@ -1,82 +1,105 @@
-"""The two tables of a run: its findings by boundary, and its tasks by field."""
+"""The two tables of a run: its faults, and its tasks by field."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import overload
 
 from rich.cells import cell_len
 
-from handoff_trace.model.faults import Fault
-from handoff_trace.results.ablation import ArmVerdict
-from handoff_trace.results.digest import Digest
+from handoff_trace.results.faults import RunFault
 from handoff_trace.results.outcome import Outcome
-from handoff_trace.results.summary import RunSummary
-from handoff_tui.viewer.layout.columns import Column, fitted
+from handoff_trace.results.run_summary import RunSummary
+from handoff_tui.reports.faults import fault_weight
+from handoff_tui.viewer.layout.columns import Column, fitted, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.pages.marks import grade_mark, losses_mark, severity_mark, status_mark
-from handoff_tui.viewer.pages.verdicts import verdict_mark
 from handoff_tui.wording import duration, fraction, moment, number
 
-
-@dataclass(frozen=True, slots=True)
-class FindingRow:
-    group: Fault
-    cells: tuple[Line, ...]
+_FAULT_COLUMNS = Column("", 0), Column("", 0, least=80), Column("", 0, least=60, optional=1)
+# The first rows set the width of the columns.
+_MEASURED = 50
 
 
-def finding_rows(
-    groups: Sequence[Fault], traces: int, verdicts: Sequence[ArmVerdict]
-) -> tuple[list[FindingRow], list[Column]]:
-    undone = {(v.producer, v.consumer): v for v in verdicts if v.change == "whole"}
-    rows = []
-    for group in groups:
-        first = group.first
-        sentence = group.sentence(traces) + ("" if first.accepted is None else " (accepted)")
-        line = [severity_mark(first.is_loss), label(sentence, "bold" if first.is_loss else "muted")]
-        verdict = verdict_mark(undone.get((first.producer, first.consumer))) if first.is_loss else []
-        rows.append(FindingRow(group, (line, verdict, [(first.kind, "muted")])))
-    columns = Column("", 0, least=110), Column("", 0, optional=1), Column("", 0, optional=2)
-    return rows, fitted(columns, [row.cells for row in rows])
+def fault_columns(faults: Sequence[RunFault], run: RunSummary) -> list[Column]:
+    return fitted(_FAULT_COLUMNS, [fault_cells(fault, run) for fault in faults])
+
+
+def fault_cells(fault: RunFault, run: RunSummary) -> list[Line]:
+    first = fault.first
+    sentence = fault.sentence(len(run.outcomes)) + ("" if first.accepted is None else " (accepted)")
+    return [
+        _cost(fault),
+        [severity_mark(first.is_loss), label(sentence, "bold" if first.is_loss or fault.is_harmful else "muted")],
+        [label(weight, "muted")] if (weight := fault_weight(fault, run)) else [],
+    ]
+
+
+def _cost(fault: RunFault) -> Line:
+    """In points of accuracy, or else in answers that change."""
+    if fault.cost is None:
+        return []
+    if not fault.is_harmful:
+        return [("no cost", "muted")]
+    gain = fault.cost.gain
+    return [(f"changes {number(fault.cost.changed)}" if gain is None else f"−{100 * gain:.0f} points", "note bold")]
 
 
 class TaskGrid:
-    def __init__(self, run: RunSummary, digest: Digest) -> None:
+    """The turns of a conversation stand together, in order."""
+
+    def __init__(self, run: RunSummary) -> None:
         self._live = run.info.status == "running"
-        self._fields, self._repeated = digest.fields, digest.has_repeats
-        self._has_calls = bool(run.usage.llm_calls)
-        self.noun = "task" if digest.has_tasks else "trace"
-        longest = cell_len(digest.longest_label) + 4 * self._repeated
+        self._fields, self._repeated = list(run.field_names), run.with_repeat > 0
+        self.noun = "task" if run.with_task else "turn" if run.with_conversation else "trace"
+        self._turns: dict[str, int] = {}
+        self.order = self._by_conversation(run) if run.with_conversation else range(len(run.outcomes))
+        sample = [run.outcomes[place] for place in self.order[:_MEASURED]]
+        is_named = run.with_task or len(run.label_lengths) > 1 or len({outcome.label for outcome in sample}) > 1
+        has_input = any(outcome.input for outcome in sample)
+        longest = min(max([*run.label_lengths, 5]) + 4 * self._repeated, 40)
         self.columns = [
-            Column(self.noun, min(max(longest, 5), 40), least=18),
+            Column("conversation", min(widest("conversation", list(map(self._turn, sample))), 24) * bool(self._turns)),
+            Column("task" if run.with_task else "trace", longest if is_named or not has_input else 0, least=18),
+            Column("input", 24 * has_input, least=16, optional=5 * bool(run.with_task), grows=True),
             *(
-                Column(
-                    label(name)[0],
-                    min(cell_len(label(name)[0]), 18),
-                    least=10 if place < 3 else 4,
-                    optional=int(place > 2),
-                )
-                for place, name in enumerate(self._fields)
+                Column(title, min(cell_len(title), 18), least=10 if place < 3 else 4, optional=int(place > 2))
+                for place, (title, _) in enumerate(map(label, self._fields))
             ),
             Column("right", 5 if len(self._fields) > 3 else 0, True),
-            Column("losses", 6 if run.has_payloads else 7, True),
-            Column("tokens", 7 if self._has_calls else 0, True, optional=2),
+            Column("losses", 7, True),
+            Column("tokens", 7 if run.usage.llm_calls else 0, True, optional=2),
             Column("time", 7, True, optional=3),
-            Column("started", 16 if self.noun == "trace" else 0, optional=4),
-            Column("status", 0 if digest.all_ended_well else 60, least=28),
+            Column("started", 16 if self.noun == "trace" and not has_input else 0, optional=4),
+            Column("status", 0 if set(run.statuses) <= {"ok"} else 60, least=28),
         ]
 
     def cells(self, outcome: Outcome) -> list[Line]:
         scores = {score.name: score for score in outcome.scores}
+        losses = sum(finding.is_loss for finding in outcome.findings)
         return [
+            self._turn(outcome),
             [label(outcome.label), (f" #{outcome.repeat + 1}" if self._repeated else "", "muted")],
+            [label(" ".join(outcome.input.split()), "muted" if outcome.task else "")],
             *([grade_mark(scores[name].correct) if name in scores else ("·", "faint")] for name in self._fields),
             [(fraction(outcome.fields_correct, len(scores)), "")],
-            losses_mark(sum(finding.is_loss for finding in outcome.findings) if outcome.has_payloads else None),
+            losses_mark(losses if losses or outcome.coverage.values else None),
             [(number(outcome.usage.tokens), "muted")],
             [(duration(outcome.latency_ms), "muted")],
             [(moment(outcome.start_ns), "muted")],
             self._status(outcome),
         ]
+
+    def _by_conversation(self, run: RunSummary) -> Sequence[int]:
+        groups: dict[str | int, list[int]] = {}
+        for place, outcome in enumerate(run.outcomes):
+            groups.setdefault(outcome.conversation or place, []).append(place)
+            if outcome.conversation:
+                self._turns[outcome.trace_id] = len(groups[outcome.conversation])
+        return [place for group in groups.values() for place in group]
+
+    def _turn(self, outcome: Outcome) -> Line:
+        if (turn := self._turns.get(outcome.trace_id)) is None:
+            return []
+        return [label(outcome.conversation or "", "bold" if turn == 1 else "muted", 16), (f" · {turn}", "muted")]
 
     def _status(self, outcome: Outcome) -> Line:
         """With the step that it stopped in."""

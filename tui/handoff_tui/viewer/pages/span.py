@@ -14,6 +14,7 @@ from handoff_tui.viewer.pages.contracts import contract_lines, contract_mark
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
 from handoff_tui.viewer.pages.grades import grades_layout
 from handoff_tui.viewer.pages.marks import severity_mark, status_mark
+from handoff_tui.viewer.pages.report import sentence
 from handoff_tui.viewer.pages.tree import Branch
 from handoff_tui.viewer.pages.values import spelled, value_layout
 from handoff_tui.wording import duration, number, short_source
@@ -100,4 +101,4 @@ def _problems(analysis: Analysis, node: Node, width: int) -> Iterator[Layout]:
             if finding.kind == "contract_violation" and node.id in own:
                 continue
             if node.id in (handoff.consumer_id, *own) or (node.id == handoff.call_id and finding.hop != "received"):
-                yield hanging([severity_mark(finding.is_loss)], [(finding.message, "")], width)
+                yield hanging([severity_mark(finding.is_loss)], sentence(finding.message), width)

@@ -4,16 +4,25 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from handoff_trace.model.findings import Analysis, Handoff
-from handoff_trace.model.trace import Call, Node, Step, Tool
-from handoff_trace.results.outcome import known_sum
+from handoff_trace.model.trace import Call, Node, Step, Tool, Trace
+from handoff_trace.results.timeline import Timeline
+from handoff_trace.results.usage import known_sum
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.pages.contracts import contract_mark
 from handoff_tui.viewer.pages.marks import grade_mark, handoff_label, status_mark
-from handoff_tui.viewer.pages.timeline import Timing, timings, waterfall
 from handoff_tui.wording import duration, number
 
 # Deeper spans are drawn at this depth, so that their names stay in view.
 _DEEPEST = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    # Shares of the whole trace.
+    start: float
+    end: float
+    # None when it has not ended, or holds a served call whose time was not recorded.
+    ms: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +40,7 @@ class Branch:
 
 
 def branches(analysis: Analysis) -> list[Branch]:
-    trace, times = analysis.trace, timings(analysis.trace)
+    trace, times = analysis.trace, _timings(analysis.trace)
     spans = {handoff.id: handoff for handoff in analysis.handoffs if handoff.id in trace.by_id}
     feeding: dict[str | None, list[Handoff]] = {}
     following: dict[str | None, list[Handoff]] = {}
@@ -97,6 +106,8 @@ def branch_label(branch: Branch, *, collapsed: bool, live: bool) -> Line:
     if branch.has_children:
         mark = "▸ " if collapsed else "▾ "
     line += [(mark, "muted" if role == "bold" else role), label(node.name, role)]
+    if isinstance(node, Step) and node.role == "container":
+        line[-1:] = [label(node.name), (" (runs its steps)" if branch.has_children else "", "muted")]
     if isinstance(node, Step) and node.attempt:
         line.append((f" attempt {node.attempt}", "note"))
     if isinstance(node, Step) and node.state and node.state.get("resumed") is True:
@@ -113,4 +124,21 @@ def branch_costs(branch: Branch, waterfall_width: int) -> tuple[Line, Line, Line
         return [], [], []
     tokens = number(known_sum([node.input_tokens, node.output_tokens])) if isinstance(node, Call) else ""
     time = "" if node.end_ns is None else duration(timing.ms)
-    return [(tokens, "muted")], [(time, "muted")], waterfall(node, timing, waterfall_width)
+    return [(tokens, "muted")], [(time, "muted")], _waterfall(node, timing, waterfall_width)
+
+
+def _timings(trace: Trace) -> dict[str, Timing]:
+    timeline = Timeline(trace)
+    times = [(node, timeline.start(node), timeline.end(node)) for node in trace.nodes]
+    whole = max(start if end is None else end for _, start, end in times) or 1
+    return {
+        node.id: Timing(start / whole, 1 if end is None else end / whole, timeline.duration(node))
+        for node, start, end in times
+    }
+
+
+def _waterfall(node: Node, timing: Timing, width: int) -> Line:
+    left = max(min(int(timing.start * width), width - 1), 0)
+    length = max(min(round(timing.end * width), width) - left, 1)
+    role = "model" if isinstance(node, Call) else "note" if isinstance(node, Tool) else "accent"
+    return [(" " * left, ""), (("╌" if node.end_ns is None else "━") * length, "loss" if node.error else role)]

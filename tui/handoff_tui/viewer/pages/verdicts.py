@@ -26,12 +26,12 @@ def verdicts_layout(verdicts: Sequence[ArmVerdict], width: int) -> Layout:
 
 
 def _verdict(verdict: ArmVerdict, width: int) -> Layout:
-    figures: list[Line] = [[(verdict.name, "bold")], [(fraction(verdict.fields_correct, verdict.fields_total), "")]]
+    figures: list[Line] = [[(verdict.title, "bold")], [(fraction(verdict.fields_correct, verdict.fields_total), "")]]
     if verdict.gain is not None and verdict.interval:
         low, high = 100 * verdict.interval.low, 100 * verdict.interval.high
         figures.append([(f"{100 * verdict.gain:+.0f} points ({low:+.0f} to {high:+.0f})", "")])
     for ratio, what in ((verdict.tokens, "tokens"), (verdict.time, "time")):
         figures.append([] if ratio is None else [(f"{ratio:.2f}× {what}", "muted")])
     mark, role = _KINDS[verdict.kind]
-    said = " ".join([verdict.sentence, *verdict.warnings])
+    said = " ".join([f"{verdict.effect[:1].upper()}{verdict.effect[1:]}.", *verdict.warnings])
     return hanging([(f"{mark:<16}", role)], [*joined(figures), (f"\n{said}", "muted")], width)

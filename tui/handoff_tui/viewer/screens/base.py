@@ -72,7 +72,7 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
 
     def run_name(self, run_id: str) -> str:
         run = self.session.find(run_id)
-        return run.info.name if run else run_id
+        return run.name if run else run_id
 
     def compose(self) -> ComposeResult:
         yield Bar(self._place, id="place")
@@ -101,7 +101,7 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
     def status(self) -> Line:
         position = self.position()
         run = self.session.find(position.run_id) if position else None
-        return run_status(run.info) if run else []
+        return run_status(run) if run else []
 
     def _place(self, width: int) -> tuple[list[BarItem], BarItem]:
         crumbs = [[label(crumb, "", 40)] for crumb in self.crumbs()]

@@ -28,7 +28,7 @@ def choose_and_compare(origin: ViewerScreen, run_id: str) -> None:
     """Ask for the other run, unless there is only one. The older of the two is the baseline."""
     session = origin.session
     runs = session.runs or {}
-    others = [run for run in runs.values() if run.info.id != run_id]
+    others = [run for run in runs.values() if run.id != run_id]
 
     def compare(other: str | None) -> None:
         if other:
@@ -38,10 +38,10 @@ def choose_and_compare(origin: ViewerScreen, run_id: str) -> None:
     if not others or run_id not in runs:
         origin.viewer.say("There is no other run to compare this one with.")
     elif len(others) == 1:
-        compare(others[0].info.id)
+        compare(others[0].id)
     else:
-        rows = run_list.arranged(others, session.figures, "", run_list.STARTED, True)
-        origin.app.push_screen(_RunPicker(f"Compare {runs[run_id].info.name} with", rows), compare)
+        rows = run_list.arranged(others, session.summaries, "", run_list.STARTED, True)
+        origin.app.push_screen(_RunPicker(f"Compare {runs[run_id].name} with", rows), compare)
 
 
 class _RunPicker(ModalScreen[str]):
@@ -50,7 +50,7 @@ class _RunPicker(ModalScreen[str]):
     def __init__(self, title: str, rows: list[RunRow]) -> None:
         super().__init__(classes="dialog")
         self._rows = rows
-        self._list: Rows[RunRow] = Rows(id="others", key=lambda row: row.run.info.id)
+        self._list: Rows[RunRow] = Rows(id="others", key=lambda row: row.run.id)
         self._list.retitle(title, "enter compares · esc closes")
 
     def compose(self) -> ComposeResult:
@@ -61,7 +61,7 @@ class _RunPicker(ModalScreen[str]):
 
     @on(Rows.Chosen)
     def _chosen(self) -> None:
-        self.dismiss(self._list.item.run.info.id if self._list.item else None)
+        self.dismiss(self._list.item.run.id if self._list.item else None)
 
 
 class CompareScreen(ViewerScreen):
@@ -77,7 +77,7 @@ class CompareScreen(ViewerScreen):
         self.pairs: Rows[PairRow] = Rows(
             "Tasks", id="pairs", key=lambda row: (row.candidate.trace_id, row.flip and row.flip.field)
         )
-        self._totals = PagePane("Totals", id="both")
+        self._totals = PagePane("Before and after", id="both")
         self._reading = Background(self)
 
     def panes(self) -> ComposeResult:
@@ -88,7 +88,10 @@ class CompareScreen(ViewerScreen):
         self._totals.show(lambda width: paragraph("Reading both runs…", width, "muted"))
 
     def crumbs(self) -> Sequence[str]:
-        return [f"{self.run_name(self._candidate)} against {self.run_name(self._baseline)}"]
+        names = [self.run_name(run_id) for run_id in (self._candidate, self._baseline)]
+        if names[0] == names[1]:
+            names = [f"{names[0]} {self._candidate[:8]}", self._baseline[:8]]
+        return [" against ".join(names)]
 
     def position(self) -> Position:
         return Position(self._candidate, self.pairs.item.candidate.trace_id if self.pairs.item else None)
@@ -112,10 +115,13 @@ class CompareScreen(ViewerScreen):
     def action_open(self) -> None:
         if row := self.pairs.item:
             sides = Position(self._baseline, row.baseline.trace_id), Position(self._candidate, row.candidate.trace_id)
-            self.app.push_screen(PairScreen(self.session, row.candidate.label, sides))
+            self.app.push_screen(PairScreen(self.session, row.name, sides))
 
     def _show(self, comparison: Comparison, rows: list[PairRow], columns: list[Column]) -> None:
         self._totals.show(lambda width: totals_layout(comparison, width), keep_place=True)
-        self.pairs.show(rows, columns, pair_cells, lambda width: paragraph("These runs share no task.", width, "muted"))
-        self.pairs.retitle("Tasks", counted(len(comparison.flips), "flip"))
+        self.pairs.show(
+            rows, columns, pair_cells, lambda width: paragraph("These runs share no task or input.", width, "muted")
+        )
+        changed = counted(sum(row.baseline.answer != row.candidate.answer for row in rows), "other answer")
+        self.pairs.retitle("Tasks", counted(len(comparison.flips), "flip") if comparison.test else changed)
         self.repaint_bars()

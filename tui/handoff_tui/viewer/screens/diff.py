@@ -8,12 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
+from handoff_trace.model.faults import fault_key
 from handoff_trace.model.findings import Handoff, Hop
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
 from handoff_tui.viewer.pages.marks import handoff_label, route_of
-from handoff_tui.viewer.pages.reasons import reasons, source_place
+from handoff_tui.viewer.pages.reasons import lost_facts, reasons, source_place
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession
@@ -32,6 +33,7 @@ class DiffScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("right,l", "hop(1)", "hop", tooltip="Go to the next hop", key_display="←→"),
         Binding("left,h", "hop(-1)", "Go to the previous hop", show=False),
+        Binding("w", "why", "why", tooltip="Follow each fact that was lost, to where it vanished"),
         Binding("r", "replay", "replay", tooltip="Send the consumer's call again with the lost text put back"),
         Binding("t", "trace", "trace", tooltip="Show the handoff in its trace"),
         Binding("u", "unify", "unified", tooltip="Switch between side by side and unified"),
@@ -62,7 +64,7 @@ class DiffScreen(ViewerScreen):
 
     def show(self, shown: HandoffInTrace) -> None:
         self.shown, self.hop = shown, shown.first_hop
-        self._why.show(lambda width: reasons(shown, width))
+        self._why.show(lambda width: reasons(shown, width, self._cost(shown.handoff)))
         self._handoffs.show(shown.analysis.handoffs, (), lambda handoff: [handoff_label(handoff)])
         self._handoffs.go_to(lambda handoff: handoff is shown.handoff)
         self._draw()
@@ -110,6 +112,10 @@ class DiffScreen(ViewerScreen):
         trace = self.shown.analysis.trace
         self.viewer.open_history(trace.run_id, trace.id, self.shown.handoff.key)
 
+    def action_why(self) -> None:
+        trace = self.shown.analysis.trace
+        self.viewer.open_why(trace.run_id, trace.id, lost_facts(self.shown.handoff.findings))
+
     def action_replay(self) -> None:
         from handoff_tui.viewer.screens.replay import ReplayScreen
 
@@ -128,6 +134,13 @@ class DiffScreen(ViewerScreen):
         if (handoff := self._handoffs.item) and handoff is not self.shown.handoff:
             self.show(HandoffInTrace(self.shown.analysis, handoff))
 
+    def _cost(self, handoff: Handoff) -> str:
+        """What an experiment showed of its faults, if their run has been read. Called in a thread."""
+        sites = {fault_key(finding) for finding in handoff.findings}
+        run = self.session.summaries.get(handoff.findings[0].run_id) if sites else None
+        faults = self.session.results.faults(run) if run else []
+        return "; ".join(fault.cost.effect for fault in faults if fault.cost and fault_key(fault.first) in sites)
+
     def _place_in_trace(self) -> int:
         return [handoff.id for handoff in self.shown.analysis.handoffs].index(self.shown.handoff.id)
 
@@ -144,7 +157,7 @@ class DiffScreen(ViewerScreen):
         for hop in self.shown.hops:
             here = [finding.is_loss for finding in self.shown.handoff.findings if finding.hop == hop]
             mark, role = ("✗ ", "loss") if any(here) else ("· ", "note") if here else ("", "muted")
-            name = f"{mark}{_HOP_NAMES[hop]}"
+            name = mark + ("given → reworded" if self.shown.handoff.facts and hop == "received" else _HOP_NAMES[hop])
             line: Line = [(f"[{name}]", "chosen") if hop == self.hop else (f" {name} ", role), ("  ", "")]
             parts.append(BarItem(line, f"go_to_hop({hop!r})"))
         return parts, BarItem([])

@@ -11,11 +11,11 @@ from handoff_tui.viewer.layout.wrapping import hanging
 from handoff_tui.viewer.widgets.page_pane import PagePane
 
 _MARKS = (
-    ("✗", "A loss, or a wrong answer"),
+    ("✗", "A loss, a wrong answer, or a fact that was left out"),
     ("·", "A note: a change that is no loss"),
     ("✂", "Where a text was cut"),
     ("− +", "Produced and not seen; seen and not produced"),
-    ("14%", "On an arrow, the share of the payload that arrived"),
+    ("14%", "On an arrow, the share of the payload, or of its facts, that arrived"),
     ("• ◆ ƒ →", "A step, an LLM call, a tool call, a handoff"),
     ("!", "A failure"),
 )

@@ -49,7 +49,8 @@ class PairScreen(ViewerScreen):
 
     def _title(self, run_id: str) -> str:
         run = self.session.find(run_id)
-        return self.run_name(run_id) + (" (replayed)" if run and run.info.replayed else "")
+        is_twin = len({self.run_name(side.run_id) for side in self._sides}) == 1
+        return self.run_name(run_id) + f" {run_id[:8]}" * is_twin + (" (replayed)" if run and run.replayed else "")
 
     def _load(self) -> list[tuple[Analysis, list[Branch]]]:
         analyses = (self.session.analysis(side.run_id, side.trace_id or "") for side in self._sides)
@@ -58,4 +59,4 @@ class PairScreen(ViewerScreen):
     def _show(self, loaded: list[tuple[Analysis, list[Branch]]]) -> None:
         for view, side, (analysis, rows) in zip(self.views, self._sides, loaded, strict=True):
             run = self.session.find(side.run_id)
-            view.show(analysis, rows, live=bool(run and run.stored.live))
+            view.show(analysis, rows, live=bool(run and run.live))

@@ -9,6 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from handoff_trace.errors import HandoffTraceError
+from handoff_trace.results.faults import RunFault
+from handoff_trace.results.run_info import RunInfo
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout
@@ -19,13 +21,13 @@ from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.pages.overview import preview
 from handoff_tui.viewer.pages.run_list import RunRow
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import Run, RunFigures, ViewerSession
+from handoff_tui.viewer.session import ViewerSession, is_large
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
-# A terminal of this many lines has room for a diff below the list, if it is of no more than this many characters.
-_TALL, _SHORT = 36, 5000
+# A tall terminal shows a diff below the list, if it is of no more than this many characters.
+_SHORT = 5000
 
 
 class RunsScreen(ViewerScreen):
@@ -40,15 +42,15 @@ class RunsScreen(ViewerScreen):
 
     def __init__(self, session: ViewerSession) -> None:
         super().__init__(session)
-        self.runs: Rows[RunRow] = Rows("Runs", id="runs", key=lambda row: row.run.info.id)
+        self.runs: Rows[RunRow] = Rows("Runs", id="runs", key=lambda row: row.run.id)
         self._preview = PagePane(id="preview")
         self._obstacle = PagePane("The store", id="obstacle")
         self._filter = Input(placeholder="name, pipeline, model, id, status or “losses”", id="filter")
         self._by, self._descending = run_list.STARTED, True
         # By whether it is for large runs: one of those takes minutes, and must not hold up the rest.
-        self._lanes = {is_large: Background(self) for is_large in (False, True)}
+        self._lanes = {large: Background(self) for large in (False, True)}
         self._busy: set[bool] = set()
-        self._previewed: RunFigures | None = None
+        self._previewed: object = None
         self._problems: dict[str, str] = {}
 
     def panes(self) -> ComposeResult:
@@ -58,7 +60,7 @@ class RunsScreen(ViewerScreen):
         yield self._preview
 
     def position(self) -> Position | None:
-        return Position(self.runs.item.run.info.id) if self.runs.item else None
+        return Position(self.runs.item.run.id) if self.runs.item else None
 
     def status(self) -> Line:
         return []
@@ -69,7 +71,7 @@ class RunsScreen(ViewerScreen):
 
     def list_runs(self) -> None:
         runs = list((self.session.runs or {}).values())
-        rows = run_list.arranged(runs, self.session.figures, self._filter.value, self._by, self._descending)
+        rows = run_list.arranged(runs, self.session.summaries, self._filter.value, self._by, self._descending)
         self._obstacle.display = bool(problem := self.viewer.problem)
         if problem:
             self._obstacle.show(lambda width: paragraph(problem, width, "note"))
@@ -124,24 +126,27 @@ class RunsScreen(ViewerScreen):
         self.list_runs()
 
     def _describe(self, *, keep_place: bool = False) -> None:
-        if (row := self.runs.item) and not (row.figures and row.figures is self._previewed):
-            figures = self._previewed = row.figures
-            spans = counted(row.run.info.spans, "span")
-            waiting = self._problems.get(row.run.info.id) or f"Reading {spans}… n finds the first loss without waiting."
-            has_room = self.app.size.height >= _TALL
+        if (row := self.runs.item) and (shown := (row.summary, self.session.version(row.run.id))) != self._previewed:
+            self._previewed, run = shown if row.summary else None, row.summary
+            spans = counted(row.run.spans, "span")
+            waiting = self._problems.get(row.run.id) or f"Reading {spans}… n finds the first loss without waiting."
+            has_room = self.has_class("-tall")
 
             def page(width: int) -> Layout:
-                if figures is None:
+                if run is None:
                     return paragraph(waiting, width, "muted")
-                return preview(figures, self._short_loss(figures) if has_room else None, width)
+                faults = self.session.results.faults(run)
+                return preview(run, faults, self._example(faults[0]) if faults and has_room else None, width)
 
-            self._preview.show(page, row.run.info.name, keep_place=keep_place, at_top=True)
+            hint = "n shows what was lost" if run and run.losses else ""
+            self._preview.show(page, row.run.name, hint, keep_place=keep_place, at_top=True)
         self._read_next()
 
-    def _short_loss(self, figures: RunFigures) -> HandoffInTrace | None:
-        """The run's first loss, if its diff is quick to make. Called in a thread."""
-        first = next((group.first for group in figures.digest.groups if group.first.is_loss), None)
-        if first is None or (first.produced_chars or 0) > _SHORT or not self.session.find(first.run_id):
+    def _example(self, fault: RunFault) -> HandoffInTrace | None:
+        """If the fault matters and its diff is quick to make. Called in a thread."""
+        first = fault.first
+        is_quick = (first.produced_chars or 0) <= _SHORT and self.session.find(first.run_id)
+        if not is_quick or not (first.is_loss or fault.is_harmful):
             return None
         analysis = self.session.analysis(first.run_id, first.trace_id)
         handoff = analysis.handoff(first.handoff_id)
@@ -157,26 +162,26 @@ class RunsScreen(ViewerScreen):
             near = max(self.runs.cursor - self.app.size.height, 0)
             wanted = [row.run for row in self.runs.items[near : self.runs.cursor + self.app.size.height]]
         stale = [run for run in wanted if self._is_stale(run)]
-        for run in sorted(stale, key=lambda run: (run.info.id in self.session.figures, run.info.spans)):
-            if run.is_large not in self._busy:
-                self._busy.add(run.is_large)
-                self._lanes[run.is_large].run(partial(self._read, run), partial(self._was_read, run))
+        for run in sorted(stale, key=lambda run: (run.id in self.session.summaries, run.spans)):
+            if is_large(run) not in self._busy:
+                self._busy.add(is_large(run))
+                self._lanes[is_large(run)].run(partial(self._read, run), partial(self._was_read, run))
 
-    def _is_stale(self, run: Run) -> bool:
-        return run.info.id not in self._problems and self.session.current_figures(run) is None
+    def _is_stale(self, run: RunInfo) -> bool:
+        return run.id not in self._problems and self.session.current_summary(run) is None
 
-    def _read(self, run: Run) -> str | None:
+    def _read(self, run: RunInfo) -> str | None:
         """Why the run cannot be read, if it cannot. Called in a thread."""
         try:
-            self.session.read(run)
+            self.session.summary(run)
         except (HandoffTraceError, OSError, RecursionError) as error:
             return f"This run cannot be read: {error}"
         return None
 
-    def _was_read(self, run: Run, problem: str | None) -> None:
-        self._busy.discard(run.is_large)
+    def _was_read(self, run: RunInfo, problem: str | None) -> None:
+        self._busy.discard(is_large(run))
         if problem:
-            self._problems[run.info.id] = problem
+            self._problems[run.id] = problem
         self.list_runs()
 
     def _nothing(self, width: int) -> Layout:

@@ -26,6 +26,7 @@ _PAGE = 200
 class SearchScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="Search, or open the match in its trace"),
+        Binding("w", "why", "why", tooltip="Follow the text through the match's trace, to where it vanished"),
         Binding("slash", "again", "new search", tooltip="Change the text"),
         Binding("m", "more", "more", tooltip="List more matches"),
     ]
@@ -61,6 +62,10 @@ class SearchScreen(ViewerScreen):
 
     def action_again(self) -> None:
         self._field.focus()
+
+    def action_why(self) -> None:
+        if hit := self.hits.item:
+            self.viewer.open_why(hit.run_id, hit.trace_id, [self._sought])
 
     def action_more(self) -> None:
         self._limit *= 4

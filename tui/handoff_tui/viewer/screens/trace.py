@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from handoff_trace.model.findings import Analysis
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.reasons import lost_facts
 from handoff_tui.viewer.pages.tree import Branch, branches
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession
@@ -19,6 +20,9 @@ from handoff_tui.viewer.widgets.trace_view import TraceView
 
 class TraceScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("w", "why", "why", tooltip="Follow what the handoff lost, or else the task's expected values"),
+        Binding("c", "prompts", "context", tooltip="Show what the prompts are made of, call by call"),
+        Binding("t", "turns", "turns", tooltip="Read the trace's conversation turn by turn"),
         Binding("v", "history", "history", tooltip="Follow a value through the steps"),
     ]
     AUTO_FOCUS = "#tree"
@@ -60,6 +64,20 @@ class TraceScreen(ViewerScreen):
             self._version = run.version
             self._reading.run(self._load, self._show)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "turns" or bool(self.view.analysis and self.view.analysis.trace.conversation)
+
+    def action_why(self) -> None:
+        handoff = self.view.spans.item.handoff if self.view.spans.item else None
+        self.viewer.open_why(self.run_id, self.trace_id, lost_facts(handoff.findings if handoff else ()))
+
+    def action_prompts(self) -> None:
+        self.viewer.open_prompts(self.run_id, [self.trace_id])
+
+    def action_turns(self) -> None:
+        if analysis := self.view.analysis:
+            self.viewer.open_conversation(self.run_id, self.trace_id, analysis.trace.conversation)
+
     def action_history(self) -> None:
         branch = self.view.spans.item
         self.viewer.open_history(self.run_id, self.trace_id, branch.handoff.key if branch and branch.handoff else None)
@@ -74,7 +92,7 @@ class TraceScreen(ViewerScreen):
 
     def _show(self, loaded: tuple[Analysis, list[Branch]]) -> None:
         run = self.session.find(self.run_id)
-        self.view.show(*loaded, live=bool(run and run.stored.live))
+        self.view.show(*loaded, live=bool(run and run.live))
         if self._at:
             self.view.spans.go_to(lambda branch: branch.id == self._at)
             self._at = None

@@ -36,7 +36,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def retitle(self, title: str, subtitle: str = "") -> None:
         self.border_title = Content(label(title)[0]) if title else None
-        self.border_subtitle = Content(subtitle) if subtitle else None
+        self.border_subtitle = Content(label(subtitle)[0]) if subtitle else None
 
     @property
     def text_width(self) -> int:
