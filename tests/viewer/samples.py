@@ -24,6 +24,14 @@ def said(role, text):
     return {"role": role, "parts": [{"type": "text", "content": text}]}
 
 
+def asks(tool, arguments):
+    return {"role": "assistant", "parts": [{"type": "tool_call", "id": tool, "name": tool, "arguments": arguments}]}
+
+
+def told(tool, result):
+    return {"role": "tool", "parts": [{"type": "tool_call_response", "id": tool, "response": result}]}
+
+
 class Script:
     """Writes the spans of one run. Time passes only by the `ms` that each span is given."""
 
@@ -88,7 +96,7 @@ class Script:
         known = {
             keys.REQUEST_MODEL: "scripted",
             keys.INPUT_MESSAGES: json.dumps(messages),
-            keys.OUTPUT_MESSAGES: json.dumps([said("assistant", reply)]),
+            keys.OUTPUT_MESSAGES: json.dumps([said("assistant", reply) if isinstance(reply, str) else reply]),
             keys.INPUT_TOKENS: len(json.dumps(messages)) // 4,
             keys.OUTPUT_TOKENS: len(reply) // 4,
         }
@@ -152,4 +160,60 @@ def relay(store, name="relay", *, cut=("bakery", "harbour"), minute=1, **attribu
 def one_handoff(store, produced, seen, *, producers="writer", name="one", attributes=None):
     with Script(store, name) as run, run.task("only"):
         run.handoff(producers, "reader", produced, seen, "notes", attributes)
+    return run
+
+
+BAN = "A chargeback is open, so do not refund."
+CASE = f"The lamp of order ORD-4417 came broken. The courier left it with a neighbour. {BAN}"
+SUMMARY = "Order ORD-4417 had a broken lamp."
+
+
+def support(store, **attributes):
+    """A summary omits a prohibition on one task and rewords it on the other. The case stays in the state, unread."""
+    with Script(store, "support", **attributes) as run:
+        for task, summary in (("omits", SUMMARY), ("rewords", f"{SUMMARY} Refunds are forbidden.")):
+            reply, expected = "refund" if task == "omits" else "escalate", {"cause": ["chargeback"], "do": ["escalate"]}
+            with run.task(task, "Help.", expected, scores=[Score("do", float(reply == "escalate"), reply)]):
+                state = {"case": CASE, "summary": summary}
+                run.step("gather", "Help.", {"case": CASE})
+                reads = {keys.STEP_READS: ["case"]}
+                run.step("summarise", {"case": CASE}, state, call=(CASE, summary), attributes=reads)
+                reads = {keys.STEP_READS: ["summary"]}
+                run.step("writer", state, state | {"reply": reply}, call=(summary, reply), attributes=reads)
+                run.step("send", reply, reply)
+    return run
+
+
+ALLERGY = "I am allergic to peanuts."
+
+
+def chats(store, **attributes):
+    """Two users take turns with a bot whose prompt holds their last three messages."""
+    turns = [("ann", ALLERGY), ("bob", "Is it raining?"), ("ann", "I like noodles."), ("ann", "What shall I cook?")]
+    histories = {"ann": [], "bob": []}
+    with Script(store, "chats", **attributes) as run:
+        for user, text in turns:
+            history = histories[user]
+            history.append(said("user", text))
+            reply = f"Noted {len(history) // 2 + 1}."
+            known = {keys.CONVERSATION: user, keys.STEP_ROLE: "container"} | payload(keys.INPUT, text)
+            with run.span("step", "support", known | payload(keys.OUTPUT, reply)):
+                run.step("bot", text, reply, call=([said("system", "You help."), *history[-3:]], reply))
+            history.append(said("assistant", reply))
+    return run
+
+
+def long_agent(store, **attributes):
+    """It reads three logs, has the first cleared, and then has its history summarised."""
+    system, request = said("system", "You find faults in machines. " * 4), "Find why the winch stopped. Do not restart it."
+    summary = "The logs of the winch show that its motor ran hot and its brake held."
+    history = [said("user", request)]
+    with Script(store, "agent", **attributes) as run, run.task("winch", request):
+        for part in ("motor", "brake", "cable"):
+            run.step("agent", call=([system, *history], asks(part, {})))
+            history += [asks(part, {}), told(part, f"The {part} log of the winch shows that it ran hot and held. " * 5)]
+        history[2] = told("motor", "[cleared]")
+        run.step("agent", call=([system, *history], "Let me think."))
+        run.step("compact", call=([said("system", "You summarise."), *history], summary))
+        run.step("agent", call=([system, said("user", summary)], "The motor overheated."))
     return run

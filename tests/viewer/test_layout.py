@@ -7,7 +7,7 @@ from handoff_tui.viewer.layout.columns import GUTTER, Column, share_width
 from handoff_tui.viewer.layout.lines import bar, plain
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.pages.flow import flow_layout
-from handoff_tui.viewer.pages.marks import percent
+from handoff_tui.wording import percent
 from handoff_tui.wording import visible
 from tests.viewer.driving import text_of
 

@@ -6,7 +6,7 @@ import pytest
 
 from handoff_trace.model.trace import Acceptance
 from handoff_trace.results.settings import Settings
-from handoff_tui.viewer import session
+from handoff_trace.results.reader import Results
 from handoff_tui.viewer.screens.diff import DiffScreen
 from tests.viewer import samples
 from tests.viewer.driving import viewing
@@ -64,7 +64,7 @@ async def test_the_viewer_can_open_on_the_first_loss_with_its_run_behind(store):
     async with viewing(store, run_id=run.id, at_first_loss=True) as viewer:
         assert place(viewer) == ("relay", "bakery")
         await viewer.press("escape")
-        assert "Findings" in viewer.text
+        assert "Faults" in viewer.text
 
 
 async def test_an_accepted_finding_is_no_stop(store):
@@ -72,18 +72,18 @@ async def test_an_accepted_finding_is_no_stop(store):
     async with viewing(store, config=Settings(accepted=(Acceptance(key="plan", reason="known"),))) as viewer:
         await viewer.press("n")
         assert viewer.app.screen is viewer.app.home
-        assert "No losses" in viewer.notices
+        assert "No loss was found" in viewer.notices
 
 
 @pytest.fixture
 def endless_summary(monkeypatch):
-    released, summarise = threading.Event(), session.summarise
+    released, summarise = threading.Event(), Results.summary
 
     def slow(*args, **options):
         released.wait()
         return summarise(*args, **options)
 
-    monkeypatch.setattr(session, "summarise", slow)
+    monkeypatch.setattr(Results, "summary", slow)
     return released
 
 

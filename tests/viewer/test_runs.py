@@ -4,17 +4,23 @@ import json
 import subprocess
 import sys
 
+import pytest
+
+from handoff_runners.demo import recorded_job
+from handoff_runners.harness import Observer, recording, run_job
+from handoff_runners.pipelines import find_pipeline
+from handoff_tui.wording import duration
 from handoff_trace.errors import ServiceError
 from handoff_trace.results.ablation import Arm
 from handoff_trace.spans import keys
-from handoff_tui.viewer import session
+from handoff_trace.results.reader import Results
 from tests.viewer import samples
 from tests.viewer.driving import LARGE, viewing
 from tests.viewer.samples import Script
 
 
 def names(viewer):
-    return [row.run.info.name for row in viewer.app.home.runs.items]
+    return [row.run.name for row in viewer.app.home.runs.items]
 
 
 async def test_runs_sort_by_key_and_by_a_click_on_a_title(store):
@@ -91,14 +97,14 @@ async def test_a_new_run_and_new_tasks_leave_the_cursor_where_it_is(store):
 
 async def test_a_run_that_cannot_be_read_says_so_and_leaves_the_others_usable(store, monkeypatch):
     samples.single(store)
-    broken, summarise = samples.relay(store), session.summarise
+    broken, summarise = samples.relay(store), Results.summary
 
-    def failing(store, run, *args, **options):
+    def failing(results, run, *args, **options):
         if run.id == broken.id:
             raise ServiceError("The disk is gone.")
-        return summarise(store, run, *args, **options)
+        return summarise(results, run, *args, **options)
 
-    monkeypatch.setattr(session, "summarise", failing)
+    monkeypatch.setattr(Results, "summary", failing)
     async with viewing(store) as viewer:
         assert "This run cannot be read: The disk is gone." in viewer.text
         await viewer.press("down")
@@ -139,7 +145,7 @@ async def test_a_run_without_payloads_is_not_called_free_of_loss(store):
         assert "unknown" in viewer.cursor_line
         assert "No payloads were recorded" in viewer.text
         await viewer.press("enter")
-        assert "losses unknown" in viewer.text
+        assert "nothing compared" in viewer.text
         assert "no losses" not in viewer.text.lower()
 
 
@@ -153,8 +159,8 @@ async def test_arms_stand_under_their_parent_and_their_verdicts_on_its_screen(st
         assert "╰ whole:plan" in viewer.text
         await viewer.press("down", "enter")
         assert "Did it matter?" in viewer.text
-        assert "whole:plan · 6/6 · +33 points" in viewer.text
-        assert "? inconclusive" in next(line for line in viewer.text.splitlines() if "planner → executor:" in line)
+        assert "· 6/6 · +33 points" in viewer.text
+        assert "−33 points" in next(line for line in viewer.text.splitlines() if "planner → executor:" in line)
 
 
 async def test_a_finding_opens_its_diff_and_f_lists_only_wrong_tasks(store):
@@ -162,7 +168,7 @@ async def test_a_finding_opens_its_diff_and_f_lists_only_wrong_tasks(store):
     async with viewing(store, run_id=run.id) as viewer:
         await viewer.press("f")
         assert [outcome.label for outcome in viewer.app.screen.tasks.items] == ["bakery", "harbour"]
-        await viewer.press("tab", "enter")
+        await viewer.press("shift+tab", "enter")
         assert "✂" in viewer.text
 
 
@@ -194,3 +200,56 @@ async def test_a_store_held_by_another_program_says_so_and_recovers(store):
             holder.stdin.close()
             await viewer.until(lambda: " held " not in viewer.text)
             assert names(viewer) == ["relay", "single"]
+
+
+async def test_a_run_in_which_nothing_was_compared_is_not_called_free_of_loss(store):
+    with Script(store, "lone") as run, run.task("ticket"):
+        run.step("planner", output="A plan that no step was given.")
+    async with viewing(store) as viewer:
+        seen = viewer.text
+        await viewer.press("enter")
+        for text in (seen, viewer.text):
+            assert "Nothing to compare" in text
+            assert "no losses" not in text.lower()
+
+
+async def test_a_small_terminal_gives_the_tasks_room_and_the_steps_a_key(store):
+    run = samples.relay(store)
+    async with viewing(store, run_id=run.id) as viewer:
+        assert viewer.app.screen.tasks.size.height > 12
+        await viewer.press("s")
+        assert "time, p50" in viewer.text
+        await viewer.press("escape")
+        assert "bakery" in viewer.cursor_line
+
+
+async def test_the_comparison_says_which_faults_went_and_tells_runs_of_one_name_apart(store):
+    before, after = samples.relay(store), samples.relay(store, cut=[], minute=2)
+    async with viewing(store, LARGE) as viewer:
+        await viewer.press("c")
+        assert "✓ went (truncated) planner → executor" in viewer.text
+        assert f"relay {after.id[:8]} against {before.id[:8]}" in viewer.text
+        await viewer.press("s")
+        assert "✗ came (truncated) planner → executor" in viewer.text
+
+
+async def test_ungraded_runs_are_paired_by_their_input(store):
+    samples.chats(store)
+    samples.chats(store, minute=2)
+    async with viewing(store) as viewer:
+        await viewer.press("c")
+        assert viewer.text.count("= same") == 4
+        assert samples.ALLERGY in viewer.text
+
+
+async def test_a_replayed_graph_lasts_as_long_in_the_viewer_as_in_the_summary(store):
+    pytest.importorskip("langgraph")
+    job, replay = recorded_job(find_pipeline("gate-last-write"))
+    with recording(store.folder):
+        run_id = run_job(job, replay, Observer()).run_id
+    results = Results(store)
+    lasted = results.summary(results.select([run_id])[0]).outcomes[0].latency_ms
+    async with viewing(store, LARGE, run_id=run_id) as viewer:
+        await viewer.press("enter")
+        assert lasted > 1000
+        assert duration(lasted) in viewer.cursor_line

@@ -23,15 +23,34 @@ TOUR = {
     "compare": [*["escape"] * 5, "c"],
     "pair": ["enter"],
 }
+SECOND_TOUR = {
+    "rewording": ["enter", "shift+tab", "enter"],
+    "why": ["w"],
+    "turns": [*["escape"] * 3, "down", "enter"],
+    "conversation": ["down", "down", "t"],
+    "prompts": [*["escape"] * 2, "down", "enter", "enter", "c", "full_stop"],
+}
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])
 async def test_every_screen_matches_its_golden(store, size):
     samples.single(store)
     samples.relay(store, replayed=True)
+    await compare(store, size, TOUR)
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])
+async def test_the_screens_of_facts_and_conversations_match_their_goldens(store, size):
+    samples.long_agent(store)
+    samples.chats(store, minute=1)
+    samples.support(store, minute=2)
+    await compare(store, size, SECOND_TOUR)
+
+
+async def compare(store, size, tour):
     screens = {}
     async with viewing(store, size) as viewer:
-        for name, keys in TOUR.items():
+        for name, keys in tour.items():
             await viewer.press(*keys)
             screens[name] = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm", viewer.text) + "\n"
     for name, text in screens.items():

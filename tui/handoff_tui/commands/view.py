@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handoff_trace.errors import InputError, ServiceError
+from handoff_tui.commands.import_ import keep_secrets_option
 from handoff_tui.commands.options import chosen_folder, store_option
 from handoff_tui.viewer import need_terminal, open_viewer
 from handoff_tui.wording import counted, one_line
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 @click.argument("target", required=False, metavar="[RUN or FILE]")
 @click.option("--listen", is_flag=True, help="Also receive spans over OTLP on loopback, as `serve` does.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The HTTP port to listen on.  [default: 4318]")
+@keep_secrets_option
 @store_option
-def command(target: str | None, listen: bool, port: int | None) -> None:
+def command(target: str | None, listen: bool, port: int | None, keep_secrets: bool) -> None:
     """Inspect runs and their handoff diffs. Press n for the first loss, and ? for the keys.
 
     A FILE is imported first, and may be anything that `import` takes.
@@ -37,7 +39,7 @@ def command(target: str | None, listen: bool, port: int | None) -> None:
     if target and _is_source(target):
         if target != "-":
             need_terminal()
-        run_id = _imported(store, target, notices)
+        run_id = _imported(store, target, notices, keep_secrets)
     elif target:
         run_id = _stored(store, target)
     need_terminal()
@@ -45,7 +47,7 @@ def command(target: str | None, listen: bool, port: int | None) -> None:
         if listen:
             from handoff_trace.otlp.receiver import Receiver
 
-            receiver = Receiver(store.folder, port=4318 if port is None else port, report=notices.put)
+            receiver = Receiver(store.folder, port=4318 if port is None else port, report=notices.put, keep_secrets=keep_secrets)
             listening = stack.enter_context(receiver).url
         open_viewer(store, run_id=run_id, listening=listening, notices=notices)
 
@@ -66,11 +68,11 @@ def _stored(store: "Store", target: str) -> str:
         raise
 
 
-def _imported(store: "Store", source: str, notices: SimpleQueue[str]) -> str | None:
+def _imported(store: "Store", source: str, notices: SimpleQueue[str], keep_secrets: bool) -> str | None:
     """The run to open, or None for the list when the source holds several."""
     from handoff_trace.otlp.importing import import_sources
 
-    imported = import_sources(store, [source])
+    imported = import_sources(store, [source], keep_secrets=keep_secrets)
     if not imported.run_ids:
         raise (ServiceError if imported.unreachable else InputError)(" ".join([*imported.problems, imported.sentence]))
     for problem in imported.problems:

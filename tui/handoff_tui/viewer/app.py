@@ -209,7 +209,7 @@ class Viewer(App[None], inherit_bindings=False):
             self._polling.run(lambda: (self.session.refresh(), self.session.store.notices()), self._polled)
 
     def _polled(self, news: tuple[bool, list[str]]) -> None:
-        (changed, notices), obstacle = news, self.session.store.session.obstacle
+        (changed, notices), obstacle = news, self.session.store.obstacle
         for notice in notices:
             if notice != obstacle or self.screen is not self.home:
                 self.notify(visible(notice), severity="warning", markup=False, timeout=15)

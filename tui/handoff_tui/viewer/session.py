@@ -78,7 +78,7 @@ class ViewerSession:
                 return False
             self.runs = {run.id: run for run in self.results.runs()}
             self._revision = revision
-        if before is None and sum(s.size for s in self.store.session.segments if s.sealed) > _WORTH_FOLDING:
+        if before is None and sum(s.size for s in self.store.engine.segments if s.sealed) > _WORTH_FOLDING:
             BackgroundFolder(self.store.folder).start()
         return before is None or _versions(before) != _versions(self.runs)
 

@@ -40,7 +40,11 @@ _HIRAGANA = re.compile("[\u3040-\u309f]+")
 _ENDINGS = ("ies", "ing", "ed", "es", "ly", "s", "e", "y")
 _STEM = 5
 # Words that join a number beside them. Until then they are kept whole, behind a mark.
-_JOINERS = {f"&{word}" for word in (*vocabulary.NUMBERS, *vocabulary.SCALES, *vocabulary.MONTHS)}
+_IN_WORDS = {f"&{word}": value for word, value in (vocabulary.NUMBERS | vocabulary.SCALES).items()}
+_MONTHS = {f"&{word}": f"&{word[:3]}" for word in vocabulary.MONTHS}
+# What each is when it joins none. "One" and "may" are then seldom a number and a month.
+_ALONE = {word: f"#{value}" for word, value in _IN_WORDS.items()} | _MONTHS | {"&one": "", "&may": ""}
+_JOINERS = frozenset(_ALONE)
 
 
 def terms_of(text: str) -> list[str]:
@@ -124,25 +128,32 @@ _READERS = {
 
 def _joined(terms: list[str]) -> list[str]:
     """Numbers in words and dates with a month's name become one term each."""
-    joined: list[str] = []
-    for before, term in pairwise(["", *terms, ""]):
-        last = Decimal(joined[-1][1:]) if joined and _PLAIN_NUMBER.fullmatch(joined[-1]) else None
-        month, word = vocabulary.MONTHS.get(joined[-1][1:]) if joined and joined[-1] in _JOINERS else None, term[1:]
-        if month and is_exact(term or " ") and _is_day(term):
-            joined[-1] = _day(month, int(word))
-        elif term not in _JOINERS:
-            joined.append(term)
-        elif word in vocabulary.MONTHS:
-            is_dated = last is not None and _is_day(joined[-1])
-            joined.append(_day(vocabulary.MONTHS[word], int(joined.pop()[1:])) if is_dated else term)
-        elif word in vocabulary.SCALES:
-            joined[len(joined) - (last is not None) :] = [_exact((last or 1) * vocabulary.SCALES[word])]
-        elif last and before in _JOINERS and last % (10 if vocabulary.NUMBERS[word] < 10 else 100) == 0:
-            joined[-1] = _exact(last + vocabulary.NUMBERS[word])
+    joined = [""]
+    for before, term in pairwise(["", *terms]):
+        if (before in _JOINERS or term in _JOINERS) and (both := _one_term(joined[-1], term, before in _JOINERS)):
+            joined[-1] = both
         else:
-            joined.append("&one" if word == "one" else _exact(vocabulary.NUMBERS[word]))
-    return [term[:4] if term in _JOINERS else term for term in joined if term not in ("", "&one", "&may")]
+            joined.append(term)
+    return [_ALONE.get(term, term) for term in joined if _ALONE.get(term, term)]
 
 
-def _is_day(term: str) -> bool:
-    return len(term) <= 3 and term[1:].isdecimal() and 1 <= int(term[1:]) <= 31
+def _one_term(first: str, second: str, is_in_words: bool) -> str | None:
+    """What two neighbours say together, if anything: "5 March", "March 5", "1.5 million", "twenty five"."""
+    number, word = _value(first), second[1:]
+    for name, day in ((first, _value(second)), (second, number)):
+        if name in _MONTHS and day is not None and day in range(1, 32):
+            return _day(vocabulary.MONTHS[name[1:]], int(day))
+    if not number or second not in _JOINERS:
+        return None
+    if scale := vocabulary.SCALES.get(word):
+        # In "one thousand two hundred", only the two is multiplied.
+        low = (is_in_words and number % scale) or number
+        return _exact(number - low + low * scale)
+    unit = vocabulary.NUMBERS.get(word)
+    return _exact(number + unit) if unit and is_in_words and number % (10 if unit < 10 else 100) == 0 else None
+
+
+def _value(term: str) -> Decimal | None:
+    if _PLAIN_NUMBER.fullmatch(term):
+        return Decimal(term[1:])
+    return Decimal(_IN_WORDS[term]) if term in _IN_WORDS else None

@@ -11,18 +11,18 @@ FILLERS = _words(
     have he her him his how i if in including into is it its like may me might more most must my of on one only or other
     our over please shall she should so some such than that the their them then there these they this those to us was we
     were what when where which while who whom will with would you your hello hi dear thanks thank ok okay d ll m re s t
-    ve der die das und ist ein eine le la les et est un une des de du el los las y es una en"""
+    ve true der die das und ist ein eine le la les et est un une des de du el los las y es una en"""
 )
 # What follows one of these is denied or forbidden.
 NEGATIONS = _words(
-    """no not never cannot neither nor none without except excluding exclude avoid nicht kein keine keinen niemals ohne
-    pas jamais sans nunca sin não nao нет не"""
+    """no not non false never cannot neither nor none without except excluding exclude avoid
+    nicht kein keine keinen niemals ohne pas jamais sans nunca sin não nao нет не"""
 )
 # These deny their clause too, wherever they stand in it: "refunds are forbidden".
 REFUSALS = _words(
     """forbid forbids forbidden prohibit prohibits prohibited disallowed banned barred blocked deny denies denied refuse
-    refuses refused reject rejects rejected decline declines declined excluded excludes ineligible unable against false
-    non nothing withhold withheld skip omit avoids avoided avoiding"""
+    refuses refused reject rejects rejected decline declines declined excluded excludes ineligible unable against
+    nothing withhold withheld skip omit avoids avoided avoiding"""
 )
 # The same, inside a run of Japanese, Chinese, Korean or Thai.
 UNSPACED_NEGATIONS = ("ない", "ません", "禁止", "不", "勿", "没", "沒", "않", "금지", "ไม่", "ห้าม")

@@ -88,7 +88,7 @@ def _line_starts(text: str, width: int) -> "array[int]":
         else:
             earliest = start + (end - start) // 3
             start = text.rfind(" ", earliest, end) + 1 or text.rfind("/", earliest, end) + 1 or end
-        if start == total:
+        if start == total and text[-1] == "\n":
             return starts
         starts.append(start)
 

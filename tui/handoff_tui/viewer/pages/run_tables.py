@@ -54,7 +54,8 @@ class TaskGrid:
         self.order = self._by_conversation(run) if run.with_conversation else range(len(run.outcomes))
         sample = [run.outcomes[place] for place in self.order[:_MEASURED]]
         is_named = run.with_task or len(run.label_lengths) > 1 or len({outcome.label for outcome in sample}) > 1
-        has_input = any(outcome.input for outcome in sample)
+        ended_well = set(run.statuses) <= {"ok"}
+        has_input = any(outcome.input for outcome in sample) and (ended_well or not run.with_task)
         longest = min(max([*run.label_lengths, 5]) + 4 * self._repeated, 40)
         self.columns = [
             Column("conversation", min(widest("conversation", list(map(self._turn, sample))), 24) * bool(self._turns)),
@@ -69,7 +70,7 @@ class TaskGrid:
             Column("tokens", 7 if run.usage.llm_calls else 0, True, optional=2),
             Column("time", 7, True, optional=3),
             Column("started", 16 if self.noun == "trace" and not has_input else 0, optional=4),
-            Column("status", 0 if set(run.statuses) <= {"ok"} else 60, least=28),
+            Column("status", 0 if ended_well else 60, least=28),
         ]
 
     def cells(self, outcome: Outcome) -> list[Line]:

@@ -1,0 +1,34 @@
+from handoff_trace.results.prompts import prompts_over_time
+from handoff_trace.results.reader import Results
+from tests.viewer import samples
+from tests.viewer.samples import Script, said
+
+
+def prompts(store, conversation=None):
+    results = Results(store)
+    analyses = results.analyses(results.runs()[0])
+    return list(prompts_over_time(each for each in analyses if each.trace.conversation == conversation))
+
+
+def test_a_window_is_marked_at_the_turn_where_a_message_left(store):
+    samples.chats(store)
+    assert [[m.text for m in prompt.left] for prompt in prompts(store, "ann")] == [[], [], [samples.ALLERGY, "Noted 1."]]
+
+
+def test_a_long_agent_shows_its_tool_results_growing_cleared_and_summarised(store):
+    samples.long_agent(store)
+    own = [prompt for prompt in prompts(store) if prompt.step == "agent"]
+    results = [prompt.sizes["tool results"] for prompt in own]
+    assert results[0] == results[-1] == 0 < results[1] < results[2]
+    assert [(len(p.shortened), bool(p.left), p.summarised) for p in own[2:]] == [
+        (0, False, False),
+        (1, False, False),
+        (0, True, True),
+    ]
+
+
+def test_calls_that_only_share_a_template_lose_no_context(store):
+    with Script(store, "map") as run, run.task("only"):
+        for chunk in ("north", "south"):
+            run.step("mapper", call=([said("system", "Count."), said("user", "Go on."), said("user", chunk)], chunk.upper()))
+    assert not any(prompt.left for prompt in prompts(store))
