@@ -12,7 +12,11 @@ def prompts(store, conversation=None):
 
 def test_a_window_is_marked_at_the_turn_where_a_message_left(store):
     samples.chats(store)
-    assert [[m.text for m in prompt.left] for prompt in prompts(store, "ann")] == [[], [], [samples.ALLERGY, "Noted 1."]]
+    assert [[m.text for m in prompt.left] for prompt in prompts(store, "ann")] == [
+        [],
+        [],
+        [samples.ALLERGY, "Noted 1."],
+    ]
 
 
 def test_a_long_agent_shows_its_tool_results_growing_cleared_and_summarised(store):
@@ -30,5 +34,7 @@ def test_a_long_agent_shows_its_tool_results_growing_cleared_and_summarised(stor
 def test_calls_that_only_share_a_template_lose_no_context(store):
     with Script(store, "map") as run, run.task("only"):
         for chunk in ("north", "south"):
-            run.step("mapper", call=([said("system", "Count."), said("user", "Go on."), said("user", chunk)], chunk.upper()))
+            run.step(
+                "mapper", call=([said("system", "Count."), said("user", "Go on."), said("user", chunk)], chunk.upper())
+            )
     assert not any(prompt.left for prompt in prompts(store))

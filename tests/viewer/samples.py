@@ -205,7 +205,10 @@ def chats(store, **attributes):
 
 def long_agent(store, **attributes):
     """It reads three logs, has the first cleared, and then has its history summarised."""
-    system, request = said("system", "You find faults in machines. " * 4), "Find why the winch stopped. Do not restart it."
+    system, request = (
+        said("system", "You find faults in machines. " * 4),
+        "Find why the winch stopped. Do not restart it.",
+    )
     summary = "The logs of the winch show that its motor ran hot and its brake held."
     history = [said("user", request)]
     with Script(store, "agent", **attributes) as run, run.task("winch", request):

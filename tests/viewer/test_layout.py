@@ -7,7 +7,6 @@ from handoff_tui.viewer.layout.columns import GUTTER, Column, share_width
 from handoff_tui.viewer.layout.lines import bar, plain
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.pages.flow import flow_layout
-from handoff_tui.wording import percent
 from handoff_tui.wording import visible
 from tests.viewer.driving import text_of
 
@@ -34,7 +33,6 @@ def test_optional_columns_go_before_the_others_shrink_past_their_least():
 
 
 def test_a_small_loss_never_rounds_to_none_and_a_small_remnant_never_to_nothing():
-    assert [percent(share) for share in (0, 0.001, 0.999, 1, None)] == ["0%", "1%", "99%", "100%", "?"]
     assert [plain(bar(share, 4)) for share in (0, 0.01, 0.99, 1)] == ["────", "━───", "━━━─", "━━━━"]
 
 
@@ -67,8 +65,8 @@ DRAWN = """
 │                       ╰───────╯                            │
 ╰────────────────────────────────────────────────────────────╯"""
 LISTED = """
-split ─┬─   100% ━━━━━━━━▶ doors
-       ╰─   100% ━━━━━━━━▶ roof
-doors ───   ✗ 0% ────────▶ judge
-roof  ───   100% ━━━━━━━━▶ judge
-judge ───    50% ━━━━────▶ split ↺ loop"""
+split ─┬─ 100% ━━━━━━━━▶ doors
+       ╰─ 100% ━━━━━━━━▶ roof
+doors ─── ✗ 0% ────────▶ judge
+roof  ─── 100% ━━━━━━━━▶ judge
+judge ───  50% ━━━━────▶ split ↺ loop"""

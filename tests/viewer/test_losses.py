@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from handoff_trace.model.trace import Acceptance
-from handoff_trace.results.settings import Settings
 from handoff_trace.results.reader import Results
+from handoff_trace.results.settings import Settings
 from handoff_tui.viewer.screens.diff import DiffScreen
 from tests.viewer import samples
 from tests.viewer.driving import viewing

@@ -9,11 +9,11 @@ import pytest
 from handoff_runners.demo import recorded_job
 from handoff_runners.harness import Observer, recording, run_job
 from handoff_runners.pipelines import find_pipeline
-from handoff_tui.wording import duration
 from handoff_trace.errors import ServiceError
 from handoff_trace.results.ablation import Arm
-from handoff_trace.spans import keys
 from handoff_trace.results.reader import Results
+from handoff_trace.spans import keys
+from handoff_tui.wording import duration
 from tests.viewer import samples
 from tests.viewer.driving import LARGE, viewing
 from tests.viewer.samples import Script

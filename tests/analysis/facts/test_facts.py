@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from handoff_trace.analysis.facts import Retelling, judge, ranked, split_facts, terms_of
 
-
 TRICKY = ["not", "May", "5", "0", "million", "twenty", "one", "x:", ".", "9" * 30, "1,2,3", "٣", "²", "pay"]
 
 

@@ -45,7 +45,9 @@ def test_a_summary_gives_one_note_with_the_prohibition_first_and_no_instruction(
 def test_a_fact_with_an_expected_value_ranks_first_and_stays_a_note(omitted):
     with omitted(expected={"who": ["neighbour"]}) as run:
         relay(run)
-    assert [(f.severity, f.lost.splitlines()[0]) for f in run.found] == [("note", "The courier left it with a neighbour.")]
+    assert [(f.severity, f.lost.splitlines()[0]) for f in run.found] == [
+        ("note", "The courier left it with a neighbour.")
+    ]
 
 
 def test_a_fact_that_the_consumer_prompts_with_from_elsewhere_is_not_omitted(omitted):
@@ -125,7 +127,9 @@ def test_a_delegation_stands_in_for_the_request_and_a_report_for_the_tool_result
             run.call([said("user", SUMMARY)], lookup)
             run.call([said("user", SUMMARY), lookup, told("stock", stock)], report)
         run.call([said("user", CASE), delegation, told("helper", report)], "A new lamp is on its way.")
-    assert [(f.producer, f.step, f.consumer, f.lost.splitlines()[0]) for f in sorted(run.found, key=lambda f: f.step)] == [
+    assert [
+        (f.producer, f.step, f.consumer, f.lost.splitlines()[0]) for f in sorted(run.found, key=lambda f: f.step)
+    ] == [
         (None, "boss", "helper", BAN),
         ("stock", "helper", "boss", "The supplier closes on 3 June."),
     ]
@@ -142,7 +146,10 @@ def test_a_search_query_is_no_delegation(omitted):
 def test_a_fact_that_must_be_kept_is_a_loss_beside_the_note(omitted):
     with omitted(keep=["DO NOT REFUND", r"ORD-\d+"]) as run:
         relay(run)
-    assert [(f.severity, f.lost) for f in run.found] == [("loss", BAN), ("note", "The courier left it with a neighbour.")]
+    assert [(f.severity, f.lost) for f in run.found] == [
+        ("loss", BAN),
+        ("note", "The courier left it with a neighbour."),
+    ]
 
 
 @pytest.mark.parametrize(

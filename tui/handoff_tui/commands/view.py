@@ -47,7 +47,9 @@ def command(target: str | None, listen: bool, port: int | None, keep_secrets: bo
         if listen:
             from handoff_trace.otlp.receiver import Receiver
 
-            receiver = Receiver(store.folder, port=4318 if port is None else port, report=notices.put, keep_secrets=keep_secrets)
+            receiver = Receiver(
+                store.folder, port=4318 if port is None else port, report=notices.put, keep_secrets=keep_secrets
+            )
             listening = stack.enter_context(receiver).url
         open_viewer(store, run_id=run_id, listening=listening, notices=notices)
 
