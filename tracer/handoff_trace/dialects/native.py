@@ -2,21 +2,24 @@
 
 from typing import Any, get_args
 
-from handoff_trace.dialects.attributes import Reader
+from handoff_trace.dialects.attributes import AttributeReader
 from handoff_trace.dialects.dialect import Dialect, duration_ms, shared_fields
-from handoff_trace.dialects.messages import continues_on_server, read_messages
 from handoff_trace.model.trace import Call, Crossing, Node, Step, Tool
 from handoff_trace.providers.endings import worst_ending
 from handoff_trace.spans import keys
-from handoff_trace.spans.payload import Payload
+from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.span import Span
+
+_ROLES: dict[str | None, keys.StepRole] = {role: role for role in get_args(keys.StepRole)}
+# With one of these, a request has the server add messages that it keeps.
+_KEPT_ON_SERVER = ("conversation", "cachedContent", "cached_content", "context")
 
 
 def read_native(span: Span) -> Node:
-    return _read(span, Reader(span.attributes))
+    return _read(span, AttributeReader(span.attributes))
 
 
-def _read(span: Span, attributes: Reader) -> Node:
+def _read(span: Span, attributes: AttributeReader) -> Node:
     kind = attributes.text(keys.KIND)
     shared = shared_fields(span, attributes)
     if kind == "llm":
@@ -37,7 +40,7 @@ def _read(span: Span, attributes: Reader) -> Node:
     if kind == "step":
         return Step(
             **shared,
-            role=next((role for role in get_args(keys.StepRole) if role == attributes.text(keys.STEP_ROLE)), None),
+            role=_ROLES.get(attributes.text(keys.STEP_ROLE)),
             handed_from=attributes.text(keys.STEP_HANDED_FROM),
             attempt=attributes.count(keys.STEP_ATTEMPT),
             reads=attributes.names(keys.STEP_READS),
@@ -49,12 +52,14 @@ def _read(span: Span, attributes: Reader) -> Node:
     return Node(**shared)
 
 
-def _payload(attributes: Reader, key: str) -> Payload:
+def _payload(attributes: AttributeReader, key: str) -> Payload:
+    if key not in attributes.raw:
+        return UNRECORDED
     value = None if attributes.raw.get(keys.type_key(key)) == "json" else attributes.raw.get(key)
     return value if isinstance(value, str) else attributes.json(key)
 
 
-def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
+def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Call:
     served, load_ms = attributes.text(keys.LLM_SERVED), attributes.number(keys.LLM_LOAD_MS)
     latency_ms = attributes.number(keys.LLM_RECORDED_MS)
     if not served and (elapsed := duration_ms(span)) is not None:
@@ -64,8 +69,8 @@ def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
         **shared,
         model=attributes.text(keys.REQUEST_MODEL),
         provider=attributes.text(keys.PROVIDER),
-        messages=read_messages(attributes.json(keys.INPUT_MESSAGES)),
-        replies=read_messages(attributes.json(keys.OUTPUT_MESSAGES), "assistant"),
+        messages=attributes.messages(keys.INPUT_MESSAGES),
+        replies=attributes.messages(keys.OUTPUT_MESSAGES, "assistant"),
         request=request,
         input_tokens=attributes.count(keys.INPUT_TOKENS),
         output_tokens=attributes.count(keys.OUTPUT_TOKENS),
@@ -79,14 +84,16 @@ def _call(span: Span, attributes: Reader, shared: dict[str, Any]) -> Call:
         overflow=attributes.flag(keys.LLM_OVERFLOW),
         context_window=attributes.count(keys.LLM_WINDOW),
         server_may_cut=attributes.flag(keys.LLM_SERVER_CUTS),
-        partial=continues_on_server(request) and not _holds_history(span, request),
+        partial=_is_partial(span, request),
     )
 
 
-def _holds_history(span: Span, request: Payload) -> bool:
-    """A call that continues a reply in another trace is recorded with that history, and so does not name the reply."""
-    continues = isinstance(request, dict) and "previous_response_id" in request
-    return continues and keys.LLM_API in span.attributes and keys.PREVIOUS_RESPONSE_ID not in span.attributes
+def _is_partial(span: Span, request: Payload) -> bool:
+    """A reply that a call continues is followed later, if it was recorded at the HTTP client."""
+    if not isinstance(request, dict):
+        return False
+    is_unfollowed = request.get("previous_response_id") and keys.LLM_API not in span.attributes
+    return bool(is_unfollowed) or any(map(request.get, _KEPT_ON_SERVER))
 
 
 NATIVE = Dialect(lambda span: keys.KIND in span.attributes, _read, lambda span: "")

@@ -1,8 +1,10 @@
 """A model call as a framework's own hook sees it, for models that use no HTTP."""
 
 import time
-from typing import Any
+from typing import Any, cast
 
+from handoff_trace.providers.api import ModelReply
+from handoff_trace.record.callers.call_scope import CallScope
 from handoff_trace.record.calls import is_call, start_call
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch
@@ -22,9 +24,9 @@ class ModelCall(Watch):
         """Take the response, or one more piece of it."""
         raise NotImplementedError
 
-    def attributes(self, complete: bool) -> dict[str, Any]:
-        """What is known of the reply. It is `complete` if the model had no more to send."""
-        raise NotImplementedError
+    def reply(self) -> ModelReply:
+        """What is known of the reply."""
+        return cast(ModelReply, self.attributes(True))  # type: ignore[attr-defined]
 
     def returned(self, result: Any) -> Any:
         self.yielded(result)
@@ -46,8 +48,7 @@ class ModelCall(Watch):
             self._call.end(error, self._last_ns if error is None or isinstance(error, GeneratorExit) else None)
 
     @guarded
-    def _record(self, scope: Scope, error: BaseException | None) -> None:
-        attributes = self.attributes(complete=error is None)
-        if isinstance(error, GeneratorExit) and not attributes.get(keys.FINISH_REASONS):
-            attributes[keys.LLM_ABANDONED] = True
-        scope.set(attributes)
+    def _record(self, call: CallScope, error: BaseException | None) -> None:
+        call.answered(reply := self.reply())
+        if isinstance(error, GeneratorExit) and not any(each["finish_reason"] for each in reply.choices):
+            call.set({keys.LLM_ABANDONED: True})

@@ -9,7 +9,7 @@ from handoff_trace.record.callers.call_scope import CallScope, Opener, Prompt
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.mark import Mark
 from handoff_trace.record.scope import Recording, Scope, current
-from handoff_trace.record.snapshot import json_attribute, snapshot
+from handoff_trace.record.snapshot import snapshot
 from handoff_trace.spans import keys
 
 
@@ -69,14 +69,5 @@ def choice_of(message: object, finish_reason: str | None) -> Json:
     return choice(genai_message(snapshot(message), "assistant")["parts"], finish_reason)
 
 
-def reply_attributes(
-    choices: list[tuple[Any, str | None]], input_tokens: int | None, output_tokens: int | None
-) -> dict[str, Any]:
-    """Each choice is a snapshotted message and its finish reason."""
-    replies = [choice_of(message, reason) for message, reason in choices]
-    return {
-        keys.OUTPUT_MESSAGES: json_attribute(replies) if replies else None,
-        keys.FINISH_REASONS: [each["finish_reason"] for each in replies if each["finish_reason"]] or None,
-        keys.INPUT_TOKENS: input_tokens,
-        keys.OUTPUT_TOKENS: output_tokens,
-    }
+def reply_attributes(choices: list[tuple[Any, str | None]], input_tokens: int | None, output_tokens: int | None) -> Any:
+    return ModelReply([choice_of(message, reason) for message, reason in choices], input_tokens, output_tokens)

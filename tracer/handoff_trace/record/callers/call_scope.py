@@ -53,6 +53,8 @@ class CallScope(Scope):
         """A reader puts in front of a prompt the history that the server keeps, unless that is in another trace."""
         previous = asked.request.get("previous_response_id")
         trace, history = _server_histories.get(str(previous), (None, ()))
+        conversation = asked.request.get("conversation")
+        self.set({keys.CONVERSATION: conversation.get("id") if isinstance(conversation, dict) else conversation})
         instructions = list(asked.messages[:1]) if asked.request.get("instructions") else []
         self._messages = [*history, *asked.messages[len(instructions) :]] if asked.is_kept_on_server else ()
         if trace is None or trace is self.trace:

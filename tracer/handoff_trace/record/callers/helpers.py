@@ -26,42 +26,55 @@ class _LoadedCode:
     """Which of the user's functions use each name, and which have it."""
 
     def __init__(self) -> None:
-        self.users: dict[str, set[tuple[str, str]]] = {}
+        # For each name, the globals of each function that uses it, by the function's file and name.
+        self._users: dict[str, dict[tuple[str, str], Mapping[str, Any]]] = {}
         self.bearers: dict[str, set[str]] = {}
-        self._seen: set[CodeType] = set()
+        self._shared: dict[tuple[CodeType, int], bool] = {}
+        # By id, since equal code may lie in two files.
+        self._seen: dict[int, CodeType] = {}
         self._modules: set[str] = set()
 
     def catch_up(self, frames: Sequence[FrameType]) -> None:
-        if unseen := [frame for frame in frames if frame.f_code not in self._seen]:
+        if unseen := [frame for frame in frames if id(frame.f_code) not in self._seen]:
             for name in sys.modules.keys() - self._modules:
                 self._modules.add(name)
                 if type(module := sys.modules.get(name)) is type(sys):
                     self._add_module(vars(module))
         for frame in unseen:
             self._add_module(frame.f_globals)
-            self._add(frame.f_code)
+            self._add(frame.f_code, frame.f_globals)
+
+    def is_shared(self, frame: FrameType) -> bool:
+        code, home = frame.f_code, frame.f_globals
+        key = (code, len(users := self._users.get(code.co_name, {})))
+        if key not in self._shared:
+            # Whose method a name means cannot be told, but another module's function of the same name can.
+            is_method = code.co_qualname != code.co_name
+            sharers = [names for names in list(users.values()) if is_method or _can_reach(names, home, code.co_name)]
+            self._shared[key] = len(sharers) > 1
+        return self._shared[key]
 
     def _add_module(self, names: Mapping[str, Any]) -> None:
         module = str(names.get("__name__"))
         if is_users(str(names.get("__file__") or "<string>"), module):
             for code in (code for value in list(names.values()) for code in _codes(value, module)):
-                if is_users(code.co_filename, module):
-                    self._add(code)
+                if code.co_filename == names.get("__file__", code.co_filename) and is_users(code.co_filename, module):
+                    self._add(code, names)
 
-    def _add(self, code: CodeType) -> None:
-        if code in self._seen:
+    def _add(self, code: CodeType, names: Mapping[str, Any]) -> None:
+        if id(code) in self._seen:
             return
-        self._seen.add(code)
+        self._seen[id(code)] = code
         # A lambda or a comprehension is part of the function around it.
         function = code.co_qualname.partition(".<locals>.<")[0]
         own = function.rpartition(".")[2]
         if code.co_flags & inspect.CO_NEWLOCALS and not own.startswith(("<", "test_")):
             self.bearers.setdefault(own, set()).add(function)
             for name in {*code.co_names, *code.co_freevars} - {own}:
-                self.users.setdefault(name, set()).add((code.co_filename, function))
+                self._users.setdefault(name, {})[code.co_filename, function] = names
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
-                self._add(inner)
+                self._add(inner, names)
 
 
 _loaded = _LoadedCode()
@@ -76,7 +89,7 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
         name = inner.f_code.co_name
         if outer.f_code.co_name.startswith(("<module>", "test_")):
             break
-        is_shared = len(_loaded.users.get(name, ())) > 1
+        is_shared = _loaded.is_shared(inner)
         inner_wrote, outer_wrote = _wrote(inner, prompt), _wrote(outer, prompt)
         if inner_wrote and not (is_shared and outer_wrote):
             break
@@ -93,6 +106,12 @@ def step_name(code: CodeType) -> str:
     if name.startswith("<"):
         return "script" if code.co_filename.startswith("<") else code.co_filename.replace("\\", "/").rpartition("/")[2]
     return function.rpartition("<locals>.")[2] if len(_loaded.bearers.get(name, ())) > 1 else name
+
+
+def _can_reach(names: Mapping[str, Any], home: Mapping[str, Any], function: str) -> bool:
+    """Whether a module has another's function: by its name, or through a module that it imported."""
+    modules = [vars(value) for value in list(names.values()) if type(value) is type(sys)]
+    return any(each.get(function) is home.get(function) for each in (names, *modules))
 
 
 def _only_passes_on(code: CodeType) -> bool:

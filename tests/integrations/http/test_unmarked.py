@@ -1,0 +1,250 @@
+"""Programs with no marks, each run in this process from a file of its own."""
+
+import asyncio
+import json
+import runpy
+import sys
+import weakref
+
+import httpx
+import pytest
+
+import handoff_trace as ht
+from handoff_trace.dialects import read_trace
+from handoff_trace.record.intervention import Intervention, intervening
+from tests.integrations.model_server import completion
+from tests.record.reading import script, spans
+
+HELPER = """
+    def ask(prompt):
+        return post(URL, json=chat(prompt)).json()["choices"][0]["message"]["content"]
+"""
+ASYNC_HELPER = """
+    import asyncio
+    async def ask(prompt):
+        return (await apost(URL, json=chat(prompt))).json()["choices"][0]["message"]["content"]
+"""
+
+
+def answer(request):
+    prompt = json.loads(request.content)["messages"][-1]["content"]
+    return httpx.Response(200, json=completion({"content": f"{prompt[::-1]} is what the model has to say."}))
+
+
+async def answer_later(request):
+    await asyncio.sleep(0.001)
+    return answer(request)
+
+
+@pytest.fixture
+def run(tmp_path, store):
+    """Gives the traces of a program's calls."""
+    names = {
+        "URL": "http://127.0.0.1/chat/completions",
+        "chat": lambda prompt: {"model": "m", "messages": [{"role": "user", "content": prompt}]},
+    }
+
+    def traces_of(source):
+        ht.init(report=False)
+        clients = {
+            "post": httpx.Client(transport=httpx.MockTransport(answer)).post,
+            "apost": httpx.AsyncClient(transport=httpx.MockTransport(answer_later)).post,
+        }
+        with ht.run("program"):
+            runpy.run_path(str(script(tmp_path, source)), names | clients, "__main__")
+        found = spans(store)
+        ids = dict.fromkeys(span.trace_id for span in spans(store, "llm"))
+        return [read_trace([span for span in found if span.trace_id == each]) for each in ids]
+
+    return traces_of
+
+
+def steps(traces):
+    return [[trace.step_of(call).name for call in trace.calls] for trace in traces]
+
+
+def test_a_call_belongs_to_the_function_behind_a_shared_helper_with_its_line_and_arguments(run, tmp_path):
+    [trace] = run(f"""{HELPER}
+    def plan(job, client=post):
+        return ask(f"Plan this: {{job}}")
+    def review(text):
+        return [ask(text) for _ in range(2)]
+    review(plan("a move"))
+    """)
+    assert [(step.name, step.role, len(trace.calls_of(step))) for step in trace.steps] == [
+        ("plan", "function", 1),
+        ("review", "function", 2),
+    ]
+    assert [call.source for call in trace.calls] == [f"{tmp_path / 'app.py'}:{line}" for line in (6, 8, 8)]
+    assert (trace.steps[0].input, trace.steps[0].status) == ({"job": "a move"}, "ok")
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        # Only one function uses it.
+        (f"{HELPER}\n    def main(): ask('Say hello')\n    main()", ["ask"]),
+        # It writes its own prompt, however many functions use it.
+        (
+            """
+    def summarise(text): post(URL, json=chat(f"Summarise this: {text}"))
+    def nightly(text): summarise(text)
+    def on_demand(text): summarise(text)
+    nightly("x")""",
+            ["summarise"],
+        ),
+        # A decorated helper in a class, with a private helper and words of its own.
+        (
+            """
+    def retrying(function):
+        def wrapper(*args): return function(*args)
+        return wrapper
+    class Model:
+        def _send(self, prompt): post(URL, json=chat(prompt))
+        @retrying
+        def complete(self, prompt): self._send(prompt + " Reply in JSON.")
+    def plan(): Model().complete("Plan the move")
+    def review(): Model().complete("Review the plan")
+    plan(); review()""",
+            ["plan", "review"],
+        ),
+        (
+            f"""{HELPER}
+    class Planner:
+        def run(self): ask("Plan the move")
+    class Critic:
+        def run(self): ask("Review the plan")
+    Planner().run(); Critic().run()""",
+            ["Planner.run", "Critic.run"],
+        ),
+        ("post(URL, json=chat('One'))\npost(URL, json=chat('Two'))", ["app.py", "app.py"]),
+    ],
+)
+def test_a_step_has_the_name_that_its_author_would_give_it(run, source, names):
+    assert steps(run(source)) == [names]
+
+
+def test_a_helper_is_shared_between_modules_too(run, tmp_path, monkeypatch):
+    script(tmp_path, "def ask(post, url, request): post(url, json=request)", "model_access.py")
+    script(tmp_path, "from model_access import ask\ndef review(*given): ask(*given)", "reviewing.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    source = """
+    import model_access, reviewing
+    def plan(): model_access.ask(post, URL, chat("One"))
+    plan(); reviewing.review(post, URL, chat("Two"))
+    """
+    assert steps(run(source)) == [["plan", "review"]]
+
+
+TWO_STEPS = f"""{HELPER}
+    def triage(ticket): return ask(f"Triage this: {{ticket}}")
+    def reply(label): return ask(f"Reply to this: {{label}}")
+"""
+
+
+def test_each_turn_of_a_loop_over_inputs_is_a_trace(run):
+    assert steps(run(f"{TWO_STEPS}\n    for ticket in 'abc': reply(triage(ticket))")) == [["triage", "reply"]] * 3
+
+
+def test_map_and_reduce_stay_whole(run):
+    source = f"""{TWO_STEPS}
+    text = reply(" ".join([triage(part) for part in "ab"]))
+    """
+    assert steps(run(source)) == [["triage", "triage", "reply"]]
+
+
+def test_a_loop_that_feeds_on_its_replies_stays_whole(run):
+    source = f"{TWO_STEPS}\n    text = 'a'\n    for _ in range(2): text = reply(triage(text))"
+    assert steps(run(source)) == [["triage", "reply"] * 2]
+
+
+def test_with_known_tasks_each_has_its_trace_whatever_the_order(run):
+    class Tasks(Intervention):
+        def task_of(self, text):
+            return next((task for task in ("T-1", "T-2") if task in text), None)
+
+    source = f"{TWO_STEPS}\n    for step in (triage, reply):\n        for ticket in ('T-1', 'T-2'): step(ticket)"
+    with intervening(Tasks()):
+        assert steps(run(source)) == [["triage", "reply"]] * 2
+
+
+def test_a_function_that_loops_over_inputs_is_not_given_all_of_them_as_one_traces_input(run):
+    traces = run("""
+    def main(tickets):
+        for ticket in tickets:
+            post(URL, json=chat(f"Triage this: {ticket}"))
+            post(URL, json=chat(f"Reply to this: {ticket}"))
+    main(["a", "b"])
+    """)
+    assert [[isinstance(step.input, dict) for step in trace.steps] for trace in traces] == [[False], [False]]
+
+
+def test_concurrent_threads_never_mix(run):
+    source = f"""{TWO_STEPS}
+    import threading
+    together = threading.Barrier(3)
+    def handle(ticket):
+        label = triage(ticket)
+        together.wait()
+        reply(label)
+    threads = [threading.Thread(target=handle, args=(ticket,)) for ticket in "abc"]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+    """
+    traces = run(source)
+    assert steps(traces) == [["triage", "reply"]] * 3
+    assert all(trace.calls[0].reply in trace.calls[1].messages[0].text for trace in traces)
+
+
+def test_concurrent_tasks_never_mix_and_keep_the_tasks_that_they_wait_for(run):
+    source = f"""{ASYNC_HELPER}
+    async def plan(job): return await asyncio.wait_for(ask(f"Plan this: {{job}}"), 9)
+    async def work(job): return await ask(f"Work on this: {{job}}")
+    async def handle(job):
+        await plan(job)
+        await asyncio.gather(work(job), work(job))
+    async def main(): await asyncio.gather(handle("a"), handle("b"))
+    asyncio.run(main())
+    """
+    traces = run(source)
+    assert steps(traces) == [["plan", "work", "work"]] * 2
+    assert [{call.messages[0].text[-1] for call in trace.calls} for trace in traces] == [{"a"}, {"b"}]
+
+
+def test_work_handed_to_a_thread_with_a_whole_reply_stays_in_the_trace(run):
+    source = f"""{TWO_STEPS}
+    from concurrent.futures import ThreadPoolExecutor
+    ThreadPoolExecutor().submit(reply, triage("a")).result()
+    """
+    assert steps(run(source)) == [["triage", "reply"]]
+
+
+def test_a_call_in_a_marked_step_gets_its_line_and_no_other_step(run):
+    [trace] = run(f"{TWO_STEPS}\n    import handoff_trace as ht\n    with ht.step('marked'): triage('a')")
+    assert ([step.name for step in trace.steps], trace.calls[0].source[-8:]) == (["marked"], "app.py:5")
+
+
+def test_a_functions_variables_die_when_it_returns_and_its_debugger_goes_on():
+    class Resource:
+        pass
+
+    lines, post = [], httpx.Client(transport=httpx.MockTransport(answer)).post
+
+    def work():
+        resource = Resource()
+        post("http://127.0.0.1/chat/completions", json={"model": "m", "messages": [{"content": "Hi"}]})
+        return weakref.ref(resource)
+
+    def debugger(frame, event, argument):
+        if frame.f_code is work.__code__:
+            lines.append(event)
+            return debugger
+        return None
+
+    ht.init(report=False)
+    outer = sys.gettrace()
+    sys.settrace(debugger)
+    try:
+        resource = work()
+    finally:
+        sys.settrace(outer)
+    assert (resource(), lines) == (None, ["call", "line", "line", "line", "return"])

@@ -1,0 +1,42 @@
+"""A program's own OpenTelemetry spans under `exec`."""
+
+import json
+import sys
+
+import pytest
+
+from handoff_trace.dialects import read_trace
+from tests.record.reading import script, spans
+
+PROVIDERS = {
+    "none": "",
+    "its own": "from opentelemetry.sdk.trace import TracerProvider; trace.set_tracer_provider(TracerProvider())",
+}
+PROGRAM = """
+    import httpx, json
+    from opentelemetry import propagate, trace
+    {provider}
+    reply = {{"choices": [{{"message": {{"content": "Here"}}, "finish_reason": "stop"}}]}}
+    client = httpx.Client(transport=httpx.MockTransport(lambda request: httpx.Response(200, json=reply)))
+    def ask(scope):
+        with trace.get_tracer(scope).start_as_current_span(scope, attributes={{"gen_ai.operation.name": "chat"}}):
+            propagate.inject(headers)
+            client.post("http://127.0.0.1/chat/completions", json={{"model": "m", "messages": [{{"content": scope}}]}})
+    headers = {{}}
+    with trace.get_tracer("app").start_as_current_span("request"):
+        ask("com.anthropic.sdk.python"), ask("another_framework")
+    with trace.get_tracer("autogen SingleThreadedAgentRuntime").start_as_current_span("publish"):
+        pass
+    print(json.dumps(list(headers)))
+"""
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_each_call_counts_once_in_the_programs_own_trace_and_no_header_is_added(provider, cli, capfd, store, tmp_path):
+    cli("exec", "--", sys.executable, script(tmp_path, PROGRAM.format(provider=PROVIDERS[provider])))
+    assert json.loads(capfd.readouterr().out) == (["traceparent"] if PROVIDERS[provider] else [])
+    work = [span for span in spans(store) if span not in spans(store, "run")]
+    assert len({span.trace_id for span in work}) == 1
+    trace = read_trace(work)
+    assert (trace.root.name, [trace.step_of(call).name for call in trace.calls]) == ("request", ["ask", "ask"])
+    assert "com.anthropic.sdk.python" not in [span.name for span in work]
