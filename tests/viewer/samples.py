@@ -170,8 +170,9 @@ SUMMARY = "Order ORD-4417 had a broken lamp."
 
 def support(store, **attributes):
     """A summary omits a prohibition on one task and rewords it on the other. The case stays in the state, unread."""
+    whole = f"{SUMMARY} A neighbour took it from the courier. There is an open chargeback. Refunds are forbidden."
     with Script(store, "support", **attributes) as run:
-        for task, summary in (("omits", SUMMARY), ("rewords", f"{SUMMARY} Refunds are forbidden.")):
+        for task, summary in (("omits", SUMMARY), ("rewords", whole)):
             reply, expected = "refund" if task == "omits" else "escalate", {"cause": ["chargeback"], "do": ["escalate"]}
             with run.task(task, "Help.", expected, scores=[Score("do", float(reply == "escalate"), reply)]):
                 state = {"case": CASE, "summary": summary}

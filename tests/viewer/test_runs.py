@@ -10,7 +10,7 @@ from handoff_runners.demo import recorded_job
 from handoff_runners.harness import Observer, recording, run_job
 from handoff_runners.pipelines import find_pipeline
 from handoff_trace.errors import ServiceError
-from handoff_trace.results.ablation import Arm
+from handoff_trace.results.ablation.arm import Arm, fault_name
 from handoff_trace.results.reader import Results
 from handoff_trace.spans import keys
 from handoff_tui.wording import duration
@@ -152,7 +152,9 @@ async def test_a_run_without_payloads_is_not_called_free_of_loss(store):
 async def test_arms_stand_under_their_parent_and_their_verdicts_on_its_screen(store):
     parent = samples.relay(store)
     samples.single(store, minute=2)
-    arm = Arm("whole:plan", "whole", "planner", "executor", "plan")
+    results = Results(store)
+    cut = results.summary(results.select([parent.id])[0]).faults[0].first
+    arm = Arm("whole:plan", "whole", "planner", "executor", "plan", undoes=(fault_name(cut),))
     samples.relay(store, "whole:plan", cut=[], minute=3, parent=parent.id, settings=json.dumps(arm.settings(0.1)))
     async with viewing(store, LARGE) as viewer:
         assert names(viewer) == ["single", "relay", "whole:plan"]

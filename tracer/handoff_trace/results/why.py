@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from handoff_trace.analysis.facts import Retelling, split_facts
-from handoff_trace.analysis.lineage.rewording.stand_ins import readable, step_name
+from handoff_trace.analysis.lineage.rewording.stand_ins import known_read, step_name
 from handoff_trace.analysis.match import Words
 from handoff_trace.model.answer import answer_of
 from handoff_trace.model.findings import Analysis, Finding
@@ -65,7 +65,9 @@ def follow(analysis: Analysis, text: str) -> FactPath:
             sightings.append(Sighting(node.id, step, deed, *found))
     answer = answer_of(trace)
     arrived = answer is not None and bool((answer.call and answer.call.id in prompted) or fact.find(answer.value))
-    blamed = (f for f in sorted(analysis.findings, key=lambda f: not f.is_loss) if f.lost and fact.find(f.lost))
+    last = sightings[-1].step if sightings else None
+    nearest = sorted(analysis.findings, key=lambda f: (f.step != last, not f.is_loss, f.kind != "omitted"))
+    blamed = (finding for finding in nearest if finding.lost and fact.find(finding.lost))
     return FactPath(
         text=text,
         run_id=trace.run_id,
@@ -155,7 +157,7 @@ def _holdings(trace: Trace) -> Iterator[_Holding]:
             yield start, node, node.name, "read", node.input
             yield end, node, node.name, "returned", node.output
         elif isinstance(node, Step) and node.role != "container":
-            yield start, node, node.name, "read", None if node.input_is_prompt else readable(node)
+            yield start, node, node.name, "read", known_read(node)
             yield end, node, node.name, "wrote", _new(node.input, node.output)
         elif isinstance(node, Crossing):
             if node.producers and marked.isdisjoint(node.producers):

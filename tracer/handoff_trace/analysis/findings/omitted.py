@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from handoff_trace.analysis.facts import ranked
 from handoff_trace.analysis.findings.evidence import Evidence, finding, lost_text
+from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.rewording import Rewording, rewordings
 from handoff_trace.analysis.lineage.rewording.stand_ins import step_name
 from handoff_trace.model.findings import Fact, Finding, Handoff, Write
@@ -18,20 +19,25 @@ _QUOTED = 80
 
 
 def omitted(trace: Trace, handoffs: Sequence[Handoff], keep: Sequence[str] = ()) -> list[Handoff]:
+    return omissions(Flow(trace), handoffs, keep)
+
+
+def omissions(flow: Flow, handoffs: Sequence[Handoff], keep: Sequence[str] = ()) -> list[Handoff]:
     """A handoff for each rewording. `keep` holds the patterns of the facts that must be kept."""
     patterns = [re.compile(pattern, re.IGNORECASE) for pattern in keep]
-    found = (_handoff(trace, each, patterns, handoffs) for each in rewordings(trace, retold_or_not=bool(keep)))
+    losses = [finding for handoff in handoffs for finding in handoff.findings if finding.is_loss]
+    found = (_handoff(flow.trace, each, patterns, losses) for each in rewordings(flow, retold_or_not=bool(keep)))
     return [handoff for handoff in found if handoff.facts]
 
 
-def _handoff(trace: Trace, rewording: Rewording, patterns: list[re.Pattern[str]], others: Sequence[Handoff]) -> Handoff:
+def _handoff(trace: Trace, rewording: Rewording, patterns: list[re.Pattern[str]], losses: list[Finding]) -> Handoff:
     call, consumer = rewording.call, rewording.consumer
     name, step = step_name(trace, consumer), trace.step_of(consumer) if isinstance(consumer, Call) else consumer
     required = dict(_required(rewording, patterns))
     facts = [Fact(fact.text, fact.kept and fact.text not in required) for fact in rewording.facts]
     facts = facts or [Fact(text, kept=False) for text in required]
     # What a loss took on the way to this consumer is reported there.
-    reported = "\n".join(f.lost or "" for h in others if h.consumer == name for f in h.findings if f.is_loss)
+    reported = "\n".join(loss.lost or "" for loss in losses if loss.consumer == name)
     rest = [f.text for f in facts if not (f.kept or f.text in reported or any(f.text in each for each in required))]
     findings = [_required_finding(trace, rewording, required)] if required else []
     if rest:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from handoff_trace.analysis.facts import Retelling, judge, terms_of
+from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.rewording.sources import Sources
-from handoff_trace.analysis.lineage.rewording.stand_ins import StandIn, readable, stand_ins
+from handoff_trace.analysis.lineage.rewording.stand_ins import StandIn, known_read, stand_ins
 from handoff_trace.analysis.match import Haystack, Words
 from handoff_trace.model.answer import TraceAnswer, answer_of
 from handoff_trace.model.findings import Fact
 from handoff_trace.model.payloads import as_text
-from handoff_trace.model.trace import Call, Message, Step, Trace
+from handoff_trace.model.trace import Call, Message, Step
 
 # A text retells another if this share of its terms are the other's,
 _DRAWN = 0.4
@@ -39,33 +40,33 @@ class Rewording:
     consumer_has: Retelling
 
 
-def rewordings(trace: Trace, *, retold_or_not: bool = False) -> Iterator[Rewording]:
+def rewordings(flow: Flow, *, retold_or_not: bool = False) -> Iterator[Rewording]:
     """`retold_or_not` gives every text that stands in for its source, whether or not it draws on it."""
-    finder = _Finder(trace)
-    for stand_in in stand_ins(trace, in_code=retold_or_not):
+    finder = _Finder(flow)
+    for stand_in in stand_ins(flow, in_code=retold_or_not):
         if rewording := finder.rewording(stand_in, retold_or_not):
             yield rewording
 
 
 class _Finder:
-    def __init__(self, trace: Trace) -> None:
-        self._trace, self._sources = trace, Sources(trace)
+    def __init__(self, flow: Flow) -> None:
+        self._flow, self._trace, self._sources = flow, flow.trace, Sources(flow.trace)
         self._prompted: dict[str, dict[str, int]] = {}
         self._had: dict[tuple[str, ...], tuple[Haystack, Retelling]] = {}
 
     def rewording(self, stand_in: StandIn, retold_or_not: bool) -> Rewording | None:
         """The cheap reasons against come first."""
-        call, text = stand_in.wording.call, stand_in.text
+        call, text = stand_in.call, "\n".join(stand_in.passages)
         had = self._texts_had(stand_in)
         messages = [message for message in _given(stand_in) if message.text not in had]
         is_retold = _retells(text, messages)
         if not (is_retold or (retold_or_not and messages)) or self._is_answer(stand_in):
             return None
         if (key := tuple(had)) not in self._had:
-            self._had[key] = Haystack(map(Words, key)), Retelling(key)
+            self._had[key] = self._flow.search(key), Retelling(key)
         (verbatim, consumer_has), retelling = self._had[key], Retelling([text])
         source = self._sources.of(call, messages, retelling)
-        own = Haystack([Words(text)])
+        own = self._flow.search([text])
         facts = [f for f in source.facts if not verbatim.holds(words := Words(f).words) or own.holds(words)]
         if not facts:
             return None
@@ -75,7 +76,7 @@ class _Finder:
             call=call,
             text=text,
             consumer=stand_in.consumer,
-            is_delegation=stand_in.wording.is_delegation,
+            is_delegation=stand_in.is_delegation,
             producer=source.producer,
             source=facts,
             facts=judge(facts, retelling, consumer_has) if is_retold else [],
@@ -84,7 +85,7 @@ class _Finder:
 
     def _texts_had(self, stand_in: StandIn) -> dict[str, None]:
         """What the consumer prompted with from then on, and what it read if it began afterwards."""
-        consumer, since = stand_in.consumer, stand_in.wording.call.end_ns or 0
+        consumer, since = stand_in.consumer, stand_in.call.end_ns or 0
         step = consumer if isinstance(consumer, Step) else self._trace.step_of(consumer)
         had = dict.fromkeys(_prompt(consumer)) if isinstance(consumer, Call) else {}
         if step is None:
@@ -92,15 +93,16 @@ class _Finder:
         if step.id not in self._prompted:
             self._prompted[step.id] = {text: c.start_ns for c in self._trace.calls_of(step) for text in _prompt(c)}
         had |= {text: None for text, last in self._prompted[step.id].items() if last >= since}
-        if step.start_ns >= since and (read := readable(step)):
+        if step.start_ns >= since and (read := known_read(step)):
             had[as_text(read)] = None
         return had
 
     def _is_answer(self, stand_in: StandIn) -> bool:
         answer = self._answer
-        if answer is None or answer.call is not stand_in.wording.call or answer.node is answer.call:
+        if answer is None or answer.call is not stand_in.call or answer.node is answer.call:
             return False
-        return Haystack([Words(as_text(answer.value))]).holds(Words(stand_in.text).words)
+        given = self._flow.search([as_text(answer.value)])
+        return all(given.holds(self._flow.words(passage).words) for passage in stand_in.passages)
 
     @cached_property
     def _answer(self) -> TraceAnswer | None:
@@ -115,8 +117,8 @@ def _prompt(call: Call) -> Iterator[str]:
 
 def _given(stand_in: StandIn) -> list[Message]:
     """A delegation stands in for the request. An agent's report stands in for all but its own earlier turns."""
-    messages = [message for message in stand_in.wording.call.messages if message.text]
-    if stand_in.wording.is_delegation:
+    messages = [message for message in stand_in.call.messages if message.text]
+    if stand_in.is_delegation:
         return [message for message in messages if message.role == "user"][-1:]
     return [message for message in messages if not message.tool_calls]
 
