@@ -18,6 +18,7 @@ COMMANDS = {
     "run": "Run pipelines over a set of tasks.",
     "view": "Inspect runs and their handoff diffs.",
     "check": "Print the findings with their diffs; exit 1 on a loss.",
+    "why": "Follow one fact through a run, to where it vanished.",
     "show": "Print one trace as plain text: steps, prompts, replies and findings.",
     "summary": "Print accuracy, tokens and latency, and compare runs.",
     "ablate": "Undo or remove a handoff or step, and measure the change.",
