@@ -11,6 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 import handoff_trace as ht
 from handoff_trace.record.recorder import end_recordings
 from handoff_trace.results.export.selection import Selection
+from handoff_trace.results.reader import Results
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Event, Link, Span
 from handoff_trace.store.journal import Journal
@@ -157,7 +158,8 @@ def put(store, spans):
     journal = Journal(store.folder)
     journal.append(spans)
     journal.close()
-    return Selection(store, store.runs())
+    results = Results(store)
+    return Selection(results, results.runs())
 
 
 def stored(store):

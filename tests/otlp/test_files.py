@@ -10,7 +10,7 @@ from handoff_trace.otlp.importing import import_sources
 from handoff_trace.results.export.files import FORMATS, otlp_json, write_file
 from handoff_trace.results.export.files.parquet import COLUMNS
 from handoff_trace.results.export.selection import Selection
-from handoff_trace.results.export.send import send_runs
+from handoff_trace.results.export.send import send
 from tests.otlp.samples import FOREIGN, PLAN, exactly, put, random_spans, recorded_relay, span, stored
 
 
@@ -27,9 +27,9 @@ def test_every_value_type_survives_a_file(cli, store, other, tmp_path, seed, nam
 @pytest.mark.parametrize("protocol", ["http/protobuf", "http/json", "grpc"])
 def test_every_value_type_survives_the_wire(store, other, receiver, monkeypatch, protocol):
     spans = random_spans(protocol, 150)
-    put(store, spans)
+    selection = put(store, spans)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
-    assert send_runs(store, store.runs(), receiver.grpc_url if protocol == "grpc" else receiver.url).spans == 150
+    assert send(selection, receiver.grpc_url if protocol == "grpc" else receiver.url).spans == 150
     assert exactly(stored(other)) == exactly(spans)
 
 
@@ -123,8 +123,8 @@ def test_bad_usage_says_what_to_do(cli, store, tmp_path, monkeypatch, arguments,
 
 @pytest.mark.parametrize("name", ["a.json", "a.parquet"])
 def test_a_run_that_cannot_be_read_whole_is_not_exported(store, tmp_path, name):
-    (run,) = put(store, [span(run_id="r")]).runs
+    selection = put(store, [span(run_id="r")])
     file_format = next(candidate for candidate in FORMATS if name.endswith(candidate.suffixes))
     with pytest.raises(ServiceError, match="not all spans could be read"):
-        write_file(Selection(store, [replace(run, spans=2)]), file_format, tmp_path / name)
+        write_file(Selection(selection.results, [replace(selection.runs[0], spans=2)]), file_format, tmp_path / name)
     assert not (tmp_path / name).exists()

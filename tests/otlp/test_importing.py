@@ -1,12 +1,13 @@
 import gzip
 import json
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from handoff_trace.otlp import importing
 from handoff_trace.store.journal import Journal
 from tests.otlp.mock_endpoint import closed_port
-from tests.otlp.samples import json_line, json_span, proto_request, stored
+from tests.otlp.samples import json_line, json_request, json_span, proto_request, stored
 
 
 @pytest.fixture
@@ -123,6 +124,45 @@ def test_a_trace_is_fetched_by_the_url_of_its_page(cli, store, endpoint):
     missing = cli("import", f"{endpoint.url}/trace/ab13")
     assert missing.exit_code == 2
     assert "no such trace" in missing.stderr
+
+
+@pytest.mark.parametrize("gone", [(404, {}, b""), (200, {"Content-Type": "text/html"}, b"<html>")])
+def test_a_search_goes_to_version_3_of_the_api_where_the_older_one_is_gone(cli, store, endpoint, gone):
+    endpoint.answers = [
+        gone,
+        (200, {}, json.dumps({"result": json_request(json_span())}).encode()),
+        gone,
+        (404, {}, b""),
+    ]
+    page = f'{endpoint.url}/search?service=shop&operation=all&limit=5&tags={{"a":"b"}}&end=7200000001&lookback=1h'
+    assert cli("import", page).exit_code == 0
+    asked = urlsplit(endpoint.requests[1].path)
+    assert (asked.path, len(stored(store))) == ("/api/v3/traces", 1)
+    assert dict(parse_qsl(asked.query)) == {
+        "query.serviceName": "shop",
+        "query.searchDepth": "5",
+        "query.attributes": '{"a":"b"}',
+        "query.startTimeMin": "1970-01-01T01:00:00.000001+00:00",
+        "query.startTimeMax": "1970-01-01T02:00:00.000001+00:00",
+    }
+    assert "the search found no trace" in cli("import", page).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-secrets"]])
+def test_secrets_are_masked_unless_they_are_to_be_kept(cli, store, file, flags):
+    key = "sk-" + "a1B2c3D4" * 4
+    attributes = [{"key": "input.value", "value": {"stringValue": f"Use {key} for billing."}}]
+    result = cli("import", file("a", json_line(json_span(attributes=attributes), json_span(2))), *flags)
+    text = stored(store)[0].attributes["input.value"]
+    assert (key in text, len(text)) == (bool(flags), len(f"Use {key} for billing."))
+    assert ("Masked secrets in 1 span." in result.stdout) == (not flags)
+
+
+@pytest.mark.parametrize("content", ['{"id": "a"}\n' * 50, "id,input\n1,2\n", "\0\1\2", ""])
+def test_an_unknown_file_is_refused_with_the_list_of_what_is_read(cli, file, content):
+    result = cli("import", file("a", content))
+    assert len(result.stderr.splitlines()) <= 2
+    assert all(name in result.stderr for name in ("OTLP", "LangSmith", "Langfuse", "Phoenix", "MLflow", "Zipkin"))
 
 
 def test_a_jaeger_that_is_down_is_a_service_failure_and_its_password_is_not_shown(cli):

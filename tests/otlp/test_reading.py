@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+import zstandard
 from google.protobuf.json_format import MessageToJson
 
 from handoff_trace.otlp import limits
@@ -15,6 +16,7 @@ from handoff_trace.otlp.read.sources import read_source
 from handoff_trace.otlp.write.jaeger import jaeger_trace
 from handoff_trace.otlp.write.otlp_json import json_bytes, to_json
 from handoff_trace.otlp.write.protobuf import to_protobuf
+from handoff_trace.spans.json_text import encodable
 from handoff_trace.spans.span import Event, Link, Span
 from tests.otlp.samples import (
     exactly,
@@ -62,6 +64,11 @@ SAME_SPANS = {
     "protobuf back to back": proto_request(1, 2).SerializeToString() + proto_request(3).SerializeToString(),
     "collector protobuf": framed(proto_request(1, 2), proto_request(3)),
     "gzip": gzip.compress(LINES.encode("utf-16")),
+    "zstd frames": zstandard.compress(LINES[:50].encode()) + zstandard.compress(LINES[50:].encode()),
+    "collector zstd": b"".join(
+        len(packed).to_bytes(4, "big") + packed for packed in map(zstandard.compress, LINES.encode().splitlines())
+    ),
+    "pretty with commas between": PRETTY.replace("\n}\n{", "\n}, {").encode(),
     "gzip members": gzip.compress(framed(proto_request(1, 2))) + gzip.compress(framed(proto_request(3))),
 }
 
@@ -292,17 +299,31 @@ def test_the_spans_after_a_large_one_do_not_count_as_its_members(read, monkeypat
     assert read(to_json(spans).replace(b"[", b"[\n", 1)) == (spans, [])
 
 
-def test_a_compression_bomb_is_refused(read, monkeypatch):
+@pytest.mark.parametrize("indent", [None, 1])
+def test_what_python_and_javascript_write_beyond_json_is_read(read, indent):
+    values = {
+        "head": {"stringValue": "a\ud83d"},
+        "tail": {"stringValue": "\ude00 NaN 😀"},
+        "nan": {"doubleValue": 1e999},
+    }
+    attributes = [{"key": key, "value": value} for key, value in values.items()]
+    (one,), problems = read(json.dumps(json_request(json_span(attributes=attributes)), indent=indent))
+    spelled = [encodable(str(value)) for value in one.attributes.values()]
+    assert (spelled, problems) == (["a\\ud83d", "\\ude00 NaN 😀", "inf"], [])
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress])
+def test_a_compression_bomb_is_refused(read, monkeypatch, compress):
     monkeypatch.setattr(limits, "EXPANSION_FLOOR", 2**20)
-    assert "expands" in read(gzip.compress(b" " * 2**24))[1][0]
+    assert "expands" in read(compress(b" " * 2**24))[1][0]
 
 
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
-        (b"\x28\xb5\x2f\xfd\x00", "zstd"),
+        (zstandard.compress(LINES.encode())[:-4], "cut short"),
         (b"PK\x03\x04", "zip"),
-        (b"\x89PNG\r\n\x1a\n\x00\x00", "it is not OTLP"),
+        (b"\x89PNG\r\n\x1a\n\x00\x00", "neither text nor OTLP"),
         (b'{"id": "a", "input": "b"}', "It has id, input"),
         (b'{"data": null, "errors": [{"code": 404, "msg": "trace not found"}]}', "trace not found"),
     ],

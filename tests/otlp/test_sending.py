@@ -2,17 +2,21 @@ import json
 import shutil
 import ssl
 import subprocess
+import time
+from email.utils import formatdate
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+import handoff_trace as ht
 from handoff_trace.errors import InputError
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.receiver import Receiver
 from handoff_trace.otlp.transport import client
 from handoff_trace.otlp.transport.endpoint import resolve_endpoint
+from handoff_trace.record.recorder import end_recordings
 from tests.otlp.mock_endpoint import OK, MockEndpoint, closed_port
-from tests.otlp.samples import FOREIGN, put, recorded_relay, span, stored
+from tests.otlp.samples import FOREIGN, PLAN, put, recorded_relay, span, stored
 
 
 def attributes(message):
@@ -98,6 +102,43 @@ def test_each_loss_that_only_analysis_finds_is_readable_on_a_tagged_span(cli, st
     assert len(endpoint.spans) == len(stored(store))
 
 
+def test_a_loss_that_the_run_accepts_is_not_tagged(cli, endpoint):
+    with ht.run("relay"):
+        with ht.task("pool"):
+            ht.handoff(PLAN, lambda plan: plan[:60], producer="planner", consumer="executor")
+        ht.accept("truncated", reason="a preview")
+    end_recordings()
+    assert [f["severity"] for f in json.loads(cli("check", "--json").stdout)["findings"]] == ["note"]
+    assert cli("export", "--jaeger", endpoint.url).exit_code == 0
+    assert [attributes(sent).get("handoff.loss") for sent in endpoint.spans] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("configured", "given", "is_sent"),
+    [
+        ("https://vendor.test", "http://jaeger.test:4318", False),
+        ("https://vendor.test", "http://vendor.test:443", False),
+        ("http://localhost:6006", "http://localhost:4318", False),
+        ("not a url", "http://jaeger.test", False),
+        ("https://vendor.test/otlp", "https://Vendor.test:443/v1/traces", True),
+        ("", "https://vendor.test", True),
+    ],
+)
+def test_headers_that_were_set_for_one_endpoint_go_to_no_other(monkeypatch, configured, given, is_sent):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", configured)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-key=vendors")
+    assert resolve_endpoint(given).headers == ({"x-key": "vendors"} if is_sent else {})
+
+
+def test_a_warning_about_spans_that_were_taken_is_shown(cli, store, endpoint):
+    sized(store, 1)
+    warning = ExportTraceServiceResponse(partial_success={"error_message": "long values were cut"})
+    endpoint.answer = lambda _: (*OK[:2], warning.SerializeToString())
+    result = cli("export", "--jaeger", endpoint.url)
+    assert result.exit_code == 0
+    assert "warned: long values were cut" in result.stderr
+
+
 def test_a_sound_run_has_no_loss_tag(cli, endpoint):
     recorded_relay(cap=None)
     assert "loss" not in cli("export", "--jaeger", endpoint.url).stdout
@@ -138,7 +179,10 @@ PARTIAL = ExportTraceServiceResponse(partial_success={"rejected_spans": 1, "erro
     ("answer", "attempts", "message"),
     [
         ((503, {}, b""), 3, "none of 2 spans: HTTP 503"),
-        ((429, {"Retry-After": "3600"}, b""), 1, "HTTP 429"),
+        ((429, {"Retry-After": "3600"}, b""), 1, "HTTP 429. It is busy"),
+        ((429, {"Retry-After": formatdate(time.time() + 86400, usegmt=True)}, b""), 1, "HTTP 429. It is busy"),
+        ((429, {"Retry-After": "Mon, 01 Jan 2001 00:00:00 GMT"}, b""), 3, "HTTP 429. It is busy"),
+        ((429, {"Retry-After": "soon"}, b""), 3, "HTTP 429. It is busy"),
         ((400, {"Content-Type": "application/json"}, b'{"message": "bad \\u001b[2J"}'), 1, "HTTP 400. bad ␛[2J"),
         ((401, {}, b""), 1, "OTEL_EXPORTER_OTLP_HEADERS"),
         ((302, {"Location": "/login"}, b""), 1, "HTTP 302"),
@@ -152,6 +196,7 @@ def test_a_failed_or_partial_export_is_an_error(cli, store, endpoint, answer, at
     result = cli("export", "--jaeger", endpoint.url)
     assert (result.exit_code, result.stdout) == (3, "")
     assert message in result.stderr
+    assert "start Jaeger" not in result.stderr
     assert len(endpoint.requests) == attempts <= len(client.PAUSES) + 1
 
 

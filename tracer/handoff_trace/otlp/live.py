@@ -82,6 +82,8 @@ class _Sender:
             if self._client and self._client.outage:
                 break
         client = self._client
+        if client and client.warning:
+            warn_once(f"{self.endpoint} took the spans, with a warning: {client.warning}.")
         if unsent := self._offered - (client.accepted if client else 0):
             reason = (client and (client.outage or client.rejection)) or self._trouble or "it did not keep up"
             runs = " ".join(self._runs) if len(self._runs) <= 5 else "RUN..."

@@ -6,7 +6,7 @@ from handoff_trace.spans.span import Span
 
 
 def weight(span: Span) -> int:
-    total = 1000 + len(span.name) + len(span.status_message) + _weight(span.attributes)
+    total = 1000 + len(span.name) + len(span.status_message) + _weight(list(span.attributes.values()))
     for event in span.events:
         total += 300 + _weight(event.attributes)
     for link in span.links:

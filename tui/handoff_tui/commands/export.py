@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handoff_trace.errors import InputError
-from handoff_tui.commands.options import open_store, runs_argument, store_option
+from handoff_tui.commands.options import open_results, runs_argument, store_option
 from handoff_tui.wording import counted, one_line
 
 if TYPE_CHECKING:
@@ -45,7 +45,6 @@ def command(runs: tuple[str, ...], jaeger: str | None, format_name: str | None, 
     OTEL_EXPORTER_OTLP_* settings apply. If any span is not delivered, the exit status is 3.
     """
     from handoff_trace.results.export.selection import Selection
-    from handoff_trace.results.settings import load_config
 
     if jaeger is None and format_name is None and output is None:
         raise InputError("Say where to export: --jaeger [URL], or -o PATH such as runs.json or report.html.")
@@ -53,8 +52,8 @@ def command(runs: tuple[str, ...], jaeger: str | None, format_name: str | None, 
         # `export --jaeger relay` names a run.
         runs, jaeger = (jaeger, *runs), ""
     file_format = _choose_format(format_name, output) if format_name is not None or output is not None else None
-    store = open_store()
-    selection = Selection(store, store.select(runs), load_config().accepted)
+    results = open_results()
+    selection = Selection(results, results.select(runs))
     if file_format:
         _write(selection, file_format, output or "-")
     if jaeger is not None:
@@ -78,9 +77,9 @@ def _choose_format(name: str | None, output: str | None) -> "FileFormat":
 
 
 def _write_html(selection: "Selection", path: Path) -> int:
-    from handoff_tui.reports.html import html_report
+    from handoff_tui.reports.html import html_page
 
-    path.write_text(html_report(selection.store, selection.runs), encoding="utf-8", errors="backslashreplace")
+    path.write_text(html_page(selection.results, selection.runs), encoding="utf-8", errors="backslashreplace")
     return sum(run.spans for run in selection.runs)
 
 
@@ -106,9 +105,11 @@ def _write(selection: "Selection", file_format: "FileFormat", output: str) -> No
 
 
 def _send(selection: "Selection", url: str | None) -> None:
-    from handoff_trace.results.export.send import send_runs
+    from handoff_trace.results.export.send import send
 
-    sent = send_runs(selection.store, selection.runs, url)
+    sent = send(selection, url)
+    if sent.warning:
+        click.echo(f"handoff-trace: {sent.endpoint} warned: {one_line(sent.warning)}.", err=True)
     click.echo(f"Sent {counted(len(selection.runs), 'run')} ({counted(sent.spans, 'span')}) to {sent.endpoint}.")
     if sent.losses_link:
         click.echo(f"In Jaeger, the first loss: {sent.link}\nEvery trace with a loss:   {sent.losses_link}")

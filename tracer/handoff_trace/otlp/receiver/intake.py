@@ -15,7 +15,7 @@ from handoff_trace.otlp.read.formats import read_json_records
 from handoff_trace.otlp.read.records import Unread
 from handoff_trace.otlp.read.wire import read_protobuf
 from handoff_trace.otlp.receiver.writer import RunWriter
-from handoff_trace.spans.rows import encodable
+from handoff_trace.spans.json_text import encodable
 from handoff_trace.spans.span import Span
 
 # Bodies that are being read or are waiting for their turn. Past this, senders are told to retry.

@@ -23,7 +23,7 @@ QUIET = 10.0
 _LULL, _FOLD_SPANS, _FOLD_SECONDS = 1.0, 10_000, 5.0
 _RECENT_TRACES = f"""
 SELECT trace_id, run_id
-FROM (SELECT trace_id, run_id, start_ns FROM span_rows ORDER BY 3 DESC LIMIT {TRACES_REMEMBERED})
+FROM (SELECT trace_id, run_id, start_ns FROM stored_spans ORDER BY 3 DESC LIMIT {TRACES_REMEMBERED})
 GROUP BY ALL ORDER BY max(start_ns)
 """
 _PROCESS = ("service.name", "service.instance.id", "host.name", "process.pid")

@@ -1,1 +1,9 @@
-"""Delivering spans to an OTLP endpoint. The SDK's exporters are not used: they hide partial success and its cause."""
+"""Delivering spans to an OTLP endpoint, in the messages of OpenTelemetry's own protobuf package.
+
+The exporter classes of `opentelemetry-exporter-otlp` (1.46) cannot keep what docs/opentelemetry.md promises:
+
+- Each export draws from the global `random`, which changes what a seeded program does under live export.
+- They add OTEL_EXPORTER_OTLP_HEADERS whatever the endpoint, and call a redirect to a login page a success.
+- The gRPC one discards the response, and with it the count of rejected spans. Neither sends JSON.
+- They take the SDK's spans, which have no room for a stored span's flags, entity references or unspecified kind.
+"""

@@ -40,6 +40,8 @@ class Client:
         self.accepted = self.rejected = 0
         # Why spans were last rejected, and why the endpoint is unavailable while it is.
         self.rejection = self.outage = ""
+        # What it last said of spans that it took all the same.
+        self.warning = ""
 
     def send(self, spans: Sequence[Span]) -> None:
         """Spans that the endpoint turns down are counted. Raises Refused if it takes no spans at all."""
@@ -56,9 +58,12 @@ class Client:
         self.outage = ""
         rejected = min(max(partial.rejected_spans, 0), len(spans))
         self.accepted += len(spans) - rejected
+        message = partial.error_message[:300].rstrip(".")
         if rejected:
             self.rejected += rejected
-            self.rejection = partial.error_message[:300].rstrip(".") or "it gave no reason"
+            self.rejection = message or "it gave no reason"
+        elif message:
+            self.warning = message
 
     def close(self) -> None:
         self._transport.close()

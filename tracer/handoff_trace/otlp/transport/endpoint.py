@@ -62,13 +62,15 @@ def resolve_endpoint(url: str | None = None) -> Endpoint:
         path = parts.path if parts.path.strip("/") else TRACES_PATH
     else:
         path = parts.path or "/" if whole else parts.path.rstrip("/") + TRACES_PATH
-    headers = _headers()
+    address = parts.netloc.rpartition("@")[2] + (f":{GRPC_PORT}" if parts.scheme == "grpc" and not port else "")
+    target = parts._replace(scheme=parts.scheme.replace("grpc", "http"), netloc=address, path=path).geturl()
+    # Headers that were set beside an endpoint hold that endpoint's key.
+    headers = {} if url and (whole or base) and not _is_configured(target) else _headers()
     if parts.username:
         login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
         headers.setdefault("authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
-    address = parts.netloc.rpartition("@")[2] + (f":{GRPC_PORT}" if parts.scheme == "grpc" and not port else "")
     return Endpoint(
-        url=parts._replace(scheme=parts.scheme.replace("grpc", "http"), netloc=address, path=path).geturl(),
+        url=target,
         protocol=protocol or "http/protobuf",
         headers=headers,
         timeout=_timeout(),
@@ -77,6 +79,15 @@ def resolve_endpoint(url: str | None = None) -> Endpoint:
         client_certificate=_file("CLIENT_CERTIFICATE"),
         client_key=_file("CLIENT_KEY"),
     )
+
+
+def _is_configured(url: str) -> bool:
+    """Whether the URL is on the server that the environment's endpoint names."""
+    try:
+        both = [urlsplit(one) for one in (url, resolve_endpoint().url)]
+    except InputError:
+        return False
+    return len({(one.scheme, one.hostname, one.port or {"http": 80}.get(one.scheme, 443)) for one in both}) == 1
 
 
 def _setting(name: str) -> str:

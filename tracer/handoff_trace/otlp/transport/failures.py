@@ -15,3 +15,7 @@ class Unavailable(Refused):
     def __init__(self, reason: str, wait: float | None = None) -> None:
         super().__init__(reason)
         self.wait = wait
+
+
+class Busy(Unavailable):
+    """The endpoint is there, and asked for a pause."""

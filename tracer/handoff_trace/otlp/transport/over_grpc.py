@@ -13,7 +13,7 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from handoff_trace.otlp.transport.endpoint import Endpoint
-from handoff_trace.otlp.transport.failures import Refused, TooLarge, Unavailable
+from handoff_trace.otlp.transport.failures import Busy, Refused, TooLarge, Unavailable
 from handoff_trace.otlp.urls import is_loopback
 from handoff_trace.otlp.write.protobuf import to_protobuf
 from handoff_trace.spans.span import Span
@@ -48,7 +48,7 @@ class GrpcTransport:
             code, wait = error.code().name, _retry_delay(error)
             reason = f"{code}: {' '.join((error.details() or '').split())[:300].rstrip('.')}"
             if code in _RETRIED or (code == "RESOURCE_EXHAUSTED" and wait is not None):
-                raise Unavailable(reason, wait) from None
+                raise (Unavailable if wait is None else Busy)(reason, wait) from None
             raise (TooLarge if code == "RESOURCE_EXHAUSTED" else Refused)(reason) from None
 
     def close(self) -> None:

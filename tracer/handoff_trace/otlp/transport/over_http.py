@@ -1,11 +1,14 @@
 """One OTLP/HTTP request. It uses urllib, which logs nothing into a traced program and keeps no socket across a fork."""
 
+import contextlib
 import gzip
 import json
 import ssl
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Sequence
+from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPException
 
 from google.protobuf.json_format import Parse, ParseError
@@ -15,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from handoff_trace.errors import InputError
 from handoff_trace.otlp.transport.endpoint import Endpoint
-from handoff_trace.otlp.transport.failures import Refused, TooLarge, Unavailable
+from handoff_trace.otlp.transport.failures import Busy, Refused, TooLarge, Unavailable
 from handoff_trace.otlp.urls import is_loopback
 from handoff_trace.otlp.write.otlp_json import to_json
 from handoff_trace.otlp.write.protobuf import to_protobuf
@@ -23,11 +26,8 @@ from handoff_trace.spans.span import Span
 
 _ANSWER_BYTES = 2**16
 _NOT_OTLP = "it answered, but not in OTLP. Jaeger takes spans on port 4318, not on its UI's port"
-_HINTS = {
-    401: "Set OTEL_EXPORTER_OTLP_HEADERS to its credentials",
-    403: "Set OTEL_EXPORTER_OTLP_HEADERS to its credentials",
-    404: "Check the URL's port and path",
-}
+_CREDENTIALS = "Set OTEL_EXPORTER_OTLP_HEADERS to its credentials, and OTEL_EXPORTER_OTLP_ENDPOINT to it or to nothing"
+_HINTS = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: "Check the URL's port and path"}
 
 
 class HttpTransport:
@@ -62,12 +62,21 @@ class HttpTransport:
             return _response(answer, kind)
         reason = ". ".join(filter(None, (f"HTTP {status}", _explanation(answer, kind), _HINTS.get(status))))
         if status in (429, 502, 503, 504):
-            raise Unavailable(reason, float(wait) if wait.isdecimal() else None)
+            raise Busy(reason, _seconds(wait))
         # The Collector answers 400 to a body that is too large.
         raise TooLarge(reason) if status == 413 or "too large" in reason else Refused(reason)
 
     def close(self) -> None:
         self._opener.close()
+
+
+def _seconds(retry_after: str) -> float | None:
+    """The header is a number of seconds or a date."""
+    if retry_after.strip().isdecimal():
+        return float(retry_after)
+    with contextlib.suppress(ValueError, OverflowError):
+        return max(mktime_tz(date) - time.time(), 0) if (date := parsedate_tz(retry_after)) else None
+    return None
 
 
 def _tls(endpoint: Endpoint) -> ssl.SSLContext:

@@ -8,7 +8,7 @@ from typing import Any
 
 from handoff_trace.otlp.read.records import STATUS_CODES, those_set
 from handoff_trace.otlp.write.outgoing import by_origin
-from handoff_trace.spans.rows import without_surrogates
+from handoff_trace.spans.json_text import without_surrogates
 from handoff_trace.spans.span import Attributes, Span
 
 _RARE = {

@@ -9,7 +9,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from handoff_trace.otlp.read.records import STATUS_CODES
 from handoff_trace.otlp.write.outgoing import by_origin
-from handoff_trace.spans.rows import encodable
+from handoff_trace.spans.json_text import encodable
 from handoff_trace.spans.span import Attributes, Span
 
 _LINK_FIELDS = ("flags", "trace_state", "dropped_attributes_count")

@@ -1,22 +1,19 @@
 """Losses written onto the spans where they happened, so that a backend can show them and search for them."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from handoff_trace.model.findings import Finding, Handoff
-from handoff_trace.model.trace import Acceptance
+from handoff_trace.model.findings import Analysis, Finding, Handoff
 from handoff_trace.otlp import marks
-from handoff_trace.results.entry import analyse_spans
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.span import Event, Span
 
 
-def with_losses(spans: Sequence[Span], accepted: Sequence[Acceptance]) -> list[Span]:
+def with_losses(analysis: Analysis) -> list[Span]:
     """The spans of one trace. A loss goes on its handoff's span, or where there is none, on its consumer's."""
-    analysis = analyse_spans(spans, accepted)
+    spans = [node.span for node in analysis.trace.nodes]
     present = {span.span_id for span in spans}
     losses: dict[str, list[tuple[Handoff, Finding]]] = {}
     for handoff in analysis.handoffs:

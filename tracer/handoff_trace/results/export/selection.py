@@ -5,21 +5,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from handoff_trace.errors import ServiceError
-from handoff_trace.model.trace import Acceptance
 from handoff_trace.otlp.write.outgoing import marked
 from handoff_trace.results.export.losses import with_losses
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import RunInfo
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Span
 from handoff_trace.store.database import Connection
-from handoff_trace.store.reader import Store, StoredRun
+from handoff_trace.store.reader import Store
 
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    store: Store
-    runs: Sequence[StoredRun]
-    # Findings that the user accepted, and which are therefore not tagged as losses.
-    accepted: Sequence[Acceptance] = ()
+    results: Results
+    runs: Sequence[RunInfo]
+
+    @property
+    def store(self) -> Store:
+        return self.results.store
 
     def traces(self, *, tag_losses: bool) -> Iterator[list[Span]]:
         """Every span, ready to leave. A run's own span is a trace by itself."""
@@ -28,15 +31,15 @@ class Selection:
             for head in self.store.read(functools.partial(_own_spans, run_id=run.id)):
                 count += 1
                 yield [marked(head)]
-            for spans in self.store.traces(run.id):
+            for spans in map(with_losses, self.results.analyses(run)) if tag_losses else self.store.traces(run.id):
                 count += len(spans)
-                yield [marked(span) for span in (with_losses(spans, self.accepted) if tag_losses else spans)]
+                yield list(map(marked, spans))
             self.check_whole(count, run.spans)
 
     def check_whole(self, read: int, expected: int) -> None:
         """An export that lacks spans must not pass for a whole one."""
         if self.store.partial or read < expected:
-            cause = self.store.session.obstacle or "Some were deleted meanwhile."
+            cause = self.store.obstacle or "Some were deleted meanwhile."
             raise ServiceError(f"The export failed, because not all spans could be read. {cause}")
 
 

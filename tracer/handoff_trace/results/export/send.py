@@ -10,11 +10,12 @@ from handoff_trace.otlp import marks
 from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.transport.client import BATCH_BYTES, Client
 from handoff_trace.otlp.transport.endpoint import Endpoint, resolve_endpoint
-from handoff_trace.otlp.transport.failures import Refused, Unavailable
+from handoff_trace.otlp.transport.failures import Busy, Refused, Unavailable
 from handoff_trace.otlp.write.jaeger import service_name
 from handoff_trace.otlp.write.outgoing import batches
 from handoff_trace.results.export.selection import Selection
-from handoff_trace.results.settings import load_config
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import RunInfo
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
 from handoff_trace.store.reader import Store, StoredRun
@@ -31,19 +32,25 @@ class Sent:
     link: str
     # Its search for every trace with a loss; None when there is none.
     losses_link: str | None
+    # What the endpoint said of spans that it took all the same.
+    warning: str
 
 
-def send_runs(store: Store, runs: Sequence[StoredRun], url: str | None = None) -> Sent:
+def send_runs(store: Store, runs: Sequence[StoredRun]) -> Sent:
+    results = Results(store)
+    return send(Selection(results, results.select([run.id for run in runs])))
+
+
+def send(selection: Selection, url: str | None = None) -> Sent:
     """Raises ServiceError unless the endpoint took every span."""
-    endpoint = resolve_endpoint(url)
-    selection = Selection(store, runs, load_config().accepted)
+    endpoint, runs = resolve_endpoint(url), selection.runs
     examples: dict[str, Span] = {}
 
     def spans() -> Iterator[Span]:
         for trace in selection.traces(tag_losses=True):
             for span in trace:
-                if span.attributes.get(keys.KIND) != "run":
-                    examples.setdefault("lossy" if marks.LOSS in span.attributes else "sound", span)
+                is_head = span.attributes.get(keys.KIND) == "run"
+                examples.setdefault("head" if is_head else "lossy" if marks.LOSS in span.attributes else "sound", span)
                 yield span
 
     total = sum(run.spans for run in runs)
@@ -53,7 +60,9 @@ def send_runs(store: Store, runs: Sequence[StoredRun], url: str | None = None) -
                 client.send(batch)
         except Refused as error:
             advice = "The runs are still in the store."
-            if isinstance(error, Unavailable) and not client.accepted:
+            if isinstance(error, Busy):
+                advice = f"It is busy, so try again later. {advice}"
+            elif isinstance(error, Unavailable) and not client.accepted:
                 advice = f"Check that it is running, or start Jaeger with `{START_JAEGER}`."
             raise ServiceError(f"{_took(endpoint, client.accepted, total)}: {error}. {advice}") from None
     if client.rejected:
@@ -61,15 +70,16 @@ def send_runs(store: Store, runs: Sequence[StoredRun], url: str | None = None) -
     ui = f"http://{f'[{endpoint.host}]' if ':' in endpoint.host else endpoint.host}:{_UI_PORT}"
     if lossy := examples.get("lossy"):
         link = f"{ui}/trace/{lossy.trace_id}?uiFind={marks.LOSS}"
-        return Sent(client.accepted, str(endpoint), link, f"{ui}/search?{_search(lossy, runs)}")
-    return Sent(client.accepted, str(endpoint), f"{ui}/trace/{examples.get('sound', runs[0].head).trace_id}", None)
+        return Sent(client.accepted, str(endpoint), link, f"{ui}/search?{_search(lossy, runs)}", client.warning)
+    first = examples.get("sound") or examples["head"]
+    return Sent(client.accepted, str(endpoint), f"{ui}/trace/{first.trace_id}", None, client.warning)
 
 
 def _took(endpoint: Endpoint, accepted: int, total: int) -> str:
     return f"{endpoint} took {f'only {accepted:,}' if accepted else 'none'} of {counted(total, 'span')}"
 
 
-def _search(lossy: Span, runs: Sequence[StoredRun]) -> str:
+def _search(lossy: Span, runs: Sequence[RunInfo]) -> str:
     """Jaeger searches the last hour unless told otherwise, and spans keep their original times."""
     return urlencode(
         {

@@ -46,6 +46,6 @@ def write_parquet(selection: Selection, path: Path) -> int:
         except duckdb.Error as error:
             raise ServiceError(f"The Parquet file was not written: {error}") from None
     # Later reads get an engine with the usual settings.
-    selection.store.session.close()
+    selection.store.close()
     selection.check_whole(written, sum(run.spans for run in selection.runs))
     return written
