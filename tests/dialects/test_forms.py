@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
 from handoff_trace.model.trace import Message, ToolCall
 from handoff_trace.otlp.read.sources import read_source

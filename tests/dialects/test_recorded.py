@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
 from handoff_trace.otlp.read.sources import read_source
 from tests.dialects.recording.story import JOB, PLAN, RULE

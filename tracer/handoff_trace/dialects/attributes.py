@@ -112,9 +112,6 @@ class AttributeReader:
         return self._limit is not None and len(text.encode(errors="replace")) >= self._limit - 3 * (not text.isascii())
 
 
-Reader = AttributeReader
-
-
 def length_limit(all_attributes: Iterable[Attributes]) -> int | None:
     """The length at which the sender cut values, if the longest of them show that it did."""
     length, longest = 0, set[str]()

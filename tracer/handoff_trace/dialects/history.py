@@ -65,5 +65,5 @@ def _continued(call: Call, previous: Call | None) -> Call:
         [message for message in messages if (message.role == "system") == wanted]
         for messages, wanted in ((call.messages, True), (call.messages, False), (previous.messages, False))
     )
-    is_partial = previous.partial or not previous.replies or (call.partial and not is_ours(call))
+    is_partial = previous.partial or not previous.replies or call.partial
     return replace(call, messages=(*system, *earlier, *previous.replies, *own), partial=is_partial)

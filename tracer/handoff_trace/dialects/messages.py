@@ -43,11 +43,6 @@ def read_messages(items: Payload, default_role: str = "user") -> tuple[Message, 
     return tuple(message for item in listed if isinstance(item, dict) for message in _read(item, default_role))
 
 
-def continues_on_server(request: Payload) -> bool:
-    """Whether the request names a conversation that the server keeps, and so holds only its latest turn."""
-    return isinstance(request, dict) and bool(request.get("previous_response_id") or request.get("conversation"))
-
-
 def result_in(value: Payload) -> Payload:
     """A tool's result without the envelope in which ADK or Vercel's AI SDK hands it to the model."""
     if isinstance(value, dict) and value.keys() in ({"result"}, {"type", "value"}):
