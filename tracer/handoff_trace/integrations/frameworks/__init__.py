@@ -6,13 +6,8 @@ _LESS = ("dropped", "truncated")
 _REPLACED = ("overwritten", "merge_lost")
 
 
-def _hooks(file: str, prefix: str, **modules: str) -> dict[str, str]:
-    """For each `install_NAME` in the file, the modules that it waits for, with spaces between them."""
-    return {
-        prefix + module: f"frameworks.{file}:install_{name}"
-        for name, listed in modules.items()
-        for module in listed.split()
-    }
+def _in(file: str, hooks: dict[str, str]) -> dict[str, str]:
+    return {module: f"frameworks.{file}:{function}" for module, function in hooks.items()}
 
 
 INTEGRATIONS = (
@@ -29,10 +24,14 @@ INTEGRATIONS = (
     ),
     Integration(
         "crewai",
-        {
-            "crewai": "frameworks.crewai:install",
-            **_hooks("crewai", "crewai.agents.", executor="agent_executor crew_agent_executor"),
-        },
+        _in(
+            "crewai",
+            {
+                "crewai": "install",
+                "crewai.agents.agent_executor": "install_executor",
+                "crewai.agents.crew_agent_executor": "install_executor",
+            },
+        ),
         ("1.10", "2"),
         (
             Advice(("dropped",), "The task's context is {}, and it sees no other task's output.", "context"),
@@ -52,13 +51,14 @@ INTEGRATIONS = (
     ),
     Integration(
         "autogen-core",
-        _hooks(
+        _in(
             "autogen",
-            "autogen_",
-            core="core",
-            tools="core.tools",
-            agents="agentchat.agents",
-            teams="agentchat.teams",
+            {
+                "autogen_core": "install_core",
+                "autogen_core.tools": "install_tools",
+                "autogen_agentchat.agents": "install_agents",
+                "autogen_agentchat.teams": "install_teams",
+            },
         ),
         ("0.7.1", "1"),
         (
@@ -68,16 +68,19 @@ INTEGRATIONS = (
     ),
     Integration(
         "google-adk",
-        _hooks(
+        _in(
             "adk",
-            "google.adk.",
-            runner="runners",
-            agents="agents.base_agent",
-            nodes="workflow._base_node",
-            tools="tools.base_tool",
-            templates="utils.instructions_utils flows.llm_flows.prompt._instructions_utils",
-            sessions="sessions.session",
-            contexts="agents.readonly_context agents.context",
+            {
+                "google.adk.runners": "install_runner",
+                "google.adk.agents.base_agent": "install_agents",
+                "google.adk.workflow._base_node": "install_nodes",
+                "google.adk.tools.base_tool": "install_tools",
+                "google.adk.utils.instructions_utils": "install_templates",
+                "google.adk.flows.llm_flows.prompt._instructions_utils": "install_templates",
+                "google.adk.sessions.session": "install_sessions",
+                "google.adk.agents.readonly_context": "install_contexts",
+                "google.adk.agents.context": "install_contexts",
+            },
         ),
         ("1.30", "3"),
         (
@@ -102,7 +105,9 @@ INTEGRATIONS = (
     Integration(
         "llama-index-workflows",
         {
-            "workflows": "frameworks.workflows:install",
+            "workflows.workflow": "frameworks.workflows:install_runs",
+            "workflows.context.context": "frameworks.workflows:install_contexts",
+            "workflows.context.state_store": "frameworks.workflow_store:install",
             "workflows.runtime.types.step_function": "frameworks.workflows:install_steps",
         },
         ("2.14", "3"),
@@ -110,13 +115,14 @@ INTEGRATIONS = (
     ),
     Integration(
         "llama-index-core",
-        _hooks(
+        _in(
             "llama_index",
-            "llama_index.core.",
-            tools="tools.types",
-            retrievers="base.base_retriever",
-            query_engines="base.base_query_engine",
-            chat_engines="chat_engine.types",
+            {
+                "llama_index.core.tools.types": "install_tools",
+                "llama_index.core.base.base_retriever": "install_retrievers",
+                "llama_index.core.base.base_query_engine": "install_query_engines",
+                "llama_index.core.chat_engine.types": "install_chat_engines",
+            },
         ),
         ("0.14.10", "1"),
     ),

@@ -159,6 +159,12 @@ def _flow(given: Given) -> Activity | None:
 def _returned(result: Any) -> Any:
     if result is None or isinstance(result, BaseException):
         return UNRECORDED
+    if type(result) is list:
+        return [_plain(item) for item in result]
+    return _plain(result)
+
+
+def _plain(result: Any) -> Any:
     return _validated(result) if type(result).__module__.startswith("crewai.") else result
 
 

@@ -71,9 +71,8 @@ def hook_overrides(base: type, names: tuple[str, ...], begin: Callable[[Given], 
 
     def visit(cls: type) -> None:
         for name in names:
-            method = vars(cls).get(name)
-            if callable(method) and not isinstance(method, staticmethod):
-                setattr(cls, name, following(method, begin))
+            if name in vars(cls) and not isinstance(vars(cls)[name], staticmethod | classmethod | None):
+                hook(cls, name, begin)
 
     for_each_subclass(base, visit)
 

@@ -21,6 +21,8 @@ from handoff_trace.spans.payload import UNRECORDED
 
 # Gives the live value of each key. A key within another has a dotted name.
 Fields = Callable[[], Mapping[str, Any]]
+# A hold on this key covers the whole state, with keys that are yet to be added.
+_ALL = ""
 # For each trace, its stores in order of first use.
 _store_numbers: dict[Hashable, dict[Hashable, int]] = {}
 
@@ -30,7 +32,7 @@ class _Hold:
     """A step or tool has the key's value in hand, and may change it."""
 
     fields: Fields
-    last: object
+    last: dict[str, object]
     source: Mapping[str, Any]
     stores: bool
     was_read: bool = False
@@ -63,7 +65,7 @@ class SharedState:
         hold.fields = fields
         if use.action == "stores":
             hold.source, hold.stores, hold.was_read = source, True, False
-        elif not hold.was_read and key:
+        elif not hold.was_read and key != _ALL:
             hold.was_read = True
             self.read(by, key, fields().get(key, UNRECORDED), source)
 
@@ -71,7 +73,7 @@ class SharedState:
         return key in self._known
 
     def read(self, by: Activity, key: str, value: object, source: Mapping[str, Any]) -> None:
-        self._settle(lambda _, held: held in (key, ""))
+        self._settle(lambda _, held: held in (key, _ALL))
         seen = {} if value is UNRECORDED else payload_attributes(keys.SEEN, value)
         by.scope.add_event(keys.READ_EVENT, {keys.KEY: key + self._suffix, **source, **seen})
 
@@ -89,24 +91,19 @@ class SharedState:
         # Of several steps that hold a key which has changed, the latest that assigns to it is taken to have done it.
         for (holder, key), hold in sorted(holds, key=lambda entry: not entry[1].stores):
             before, hold.last = hold.last, _copy(hold.fields, key)
-            if hold.last == before or hold.last is UNRECORDED:
-                continue
-            assert key or (isinstance(before, dict) and isinstance(hold.last, dict))
-            now, earlier = ({key: hold.last}, {}) if key else (hold.last, before)
-            for name, value in now.items():  # type: ignore[attr-defined]
-                if value != earlier.get(name, UNRECORDED):  # type: ignore[attr-defined]
+            for name, value in hold.last.items():
+                if value != before.get(name, UNRECORDED):
                     self.write(holder, name, value, hold.source)
 
     def _release(self, holder: Activity) -> None:
-        if any(each is holder for each, _ in list(self._holds)):
-            self._settle(lambda *_: True)
-        self._holds = {place: hold for place, hold in list(self._holds.items()) if place[0] is not holder}
+        self._settle(lambda *_: True)
+        for place in list(self._holds):
+            if place[0] is holder:
+                del self._holds[place]
 
 
-def _copy(fields: Fields, key: str) -> object:
-    """The empty key stands for the whole state."""
-    value = fields().get(key, UNRECORDED) if key else dict(fields())
-    return value if value is UNRECORDED else snapshot(value)
+def _copy(fields: Fields, key: str) -> dict[str, object]:
+    return {name: snapshot(value) for name, value in fields().items() if key in (name, _ALL)}
 
 
 def _keys_at(path: tuple[str, ...], use: Use, present: Mapping[str, Any]) -> list[str]:
@@ -115,11 +112,11 @@ def _keys_at(path: tuple[str, ...], use: Use, present: Mapping[str, Any]) -> lis
         return holding
     beneath = [key for key in present if not path or key.startswith(f"{dotted}.")]
     if use.action == "stores":
-        return [""]
+        return [_ALL]
     if beneath:
-        return [*beneath, ""]
+        return [*beneath, _ALL]
     # Without `get` it would have raised, so this is a method or a property, or a branch that is not taken.
-    return [dotted] if use.action == "asks" and use.path else [*present, ""]
+    return [dotted] if use.action == "asks" and use.path else [*present, _ALL]
 
 
 def state_of(store: Hashable) -> tuple[SharedState, Activity] | None:

@@ -15,6 +15,7 @@ def install(smolagents: ModuleType) -> None:
     local = smolagents.local_python_executor
     note_construction(smolagents.MultiStepAgent)
     hook(smolagents.MultiStepAgent, "_run_stream", _agent)
+    hook(smolagents.MultiStepAgent, "__call__", _managed_agent)
     hook(smolagents.Tool, "__call__", _tool)
     hook(local.LocalPythonExecutor, "__call__", _code)
     hook(local, "truncate_content", _printed)
@@ -63,6 +64,11 @@ def _tool(given: Given) -> Activity | None:
         output_of=_raw,
         result_for=unchanged if source else None,
     )
+
+
+def _managed_agent(given: Given) -> Activity:
+    name, arguments = given["self"].name or "agent", {"task": given["task"], **given["**"]}
+    return start_tool(name, arguments, call_id=_call_id(name, arguments), source=made_at(id(given["self"])))
 
 
 def _call_id(name: str, arguments: object) -> str | None:
