@@ -36,6 +36,7 @@ def test_a_killed_run_shows_its_step(store, cli):
         (listed,) = json.loads(cli("ls", "--json").stdout)["runs"]
     assert listed.pop("started_at").endswith("+00:00")
     assert listed == {
+        "traces_failed": 0,
         "id": run.id,
         "name": "nightly",
         "pipeline": "nightly",
