@@ -13,7 +13,7 @@ from handoff_runners.errors import KeyRefused, ModelMissing
 from handoff_runners.models.source import Reply
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.providers.api import ModelRequest
-from handoff_trace.providers.framing import error_in, read_events
+from handoff_trace.providers.framing import refusal_in
 
 TIMEOUT_S = 300.0
 RETRY_PAUSES_S = (1.0, 4.0)
@@ -114,7 +114,7 @@ class Server:
             ) from None
 
     def _refusal(self, response: httpx.Response) -> ServiceError:
-        said = next((error_in(each) or each.get("message") for each in read_events(response.content)), None)
+        said = refusal_in(response.content) if "json" in response.headers.get("content-type", "") else None
         problem = f"{self.url} answered {response.status_code}: {said or f'{response.reason_phrase}.'}"
         if response.status_code in (401, 403):
             return KeyRefused(f"{problem} Check {self._vendor.key_variables[0]}.")

@@ -78,14 +78,14 @@ def test_retries_are_one_call_and_a_call_that_is_given_up_fails(server, client, 
     ]
 
 
-def test_a_server_that_is_down_fails_the_call(server, calls):
+def test_a_server_that_is_down_fails_the_call_without_its_url(server, calls):
     def refuse(request):
-        raise httpx.ConnectError("refused")
+        raise httpx.ConnectError(f"no route to {request.url}")
 
     with pytest.raises(httpx.ConnectError):
-        httpx.Client(transport=httpx.MockTransport(refuse)).post(f"{server.url}/chat/completions", json=CHAT)
+        httpx.Client(transport=httpx.MockTransport(refuse)).post(f"{server.url}/chat/completions?key=k", json=CHAT)
     end_recordings()
-    assert [call.error for call in calls()] == ["ConnectError: refused"]
+    assert [call.error for call in calls()] == ["ConnectError: no route to (its URL)"]
 
 
 def test_a_client_that_sends_through_another_makes_one_call(server, calls):

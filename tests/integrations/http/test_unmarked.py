@@ -218,6 +218,15 @@ def test_work_handed_to_a_thread_with_a_whole_reply_stays_in_the_trace(run):
     assert steps(run(source)) == [["triage", "reply"]]
 
 
+def test_each_job_of_a_pools_thread_is_a_trace(run):
+    source = f"""{TWO_STEPS}
+    from concurrent.futures import ThreadPoolExecutor
+    pool = ThreadPoolExecutor(1)
+    pool.submit(triage, "a").result(), pool.submit(reply, "b").result()
+    """
+    assert steps(run(source)) == [["triage"], ["reply"]]
+
+
 def test_a_call_in_a_marked_step_gets_its_line_and_no_other_step(run):
     [trace] = run(f"{TWO_STEPS}\n    import handoff_trace as ht\n    with ht.step('marked'): triage('a')")
     assert ([step.name for step in trace.steps], trace.calls[0].source[-8:]) == (["marked"], "app.py:5")

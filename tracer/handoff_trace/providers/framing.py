@@ -30,6 +30,12 @@ def error_in(event: Json) -> str | None:
     return str(error.get("message") or error if isinstance(error, dict) else error) if error else None
 
 
+def refusal_in(content: bytes) -> str:
+    """The reason that a response with an error status gives."""
+    said = next((error_in(event) or event.get("message") for event in read_events(content)), None)
+    return str(said or content.decode(errors="replace").strip())
+
+
 def server_sent(events: list[Json], last: str = "") -> tuple[str, bytes]:
     names = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
     text = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True))

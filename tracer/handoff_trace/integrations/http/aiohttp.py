@@ -4,14 +4,16 @@ import asyncio
 import functools
 import importlib
 import inspect
+from collections.abc import Mapping
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from handoff_trace.integrations.http.exchange import Exchange, Served, begin
+from handoff_trace.integrations.http.attempt import Attempt
+from handoff_trace.integrations.http.exchange import Served, begin
 from handoff_trace.record.guard import guarded
 
 # By the id of a response's stream, which has no room for an attribute of ours.
-_listening: dict[int, Exchange] = {}
+_listening: dict[int, Attempt] = {}
 
 
 def install(client: ModuleType) -> None:
@@ -22,19 +24,19 @@ def install(client: ModuleType) -> None:
     async def sending(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
         content = functools.partial(_content, session, options)
         url = session._build_url(str_or_url) if session._base_url else str_or_url
-        if not (exchange := begin(method, url, content, {**session.headers, **dict(options.get("headers") or ())})):
+        if not (exchange := begin(method, url, content, functools.partial(_headers, session, options))):
             return await send(session, method, str_or_url, **options)
         if exchange.edited:
             options |= {
                 "json": None,
                 "data": client.payload.BytesPayload(exchange.edited, content_type="application/json"),
             }
-        with exchange:
+        with exchange as attempt:
             if exchange.served:
                 response = _response(client, session, method, client.URL(url), exchange.served)
             else:
                 response = await send(session, method, str_or_url, **options)
-        _listen(exchange, response, reader_class)
+        _listen(attempt, response, reader_class)
         return response
 
     client.ClientSession._request = sending
@@ -46,28 +48,33 @@ def _content(session: Any, options: dict[str, Any]) -> bytes | str | None:
     return data if isinstance(data := options.get("data"), bytes | str) else None
 
 
+def _headers(session: Any, options: dict[str, Any]) -> dict[str, str]:
+    own = options.get("headers")
+    return {**session.headers, **(own if isinstance(own, Mapping) else {})}
+
+
 @guarded
-def _listen(exchange: Exchange, response: Any, reader_class: type) -> None:
-    exchange.responded(response.status)
+def _listen(attempt: Attempt, response: Any, reader_class: type) -> None:
+    attempt.responded(response.status)
     reader = response.content
     for content in list(getattr(reader, "_buffer", ())):
-        exchange.hear(content)
+        attempt.hear(content)
     if reader.is_eof():
-        exchange.close()
+        attempt.close()
     else:
-        _listening[id(reader)], reader.__class__ = exchange, reader_class
+        _listening[id(reader)], reader.__class__ = attempt, reader_class
 
 
 def _listened(base: Any) -> type:
     """The stream is heard as it is fed, which covers each of the many ways to read it."""
 
     def end(reader: object, error: BaseException | None) -> None:
-        if exchange := _listening.pop(id(reader), None):
-            exchange.close(error)
+        if attempt := _listening.pop(id(reader), None):
+            attempt.close(error)
 
     def feed_data(reader: object, data: bytes, *args: Any) -> Any:
-        if exchange := _listening.get(id(reader)):
-            exchange.hear(data)
+        if attempt := _listening.get(id(reader)):
+            attempt.hear(data)
         return base.feed_data(reader, data, *args)
 
     def feed_eof(reader: object) -> None:

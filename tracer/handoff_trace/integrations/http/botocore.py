@@ -29,13 +29,13 @@ def install(module: ModuleType) -> None:
     def sending(endpoint: Any, request: Any) -> Any:
         if not (exchange := getattr(request, _EXCHANGE, None)):
             return send(endpoint, request)
-        with exchange:
+        with exchange as attempt:
             if exchange.served:
                 raw = served_response(exchange.served)
                 response = response_class(request.url, raw.status, raw.headers, raw)
             else:
                 response = send(endpoint, request)
-        listen(exchange, response.status_code, response._content, response.raw)
+        listen(attempt, response.status_code, response._content, response.raw)
         return response
 
     module.Endpoint.create_request, module.Endpoint._send = creating, sending

@@ -6,6 +6,7 @@ from datetime import timedelta
 from types import ModuleType
 from typing import Any
 
+from handoff_trace.integrations.http.attempt import Attempt
 from handoff_trace.integrations.http.exchange import Exchange, Served, begin
 from handoff_trace.record.guard import guarded
 
@@ -18,26 +19,28 @@ def install(http: ModuleType) -> None:
     def sending(client: Any, request: Any, **options: Any) -> Any:
         if not (exchange := _begin(client, request)):
             return send(client, request, **options)
-        with exchange:
+        with exchange as attempt:
             if served := exchange.served:
                 response = _response(http, request, served)
-                options.get("stream") or response.read()
+                if not options.get("stream"):
+                    response.read()
             else:
                 response = send(client, _edited(http, request, exchange.edited), **options)
-        _listen(exchange, response, stream_class)
+        _listen(attempt, response, stream_class)
         return response
 
     @functools.wraps(send_async)
     async def sending_async(client: Any, request: Any, **options: Any) -> Any:
         if not (exchange := _begin(client, request)):
             return await send_async(client, request, **options)
-        with exchange:
+        with exchange as attempt:
             if served := exchange.served:
                 response = _response(http, request, served)
-                options.get("stream") or await response.aread()
+                if not options.get("stream"):
+                    await response.aread()
             else:
                 response = await send_async(client, _edited(http, request, exchange.edited), **options)
-        _listen(exchange, response, stream_class)
+        _listen(attempt, response, stream_class)
         return response
 
     http.Client.send, http.AsyncClient.send = sending, sending_async
@@ -47,7 +50,7 @@ def _begin(client: Any, request: Any) -> Exchange | None:
     is_real = type(getattr(client, "_transport", None)).__name__.endswith("HTTPTransport")
     # A streamed upload has no content yet, and reading it would use it up.
     content = functools.partial(getattr, request, "_content", None)
-    return begin(request.method, request.url, content, request.headers if is_real else None)
+    return begin(request.method, request.url, content, (lambda: request.headers) if is_real else None)
 
 
 def _edited(http: ModuleType, request: Any, content: bytes | None) -> Any:
@@ -66,13 +69,10 @@ def _response(http: ModuleType, request: Any, served: Served) -> Any:
 
 
 @guarded
-def _listen(exchange: Exchange, response: Any, stream_class: type) -> None:
-    exchange.responded(response.status_code)
-    if hasattr(response, "_content"):
-        exchange.hear(response.content)
-        exchange.close()
-    else:
-        response.stream = stream_class(response.stream, exchange, response.headers.get("content-encoding"))
+def _listen(attempt: Attempt, response: Any, stream_class: type) -> None:
+    attempt.responded(response.status_code, whole := getattr(response, "_content", None))
+    if whole is None:
+        response.stream = stream_class(response.stream, attempt, response.headers.get("content-encoding"))
 
 
 class _Listened:
@@ -80,8 +80,8 @@ class _Listened:
 
     _http: ModuleType
 
-    def __init__(self, stream: Any, exchange: Exchange, encoding: str | None) -> None:
-        self._stream, self._exchange, self._encoding = stream, exchange, encoding
+    def __init__(self, stream: Any, attempt: Attempt, encoding: str | None) -> None:
+        self._stream, self._attempt, self._encoding = stream, attempt, encoding
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -89,7 +89,7 @@ class _Listened:
     def __iter__(self) -> Iterator[bytes]:
         try:
             for content in self._stream:
-                self._exchange.hear(content)
+                self._attempt.hear(content)
                 yield content
         except BaseException as error:
             self._end(error)
@@ -99,7 +99,7 @@ class _Listened:
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             async for content in self._stream:
-                self._exchange.hear(content)
+                self._attempt.hear(content)
                 yield content
         except BaseException as error:
             self._end(error)
@@ -115,7 +115,7 @@ class _Listened:
         await self._stream.aclose()
 
     def _end(self, error: BaseException | None) -> None:
-        self._exchange.close(error, self._decoded if self._encoding else bytes)
+        self._attempt.close(error, self._decoded if self._encoding else bytes)
 
     def _decoded(self, raw: bytes) -> bytes:
         return bytes(self._http.Response(200, headers={"content-encoding": self._encoding}, content=raw).content)

@@ -15,18 +15,19 @@ def install(sessions: ModuleType) -> None:
     def sending(session: Any, request: Any, **options: Any) -> Any:
         content = getattr(request, "body", None)
         readable = content if isinstance(content, bytes | str) else None
-        if not (exchange := begin(request.method or "", request.url, lambda: readable, request.headers)):
+        if not (exchange := begin(request.method or "", request.url, lambda: readable, lambda: request.headers)):
             return send(session, request, **options)
         if exchange.edited:
             request = request.copy()
             request.prepare_body(exchange.edited, None)
-        with exchange:
+        with exchange as attempt:
             if exchange.served:
                 response = sessions.HTTPAdapter().build_response(request, served_response(exchange.served))
-                options.get("stream") or response.content
+                if not options.get("stream"):
+                    _ = response.content
             else:
                 response = send(session, request, **options)
-        listen(exchange, response.status_code, response._content, response.raw)
+        listen(attempt, response.status_code, response._content, response.raw)
         return response
 
     sessions.Session.send = sending

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from handoff_trace.integrations.http.exchange import Exchange, Served
+from handoff_trace.integrations.http.attempt import Attempt
+from handoff_trace.integrations.http.exchange import Served
 from handoff_trace.record.guard import guarded
 
 
@@ -17,20 +18,17 @@ def served_response(served: Served) -> Any:
 
 
 @guarded
-def listen(exchange: Exchange, status: int, content: object, raw: Any) -> None:
+def listen(attempt: Attempt, status: int, content: object, raw: Any) -> None:
     """`content` is the response's bytes, if the client has read them already."""
-    exchange.responded(status)
-    if isinstance(content, bytes):
-        exchange.hear(content)
-        exchange.close()
-    else:
-        listener = _Listener(exchange, raw)
+    attempt.responded(status, content if isinstance(content, bytes) else None)
+    if not isinstance(content, bytes):
+        listener = _Listener(attempt, raw)
         raw.stream, raw.read, raw.close = listener.stream, listener.read, listener.close
 
 
 class _Listener:
-    def __init__(self, exchange: Exchange, raw: Any) -> None:
-        self._exchange, self._stream, self._read, self._close = exchange, raw.stream, raw.read, raw.close
+    def __init__(self, attempt: Attempt, raw: Any) -> None:
+        self._attempt, self._stream, self._read, self._close = attempt, raw.stream, raw.read, raw.close
         # `stream` may call `read`, and either may call `close`.
         self._inside = False
 
@@ -40,8 +38,8 @@ class _Listener:
             with self._reading():
                 content = next(pieces, None)
             if content is None:
-                return self._exchange.close()
-            self._exchange.hear(content)
+                return self._attempt.close()
+            self._attempt.hear(content)
             yield content
 
     def read(self, amt: int | None = None, *args: Any, **kwargs: Any) -> Any:
@@ -49,14 +47,14 @@ class _Listener:
             return self._read(amt, *args, **kwargs)
         with self._reading():
             content = self._read(amt, *args, **kwargs)
-        self._exchange.hear(content or b"")
+        self._attempt.hear(content or b"")
         if amt is None or (amt and not content):
-            self._exchange.close()
+            self._attempt.close()
         return content
 
     def close(self) -> None:
         if not self._inside:
-            self._exchange.close(GeneratorExit())
+            self._attempt.close(GeneratorExit())
         self._close()
 
     @contextmanager
@@ -65,7 +63,7 @@ class _Listener:
         try:
             yield
         except BaseException as error:
-            self._exchange.close(error)
+            self._attempt.close(error)
             raise
         finally:
             self._inside = False

@@ -9,30 +9,15 @@ from types import FrameType
 from typing import Any
 
 from handoff_trace.record.callers.helpers import step_name
+from handoff_trace.record.callers.stack import Invocation
+from handoff_trace.record.guard import suppressed
 from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.spans import keys
 
 
-class _Invocation:
-    """Lives as long as a function's frame, in the slot that Python keeps there for a debugger.
-
-    Holding the frame instead would keep its variables alive, and a frame's id is used again at once.
-    """
-
-    def __init__(self, frame: FrameType) -> None:
-        self.step: FunctionStep | None = None
-        self._debugger: Callable[..., Any] | None = frame.f_trace
-        frame.f_trace = self
-
-    def __call__(self, frame: FrameType, event: str, argument: object) -> "_Invocation":
-        if self._debugger:
-            self._debugger = self._debugger(frame, event, argument) or self._debugger
-        return self
-
-
-class _Returned(weakref.ref[_Invocation]):
+class _Returned(weakref.ref[Invocation]):
     step: "FunctionStep"
 
 
@@ -56,21 +41,20 @@ class FunctionStep(Scope):
     @classmethod
     def of(cls, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> "FunctionStep":
         """The step for one more call from this frame. Each call at a module's top level is a step of its own."""
-        while _returned:
-            _returned.pop().step._end_if_done()
+        end_returned_steps()
         if frame.f_code.co_name == "<module>":
             step = cls(frame, place, trace)
         else:
-            invocation = frame.f_trace if isinstance(frame.f_trace, _Invocation) else _Invocation(frame)
+            invocation = Invocation.of(frame)
             step = invocation.step = cls._next(invocation, frame, place, trace)
         step._open_calls += 1
         return step
 
     @classmethod
     def _next(
-        cls, invocation: _Invocation, frame: FrameType, place: Scope | Recording, trace: TraceState | None
+        cls, invocation: Invocation, frame: FrameType, place: Scope | Recording, trace: TraceState | None
     ) -> "FunctionStep":
-        earlier = invocation.step
+        earlier: FunctionStep | None = invocation.step
         if earlier and earlier.writable and earlier._place is place and earlier._given_trace is trace:
             return earlier
         step = cls(frame, place, trace)
@@ -105,6 +89,13 @@ class FunctionStep(Scope):
         self.end(None, None if self._open_calls else self._last_ns)
 
 
+def end_returned_steps() -> None:
+    # Another thread may take the last one first.
+    with suppressed(IndexError):
+        while _returned:
+            _returned.pop().step._end_if_done()
+
+
 def leftovers_of(place: Scope | Recording) -> dict[object, Callable[[], object]]:
     """Where to put what must be ended no later than this place."""
     if isinstance(place, Scope) and place.writable:
@@ -114,7 +105,10 @@ def leftovers_of(place: Scope | Recording) -> dict[object, Callable[[], object]]
 
 def arguments_of(frame: FrameType) -> dict[str, object]:
     """The function's arguments that are data, as they are now. A client or a connection is left out."""
-    names = inspect.getargs(frame.f_code).args if frame.f_code.co_name != "<module>" else []
+    code = frame.f_code
+    # Reading a frame's variables changes the dictionary that `locals()` gave it.
+    is_readable = code.co_name != "<module>" and {"locals", "vars"}.isdisjoint(code.co_names)
+    names = inspect.getargs(code).args if is_readable else []
     values = frame.f_locals if names else {}
     return {n: values[n] for n in names if n in values and n not in ("self", "cls") and _is_data(type(values[n]))}
 

@@ -7,7 +7,13 @@ from typing import Any
 from handoff_trace.providers.messages import Json
 from handoff_trace.record.callers.functions import FunctionStep, arguments_of
 from handoff_trace.record.callers.helpers import acting_frames
-from handoff_trace.record.callers.stack import CallerFrame, outermost_package_frames, source_of_frame, user_frames
+from handoff_trace.record.callers.stack import (
+    CallerFrame,
+    outermost_package_frames,
+    owners_of,
+    source_of_frame,
+    user_frames,
+)
 from handoff_trace.record.callers.strands import Strand, Strands
 from handoff_trace.record.scope import Recording, Scope, recording_of
 from handoff_trace.record.snapshot import snapshot
@@ -59,4 +65,4 @@ def _strand(recording: Recording, frames: list[CallerFrame], prompt: str) -> Str
     if intervention := recording.intervention:
         task = intervention.task_of(prompt) or intervention.task_of(text_in(snapshot(arguments_of(frames[0].frame))))
     site = tuple((each.frame.f_code.co_filename, each.frame.f_lineno) for each in frames)
-    return Strands.of(recording).choose([each.owner for each in frames[:2]], site, prompt, task)
+    return Strands.of(recording).choose(owners_of(frames), site, prompt, task)

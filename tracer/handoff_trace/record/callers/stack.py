@@ -5,7 +5,9 @@ import os
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
@@ -21,13 +23,68 @@ _HARNESS = "handoff_runners.harness"
 
 class CallerFrame(NamedTuple):
     frame: FrameType
-    # The thread or asyncio task that runs it. A task that another awaits alone counts as that other.
+    # The thread or asyncio task that runs it. A task or job that another awaits alone counts as that other.
     owner: object
+
+
+class Invocation:
+    """Lives as long as a function's frame, in the slot that Python keeps there for a debugger.
+
+    Holding the frame instead would keep its variables alive, and a frame's id is used again at once.
+    """
+
+    def __init__(self, frame: FrameType) -> None:
+        self.step: Any = None
+        self._debugger: Callable[..., Any] | None = frame.f_trace
+        frame.f_trace = self
+
+    @classmethod
+    def of(cls, frame: FrameType) -> "Invocation":
+        return frame.f_trace if isinstance(frame.f_trace, cls) else cls(frame)
+
+    def __call__(self, frame: FrameType, event: str, argument: object) -> "Invocation":
+        if self._debugger:
+            self._debugger = self._debugger(frame, event, argument) or self._debugger
+        return self
+
+
+class _PoolJob(threading.local):
+    # What `submitter()` gave where the job that this thread is running was handed to its pool.
+    submitter: "weakref.ref[Any] | None" = None
+
+
+_job = _PoolJob()
+
+
+@contextmanager
+def working_for(submitted_by: "weakref.ref[Any] | None") -> Iterator[None]:
+    """Around a pool's job."""
+    outer, _job.submitter = _job.submitter, submitted_by
+    try:
+        yield
+    finally:
+        _job.submitter = outer
+
+
+def submitter() -> "weakref.ref[Any]":
+    return weakref.ref(_current_task() or next(iter(owners_of(user_frames())), threading.current_thread()))
 
 
 def user_frames() -> list[CallerFrame]:
     """Innermost first, through the tasks that are waiting for this one."""
     return [each for each in _frames() if is_users(each.frame.f_code.co_filename, _module(each.frame))]
+
+
+def owners_of(frames: list[CallerFrame]) -> list[object]:
+    """What runs the first of these frames, and what runs the code that asked for it.
+
+    A thread of a pool or a server runs one request after another, so there it is the request's outermost function.
+    """
+    outermost = {owner: frame for frame, owner in frames if isinstance(owner, threading.Thread)}
+    requests = {owner: Invocation.of(f) for owner, f in outermost.items() if f.f_code.co_name != "<module>"}
+    owners = [requests.get(owner, owner) for _, owner in frames[:2]]  # type: ignore[call-overload]
+    asked_by = _job.submitter() if _job.submitter and len(owners) == 1 else None
+    return [*owners, asked_by] if asked_by else owners
 
 
 def outermost_package_frames() -> list[CallerFrame]:
@@ -39,10 +96,6 @@ def outermost_package_frames() -> list[CallerFrame]:
 
 def source_of_frame(frame: FrameType) -> dict[str, Any]:
     return {keys.FILE: frame.f_code.co_filename, keys.LINE: frame.f_lineno}
-
-
-def present_owner() -> object:
-    return _frames()[0].owner
 
 
 @functools.lru_cache(maxsize=4096)
@@ -71,6 +124,11 @@ def _frames() -> list[CallerFrame]:
             # The frames beyond are the event loop's, and those that started it.
             found, task = _with_waiters(found, task, thread), None
         frame = frame.f_back
+    waiter = _job.submitter() if _job.submitter else None
+    if future := getattr(waiter, "_fut_waiter", None):
+        # `to_thread`, or `run_in_executor`.
+        is_alone = len(getattr(future, "_children", ())) < 2
+        return _with_waiters(_handed_to(waiter, found, thread if is_alone else None), waiter, None)
     return found
 
 
@@ -80,18 +138,20 @@ def _current_task() -> Any:
 
 
 def _with_waiters(found: list[CallerFrame], task: Any, thread: object) -> list[CallerFrame]:
-    others = sys.modules["asyncio"].all_tasks()
+    others = sys.modules["asyncio"].all_tasks(task.get_loop())
     while True:
         others.discard(task)
         waiter = next((other for other in others if task in _awaited(other, task)), None)
-        # `asyncio.run` waits for its task as a plain call would.
-        is_main = any(_name(callback) == "_run_until_complete_cb" for callback in _callbacks(task))
-        if is_main or (waiter and len(_awaited(waiter, task)) == 1):
-            found = [CallerFrame(frame, waiter or thread if owner is task else owner) for frame, owner in found]
         if waiter is None:
-            return found
-        found += [CallerFrame(frame, waiter) for frame in reversed(list(_suspended(waiter)))]
-        task = waiter
+            # `asyncio.run` waits for its task as a plain call would.
+            is_main = thread and any(_name(callback) == "_run_until_complete_cb" for callback in _callbacks(task))
+            return [CallerFrame(f, thread if is_main and owner is task else owner) for f, owner in found]
+        found, task = _handed_to(waiter, found, task if len(_awaited(waiter, task)) == 1 else None), waiter
+
+
+def _handed_to(waiter: Any, found: list[CallerFrame], awaited_alone: object) -> list[CallerFrame]:
+    inner = [CallerFrame(frame, waiter if owner is awaited_alone else owner) for frame, owner in found]
+    return inner + [CallerFrame(frame, waiter) for frame in reversed(list(_suspended(waiter)))]
 
 
 def _awaited(waiter: Any, task: Any) -> list[Any]:
