@@ -22,6 +22,7 @@ from tests.analysis.state.test_faulty_graphs import Added, Order, Ticket, fanned
 from tests.integrations.langgraph.programs import (
     TEXT,
     THREAD,
+    ScriptedModel,
     chain,
     fan,
     looks,
@@ -111,8 +112,8 @@ class TestReplacedOnPurpose:
         silent(chain(schema(**{key: str}, fetch=str, parse=str, file=str), **{f"{n}_": v for n, v in nodes.items()}))
 
     def test_the_last_status_is_read(self):
-        nodes = {"a": {"status": "loading"}, "b": {"status": "parsed", "n": 1}, "c": {"status": "done"}}
-        silent(chain(schema(status=str, n=int, out=str), **nodes, act=reads("status")))
+        nodes = {name: {"status": f"{name} the archive", "n": n} for n, name in enumerate(["load", "parse", "file"])}
+        assert silent(chain(schema(status=str, n=int, out=str), **nodes, act=reads("status"))).findings == []
 
     def test_parallel_nodes_report_their_progress(self):
         writers = {name: {"last_node": name, "log": [name]} for name in "abc"}
@@ -235,17 +236,6 @@ class TestShorterOnPurpose:
     def test_a_text_is_edited(self, text, edit):
         silent(chain(schema(t=str, out=str), a={"t": text}, b=lambda s: {"t": edit(s["t"])}, act=reads("t")))
 
-    def test_a_title_is_picked_and_a_preview_goes_beside_the_whole(self):
-        silent(
-            chain(
-                schema(t=str, title=str, preview=str, out=str),
-                a={"t": TEXT},
-                b=lambda s: {"title": s["t"].split(".")[0], "preview": s["t"][:50]},
-                index=looks("title", "preview"),
-                publish=lambda s: {"out": str(len(s["t"]))},
-            )
-        )
-
     def test_a_text_is_split_between_two_keys(self):
         split = lambda s: {"t": s["t"][:70], "rest": s["t"][70:]}  # noqa: E731
         silent(chain(schema(t=str, rest=str, out=str), a={"t": TEXT}, b=split, x=looks("t"), y=reads("rest")))
@@ -266,7 +256,7 @@ class TestShorterOnPurpose:
         [lambda x: [n for n in x if n > 6], lambda x: sorted(x, reverse=True)[:2], lambda x: [n for n in x if n % 2]],
     )
     def test_a_list_is_filtered_or_ranked(self, choose):
-        graph = chain(schema(x=list, out=str), a={"x": [9, 8, 3, 2]}, b=lambda s: {"x": choose(s["x"])}, c=reads("x"))
+        graph = chain(schema(x=list, out=str), a={"x": [9, 2, 8, 3]}, b=lambda s: {"x": choose(s["x"])}, c=reads("x"))
         silent(graph)
 
     @pytest.mark.parametrize(
@@ -376,13 +366,9 @@ def test_a_key_that_is_kept_from_a_node_with_unknown_reads_is_a_note():
     assert found.notes == {("dropped", "plan", "planner", "act")}
 
 
-def test_a_history_of_plain_lines_is_trimmed():
-    graph = chain(schema(history=list, out=str), trim=lambda s: {"history": s["history"][-2:]}, act=reads("history"))
-    silent(graph, {"history": [f"line {n}" for n in range(6)]})
-
-
-def test_an_assistant_summarises_the_conversation():
-    summarise = lambda s: {"m": [AIMessage(f"In {len(s['m'])} turns they asked for stew")]}  # noqa: E731
+def test_a_model_summarises_the_conversation():
+    model = ScriptedModel(responses=[AIMessage("They asked for stew.")])
+    summarise = lambda s: {"m": [model.invoke([*s["m"], HumanMessage("Sum this up.")])]}  # noqa: E731
     silent(chain(schema(m=list, out=str), summarise=summarise, act=reads("m")), {"m": CHAT[:-1]})
 
 

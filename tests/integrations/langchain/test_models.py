@@ -45,7 +45,7 @@ def test_roles_tool_calls_and_usage_are_recorded(calls):
     ]
     assert [(made.id, made.name, made.arguments) for made in call.replies[0].tool_calls] == [tuple(FIND.values())]
     assert (gist(call), call.request["tools"], call.request["stop"]) == (
-        ("", "tool_use", 9, 2),
+        ("", "tool_calls", 9, 2),
         [{"name": "find"}],
         ["\n"],
     )

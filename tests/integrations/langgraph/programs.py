@@ -10,7 +10,7 @@ from langgraph.graph import START, StateGraph
 
 import handoff_trace as ht
 from handoff_trace import integrations
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Tool
@@ -130,4 +130,10 @@ def trace(program, input=None, *, raises=()):
         raise result
     inside = sorted((span for span in spans if span.attributes["handoff.kind"] != "run"), key=lambda s: s.trace_id)
     traces = [read_trace(list(group)) for _, group in groupby(inside, key=lambda span: span.trace_id)]
-    return Traced(result, [analyse(found) for found in sorted(traces, key=lambda found: found.root.start_ns)])
+    traces.sort(key=lambda found: found.root.start_ns)
+    return Traced(result, [analyse(each, earlier=_turns_before(each, traces)) for each in traces])
+
+
+def _turns_before(turn, traces):
+    same = [each for each in traces if turn.conversation and each.conversation == turn.conversation]
+    return [each for each in same if each.root.start_ns < turn.root.start_ns]

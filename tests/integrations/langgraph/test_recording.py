@@ -19,7 +19,7 @@ from langgraph.types import Command, Send, interrupt
 
 import handoff_trace as ht
 from handoff_trace import integrations
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
 from handoff_trace.integrations.langgraph import graph_run, threads
 from handoff_trace.record import guard
@@ -60,11 +60,13 @@ def first_by_alias(state):
         (lambda s: {"out": s["v"][0]}, "bc"),
         (first_by_alias, "bc"),
         (lambda s: {"out": s["v"][-1]}, "ab"),
-        (lambda s: {"out": s["v"][0] * len(set(s["v"]))}, ""),
+        (lambda s: {"out": " and ".join(s["v"])}, ""),
     ],
 )
 def test_appended_values_that_the_consumer_passes_over_are_noted(act, ignored):
-    found = trace(fan(schema(v=Added, out=str), {name: {"v": [f"{name}!"]} for name in "abc"}, act=act))
+    found = trace(
+        fan(schema(v=Added, out=str), {name: {"v": [f"{name} has looked at the boiler"]} for name in "abc"}, act=act)
+    )
     assert (found.losses, found.notes) == (set(), {("unused", "v", name, "act") for name in ignored})
 
 

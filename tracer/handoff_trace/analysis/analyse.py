@@ -8,13 +8,13 @@ from handoff_trace.analysis.findings.accepted import apply_acceptances
 from handoff_trace.analysis.findings.context_overflow import overflows
 from handoff_trace.analysis.findings.contract_violation import with_violations
 from handoff_trace.analysis.findings.fates import with_findings
-from handoff_trace.analysis.findings.omitted import omitted
+from handoff_trace.analysis.findings.omitted import omissions
 from handoff_trace.analysis.findings.output_cut import cut_outputs
+from handoff_trace.analysis.findings.state import state_handoffs
 from handoff_trace.analysis.findings.unused import with_unused
 from handoff_trace.analysis.lineage.declared import declared_handoffs
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.follow import follow
-from handoff_trace.analysis.state import state_handoffs
 from handoff_trace.model.findings import Analysis, Handoff
 from handoff_trace.model.trace import Acceptance, Trace
 
@@ -26,16 +26,12 @@ def analyse(
     of the facts that must be kept."""
     declared = declared_handoffs(trace)
     handoffs = with_findings((handoff for handoff, _ in declared), (fate for _, fates in declared for fate in fates))
-    handoffs += [
-        h
-        for h in state_handoffs(trace, handoffs)[len(handoffs) :]
-        if not any(f.kind == "truncated" for f in h.findings)
-    ]
+    handoffs += state_handoffs(trace, handoffs, earlier)
     flow = Flow(trace, earlier)
     lineage = follow(flow, handoffs)
     handoffs = [*with_findings(lineage.handoffs, lineage.fates), *overflows(trace), *cut_outputs(trace)]
     handoffs = with_violations(trace, with_unused(trace, handoffs))
-    handoffs += omitted(trace, handoffs, keep)
+    handoffs += omissions(flow, handoffs, keep)
     handoffs, matched = apply_acceptances(trace, handoffs, accepted)
     handoffs.sort(key=lambda handoff: _time(trace, handoff))
     placed = tuple(_placed(trace, handoff) for handoff in handoffs)

@@ -16,8 +16,6 @@ from handoff_trace.spans.payload import OMITTED, Payload
 
 T = TypeVar("T")
 START = "__start__"
-# The rules of reducers that keep one write, chosen by its place in the order.
-BY_POSITION = ("last", "last_set", "first")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +28,6 @@ class Channel:
     # "plain" keeps the latest write and refuses parallel ones. Of "other" channels only the values are known.
     kind: Literal["plain", "reducer", "other"] = "plain"
     reducer: str | None = None
-    # What the reducer's code shows: "last", "last_set" (the last write that is not empty), "first", "add", "union",
-    # "messages", "ranks" (it sorts, or takes a maximum), "compares" (it chooses by value) or "computes".
-    rule: str | None = None
     # A reducer that the annotation names and the framework does not use.
     ignored_reducer: str | None = None
 
@@ -92,9 +87,6 @@ class NodeState:
     cached: bool = False
     # What it asked when it paused.
     question: Payload = None
-    # From its code: it slices something to a length; and the keys that it indexes at one fixed place only.
-    caps: bool = False
-    picks: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +159,8 @@ class GraphState:
     # What the caller wrote since the last run, with the resume or before it. `start` has it already.
     edits: tuple[Update, ...] = ()
     supersteps: tuple[Superstep, ...] = ()
+    # An agent's inner nodes, in a superstep that never ended.
+    unfinished: tuple[Task, ...] = ()
 
 
 def values_since(before: Mapping[str, Payload], now: Mapping[str, Payload]) -> Values:
@@ -226,11 +220,9 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
     if origin in (types.UnionType, typing.Union):
         present = _reader(arguments[0])
         return lambda value: None if value is None else present(value)
-    if origin is tuple and arguments[-1] is ...:
+    if origin is tuple:
         item = _reader(arguments[0])
         return lambda value: tuple(map(item, _checked(value, list)))
-    if origin is tuple:
-        return lambda value: tuple(_reader(a)(v) for a, v in zip(arguments, _checked(value, list), strict=True))
     return functools.partial(_checked, kind=str if origin is Literal else origin or kind)
 
 

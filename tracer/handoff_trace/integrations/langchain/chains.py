@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, NamedTuple
 
 from handoff_trace.integrations.langchain.functions import function_of, user_code
+from handoff_trace.record.callers.stack import source_of_frame, user_frames
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.record.snapshot import payload_attributes
@@ -51,8 +53,18 @@ def plan_step(runnable: Any, config: Mapping[str, Any] | None, run_type: str | N
         return PlannedStep(parent, "structured output", "parser", {})
     if (isinstance(parent, Scope) and parent.kind not in ("run", "task")) or not _is_chain(runnable):
         return PlannedStep(parent, name, None, source) if name else None
-    conversation = {keys.CONVERSATION: conversation_in(settings)}
-    return PlannedStep(parent, name or "chain", "container", source | conversation)
+    frame = next((each.frame for each in user_frames()), None)
+    attributes = (source or (source_of_frame(frame) if frame else {})) | {keys.CONVERSATION: conversation_in(settings)}
+    return PlannedStep(parent, name or _callers_name(runnable, frame) or "chain", "container", attributes)
+
+
+def _callers_name(runnable: object, frame: FrameType | None) -> str | None:
+    """The user's function that invokes a chain; outside any function, the variable that holds the chain."""
+    if frame is None:
+        return None
+    if frame.f_code.co_name.isidentifier():
+        return frame.f_code.co_name
+    return next((name for name, value in frame.f_globals.copy().items() if value is runnable), None)
 
 
 def conversation_in(config: Mapping[str, Any]) -> str | None:

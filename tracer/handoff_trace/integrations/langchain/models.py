@@ -6,11 +6,11 @@ from typing import Any
 
 from handoff_trace.integrations.langchain.patching import Method, patch_subclasses
 from handoff_trace.integrations.model_call import ModelCall
-from handoff_trace.record.calls import is_call, reply_attributes
+from handoff_trace.providers.api import ModelReply
+from handoff_trace.record.calls import choice_of, is_call
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import async_relaying, relaying
 from handoff_trace.record.scope import current
-from handoff_trace.record.snapshot import snapshot
 
 
 def install(chat_models: ModuleType) -> None:
@@ -72,8 +72,6 @@ def _request(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple
 
 
 class _ChatCall(ModelCall):
-    on_the_wire = False
-
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._streamed = False
@@ -86,16 +84,17 @@ class _ChatCall(ModelCall):
         if not self._streamed:
             self._usage = (item.llm_output or {}).get("token_usage") or {}
 
-    def attributes(self, complete: bool) -> dict[str, Any]:
+    def reply(self) -> ModelReply:
         generations = self._pieces
         if self._streamed and len(generations) > 1:
             generations = [generations[0] + generations[1:]]
-        choices = [(snapshot(generation.message), _finish_reason(generation)) for generation in generations]
+        choices = [choice_of(generation.message, _finish_reason(generation)) for generation in generations]
         usage = (getattr(generations[0].message, "usage_metadata", None) if generations else None) or {}
-        return reply_attributes(
+        return ModelReply(
             choices,
             usage.get("input_tokens", self._usage.get("prompt_tokens")),
             usage.get("output_tokens", self._usage.get("completion_tokens")),
+            (usage.get("input_token_details") or {}).get("cache_read"),
         )
 
 

@@ -6,9 +6,11 @@ import linecache
 import sys
 import warnings
 
+from handoff_trace.integrations.langchain.functions import is_library, package_of
+
 
 def declared_at(schema: type, key: str | None = None) -> str | None:
-    """The "file:line" of the key's annotation, or of the class; None where the source cannot be read."""
+    """The "file:line" of the key's annotation, or of the class; None for a library's, or an unreadable file."""
     # A TypedDict forgets its bases in `__mro__`.
     owners = [*getattr(schema, "__mro__", ()), *getattr(schema, "__orig_bases__", ())]
     for owner in owners if key else owners[:1]:
@@ -20,7 +22,7 @@ def declared_at(schema: type, key: str | None = None) -> str | None:
 
 
 def _is_schema(owner: object) -> bool:
-    return isinstance(owner, type) and owner.__module__.partition(".")[0] not in ("builtins", "typing", "pydantic")
+    return isinstance(owner, type) and not is_library(owner) and package_of(owner) != "pydantic"
 
 
 def parse_source(file: str) -> ast.Module:

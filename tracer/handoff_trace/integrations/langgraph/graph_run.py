@@ -172,14 +172,13 @@ class GraphRun:
                 copies.hidden.update(*(update.values for update in node.updates))
         before = {key: copies.latest.get(key) for key in writers if channels[key].kind == "reducer"}
         after = copies.refresh(loop.channels, {**writers, **self._shape.fleeting}, returned)
-        by_order, by_value = [], []
+        tried = {}
         for key, old in before.items():
-            if key not in after.grown:
-                written = [u.values[key] for node in ordered for u in node.updates if key in u.values]
-                same = try_reversed(loop.channels[key], [old, *written], copies.latest.get(key))
-                by_order += [key] * (same is False)
-                by_value += [key] * (same is True)
-        self._supersteps.append(Superstep(entries, leaked, after, tuple(by_order), tuple(by_value)))
+            written = [update.values[key] for node in ordered for update in node.updates if key in update.values]
+            if not _all_added(key, after, written):
+                tried[key] = try_reversed(loop.channels[key], [old, *written])
+        by_order, by_value = (tuple([key for key in tried if tried[key] is same]) for same in (False, True))
+        self._supersteps.append(Superstep(entries, leaked, after, by_order, by_value))
         if self._thread.key:
             self._thread.advance(nodes.values(), {key: task.name for key, task in writers.items()}, channels)
 
@@ -191,7 +190,10 @@ class GraphRun:
             # LangGraph raises it once the loop has closed.
             limit = loop.config["recursion_limit"]
             error = GraphRecursionError(f"the limit of {limit} supersteps was reached{_cycle(self._names)}")
-        history = to_record(GraphState("", "", "", supersteps=tuple(self._supersteps), **self._facts))
+        unfinished = tuple(_spanless(node, inner=True) for node in self._nodes.values() if node.name in self._inner)
+        history = to_record(
+            GraphState("", "", "", supersteps=tuple(self._supersteps), unfinished=unfinished, **self._facts)
+        )
         if self._host:
             self._host.graph = history | self._shape.record
         else:
@@ -226,12 +228,21 @@ class GraphRun:
             node.end(None)
         if node.scope:
             return Task(task.name, f"{node.scope.context.span_id:016x}")
-        entry = Task(task.name, updates=tuple(node.updates), routers=tuple(node.routers))
-        if task.name in self._inner:
-            return replace(entry, inner=True, asked=tuple(node.watch.asked if node.watch else ()))
+        entry = _spanless(node, inner=task.name in self._inner)
         # The input is on the span already, unless that is the span of a function which built it.
         known = not self._facts["resumed"] and (self._host is None or self._host.shape.is_graph)
         return replace(entry, updates=()) if task.name == START and known else entry
+
+
+def _all_added(key: str, after: Values, written: list[Any]) -> bool:
+    """Whether the key grew by as much as was written to it, so that its reducer chose nothing."""
+    sizes = [len(value) if isinstance(value, list | dict) else 1 for value in written]
+    return key in after.grown and len(after.values[key]) >= sum(sizes)
+
+
+def _spanless(node: NodeRun, *, inner: bool) -> Task:
+    asked = tuple(node.watch.asked) if inner and node.watch else ()
+    return Task(node.name, updates=tuple(node.updates), routers=tuple(node.routers), inner=inner, asked=asked)
 
 
 def _identity(graph: Any, shape: GraphShape, parent: Scope | Recording) -> tuple[str, tuple[str, ...], dict[str, Any]]:

@@ -176,8 +176,6 @@ class NodeRun:
             changed={} if hidden else self.changed,
             returned_state=bool(watch and watch.returned_state),
             question=snapshot(questions[0] if len(questions) == 1 else questions) if questions else None,
-            caps=shape.facts.caps,
-            picks=tuple([(k, at) for k, at in shape.facts.picks.items() if watch and k in watch.asked]),
             **self.facts,
         )
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.snapshot import snapshot, to_json
-from handoff_trace.spans.payload import UNRECORDED, Payload
+from handoff_trace.spans.payload import Payload
 
 _BUILT_IN = (max, min, operator.or_, operator.and_)
 _HARMLESS = frozenset(
@@ -25,21 +25,23 @@ _CHANGING = frozenset({"append", "extend", "insert", "update", "setdefault", "po
 _CONSTANTS = (str, int, float, bool, type(None))
 
 
-def try_reversed(channel: Any, inputs: list[Payload], result: Payload) -> bool | None:
+def try_reversed(channel: Any, inputs: list[Payload]) -> bool | None:
     """Whether the order of the inputs, the old value first, makes no difference. None if that cannot be tried."""
     reducer: Any = getattr(channel, "operator", None)
-    inputs = inputs if inputs[0] else inputs[1:]
-    if len(inputs) < 2 or not _is_harmless(reducer):
+    if type(channel).__name__ == "AnyValue":
+        return False
+    if not _is_harmless(reducer):
         return None
-    other: Payload = UNRECORDED
-    with suppressed(Exception):
-        other = snapshot(functools.reduce(reducer, map(copy.deepcopy, reversed(inputs))))
-    if other is UNRECORDED:
+    distinct = list({to_json(value): value for value in (inputs if inputs[0] else inputs[1:])}.values())
+    results = []
+    for order in (distinct, distinct[::-1]) if len(distinct) > 1 else ():
+        with suppressed(Exception):
+            results.append(snapshot(functools.reduce(reducer, copy.deepcopy(order))))
+    if len(results) < 2:
         return None
-    if isinstance(other, list) and isinstance(result, list):
-        return sorted(map(to_json, other)) == sorted(map(to_json, result))
-    # A value that is none of the inputs was computed from them.
-    return other == result or not (isinstance(other, dict) or other in inputs)
+    first, second = (sorted(map(to_json, each)) if isinstance(each, list) else each for each in results)
+    # A number or a text that is none of the inputs was computed from them.
+    return first == second or not (isinstance(first, list | dict) or (first in distinct and second in distinct))
 
 
 def _is_harmless(reducer: Any) -> bool:

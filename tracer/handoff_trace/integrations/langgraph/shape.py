@@ -12,7 +12,7 @@ from langgraph._internal._runnable import RunnableCallable
 from langgraph.channels import AnyValue, LastValue
 
 from handoff_trace.integrations.langchain.functions import function_of, plain_function, user_code
-from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts, reducer_rule
+from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts
 from handoff_trace.integrations.langgraph.declarations import declared_at
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
@@ -124,9 +124,9 @@ def _channel(builder: Any, key: str, channel: Any) -> Channel:
     schema = next((schema for schema in owners if builder.schemas[schema][key] is channel), owners[0])
     place: dict[str, Any] = {"name": key, "schema": _name(schema), "source": declared_at(schema, key)}
     if reducer := getattr(channel, "operator", None) or getattr(channel, "reducer", None):
-        return Channel(**place, kind="reducer", reducer=_reducer_name(reducer), rule=reducer_rule(reducer))
+        return Channel(**place, kind="reducer", reducer=_reducer_name(reducer))
     if isinstance(channel, AnyValue):
-        return Channel(**place, kind="reducer", reducer="AnyValue", rule="last")
+        return Channel(**place, kind="reducer", reducer="AnyValue")
     if not isinstance(channel, LastValue):
         return Channel(**place, kind="other")
     ignored = next(filter(None, (_ignored_reducer(annotation_of(owner, key)) for owner in owners)), None)
@@ -153,7 +153,7 @@ def _takes_two(item: Any) -> bool:
 
 
 def _reducer_name(reducer: Any) -> str:
-    if reducer_rule(reducer) == "messages":
+    if getattr(plain_function(reducer), "__module__", None) == "langgraph.graph.message":
         return "add_messages"
     name = getattr(reducer, "__name__", None) or getattr(getattr(reducer, "func", None), "__name__", None)
     module = "operator." if getattr(reducer, "__module__", None) == "_operator" else ""

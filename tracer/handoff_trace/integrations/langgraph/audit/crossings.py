@@ -1,12 +1,15 @@
-"""Hazards at the edge of a subgraph that is added as a node."""
+"""Hazards where a schema stands between the state and a subgraph, a node or a router."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from handoff_trace.integrations.langchain.functions import function_of
+from handoff_trace.integrations.langgraph.audit.reducers import reducer_rule
 from handoff_trace.integrations.langgraph.audit.report import Hazard
 from handoff_trace.integrations.langgraph.audit.topology import Topology
+from handoff_trace.integrations.langgraph.audit.usage import Usage, usage_of
 from handoff_trace.integrations.langgraph.declarations import declared_at
-from handoff_trace.spans.state import Channel
+from handoff_trace.spans.state import START, Channel
 
 
 def crossing_hazards(builder: Any, channels: dict[str, Channel], topology: Topology, name: str) -> Iterator[Hazard]:
@@ -30,7 +33,7 @@ def crossing_hazards(builder: Any, channels: dict[str, Channel], topology: Topol
             schema = child.output_schema if key not in returned else builder.state_schema
             if key in written or not all(usage.complete for usage in inner.values()):
                 yield _blocked(key, name, "leave", schema, askers)
-        elif channels[key].rule == "add" and key in offered and key in taken and name not in topology.sent:
+        elif reducer_rule(builder.channels[key]) == "add" and key in offered & taken and name not in topology.sent:
             earlier = [
                 n for n, usage in topology.usage.items() if key in usage.writes and name in topology.reachable(n)
             ]
@@ -42,9 +45,38 @@ def crossing_hazards(builder: Any, channels: dict[str, Channel], topology: Topol
                 nodes=(name,),
                 message=f"The subgraph {name} is given `{key}` and returns all of it, and `{channels[key].reducer}` "
                 f"adds that again: {'what ' + ', '.join(earlier) + ' wrote' if earlier else 'any input'} is doubled.",
-                fix=f"Keep `{key}` out of the subgraph's input schema, or return only what is new.",
+                fix=f"Give the subgraph an input schema without `{key}`, or call it from a node that returns only "
+                "what is new.",
                 source=channels[key].source,
             )
+
+
+def hidden_keys(builder: Any, channels: dict[str, Channel], topology: Topology) -> Iterator[Hazard]:
+    """Keys of the state that a node or a router asks for, and that its own input schema lacks."""
+    for name in (START, *builder.nodes):
+        spec = builder.nodes.get(name)
+        schema = spec.input_schema if spec else builder.state_schema
+        own = topology.usage[name] if spec and name not in topology.sent | topology.subgraphs.keys() else Usage()
+        for key in sorted(own.asks & channels.keys() - builder.schemas[schema].keys()):
+            yield _hidden("node", key, name, name, schema)
+        for label, branch in builder.branches.get(name, {}).items():
+            # A router without a schema of its own also sees whatever its node returns.
+            sees = {*builder.schemas[branch.input_schema or schema], *(() if branch.input_schema else own.writes)}
+            for key in sorted(usage_of(function_of(branch.path)).asks & channels.keys() - sees):
+                yield _hidden("router", key, name, f"The router `{label}` after {name}", branch.input_schema or schema)
+
+
+def _hidden(reader: str, key: str, name: str, who: str, schema: type) -> Hazard:
+    return Hazard(
+        hazard=f"hidden_from_{reader}",
+        kind="dropped",
+        severity="loss",
+        key=key,
+        nodes=(name,),
+        message=f"{who} asks for `{key}` and is never given it: its input schema, `{schema.__name__}`, lacks it.",
+        fix=f"Add `{key}` to `{schema.__name__}`.",
+        source=declared_at(schema),
+    )
 
 
 def _blocked(key: str, name: str, way: str, schema: type, askers: tuple[str, ...]) -> Hazard:

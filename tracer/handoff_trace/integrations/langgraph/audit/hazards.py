@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from handoff_trace.integrations.langchain.functions import function_of
-from handoff_trace.integrations.langgraph.audit.crossings import crossing_hazards
+from handoff_trace.integrations.langgraph.audit.crossings import crossing_hazards, hidden_keys
 from handoff_trace.integrations.langgraph.audit.merges import merge_hazards
 from handoff_trace.integrations.langgraph.audit.report import Hazard
 from handoff_trace.integrations.langgraph.audit.topology import Topology
@@ -17,6 +17,7 @@ def audit(graph: Any, saved: bool | None, path: tuple[str, ...] = ()) -> tuple[l
     """The hazards, and what could not be known of this graph. `saved`: whether it has a checkpointer, if known."""
     builder, channels, topology = graph.builder, shape_of(graph).channels, Topology(graph.builder)
     found = [*merge_hazards(builder, channels, topology), *_cycles(topology), *_pauses(graph, saved)]
+    found += hidden_keys(builder, channels, topology)
     for name in topology.subgraphs:
         found += crossing_hazards(builder, channels, topology, name)
     hazards = [replace(hazard, subgraph="/".join(path)) for hazard in found]

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from handoff_trace.integrations.langgraph.audit.reducers import reducer_rule
 from handoff_trace.integrations.langgraph.audit.report import Hazard
 from handoff_trace.integrations.langgraph.audit.topology import Topology
 from handoff_trace.integrations.langgraph.shape import annotation_of
-from handoff_trace.spans.state import BY_POSITION, Channel
+from handoff_trace.spans.state import Channel
 
 _GATHER = "Declare it as `Annotated[list, operator.add]` and let one node reconcile the writes."
 
@@ -53,23 +54,23 @@ def _clash(
     opening = f"{who} {'write' if certain else 'can write' if named else 'may write'} "
     opening += f"`{channel.schema}.{channel.name}` in the same superstep."
     reducer = "Its reducer" if channel.reducer == "<lambda>" else f"Its reducer, `{channel.reducer}`,"
-    loses, kind = False, None
+    loses, kind, rule = False, None, reducer_rule(builder.channels[channel.name])
     if channel.kind == "plain":
         loses, hazard, fix = True, "parallel_plain", _GATHER
         what = "It has no reducer, so LangGraph will raise InvalidUpdateError."
-    elif channel.rule in BY_POSITION:
-        end = "first" if channel.rule == "first" else "last"
+    elif rule in ("first", "last"):
+        end = "first" if rule == "first" else "last"
         winner = nodes[0 if end == "first" else -1]
         why = f"the {end} Send to {winner} wins" if winner in sent else f"{winner} wins, as its name sorts {end}"
         loses, kind, hazard, fix = True, "merge_lost", f"{end}_write_wins", _GATHER
         what = f"{reducer} keeps the {end} write and discards the others: {why}."
-    elif channel.rule == "add" and _holds(builder, channel, str):
+    elif rule == "add" and _holds(builder, channel, str):
         kind, hazard, fix = "altered", "add_on_text", _GATHER
         what = f"{reducer} joins their texts with nothing between them, in order of name."
-    elif channel.rule == "messages" or (channel.rule == "add" and not _holds(builder, channel, int, float)):
+    elif rule == "messages" or (rule == "add" and not _holds(builder, channel, int, float)):
         hazard, what = "append", f"{reducer} appends every write, in order of name."
         fix = "Gather or decision? If a node uses all the items, leave it. If one is acted on, reconcile them first."
-    elif channel.rule == "union" and not _holds(builder, channel, set, bool):
+    elif rule == "union" and not _holds(builder, channel, set, bool):
         kind, hazard = "merge_lost", "shallow_merge"
         what = f"{reducer} merges one level deep: where two use the same entry, the name that sorts last wins."
         fix = "Give each node an entry of its own, or merge nested dicts too."

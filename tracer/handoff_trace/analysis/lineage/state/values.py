@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from handoff_trace.analysis.diff import holds
-from handoff_trace.analysis.diff.values import fingerprint, is_message, texts
-from handoff_trace.analysis.state.ledger import Part
+from handoff_trace.analysis.lineage.state.records import StateWrite
+from handoff_trace.model.payloads import Path, fingerprint, holds, is_message, texts
 from handoff_trace.spans.payload import UNRECORDED, Payload
+
+# Measured in UTF-8, so that a phrase weighs about the same in any script.
+_SHORT_BYTES = 20
 
 
 def is_blank(value: Payload) -> bool:
@@ -18,13 +20,17 @@ def is_number(value: Payload) -> bool:
     return isinstance(value, int | float)
 
 
+def text_bytes(value: Payload) -> int:
+    return sum(len(text.encode(errors="replace")) for text in texts(value))
+
+
+def is_short(value: Payload) -> bool:
+    """Whether it has so little text that it may repeat, or lie inside another, by chance, as "safe" in "unsafe"."""
+    return text_bytes(value) < _SHORT_BYTES
+
+
 def is_label(value: Payload) -> bool:
-    """A text so short that another may contain it by chance, as "unsafe" does "safe"."""
-    return isinstance(value, str) and len(value) < 20
-
-
-def text_length(value: Payload) -> int:
-    return sum(map(len, texts(value)))
+    return isinstance(value, str) and len(value) < _SHORT_BYTES and is_short(value)
 
 
 def items_of(value: Payload) -> list[Payload]:
@@ -34,17 +40,12 @@ def items_of(value: Payload) -> list[Payload]:
     return [] if value is None or value is UNRECORDED else [value]
 
 
-def mark(item: Payload) -> str:
+def identity(item: Payload) -> str:
     """Equal for a list's item before and after a reducer, which may turn a pair into a message and give it an id."""
     if is_message(item):
         content = item[1] if isinstance(item, list) else item.get("content")
-        return mark(content) if content else fingerprint(_calls(item))
+        return identity(content) if content else fingerprint(_call_ids(item))
     return item.strip().casefold() if isinstance(item, str) else fingerprint(item)
-
-
-def role_of(message: Payload) -> str:
-    role = message[0] if isinstance(message, list) else message.get("role") or message.get("type")
-    return {"human": "user", "ai": "assistant"}.get(str(role), str(role))
 
 
 def is_removal(item: Payload) -> bool:
@@ -54,30 +55,30 @@ def is_removal(item: Payload) -> bool:
 def extends(old: Payload, new: Payload) -> bool:
     """Whether all of the old value is in the new one."""
     if isinstance(old, list) and isinstance(new, list):
-        return new[: len(old)] == old or set(map(mark, old)) <= set(map(mark, new)) or old in new
+        return new[: len(old)] == old or set(map(identity, old)) <= set(map(identity, new)) or old in new
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
         return all(is_blank(value) or extends(value, new[key]) for key, value in old.items())
     return old == new if is_label(old) and isinstance(new, str) else holds(new, old)
 
 
-def owner(parts: Sequence[Part], piece: Payload, path: Sequence[str | int] = ()) -> Part:
-    """The latest of the parts that wrote the piece. There must be at least one part."""
-    if len(parts) > 1:
-        wanted = mark(piece)
-        for part in reversed(parts):
-            value = _at(part.value, path)
-            if holds(value, piece) or wanted in map(mark, items_of(value)):
-                return part
-    return parts[-1]
+def writer_of(writes: Sequence[StateWrite], piece: Payload, path: Path = ()) -> StateWrite:
+    """The latest of the writes that holds the piece. There must be at least one write."""
+    if len(writes) > 1:
+        wanted = identity(piece)
+        for write in reversed(writes):
+            value = _at(write.value, path)
+            if holds(value, piece) or wanted in map(identity, items_of(value)):
+                return write
+    return writes[-1]
 
 
-def _at(value: Payload, path: Sequence[str | int]) -> Payload:
+def _at(value: Payload, path: Path) -> Payload:
     for step in path:
         if isinstance(step, str):
             value = value.get(step, UNRECORDED) if isinstance(value, dict) else UNRECORDED
     return value
 
 
-def _calls(message: Payload) -> Payload:
+def _call_ids(message: Payload) -> Payload:
     calls = message.get("tool_calls") if isinstance(message, dict) else None
     return [call.get("id") for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []

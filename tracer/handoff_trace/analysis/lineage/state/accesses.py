@@ -1,0 +1,57 @@
+"""Shared state that is no graph's, such as a session's: each write replaces the last."""
+
+from dataclasses import replace
+
+from handoff_trace.analysis.lineage.state.fates import Delivery, StateLineage
+from handoff_trace.analysis.lineage.state.merges import KeyUpdate
+from handoff_trace.analysis.lineage.state.records import (
+    UNSET,
+    KeyValue,
+    PendingWrite,
+    StateHistory,
+    StateWrite,
+    Visit,
+    mark_read,
+)
+from handoff_trace.model.payloads import has_unknown
+from handoff_trace.model.trace import StateAccess, Step, Tool, Trace
+from handoff_trace.spans.payload import UNRECORDED
+from handoff_trace.spans.state import Channel
+
+
+def replay_accesses(trace: Trace) -> StateLineage:
+    lineage, state = StateLineage(trace, f"{trace.root.id}:state"), StateHistory(None)
+    events = []
+    for node in (node for node in trace.nodes if node.accesses):
+        user = node if isinstance(node, Step | Tool) else trace.step_of(node)
+        visit = Visit(user.name if user else None, user)
+        visit.wrote = {access.key: access.value for access in node.accesses if access.action == "write"}
+        if visit.wrote:
+            state.count_round({key: [visit] for key in visit.wrote})
+        events += [(access, visit) for access in node.accesses]
+    for access, visit in sorted(events, key=lambda event: event[0].time_ns):
+        (_read if access.action == "read" else _write)(access, visit, state, lineage)
+    # A step that reads a key again and again was handed each write once.
+    lineage.deliveries = list({(each.reader, each.key): each for each in reversed(lineage.deliveries)}.values())[::-1]
+    return lineage
+
+
+def _read(access: StateAccess, reader: Visit, state: StateHistory, lineage: StateLineage) -> None:
+    held = state.values.get(access.key, UNSET)
+    lineage.note_reading(access.key, reader, by_name=True)
+    if access.value is UNRECORDED:
+        return
+    mark_read(held.writes, reader, by_name=True)
+    if (held.value != access.value and not has_unknown([held.value, access.value])) or not held.writes:
+        # It was there at the start, or was written where nothing is recorded.
+        held = state.values[access.key] = KeyValue(access.value, (StateWrite(Visit(None), access.value, read=True),))
+    if held.writes[-1].by is not reader:
+        lineage.deliveries.append(Delivery(reader, access.key, access.value, held.writes))
+
+
+def _write(access: StateAccess, writer: Visit, state: StateHistory, lineage: StateLineage) -> None:
+    old, channel = state.values.get(access.key, UNSET), Channel(access.key, source=access.source)
+    update = KeyUpdate(state, channel, old, [PendingWrite.own(writer, access.value)], access.value)
+    now, fates = update.apply()
+    state.values[access.key] = replace(now, writes=old.writes) if old.value == access.value else now
+    lineage.add(*fates)

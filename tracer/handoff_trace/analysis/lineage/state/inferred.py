@@ -1,0 +1,91 @@
+"""A graph's state, worked out from other people's spans, which show each node's input and output and nothing else."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from handoff_trace.analysis.lineage.state.graphs import Graph, GraphNode
+from handoff_trace.model.payloads import holds
+from handoff_trace.model.trace import Node, Step, Trace
+from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_unknown
+from handoff_trace.spans.state import START, Channel, GraphState, NodeState, Schema, Superstep, Task, Update, Values
+
+_UNSEEN = {OMITTED: "no later node was given it"}
+
+
+def inferred_graphs(trace: Trace) -> list[Graph]:
+    members: dict[str, list[Step]] = {}
+    for step in trace.steps:
+        if step.superstep is not None:
+            members.setdefault(step.parent_id or "", []).append(step)
+    spans = {parent: trace.by_id.get(parent) for parent in members}
+    # A node whose child graph was given just what it was given is that graph.
+    offered = {span.parent_id: span.input for span in spans.values() if span} | {
+        parent: span.input for parent, span in spans.items() if span
+    }
+    return [_graph(spans[parent], parent, steps, offered) for parent, steps in members.items()]
+
+
+def _graph(span: Node | None, span_id: str, steps: list[Step], offered: dict[str | None, Payload]) -> Graph:
+    steps = sorted(steps, key=lambda step: step.superstep or 0)
+    rounds = [list(together) for _, together in groupby(steps, lambda step: step.superstep)]
+    final = span.output if span else UNRECORDED
+    states = [*(step.input for step in steps), final]
+    keys = dict.fromkeys(key for state in states for key in _keyed(state))
+    # A key is taken for undeclared only if it is in no later state, under any name.
+    later = states[len(rounds[0]) :]
+    for step in steps:
+        keys |= {key: None for key, value in _written(step).items() if key not in keys and not _vanished(value, later)}
+    inputs = states[:-1]
+    given = _keyed(span.input) if span else {}
+    let_in = [key for key, value in given.items() if key in keys or not _vanished(value, inputs)]
+    supersteps = [Superstep((Task(START),), after=Values(given | _after(given, rounds[0], final)))]
+    for writers, readers in zip(rounds, [*rounds[1:], []], strict=True):
+        written = {key: _UNSEEN for step in writers for key in _written(step) if key in keys}
+        tasks = tuple(Task(step.name, step.id) for step in writers)
+        supersteps.append(Superstep(tasks, after=Values(written | _after(written, readers, final))))
+    channels = tuple(Channel(key, kind="reducer") for key in keys)
+    state = GraphState("", "", "", channels, (Schema("", (*keys, *let_in)),), supersteps=tuple(supersteps))
+    nodes = [
+        GraphNode(step, _node_state(step, sent=count[step.name] > 1, offered=offered.get(step.id, UNRECORDED)))
+        for together, count in ((each, Counter(step.name for step in each)) for each in rounds)
+        for step in together
+    ]
+    return Graph(span, span_id, state, nodes, inferred=True)
+
+
+def _node_state(step: Step, *, sent: bool, offered: Payload) -> NodeState:
+    is_graph = not is_unknown(offered) and offered == step.input
+    return NodeState(updates=(Update(_written(step)),), sent=sent, is_graph=is_graph)
+
+
+def _after(keys: dict[str, Payload], readers: Sequence[Step], final: Payload) -> dict[str, Payload]:
+    """The keys' values, as the next nodes got them."""
+    names = Counter(step.name for step in readers)
+    found: dict[str, Payload] = {}
+    for key in keys:
+        # What is sent to a node is no state. A node may take items out of a list before its input is recorded.
+        witnesses = [step for step in readers if names[step.name] == 1 and not _may_have_changed(step, key)]
+        states = [_keyed(step.input) for step in witnesses] if readers else [_keyed(final)]
+        found |= next(({key: state[key]} for state in states if key in state), {})
+    return found
+
+
+def _may_have_changed(step: Step, key: str) -> bool:
+    given, written = _keyed(step.input).get(key), _keyed(step.output).get(key)
+    return step.input_is_late and isinstance(given, list) and given == written
+
+
+def _keyed(value: Payload) -> dict[str, Payload]:
+    return value if isinstance(value, dict) and not is_unknown(value) else {}
+
+
+def _written(step: Step) -> dict[str, Payload]:
+    """A sender that records a mapping of one text as that text has hidden its key, which is then ""."""
+    return {"": step.output} if isinstance(step.output, str) and step.input_is_late else _keyed(step.output)
+
+
+def _vanished(value: Payload, states: Sequence[Payload]) -> bool:
+    if not value or is_unknown(value) or any(map(is_unknown, states)):
+        return False
+    return not (isinstance(value, str) and any(holds(state, value.strip()) for state in states))
