@@ -69,7 +69,7 @@ def test_a_fact_in_the_state_counts_only_if_it_was_read(omitted, reads, findings
     "reply",
     [
         "billing",
-        '{"order": "ORD-4417", "item": "lamp"}',
+        '{"order": "ORD-4417", "trouble": "broken lamp left with the neighbour"}',
         "The courier left it with a neighbour.",
         "Roses are red and violets are blue, said the poet.",
     ],
@@ -107,6 +107,22 @@ def test_text_that_only_a_prompt_shows_is_told_from_its_instructions(omitted):
         run.step("summarise", call=(f"Summarise this. Never guess.\n\n{CASE}\n\nReply in 20 words.", SUMMARY))
         run.step("writer", call=(SUMMARY, "Sorry."))
     assert run.found[0].lost.splitlines() == [BAN, "The courier left it with a neighbour."]
+
+
+def test_a_long_template_around_the_data_gives_no_facts(omitted):
+    rules = "Your context is nearly full. Never repeat an order. Whatever is broken must come first. " * 4
+    with omitted(CASE) as run:
+        run.step("summarise", CASE, SUMMARY, call=(f"<role>\n{rules}\n</role>\n<text>\n{CASE}\n</text>", SUMMARY))
+        run.step("writer", SUMMARY, "Sorry.", call=(SUMMARY, "Sorry."))
+    assert run.found[0].lost.splitlines() == [BAN, "The courier left it with a neighbour."]
+
+
+def test_a_short_field_beside_the_summary_keeps_its_fact(omitted):
+    reply = json.dumps({"summary": SUMMARY, "left with": "courier's neighbour"})
+    with omitted(CASE) as run:
+        run.step("summarise", CASE, reply, call=(CASE, reply))
+        run.step("writer", reply, "Sorry.", call=(reply, "Sorry."))
+    assert [finding.lost for finding in run.found] == [BAN]
 
 
 def test_compaction_omits_what_the_same_agent_had_before(omitted):

@@ -57,7 +57,8 @@ def _run(program: str, path: Path, line: int | None) -> str | None:
 
 def export(session: ViewerSession, run_id: str) -> str:
     """Send the run to Jaeger, and say what was sent."""
-    from handoff_trace.results.export.send import send_runs
+    from handoff_trace.results.export.selection import Selection
+    from handoff_trace.results.export.send import send
 
-    sent = send_runs(session.store, session.store.select([run_id]))
-    return f"Sent {counted(sent.spans, 'span')}. {sent.link or ''}".strip()
+    sent = send(Selection(session.results, [session.run(run_id)]))
+    return " ".join(filter(None, [f"Sent {counted(sent.spans, 'span')}.", sent.link, sent.warning]))

@@ -10,7 +10,8 @@ _END = re.compile(
     r"""\n\s*
     |[.!?;]["')”’*]*[ \t]+(?<!\b[A-Za-z]\.\ )(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.\ )(?<!\b(?:Mrs|Inc|Ltd|etc)\.\ )
     |[。！？；]
-    # The members of a dict that was printed into other text.
+    # The members of a dict or a list that was printed into other text.
+    |[.!?]["'],\ |(?<=[.!?])\\n
     |,\ (?=["'][\w\ ]{1,40}["']:\ )""",
     re.VERBOSE,
 )

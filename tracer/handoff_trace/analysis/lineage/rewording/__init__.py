@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from handoff_trace.analysis.facts import Retelling, judge, terms_of
+from handoff_trace.analysis.facts import Retelling, judge, split_facts, terms_of
+from handoff_trace.analysis.facts.splitting import label_and_body
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.rewording.sources import Sources
-from handoff_trace.analysis.lineage.rewording.stand_ins import StandIn, known_read, stand_ins
+from handoff_trace.analysis.lineage.rewording.stand_ins import StandIn, known_read, stand_ins, written
 from handoff_trace.analysis.match import Haystack, Words
 from handoff_trace.model.answer import TraceAnswer, answer_of
 from handoff_trace.model.findings import Fact
@@ -64,8 +65,11 @@ class _Finder:
             return None
         if (key := tuple(had)) not in self._had:
             self._had[key] = self._flow.search(key), Retelling(key)
-        (verbatim, consumer_has), retelling = self._had[key], Retelling([text])
-        source = self._sources.of(call, messages, retelling)
+        verbatim, consumer_has = self._had[key]
+        # The shorter fields of the reply count too, where they came along.
+        fields = split_facts(written(call, stand_in.is_delegation))
+        retelling = Retelling(each for each in fields if verbatim.holds(Words(label_and_body(each)[1]).words))
+        source = self._sources.of(call, messages, text)
         own = self._flow.search([text])
         facts = [f for f in source.facts if not verbatim.holds(words := Words(f).words) or own.holds(words)]
         if not facts:

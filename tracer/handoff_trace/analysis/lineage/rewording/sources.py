@@ -2,11 +2,13 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
-from handoff_trace.analysis.facts import Retelling, judge, split_facts
+from handoff_trace.analysis.facts import split_facts, terms_of
 from handoff_trace.analysis.facts.splitting import label_and_body
 from handoff_trace.analysis.match import Haystack, Words
 from handoff_trace.model.payloads import as_text
@@ -17,11 +19,13 @@ from handoff_trace.spans.payload import Payload
 _RECENT = 32
 # A sentence that a template or a cut has changed is known by this many words at either end.
 _END_WORDS = 5
+# A reply draws on a text if this share of its terms are there and in nothing else that the model was given.
+_DRAWN = 0.25
 _INSTRUCTION = re.compile(
     r"""\W*(?:please\ |briefly\ |now\ )?(?:summari[sz]e|condense|shorten|compress|rewrite|restate|retell|paraphrase
     |write|draft|list|extract|describe|explain|answer|reply|respond|return|output|give|make|create|produce|provide
     |combine|read|given|here\ (?:is|are)|below|the\ following|you\ are|your\ (?:task|job)
-    |keep\ it|be|in\ \w+\ sentences?)\b""",
+    |keep|be|in\ \w+\ sentences?)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 _LEAD = re.compile(r".{0,600}?(?::\s|\n\s*\n)|[^\n]*?(?:[.!?]\s|\n|$)", re.DOTALL)
@@ -39,29 +43,30 @@ class Sources:
         self._trace = trace
         self._haystacks: dict[tuple[str, bool], Haystack] = {}
 
-    def of(self, call: Call, messages: Sequence[Message], retelling: Retelling) -> Source:
+    def of(self, call: Call, messages: Sequence[Message], reply: str) -> Source:
         """The facts in these messages of the call that are data."""
         givers = list(self._givers(call))
         tools = {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
-        given: dict[str | None, int] = {}
-        facts: list[str] = []
+        given: Counter[str | None] = Counter()
+        traced: list[list[str]] = []
         for message in messages:
             said = split_facts(message.text)
-            if message.role == "tool":
-                name = tools.get(message.tool_call_id)
-                given[name] = given.get(name, 0) + len(message.text)
-                facts += said
-                continue
-            marks = [_marks(fact) for fact in said]
-            held = [[any(map(giver.holds, each)) for each in marks] for _, giver in givers]
-            traced = [fact for fact, *found in zip(said, *held, strict=True) if any(found)]
-            if traced:
-                name = givers[max(range(len(held)), key=lambda place: sum(held[place]))][0]
-                given[name] = given.get(name, 0) + sum(map(len, traced))
-            if message.role != "system" and 2 * sum(map(len, traced)) < len(message.text):
-                traced = _untraced(message.text, traced, retelling)
-            facts += map(_without_instruction, traced)
-        return Source(list(dict.fromkeys(facts)), max(given, key=lambda name: given[name], default=None))
+            producer, facts = (
+                (tools.get(message.tool_call_id), said) if message.role == "tool" else _traced(said, givers)
+            )
+            given[producer] += sum(map(len, facts))
+            traced.append(facts)
+        chosen = set(map(id, messages))
+        others = (message.text for message in call.messages if id(message) not in chosen)
+        replied = set(terms_of(reply))
+        unexplained = replied.difference(terms_of(" ".join(chain(*traced, others))))
+        for place, message in enumerate(messages):
+            # Instructions are obeyed, not retold. So text that no value accounts for is data if the reply draws on it.
+            drawn = unexplained.intersection(terms_of(message.text)) if message.role != "system" else ()
+            if len(drawn) >= max(_DRAWN * len(replied), 2):
+                traced[place] = split_facts(_between_instructions(message.text))
+        facts = list(dict.fromkeys(_without_instruction(fact) for fact in chain(*traced) if not fact.endswith(":")))
+        return Source(facts, next((name for name, size in given.most_common(1) if size), None))
 
     def _givers(self, call: Call) -> Iterator[tuple[str | None, Haystack]]:
         """Each value that the call may have been given, with its producer. The first that holds a text made it."""
@@ -94,21 +99,29 @@ class Sources:
         return sorted(producers, key=lambda node: node.end_ns or 0)
 
 
+def _traced(facts: list[str], givers: list[tuple[str | None, Haystack]]) -> tuple[str | None, list[str]]:
+    """Who gave the most of the facts, and those that anyone gave."""
+    marks = [_marks(fact) for fact in facts]
+    held = [[any(map(giver.holds, each)) for each in marks] for _, giver in givers]
+    most = max(range(len(givers)), key=lambda place: sum(held[place]), default=None)
+    traced = [fact for fact, *found in zip(facts, *held, strict=True) if any(found)]
+    return None if most is None else givers[most][0], traced
+
+
 def _marks(fact: str) -> list[str]:
     """The stretches of words by which the fact is known in a value."""
-    words = Words(label_and_body(fact)[1]).words.split(" ")
-    return [" ".join(end) for end in (words[:_END_WORDS], words[-_END_WORDS:])][: 1 + (len(words) > _END_WORDS)]
+    body = label_and_body(fact)[1]
+    words = Words(body).words.split(" ")
+    if len(words) <= _END_WORDS or _INSTRUCTION.match(body):
+        return [" ".join(words)]
+    return [" ".join(words[:_END_WORDS]), " ".join(words[-_END_WORDS:])]
 
 
-def _untraced(text: str, traced: list[str], retelling: Retelling) -> list[str]:
-    """Text that no value accounts for is data if the model retold some of it, since instructions are only obeyed."""
+def _between_instructions(text: str) -> str:
     if _INSTRUCTION.match(text) and (lead := _LEAD.match(text)):
         text = text[lead.end() :]
     rest, _, last = text.rstrip().rpartition("\n\n")
-    facts = split_facts(rest if _INSTRUCTION.match(last) else text)
-    known = set(traced)
-    retold = any(fact.kept for fact in judge([fact for fact in facts if fact not in known], retelling))
-    return facts if retold else traced
+    return rest if _INSTRUCTION.match(last) else text
 
 
 def _without_instruction(fact: str) -> str:

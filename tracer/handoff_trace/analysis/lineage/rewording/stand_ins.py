@@ -1,7 +1,6 @@
 """Where something that a model wrote was passed on: to another model, or to the code of a later step."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from handoff_trace.analysis.lineage.contents import texts_of
@@ -13,6 +12,8 @@ from handoff_trace.spans.payload import Payload
 
 # A label, a name or a number has fewer words than this.
 _FEWEST_WORDS = 4
+# A field of a structured reply that is no sentence is an extracted value or a query, unless it is this long.
+_FEWEST_IN_A_PHRASE, _STOPS = 14, (".", "!", "。", "！")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,16 +62,19 @@ def _passages(flow: Flow) -> dict[tuple[str, bool], list[Call]]:
     """Each text that a model wrote and that is long enough to tell something, with the calls that wrote it."""
     passages: dict[tuple[str, bool], list[Call]] = {}
     for call in sorted(flow.trace.calls, key=_end):
-        for text, is_delegation in _written(call):
-            if flow.words(text).words.count(" ") + 1 >= _FEWEST_WORDS:
-                passages.setdefault((text, is_delegation), []).append(call)
+        for is_delegation in (False, True):
+            value = written(call, is_delegation)
+            for text in texts_of(value):
+                is_phrase = not is_delegation and text is not value and not text.rstrip().endswith(_STOPS)
+                if flow.words(text).words.count(" ") + 1 >= (_FEWEST_IN_A_PHRASE if is_phrase else _FEWEST_WORDS):
+                    passages.setdefault((text, is_delegation), []).append(call)
     return passages
 
 
-def _written(call: Call) -> Iterator[tuple[str, bool]]:
-    for reply in call.replies:
-        yield from ((text, False) for text in texts_of(parsed(reply.text)))
-        yield from ((text, True) for tool in reply.tool_calls for text in texts_of(parsed(tool.arguments)))
+def written(call: Call, is_delegation: bool) -> Payload:
+    if is_delegation:
+        return [parsed(tool.arguments) for reply in call.replies for tool in reply.tool_calls]
+    return parsed(call.replies[0].text) if len(call.replies) == 1 else [parsed(reply.text) for reply in call.replies]
 
 
 def _is_passed_on(trace: Trace, writer: Call, arrival: Arrival, is_delegation: bool) -> bool:
