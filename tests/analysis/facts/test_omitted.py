@@ -112,7 +112,7 @@ def test_text_that_only_a_prompt_shows_is_told_from_its_instructions(omitted):
 def test_a_long_template_around_the_data_gives_no_facts(omitted):
     rules = "Your context is nearly full. Never repeat an order. Whatever is broken must come first. " * 4
     with omitted(CASE) as run:
-        run.step("summarise", CASE, SUMMARY, call=(f"<role>\n{rules}\n</role>\n<text>\n{CASE}\n</text>", SUMMARY))
+        run.step("summarise", CASE, SUMMARY, call=(f"<role>\n{rules}\n</role>\n<text by='user'>{CASE}</text>", SUMMARY))
         run.step("writer", SUMMARY, "Sorry.", call=(SUMMARY, "Sorry."))
     assert run.found[0].lost.splitlines() == [BAN, "The courier left it with a neighbour."]
 

@@ -10,6 +10,8 @@ _END = re.compile(
     r"""\n\s*
     |[.!?;]["')”’*]*[ \t]+(?<!\b[A-Za-z]\.\ )(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.\ )(?<!\b(?:Mrs|Inc|Ltd|etc)\.\ )
     |[。！？；]
+    # A tag, and the start of a chat message that was printed.
+    |(?P<markup></?[A-Za-z][\w-]*(?:\ [^<>\n]{0,200})?>|\bcontent=["'])
     # The members of a dict or a list that was printed into other text.
     |[.!?]["'],\ |(?<=[.!?])\\n
     |,\ (?=["'][\w\ ]{1,40}["']:\ )""",
@@ -33,8 +35,9 @@ def label_and_body(fact: str) -> tuple[str, str]:
 
 def _sentences(text: str) -> Iterator[str]:
     start = 0
-    for end in (*(match.end() for match in _END.finditer(text)), len(text)):
-        sentence, start = text[start:end].strip().removesuffix(","), end
+    for match in (*_END.finditer(text), None):
+        end = len(text) if match is None else match.start() if match["markup"] else match.end()
+        sentence, start = text[start:end].strip().removesuffix(","), match.end() if match else end
         if bullet := _BULLET.match(sentence):
             sentence = sentence[bullet.end() :]
         if sentence:

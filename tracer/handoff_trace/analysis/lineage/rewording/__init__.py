@@ -11,7 +11,7 @@ from handoff_trace.analysis.facts import Retelling, judge, split_facts, terms_of
 from handoff_trace.analysis.facts.splitting import label_and_body
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.rewording.sources import Sources
-from handoff_trace.analysis.lineage.rewording.stand_ins import StandIn, known_read, stand_ins, written
+from handoff_trace.analysis.lineage.rewording.stand_ins import StandIn, known_read, stand_ins, step_name, written
 from handoff_trace.analysis.match import Haystack, Words
 from handoff_trace.model.answer import TraceAnswer, answer_of
 from handoff_trace.model.findings import Fact
@@ -35,7 +35,7 @@ class Rewording:
     producer: str | None
     # The statements that the model was given and the consumer was not.
     source: list[str]
-    # Those, judged. Empty where the text is new work or a quotation, and so retells nothing.
+    # Those, judged. Empty where the text is new work or a quotation, and for all but the chief consumers.
     facts: list[Fact]
     # Everything that the consumer read or prompted with.
     consumer_has: Retelling
@@ -44,14 +44,15 @@ class Rewording:
 def rewordings(flow: Flow, *, retold_or_not: bool = False) -> Iterator[Rewording]:
     """`retold_or_not` gives every text that stands in for its source, whether or not it draws on it."""
     finder = _Finder(flow)
-    for stand_in in stand_ins(flow, in_code=retold_or_not):
+    for stand_in in sorted(stand_ins(flow, in_code=retold_or_not), key=lambda each: each.consumer.start_ns):
         if rewording := finder.rewording(stand_in, retold_or_not):
             yield rewording
 
 
 class _Finder:
     def __init__(self, flow: Flow) -> None:
-        self._flow, self._trace, self._sources = flow, flow.trace, Sources(flow.trace)
+        self._flow, self._trace, self._sources = flow, flow.trace, Sources(flow)
+        self._told: set[tuple[str, bool]] = set()
         self._prompted: dict[str, dict[str, int]] = {}
         self._had: dict[tuple[str, ...], tuple[Haystack, Retelling]] = {}
 
@@ -60,7 +61,7 @@ class _Finder:
         call, text = stand_in.call, "\n".join(stand_in.passages)
         had = self._texts_had(stand_in)
         messages = [message for message in _given(stand_in) if message.text not in had]
-        is_retold = _retells(text, messages)
+        is_retold = bool(messages) and self._is_chief_consumer(stand_in) and _retells(text, messages)
         if not (is_retold or (retold_or_not and messages)) or self._is_answer(stand_in):
             return None
         if (key := tuple(had)) not in self._had:
@@ -74,6 +75,7 @@ class _Finder:
         facts = [f for f in source.facts if not verbatim.holds(words := Words(f).words) or own.holds(words)]
         if not facts:
             return None
+        self._told.add((call.id, stand_in.is_delegation))
         # Without the instructions, it may turn out to draw on nothing.
         is_retold = is_retold and _retells(text, [Message("user", "\n".join(source.facts))])
         return Rewording(
@@ -100,6 +102,13 @@ class _Finder:
         if step.start_ns >= since and (read := known_read(step)):
             had[as_text(read)] = None
         return had
+
+    def _is_chief_consumer(self, stand_in: StandIn) -> bool:
+        """The first to go without the source, or the one that writes the answer. The others would only repeat these."""
+        if (stand_in.call.id, stand_in.is_delegation) not in self._told:
+            return True
+        last = self._answer.call if self._answer else None
+        return last is not None and step_name(self._trace, last) == step_name(self._trace, stand_in.consumer)
 
     def _is_answer(self, stand_in: StandIn) -> bool:
         answer = self._answer

@@ -6,20 +6,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 from handoff_trace.analysis.facts import split_facts, terms_of
 from handoff_trace.analysis.facts.splitting import label_and_body
+from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.match import Haystack, Words
-from handoff_trace.model.payloads import as_text
-from handoff_trace.model.trace import Call, Message, Node, Step, Tool, Trace
+from handoff_trace.model.payloads import as_text, parts
+from handoff_trace.model.trace import Call, Message, Node, Step, Tool
 from handoff_trace.spans.payload import Payload
 
 # A prompt's data is looked for in the outputs of this many of the latest spans, and in the inputs around the call.
 _RECENT = 32
 # A sentence that a template or a cut has changed is known by this many words at either end.
 _END_WORDS = 5
-# A reply draws on a text if this share of its terms are there and in nothing else that the model was given.
+# A reply draws on a text if this share of its terms are there and in nothing else that the model was given,
+# and they outnumber those that it has from the rest.
 _DRAWN = 0.25
 _INSTRUCTION = re.compile(
     r"""\W*(?:please\ |briefly\ |now\ )?(?:summari[sz]e|condense|shorten|compress|rewrite|restate|retell|paraphrase
@@ -28,6 +29,7 @@ _INSTRUCTION = re.compile(
     |keep|be|in\ \w+\ sentences?)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SECTION = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
 _LEAD = re.compile(r".{0,600}?(?::\s|\n\s*\n)|[^\n]*?(?:[.!?]\s|\n|$)", re.DOTALL)
 
 
@@ -39,46 +41,40 @@ class Source:
 
 
 class Sources:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+    def __init__(self, flow: Flow) -> None:
+        self._flow, self._trace = flow, flow.trace
         self._haystacks: dict[tuple[str, bool], Haystack] = {}
 
     def of(self, call: Call, messages: Sequence[Message], reply: str) -> Source:
         """The facts in these messages of the call that are data."""
         givers = list(self._givers(call))
         tools = {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
+        traced = [
+            (tools.get(message.tool_call_id), said) if message.role == "tool" else _traced(said, givers)
+            for message in messages
+            for said in [split_facts(message.text)]
+        ]
+        chosen, replied = set(map(id, messages)), set(terms_of(reply))
+        known = [fact for _, facts in traced for fact in facts]
+        known += [message.text for message in call.messages if id(message) not in chosen]
+        unexplained = replied.difference(terms_of(" ".join(known)))
         given: Counter[str | None] = Counter()
-        traced: list[list[str]] = []
-        for message in messages:
-            said = split_facts(message.text)
-            producer, facts = (
-                (tools.get(message.tool_call_id), said) if message.role == "tool" else _traced(said, givers)
-            )
-            given[producer] += sum(map(len, facts))
-            traced.append(facts)
-        chosen = set(map(id, messages))
-        others = (message.text for message in call.messages if id(message) not in chosen)
-        replied = set(terms_of(reply))
-        unexplained = replied.difference(terms_of(" ".join(chain(*traced, others))))
-        for place, message in enumerate(messages):
+        data: list[str] = []
+        for message, (producer, facts) in zip(messages, traced, strict=True):
             # Instructions are obeyed, not retold. So text that no value accounts for is data if the reply draws on it.
-            drawn = unexplained.intersection(terms_of(message.text)) if message.role != "system" else ()
-            if len(drawn) >= max(_DRAWN * len(replied), 2):
-                traced[place] = split_facts(_between_instructions(message.text))
-        facts = list(dict.fromkeys(_without_instruction(fact) for fact in chain(*traced) if not fact.endswith(":")))
-        return Source(facts, next((name for name, size in given.most_common(1) if size), None))
+            drawn = unexplained.intersection(terms_of(message.text)) if message.role != "system" else set()
+            if len(drawn) >= max(_DRAWN * len(replied), 2) and len(drawn) > len(replied - unexplained):
+                producer, facts = None, split_facts(_without_template(message.text, drawn))
+            given[producer] += sum(map(len, facts))
+            data += [_without_instruction(fact) for fact in facts if not fact.endswith(":")]
+        return Source(list(dict.fromkeys(data)), next((name for name, size in given.most_common(1) if size), None))
 
     def _givers(self, call: Call) -> Iterator[tuple[str | None, Haystack]]:
         """Each value that the call may have been given, with its producer. The first that holds a text made it."""
         trace = self._trace
-        # An agent's input is its prompt, instructions and all.
-        around = [
-            node
-            for node in trace.ancestors(call)
-            if not (isinstance(node, Step) and (node.role == "agent" or node.input_is_prompt))
-        ]
-        inputs = [(None, self._haystack(node, node.input, is_input=True)) for node in reversed(around)]
-        yield from inputs[:1] if around and around[-1] is trace.root else ()
+        around = [*trace.ancestors(call)][::-1]
+        inputs = [(None, self._haystack(node, _data_in(node), is_input=True)) for node in around]
+        yield from inputs[:1]
         last = bisect_right(self._ended, call.start_ns, key=lambda node: node.end_ns or 0)
         for node in self._ended[max(last - _RECENT, 0) : last]:
             if isinstance(node, Call):
@@ -90,13 +86,22 @@ class Sources:
 
     def _haystack(self, node: Node, value: Payload, *, is_input: bool = False) -> Haystack:
         if (node.id, is_input) not in self._haystacks:
-            self._haystacks[node.id, is_input] = Haystack([Words(as_text(value))])
+            leaves = (as_text(part) for _, part in parts(value) if not isinstance(part, dict | list))
+            self._haystacks[node.id, is_input] = self._flow.search(leaves)
         return self._haystacks[node.id, is_input]
 
     @cached_property
     def _ended(self) -> list[Node]:
         producers = (node for node in self._trace.nodes if isinstance(node, Step | Tool | Call) and node.end_ns)
         return sorted(producers, key=lambda node: node.end_ns or 0)
+
+
+def _data_in(node: Node) -> Payload:
+    """An agent's input may open with its instruction. That of a retry holds what was wrong the last time."""
+    if isinstance(node, Step) and (node.input_is_prompt or (node.attempt or 0) > 1):
+        return None
+    is_prompt = isinstance(node, Step) and node.role == "agent" and isinstance(node.input, str)
+    return _without_template(node.input, set()) if is_prompt else node.input
 
 
 def _traced(facts: list[str], givers: list[tuple[str | None, Haystack]]) -> tuple[str | None, list[str]]:
@@ -117,7 +122,11 @@ def _marks(fact: str) -> list[str]:
     return [" ".join(words[:_END_WORDS]), " ".join(words[-_END_WORDS:])]
 
 
-def _between_instructions(text: str) -> str:
+def _without_template(text: str, drawn: set[str]) -> str:
+    """The section between tags that holds most of the terms; or else the text without an instruction at either end."""
+    for section in _SECTION.finditer(text):
+        if 2 * len(drawn.intersection(terms_of(section[2]))) > len(drawn):
+            return section[2]
     if _INSTRUCTION.match(text) and (lead := _LEAD.match(text)):
         text = text[lead.end() :]
     rest, _, last = text.rstrip().rpartition("\n\n")
