@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import httpx
 import pytest
+import zstandard
 from google.rpc.status_pb2 import Status
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
 from opentelemetry.exporter.otlp.proto.http import Compression
@@ -52,6 +53,20 @@ def from_process(pid, *spans):
     return json_line(*spans).replace('"service.name"', f'"process.pid", "value": {{"intValue": {pid}}}}}, {{"key": "s"')
 
 
+def test_a_body_may_be_compressed_with_zstd(receiver, other):
+    assert post(receiver.url, zstandard.compress(BODY), PROTOBUF | ZSTD).status_code == 200
+    assert exactly(stored(other), runs=False) == exactly([span(1), span(2)])
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_secrets_are_masked_unless_they_are_to_be_kept(other, keep):
+    key = "sk-" + "a1B2c3D4" * 4
+    body = json_line(json_span(attributes=[{"key": "input.value", "value": {"stringValue": f"Use {key}."}}]))
+    with Receiver(other.folder, port=0, keep_secrets=keep) as receiver:
+        post(receiver.url, body, JSON)
+    assert (key in stored(other)[0].attributes["input.value"]) == keep
+
+
 def test_the_official_exporters_deliver(receiver, other):
     exporters = {
         "http": HttpExporter(f"{receiver.url}/v1/traces"),
@@ -91,7 +106,7 @@ def test_bad_spans_are_a_partial_success(receiver, other):
     assert [one.name for one in stored(other)] == ["span 1", "span 3"]
 
 
-GZIP = {"Content-Encoding": "gzip"}
+GZIP, ZSTD = {"Content-Encoding": "gzip"}, {"Content-Encoding": "zstd"}
 
 
 def test_a_bad_request_gets_its_status_and_stores_nothing(other, monkeypatch):
@@ -100,6 +115,8 @@ def test_a_bad_request_gets_its_status_and_stores_nothing(other, monkeypatch):
     cases = [
         (400, BODY + b"\xff\xff", PROTOBUF),
         (400, BODY, PROTOBUF | GZIP),
+        (400, zstandard.compress(BODY)[:-3], PROTOBUF | ZSTD),
+        (413, zstandard.compress(b"\0" * 5001), PROTOBUF | ZSTD),
         (400, zlib.compress(BODY)[:-3], PROTOBUF | {"Content-Encoding": "deflate"}),
         (400, json_line(json_span())[:-4], JSON),
         (400, "[" * 4000, JSON),

@@ -3,7 +3,11 @@
 from dataclasses import replace
 
 from handoff_trace.dialects.dialect import is_ours
+from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Call, Message, Node, Tool, ToolCall, Trace
+
+# A tool answers one of the latest calls.
+_WAITING = 100
 
 
 def with_server_history(trace: Trace) -> dict[str, Node]:
@@ -36,19 +40,26 @@ def with_shared_messages(trace: Trace) -> dict[str, Node]:
 def with_call_ids(trace: Trace) -> dict[str, Node]:
     """Give a tool's span that does not say so the id of the call that it answers."""
     changed: dict[str, Node] = {}
-    asked: dict[str, list[ToolCall]] = {}
+    asked: list[ToolCall] = []
+    latest: list[ToolCall] = []
     for node in trace.nodes:
         if isinstance(node, Call):
-            made: dict[str, list[ToolCall]] = {}
-            for call in (call for reply in node.replies for call in reply.tool_calls):
-                made.setdefault(call.name, []).append(call)
-            asked |= made
-        elif isinstance(node, Tool) and not is_ours(node) and (waiting := asked.get(node.name)):
-            fitting = (c for c in waiting if (c.id == node.call_id if node.call_id else c.arguments == node.input))
-            if answered := next(fitting, None if node.call_id or len(waiting) > 1 else waiting[0]):
-                waiting.remove(answered)
-                changed[node.id] = replace(node, call_id=answered.id)
+            latest = [call for reply in node.replies for call in reply.tool_calls]
+            asked = [*asked[-_WAITING:], *latest]
+        elif isinstance(node, Tool) and not is_ours(node) and (answered := _answered(node, asked, latest)):
+            asked.remove(answered)
+            changed[node.id] = replace(node, call_id=answered.id)
     return changed
+
+
+def _answered(tool: Tool, asked: list[ToolCall], latest: list[ToolCall]) -> ToolCall | None:
+    """The unanswered call with its id or its arguments, else the latest reply's only one to a tool of its name."""
+    if tool.call_id:
+        return next((call for call in asked if call.id == tool.call_id), None)
+    waiting = [call for call in asked if call.name == tool.name]
+    recent = [call for call in waiting if call in latest]
+    fitting = (call for call in (*recent, *waiting) if holds(tool.input, call.arguments))
+    return next(fitting, recent[0] if len(recent) == 1 else None)
 
 
 def _lacks_its_start(messages: tuple[Message, ...]) -> bool:

@@ -12,9 +12,7 @@ from handoff_trace.providers.roles import role_of
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 # Runnables that only join or format, and so are not steps.
-_PLUMBING = re.compile(
-    r"Runnable\w*|\w*(?:PromptTemplate|Parser)(?:\.parse)?$|LangGraph$|__start__$|_write$|ChannelWrite|Prompt$"
-)
+_PLUMBING = re.compile(r"Runnable\w*|\w*PromptTemplate$|LangGraph$|__start__$|_write$|ChannelWrite|Prompt$")
 _MESSAGE_TYPES = ("human", "ai", "AIMessageChunk", "system", "tool")
 _LONGEST_LITERAL = 100_000
 
@@ -22,6 +20,8 @@ _LONGEST_LITERAL = 100_000
 def runnable(shared: dict[str, Any], node: str | None, superstep: int | None, **fields: Any) -> Node:
     """A chain, given the graph's node and round that its metadata names. `fields` are further fields of a step."""
     name = shared["name"]
+    if name != node and name.endswith(("Parser", "Parser.parse")):
+        return Step(**shared, role="parser")
     if node is None and _PLUMBING.match(name) is None:
         return Step(**shared, **fields)
     if node == name and superstep is not None and name != "__start__":

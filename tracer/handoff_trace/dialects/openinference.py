@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from handoff_trace.dialects import bodies, langchain
+from handoff_trace.dialects import bodies, frameworks, langchain
 from handoff_trace.dialects.attributes import AttributeReader
 from handoff_trace.dialects.dialect import Dialect, dropped_some, duration_ms, scope_name, shared_fields
 from handoff_trace.dialects.messages import read_messages
@@ -19,21 +19,15 @@ _KIND = "openinference.span.kind"
 _NODE = re.compile(r'"langgraph_node": ?("(?:[^"\\]|\\.)*")')
 _SUPERSTEP = re.compile(r'"langgraph_step": ?(\d{1,9})')
 _INCOMPLETE = re.compile(r'"incomplete_details": ?\{"reason": ?"(\w+)"')
-# An agent's name in that of its span: smolagents' and Agno's, ADK's, and CrewAI's.
-_AGENT_NAME = re.compile(r"(.+)\.a?run|agent_run \[(.+)\]|(.+)\._execute_core")
-# One round of an agent's loop, in smolagents and BeeAI. What happens in it is the agent's.
-_ROUND = re.compile(r"Step \d+|iteration-\d+")
 
 
 def _read(span: Span, attributes: AttributeReader) -> Node | None:
     shared, kind = shared_fields(span, attributes), (attributes.text(_KIND) or "").upper()
     if kind == "LLM" or (not kind and "llm.token_count.prompt" in attributes.raw):
         # Phoenix adds these attributes to the GenAI conventions', and not all that those hold.
-        return (
-            None
-            if keys.OUTPUT_MESSAGES in attributes.raw and keys.OPERATION in attributes.raw
-            else _call(span, attributes, shared)
-        )
+        is_converted = keys.OUTPUT_MESSAGES in attributes.raw and keys.OPERATION in attributes.raw
+        # LlamaIndex calls every method of a model a call.
+        return None if is_converted or "._prepare_" in span.name else _call(span, attributes, shared)
     if kind == "TOOL" and "tool.name" not in attributes.raw and span.name.startswith("handoff"):
         # Its input and output are only the two agents' names.
         return Node(**shared)
@@ -43,52 +37,31 @@ def _read(span: Span, attributes: AttributeReader) -> Node | None:
         is_whole = found and not attributes.is_incomplete("retrieval.documents")
         return langchain.retriever(shared | {"output": found} if is_whole else shared)
     if kind == "TOOL":
-        shared |= {"name": attributes.text("tool.name") or span.name, "input": _arguments(shared["input"])}
-        return langchain.tool(shared, attributes.text("tool.id", "tool_call.id", keys.TOOL_CALL_ID))
-    metadata = attributes.text("metadata") or ""
-    if node := _NODE.search(metadata):
+        shared["name"] = attributes.text("tool.name") or span.name
+        call_id = attributes.text("tool.id", "tool_call.id", keys.TOOL_CALL_ID)
+        return langchain.tool(frameworks.programs_own(shared), call_id)
+    if node := _NODE.search(metadata := attributes.text("metadata") or ""):
         superstep = _SUPERSTEP.search(metadata)
         late = scope_name(span).endswith("langchain") or not scope_name(span)
         return langchain.runnable(shared, read_bounded(node[1]), superstep and int(superstep[1]), input_is_late=late)
-    has_payload = "input.value" in attributes.raw or "output.value" in attributes.raw
-    if kind == "AGENT" and (name := _agent_name(span, attributes)):
-        shared |= {"name": name, "input": _task(shared["input"], attributes)}
-        # Files of Phoenix and of the console exporter have no scope. OpenAI Agents' spans have no payload either.
-        takes_over = scope_name(span).endswith("openai_agents") or not (scope_name(span) or has_payload)
-        return Step(**shared, role="agent", handed_from=attributes.text("graph.node.parent_id") if takes_over else None)
-    if kind not in ("AGENT", "CHAIN") or _ROUND.fullmatch(span.name) or scope_name(span).endswith("openai_agents"):
-        return Node(**shared)
-    if kind == "CHAIN" and not has_payload:
+    return _step(span, attributes, kind, shared) if kind in ("AGENT", "CHAIN") else Node(**shared)
+
+
+def _step(span: Span, attributes: AttributeReader, kind: str, shared: dict[str, Any]) -> Node | None:
+    """None leaves a span without usable payloads to be a step only if a call has no other."""
+    scope, has_payload = scope_name(span), "input.value" in attributes.raw or "output.value" in attributes.raw
+    if frameworks.is_llama_index_inner(span, attributes) or (kind == "CHAIN" and not has_payload):
         return None
-    late = scope_name(span).endswith("langchain")
-    return langchain.runnable(shared, None, None, role="agent" if kind == "AGENT" else None, input_is_late=late)
-
-
-def _agent_name(span: Span, attributes: AttributeReader) -> str | None:
-    named = _AGENT_NAME.fullmatch(span.name)
-    in_name = next(filter(None, named.groups())) if named else None
-    # Some frameworks' node ids are hashes.
-    return (
-        attributes.text("agent.name", "gen_ai.agent.name", "graph.node.name")
-        or in_name
-        or attributes.text("graph.node.id")
-    )
-
-
-def _task(given: Payload, attributes: AttributeReader) -> Payload:
-    """smolagents' run has its options beside its task."""
-    if not isinstance(given, dict) or "task" not in given or "smolagents.max_steps" not in attributes.raw:
-        return given
-    return (
-        {name: given[name] for name in ("task", "additional_args")} if given.get("additional_args") else given["task"]
-    )
-
-
-def _arguments(given: Payload) -> Payload:
-    """smolagents' tools are recorded as they were called in Python."""
-    if isinstance(given, dict) and "sanitize_inputs_outputs" in given:
-        return given.get("kwargs") or given.get("args") or {}
-    return given
+    shared = frameworks.programs_own(shared)
+    if kind == "AGENT" and (name := frameworks.agent_name(span, attributes)):
+        shared["name"] = name if shared["name"] == span.name else shared["name"]
+        # Files of Phoenix and of the console exporter have no scope. OpenAI Agents' spans have no payload either.
+        takes_over = scope.endswith("openai_agents") or not (scope or has_payload)
+        return Step(**shared, role="agent", handed_from=attributes.text("graph.node.parent_id") if takes_over else None)
+    if frameworks.is_round(span) or scope.endswith("openai_agents"):
+        return Node(**shared)
+    role = "agent" if kind == "AGENT" else None
+    return langchain.runnable(shared, None, None, role=role, input_is_late=scope.endswith("langchain"))
 
 
 def _payload(attributes: AttributeReader, side: str) -> Payload:

@@ -14,7 +14,7 @@ from handoff_trace.spans.span import Span
 
 _CALLS = ("llm", "chat_model", "generation")
 # They work on text, but hand nothing on.
-_ASIDES = ("embedding", "prompt", "parser", "event", "evaluator", "guardrail", "memory")
+_ASIDES = ("embedding", "prompt", "event", "evaluator", "guardrail", "memory")
 
 
 @dataclass(frozen=True, slots=True)

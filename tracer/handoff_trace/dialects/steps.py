@@ -16,16 +16,19 @@ _NODES_AHEAD = 50
 def settle_steps(trace: Trace, unclaimed: Container[str]) -> dict[str, Node]:
     """The nodes to replace, by id. `unclaimed` are the spans of no dialect: the application's own."""
     changed: dict[str, Node] = {}
-    has_steps = {around.id for step in trace.steps if (around := trace.step_of(step))}
+    inner_roles: dict[str, set[str | None]] = {}
+    for step in trace.steps:
+        if step.role != "parser" and (around := trace.step_of(step)):
+            inner_roles.setdefault(around.id, set()).add(step.role)
     for step in _foreign_steps(trace):
         parent = trace.by_id.get(step.parent_id or "")
         # A runnable inside a graph's node inherits the node's name and round.
         echo = isinstance(parent, Step) and parent.id not in changed and step.superstep is not None
         echo = echo and isinstance(parent, Step) and (parent.name, parent.superstep) == (step.name, step.superstep)
-        only_runs_steps = step.id in has_steps and step.superstep is None and not trace.calls_of(step)
+        only_runs_steps = step.id in inner_roles and step.superstep is None and not trace.calls_of(step)
         if echo:
             changed[step.id] = plain(step)
-        elif only_runs_steps and (parent is None or step.role == "agent"):
+        elif only_runs_steps and (parent is None or step.role == "agent" or inner_roles[step.id] == {"agent"}):
             changed[step.id] = replace(step, role="container")
     for call in trace.calls:
         parent = trace.by_id.get(call.parent_id or "")

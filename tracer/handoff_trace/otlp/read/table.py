@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from handoff_trace.otlp import limits
-from handoff_trace.otlp.read.records import BadRecord, Unread
+from handoff_trace.otlp.read.records import Unread
 from handoff_trace.otlp.read.text import encoding_of
 
 # A column that only a table of spans has, with the delimiter before or after it.
@@ -23,7 +23,8 @@ def read_rows(file: IO[bytes]) -> Iterator[tuple[int, Any] | Unread]:
     head = file.read(limits.MIB) + file.readline(limits.MIB)
     header, encoding = _HEADER.search(head), encoding_of(head)
     if not header or not encoding:
-        raise BadRecord("the table is damaged or in an unknown encoding. Save it as UTF-8")
+        yield Unread("", "the table is damaged or in an unknown encoding. Save it as UTF-8")
+        return
     file.seek(header.start())
     above = head.count(b"\n", 0, header.start())
     lines = (
