@@ -72,9 +72,8 @@ class Builder:
         """Bare text is the user's in a prompt, and the assistant's as a reply."""
         turns = [prompt] if isinstance(prompt, str) else prompt
         messages = tuple(Message("user", turn) if isinstance(turn, str) else turn for turn in turns)
-        self._begin(
-            Call, "chat", messages=messages, replies=(said(reply) if isinstance(reply, str) else reply,), **fields
-        )
+        replies = (said(reply) if isinstance(reply, str) else reply,)
+        self._begin(Call, "chat", messages=messages, replies=replies, **fields)
         return self._end()
 
     def tool(self, name, output, **fields):

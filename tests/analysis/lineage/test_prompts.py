@@ -269,6 +269,32 @@ def test_two_steps_that_each_cut_what_they_were_given_are_both_reported():
     assert [consumer for _, _, consumer, _ in trace.losses()] == ["a", "b"]
 
 
+def test_two_cuts_of_one_text_are_each_blamed_on_the_step_that_made_them():
+    trace = Builder(PLAN).step("intake", {}, {"ticket": PLAN, "preview": PLAN[:70]})
+    trace.step("writer", {"ticket": PLAN}, prompts=[f"Wrote: {PLAN[:200]}"]).step("qa", prompts=[f"About: {PLAN[:70]}"])
+    found = [(f.step, f.consumer, f.lost) for f in trace.findings()]
+    assert found == [("writer", "writer", PLAN[200:]), ("intake", "qa", PLAN[70:])]
+
+
+def test_a_cut_through_joined_texts_loses_those_after_it_too():
+    joined = "\n\n".join(DOCS)[:80]
+    (finding,) = Builder().step("search", output=DOCS).step("answer", prompts=[f"Use:\n{joined}\nGo."]).findings()
+    assert finding.lost.split() == "\n".join(DOCS)[79:].split()
+
+
+def test_a_part_that_a_model_quoted_is_its_choice():
+    last = PLAN.splitlines()[1]
+    trace = Builder(PLAN).agent("boss", PLAN, f"Thought: delegate.\nhelper(task={last!r})\nprint('asked the helper')")
+    assert trace.step("helper", prompts=[f"Task:\n{last}\nGo."]).losses() == []
+
+
+@pytest.mark.parametrize("kept", [60, 100, 123])
+def test_a_text_that_only_an_earlier_prompt_shows_is_followed_too(kept):
+    trace = Builder().step("sort", prompts=[f"Sort this.\n{PLAN}\nOne word."])
+    (finding,) = trace.step("reply", prompts=[f"Answer this.\n{PLAN[:kept]}\nOne word."]).findings()
+    assert (finding.is_loss, finding.producer, finding.lost.startswith(PLAN[kept:])) == (True, None, True)
+
+
 def test_a_value_that_no_prompt_shows_stays_unknown():
     trace = Builder().step("planner", output=PLAN).step("executor", {"plan": PLAN}, prompts=["Something else."])
     assert [handoff.prompted for handoff in trace.analysis().handoffs] == [UNRECORDED]

@@ -65,6 +65,15 @@ def test_a_marker_in_a_result_that_was_never_recorded_whole_is_a_note(marker):
     assert trace.verdicts() == [("note", "truncated", "look", None)]
 
 
+def test_a_numbered_preview_is_a_cut_unless_the_model_reads_the_pages():
+    lines = [f"Transect {n} had {n * 7 % 31} herons and {n * 5 % 17} egrets at dawn." for n in range(60)]
+    numbered = [f"{n:4}\t{line}" for n, line in enumerate(lines)]
+    preview = "\n".join(["Saved to a file.", *numbered[:5], "... [50 lines truncated] ...", *numbered[-5:]])
+    trace = agent("\n".join(lines), preview)
+    assert trace.verdicts() == [("loss", "truncated", "look", "\n".join(lines[5:-5]))]
+    assert trace.step("agent", prompts=["\n".join(numbered[:30]), "\n".join(numbered[30:])]).losses() == []
+
+
 def test_prose_about_truncation_is_no_marker():
     assert agent(text := "The log was truncated on Monday. The hedge was trimmed, and then...", text).verdicts() == []
 

@@ -8,7 +8,7 @@ from handoff_trace.analysis.findings.wording import phrases, told
 from handoff_trace.analysis.lineage.fates import Fate
 from handoff_trace.model.findings import Finding
 
-_KEPT = {"head": "the first", "tail": "the last", "ends": "the first and last", "middle": "a middle"}
+_KEPT = {"head": "the first", "tail": "the last", "ends": "the first and last", "middle": "some"}
 _REMOVE = "Remove the limit in {culprit}, or pass a reference to the whole value."
 # By how it was cut: the evidence, a sentence more, and the fix.
 _ROWS: dict[str | None, tuple[Evidence, str, str]] = {
@@ -31,7 +31,7 @@ def truncated(fate: Fate) -> Finding:
         kept, unit = len(fate.seen), "items"
         end = _KEPT["head" if fate.seen == produced[:kept] else "tail"]
     message = f"Only {end} {kept:,} of {len(produced):,} {unit} of {names['subject']} reached {names['receiver']}."
-    if fate.cut and len(fate.lost) > len(fate.cut.lost(produced)) and fate.how == "cut":
+    if fate.cut and fate.cut.kept == "head" and fate.how == "cut" and len(fate.lost) > 1:
         message += " What came after it was cut off too."
     if route.step not in (None, route.consumer) and not route.declared:
         message += f" It was cut in {route.step}."
@@ -56,9 +56,9 @@ def _marked(fate: Fate) -> Finding:
         "truncated",
         cause="marker",
         headline="says that it was cut",
-        message=f"{names['subject']} reached {names['receiver']} with the marker “{fate.seen}”. The trace does not hold "
-        "the whole of it, so what was cut is unknown.",
-        fix=f"Raise the limit on {names['producer']}'s result, or let the model ask for the rest.",
+        message=f"{names['subject']} reached {names['receiver']} with the marker “{fate.seen}”. "
+        "The trace does not hold the whole of it, so what was cut is unknown.",
+        fix=f"Raise the limit in {names['culprit']}, or let the model ask for the rest.",
         produced_chars=None,
         seen_chars=len(fate.produced),
     )

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.lineage.fates import Fate, Route, fate_of
+from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.links import Links
 from handoff_trace.analysis.lineage.places import is_in_graph
-from handoff_trace.analysis.lineage.timeline import events
 from handoff_trace.analysis.match import Change
 from handoff_trace.analysis.match.changes import changes_between
 from handoff_trace.analysis.match.index import SHORTEST
@@ -37,12 +37,15 @@ class _Output:
     node: Node
 
 
-def argument_fates(trace: Trace, links: Links) -> list[Fate]:
-    """Link each argument by its structure, and give the keys dropped and the items doubled. Cuts are followed as text."""
-    if not any(map(_takes_arguments, trace.steps)):
+def argument_fates(flow: Flow, links: Links) -> list[Fate]:
+    """Link each argument by its structure, and give the keys dropped and the items doubled. Cuts are not its job."""
+    trace = flow.trace
+    # A text that is the run's input, or that crossed a declared handoff, needs no link.
+    explained = [trace.root.input, *(node.output for node in trace.nodes[:50] if isinstance(node, Crossing))]
+    if all(isinstance(step.input, str) and step.input in explained for step in trace.steps if _takes_arguments(step)):
         return []
     arguments = _Arguments(trace, links)
-    for starting, node in events(trace):
+    for starting, node in flow.events:
         maker = node if isinstance(node, Step) else trace.step_of(node) or node
         if starting and isinstance(node, Step) and _takes_arguments(node):
             arguments.link(node)

@@ -47,7 +47,7 @@ class Flow(Timeline):
     def was_prompted(self, text: str) -> bool:
         """Whether any of the text is in any prompt."""
         words = self.words(text)
-        return any(a.place.hop == "prompted" for a in self.arrivals.get(words, ())) or self._prompted.shows(words)
+        return any(a.place.hop == "prompted" for a in self.arrivals.get(words, ())) or self.prompted.shows(words)
 
     def was_read(self, text: str, producer: Node) -> bool:
         """Whether code read it: a later step that calls no model, or a tool."""
@@ -108,8 +108,9 @@ class Flow(Timeline):
         return next((value[-1] for value in values if is_conversation(value)), output)
 
     @cached_property
-    def tools_run(self) -> set[str]:
-        return {asked.name for _, asked in self.requests.values()}
+    def tools_run(self) -> set[tuple[str, str]]:
+        """The name of each step whose model had a recorded tool run, and of that tool."""
+        return {((self.trace.step_of(call) or call).name, asked.name) for call, asked in self.requests.values()}
 
     @cached_property
     def tools_answered(self) -> set[str]:
@@ -133,7 +134,7 @@ class Flow(Timeline):
         return {node.id: place for place in reversed(self._calls) for node in self.trace.ancestors(place.node)}
 
     @cached_property
-    def _prompted(self) -> Haystack:
+    def prompted(self) -> Haystack:
         return self._all(place for place in self.places if place.hop == "prompted")
 
     @cached_property

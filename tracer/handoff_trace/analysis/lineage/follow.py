@@ -10,10 +10,11 @@ from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.history import History
 from handoff_trace.analysis.lineage.links import Links, Shortfall
 from handoff_trace.analysis.lineage.list_parts import ListParts
+from handoff_trace.analysis.lineage.markers import markers
 from handoff_trace.analysis.lineage.replies import discarded_fields, unanswered_calls
 from handoff_trace.analysis.lineage.requests import unprompted_requests
 from handoff_trace.analysis.lineage.text_parts import TextParts
-from handoff_trace.analysis.lineage.tool_results import agent_outputs, marked_results, tool_results
+from handoff_trace.analysis.lineage.tool_results import agent_outputs, tool_results
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Handoff
 from handoff_trace.model.payloads import as_text
@@ -29,7 +30,7 @@ def follow(flow: Flow, found: Sequence[Handoff]) -> Lineage:
     """`found` are the handoffs that were declared or went through state. What they report is not told again."""
     links = Links(flow, found)
     reported = flow.search(f.lost for handoff in found for f in handoff.findings if f.lost)
-    fates = [*argument_fates(flow.trace, links), *_parts(flow, links, reported)]
+    fates = [*argument_fates(flow, links), *_parts(flow, links, reported)]
     if flow.trace.calls:
         fates += [fate for fate in _wholes(flow, links, found) if not _is_reported(flow, fate, reported)]
         links.follow_into_prompts()
@@ -40,7 +41,8 @@ def _parts(flow: Flow, links: Links, reported: Haystack) -> Iterator[Fate]:
     texts, lists = TextParts(flow), ListParts(flow)
     for place in flow.places:
         shortfalls = list(texts.at(place))
-        shortfalls += lists.at(place, [short.value for short in shortfalls])
+        if flow.pieces.lists:
+            shortfalls += lists.at(place, [short.value for short in shortfalls])
         if place.current:
             if shortfalls := [short for short in shortfalls if not _is_reported(flow, short, reported)]:
                 yield from links.parts(place, shortfalls)
@@ -48,13 +50,15 @@ def _parts(flow: Flow, links: Links, reported: Haystack) -> Iterator[Fate]:
 
 
 def _wholes(flow: Flow, links: Links, found: Sequence[Handoff]) -> Iterator[Fate]:
-    fates = [*tool_results(flow, links), *unanswered_calls(flow, links), *discarded_fields(flow, links)]
+    fates = [*tool_results(flow, links), *unanswered_calls(flow, links)] if flow.tool_names else []
+    fates += discarded_fields(flow, links)
     fates += unprompted_requests(flow, links)
     fates += agent_outputs(flow, links, _lost(fates))
-    doubled_in_state = any(f.kind == "duplicated" for handoff in found for f in handoff.findings)
-    fates += History(flow, links, doubles=not doubled_in_state).fates(_lost(fates))
+    if len(flow.trace.calls) > 1 or len(flow.trace.calls[0].messages) > 1:
+        doubled_in_state = any(f.kind == "duplicated" for handoff in found for f in handoff.findings)
+        fates += History(flow, links, doubles=not doubled_in_state).fates(_lost(fates))
     yield from fates
-    yield from marked_results(flow, links)
+    yield from markers(flow, links)
 
 
 def _lost(fates: Sequence[Fate]) -> set[str]:

@@ -44,6 +44,13 @@ def _mark(message: Message) -> Hashable:
     return message.text or tuple((call.id, call.name) for call in message.tool_calls)
 
 
+def _follows(prompt: _Prompt, other: _Prompt) -> bool:
+    """Whether it has the last word of the other's conversation as a turn. As a tool's result, that is a report."""
+    said = {_mark(reply) for reply in other.call.replies}
+    conversing = len(other.turns) > 1 or prompt.place.consumer.name == other.place.consumer.name
+    return conversing and any(_mark(turn) in said and turn.role != "tool" for turn in prompt.turns)
+
+
 class History:
     def __init__(self, flow: Flow, links: Links, *, doubles: bool) -> None:
         """`doubles` is False where a reducer doubled the messages, which is reported there."""
@@ -97,7 +104,7 @@ class History:
         for other in ended:
             if other.turns and prompt.turns[: len(other.turns)] == other.turns:
                 return other
-            if any(_mark(message) in prompt.marks for message in (*other.call.replies, *other.turns)):
+            if any(_mark(message) in prompt.marks for message in other.turns) or _follows(prompt, other):
                 own = self._own_before(other, prompt, ended)
                 return own if own and self._leads(other, prompt, own) else other
             own = self._own_before(other, prompt, ended)

@@ -152,7 +152,8 @@ class Links:
                 settled = (handoff.remnants and handoff.call_id) or handoff.prompted == handoff.seen
                 if settled or (is_conversation(handoff.seen) and len(handoff.seen) > _TURNS_SHOWN):
                     continue
-                part = self._shown(handoff.seen, place, {})
+                whole = isinstance(handoff.seen, str) and any(handoff.seen in fresh.words.text for fresh in place.fresh)
+                part = handoff.seen if whole else self._shown(handoff.seen, place, {})
                 if (part == handoff.seen or not place.is_unsure) and len(as_text(part)) > len(
                     as_text(handoff.prompted)
                 ):

@@ -30,6 +30,9 @@ class Lists:
         self._holding: dict[Words, Series] = {}
         self._latest: Value | None = None
 
+    def __bool__(self) -> bool:
+        return bool(self._by_id)
+
     def of(self, items: list[Payload]) -> Series | None:
         known = self._by_id.get(id(items))
         return known[1] if known else None
@@ -39,7 +42,7 @@ class Lists:
         return self._holding.get(words)
 
     def add(self, items: list[Payload], value: Value, path: Path, texts: Iterable[Words]) -> None:
-        if not items or id(items) in self._by_id:
+        if not items:
             return
         ends = dict.fromkeys((fingerprint(items[0]), fingerprint(items[-1])))
         rivals = [series for end in ends for series in reversed(self._by_end.get(end, ()))]

@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from handoff_trace.analysis.lineage.contents import contents, texts_of
 from handoff_trace.analysis.lineage.lists import Lists
 from handoff_trace.analysis.lineage.values import BUILT, Piece, Shortening, Value
 from handoff_trace.analysis.match.cuts import Range, ends_sentence
 from handoff_trace.analysis.match.excerpts import Excerpt, find_broken_json, find_excerpt, is_edit, open_brackets
-from handoff_trace.analysis.match.index import SHORTEST, SLACK, Index, Run
+from handoff_trace.analysis.match.index import SHORTEST, SLACK, Index, Run, longest_head
 from handoff_trace.analysis.match.words import Lexicon, Words
 from handoff_trace.model.payloads import Path, as_text, is_conversation, is_message, parsed
 from handoff_trace.model.reply_json import find_json
@@ -17,12 +18,16 @@ from handoff_trace.spans.payload import is_unknown
 
 # How many of the latest structures a text with open brackets is compared with.
 _STRUCTURES = 50
+# What a prompt shows without any span having produced it.
+_SHOWN = ("prompt", "instructions")
 
 
 class Pieces:
     def __init__(self) -> None:
         self.lexicon, self.lists = Lexicon(), Lists()
         self.values: list[Value] = []
+        # The texts that something is a cut of.
+        self.shortened: set[Words] = set()
         self._known: dict[Words, Piece] = {}
         self._index = Index()
         self._structures: deque[Value] = deque(maxlen=_STRUCTURES)
@@ -37,17 +42,18 @@ class Pieces:
 
     def add(self, value: Value, skip: set[int] | None = None) -> list[Piece]:
         """The value's texts, but for those in the items that `skip` holds."""
-        found = [piece for path, part in contents(value.payload, skip) for piece in self._add(value, path, part)]
+        payload, found, known = value.payload, list[Piece](), len(self._known)
+        for path, part in [((), payload)] if isinstance(payload, str) else contents(payload, skip):
+            found += self._add(value, path, part)
         # Only now, so that one text of a value is not taken for a cut of another.
-        fresh = [piece for piece in found if piece.value is value and not piece.inner]
-        for piece in fresh:
-            if piece.author != "prompt" or _unexplained(piece) > 2 * SLACK:
+        for piece in found:
+            if not piece.inner and (piece.author != "prompt" or _unexplained(piece) > 2 * SLACK):
                 self._index.add(piece.words)
-        if any(piece.author not in ("prompt", "instructions") for piece in fresh):
-            self.values.append(value)
-        structure = parsed(value.payload) if value.author not in ("prompt", "instructions") else None
-        if isinstance(structure, dict | list) and not (is_conversation(structure) or is_message(structure)):
-            self._structures.append(value)
+        if value.author not in _SHOWN:
+            if len(self._known) > known:
+                self.values.append(value)
+            if _is_structure(payload) or (found and found[-1].inner and isinstance(payload, str)):
+                self._structures.append(value)
         return found
 
     def add_structure(self, value: Value) -> None:
@@ -56,7 +62,8 @@ class Pieces:
 
     def _add(self, value: Value, path: Path, part: str | list[object]) -> Iterator[Piece]:
         if isinstance(part, list):
-            self.lists.add(part, value, path, [self.lexicon[text] for text in texts_of(part)])
+            if self.lists.of(part) is None:
+                self.lists.add(part, value, path, (self.lexicon[text] for text in texts_of(part)))
             return
         if len(part) < SHORTEST:
             return
@@ -67,7 +74,7 @@ class Pieces:
             yield known
             return
         piece = self._known[words] = Piece(words, value, path, value.author, copies=[known.value] if known else [])
-        structure = None if value.author in ("prompt", "instructions") else _structure(part, value)
+        structure = None if value.author in _SHOWN else _structure(part, value)
         if structure is not None:
             inner = [p for at, item in contents(structure) for p in self._add(value, (*path, *at), item)]
             yield from inner
@@ -97,7 +104,7 @@ class Pieces:
     def _trace_back(self, piece: Piece) -> None:
         shortened: dict[Words, list[Run]] = {}
         outer_of: dict[Words, tuple[Piece, Run]] = {}
-        for run in self._index.runs(piece.words):
+        for run in self._without_rivals(self._index.runs(piece.words)):
             source = self._known[run.source]
             along = list(filter(None, (inner.through(run) for inner in source.runs)))
             piece.runs += [run, *along]
@@ -116,16 +123,30 @@ class Pieces:
             piece.cuts += [cut for cut in found if cut.source.value.node.id not in spoken_for]
         piece.cuts += broken
 
+    def _without_rivals(self, runs: list[Run]) -> list[Run]:
+        """Where an earlier cut of a text lies inside a part of it, this is either that cut again or a longer one."""
+        rivals = set()
+        for first, second in pairwise(runs):
+            whole, part = (first, second) if first.is_whole else (second, first)
+            inside = whole.is_whole and not part.is_whole and part.at <= whole.at and whole.until <= part.until
+            if inside and self._known[whole.source].cuts:
+                rivals.add(whole if (part.until - part.at) - (whole.until - whole.at) > SLACK // 2 else part)
+        return [run for run in runs if run not in rivals] if rivals else runs
+
     def _shortenings(
         self, piece: Piece, shortened: dict[Words, list[Run]], outer_of: dict[Words, tuple[Piece, Run]]
     ) -> Iterator[Shortening]:
         wholes = [run for run in piece.runs if run.is_whole]
         present = {run.source for run in wholes}
         edges: set[int] = set()
-        for words, runs in sorted([*shortened.items()][::-1], key=lambda pair: not self._is_output(*pair)):
+        innermost_first = list(shortened.items())[::-1]
+        for words, runs in sorted(innermost_first, key=lambda pair: not self._is_output(*pair)):
             source = self._known[words]
             if words in present or source.author == "instructions":
                 continue
+            if source.author == "prompt" and not source.value.tool:
+                # Two prompts share their wording too, so only the longest stretch can be a value's.
+                runs = [max(runs, key=lambda run: run.end - run.start)]
             excerpt = find_excerpt(piece.words, runs)
             if not excerpt or excerpt.sign == "unit" or not edges.isdisjoint(stops := _stops(excerpt)):
                 continue
@@ -133,6 +154,7 @@ class Pieces:
             if _is_shared(source, excerpt, piece, others) or is_edit(excerpt, piece.words):
                 continue
             edges.update(stops)
+            self.shortened.add(words)
             cut = self._passed_on.get((words, excerpt.cut.ranges))
             if cut is None:
                 cut = Shortening(source, excerpt, piece, outer_of.get(words))
@@ -141,7 +163,7 @@ class Pieces:
             yield cut
 
     def _is_output(self, words: Words, runs: Sequence[Run]) -> bool:
-        """A cut through a step's output is a cut of that. Through any other joined text, it is one of what it fell in."""
+        """A cut through a step's output is a cut of that. In any other joined text, it is one of what it fell in."""
         piece = self._known[words]
         return piece.author == "code" and not piece.value.tool and any(run.is_head or run.is_tail for run in runs)
 
@@ -149,17 +171,16 @@ class Pieces:
         text = piece.words
         if open_brackets(text.text) <= 0:
             return
-        best: tuple[int, Piece, Run] | None = None
-        for value in self._structures:
-            source = self._spelling(value)
-            index = Index()
-            if source.words.words[:SHORTEST] in text.words and source.words.words not in text.words:
-                index.add(source.words)
-            for run in index.runs(text):
-                if run.is_head and (best is None or run.end > best[0]):
-                    best = run.end, source, run
-        if best and (excerpt := find_broken_json(text, best[2])):
-            yield Shortening(best[1], excerpt, piece)
+        # Of two that agree equally far, the one that produced it, not one that was only given it.
+        sources = [self._spelling(value) for value in self._structures]
+        heads = [(run, source) for source in sources if (run := longest_head(source.words, text))]
+        wholes = [run for run, _ in heads if run.is_whole]
+        heads = [(run, s) for run, s in heads if not any(w.at <= run.at and run.until <= w.until for w in wholes)]
+        if heads:
+            run, source = max(heads, key=lambda pair: pair[0].end)
+            if excerpt := find_broken_json(text, run):
+                self.shortened.update(map(self.lexicon.__getitem__, texts_of(parsed(source.value.payload))))
+                yield Shortening(source, excerpt, piece)
 
     def _spelling(self, value: Value) -> Piece:
         if value not in self._spellings:
@@ -174,6 +195,10 @@ def _structure(text: str, value: Value) -> object:
     if structure is text and value.author == "model" and ("{" in text or "[" in text):
         structure = find_json(text)
     return structure if isinstance(structure, dict | list) and not is_unknown(structure) else None
+
+
+def _is_structure(payload: object) -> bool:
+    return isinstance(payload, dict | list) and not (is_conversation(payload) or is_message(payload))
 
 
 def _unexplained(piece: Piece) -> int:

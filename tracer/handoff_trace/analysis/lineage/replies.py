@@ -42,7 +42,7 @@ def _why_unanswered(flow: Flow, call: Call, asked: ToolCall, *, siblings_ran: bo
     if later and _is_repeated(flow, call, asked):
         return None
     malformed = isinstance(asked.arguments, str) and opens_json(asked.arguments)
-    if malformed or (siblings_ran and later) or asked.name in flow.tools_run:
+    if malformed or (siblings_ran and later) or (owner.name, asked.name) in flow.tools_run:
         return "call_unanswered"
     if asked.name in flow.tools_answered:
         return "call_unseen"

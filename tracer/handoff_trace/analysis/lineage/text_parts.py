@@ -11,7 +11,8 @@ from handoff_trace.analysis.lineage.links import Shortfall
 from handoff_trace.analysis.lineage.places import Arrival, Place
 from handoff_trace.analysis.lineage.values import Piece, Shortening
 from handoff_trace.analysis.match.cuts import Cut, Range, ends_sentence, gaps, is_round
-from handoff_trace.analysis.match.index import SHORTEST, SLACK
+from handoff_trace.analysis.match.index import SLACK
+from handoff_trace.analysis.match.remainder import remainder
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Remnant
 from handoff_trace.model.payloads import as_text
@@ -19,9 +20,7 @@ from handoff_trace.model.trace import Call, Step
 
 # Between two chunks, this much may go unnoticed.
 _SEAM = 48
-_SAMPLES = 6
-_SENTENCE = re.compile(r"[^\n.!?。！？]{1,200}(?:[.!?](?!\s)[^\n.!?。！？]{0,200})*[.!?。！？]*")
-_NUMBERING = re.compile(r"\A(?:\d+ )+")
+_REPLIES = 8
 
 
 class TextParts:
@@ -49,6 +48,9 @@ class TextParts:
             return not excerpt.cut.marked or str(excerpt.cut.chars) in code
         if self._flow.was_chosen(source.value, made_in):
             return True
+        if source.value.node is made_in.node and source.author in ("code", "given") and excerpt.sign == "break":
+            # Both are new here, so the longer may as well have been built from the shorter.
+            return True
         if source.author == "prompt":
             return not _is_cut_of_a_prompt(cut)
         if isinstance(place.node, Step) and place.is_unsure and made_in.key != source.value.key:
@@ -56,7 +58,19 @@ class TextParts:
             return True
         if excerpt.cut.kept == "middle":
             return not limited
-        return source.author == "model" and not limited and self._was_parsed_or_repeated(cut)
+        return not limited and (
+            self._was_quoted(cut) or (source.author == "model" and self._was_parsed_or_repeated(cut))
+        )
+
+    def _was_quoted(self, cut: Shortening) -> bool:
+        """Whether a model wrote just this part since, so that code may only have taken it out of that reply."""
+        run, since, until = cut.excerpt.runs[0], cut.source.value.node, cut.within.value.node
+        words = run.source.words
+        kept, more = words[run.start : run.end], words[max(run.start - SLACK, 0) : run.end + SLACK]
+        end = (until.end_ns or until.start_ns) if cut.within.author == "code" else until.start_ns
+        between = [call for call in self._flow.trace.calls if since.start_ns < call.start_ns < end][-_REPLIES:]
+        replies = self._flow.search(prompt_texts(reply for call in between for reply in call.replies))
+        return replies.contains(kept) and not replies.contains(more)
 
     def _was_parsed_or_repeated(self, cut: Shortening) -> bool:
         """An agent takes the action or answer out of its own reply; a reply may open with words from its prompt."""
@@ -88,34 +102,14 @@ class TextParts:
         kept = _with_chunks(cut, own, arrivals)
         if kept is None:
             return None
-        found, missing = self._rest(cut, kept, place)
-        if found and sum(map(len, missing)) <= found / 9:
+        text, others = source.words.text, [self._flow.had_by(place.consumer.name, place.hop), *self._moved_to(cut)]
+        rest = remainder(kept.lost(text), others, [text[start:end] for start, end in kept.ranges])
+        if rest.share >= 0.9 or _is_chunked_alike(cut, self._flow.places, place):
             return None
-        if _is_chunked_alike(cut, self._flow.places, place):
-            return None
-        if found > sum(map(len, missing)) / 4:
-            return replace(self._described(cut, kept, "scattered"), lost=tuple(missing))
+        if rest.share > 0.2:
+            return replace(self._described(cut, kept, "scattered"), lost=tuple(rest.missing))
         how: PartHow = "scattered" if kept.kept == "middle" and source.author != "prompt" else "cut"
         return self._described(cut, kept, "doubtful" if isinstance(place.node, Call) and place.is_unsure else how)
-
-    def _rest(self, cut: Shortening, kept: Cut, place: Place) -> tuple[int, list[str]]:
-        """Of the sentences that seem lost: the length of those that the consumer has all the same, and the others."""
-        text = cut.source.words.text
-        shown = Haystack(Words(text[start:end]) for start, end in kept.ranges)
-        sentences = [sentence for part in kept.lost(text) for sentence in _SENTENCE.findall(part)]
-        others = [self._flow.had_by(place.consumer.name, place.hop), *self._moved_to(cut)]
-
-        def has(sentence: str) -> bool | None:
-            words = _NUMBERING.sub("", Words(sentence).words)
-            if len(words) < SHORTEST or shown.contains(words):
-                return None
-            return any(haystack.holds(words) for haystack in others)
-
-        sample = {sentence: has(sentence) for sentence in sentences[:: len(sentences) // _SAMPLES + 1]}
-        if any(sample.values()):
-            sample = {sentence: has(sentence) for sentence in sentences}
-        found = sum(len(sentence) for sentence, there in sample.items() if there)
-        return found, [sentence for sentence, there in sample.items() if there is False]
 
     def _moved_to(self, cut: Shortening) -> list[Haystack]:
         """The other keys that the same step wrote. A step that splits a text over them has lost nothing."""
@@ -178,8 +172,10 @@ def _length(piece: Piece) -> int:
 def _is_cut_of_a_prompt(cut: Shortening) -> bool:
     """Where a value was never recorded, an earlier prompt shows it, but not where in that prompt it starts and ends."""
     excerpt, text = cut.excerpt, cut.source.words.text
-    if cut.source.value.tool or excerpt.cut.kept in ("tail", "ends"):
-        return excerpt.sign != "break" and (cut.source.value.tool is not None or excerpt.cut.marked)
+    if cut.source.value.tool:
+        return excerpt.sign != "break"
+    if cut.within.author == "code" or excerpt.cut.kept == "tail" or not excerpt.apart:
+        return excerpt.cut.marked
     start, end = excerpt.cut.ranges[0]
     if end - start < 40 or not cut.source.words.text[end:].strip():
         return False
@@ -190,7 +186,7 @@ def _is_cut_of_a_prompt(cut: Shortening) -> bool:
 
 
 def _with_chunks(cut: Shortening, own: Sequence[Arrival], arrivals: Sequence[Arrival]) -> Cut | None:
-    """The part, with the other parts that this consumer got or that other consumers got instead; None if that is all."""
+    """The part, with the others that this consumer got or that other consumers got instead. None if that is all."""
     runs, words = cut.excerpt.runs, cut.source.words
     longest = max(runs, key=lambda run: run.end - run.start)
     centre = (longest.start + longest.end) // 2

@@ -1,7 +1,7 @@
 """One pass over a trace in order of time: what was produced, and the places at which each text then showed."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from handoff_trace.analysis.lineage.contents import prompt_texts, unseen
 from handoff_trace.analysis.lineage.pieces import Pieces
@@ -32,9 +32,10 @@ class Timeline:
         self._last_call: dict[str, Call] = {}
         self._seen: dict[tuple[str, Hop], tuple[set[int], set[Words]]] = {}
         self._walked: set[int] = set()
+        self.events = _events(trace)
         for turn in (*earlier, trace):
             self._turn = turn
-            for starting, node in events(turn):
+            for starting, node in self.events if turn is trace else _events(turn):
                 if turn is trace or isinstance(node, Call | Tool):
                     (self._start if starting else self._end)(node)
 
@@ -65,11 +66,12 @@ class Timeline:
             if message.role == "tool":
                 tool = self.tool_names.get(message.tool_call_id) if message.tool_call_id else None
                 self.answers.setdefault(message.tool_call_id, []).append((place, message))
-            self.media_prompted.update(dict.fromkeys(message.media, place.order))
+            for item in message.media:
+                self.media_prompted[item] = place.order
+            author: Author = "instructions" if message.role == "system" else "prompt"
             for text in prompt_texts([message]):
                 piece = self.pieces.get(text)
-                value = Value(text, "instructions" if message.role == "system" else "prompt", call, tool=tool)
-                self._arrive(place, [piece] if piece else self.pieces.add(value), texts)
+                self._arrive(place, [piece] if piece else self.pieces.add(Value(text, author, call, tool=tool)), texts)
 
     def _place(self, node: Step | Call, consumer: Node) -> tuple[Place, tuple[set[int], set[Words]]]:
         place = Place(node, consumer, len(self.places), current=self._turn is self.trace)
@@ -148,14 +150,16 @@ class Timeline:
             return []
         if not isinstance(payload, dict) or value.key is not None or is_message(payload):
             return self.pieces.add(value, skip)
-        keyed = (Value(item, value.author, value.node, value.step, key) for key, item in payload.items())
+        # The longest first, so that a preview is known for a part of the text that is written beside it.
+        items = sorted(payload.items(), key=lambda pair: -len(pair[1]) if isinstance(pair[1], str | list) else 0)
+        keyed = (Value(item, value.author, value.node, value.step, key) for key, item in items)
         pieces = [piece for part in keyed for piece in self.pieces.add(part, skip)]
         if value.author == "code" and len(payload) > 1 and not any(map(is_conversation, payload.values())):
             self.pieces.add_structure(value)
         return pieces
 
 
-def events(trace: Trace) -> Iterator[tuple[bool, Node]]:
+def _events(trace: Trace) -> list[tuple[bool, Node]]:
     """Starts and ends. On a coarse clock ends come first, inner ones before outer, but never before their own start."""
     events = []
     for place, node in enumerate(trace.nodes):
@@ -165,4 +169,4 @@ def events(trace: Trace) -> Iterator[tuple[bool, Node]]:
                 events.append(
                     (node.end_ns, 0, -place, 1) if node.end_ns > node.start_ns else (node.start_ns, 1, place, 1)
                 )
-    return ((not ending, trace.nodes[abs(place)]) for _, _, place, ending in sorted(events))
+    return [(not ending, trace.nodes[abs(place)]) for _, _, place, ending in sorted(events)]

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from handoff_trace.analysis.lineage.contents import media_in, texts_of
-from handoff_trace.analysis.lineage.fates import AbsentHow, Fate
+from handoff_trace.analysis.lineage.fates import AbsentHow, Fate, PartHow
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.links import Links
 from handoff_trace.analysis.lineage.places import Place
-from handoff_trace.analysis.match.cuts import TELLING_MARKER
+from handoff_trace.analysis.match.cuts import Cut, telling_marker
+from handoff_trace.analysis.match.remainder import remainder
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import as_text, is_message, parsed
 from handoff_trace.model.trace import Call, Message, Node, Step, Tool
@@ -36,7 +37,9 @@ def _fates(flow: Flow, links: Links, tool: Tool) -> Iterator[Fate]:
         how, missing = "media", [f"[{_kind(part)} from {tool.name}]" for part in media]
     elif missing and answer and _is_record(tool.output) and not _resembles(flow, missing, answer):
         how = "result_fields"
-    if how:
+    if how is None and answer:
+        yield from _preview(flow, links, tool, place, answer)
+    elif how:
         at = place.consumer if answer else flow.trace.step_of(tool)
         route = links.absent(Write(tool.name, tool.output, tool.id), place, at, seen=answer.text if answer else "")
         step = flow.trace.step_of(tool)
@@ -44,6 +47,24 @@ def _fates(flow: Flow, links: Links, tool: Tool) -> Iterator[Fate]:
             route, noun="result", aliases=(("key", tool.name), ("producer", step.name if step else tool.name))
         )
         yield Fate(outcome="absent", how=how, route=route, produced=tool.output, lost=tuple(missing))
+
+
+def _preview(flow: Flow, links: Links, tool: Tool, place: Place, answer: Message) -> Iterator[Fate]:
+    """A long result of which the model was shown lines from here and there, in a layout that hides the cut."""
+    text = max(texts_of(parsed(tool.output)), key=len, default="")
+    words = flow.words(text)
+    if len(text) < 2 * len(answer.text) or words in flow.pieces.shortened:
+        return
+    if any(arrival.run is None and arrival.place.hop == "prompted" for arrival in flow.arrivals.get(words, ())):
+        return
+    rest = remainder([text], [flow.prompted])
+    if rest.found and rest.share < 0.9:
+        how: PartHow = "cut" if telling_marker(answer.text) and rest.found <= len(answer.text) else "scattered"
+        route = links.absent(Write(tool.name, text, tool.id), place, place.consumer, seen=answer.text)
+        route, cut = replace(route, noun="result"), Cut("middle", ((0, rest.found),))
+        yield Fate(
+            outcome="part", how=how, route=route, produced=text, seen=answer.text, lost=(*rest.missing,), cut=cut
+        )
 
 
 def _why_unread(flow: Flow, tool: Tool, texts: list[str], answer: Message | None) -> AbsentHow | None:
@@ -120,24 +141,3 @@ def _why_unused(flow: Flow, output: Payload, parent: Node, texts: list[str]) -> 
         alone = sum(isinstance(child, Step | Call) for child in flow.trace.children(parent)) == 1
         return "output_withheld" if alone and parent.id in flow.requests else "output_unused"
     return "output_unused" if isinstance(parent, Step) and parent.role == "container" else None
-
-
-def marked_results(flow: Flow, links: Links) -> Iterator[Fate]:
-    """A marker in a tool's result tells of a cut that happened where nothing was recording."""
-    for place in flow.places:
-        for piece in place.fresh if place.current and place.hop == "prompted" else ():
-            text, value = piece.words.text, piece.value
-            if not value.tool or piece.cuts or flow.arrivals[piece.words][0].place is not place:
-                continue
-            if _may_be_marked(text) and (marker := TELLING_MARKER.search(text)):
-                route = links.absent(
-                    value.write, place, value.node if isinstance(value.node, Tool) else place.consumer, seen=text
-                )
-                route = replace(route, noun="result")
-                yield Fate(outcome="part", how="marked", route=route, produced=text, seen=marker[0].strip())
-
-
-def _may_be_marked(text: str) -> bool:
-    """Much quicker than the pattern."""
-    lower = text.lower()
-    return any(word in lower for word in ("truncated", "trimmed", "clipped", "omitted"))

@@ -17,7 +17,7 @@ MARKER = (
     r"|[-=*]{2,5} ?(?:truncated|snip|cut|omitted) ?[-=*]{2,5})"
 )
 # One that says so in words, and so is a sign of a cut even where the whole text is unknown.
-TELLING_MARKER = re.compile(
+_TELLING_MARKER = re.compile(
     r"(?:[\[(<]|\.{3}|…|[-=*]{2}|\b_)[^\[\]()<>\n.]{0,40}\b(?:truncated|trimmed|clipped)\b[^\[\]()<>\n]{0,60}?"
     r"(?:[\])>]|\.{3}|…|[-=*]{2}|_\b|$)|\[[^\[\]\n]{0,20}\d[\d,]* (?:more )?(?:char|line|token|byte)\w* omitted\W*?\]",
     re.IGNORECASE,
@@ -74,6 +74,15 @@ def find_cut(produced: str, seen: str) -> Cut | None:
     if cut is None or not has_words(cut.lost(produced)):
         return None
     return Cut(cut.kept, cut.ranges, marked=len(seen.strip()) > cut.chars)
+
+
+def telling_marker(text: str) -> str | None:
+    """A marker in the text that says that something was cut."""
+    # Much quicker than the pattern.
+    lower = text.lower()
+    if not any(word in lower for word in ("truncated", "trimmed", "clipped", "omitted")):
+        return None
+    return marker[0].strip() if (marker := _TELLING_MARKER.search(text)) else None
 
 
 def gaps(ranges: Iterable[Range], length: int) -> list[Range]:

@@ -38,6 +38,8 @@ class Excerpt:
     kept: str
     # The runs that it was found by: one, or a head and a tail.
     runs: tuple[Run, ...]
+    # The other text does not run on from where it breaks off.
+    apart: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +125,7 @@ def _stretch(text: Words, run: Run) -> Excerpt | None:
     bare = run.at == 0 and run.until == len(text.words)
     if not bare and end - start < _least(sign, old, open_edges, text.plain[max(left.text - 100, 0) : left.text]):
         return None
-    return Excerpt(cut, sign, source.text[slice(*cut.ranges[0])], (run,))
+    return Excerpt(cut, sign, source.text[slice(*cut.ranges[0])], (run,), (left if run.is_tail else right).apart)
 
 
 def _least(sign: Sign, old: str, edges: Sequence[_Edge], lead: str) -> float:
