@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.model.findings import BlindSpot, Coverage, Handoff
-from handoff_trace.model.trace import Step, Tool, Trace
+from handoff_trace.model.trace import Tool, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
 
@@ -40,10 +40,9 @@ def _is_ours(trace: Trace) -> bool:
 
 def _lacks_tools(flow: Flow) -> bool:
     """An agent's framework answers some calls itself, such as transfers."""
-    recorded = any(
-        isinstance(node, Tool) or (isinstance(node, Step) and node.role == "agent") for node in flow.trace.nodes
-    )
-    return bool(flow.answers) and not recorded
+    if not flow.answers or any(step.role == "agent" for step in flow.trace.steps):
+        return False
+    return not any(isinstance(node, Tool) for node in flow.trace.nodes)
 
 
 _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (

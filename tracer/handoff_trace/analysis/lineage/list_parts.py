@@ -10,6 +10,7 @@ from handoff_trace.analysis.lineage.links import Shortfall
 from handoff_trace.analysis.lineage.lists import Series
 from handoff_trace.analysis.lineage.places import Place, input_read
 from handoff_trace.analysis.lineage.values import Value
+from handoff_trace.analysis.match.index import SHORTEST
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Remnant
 from handoff_trace.model.payloads import as_text, has_unknown, is_conversation, parsed
@@ -62,8 +63,10 @@ class ListParts:
         for series, names, present in partial:
             count = sum(present)
             keep = slice(count) if present[0] else slice(-count, None)
-            # One item is a pick, unless the model asked for them all. A shorter list that is all there explains itself.
-            if count < 2 - series.value.requested or not all(present[keep]) or complete.issuperset(names[keep]):
+            # One item is a pick, unless the model asked for them all, or the next one is there in part.
+            enough = count > 1 or (count and (series.value.requested or self._begun(series.items[1], place)))
+            # A shorter list that is all there explains itself.
+            if not enough or not all(present[keep]) or complete.issuperset(names[keep]):
                 continue
             if sum(map(len, names[keep])) >= 10 and not self._shows_any(
                 rest_of(series.items, series.items[keep]), place
@@ -89,6 +92,13 @@ class ListParts:
         own = [w for w in series_texts if w.text not in shared and len(w.words) > _CHOICE // 3]
         arrivals = (arrival for words in own for arrival in self._flow.arrivals.get(words, ()))
         return any(a.place is place and (a.run is None or a.run.end - a.run.start > _CHOICE // 2) for a in arrivals)
+
+    def _begun(self, item: Payload, place: Place) -> str | None:
+        """If only the start of the item is here, the rest of it."""
+        words = self._flow.words(max(texts_of(item), key=len, default=""))
+        runs = (arrival.run for arrival in self._flow.arrivals.get(words, ()) if arrival.place is place)
+        end = max((run.end for run in runs if run and run.is_head and run.end > 2 * SHORTEST), default=None)
+        return None if end is None else words.text[words.in_text(words.in_plain(end)) :]
 
     def _written_in(self, name: str, series: Series, place: Place) -> Value | None:
         """The value in which code first wrote the items out, if that was before the prompt."""
@@ -125,7 +135,8 @@ class ListParts:
             if not (lost := [name for name in lost if not others.holds(name)]):
                 return None
         popped = not is_head and count == len(names) - 1
-        return "doubtful" if popped or place.is_unsure or (count == 1 and place.hop == "prompted") else "cut"
+        picked = count == 1 and place.hop == "prompted" and not self._begun(whole.items[1], place)
+        return "doubtful" if popped or picked or place.is_unsure else "cut"
 
     def _elsewhere(self, whole: Series, shown: list[str], made_in: Value | None, place: Place) -> Iterator[Haystack]:
         """Where the other items may have been put to use."""
@@ -153,6 +164,8 @@ class ListParts:
     ) -> Shortfall:
         lost = rest_of(whole.items, kept)
         is_head = whole.items[: len(kept)] == kept
+        if is_head and (begun := self._begun(lost[0], place)):
+            lost = [begun, *lost[1:]]
         edge = max(texts_of(kept[-1 if is_head else 0]), key=len, default="")
         rest = "\n".join(max(texts_of(item), key=len, default=as_text(item)) for item in lost)
         return Shortfall(

@@ -21,11 +21,7 @@ def markers(flow: Flow, links: Links) -> Iterator[Fate]:
             origin = _origin(flow, piece)
             again = (origin.value.producer, place.consumer.name)
             # Where it is a part of a text that was recorded, what became of that text is known.
-            if any(
-                not run.is_whole and flow.pieces[run.source].value.tool
-                for run in origin.runs
-                if origin.author == "code"
-            ):
+            if any(not run.is_whole and flow.pieces[run.source].author == "tool" for run in origin.runs):
                 continue
             if origin.author in ("user", "model", "instructions") or not told.isdisjoint((origin.words, again)):
                 continue

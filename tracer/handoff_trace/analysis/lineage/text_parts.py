@@ -58,9 +58,9 @@ class TextParts:
             return True
         if excerpt.cut.kept == "middle":
             return not limited
-        return not limited and (
-            self._was_quoted(cut) or (source.author == "model" and self._was_parsed_or_repeated(cut))
-        )
+        if limited:
+            return False
+        return self._was_quoted(cut) or (source.author == "model" and self._was_parsed_or_repeated(cut))
 
     def _was_quoted(self, cut: Shortening) -> bool:
         """Whether a model wrote just this part since, so that code may only have taken it out of that reply."""
@@ -174,7 +174,9 @@ def _is_cut_of_a_prompt(cut: Shortening) -> bool:
     excerpt, text = cut.excerpt, cut.source.words.text
     if cut.source.value.tool:
         return excerpt.sign != "break"
-    if cut.within.author == "code" or excerpt.cut.kept == "tail" or not excerpt.apart:
+    if cut.within.author == "code":
+        return False
+    if excerpt.cut.kept == "tail" or not excerpt.apart:
         return excerpt.cut.marked
     start, end = excerpt.cut.ranges[0]
     if end - start < 40 or not cut.source.words.text[end:].strip():

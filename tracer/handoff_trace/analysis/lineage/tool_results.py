@@ -62,9 +62,8 @@ def _preview(flow: Flow, links: Links, tool: Tool, place: Place, answer: Message
         how: PartHow = "cut" if telling_marker(answer.text) and rest.found <= len(answer.text) else "scattered"
         route = links.absent(Write(tool.name, text, tool.id), place, place.consumer, seen=answer.text)
         route, cut = replace(route, noun="result"), Cut("middle", ((0, rest.found),))
-        yield Fate(
-            outcome="part", how=how, route=route, produced=text, seen=answer.text, lost=(*rest.missing,), cut=cut
-        )
+        lost = tuple(rest.missing)
+        yield Fate(outcome="part", how=how, route=route, produced=text, seen=answer.text, lost=lost, cut=cut)
 
 
 def _why_unread(flow: Flow, tool: Tool, texts: list[str], answer: Message | None) -> AbsentHow | None:

@@ -117,7 +117,7 @@ def _stretch(text: Words, run: Run) -> Excerpt | None:
     cut = Cut(
         "head" if run.is_head else "tail" if run.is_tail else "middle",
         ((source.in_text(start), source.in_text(end)),),
-        marked=any(edge.marked for edge in open_edges),
+        marked=open_edges[-1].marked,
     )
     if end <= start or not has_words(cut.lost(source.text)):
         return None

@@ -31,7 +31,7 @@ def remainder(parts: Sequence[str], haystacks: Sequence[Haystack], kept: Sequenc
         words = _NUMBERING.sub("", Words(sentence).words)
         if len(words) < SHORTEST or shown.contains(words):
             return None
-        return any(haystack.holds(words) for haystack in haystacks)
+        return any(haystack.contains(words) for haystack in haystacks)
 
     sample = {sentence: is_there(sentence) for sentence in sentences[:: len(sentences) // _SAMPLES + 1]}
     if any(sample.values()):
