@@ -117,6 +117,15 @@ def test_a_long_template_around_the_data_gives_no_facts(omitted):
     assert run.found[0].lost.splitlines() == [BAN, "The courier left it with a neighbour."]
 
 
+def test_a_frameworks_prompt_around_an_agents_request_gives_no_facts(omitted):
+    request, plan = "How many hours were steady?", "Read the log of the pump. Count the steady hours."
+    prompt = f"Never skip a step. Your tool reads the log of the pump. Do not count twice. Task: {request}"
+    with omitted() as run, run.span("step", "agent", payload(keys.INPUT, request) | {keys.STEP_ROLE: "agent"}):
+        run.call(prompt, plan)
+        run.call(f"{request} Your plan: {plan}", "Nine.")
+    assert not run.found
+
+
 def test_a_short_field_beside_the_summary_keeps_its_fact(omitted):
     reply = json.dumps({"summary": SUMMARY, "left with": "courier's neighbour"})
     with omitted(CASE) as run:

@@ -13,7 +13,7 @@ from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.match import Haystack, Words
 from handoff_trace.model.payloads import as_text, parts
 from handoff_trace.model.trace import Call, Message, Node, Step, Tool
-from handoff_trace.spans.payload import Payload
+from handoff_trace.spans.payload import Payload, is_unknown
 
 # A prompt's data is looked for in the outputs of this many of the latest spans, and in the inputs around the call.
 _RECENT = 32
@@ -31,6 +31,8 @@ _INSTRUCTION = re.compile(
 )
 _SECTION = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
 _LEAD = re.compile(r".{0,600}?(?::\s|\n\s*\n)|[^\n]*?(?:[.!?]\s|\n|$)", re.DOTALL)
+# A producer, and the facts of one message.
+_Given = tuple[str | None, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,33 +56,28 @@ class Sources:
             for message in messages
             for said in [split_facts(message.text)]
         ]
-        chosen, replied = set(map(id, messages)), set(terms_of(reply))
-        known = [fact for _, facts in traced for fact in facts]
-        known += [message.text for message in call.messages if id(message) not in chosen]
-        unexplained = replied.difference(terms_of(" ".join(known)))
+        step = self._trace.step_of(call)
+        # All that an agent is given is recorded, so the rest of its prompt is its framework's.
+        if not (step and step.role == "agent" and not step.input_is_prompt and not is_unknown(step.input)):
+            traced = list(_with_untraced(call, messages, traced, reply))
         given: Counter[str | None] = Counter()
-        data: list[str] = []
-        for message, (producer, facts) in zip(messages, traced, strict=True):
-            # Instructions are obeyed, not retold. So text that no value accounts for is data if the reply draws on it.
-            drawn = unexplained.intersection(terms_of(message.text)) if message.role != "system" else set()
-            if len(drawn) >= max(_DRAWN * len(replied), 2) and len(drawn) > len(replied - unexplained):
-                producer, facts = None, split_facts(_without_template(message.text, drawn))
+        for producer, facts in traced:
             given[producer] += sum(map(len, facts))
-            data += [_without_instruction(fact) for fact in facts if not fact.endswith(":")]
+        data = (_without_instruction(fact) for _, facts in traced for fact in facts if not fact.endswith(":"))
         return Source(list(dict.fromkeys(data)), next((name for name, size in given.most_common(1) if size), None))
 
     def _givers(self, call: Call) -> Iterator[tuple[str | None, Haystack]]:
-        """Each value that the call may have been given, with its producer. The first that holds a text made it."""
+        """Each value that the call may have been given, with its producer. Of equals, the first is blamed."""
         trace = self._trace
         around = [*trace.ancestors(call)][::-1]
         inputs = [(None, self._haystack(node, _data_in(node), is_input=True)) for node in around]
         yield from inputs[:1]
         last = bisect_right(self._ended, call.start_ns, key=lambda node: node.end_ns or 0)
-        for node in self._ended[max(last - _RECENT, 0) : last]:
+        for node in reversed(self._ended[max(last - _RECENT, 0) : last]):
             if isinstance(node, Call):
                 said = [node.reply, *(tool.arguments for reply in node.replies for tool in reply.tool_calls)]
                 yield (trace.step_of(node) or node).name, self._haystack(node, said)
-            else:
+            elif not (isinstance(node, Step) and node.role == "container"):
                 yield node.name, self._haystack(node, node.output)
         yield from inputs
 
@@ -104,13 +101,26 @@ def _data_in(node: Node) -> Payload:
     return _without_template(node.input, set()) if is_prompt else node.input
 
 
-def _traced(facts: list[str], givers: list[tuple[str | None, Haystack]]) -> tuple[str | None, list[str]]:
+def _traced(facts: list[str], givers: list[tuple[str | None, Haystack]]) -> _Given:
     """Who gave the most of the facts, and those that anyone gave."""
     marks = [_marks(fact) for fact in facts]
     held = [[any(map(giver.holds, each)) for each in marks] for _, giver in givers]
     most = max(range(len(givers)), key=lambda place: sum(held[place]), default=None)
     traced = [fact for fact, *found in zip(facts, *held, strict=True) if any(found)]
     return None if most is None else givers[most][0], traced
+
+
+def _with_untraced(call: Call, messages: Sequence[Message], traced: list[_Given], reply: str) -> Iterator[_Given]:
+    """Instructions are obeyed, not retold. So text that no value accounts for is data if the reply draws on it."""
+    chosen, replied = set(map(id, messages)), set(terms_of(" ".join(split_facts(reply))))
+    known = [fact for _, facts in traced for fact in facts]
+    known += [message.text for message in call.messages if id(message) not in chosen]
+    unexplained = replied.difference(terms_of(" ".join(known)))
+    fewest = max(_DRAWN * len(replied), 3, len(replied - unexplained) + 1)
+    for message, given in zip(messages, traced, strict=True):
+        may_be_data = message.role != "system" and len(unexplained) >= fewest
+        drawn = unexplained.intersection(terms_of(message.text)) if may_be_data else set()
+        yield (None, split_facts(_without_template(message.text, drawn))) if len(drawn) >= fewest else given
 
 
 def _marks(fact: str) -> list[str]:
