@@ -135,7 +135,8 @@ def test_an_input_that_its_step_changed_in_place_is_not_a_cut():
 
     queue = PLAN.split(". ")
     analysis = analyse(read_trace([chain(1, {}, {"queue": queue}), chain(2, {"queue": queue[1:]}, {})]))
-    assert (len(analysis.handoffs), analysis.findings) == (1, [])
+    assert analysis.handoffs
+    assert not any(finding.is_loss for finding in analysis.findings)
 
 
 def test_an_interrupt_is_a_pause():

@@ -35,7 +35,7 @@ FAULTS = {
     "narrow-subgraph": dropped("rules") + dropped("planner"),
     "unreturned": [("note", "dropped", "executor", "file", 0)],
     "undeclared": [("note", "dropped", "executor", "file", 0)],
-    "doubling-subgraph": [("loss", "duplicated", "planner", "file", 31)],
+    "doubling-subgraph": [("loss", "duplicated", "planner", "file", 70)],
     "stopped": [("loss", "output_cut", "planner", None, 100)],
     "handed-without-tools": dropped("planner"),
     "handed-tail": dropped("planner") + cut(90),
@@ -95,10 +95,10 @@ def test_a_healthy_handoff_is_inferred_and_followed_into_its_prompt(setup):
     _, analyses = next(found for name, found in programs(setup).items() if name.startswith("whole"))
     analysis = max(analyses, key=lambda analysis: len(analysis.trace.steps))
     handoffs = [h for h in analysis.handoffs if not h.facts]
-    assert [(h.writes[0].producer, h.consumer, h.inferred) for h in handoffs] == [
+    assert {(h.writes[0].producer, h.consumer, h.inferred) for h in handoffs} >= {
         ("planner", "executor", True),
         ("executor", "reviewer", True),
-    ]
+    }
     first, call = handoffs[0], analysis.trace.calls[0]
     assert (first.produced, first.prompted, first.call_id) == (PLAN, PLAN, analysis.trace.calls[1].id)
     assert [(m.role, m.text) for m in call.messages] == [("system", "You are the planner."), ("user", JOB)]

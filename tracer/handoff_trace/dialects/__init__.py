@@ -45,6 +45,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         for span in ordered
     ]
     task = AttributeReader(next((span.attributes for span in ordered if keys.TASK_ID in span.attributes), {}))
+    labels = AttributeReader(next((span.attributes for span in ordered if keys.TASK_EXPECTED in span.attributes), {}))
     names = _CONVERSATION if foreign else _CONVERSATION[:1]
     trace = Trace(
         run_id=ordered[0].run_id,
@@ -55,7 +56,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         conversation=next(filter(None, (AttributeReader(span.attributes).text(*names) for span in ordered)), None),
         expected={
             field: tuple(map(str, words)) if isinstance(words, list) else (str(words),)
-            for field, words in task.mapping(keys.TASK_EXPECTED).items()
+            for field, words in labels.mapping(keys.TASK_EXPECTED).items()
         },
     )
     if foreign:

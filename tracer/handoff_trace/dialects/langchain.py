@@ -21,7 +21,8 @@ def runnable(shared: dict[str, Any], node: str | None, superstep: int | None, **
     """A chain, given the graph's node and round that its metadata names. `fields` are further fields of a step."""
     name = shared["name"]
     if name != node and name.endswith(("Parser", "Parser.parse")):
-        return Step(**shared, role="parser")
+        # Its input is a reply, which its call holds.
+        return Step(**shared | {"input": UNRECORDED}, role="parser")
     if node is None and _PLUMBING.match(name) is None:
         return Step(**shared, **fields)
     if node == name and superstep is not None and name != "__start__":
