@@ -57,6 +57,18 @@ def test_a_long_list_of_notes_is_cut_short_and_says_so(cli):
     assert cli("check", "--all").stdout.count("· note") == 12
 
 
+def test_an_accept_rule_that_matches_nothing_is_named(cli, tmp_path, monkeypatch):
+    rules = (f'[[tool.handoff-trace.accept]]\nproducer = "{name}"\n' for name in ("input", "planer"))
+    (tmp_path / "pyproject.toml").write_text("".join(rules))
+    monkeypatch.chdir(tmp_path)
+    with ht.run("run"), ht.task("a", input=PLAN), ht.llm_call({"model": "m", "prompt": PLAN[:70]}) as call:
+        call.reply("ok")
+    result = cli("check")
+    assert (result.exit_code, result.stderr.count("matches no finding")) == (0, 1)
+    assert '{producer = "planer"}' in result.stderr
+    assert [rule["producer"] for rule in report(cli)["unmatched_rules"]] == ["planer"]
+
+
 def test_a_pattern_to_keep_must_be_a_regular_expression(cli):
     record("run", {"a": [1]})
     result = cli("check", "--keep", "ORD-(")

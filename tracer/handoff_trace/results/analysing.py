@@ -67,7 +67,7 @@ class Analyser:
 
     def analyse(self, trace: Trace, earlier: Sequence[Trace]) -> Analysis:
         # The viewer's first screen and a cached summary need neither this nor the dialects, which are slow to load.
-        from handoff_trace.analysis.detect import analyse
+        from handoff_trace.analysis.analyse import analyse
 
         analysis = analyse(trace, self.accepted, earlier, self.keep)
         if not analysis.findings:

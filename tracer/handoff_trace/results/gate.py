@@ -31,6 +31,12 @@ def gaps(summaries: Sequence[RunSummary]) -> Iterator[str]:
             yield f"{run.info.name} is {run.info.standing}, so only part of it was checked."
 
 
+def unmatched_rules(rules: Sequence[Acceptance], summaries: Sequence[RunSummary]) -> list[Acceptance]:
+    """The given rules, and the runs' own, that cover no finding: mistyped, or left over from a fault since fixed."""
+    every = dict.fromkeys([*rules, *(rule for run in summaries for rule in run.info.accepts)])
+    return [rule for rule in every if not any(repr(rule) in run.by_rule for run in summaries)]
+
+
 @dataclass
 class Gate:
     store: Store

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from handoff_trace.analysis.match import survival
 from handoff_trace.model.answer import answer_of, input_of
 from handoff_trace.model.findings import Analysis, Coverage, Finding, Handoff, Write
-from handoff_trace.model.payloads import as_text, size
-from handoff_trace.model.trace import Call, Node, Status, Step, Trace
+from handoff_trace.model.payloads import as_text, holds, size
+from handoff_trace.model.trace import Acceptance, Call, Node, Status, Step, Trace
 from handoff_trace.results.measure import Measure
 from handoff_trace.results.timeline import Timeline
 from handoff_trace.results.usage import Usage as Usage
 from handoff_trace.results.usage import known_sum as known_sum
 from handoff_trace.spans import keys
-from handoff_trace.spans.payload import is_unknown
+from handoff_trace.spans.payload import Payload, is_unknown
 from handoff_trace.spans.score import Score
 
 # Characters kept of a trace's input and of its answer.
@@ -74,8 +74,9 @@ class Outcome:
     steps: tuple[StepOutcome, ...]
     edges: tuple[Edge, ...]
     findings: tuple[Finding, ...]
-    handoffs: int
     coverage: Coverage
+    # The accept rules of the settings and of the run that covered a finding.
+    matched: tuple[Acceptance, ...]
     measures: tuple[Measure, ...]
     has_payloads: bool
     payload_hint: str | None
@@ -124,8 +125,8 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
         ),
         edges=tuple(_edges(analysis)),
         findings=tuple(analysis.findings),
-        handoffs=len(analysis.handoffs),
         coverage=analysis.coverage,
+        matched=analysis.matched,
         measures=tuple(measures),
         has_payloads=has_payloads(trace),
         payload_hint=trace.payload_hint,
@@ -167,11 +168,7 @@ def _end(node: Node) -> float:
 
 
 def _edges(analysis: Analysis) -> Iterable[Edge]:
-    def fields_in(value: object) -> tuple[str, ...]:
-        expected = analysis.trace.expected
-        text = as_text(value).casefold() if expected else ""
-        return tuple(field for field, words in expected.items() if any(word.casefold() in text for word in words))
-
+    fields_in = _ExpectedFields(analysis.trace.expected)
     for handoff in analysis.handoffs:
         arrived = fields_in(handoff.arrived)
         for write in handoff.writes:
@@ -182,10 +179,44 @@ def _edges(analysis: Analysis) -> Iterable[Edge]:
             yield Edge(*ends, share, bool(losses), fields_in(write.value), arrived, bool(handoff.facts))
 
 
+class _ExpectedFields:
+    """The answer fields that have an expected keyword in a value. An item of a growing history is read once."""
+
+    def __init__(self, expected: Mapping[str, tuple[str, ...]]) -> None:
+        self._expected = {field: [word.casefold() for word in words] for field, words in expected.items()}
+        # By the item's id, and with the item, which keeps the id its own.
+        self._read: dict[int, tuple[Payload, list[str]]] = {}
+
+    def __call__(self, value: Payload) -> tuple[str, ...]:
+        if not self._expected:
+            return ()
+        found = {field for item in (value if isinstance(value, list) else [value]) for field in self._of_item(item)}
+        return tuple(field for field in self._expected if field in found)
+
+    def _of_item(self, item: Payload) -> list[str]:
+        if id(item) not in self._read:
+            text = as_text(item).casefold()
+            self._read[id(item)] = (
+                item,
+                [name for name, words in self._expected.items() if any(w in text for w in words)],
+            )
+        return self._read[id(item)][1]
+
+
 def _share(handoff: Handoff, write: Write, losses: Sequence[Finding]) -> float | None:
+    """Without a loss it says only whether all arrived, since comparing every step's history takes quadratic time."""
     if handoff.facts:
         return sum(fact.kept for fact in handoff.facts) / len(handoff.facts)
+    if not losses:
+        return 1.0 if not is_unknown(write.value) and _arrived_whole(write.value, handoff.arrived) else None
     return 0.0 if any(_discards(finding, write) for finding in losses) else survival(write.value, handoff.arrived)
+
+
+def _arrived_whole(value: Payload, arrived: Payload) -> bool:
+    if isinstance(value, list) and isinstance(arrived, list):
+        start = arrived.index(value[0]) if value and value[0] in arrived else 0
+        return arrived[start : start + len(value)] == value or value in arrived
+    return holds(arrived, value)
 
 
 def _discards(finding: Finding, write: Write) -> bool:

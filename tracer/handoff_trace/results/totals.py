@@ -91,10 +91,12 @@ class EdgeTotals(_Sums):
     reworded: bool
     shares: float = 0.0
     measured: int = 0
+    unmeasured: int = 0
 
     @property
     def survived(self) -> float | None:
-        return self.shares / self.measured if self.measured else None
+        is_known = self.measured and (self.lossy or not self.unmeasured)
+        return self.shares / self.measured if is_known else None
 
 
 @dataclass
@@ -128,7 +130,6 @@ class Totals(_Work):
     first_failure: str | None = None
     label_lengths: dict[int, int] = field(default_factory=dict)
     load_ms: float = 0.0
-    handoffs: int = 0
     values: int = 0
     # Each by a name that is the same in every part of the run.
     by_model: dict[str, Usage] = field(default_factory=dict)
@@ -136,6 +137,7 @@ class Totals(_Work):
     by_edge: dict[str, EdgeTotals] = field(default_factory=dict)
     by_fault: dict[str, FaultTotals] = field(default_factory=dict)
     by_measure: dict[str, Measure] = field(default_factory=dict)
+    by_rule: dict[str, int] = field(default_factory=dict)
     by_blind_spot: dict[str, Unseen] = field(default_factory=dict)
 
     def count(self, outcomes: Iterable[Outcome]) -> Self:
@@ -191,7 +193,8 @@ class Totals(_Work):
             self.by_step[name]._grade([score.correct for score in scores if outcome.scores])
 
     def _count_handoffs(self, outcome: Outcome) -> None:
-        self.handoffs += outcome.handoffs
+        for rule in outcome.matched:
+            _put(self.by_rule, repr(rule), 1)
         self.values += outcome.coverage.values
         for spot in dict.fromkeys(outcome.coverage.blind_spots):
             _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1))
@@ -199,6 +202,7 @@ class Totals(_Work):
             ends = edge.producer, edge.consumer, edge.lossy, edge.reworded
             if (sums := self.by_edge.get(name := repr(ends))) is None:
                 sums = self.by_edge[name] = EdgeTotals(*ends)
+            sums.unmeasured += edge.survived is None
             if edge.survived is not None:
                 sums.shares += edge.survived
                 sums.measured += 1

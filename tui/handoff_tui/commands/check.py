@@ -1,7 +1,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,9 +9,10 @@ import click
 
 from handoff_trace.errors import ServiceError
 from handoff_trace.model.findings import Kind
+from handoff_trace.model.trace import Acceptance
 from handoff_trace.results.baseline.judging import judge_against
 from handoff_trace.results.baseline.known import baseline_of, read_baseline, write_baseline
-from handoff_trace.results.gate import gaps, require_payloads
+from handoff_trace.results.gate import gaps, require_payloads, unmatched_rules
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.settings_table import checked_pattern
 from handoff_tui.commands.options import (
@@ -80,7 +81,8 @@ def command(
     results.settings = replace(results.settings, keep=(*results.settings.keep, *keep))
     summaries = summaries_of(results, results.select(runs))
     require_payloads(summaries)
-    _say(gaps(summaries))
+    unmatched = unmatched_rules(results.settings.accepted, summaries)
+    _say([*gaps(summaries), *map(_unmatched_line, unmatched)])
     listed = listed_faults(results, summaries, kinds)
     judged = judge_against(known, summaries, results.settings.tolerances, kinds) if known else None
     failed = judged.failed if judged else not save_baseline and any(fault.first.is_loss for _, fault in listed)
@@ -91,6 +93,7 @@ def command(
     detail: Detail = "all" if every else "examples"
     if as_json:
         report = {"faults": [fault_json(fault, run) for run, fault in listed], "coverage": coverage_json(summaries)}
+        report["unmatched_rules"] = list(map(asdict, unmatched))
         _print_json(report | ({"baseline": baseline_json(judged)} if judged else {}), summaries, kinds)
     elif judged:
         _print(baseline_blocks(results, summaries, judged, detail), markdown)
@@ -102,6 +105,13 @@ def command(
 def _say(messages: Iterable[str]) -> None:
     for message in messages:
         click.echo(f"handoff-trace: {visible(message)}", err=True)
+
+
+def _unmatched_line(rule: Acceptance) -> str:
+    terms = ", ".join(
+        f'{name} = "{value}"' for name, value in asdict(rule).items() if name != "reason" and value is not None
+    )
+    return f"the accept rule {{{terms}}} matches no finding here. Correct it, or remove it if its fault is fixed."
 
 
 def _save(summaries: Sequence[RunSummary], path: Path) -> None:

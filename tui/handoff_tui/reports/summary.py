@@ -14,10 +14,7 @@ from handoff_trace.results.usage import Usage
 from handoff_tui.reports.ablation import ablation_blocks
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.comparison import comparison_blocks
-from handoff_tui.reports.comparison import comparison_lines as comparison_lines
-from handoff_tui.reports.comparison import keyword_crossed as keyword_crossed
-from handoff_tui.reports.faults import closing_line, unseen_lines
-from handoff_tui.reports.faults import run_labels as run_labels
+from handoff_tui.reports.faults import closing_line, run_labels, unseen_lines
 from handoff_tui.reports.terminal import print_blocks
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number, percent
 

@@ -4,13 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
-from handoff_runners.measures import measures_of
-from handoff_trace.results.flow import flow_of
+from handoff_trace.results.flow import run_flow
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.reader import Results
-from handoff_trace.results.run_info import RunInfo, describe
+from handoff_trace.results.run_info import RunInfo
 from handoff_trace.results.run_summary import RunSummary
-from handoff_trace.store.reader import Store, StoredRun
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.faults import closing_line, fault_weight, run_labels, unseen_lines
 from handoff_tui.reports.findings import Listed, fault_blocks, listed_faults
@@ -28,10 +26,6 @@ _HEAD = Markup(
 _OPEN_WRONG_ANSWERS, _MOST_WRONG_ANSWERS = 5, 100
 
 
-def html_report(store: Store, runs: Sequence[StoredRun]) -> str:
-    return html_page(Results(store, measure=measures_of), list(map(describe, runs)))
-
-
 def html_page(results: Results, runs: Sequence[RunInfo]) -> str:
     names = ", ".join(dict.fromkeys(run.name for run in runs))
     style = Markup(files(__package__).joinpath("page.css").read_text(encoding="utf-8"))
@@ -47,7 +41,7 @@ def _sections(results: Results, summaries: Sequence[RunSummary]) -> Iterator[Mar
     yield render_blocks(_overview(runs, listed))
     for run in runs:
         faults = fault_blocks(results, [run], [pair for pair in listed if pair[0] is run], "page")
-        flow = flow_picture(flow_of(run.outcomes)) if run.has_payloads and len(run.steps) > 1 else Markup()
+        flow = flow_picture(run_flow(run)) if run.has_payloads and len(run.steps) > 1 else Markup()
         if any(parts := [render_blocks(faults), _wrong_answers(run), flow]):
             yield tag("section", tag("h2", labels[run.info.id] if len(runs) > 1 else "In detail"), *parts)
     named = [(labels[run.info.id] + (" (replayed)" if run.info.replayed else ""), run) for run in summaries]

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from handoff_trace.results.flow import Flow, Route
 from handoff_tui.reports.html.charts import CHAR_WIDTH, picture
 from handoff_tui.reports.html.markup import Markup, tag
+from handoff_tui.wording import percent
 
 _BOX, _ROW, _GAP, _LANE = 30, 48, 96, 20
 
@@ -61,5 +62,5 @@ def _route(route: Route, start: _Box, end: _Box, lane: float | None, fans_out: b
     else:
         line, y = f"h10V{lane}H{end.left - 14:.0f}V{end.middle}h14", lane
     yield tag("path", d=f"M{start.right:.0f} {start.middle}{line}m-6 -4l6 4l-6 4", class_=f"route {tone}")
-    share = "?" if route.survived is None else f"{route.survived:.0%}"
+    share = "" if route.survived is None else percent(route.survived) + " of facts" * route.reworded
     yield tag("text", f"✗ {share}" if route.lossy else share, x=x, y=y - 5, text_anchor="middle", class_=tone)
