@@ -1,4 +1,4 @@
-"""The code that docs/frameworks.md shows, run as it stands before a program that cuts a plan."""
+"""The code that docs/opentelemetry.md shows, run as it stands before a program that cuts a plan."""
 
 import json
 import os
@@ -39,8 +39,8 @@ def test_the_recipe_delivers_spans_in_which_the_cut_is_found(framework, store, c
     module, name, packages = RECIPES[framework]
     if missing := set(packages) - {package.name.lower().replace("_", "-") for package in distributions()}:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs: pip install {' '.join(sorted(missing))}")
-    page = (ROOT / "docs" / "frameworks.md").read_text(encoding="utf-8")
-    recipe = re.search(rf"^## {framework}\n.*?```python\n(.*?)```", page, re.DOTALL | re.MULTILINE)[1]
+    page = (ROOT / "docs" / "opentelemetry.md").read_text(encoding="utf-8")
+    recipe = re.search(rf"^### {framework}\n.*?```python\n(.*?)```", page, re.DOTALL | re.MULTILINE)[1]
     code = recipe + (NO_UPLOAD if module == "openai_agents" else "") + PROGRAM.format(module=module, name=name)
     with Receiver(store.folder, port=0) as receiver:
         settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "LANGSMITH_TRACING": "false"}
