@@ -59,6 +59,18 @@ def test_a_sliced_list_is_a_loss_but_batches_and_filters_are_not(items):
     assert run(items[::-1]) == []
 
 
+@pytest.mark.parametrize("items", [[9, 8, 3, 2], [{"text": text, "open": n < 2} for n, text in enumerate(DOCS)]])
+def test_the_first_items_are_only_a_note_where_a_filter_would_keep_just_those(items):
+    trace = Builder().step("search", {}, items).step("read", {"docs": items[:2]})
+    assert [f.severity for f in trace.findings()] == ["note"]
+
+
+@pytest.mark.parametrize(("written", "severity"), [({"plan": PLAN[30:120]}, "loss"), ({"title": PLAN[:61]}, "note")])
+def test_a_stretch_in_a_texts_own_place_is_a_loss_and_a_sentence_for_code_to_read_is_a_note(written, severity):
+    trace = Builder().step("a", {}, {"plan": PLAN}).step("b", {"plan": PLAN}, written).step("c", written)
+    assert [(f.kind, f.severity) for f in trace.findings()] == [("truncated", severity)]
+
+
 def test_a_sliced_list_is_not_reported_again_in_the_prompt():
     trace = Builder().step("search", {}, DOCS).step("read", {"docs": DOCS[:3]}, prompts=["\n".join(DOCS[:3])])
     assert [f.hop for f in trace.findings()] == ["received"]

@@ -135,6 +135,11 @@ def test_a_call_with_broken_arguments_is_lost_unless_the_model_tries_again():
     assert finished(Builder().call(ASK, broken).call([ASK, broken, answers("drain", "Invalid JSON.")])) == []
 
 
+def test_a_call_may_be_answered_in_a_users_message_that_names_it():
+    broken = asks(drain_1='{"tank" "north"}')
+    assert finished(Builder().call(ASK, broken).call([ASK, "Call id: drain_1\nError: bad arguments"])) == []
+
+
 def test_a_call_that_is_a_structured_reply_or_waits_for_approval_needs_no_answer():
     assert finished(Builder().call(ASK, asks(Verdict={"why": OTHER})).call("Write to the customer.")) == []
     with (trace := Builder()).inside("agent", role="agent", status="paused"):

@@ -1,4 +1,4 @@
-"""From a trace to its handoffs and findings, in the order of the hops, so that a loss is told where it first happened."""
+"""From a trace to its handoffs and findings, hop by hop, so that a loss is told where it first happened."""
 
 from collections.abc import Sequence
 from dataclasses import replace

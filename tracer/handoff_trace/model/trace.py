@@ -216,6 +216,21 @@ class Trace:
         """The innermost step around the node."""
         return self._steps_around.get(node.id)
 
+    def work_around(self, node: Node) -> Step | Tool | None:
+        """The innermost step or tool around the node."""
+        return next((outer for outer in self.ancestors(node) if isinstance(outer, Step | Tool)), None)
+
+    def work_in(self, node: Node) -> list[Node]:
+        """The steps, tools, calls and handoffs directly inside the node, through any other spans."""
+        found, pending, seen = [], self.children(node)[::-1], {node.id}
+        while pending:
+            if type(child := pending.pop()) is not Node:
+                found.append(child)
+            elif child.id not in seen:
+                seen.add(child.id)
+                pending += reversed(self.children(child))
+        return found
+
     def calls_of(self, step: Step) -> list[Call]:
         """The LLM calls whose innermost step this is."""
         return self._calls_by_step.get(step.id, [])

@@ -206,7 +206,7 @@ class _Arguments:
             telling = doubled > 1 or ((size(produced) or 0) >= 2 * SHORTEST and not is_message(produced))
             return telling and (size(produced) or 0) > 3 and self._makers[fingerprint(produced)] < 2
         if change.kind == "truncated":
-            return is_conversation(produced)
+            return is_conversation(produced) and len(change.seen) > 1
         if change.kind != "dropped" or not change.path or not isinstance(change.path[-1], str):
             return False
         elsewhere = (size(produced) or 0) >= SHORTEST and holds(step.input, produced)

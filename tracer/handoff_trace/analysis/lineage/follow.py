@@ -42,7 +42,7 @@ def _parts(flow: Flow, links: Links, reported: Haystack) -> Iterator[Fate]:
     for place in flow.places:
         shortfalls = list(texts.at(place))
         if flow.pieces.lists:
-            shortfalls += lists.at(place, [short.value for short in shortfalls])
+            shortfalls += lists.at(place, shortfalls)
         if place.current:
             if shortfalls := [short for short in shortfalls if not _is_reported(flow, short, reported)]:
                 yield from links.parts(place, shortfalls)

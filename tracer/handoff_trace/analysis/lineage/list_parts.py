@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from handoff_trace.analysis.lineage.contents import contents, prompt_texts, texts_of
 from handoff_trace.analysis.lineage.fates import PartHow, rest_of
@@ -28,21 +29,26 @@ class ListParts:
         self._told: set[Series | tuple[Series, str]] = set()
         self._names: dict[Series, list[str]] = {}
 
-    def at(self, place: Place, cut_values: Sequence[Value]) -> Iterator[Shortfall]:
-        """`cut_values` have a text that is cut here, which accounts for the items after it."""
+    def at(self, place: Place, texts: Sequence[Shortfall]) -> Iterator[Shortfall]:
+        """A cut of `texts` that goes through a list accounts for the items after it."""
+        values, shortened = {short.value for short in texts}, {short.produced for short in texts}
         cuts = self._given(place) if isinstance(place.node, Step) else self._written(place)
         for whole, kept, made_in, copy in cuts:
             again = (whole, place.consumer.name)
             if copy in self._told or again in self._told:
                 continue
             self._told.add(again)
-            if whole.value not in cut_values and (how := self._how(whole, kept, made_in, place)):
+            if texts and (whole.value in values or not shortened.isdisjoint(texts_of(rest_of(whole.items, kept)))):
+                continue
+            if how := self._how(whole, kept, made_in, place):
                 self._told.add(copy or again)
                 yield self._described(whole, kept, made_in, how, place)
 
     def _given(self, place: Place) -> Iterator[tuple[Series, list[Payload], Value | None, Series | None]]:
+        # An input that was recorded once the step had ended shows what the step itself took out of it.
+        late = isinstance(place.node, Step) and place.node.input_is_late
         for series in self._in_input(place):
-            if series.parent and not (place.is_unsure and series.value.key != series.parent.value.key):
+            if series.parent and not late and not (place.is_unsure and series.value.key != series.parent.value.key):
                 yield series.parent, series.items, series.value, series
 
     def _written(self, place: Place) -> Iterator[tuple[Series, list[Payload], Value | None, Series | None]]:
@@ -136,14 +142,14 @@ class ListParts:
                 return None
         popped = not is_head and count == len(names) - 1
         picked = count == 1 and place.hop == "prompted" and not self._begun(whole.items[1], place)
-        return "doubtful" if popped or picked or place.is_unsure else "cut"
+        return "doubtful" if popped or picked or place.is_unsure or _may_be_filtered(whole.items, kept) else "cut"
 
     def _elsewhere(self, whole: Series, shown: list[str], made_in: Value | None, place: Place) -> Iterator[Haystack]:
         """Where the other items may have been put to use."""
         flow, trace = self._flow, self._flow.trace
         yield flow.had_by(place.consumer.name, place.hop)
         cutter = made_in.node if made_in and made_in.author == "code" else place.consumer
-        inside = trace.children(cutter)
+        inside = trace.work_in(cutter)
         if cutter is not place.consumer:
             yield flow.search(prompt_texts(m for node in inside if isinstance(node, Call) for m in node.messages))
         used = [node.input for node in inside if isinstance(node, Tool) and node.start_ns > whole.value.node.start_ns]
@@ -178,6 +184,18 @@ class ListParts:
             remnant=Remnant(edge, f"{edge}\n{rest}" if is_head else f"{rest}\n{edge}") if edge else None,
             made_in=made_in,
         )
+
+
+def _may_be_filtered(items: list[Payload], kept: list[Payload]) -> bool:
+    """Whether a test of each item would keep just these: a flag or label that only they have, or a threshold."""
+    lost = rest_of(items, kept)
+    if all(type(item) in (int, float) for item in items):
+        counting = len({b - a for a, b in pairwise(items)}) == 1
+        return not counting and (max(lost) < min(kept) or min(lost) > max(kept))
+    if not all(isinstance(item, dict) for item in items):
+        return False
+    shared = [(name, value) for name, value in kept[0].items() if all(item.get(name) == value for item in kept)]
+    return len(kept) > 1 and any(all(item.get(name) != value for item in lost) for name, value in shared)
 
 
 def _chose(near: Place, place: Place) -> bool:

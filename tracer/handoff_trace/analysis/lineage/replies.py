@@ -23,9 +23,12 @@ def unanswered_calls(flow: Flow, links: Links) -> Iterator[Fate]:
     if any(node.status not in ("ok", "failed") for node in trace.steps) or trace.root.status != "ok":
         return
     ran = {id(asked) for _, asked in flow.requests.values()}
+    # A streamed call's tool may start before that call has ended.
+    ids = {node.call_id for node in trace.nodes if isinstance(node, Tool)} - {None}
     for call in trace.calls:
         asked = [one for message in call.replies for one in message.tool_calls]
-        open_calls = [one for one in asked if id(one) not in ran and flow.answer_to(one, call)[1] is None]
+        not_run = (one for one in asked if id(one) not in ran and one.id not in ids)
+        open_calls = [one for one in not_run if flow.answer_to(one, call)[1] is None]
         for one in open_calls:
             if how := _why_unanswered(flow, call, one, siblings_ran=len(open_calls) < len(asked)):
                 owner = trace.step_of(call) or call
@@ -39,7 +42,9 @@ def _why_unanswered(flow: Flow, call: Call, asked: ToolCall, *, siblings_ran: bo
     owner = flow.trace.step_of(call) or call
     if flow.is_transfer(asked.name, [asked.arguments], call) or _was_parsed(flow, call, asked, owner):
         return None
-    if later and _is_repeated(flow, call, asked):
+    # Some frameworks answer in a user's message, which names the call.
+    named = asked.id is not None and len(asked.id) > 4 and flow.prompted.holds(flow.words(asked.id).words)
+    if later and (later.is_unsure or named or _is_repeated(flow, call, asked)):
         return None
     malformed = isinstance(asked.arguments, str) and opens_json(asked.arguments)
     if malformed or (siblings_ran and later) or (owner.name, asked.name) in flow.tools_run:
@@ -52,7 +57,7 @@ def _why_unanswered(flow: Flow, call: Call, asked: ToolCall, *, siblings_ran: bo
 
 def _was_parsed(flow: Flow, call: Call, asked: ToolCall, owner: Node) -> bool:
     """Whether its arguments went on as data."""
-    nearby = [node for node in flow.trace.children(owner) if isinstance(node, Step) and node.role == "parser"]
+    nearby = [node for node in flow.trace.work_in(owner) if isinstance(node, Step) and node.role == "parser"]
     if any(node.start_ns >= call.start_ns for node in nearby):
         return True
     texts = texts_of(asked.arguments)

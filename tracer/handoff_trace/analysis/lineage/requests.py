@@ -17,8 +17,8 @@ from handoff_trace.spans.payload import Payload
 
 def unprompted_requests(flow: Flow, links: Links) -> Iterator[Fate]:
     trace, told = flow.trace, set[str]()
-    for node in trace.nodes:
-        parent = trace.by_id.get(node.parent_id or "")
+    for node in trace.steps:
+        parent = trace.work_around(node)
         if not _takes_a_request(node, parent) or node.status != "ok" or not (asked := _requests(node)):
             continue
         if (place := flow.first_prompt_in(node)) is None or place.is_unsure:
@@ -35,9 +35,9 @@ def unprompted_requests(flow: Flow, links: Links) -> Iterator[Fate]:
                 yield Fate(outcome="absent", how=how, route=route, produced=request, lost=tuple(lost))
 
 
-def _takes_a_request(node: Node, parent: Node | None) -> bool:
+def _takes_a_request(node: Step, parent: Node | None) -> bool:
     """Inside a team, an agent may be meant to see only what others made of the request."""
-    if not isinstance(node, Step) or node.input_is_prompt:
+    if node.input_is_prompt:
         return False
     return node.role in ("agent", "container") and (not isinstance(parent, Step) or parent.role == "function")
 

@@ -57,7 +57,7 @@ class TextParts:
             # It may lie unread in the state. A prompt will show it if it does not.
             return True
         if excerpt.cut.kept == "middle":
-            return not limited
+            return not limited and cut.within.words.text != excerpt.kept
         if limited:
             return False
         return self._was_quoted(cut) or (source.author == "model" and self._was_parsed_or_repeated(cut))
@@ -108,8 +108,19 @@ class TextParts:
             return None
         if rest.share > 0.2:
             return replace(self._described(cut, kept, "scattered"), lost=tuple(rest.missing))
-        how: PartHow = "scattered" if kept.kept == "middle" and source.author != "prompt" else "cut"
-        return self._described(cut, kept, "doubtful" if isinstance(place.node, Call) and place.is_unsure else how)
+        return self._described(cut, kept, self._how(cut, kept, place))
+
+    def _how(self, cut: Shortening, kept: Cut, place: Place) -> PartHow:
+        source, made_in = cut.source, cut.within.value
+        keyed = made_in.author == "code" and made_in.key is not None and source.value.key is not None
+        in_place = keyed and made_in.key == source.value.key and cut.within.words.text == cut.excerpt.kept
+        if kept.kept == "middle" and source.author != "prompt" and not (in_place and kept == cut.excerpt.cut):
+            return "scattered"
+        if isinstance(place.node, Call):
+            return "doubtful" if place.is_unsure else "cut"
+        # Whole sentences under a new key, for code alone to read, may be a title or a label.
+        for_code = keyed and not in_place and cut.excerpt.sign == "break" and not self._flow.first_prompt_in(place.node)
+        return "doubtful" if for_code and ends_sentence(source.words.text, kept.ranges[0][1]) else "cut"
 
     def _moved_to(self, cut: Shortening) -> list[Haystack]:
         """The other keys that the same step wrote. A step that splits a text over them has lost nothing."""

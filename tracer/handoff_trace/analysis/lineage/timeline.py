@@ -131,7 +131,7 @@ class Timeline:
 
     def _result(self, tool: Tool, step: Step | None) -> None:
         # A tool that runs other work may cut what that gave it.
-        builds = not tool.is_retriever and any(type(child) is not Node for child in self._turn.children(tool))
+        builds = not tool.is_retriever and bool(self._turn.work_in(tool))
         code = None if tool.id in self.requests else self._code_that_ran(tool)
         requested = tool.id in self.requests or code is not None
         value = Value(tool.output, "code" if builds else "tool", tool, step, None, tool.name, requested, code)

@@ -25,7 +25,7 @@ def tool_results(flow: Flow, links: Links) -> Iterator[Fate]:
 def _fates(flow: Flow, links: Links, tool: Tool) -> Iterator[Fate]:
     asker, asked = flow.requests[tool.id]
     place, answer = flow.answer_to(asked, tool)
-    if place is None or (answer is None and place.is_unsure):
+    if place is None or place.is_unsure:
         return
     texts = flow.telling(parsed(tool.output))
     missing = [text for text in texts if not flow.was_prompted(text)]
@@ -116,9 +116,9 @@ def _kind(part: Payload) -> str:
 def agent_outputs(flow: Flow, links: Links, told: set[str]) -> Iterator[Fate]:
     """`told` are the texts that are reported already, as a tool's result."""
     for agent in flow.trace.steps:
-        if agent.role != "agent" or agent.status != "ok" or agent.parent_id not in flow.trace.by_id:
+        if agent.role != "agent" or agent.status != "ok" or (parent := flow.trace.work_around(agent)) is None:
             continue
-        output, parent = flow.final(agent.output), flow.trace.by_id[agent.parent_id or ""]
+        output = flow.final(agent.output)
         texts = flow.telling(parsed(output))
         if not texts or told.intersection(texts) or (place := flow.next_prompt(agent)) is None or place.is_unsure:
             continue
@@ -137,6 +137,6 @@ def _why_unused(flow: Flow, output: Payload, parent: Node, texts: list[str]) -> 
         returned = flow.search(texts_of(parent.output)).shows(flow.words(texts[0]))
         if returned or is_unknown(parent.output) or parent.status != "ok":
             return None
-        alone = sum(isinstance(child, Step | Call) for child in flow.trace.children(parent)) == 1
+        alone = sum(isinstance(child, Step | Call) for child in flow.trace.work_in(parent)) == 1
         return "output_withheld" if alone and parent.id in flow.requests else "output_unused"
     return "output_unused" if isinstance(parent, Step) and parent.role == "container" else None
