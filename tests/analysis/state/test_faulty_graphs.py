@@ -7,6 +7,7 @@ from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
@@ -19,6 +20,7 @@ from handoff_trace.results.outcome import outcome_of
 from tests.integrations.langgraph.programs import (
     TEXT,
     THREAD,
+    ScriptedModel,
     chain,
     drain,
     fan,
@@ -578,6 +580,22 @@ def test_a_reply_takes_the_place_of_the_conversation_that_it_answers():
     given = {"messages": [HumanMessage("No nuts."), AIMessage("Noted."), HumanMessage("Dinner?")]}
     graph = chain(schema(messages=list, out=str), reply=reply, act=reads("messages"))
     assert trace(graph, given).losses == {("overwritten", "messages", None, "act")}
+
+
+def test_verdicts_that_models_wrote_are_no_progress_labels_however_many_steps_write_them():
+    def judge(name):
+        model = ScriptedModel(responses=[AIMessage(f"{name} objects")])
+        return lambda s: {"status": model.invoke("Judge it.").content, "by": [name]}
+
+    graph = chain(schema(status=str, by=Added, out=str), **{n: judge(n) for n in "abc"}, act=reads("status"))
+    assert trace(graph).losses == {("overwritten", "status", name, "act") for name in "ab"}
+
+
+def test_a_node_whose_reads_are_unknown_shows_by_its_prompt_that_it_read_the_key():
+    act = ChatPromptTemplate([("user", "Act on {verdict}")]) | ScriptedModel(responses=[AIMessage("Done.")])
+    graph = chain(schema(verdict=str), **VERDICTS, act=act | (lambda reply: {}))
+    (finding,) = trace(graph).findings
+    assert (finding.is_loss, finding.consumer, finding.step, finding.lost) == (True, "act", "sales", "reject")
 
 
 class TestMutation:

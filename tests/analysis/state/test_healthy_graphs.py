@@ -171,6 +171,35 @@ class TestReplacedOnPurpose:
         state = schema(x=Annotated[list, lambda a, b: [] if b is None else a + b], out=str)
         silent(chain(state, a={"x": [TEXT]}, b={"x": None}, c={"x": ["anew"]}, act=reads("x")))
 
+    @pytest.mark.parametrize(
+        ("reducer", "command"),
+        [
+            (lambda old, new: [] if new == "reset" else old + new, "reset"),
+            (lambda old, new: [] if new == ["消去"] else old + new, ["消去"]),
+            (lambda old, new: new["value"] if isinstance(new, dict) else old + new, {"do": "set", "value": ["anew"]}),
+            (lambda old, new: old[1:] if isinstance(new, dict) else old + new, {"remove": 0}),
+        ],
+    )
+    def test_a_reducer_obeys_a_command(self, reducer, command):
+        nodes = {"a": {"x": [TEXT, "A second finding"]}, "b": {"x": command}}
+        found = silent(chain(schema(x=Annotated[list, reducer], out=str), **nodes, act=reads("x")))
+        assert not {"merge_lost", "overwritten"} & {finding.kind for finding in found.findings}
+
+    def test_a_step_asks_its_model_again(self):
+        model = ScriptedModel(responses=[AIMessage(TEXT), AIMessage("Call an engineer, and do nothing yourself.")])
+
+        def draft(state):
+            return {"d": model.invoke("Advise on a boiler.").content, "n": state["n"] + 1}
+
+        graph = looping(schema(d=str, n=int, out=str), "draft", draft, lambda s: s["n"] < 2, act=reads("d"))
+        assert silent(graph, {"n": 0}).findings == []
+
+    def test_the_frameworks_own_counter_is_no_write(self):
+        hand_over = lambda s: Command(graph=Command.PARENT, goto="act", update={**s})  # noqa: E731
+        child = chain(schema("Child", out=str, remaining_steps=RemainingSteps), hand_over=hand_over)
+        graph = wire(schema(out=str), {"team": child}).add_node("act", reads("remaining_steps")).compile()
+        assert silent(graph, {"out": ""}).findings == []
+
     def test_settings_are_overridden_entry_by_entry(self):
         nodes = {"defaults": {"s": {"tone": "dry", "length": 3}}, "user": {"s": {"tone": "warm"}}}
         silent(chain(schema(s=Annotated[dict, operator.or_], out=str), **nodes, act=reads("s")))

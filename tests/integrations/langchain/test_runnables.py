@@ -9,7 +9,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableBranch, RunnableLambda, RunnablePassthrough
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
-from tests.integrations.langgraph.programs import chain, drain, schema, trace
+from tests.integrations.langgraph.programs import TEXT, chain, drain, schema, trace
 
 PROMPT = ChatPromptTemplate.from_template("Label {topic} for {who}")
 REPLY = '{"name": "rye loaf"}'
@@ -85,6 +85,21 @@ def test_a_runnable_that_is_a_node_is_one_step():
 
     found = trace(chain(schema(n=int), a=RunnableLambda(count), b=RunnableLambda(count).with_config(run_name="x")))
     assert [step.name for step in found.steps] == ["LangGraph", "a", "b"]
+
+
+def test_a_chain_that_is_given_the_last_ones_output_goes_on_in_its_trace():
+    prompt = ChatPromptTemplate.from_template("Work on this: {text}")
+
+    def plan(job):
+        return (prompt | FakeListChatModel(responses=[TEXT]) | StrOutputParser()).invoke({"text": job})
+
+    def execute(steps):
+        return (prompt | FakeListChatModel(responses=["Done."]) | StrOutputParser()).invoke({"text": steps[:70]})
+
+    found = trace(lambda: [execute(plan(job)) for job in ("Mend the boiler", "Mend the other boiler")])
+    chains = [[step.name for step in analysis.trace.roots] for analysis in found.analyses]
+    assert chains == [["plan", "execute"]] * 2
+    assert {(kind, *names) for kind, _, *names in found.losses} == {("truncated", "plan", "execute")}
 
 
 def test_a_branch_is_one_trace():

@@ -3,7 +3,7 @@ import operator
 import sys
 import venv
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -50,6 +50,41 @@ def test_of_the_known_graphs_only_those_with_a_fault_in_their_structure_fail(pat
     }
     found = [h["hazard"] for h in answer(f"{path}:build")["hazards"] if h["severity"] == "loss"]
     assert found == expected.get(path.stem, [])
+
+
+class Narrow(TypedDict):
+    n: int
+
+
+def route_narrowly(state: Narrow):
+    return END if state.get("v") else []
+
+
+def route_widely(state):
+    return END if state.get("v") else []
+
+
+def count_narrowly(state: Narrow):
+    return {"n": len(state.get("v", ""))}
+
+
+def vote_narrowly(state: Narrow):
+    return {"v": "hold"}
+
+
+@pytest.mark.parametrize(
+    ("node", "router", "expected"),
+    [
+        (idle, route_narrowly, ["hidden_from_router"]),
+        (vote, route_narrowly, ["hidden_from_router"]),
+        (idle, route_widely, []),
+        (count_narrowly, route_widely, ["hidden_from_node", "hidden_from_router"]),
+        (vote_narrowly, route_widely, []),
+    ],
+)
+def test_a_key_that_an_input_schema_hides_from_a_node_or_its_router_is_a_loss(node, router, expected):
+    graph = wire(schema(v=str, n=int), {"a": node}).add_conditional_edges("a", router).compile()
+    assert hazards(graph) == [("loss", hazard, "v", ("a",)) for hazard in expected]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,32 @@
 """LangChain and LangGraph."""
 
-from handoff_trace.integrations.integration import Integration
+from handoff_trace.integrations.integration import Advice, Integration
 
+_CUTS = ("truncated", "dropped")
+_ADVICE = (
+    Advice(_CUTS, "The agent's middleware `{}` can change what its model gets.", "middleware"),
+    Advice(
+        ("dropped",),
+        "SummarizationMiddleware shows its summariser only the last {} tokens: raise `trim_tokens_to_summarize`, "
+        "or set it to None.",
+        "trim_tokens_to_summarize",
+    ),
+    Advice(
+        _CUTS,
+        "ClearToolUsesEdit clears all but the last `keep` results, read or not: raise its `keep` or its `trigger`.",
+        "clear_at_least",
+    ),
+    Advice(
+        _CUTS,
+        "A result of over {} tokens is moved to a file: raise FilesystemMiddleware's `tool_token_limit_before_evict`.",
+        "tool_token_limit_before_evict",
+    ),
+    Advice(
+        ("dropped",),
+        'The supervisor has `output_mode="{}"`; "full_history" passes on all of a worker\'s messages.',
+        "output_mode",
+    ),
+)
 INTEGRATIONS = (
     Integration(
         "langchain-core",
@@ -18,5 +43,5 @@ INTEGRATIONS = (
         },
         ("0.3", "2"),
     ),
-    Integration("langgraph", {"langgraph.pregel.main": "langgraph.hooks:install"}, ("0.6", "2")),
+    Integration("langgraph", {"langgraph.pregel.main": "langgraph.hooks:install"}, ("0.6", "2"), _ADVICE),
 )

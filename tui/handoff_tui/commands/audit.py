@@ -15,7 +15,7 @@ from handoff_trace.errors import InputError
 from handoff_trace.integrations.langgraph import audit
 from handoff_trace.integrations.langgraph.audit.report import Hazard
 from handoff_trace.model.trace import Acceptance
-from handoff_trace.results.settings import load_config
+from handoff_trace.results.settings import load_settings
 from handoff_trace.runtime.launch import lending_environment
 from handoff_tui.commands.options import json_option, store_option
 from handoff_tui.reports.blocks import Block, Heading, Lines
@@ -41,7 +41,7 @@ def command(target: str, python: str | None, as_json: bool) -> None:
     """
     if not all(target.rpartition(":")):
         raise InputError(f'"{target}" does not name a graph. Give MODULE:GRAPH, such as app.py:graph.')
-    accepted = load_config().accepted
+    accepted = load_settings().accepted
     answer = _ask(python or _programs_python(), target)
     hazards = [_unless_accepted(Hazard(**fields), accepted) for fields in answer["hazards"]]
     hazards.sort(key=lambda hazard: hazard.severity != "loss")

@@ -26,11 +26,14 @@ def duplicated(fate: Doubled, lineage: StateLineage) -> StateFinding:
     else:
         message = f"{name_of(by)} {'returned' if by.name else 'held'} what `{key}` already had, and {added} again."
         fix = f"Let {name_of(by)} give only what is new: the reducer does the adding."
+    reader = LostWrite(fate, lineage, fate.write.value).possible_reader
+    # What the last superstep writes is the graph's result.
+    is_result = not fate.state.path and fate.round == fate.state.rounds
     return state_finding(
         fate,
-        "arrived_twice",
+        "arrived_twice" if reader or is_result else "deliberate",
         "duplicated",
-        LostWrite(fate, lineage, fate.write.value).possible_reader,
+        reader,
         step=by.name if by else fate.state.owner,
         source=(by and by.source) or channel.source,
         seen_chars=size(fate.seen),

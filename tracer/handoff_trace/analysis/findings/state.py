@@ -63,16 +63,17 @@ def _handoffs(lineage: StateLineage, told: set[tuple[object, ...]]) -> list[Hand
 
 
 def _judged(lineage: StateLineage) -> Iterator[tuple[WriteFate, StateFinding]]:
-    """A write is reported as lost once, where that first happened. Doubles are reported once for each writer."""
+    """A write is reported as lost once, where that first happened, and as doubled once for each writer."""
     reported: set[object] = set()
     for fate in lineage.fates:
         write, doubled = fate.write, isinstance(fate, fates.Doubled)
         marks = {(write, doubled), (write.by.name, fate.key, id(fate.seen))} if doubled else {(write, doubled)}
-        fresh = reported.isdisjoint(marks)
-        found = _JUDGES[type(fate)](fate, lineage) if fresh else None
+        found = _JUDGES[type(fate)](fate, lineage) if reported.isdisjoint(marks) else None
         if doubled or (found and found.finding.is_loss):
             reported |= marks
-        if found:
+        # A note that takes nothing away says the same on each run of its node.
+        if found and (found.finding.is_loss or found.finding.lost or found.finding.message not in reported):
+            reported.add(found.finding.message)
             yield fate, found if lineage.settled else found._replace(finding=_provisional(found.finding))
 
 

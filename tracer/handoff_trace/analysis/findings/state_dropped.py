@@ -5,7 +5,7 @@ lookup writes `customer_tier`, a subgraph's schema lacks that key, and gather, i
 
 from typing import NamedTuple
 
-from handoff_trace.analysis.findings.state_evidence import StateRule, first_rule
+from handoff_trace.analysis.findings.state_evidence import LostWrite, StateRule, first_rule
 from handoff_trace.analysis.findings.state_wording import (
     StateFinding,
     declared,
@@ -16,7 +16,7 @@ from handoff_trace.analysis.findings.state_wording import (
 )
 from handoff_trace.analysis.lineage.state.fates import Barrier, Missed, StateLineage
 from handoff_trace.analysis.lineage.state.records import UNSET, Visit
-from handoff_trace.analysis.lineage.state.values import is_blank
+from handoff_trace.analysis.lineage.state.values import is_blank, is_short
 
 
 class _Wording(NamedTuple):
@@ -63,6 +63,11 @@ _WORDINGS: dict[Barrier, _Wording] = {
         "{what} was thrown away: the subgraph in {at} was paused, and did not go on from where it was.",
         "Changing a graph's state starts its paused subgraphs again. Update the subgraph's own state instead, "
         "with the config in `get_state(config, subgraphs=True).tasks`.",
+    ),
+    "other_key": _Wording(
+        "written under another key",
+        "{what} was never read, and nothing writes `{meant}`.",
+        "If they are one thing, let {at} ask for `{key}`.",
     ),
     "assigned": _Wording(
         "changed and not returned",
@@ -117,7 +122,7 @@ _RULES: tuple[StateRule[Missed], ...] = (
 
 def dropped_write(fate: Missed, lineage: StateLineage) -> StateFinding | None:
     evidence = first_rule(_RULES, fate).evidence
-    if evidence is None:
+    if evidence is None or (fate.withheld.barrier == "other_key" and not _went_without(fate, lineage)):
         return None
     withheld, assigned = fate.withheld, fate.withheld.barrier == "assigned"
     schema, router = withheld.schema if withheld.schema and withheld.schema.name else None, withheld.router
@@ -126,6 +131,7 @@ def dropped_write(fate: Missed, lineage: StateLineage) -> StateFinding | None:
         "what": owned(fate.write.by, fate.key),
         "key": fate.key or "its key",
         "at": name_of(withheld.at),
+        "meant": withheld.meant,
         "router": router and router.name,
         "schema": f"`{schema.name}`" if schema else unnamed,
         "named": f"`{schema.name}`, " if schema else "",
@@ -134,7 +140,7 @@ def dropped_write(fate: Missed, lineage: StateLineage) -> StateFinding | None:
     }
     wording = _IN_A_ROUTER if assigned and router else _WORDINGS[withheld.barrier]
     message, fix = wording.message.format_map(names), wording.fix.format_map(names)
-    if withheld.meant:
+    if withheld.meant and withheld.barrier == "undeclared":
         fix = f"Write `{withheld.meant}` instead, or a{fix[1:]}"
     if evidence == "deliberate" and not fate.reader and withheld.barrier != "restart":
         message += " No node is known to have asked for it."
@@ -155,6 +161,13 @@ def dropped_write(fate: Missed, lineage: StateLineage) -> StateFinding | None:
         effect=_effect(fate),
         fix=fix,
     )
+
+
+def _went_without(fate: Missed, lineage: StateLineage) -> bool:
+    """Whether a model or a tool made the value, and the reader's model was not given it by another route."""
+    case = LostWrite(fate, lineage, fate.write.value)
+    prompted = fate.reader is not None and case.calls(fate.reader) and not case.uses(fate.reader, case.piece)
+    return bool(prompted) and case.is_result and not is_short(case.piece)
 
 
 def _next_asker(fate: Missed, lineage: StateLineage) -> Visit | None:

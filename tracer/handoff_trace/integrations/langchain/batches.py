@@ -57,7 +57,9 @@ def _begin(chain: Any, inputs: Any, config: Any) -> tuple[list[Scope | None], li
         return None
     configs = get_config_list(config, len(inputs))
     steps = [None if _carried(each) else plan_step(chain, each) for each in configs]
-    scopes = [step and step.start(given) for step, given in zip(steps, inputs, strict=True)]
+    scopes: list[Scope | None] = [
+        step and step.start(given, alone=True) for step, given in zip(steps, inputs, strict=True)
+    ]
     carriers: Any = [{"callbacks": [_carrier()(scope)]} if scope else None for scope in scopes]
     return scopes, list(map(merge_configs, configs, carriers))
 

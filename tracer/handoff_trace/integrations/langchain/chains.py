@@ -6,10 +6,12 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from handoff_trace.integrations.langchain.functions import function_of, user_code
+from handoff_trace.model.payloads import is_conversation, parts, texts
 from handoff_trace.record.callers.stack import source_of_frame, user_frames
+from handoff_trace.record.callers.strands import Strand, Strands
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.scope import Recording, Scope, current
-from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.record.scope import Recording, Scope, current, recording_of
+from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
 
 # The runnable that a graph is running as a node, which is a step already.
@@ -31,10 +33,36 @@ class PlannedStep(NamedTuple):
     attributes: dict[str, Any]
 
     @guarded
-    def start(self, given: Any) -> Scope:
+    def start(self, given: Any, *, alone: bool = False) -> "StepScope":
+        """`alone`: it begins a trace even if it is given what the chain before it returned."""
         shown = _reply_of(given) if self.role == "parser" else given
         attributes = {keys.STEP_ROLE: self.role, **self.attributes, **payload_attributes(keys.INPUT, shown)}
-        return Scope("step", self.name, self.parent, attributes, loose=self.role != "container")
+        is_chain, strand = self.role == "container", None
+        # A turn of a conversation holds the replies before it, and is a trace of its own all the same.
+        if is_chain and not (alone or attributes[keys.CONVERSATION]) and _is_run(self.parent):
+            copy = snapshot(given)
+            is_turn = any(is_conversation(part) for _, part in parts(copy))
+            strand = Strands.of(recording_of(self.parent)).for_input("" if is_turn else "\n".join(texts(copy)))
+        trace = strand.trace if strand else None
+        scope = StepScope("step", self.name, self.parent, attributes, loose=not is_chain, trace=trace)
+        scope.strand = strand
+        return scope
+
+
+class StepScope(Scope):
+    # Of a top-level chain: the calls and chains that it shares a trace with.
+    strand: Strand | None = None
+
+    @guarded
+    def set_output(self, value: object) -> None:
+        super().set_output(value)
+        if self.strand:
+            for text in texts(snapshot(value)):
+                self.strand.note_reply(text)
+
+
+def _is_run(place: Scope | Recording) -> bool:
+    return isinstance(place, Recording) or place.kind == "run"
 
 
 @guarded

@@ -6,6 +6,7 @@ import sys
 import types
 from typing import Any
 
+from handoff_trace.record.guard import suppressed
 from handoff_trace.spans import keys
 
 _DEFINITIONS = (type, types.FunctionType, types.BuiltinFunctionType)
@@ -27,6 +28,15 @@ def plain_function(target: Any) -> types.FunctionType | None:
         else:
             target = inspect.getattr_static(type(target), "__call__", None)
     return None
+
+
+def closed_over(function: types.FunctionType) -> dict[str, Any]:
+    """The variables of the functions around it that it uses, without those that are not set yet."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppressed(ValueError):
+            found[name] = cell.cell_contents
+    return found
 
 
 def package_of(value: object) -> str:

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from handoff_trace.record.guard import guarded
+from handoff_trace.integrations.frameworks.hooking import for_each_subclass
 from handoff_trace.record.relay import Watch
 from handoff_trace.spans import keys
 
@@ -23,28 +23,18 @@ def patch(owner: object, name: str, hook: Hook) -> None:
         setattr(owner, name, wrapper)
 
 
-def patch_subclasses(base: Any, hooks: Mapping[str, Hook]) -> None:
+def patch_subclasses(base: type, hooks: Mapping[str, Hook]) -> None:
     """Patch what each subclass, present or future, has in place of the base's methods.
 
     The base's own stay as they are: LangChain compares with them to see what a subclass can do.
     """
-    inherited = vars(base).get("__init_subclass__")
 
-    @guarded
     def patch_class(cls: type) -> None:
         for name, hook in hooks.items():
             if inspect.getattr_static(cls, name) is not vars(base)[name]:
                 patch(cls, name, hook)
 
-    def on_subclass(cls: type, /, **kwargs: Any) -> None:
-        (inherited.__get__(None, cls) if inherited else super(base, cls).__init_subclass__)(**kwargs)
-        patch_class(cls)
-
-    base.__init_subclass__ = classmethod(on_subclass)
-    classes = base.__subclasses__()
-    for cls in classes:
-        patch_class(cls)
-        classes += cls.__subclasses__()
+    for_each_subclass(base, patch_class)
 
 
 class RunWatch(Watch):

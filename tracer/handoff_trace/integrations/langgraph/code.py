@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
-from handoff_trace.integrations.langchain.functions import is_library, package_of, plain_function
+from handoff_trace.integrations.langchain.functions import closed_over, is_library, package_of, plain_function
 
 _MOST_FUNCTIONS = 30
 # These read a dict through the C API, which a subclass cannot see, or treat an exact dict differently.
@@ -53,12 +53,10 @@ def _reachable(target: Any, packages: set[str]) -> Iterator[types.CodeType]:
     pending: list[Any] = [first] if first else []
     seen, holders = set(pending), [getattr(target, "__self__", target)]
     for function in pending:
-        codes = [function.__code__]
-        for code in codes:
-            codes += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+        codes = codes_in(function.__code__)
         yield from codes
         names = list(dict.fromkeys(name for code in codes for name in code.co_names))
-        named = [*map(function.__globals__.get, names), *_closed_over(function)]
+        named = [*map(function.__globals__.get, names), *closed_over(function).values()]
         named += [inspect.getattr_static(each, name, None) for each in holders for name in names]
         fresh = [each for each in named if _holds_code(each) and not any(each is held for held in holders)]
         holders += fresh[: _MOST_FUNCTIONS - len(holders)]
@@ -77,12 +75,12 @@ def _holds_code(value: object) -> bool:
     return type(value) is not types.FunctionType and not is_library(value)
 
 
-def _closed_over(function: types.FunctionType) -> Iterator[Any]:
-    for cell in function.__closure__ or ():
-        try:
-            yield cell.cell_contents
-        except ValueError:
-            continue
+def codes_in(code: types.CodeType) -> list[types.CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    codes = [code]
+    for each in codes:
+        codes += [constant for constant in each.co_consts if isinstance(constant, types.CodeType)]
+    return codes
 
 
 def instructions(code: types.CodeType) -> list[dis.Instruction]:

@@ -25,6 +25,7 @@ from handoff_trace.integrations.langgraph.shape import (
 )
 from handoff_trace.integrations.langgraph.threads import thread_of
 from handoff_trace.integrations.langgraph.watched_dict import unwatched
+from handoff_trace.record.callers import user_source
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.record.snapshot import copy_attributes, snapshot
@@ -255,7 +256,7 @@ def _identity(graph: Any, shape: GraphShape, parent: Scope | Recording) -> tuple
     if shape.role == "agent":
         if name == UNNAMED and isinstance(parent, Scope) and parent.kind in ("step", "tool"):
             name = parent.name
-        inner = AGENT_NODES if name != UNNAMED else ()
+        inner, source = AGENT_NODES if name != UNNAMED else (), user_source() | shape.settings
     elif not hasattr(graph, "builder") and len(graph.nodes) == 1:
         ((name, node),) = graph.nodes.items()
         inner, source = (name,), user_code(function_of(node.bound))

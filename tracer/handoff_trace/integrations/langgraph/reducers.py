@@ -11,6 +11,8 @@ import operator
 import types
 from typing import Any
 
+from handoff_trace.integrations.langchain.functions import closed_over
+from handoff_trace.integrations.langgraph.code import codes_in
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.snapshot import snapshot, to_json
 from handoff_trace.spans.payload import Payload
@@ -50,7 +52,7 @@ def _is_harmless(reducer: Any) -> bool:
     names, changes = _reach(reducer.__code__)
     if names is None:
         return False
-    outside = [cell.cell_contents for cell in reducer.__closure__ or ()]
+    outside = list(closed_over(reducer).values())
     outside += [reducer.__globals__[name] for name in names if name in reducer.__globals__]
     known = all(name in _HARMLESS or name in reducer.__globals__ for name in names)
     return known and all(_is_constant(value, tables=not changes) for value in (*outside, *(reducer.__defaults__ or ())))
@@ -59,9 +61,7 @@ def _is_harmless(reducer: Any) -> bool:
 @functools.lru_cache(maxsize=512)
 def _reach(code: types.CodeType) -> tuple[frozenset[str] | None, bool]:
     """The global names that the code uses, or None if it may set one; and whether it changes any object."""
-    codes = [code]
-    for each in codes:
-        codes += [constant for constant in each.co_consts if isinstance(constant, types.CodeType)]
+    codes = codes_in(code)
     listing = [instruction for each in codes for instruction in dis.get_instructions(each)]
     enclosing = (i for i in listing if i.opname == "STORE_DEREF" and i.argval in code.co_freevars)
     if any(enclosing) or any(i.opname.startswith(_REACHING_OUT) for i in listing):

@@ -4,7 +4,7 @@ import inspect
 import typing
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from langchain_core.runnables import RunnableLambda
@@ -14,6 +14,7 @@ from langgraph.channels import AnyValue, LastValue
 from handoff_trace.integrations.langchain.functions import function_of, plain_function, user_code
 from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts
 from handoff_trace.integrations.langgraph.declarations import declared_at
+from handoff_trace.integrations.langgraph.settings import settings_behind
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.state import START, Channel, GraphState, Schema, to_record
@@ -70,6 +71,7 @@ class GraphShape:
     # The channels that can change without a write.
     fleeting: dict[str, Channel]
     role: keys.StepRole = "container"
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 PLAIN_NODE = NodeShape({}, {}, code_facts(None))
@@ -99,7 +101,11 @@ def _describe(graph: Any) -> GraphShape:
     nodes = {name: _node(builder, name, node) for name, node in graph.nodes.items()}
     record, fleeting = to_record(state), {key: c for key, c in channels.items() if c.kind == "other"}
     role: keys.StepRole = "agent" if _is_prebuilt_agent(builder) else "container"
-    return GraphShape(state, record, to_json(record), channels, nodes, fleeting, role)
+    # What a setting behind one node cuts shows at another, so each node has the settings of all.
+    found = list(dict.fromkeys(each for node in nodes.values() for each in node.attributes.get(keys.STEP_SETTINGS, ())))
+    settings = {keys.STEP_FRAMEWORK: "langgraph", keys.STEP_SETTINGS: found} if found else {}
+    nodes = {name: replace(node, attributes=node.attributes | settings) for name, node in nodes.items()}
+    return GraphShape(state, record, to_json(record), channels, nodes, fleeting, role, settings)
 
 
 def _is_prebuilt_agent(builder: Any) -> bool:
@@ -175,9 +181,11 @@ def _node(builder: Any, name: str, node: Any) -> NodeShape:
             source = ":".join(map(str, user_code(router).values())) or None
             own = _own_schema(builder, branch.input_schema or (spec and spec.input_schema))
             parts[id(branch.path)] = Part("router", label, source, code_facts(router).watchable, own)
-    attributes = user_code(function)
+    attributes = user_code(function) or settings_behind(function or bound) or {}
     if is_graph := hasattr(bound, "builder") and hasattr(bound, "channels"):
-        attributes[keys.STEP_ROLE] = "container"
+        # A graph has no code of its own but its schema.
+        file, _, line = (declared_at(bound.builder.state_schema) or "").rpartition(":")
+        attributes = {keys.STEP_ROLE: "container"} | ({keys.FILE: file, keys.LINE: int(line)} if file else {})
     shares_span = is_graph and bound.get_name() in (name, UNNAMED) and shape_of(bound).state
     return NodeShape(
         parts=parts,

@@ -1,8 +1,10 @@
 """Shared state that is no graph's, such as a session's: each write replaces the last."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
 
-from handoff_trace.analysis.lineage.state.fates import Delivery, StateLineage
+from handoff_trace.analysis.lineage.state.fates import Delivery, Missed, StateLineage, WithheldWrite
 from handoff_trace.analysis.lineage.state.merges import KeyUpdate
 from handoff_trace.analysis.lineage.state.records import (
     UNSET,
@@ -31,6 +33,7 @@ def replay_accesses(trace: Trace) -> StateLineage:
         events += [(access, visit) for access in node.accesses]
     for access, visit in sorted(events, key=lambda event: event[0].time_ns):
         (_read if access.action == "read" else _write)(access, visit, state, lineage)
+    lineage.add(*_under_another_key(events, state, lineage))
     # A step that reads a key again and again was handed each write once.
     lineage.deliveries = list({(each.reader, each.key): each for each in reversed(lineage.deliveries)}.values())[::-1]
     return lineage
@@ -47,6 +50,25 @@ def _read(access: StateAccess, reader: Visit, state: StateHistory, lineage: Stat
         held = state.values[access.key] = KeyValue(access.value, (StateWrite(Visit(None), access.value, read=True),))
     if held.writes[-1].by is not reader:
         lineage.deliveries.append(Delivery(reader, access.key, access.value, held.writes))
+
+
+def _under_another_key(
+    events: list[tuple[StateAccess, Visit]], state: StateHistory, lineage: StateLineage
+) -> Iterator[Missed]:
+    """For each step that got nothing of the state, the latest write before its asking that nobody ever read."""
+    written = {access.key for access, _ in events if access.action == "write"}
+    served = {delivery.reader for delivery in lineage.deliveries}
+    unread = [(key, held.writes[-1]) for key, held in state.values.items() if held.writes and not held.writes[-1].read]
+    times = {(visit, access.key): access.time_ns for access, visit in events if access.action == "write"}
+    for access, reader in events:
+        if access.value is UNRECORDED and access.key not in written and reader not in served:
+            before = [(times[w.by, key], key, w) for key, w in unread if w.by is not reader]
+            if latest := max((each for each in before if each[0] < access.time_ns), key=itemgetter(0), default=None):
+                _, key, write = latest
+                withheld = WithheldWrite(key, write, "other_key", reader, meant=access.key)
+                yield Missed(
+                    key=key, write=write, seen=None, state=state, withheld=withheld, reader=reader, asked=access.key
+                )
 
 
 def _write(access: StateAccess, writer: Visit, state: StateHistory, lineage: StateLineage) -> None:

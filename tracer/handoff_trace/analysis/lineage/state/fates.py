@@ -28,6 +28,8 @@ Barrier = Literal[
     # A paused subgraph went on from its own checkpoint; or it started again, and that checkpoint was thrown away.
     "own_checkpoint",
     "restart",
+    # It lies unread under one key, and a later step asks for another that nothing ever writes.
+    "other_key",
     # It was assigned to a copy of the state.
     "assigned",
 ]
@@ -63,6 +65,7 @@ class WriteFate:
     channel: Channel | None = None
     # Set by `StateLineage.add`.
     time: int = 0
+    round: int = 0
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -170,7 +173,7 @@ class StateLineage:
 
     def add(self, *fates: WriteFate) -> None:
         for fate in fates:
-            fate.time = len(self.fates) + 1
+            fate.time, fate.round = len(self.fates) + 1, fate.state.rounds
             self.fates.append(fate)
 
     def note_reading(self, key: str, reader: Visit, *, by_name: bool) -> None:

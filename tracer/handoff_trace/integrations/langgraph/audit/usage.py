@@ -1,14 +1,13 @@
 """The keys and nodes that a function names in its source. LangGraph itself knows no node's writes before it runs."""
 
 import ast
-import contextlib
 import functools
 import inspect
 import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from handoff_trace.integrations.langchain.functions import plain_function
+from handoff_trace.integrations.langchain.functions import closed_over, plain_function
 from handoff_trace.integrations.langgraph.declarations import parse_source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -51,10 +50,7 @@ def _definition(code: types.CodeType) -> Function | None:
 class _Reader:
     def __init__(self, function: types.FunctionType, tree: Function) -> None:
         self._tree, self._usage = tree, Usage(complete=True)
-        self._outside = dict(function.__globals__)
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):
-                self._outside[name] = cell.cell_contents
+        self._outside = function.__globals__ | closed_over(function)
         for name in function.__code__.co_varnames:
             self._outside.pop(name, None)
         names = [argument.arg for argument in (*tree.args.posonlyargs, *tree.args.args)]
