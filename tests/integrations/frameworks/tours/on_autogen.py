@@ -23,6 +23,7 @@ from autogen_core import (
 )
 from autogen_core.model_context import BufferedChatCompletionContext
 from autogen_core.models import UserMessage
+from autogen_core.tools import TextResultContent, ToolResult, Workbench
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from scripted import call, text_of
 
@@ -73,6 +74,21 @@ async def selector_on_a_runtime_of_its_own():
 async def concurrent_users():
     teams = [RoundRobinGroupChat([AssistantAgent("helper", model()), Stamp("stamp", "")], max_turns=2) for _ in "ab"]
     await asyncio.gather(teams[0].run(task="I am Ann."), teams[1].run(task="I am Bob."))
+
+
+class Remote(Workbench):
+    async def list_tools(self):
+        return [{"name": "weigh", "parameters": {"type": "object", "properties": {}}}]
+
+    async def call_tool(self, name, arguments=None, cancellation_token=None, call_id=None):
+        return ToolResult(name=name, result=[TextResultContent(content="4 kg")])
+
+    start = stop = reset = save_state = load_state = None
+
+
+@stop(call("weigh"))
+async def a_workbench():
+    await AssistantAgent("porter", model(), workbench=Remote()).run(task="Weigh.")
 
 
 @dataclass

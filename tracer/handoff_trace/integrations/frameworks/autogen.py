@@ -41,6 +41,7 @@ def install_core(core: ModuleType) -> None:
 
 def install_tools(tools: ModuleType) -> None:
     hook_overrides(tools.BaseTool, ("run_json", "run_json_stream"), _tool)
+    hook_overrides(tools.Workbench, ("call_tool",), _served_tool)
 
 
 def install_agents(agents: ModuleType) -> None:
@@ -135,6 +136,20 @@ def _tool(given: Given) -> Activity | None:
         source=defined_at(function, tool.run),
         output_of=output_of,
         result_for=unchanged if takes_only(function, arguments) else None,
+    )
+
+
+def _served_tool(given: Given) -> Activity | None:
+    """A tool of an MCP server. A static workbench only calls tools that have spans of their own."""
+    workbench = given["self"]
+    if is_inside(workbench) or type(workbench).__module__.startswith("autogen_core."):
+        return None
+    return start_tool(
+        given["name"],
+        given.get("arguments") or {},
+        owner=workbench,
+        call_id=given.get("call_id"),
+        output_of=lambda result: result.to_text(),
     )
 
 

@@ -27,8 +27,8 @@ def install(pydantic_ai: ModuleType) -> None:
         run = iterate(self, *args, **kwargs)
         if not current():
             return run
-        # An agent is named after its caller's variable, which it would now look for in our frame.
-        if kwargs.get("infer_name", True) and self.name is None:
+        # Later versions name an agent after its caller's variable, and would look for that in our frame.
+        if kwargs.get("infer_name", True) and self.name is None and hasattr(self, "_infer_name_from_generator"):
             self._infer_name(sys._getframe())
         return _Run(run, functools.partial(_agent, self, args[0] if args else kwargs.get("user_prompt")))
 
