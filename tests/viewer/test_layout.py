@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from handoff_trace.results.flow import Flow, Route
+from handoff_trace.results.flow import FlowChart, Route
 from handoff_tui.viewer.layout.columns import GUTTER, Column, share_width
 from handoff_tui.viewer.layout.lines import bar, plain
 from handoff_tui.viewer.layout.wrapping import paragraph
@@ -36,7 +36,7 @@ def test_a_small_loss_never_rounds_to_none_and_a_small_remnant_never_to_nothing(
     assert [plain(bar(share, 4)) for share in (0, 0.01, 0.99, 1)] == ["────", "━───", "━━━─", "━━━━"]
 
 
-FAN = Flow(
+FAN = FlowChart(
     (("split",), ("doors", "roof"), ("judge",)),
     (
         Route("split", "doors", 1, False),

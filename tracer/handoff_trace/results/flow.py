@@ -25,17 +25,20 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
-class Flow:
+class FlowChart:
     # A step lies to the right of those that feed it. A route to the same or an earlier layer is a loop.
     layers: tuple[tuple[str, ...], ...]
     routes: tuple[Route, ...]
 
 
-def flow_of(outcomes: Iterable[Outcome]) -> Flow:
+Flow = FlowChart
+
+
+def flow_of(outcomes: Iterable[Outcome]) -> FlowChart:
     return run_flow(Totals().count(outcomes))
 
 
-def run_flow(run: Totals) -> Flow:
+def run_flow(run: Totals) -> FlowChart:
     worst: dict[tuple[str, str], EdgeTotals] = {}
     for edge in run.by_edge.values():
         ends = edge.producer or INPUT, edge.consumer or OUTPUT
@@ -43,7 +46,7 @@ def run_flow(run: Totals) -> Flow:
     routes = _telling([Route(*ends, _share(edge), edge.lossy, edge.reworded) for ends, edge in worst.items()])
     linked = dict.fromkeys(name for route in routes for name in (route.producer, route.consumer))
     order = [name for name in dict.fromkeys([INPUT, *run.by_step, *linked]) if name in linked and name != OUTPUT]
-    return Flow(_layers([*order, OUTPUT] if OUTPUT in linked else order, routes), tuple(routes))
+    return FlowChart(_layers([*order, OUTPUT] if OUTPUT in linked else order, routes), tuple(routes))
 
 
 def _share(edge: EdgeTotals) -> float | None:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, ClassVar
@@ -12,17 +14,14 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from handoff_trace.errors import InputError
+from handoff_trace.model.findings import Analysis, Handoff
 from handoff_tui.viewer import outside, theme
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.loss_keys import LossKeys
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.screens.diff import DiffScreen
-from handoff_tui.viewer.screens.run import RunScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
-from handoff_tui.viewer.screens.trace import TraceScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.wording import counted, visible
 
@@ -104,11 +103,15 @@ class Viewer(App[None], inherit_bindings=False):
         self.notify(visible(message), markup=False)
 
     def open_run(self, run_id: str) -> None:
+        from handoff_tui.viewer.screens.run import RunScreen
+
         self.push_screen(RunScreen(self.session, run_id))
 
     def open_trace(
         self, run_id: str, trace_id: str, at: str | None = None, sought: re.Pattern[str] | None = None
     ) -> None:
+        from handoff_tui.viewer.screens.trace import TraceScreen
+
         self.push_screen(TraceScreen(self.session, run_id, trace_id, at, sought))
 
     def open_history(self, run_id: str, trace_id: str, key: str | None = None) -> None:
@@ -135,15 +138,19 @@ class Viewer(App[None], inherit_bindings=False):
         self.push_screen(PromptsScreen(self.session, run_id, trace_ids))
 
     def open_diff(self, at: Position) -> None:
-        def load() -> HandoffInTrace:
+        def load() -> tuple[Analysis, Handoff]:
             analysis = self.session.analysis(at.run_id, at.trace_id or "")
             if (handoff := analysis.handoff(at.handoff_id or "")) is None:
                 raise InputError("The trace has grown since, and this finding is gone.")
-            return HandoffInTrace(analysis, handoff)
+            return analysis, handoff
 
-        self._fetching.run(load, self.show_diff)
+        self._fetching.run(load, lambda found: self.show_diff(*found))
 
-    def show_diff(self, shown: HandoffInTrace) -> None:
+    def show_diff(self, analysis: Analysis, handoff: Handoff) -> None:
+        from handoff_tui.viewer.pages.handoff import HandoffInTrace
+        from handoff_tui.viewer.screens.diff import DiffScreen
+
+        shown = HandoffInTrace(analysis, handoff)
         if isinstance(self.screen, DiffScreen):
             self.screen.show(shown)
         else:
@@ -220,6 +227,8 @@ class Viewer(App[None], inherit_bindings=False):
         self.front.repaint_bars()
         if self._opening:
             (run_id, at_first_loss), self._opening = self._opening, None
+            # The other screens load once the list is up, so that neither it nor the first key waits for them.
+            Background(self).run(partial(import_module, "handoff_tui.viewer.keymap"), lambda _: None)
             if run_id:
                 self.home.runs.go_to(lambda row: row.run.id == run_id)
                 self.open_run(run_id)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.losses import Loss, LossFinder, Position
-from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 
@@ -37,7 +36,7 @@ class LossKeys:
             # The user has gone elsewhere meanwhile, and is not pulled back.
             self._stop()
         else:
-            self._home.viewer.show_diff(HandoffInTrace(loss.analysis, loss.handoff))
+            self._home.viewer.show_diff(loss.analysis, loss.handoff)
             if self._steps:
                 self._search(Position(loss.analysis.trace.run_id, loss.analysis.trace.id, loss.handoff.id))
             else:

@@ -1,13 +1,18 @@
 """Going from loss to loss, through the handoffs of a trace, the traces of a run and the runs of a store."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from handoff_trace.model.findings import Analysis, Handoff
 from handoff_trace.results.run_info import RunInfo
-from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.viewer.session import ViewerSession
+
+if TYPE_CHECKING:
+    from handoff_trace.results.run_summary import RunSummary
 
 
 @dataclass(frozen=True, slots=True)

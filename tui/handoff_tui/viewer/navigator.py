@@ -1,5 +1,6 @@
 """What a screen may ask of the app. The app imports the screens, so they know it only by this."""
 
+from handoff_trace.model.findings import Analysis, Handoff
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +8,6 @@ from typing import Protocol
 
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.handoff import HandoffInTrace
 
 
 class Navigator(Protocol):
@@ -36,6 +36,6 @@ class Navigator(Protocol):
 
     def open_diff(self, at: Position) -> None: ...
 
-    def show_diff(self, shown: HandoffInTrace) -> None: ...
+    def show_diff(self, analysis: Analysis, handoff: Handoff) -> None: ...
 
     def edit(self, path: Path, line: int) -> None: ...

@@ -1,5 +1,8 @@
 """The viewer's hold on a store. Its methods read the store, so screens call them from threads."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 import contextlib
 import threading
 import time
@@ -11,10 +14,12 @@ from handoff_trace.errors import HandoffTraceError, InputError
 from handoff_trace.model.findings import Analysis
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_info import RunInfo
-from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.settings import Settings
 from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.reader import Store
+
+if TYPE_CHECKING:
+    from handoff_trace.results.run_summary import RunSummary
 
 # Python runs one thread at a time. For this long after a key, the reading of a run mostly rests.
 _ATTENTION_SECONDS, _WORK_SECONDS, _REST_SECONDS = 0.4, 0.005, 0.2

@@ -18,10 +18,6 @@ from handoff_trace.model.trace import Call, Trace
 _QUOTED = 80
 
 
-def omitted(trace: Trace, handoffs: Sequence[Handoff], keep: Sequence[str] = ()) -> list[Handoff]:
-    return omissions(Flow(trace), handoffs, keep)
-
-
 def omissions(flow: Flow, handoffs: Sequence[Handoff], keep: Sequence[str] = ()) -> list[Handoff]:
     """A handoff for each rewording. `keep` holds the patterns of the facts that must be kept."""
     patterns = [re.compile(pattern, re.IGNORECASE) for pattern in keep]

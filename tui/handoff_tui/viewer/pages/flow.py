@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 
 from rich.cells import cell_len
 
-from handoff_trace.results.flow import INPUT, OUTPUT, Flow, Route
+from handoff_trace.results.flow import INPUT, OUTPUT, FlowChart, Route
 from handoff_tui.viewer.layout.lines import Line, Styled, bar, fit, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout
 from handoff_tui.wording import percent
@@ -18,7 +18,7 @@ _MOST_ROUTES = 16
 Point = tuple[int, int]
 
 
-def flow_layout(flow: Flow, width: int, height: int) -> Layout:
+def flow_layout(flow: FlowChart, width: int, height: int) -> Layout:
     """A drawing of more than `height` lines gives way to the list, if that is shorter."""
     if not flow.routes:
         return Fixed()
@@ -37,7 +37,7 @@ def _name(step: str) -> Styled:
     return label(step.strip("()"), "muted") if step in (INPUT, OUTPUT) else label(step, "bold", longest=32)
 
 
-def _listed(flow: Flow, width: int) -> Iterator[Line]:
+def _listed(flow: FlowChart, width: int) -> Iterator[Line]:
     depths = {step: depth for depth, layer in enumerate(flow.layers) for step in layer}
     outgoing: dict[str, list[Route]] = {step: [] for step in depths}
     for route in flow.routes:
@@ -79,7 +79,7 @@ class _Drawing:
     A route to any but the next layer runs along a lane below the boxes. Gap N lies to the left of layer N.
     """
 
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: FlowChart) -> None:
         self._flow = flow
         self._boxes = {step: _Box(depth) for depth, layer in enumerate(flow.layers) for step in layer}
         order = {step: place for place, step in enumerate(self._boxes)}

@@ -1,9 +1,14 @@
 """The small marks and phrases that every screen spells alike. Each mark has a shape of its own, not only a colour."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 from handoff_trace.model.findings import Handoff
 from handoff_trace.results.run_info import RunInfo
-from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.viewer.layout.lines import Line, Styled, joined, label
+
+if TYPE_CHECKING:
+    from handoff_trace.results.run_summary import RunSummary
 
 _STATUSES: dict[str, Styled] = {
     "running": ("● running", "accent"),

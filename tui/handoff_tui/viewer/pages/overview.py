@@ -23,7 +23,7 @@ from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_layout
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
 
 # In lines.
-_TALLEST_FLOW = 9
+TALLEST_FLOW = 9
 _STEP_COLUMNS = (
     Column("step", 0, least=10),
     Column("fields right", 0),
@@ -69,29 +69,8 @@ def overview(run: RunSummary, verdicts: Sequence[ArmVerdict], prices: Mapping[st
         remarks.append(f"`handoff-trace ablate {run.info.id}` measures whether the faults mattered.")
     steps = table(_STEP_COLUMNS, list(_steps(run, verdicts, width)), width)
     said = Stack(hanging([("· ", "muted")], sentence(text), width) for text in remarks)
-    flow = flow_layout(run_flow(run), width, _TALLEST_FLOW)
+    flow = flow_layout(run_flow(run), width, TALLEST_FLOW)
     return spaced([flow, steps, verdicts_layout(verdicts, width), Stack([coverage(run, width), said])])
-
-
-def preview(run: RunSummary, faults: Sequence[RunFault], example: HandoffInTrace | None, width: int) -> Layout:
-    """`example` is of the first fault."""
-    minor = [fault for fault in faults if not (fault.first.is_loss or fault.is_harmful)]
-    listed = [_fault(fault, run, width) for fault in faults[: len(faults) - len(minor[MOST_NOTES:])]]
-    parts = [Stack([*listed, coverage(run, width)]), flow_layout(run_flow(run), width, _TALLEST_FLOW)]
-    if example:
-        trace = example.analysis.trace
-        parts.append(
-            heading([("The first fault", "bold"), label(f" · {trace.task or trace.root.name}", "muted")], width)
-        )
-        parts.append(hop_layout(example, example.first_hop, Sides(width)))
-    return spaced(parts)
-
-
-def _fault(fault: RunFault, run: RunSummary, width: int) -> Layout:
-    line: Line = [(fault.sentence(len(run.outcomes)), "bold" if fault.first.is_loss or fault.is_harmful else "muted")]
-    if weight := fault_weight(fault, run):
-        line.append((f"\n{weight}", "note" if fault.is_harmful else "muted"))
-    return hanging([severity_mark(fault.first.is_loss)], line, width)
 
 
 def _steps(run: RunSummary, verdicts: Sequence[ArmVerdict], width: int) -> Iterator[list[Line]]:

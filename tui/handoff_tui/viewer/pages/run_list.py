@@ -1,18 +1,22 @@
 """The rows of the list of runs: their order, their cells, and what an empty store says."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from handoff_trace.results.ablation import arm_of
 from handoff_trace.results.run_info import RunInfo
-from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label, plain
 from handoff_tui.viewer.layout.stacking import GAP, Layout, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.marks import known_losses, losses_mark, run_status
 from handoff_tui.wording import duration, fraction, moment, number
+
+if TYPE_CHECKING:
+    from handoff_trace.results.run_summary import RunSummary
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +29,12 @@ class RunRow:
     @property
     def name(self) -> str:
         """Under its parent, an arm goes by its own name alone."""
-        return arm_of(self.run).name if self.is_arm else self.run.name
+        if not self.is_arm:
+            return self.run.name
+        # Most stores have no experiments, and the first screen should not wait for their statistics to load.
+        from handoff_trace.results.ablation import arm_of
+
+        return arm_of(self.run).name
 
     @property
     def model(self) -> str:

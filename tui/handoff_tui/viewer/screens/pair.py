@@ -41,7 +41,7 @@ class PairScreen(ViewerScreen):
 
     @on(TraceView.HandoffChosen)
     def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
-        self.viewer.show_diff(message.shown)
+        self.viewer.show_diff(message.shown.analysis, message.shown.handoff)
 
     @property
     def _side(self) -> int:

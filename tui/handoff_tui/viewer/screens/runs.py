@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from handoff_trace.errors import HandoffTraceError
-from handoff_trace.results.faults import RunFault
 from handoff_trace.results.run_info import RunInfo
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
@@ -17,8 +16,6 @@ from handoff_tui.viewer.layout.stacking import Layout
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages import run_list
-from handoff_tui.viewer.pages.handoff import HandoffInTrace
-from handoff_tui.viewer.pages.overview import preview
 from handoff_tui.viewer.pages.run_list import RunRow
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession, is_large
@@ -26,8 +23,6 @@ from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
-# A tall terminal shows a diff below the list, if it is of no more than this many characters.
-_SHORT = 5000
 
 
 class RunsScreen(ViewerScreen):
@@ -135,22 +130,13 @@ class RunsScreen(ViewerScreen):
             def page(width: int) -> Layout:
                 if run is None:
                     return paragraph(waiting, width, "muted")
-                faults = self.session.results.faults(run)
-                return preview(run, faults, self._example(faults[0]) if faults and has_room else None, width)
+                from handoff_tui.viewer.pages.preview import preview
+
+                return preview(self.session, run, width, with_diff=has_room)
 
             hint = "n shows what was lost" if run and run.losses else ""
             self._preview.show(page, row.run.name, hint, keep_place=keep_place, at_top=True)
         self._read_next()
-
-    def _example(self, fault: RunFault) -> HandoffInTrace | None:
-        """If the fault matters and its diff is quick to make. Called in a thread."""
-        first = fault.first
-        is_quick = (first.produced_chars or 0) <= _SHORT and self.session.find(first.run_id)
-        if not is_quick or not (first.is_loss or fault.is_harmful):
-            return None
-        analysis = self.session.analysis(first.run_id, first.trace_id)
-        handoff = analysis.handoff(first.handoff_id)
-        return HandoffInTrace(analysis, handoff) if handoff else None
 
     def _read_next(self) -> None:
         """Smallest first. Those out of view are left, unless the order or the filter rests on them."""

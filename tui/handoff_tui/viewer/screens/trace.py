@@ -84,7 +84,7 @@ class TraceScreen(ViewerScreen):
 
     @on(TraceView.HandoffChosen)
     def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
-        self.viewer.show_diff(message.shown)
+        self.viewer.show_diff(message.shown.analysis, message.shown.handoff)
 
     def _load(self) -> tuple[Analysis, list[Branch]]:
         analysis = self.session.analysis(self.run_id, self.trace_id)

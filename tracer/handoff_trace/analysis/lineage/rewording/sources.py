@@ -36,7 +36,7 @@ _Given = tuple[str | None, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class GivenFacts:
     facts: list[str]
     # The step or tool that gave most of them; None for the trace's input, or where the trace does not show.
     producer: str | None
@@ -47,7 +47,7 @@ class Sources:
         self._flow, self._trace = flow, flow.trace
         self._haystacks: dict[tuple[str, bool], Haystack] = {}
 
-    def of(self, call: Call, messages: Sequence[Message], reply: str) -> Source:
+    def of(self, call: Call, messages: Sequence[Message], reply: str) -> GivenFacts:
         """The facts in these messages of the call that are data."""
         givers = list(self._givers(call))
         tools = {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
@@ -64,7 +64,7 @@ class Sources:
         for producer, facts in traced:
             given[producer] += sum(map(len, facts))
         data = (_without_instruction(fact) for _, facts in traced for fact in facts if not fact.endswith(":"))
-        return Source(list(dict.fromkeys(data)), next((name for name, size in given.most_common(1) if size), None))
+        return GivenFacts(list(dict.fromkeys(data)), next((name for name, size in given.most_common(1) if size), None))
 
     def _givers(self, call: Call) -> Iterator[tuple[str | None, Haystack]]:
         """Each value that the call may have been given, with its producer. Of equals, the first is blamed."""
