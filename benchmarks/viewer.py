@@ -179,10 +179,10 @@ def tour(folder: Path) -> dict[str, float]:
     terminal.press("\r", "Enter opens the trace")
     terminal.press("\r", "waterfall")
     terminal.press("j", "produced by")
-    figures["edited"] = terminal.press("\r", "unfolds")
-    for text in ("waterfall", "Findings", "accuracy"):
+    figures["edited"] = terminal.press("\r", "expands")
+    for text in ("waterfall", "Faults", "accuracy"):
         terminal.press("\x1b", text)
-    terminal.press("j", "Press")
+    terminal.press("j", "cut to")
     figures["cut"] = terminal.press("n", "characters missing")
     figures["first loss"] = terminal.press("n", "task-0")
     terminal.press("\x1b", "accuracy")
@@ -191,10 +191,10 @@ def tour(folder: Path) -> dict[str, float]:
     terminal.press("\r", "waterfall")
     moves = [terminal.press("j", f"marker{step}x") for step in range(STEPS)]
     figures["move"] = statistics.quantiles(moves, n=20)[-1]
-    for text in ("Findings", "accuracy"):
+    for text in ("Faults", "accuracy"):
         terminal.press("\x1b", text)
     terminal.press("j", "relay-50")
-    terminal.press("\r", "Findings")
+    terminal.press("\r", "Faults")
     terminal.wait_for("Enter opens the trace", patience=3600)
     terminal.drain(2)
     figures["memory"] = terminal.close()

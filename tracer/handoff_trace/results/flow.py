@@ -1,9 +1,7 @@
 """A run's pipeline as a graph: its steps in layers, and how much of each payload crossed between them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.totals import EdgeTotals, Totals
 
 # The run's own input and output. A step may be called "input", but not this.
@@ -32,10 +30,6 @@ class FlowChart:
 
 
 Flow = FlowChart
-
-
-def flow_of(outcomes: Iterable[Outcome]) -> FlowChart:
-    return run_flow(Totals().count(outcomes))
 
 
 def run_flow(run: Totals) -> FlowChart:

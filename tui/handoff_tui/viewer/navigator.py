@@ -1,11 +1,11 @@
 """What a screen may ask of the app. The app imports the screens, so they know it only by this."""
 
-from handoff_trace.model.findings import Analysis, Handoff
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from handoff_trace.model.findings import Analysis, Handoff
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
 import contextlib
 import threading
 import time
 from collections import Counter
 from collections.abc import Hashable
+from typing import TYPE_CHECKING
 
 from handoff_runners.measures import measures_of
 from handoff_trace.errors import HandoffTraceError, InputError

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
+
 from handoff_trace.model.findings import Handoff
 from handoff_trace.results.run_info import RunInfo
 from handoff_tui.viewer.layout.lines import Line, Styled, joined, label

@@ -3,22 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from handoff_trace.results.ablation import ArmVerdict
-from handoff_trace.results.faults import RunFault
 from handoff_trace.results.flow import run_flow
 from handoff_trace.results.prices import Price
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.totals import StepSummary
-from handoff_tui.reports.faults import MOST_NOTES, closing_line, fault_weight, unseen_lines
+from handoff_tui.reports.faults import closing_line, unseen_lines
 from handoff_tui.reports.summary import run_remarks
 from handoff_tui.viewer.layout.columns import Column, table
 from handoff_tui.viewer.layout.lines import Line, bar, joined, label
-from handoff_tui.viewer.layout.stacking import Layout, Stack, heading, spaced
+from handoff_tui.viewer.layout.stacking import Layout, Stack, spaced
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.flow import flow_layout
-from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
-from handoff_tui.viewer.pages.marks import known_losses, severity_mark
+from handoff_tui.viewer.pages.marks import known_losses
 from handoff_tui.viewer.pages.report import sentence
-from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_layout
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
 

@@ -1,28 +1,17 @@
 """What the list of runs says of the chosen one: its faults, its flow, and an example of the first fault."""
 
-from collections.abc import Iterator, Mapping, Sequence
-
-from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.flow import run_flow
-from handoff_trace.results.prices import Price
 from handoff_trace.results.run_summary import RunSummary
-from handoff_trace.results.totals import StepSummary
-from handoff_tui.reports.faults import MOST_NOTES, closing_line, fault_weight, unseen_lines
-from handoff_tui.reports.summary import run_remarks
-from handoff_tui.viewer.layout.columns import Column, table
-from handoff_tui.viewer.layout.lines import Line, bar, joined, label
+from handoff_tui.reports.faults import MOST_NOTES, fault_weight
+from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.stacking import Layout, Stack, heading, spaced
-from handoff_tui.viewer.layout.wrapping import hanging, paragraph
+from handoff_tui.viewer.layout.wrapping import hanging
 from handoff_tui.viewer.pages.flow import flow_layout
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
-from handoff_tui.viewer.pages.marks import known_losses, severity_mark
-from handoff_tui.viewer.pages.report import sentence
-from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.verdicts import verdict_mark, verdicts_layout
-from handoff_tui.wording import UNKNOWN, counted, duration, fraction, number
-
+from handoff_tui.viewer.pages.marks import severity_mark
 from handoff_tui.viewer.pages.overview import TALLEST_FLOW, coverage
+from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.session import ViewerSession
 
 # The example is shown if it has no more than this many characters, and so is quick to make.
@@ -53,7 +42,11 @@ def _fault(fault: RunFault, run: RunSummary, width: int) -> Layout:
 
 def _example(session: ViewerSession, fault: RunFault) -> HandoffInTrace | None:
     first = fault.first
-    if not (first.is_loss or fault.is_harmful) or (first.produced_chars or 0) > _SHORT or not session.find(first.run_id):
+    if (
+        not (first.is_loss or fault.is_harmful)
+        or (first.produced_chars or 0) > _SHORT
+        or not session.find(first.run_id)
+    ):
         return None
     analysis = session.analysis(first.run_id, first.trace_id)
     handoff = analysis.handoff(first.handoff_id)

@@ -24,7 +24,6 @@ from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
 
-
 class RunsScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="Open the run"),
