@@ -1,12 +1,13 @@
 from handoff_trace.results.history import Tracked, history_of, tracked_values
-from handoff_trace.results.summary import analyses
+from handoff_trace.results.reader import Results
 from handoff_trace.spans import keys
 from handoff_trace.spans.score import Score
 from tests.viewer.samples import Script, payload
 
 
 def only_analysis(store):
-    return next(iter(analyses(store, store.runs()[0])))
+    results = Results(store)
+    return next(results.analyses(results.runs()[0]))
 
 
 def changes(store, name, kind="key"):
