@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from handoff_trace.analysis.diff import as_text
+from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Message
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Margin, Stack, spaced

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from handoff_trace.analysis.alignment import Pair, pair_members
-from handoff_trace.analysis.diff import as_text, holds
+from handoff_trace.model.payloads import as_text, holds
 from handoff_trace.spans.payload import Payload, is_unknown
 from handoff_tui.viewer.layout.lines import Styled
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack

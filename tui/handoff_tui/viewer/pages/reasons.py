@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from handoff_trace.analysis.diff import as_text, survival
 from handoff_trace.analysis.facts import split_facts
+from handoff_trace.analysis.match import survival
 from handoff_trace.model.findings import Finding
+from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Crossing, Trace
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.run_summary import RunSummary
@@ -32,9 +33,9 @@ def reasons(shown: HandoffInTrace, width: int, cost: str = "") -> Layout:
     parts = [_finding(finding, width) for finding in findings] or [_intact(shown, width)]
     facts = list(_facts(shown, findings, ", " if width >= _ROOMY else "\n", cost))
     if width >= _ROOMY:
-        return Stack([*parts, labelled(facts, width)])
+        return Stack([parts[0], labelled(facts, width), *parts[1:]])
     titled = (Stack([paragraph(title, width, "muted"), hanging([], line, width)]) for title, line in facts)
-    return spaced([*parts, *titled])
+    return spaced([parts[0], *titled, *parts[1:]])
 
 
 def fault_layout(fault: RunFault, run: RunSummary, width: int) -> Layout:

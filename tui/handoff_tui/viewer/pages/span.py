@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from handoff_trace.analysis.diff import as_text
 from handoff_trace.model.findings import Analysis
+from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Node, Step
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.span import Span

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from handoff_trace.analysis.diff import as_text
+from handoff_trace.model.payloads import as_text
 from handoff_trace.spans.payload import OMITTED, OPAQUE, UNRECORDED, Payload, is_unknown
 from handoff_tui.viewer.layout.lines import Line, width_of
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Margin, Stack

@@ -138,7 +138,8 @@ class RunsScreen(ViewerScreen):
         self._read_next()
 
     def _read_next(self) -> None:
-        """Smallest first. Those out of view are left, unless the order or the filter rests on them."""
+        stale.sort(key=lambda run: (run.id in self.session.summaries, run.id != chosen, run.spans))
+        for run in stale:
         if not self.is_current:
             return
         if self._by != run_list.STARTED or self._filter.value:
@@ -146,8 +147,9 @@ class RunsScreen(ViewerScreen):
         else:
             near = max(self.runs.cursor - self.app.size.height, 0)
             wanted = [row.run for row in self.runs.items[near : self.runs.cursor + self.app.size.height]]
+        chosen = self.runs.item and self.runs.item.run.id
         stale = [run for run in wanted if self._is_stale(run)]
-        for run in sorted(stale, key=lambda run: (run.id in self.session.summaries, run.spans)):
+        for run in sorted(stale, key=lambda run: (run.id in self.session.summaries, run.id != chosen, run.spans)):
             if is_large(run) not in self._busy:
                 self._busy.add(is_large(run))
                 self._lanes[is_large(run)].run(partial(self._read, run), partial(self._was_read, run))

@@ -30,7 +30,7 @@ _SIDE_BY_SIDE = 70
 
 class TraceView(Container):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "collapse", "collapse", tooltip="Collapse or expand the span"),
+        Binding("space", "collapse", "Collapse or expand the span", show=False),
         Binding("left,h", "collapse(True)", "Collapse the span, or go to its parent", show=False),
         Binding("right,l", "collapse(False)", "Expand the span", show=False),
         Binding("a", "raw", "attributes", tooltip="Show or hide the span's raw attributes"),
