@@ -41,19 +41,17 @@ def baseline_blocks(
 
 
 def _loss_line(standing: LossStanding, label: str) -> str:
-    loss, old = standing.loss, standing.before if standing.standing in ("worse", "known") else None
-
-    def share(now: float, before: float | None) -> str:
-        return percent(now) + (
-            f" (was {percent(before)})" if before is not None and percent(before) != percent(now) else ""
-        )
-
+    loss, old = standing.loss, standing.before or standing.loss
     line = f"{_MARKS[standing.standing]} ({loss.kind}) {label}{loss.producer or 'input'} → {loss.consumer or 'output'}"
     line += f": {loss.key}" if loss.key else ""
     if standing.standing == "fixed":
         return line
-    keeps = f", keeps {share(loss.keeps, old.keeps if old else None)}" if loss.keeps is not None else ""
-    return f"{line}, strikes {share(loss.strikes, old.strikes if old else None)} of the traces{keeps}"
+    line += f", strikes {_share(loss.strikes, old.strikes)} of the traces"
+    return f"{line}, keeps {_share(loss.keeps, old.keeps)}" if old.keeps and loss.keeps is not None else line
+
+
+def _share(now: float, before: float) -> str:
+    return percent(now) if percent(now) == percent(before) else f"{percent(now)} (was {percent(before)})"
 
 
 def _accuracy_line(accuracy: SharedAccuracy, label: str) -> str:

@@ -57,8 +57,11 @@ def comparison_lines(comparison: Comparison) -> list[str]:
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     yield Lines((*change_lines(comparison), *comparison_lines(comparison)))
     if comparison.flips:
-        rows = (Row((f.task, f.field, f.change, f.step or "–", keyword_crossed(f))) for f in comparison.flips)
-        yield Table(("task", "field", "change", "by step", "keyword crossed?"), tuple(rows), word_columns=5)
+        headers = ("task", "field", "change", "by step", "keyword crossed?")
+        # Only a run whose steps are graded can say which of them flipped a field.
+        width = len(headers) if any(flip.step for flip in comparison.flips) else 3
+        rows = (Row((f.task, f.field, f.change, f.step or "–", keyword_crossed(f))[:width]) for f in comparison.flips)
+        yield Table(headers[:width], tuple(rows), word_columns=width)
 
 
 def keyword_crossed(flip: Flip) -> str:
