@@ -138,8 +138,7 @@ class RunsScreen(ViewerScreen):
         self._read_next()
 
     def _read_next(self) -> None:
-        stale.sort(key=lambda run: (run.id in self.session.summaries, run.id != chosen, run.spans))
-        for run in stale:
+        """The chosen run, then the smallest. Those out of view are left, unless the order or filter needs them."""
         if not self.is_current:
             return
         if self._by != run_list.STARTED or self._filter.value:
@@ -149,7 +148,8 @@ class RunsScreen(ViewerScreen):
             wanted = [row.run for row in self.runs.items[near : self.runs.cursor + self.app.size.height]]
         chosen = self.runs.item and self.runs.item.run.id
         stale = [run for run in wanted if self._is_stale(run)]
-        for run in sorted(stale, key=lambda run: (run.id in self.session.summaries, run.id != chosen, run.spans)):
+        stale.sort(key=lambda run: (run.id in self.session.summaries, run.id != chosen, run.spans))
+        for run in stale:
             if is_large(run) not in self._busy:
                 self._busy.add(is_large(run))
                 self._lanes[is_large(run)].run(partial(self._read, run), partial(self._was_read, run))
