@@ -13,11 +13,12 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from measuring import Cost, cost_of, report
-from workload import Workload
+from workload import write_spans
 
 RELEASED = "0291022"
 FIRST, AGAIN, MEMORY_MIB = 3, 10, 500
@@ -36,12 +37,6 @@ def released_tree(folder: Path) -> Path:
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     return folder
-
-
-def write_spans(path: Path, spans: int) -> None:
-    """As the OpenTelemetry Collector's file exporter does: one request a line."""
-    with path.open("w") as file:
-        file.writelines(json.dumps(request) + "\n" for request in Workload().own_requests(spans))
 
 
 def checked(command: Sequence[str], store: Path, *, first: bool) -> Cost:
@@ -81,10 +76,24 @@ def report_memory(folder: Path, spans: int) -> None:
     cost_of(*command, "import", folder / "spans.jsonl", "--store", store)
     (folder / "spans.jsonl").unlink()
     print(f"{spans:,} spans")
-    for name, first in (("the first check", True), ("the same check again", False)):
-        cost = checked(command, store, first=first)
-        figure = f"{cost.seconds:.1f} s; {cost.peak_mib:.0f} MiB in all its processes"
-        report(name, figure, f"{MEMORY_MIB} MiB", cost.peak_mib < MEMORY_MIB)
+    for name in ("the first check", "the same check again"):
+        start, mib = time.perf_counter(), peak_mib([*command, "check", "--store", str(store)])
+        figure = f"{time.perf_counter() - start:.1f} s; {mib:.0f} MiB in all its processes"
+        report(name, figure, f"{MEMORY_MIB} MiB", mib < MEMORY_MIB)
+
+
+def peak_mib(command: Sequence[str]) -> float:
+    """The resident memory of a check and its helpers together, sampled ten times a second."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,rss="], capture_output=True, check=True).stdout
+            rows = [list(map(int, line.split())) for line in listing.splitlines()]
+            peak = max(peak, sum(kib for *ids, kib in rows if process.pid in ids))
+            time.sleep(0.1)
+    if process.returncode != 1:
+        sys.exit(f"{command} ended with status {process.returncode}.")
+    return peak / 1024
 
 
 def main() -> None:

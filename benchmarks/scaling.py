@@ -4,7 +4,6 @@ python benchmarks/scaling.py [--quick]
 """
 
 import argparse
-import json
 import random
 import statistics
 import sys
@@ -15,20 +14,14 @@ from pathlib import Path
 
 from measuring import COMMAND, Cost, cost_of, report
 from startup import report_start
-from workload import Workload
+from workload import write_spans
 
 MEMORY_MIB = 500
 
 
-def write_file(path: Path, spans: int) -> None:
-    """As the OpenTelemetry Collector's file exporter does: one request a line."""
-    with path.open("w") as file:
-        file.writelines(json.dumps(request) + "\n" for request in Workload().own_requests(spans))
-
-
 def costs_at(folder: Path, spans: int) -> dict[str, Cost]:
     source, store = folder / "spans.jsonl", ("--store", folder / f"store-{spans}")
-    write_file(source, spans)
+    write_spans(source, spans)
     costs = {"import": cost_of(COMMAND, "import", source, *store)}
     source.unlink()
     costs["check"] = cost_of(COMMAND, "check", *store, status=1)

@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Iterator
+from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
@@ -90,6 +91,12 @@ class Workload:
             "endTimeUnixNano": str(self._now + lasts * _MILLISECOND + self._chance.randrange(_MILLISECOND // 2)),
             "attributes": _attributes(attributes),
         }
+
+
+def write_spans(path: Path, spans: int) -> None:
+    """One run of our own spans, as the OpenTelemetry Collector's file exporter writes them: one request a line."""
+    with path.open("w") as file:
+        file.writelines(json.dumps(request) + "\n" for request in Workload().own_requests(spans))
 
 
 def _request(spans: list[dict[str, Any]]) -> dict[str, Any]:
