@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from handoff_trace.results.baseline.judging import Judgement, LossStanding, SharedAccuracy
+from handoff_trace.results.baseline.judging import BaselineVerdict, LossStanding, SharedAccuracy
 from handoff_trace.results.faults import FaultSite
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_summary import RunSummary
@@ -19,7 +19,7 @@ _MOST_TASKS = 10
 
 
 def baseline_blocks(
-    results: Results, summaries: Sequence[RunSummary], judged: Judgement, detail: Detail
+    results: Results, summaries: Sequence[RunSummary], judged: BaselineVerdict, detail: Detail
 ) -> Iterator[Block]:
     standings = [(run, loss) for mark in _MARKS for run in judged.runs for loss in run.losses if loss.standing == mark]
     counts = Counter(loss.standing for _, loss in standings)
@@ -65,7 +65,7 @@ def _accuracy_line(accuracy: SharedAccuracy, label: str) -> str:
     )
 
 
-def baseline_json(judged: Judgement) -> dict[str, Any]:
+def baseline_json(judged: BaselineVerdict) -> dict[str, Any]:
     return {
         "failed": judged.failed,
         "losses": [

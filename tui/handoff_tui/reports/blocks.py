@@ -36,7 +36,7 @@ class Table:
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class DiffPiece:
     # A "fold" stands for text that the report leaves out, and says how much.
     kind: Literal["equal", "removed", "added", "fold"]
     text: str
@@ -45,9 +45,10 @@ class Piece:
 @dataclass(frozen=True, slots=True)
 class Diff:
     produced_label: str
-    produced: tuple[Piece, ...]
+    produced: tuple[DiffPiece, ...]
     seen_label: str
-    seen: tuple[Piece, ...]
+    seen: tuple[DiffPiece, ...]
 
 
 Block = Heading | Lines | Table | Diff
+Piece = DiffPiece

@@ -6,7 +6,7 @@ from handoff_trace.analysis.match import compare, diff_words
 from handoff_trace.model.findings import Finding, Handoff
 from handoff_trace.model.payloads import as_text, format_path
 from handoff_trace.spans.payload import UNRECORDED, Payload
-from handoff_tui.reports.blocks import Diff, Piece
+from handoff_tui.reports.blocks import Diff, DiffPiece
 from handoff_tui.wording import counted
 
 # Characters kept at each end of a long stretch, and stretches kept of a long diff.
@@ -23,8 +23,8 @@ def diff_block(finding: Finding, handoff: Handoff, *, whole: bool) -> Diff | Non
     if old == new or produced is UNRECORDED:
         return None
     segments = diff_words(old, new)
-    left = [Piece("equal" if s.kind == "equal" else "removed", s.produced) for s in segments if s.produced]
-    right = [Piece("equal" if s.kind == "equal" else "added", s.seen) for s in segments if s.seen]
+    left = [DiffPiece("equal" if s.kind == "equal" else "removed", s.produced) for s in segments if s.produced]
+    right = [DiffPiece("equal" if s.kind == "equal" else "added", s.seen) for s in segments if s.seen]
     hop = "prompted" if finding.hop == "prompted" else "seen"
     return Diff(
         f"produced ({counted(len(old), 'character')})",
@@ -41,12 +41,12 @@ def _facts_block(handoff: Handoff, *, whole: bool) -> Diff:
         piece
         for fact in facts
         for piece in (
-            Piece("equal", "\n✓ " if fact.kept else "\n✗ "),
-            Piece("equal" if fact.kept else "removed", fact.text),
+            DiffPiece("equal", "\n✓ " if fact.kept else "\n✗ "),
+            DiffPiece("equal" if fact.kept else "removed", fact.text),
         )
     ]
-    left[0] = Piece("equal", left[0].text.lstrip())
-    right = [Piece("equal", as_text(handoff.seen))]
+    left[0] = DiffPiece("equal", left[0].text.lstrip())
+    right = [DiffPiece("equal", as_text(handoff.seen))]
     kept = f"facts ({sum(fact.kept for fact in facts):,} of {len(facts):,} kept)"
     return Diff(kept, tuple(left if whole else _folded(left)), "reworded as", tuple(right if whole else _folded(right)))
 
@@ -62,18 +62,18 @@ def _sides(finding: Finding, handoff: Handoff) -> tuple[Payload, Payload]:
     return produced, seen
 
 
-def _folded(pieces: list[Piece]) -> Iterable[Piece]:
+def _folded(pieces: list[DiffPiece]) -> Iterable[DiffPiece]:
     for piece in pieces[:_MOST_PIECES]:
         edge = _EQUAL_EDGE if piece.kind == "equal" else _CHANGED_EDGE
         if len(piece.text) <= 3 * edge:
             yield piece
         else:
-            yield Piece(piece.kind, piece.text[:edge])
+            yield DiffPiece(piece.kind, piece.text[:edge])
             yield _fold(len(piece.text) - 2 * edge)
-            yield Piece(piece.kind, piece.text[-edge:])
+            yield DiffPiece(piece.kind, piece.text[-edge:])
     if rest := pieces[_MOST_PIECES:]:
         yield _fold(sum(len(piece.text) for piece in rest))
 
 
-def _fold(chars: int) -> Piece:
-    return Piece("fold", f" ⟨{chars:,} characters folded; `check --all` shows them⟩ ")
+def _fold(chars: int) -> DiffPiece:
+    return DiffPiece("fold", f" ⟨{chars:,} characters folded; `check --all` shows them⟩ ")

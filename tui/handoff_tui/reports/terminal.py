@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Piece, Table
+from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Table
 from handoff_tui.wording import one_line, visible
 
 _TONES = {"plain": "", "loss": "red", "note": "yellow", "quiet": "dim"}
@@ -63,7 +63,7 @@ def _print_indented(console: Console, text: Text, indent: int) -> None:
         console.print(Text("\n").join(margin + line for line in text.split(allow_blank=True)), soft_wrap=True)
 
 
-def _piece(piece: Piece) -> Text:
+def _piece(piece: DiffPiece) -> Text:
     style, before, after = _PIECES[piece.kind]
     return Text(f"{before}{visible(piece.text)}{after}", style)
 

@@ -40,7 +40,7 @@ class RunStanding:
 
 
 @dataclass(frozen=True, slots=True)
-class Judgement:
+class BaselineVerdict:
     runs: tuple[RunStanding, ...]
     # What could not be compared.
     warnings: tuple[str, ...]
@@ -53,7 +53,7 @@ class Judgement:
 
 def judge_against(
     baseline: Baseline, summaries: Sequence[RunSummary], limits: Tolerances, kinds: Collection[str] = ()
-) -> Judgement:
+) -> BaselineVerdict:
     """Runs are matched by name; a lone run is matched with a lone run whatever they are called."""
     now, known = baseline_of(summaries).runs, baseline.runs
     if len(now) == len(known) == 1:
@@ -67,7 +67,7 @@ def judge_against(
             warnings.append(f"The baseline has no run called {name}, so all of its losses are new.")
         if missing := before.tasks.keys() - run.tasks.keys():
             warnings.append(f"{len(missing):,} of the baseline's {len(before.tasks):,} tasks are not graded in {name}.")
-    return Judgement(tuple(runs), tuple(warnings))
+    return BaselineVerdict(tuple(runs), tuple(warnings))
 
 
 def _losses(before: KnownRun, now: KnownRun, limits: Tolerances) -> Iterator[LossStanding]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from handoff_trace.results.flow import Flow, Route
+from handoff_trace.results.flow import FlowChart, Route
 from handoff_tui.reports.html.charts import CHAR_WIDTH, picture
 from handoff_tui.reports.html.markup import Markup, tag
 from handoff_tui.wording import percent
@@ -14,14 +14,14 @@ _BOX, _ROW, _GAP, _LANE = 30, 48, 96, 20
 
 
 @dataclass(frozen=True, slots=True)
-class _Box:
+class _StepBox:
     layer: int
     left: float
     right: float
     middle: float
 
 
-def flow_picture(flow: Flow) -> Markup:
+def flow_picture(flow: FlowChart) -> Markup:
     if not flow.routes:
         return Markup()
     boxes = _lay_out(flow)
@@ -42,17 +42,17 @@ def flow_picture(flow: Flow) -> Markup:
     return picture("The flow, with the share of each payload that arrived", width, lane + 4, *shapes)
 
 
-def _lay_out(flow: Flow) -> dict[str, _Box]:
+def _lay_out(flow: FlowChart) -> dict[str, _StepBox]:
     boxes, left, tallest = {}, 24.0, max(map(len, flow.layers))
     for layer, names in enumerate(flow.layers):
         right = left + max(map(cell_len, names)) * CHAR_WIDTH + 24
         for row, name in enumerate(names):
-            boxes[name] = _Box(layer, left, right, (row + 0.5 + (tallest - len(names)) / 2) * _ROW)
+            boxes[name] = _StepBox(layer, left, right, (row + 0.5 + (tallest - len(names)) / 2) * _ROW)
         left = right + _GAP
     return boxes
 
 
-def _route(route: Route, start: _Box, end: _Box, lane: float | None, fans_out: bool) -> Iterator[Markup]:
+def _route(route: Route, start: _StepBox, end: _StepBox, lane: float | None, fans_out: bool) -> Iterator[Markup]:
     tone = "loss" if route.lossy else "quiet"
     x, y = (start.right + end.left) / 2, (start.middle + end.middle) / 2
     if lane is None:

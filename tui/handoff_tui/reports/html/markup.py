@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Piece, Table
+from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Table
 from handoff_tui.wording import counted, split_code, visible
 
 _PIECE_TAGS = {"equal": "span", "removed": "del", "added": "ins", "fold": "em"}
@@ -67,5 +67,5 @@ def _table(table: Table) -> Markup:
     return tag("div", tag("table", tag("tr", *cells("th", table.headers)), *rows), class_="scrolls")
 
 
-def _side(label: str, pieces: Iterable[Piece]) -> Markup:
+def _side(label: str, pieces: Iterable[DiffPiece]) -> Markup:
     return tag("figure", tag("figcaption", label), tag("pre", *(tag(_PIECE_TAGS[p.kind], p.text) for p in pieces)))
