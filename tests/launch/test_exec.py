@@ -152,7 +152,7 @@ def test_api_spans_go_to_the_programs_own_provider_and_to_the_store_and_keep_the
     check_api_spans(type(store)(tmp_path / "other"))
 
 
-def test_a_call_that_a_framework_records_is_not_recorded_again(run, store, tmp_path):
+def test_a_call_counts_once_whatever_else_records_it(run, store, tmp_path):
     source = """
     import httpx, ollama
     from opentelemetry import trace
@@ -163,11 +163,8 @@ def test_a_call_that_a_framework_records_is_not_recorded_again(run, store, tmp_p
             client.generate("m", scope)
     """
     assert run(sys.executable, script(tmp_path, source)).returncode == 0
-    [ours] = spans(store, "llm")
-    assert "instrumentation.ollama" in ours.attributes[keys.INPUT_MESSAGES]
-    assert [span.name for span in spans(store) if keys.REPEATS in span.attributes] == [
-        "opentelemetry.instrumentation.ollama"
-    ]
+    assert len(spans(store, "llm")) == 2
+    assert [span.name for span in spans(store) if keys.REPEATS in span.attributes] == ["a_framework"]
 
 
 def test_live_export_reaches_the_endpoint_from_another_environment(run, store, tmp_path, other_python):

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 
+import numpy
 import pytest
 from langchain_core.messages import HumanMessage
 
@@ -102,13 +103,13 @@ def test_an_item_is_copied_once_and_again_when_it_changes_in_place():
     history = [message(0), HumanMessage("x" * 200), message(2), {"n": [1], "text": "y" * 200}]
     first, second = snapshot(history), snapshot(history)
     assert all(a is b for a, b in zip(first, second, strict=True))
-    history[1].additional_kwargs["seen"] = history[3]["n"][0] = True
+    history[1].additional_kwargs["seen"] = True
+    history[2]["text"] = history[2].pop("content")
+    history[3]["n"].append(numpy.arange(2))
     third = snapshot(history)
-    assert (third[1]["additional_kwargs"], json_text(third[3]["n"]), json_text(first[3]["n"])) == (
-        {"seen": True},
-        "[true]",
-        "[1]",
-    )
+    assert third[0] is first[0]
+    assert (third[1]["additional_kwargs"], list(third[2])) == ({"seen": True}, ["role", "text"])
+    assert (third[3]["n"], first[3]["n"]) == ([1, [0, 1]], [1])
 
 
 def test_events_are_stored_in_pieces_too(store):

@@ -1,32 +1,15 @@
 """A span of the OpenTelemetry SDK, ours or the application's, as a stored span."""
 
-import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 from handoff_trace.spans import keys
-from handoff_trace.spans.span import Attributes, Event, Link, Span, StatusCode
+from handoff_trace.spans.span import Attributes, Event, Link, Span, StatusCode, make_span
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
 
 _STATUS: dict[str, StatusCode] = {"UNSET": "unset", "OK": "ok", "ERROR": "error"}
-_Unfrozen = dataclasses.make_dataclass(
-    "_Unfrozen",
-    [
-        (f.name, f.type, dataclasses.field(default=f.default, default_factory=f.default_factory))
-        for f in dataclasses.fields(Span)
-    ],
-    slots=True,
-    kw_only=True,
-)
-
-
-def make_span(**fields: Any) -> Span:
-    """`Span(**fields)`, sooner: a frozen dataclass sets each field through a call, and every step makes two spans."""
-    span = _Unfrozen(**fields)
-    span.__class__ = Span
-    return cast(Span, span)
 
 
 def from_sdk(

@@ -24,10 +24,10 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace import Span as OpenSpan
 
-from handoff_trace.record.conversion import from_sdk, make_span
+from handoff_trace.record.conversion import from_sdk
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.spans import keys
-from handoff_trace.spans.span import Event, Span
+from handoff_trace.spans.span import Event, Span, make_span
 
 # Their starts are journalled too, so that a live or killed run shows where it is.
 _ANNOUNCED = frozenset({"run", "task", "step"})

@@ -1,11 +1,11 @@
 """Copying a live value into JSON at once, without consuming it, changing it or running its own code."""
 
 import json
-import marshal
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+from handoff_trace.record import unchanged
 from handoff_trace.record.guard import is_interruption
 from handoff_trace.record.shapes import OBJECT_LEVELS, Shape, Unwrapped, opaque, shape_of
 from handoff_trace.spans import keys
@@ -109,62 +109,11 @@ class _TooLarge(Exception):
     pass
 
 
-class _Kept(NamedTuple):
-    content: object
-    copy: Payload
-    size: int
-
-
-class _Earlier:
-    """Copies of the items of recent lists, by id, so that a conversation's messages are copied once.
-
-    Each is kept with the item's content as marshal wrote it, which shows any change in place at a tenth of the cost of
-    copying. The older half is dropped as the newer fills.
-    """
-
-    _HALF_BYTES = 8 * 2**20
-
-    def __init__(self) -> None:
-        self._newer: dict[int, _Kept] = {}
-        self._older: dict[int, _Kept] = {}
-        self._bytes = 0
-
-    def find(self, item: object) -> _Kept | None:
-        """What was last kept under its id, which may have been another object's."""
-        if (known := self._newer.get(id(item))) is None and (known := self._older.pop(id(item), None)):
-            self.keep(item, known)
-        return known
-
-    def keep(self, item: object, kept: _Kept) -> None:
-        if self._bytes > self._HALF_BYTES:
-            self._older, self._newer, self._bytes = self._newer, {}, 0
-        self._newer[id(item)] = kept
-        self._bytes += kept.size + 1000
-
-
-def _content(item: Any) -> object:
-    """None unless it is a dict or a pydantic model that holds only Python's plain types."""
-    kind, read = type(item), object.__getattribute__
-    try:
-        if kind is dict:
-            return marshal.dumps(item)
-        if hasattr(kind, "__pydantic_fields__"):
-            return kind, marshal.dumps((read(item, "__dict__"), read(item, "__pydantic_extra__")))
-    except (ValueError, AttributeError):
-        pass
-    return None
-
-
-_earlier = _Earlier()
-_CYCLE = {OMITTED: "a cycle"}
-
-
 class _Copier:
     def __init__(self) -> None:
         # Roughly the length of the JSON so far.
         self._size = 0
         self._depth = 0
-        self._met_cycle = False
         # By id: the value, kept alive so that its id is not used again; its copy; and the copy's size. A value that
         # is referred to many times is copied once and counted each time.
         self._seen: dict[int, tuple[object, Payload, int]] = {}
@@ -181,7 +130,6 @@ class _Copier:
         elif known := self._seen.get(id(value)):
             self._size += known[2]
             value = known[1]
-            self._met_cycle |= value is _CYCLE
         else:
             value = self._enter(value, kind, levels)
         if self._size > MAX_CHARS:
@@ -192,7 +140,7 @@ class _Copier:
         if self._depth >= MAX_DEPTH:
             return _too_deep()
         before = self._size
-        self._seen[id(value)] = (value, _CYCLE, 24)
+        self._seen[id(value)] = (value, {OMITTED: "a cycle"}, 24)
         self._depth += 1
         try:
             copy = self._open(value if kind is dict or kind is list else shape_of(value, kind, levels), levels)
@@ -225,26 +173,24 @@ class _Copier:
                 fields[name] = copy(item, levels)
             return fields
         if type(shape) is list:
-            copy = self._copy_item if self._depth <= 4 and len(shape) > 2 else copy
+            copy = (
+                self._copy_item
+                if self._depth <= 4 and len(shape) > 2 and type(shape[-1]) not in (str, int, float)
+                else copy
+            )
             return [copy(item, levels) for item in shape.copy()]
         if type(shape) is frozenset:
             return sorted([copy(item, levels) for item in shape], key=to_json)
         return copy(shape, levels)
 
     def _copy_item(self, value: object, levels: int) -> Payload:
-        # Where a cycle is cut depends on where it was entered.
-        if self._met_cycle or not (content := _content(value)):
-            return self.copy(value, levels)
-        known = _earlier.find(value)
-        if known and known.content == content and self._size + known.size <= MAX_CHARS:
-            self._size += known.size
-            return known.copy
+        if (kept := unchanged.find(value)) and self._size + kept.size <= MAX_CHARS:
+            self._size += kept.size
+            return kept.copy
         before = self._size
         copy = self.copy(value, levels)
-        if (size := self._size - before) > 100 and not self._met_cycle:
-            # marshal notes which parts have other owners, and the first copy became one.
-            copy = known.copy if known and known.size == size and to_json(known.copy) == to_json(copy) else copy
-            _earlier.keep(value, _Kept(content, copy, size))
+        if self._size - before > 100:
+            unchanged.keep(value, copy, self._size - before)
         return copy
 
     def _copy_or_omit(self, value: object, levels: int) -> Payload:

@@ -16,7 +16,7 @@ from typing import Any
 from handoff_trace.spans import keys
 from handoff_trace.spans.json_text import encodable, without_surrogates
 from handoff_trace.spans.pieces import PIECE
-from handoff_trace.spans.span import Event, Link, Span
+from handoff_trace.spans.span import Event, Link, Span, make_span
 
 __all__ = ["COLUMNS", "encodable", "from_row", "to_lines", "without_surrogates"]
 
@@ -96,9 +96,7 @@ def _rare_fields(span: Span) -> str:
     if span.status_message:
         fields["status_message"] = span.status_message
     if span.events:
-        fields["events"] = [
-            {"name": e.name, "time_ns": e.time_ns, "attributes": _tag_map(e.attributes), **e.extra} for e in span.events
-        ]
+        fields["events"] = _events(span)
     if span.links:
         fields["links"] = [
             {"trace_id": k.trace_id, "span_id": k.span_id, "attributes": _tag_map(k.attributes), **k.extra}
@@ -109,11 +107,20 @@ def _rare_fields(span: Span) -> str:
     return f",{_dumps(fields)[1:-1]}" if fields else ""
 
 
+def _events(span: Span) -> list[dict[str, Any]]:
+    return [{"name": e.name, "time_ns": e.time_ns, "attributes": _tag_map(e.attributes), **e.extra} for e in span.events]
+
+
+def json_columns(span: Span) -> tuple[str, str]:
+    """The columns `attributes` and `events`, for a span that was read from a store."""
+    return _dumps(_tag_map(span.attributes)), _dumps(_events(span))
+
+
 def from_row(row: Sequence[Any]) -> Span:
     """Rebuild a span from the values of COLUMNS."""
     run_id, trace_id, span_id, parent_id, name, otel_kind, start_ns, end_ns, status, message = row[:10]
     attributes, events, links, resource, scope, extra = row[10:]
-    return Span(
+    return make_span(
         run_id=run_id,
         trace_id=trace_id,
         span_id=span_id,
@@ -125,14 +132,20 @@ def from_row(row: Sequence[Any]) -> Span:
         status=status,
         status_message=message,
         attributes=_load(attributes),
-        events=tuple(Event(e.pop("name", ""), e.pop("time_ns", 0), e.pop("attributes", {}), e) for e in _items(events)),
-        links=tuple(
-            Link(k.pop("trace_id", ""), k.pop("span_id", ""), k.pop("attributes", {}), k) for k in _items(links)
-        ),
+        events=() if events == "[]" else tuple(map(_event, _items(events))),
+        links=() if links == "[]" else tuple(map(_link, _items(links))),
         resource=_load_shared(resource),
         scope=_load_shared(scope),
         extra=_load_shared(extra),
     )
+
+
+def _event(fields: dict[str, Any]) -> Event:
+    return Event(fields.pop("name", ""), fields.pop("time_ns", 0), fields.pop("attributes", {}), fields)
+
+
+def _link(fields: dict[str, Any]) -> Link:
+    return Link(fields.pop("trace_id", ""), fields.pop("span_id", ""), fields.pop("attributes", {}), fields)
 
 
 def _tag_map(values: Mapping[str, Any]) -> Any:
@@ -155,8 +168,26 @@ def _tag(value: Any) -> Any:
     return _tag_map(value) if isinstance(value, Mapping) else value
 
 
+@functools.cache
+def _parser() -> Callable[[str], Any]:
+    """pydantic's is twice as fast. A program under `exec` reads its workers' spans too, and may not have it."""
+    try:
+        from pydantic_core import from_json
+    except ImportError:
+        return json.loads
+
+    def parse(text: str) -> Any:
+        try:
+            return from_json(text)
+        except ValueError:
+            # It refuses what is nested deeply.
+            return json.loads(text)
+
+    return parse
+
+
 def _load(text: str) -> Any:
-    value = json.loads(text)
+    value = _parser()(text)
     return _untag(value) if '{"$' in text else value
 
 
@@ -165,7 +196,7 @@ _load_shared = functools.lru_cache(32)(_load)
 
 
 def _items(text: str) -> list[dict[str, Any]]:
-    return [] if text == "[]" else [item for item in _load(text) if isinstance(item, dict)]
+    return [item for item in _load(text) if isinstance(item, dict)]
 
 
 def _untag(value: Any) -> Any:

@@ -1,8 +1,9 @@
 """One span, with everything that OTLP can say about it."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 # Values are OTLP's: None, bool, int, float, str, bytes, and lists and str-keyed dicts of these.
 Attributes = Mapping[str, Any]
@@ -47,3 +48,21 @@ class Span:
     scope: Attributes = field(default_factory=dict)
     # OTLP's rarely set fields under their protobuf names: flags, trace_state, dropped_attributes_count and so on.
     extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+_Unfrozen = dataclasses.make_dataclass(
+    "_Unfrozen",
+    [
+        (f.name, f.type, dataclasses.field(default=f.default, default_factory=f.default_factory))
+        for f in dataclasses.fields(Span)
+    ],
+    slots=True,
+    kw_only=True,
+)
+
+
+def make_span(**fields: Any) -> Span:
+    """`Span(**fields)`, sooner: a frozen dataclass sets each field through a call, and spans come by the million."""
+    span = _Unfrozen(**fields)
+    span.__class__ = Span
+    return cast(Span, span)

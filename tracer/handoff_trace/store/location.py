@@ -8,6 +8,18 @@ DATABASE = "traces.duckdb"
 JOURNALS = "journal"
 SET_ASIDE = "set-aside"
 CACHE = "cache"
+_HEX = "[0-9a-f]"
+_RECORDING = f"{_HEX * 20}.*"
+_IGNORED = tuple(
+    pattern.encode()
+    for pattern in (
+        f"/{DATABASE}*",
+        f"/{JOURNALS}/{_RECORDING}",
+        f"/{JOURNALS}/*.joined",
+        f"/{SET_ASIDE}/{_RECORDING}",
+        f"/{SET_ASIDE}/damaged-*.duckdb*",
+    )
+)
 
 
 def store_folder(given: str | os.PathLike[str] | None = None) -> Path:
@@ -17,15 +29,22 @@ def store_folder(given: str | os.PathLike[str] | None = None) -> Path:
 
 
 def create_store(folder: Path) -> None:
-    """Make the folder private to its user and invisible to git, since it holds whole prompts."""
-    ignore = folder / ".gitignore"
-    is_shared = folder.exists() and not ignore.exists() and any(path.name != JOURNALS for path in folder.iterdir())
+    """Make what is ours private to its user and invisible to git, since it holds whole prompts.
+
+    The folder may be the user's, now or later, so only our own files are ignored, each by its name.
+    """
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder / JOURNALS).mkdir(mode=0o700, exist_ok=True)
-    if not ignore.exists():
-        # In a folder that already holds the user's files, hide only ours.
-        ours = f"/.gitignore\n/{DATABASE}*\n/{JOURNALS}/\n/{SET_ASIDE}/\n/{CACHE}/summaries/\n"
-        ignore.write_text(ours if is_shared else "*\n")
+    ignore = folder / ".gitignore"
+    try:
+        own = ignore.read_bytes()
+    except FileNotFoundError:
+        own = None
+    if own is None or (own.split() != [b"*"] and not set(_IGNORED) <= set(own.splitlines())):
+        lines = [b"# handoff-trace's store holds whole prompts.", *_IGNORED]
+        # Appended, so that the user's lines stay as they are, and two processes that both get here do no harm.
+        with ignore.open("ab") as file:
+            file.write(b"\n".join([*lines, b"/.gitignore"] if own is None else [b"", *lines]) + b"\n")
 
 
 def summaries_folder(folder: Path) -> Path:

@@ -12,19 +12,22 @@ from typing import IO, Literal
 import duckdb
 
 from handoff_trace.errors import InputError, ServiceError
-from handoff_trace.spans.rows import encodable
+from handoff_trace.spans.json_text import encodable
 from handoff_trace.store import locks
 from handoff_trace.store.database import Connection
 from handoff_trace.store.engine import ReadEngine, Repaired
 from handoff_trace.store.failures import is_damage
 from handoff_trace.store.reader import Store
+from handoff_trace.store.whole import largest_pieced, whole_rows
 
 # After this many seconds, a query that keeps a fold waiting starts again on a copy of the database.
 PATIENCE = 2.0
+# A query that needs more than this to put payloads together starts again, on rows that are written out first.
+JOINING_MEMORY = "512MiB"
 
 # Even with external access off, DuckDB lets COPY write to an attached file, so the file system goes too.
 _CONFINE = """
-RESET memory_limit; SET temp_directory = ''; SET python_enable_replacements = false; SET enable_external_access = false;
+SET temp_directory = ''; SET python_enable_replacements = false; SET enable_external_access = false;
 SET disabled_filesystems = 'LocalFileSystem'; SET lock_configuration = true
 """
 _READ_ONLY = (
@@ -35,7 +38,7 @@ _NUMERIC = re.compile(r"U?[A-Z]*INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 _NOT_FINITE = re.compile("-?(?:NaN|Infinity)")
 _STRING_OR_NOT_FINITE = re.compile(rf'"(?:[^"\\]++|\\.)*+"|({_NOT_FINITE.pattern})')
 _HINTS: dict[type[duckdb.Error], str] = {
-    duckdb.CatalogException: "The tables are `spans`, `span_rows` and `recordings`.",
+    duckdb.CatalogException: "The tables are `spans`, `span_rows`, `stored_rows` and `recordings`.",
     duckdb.BinderException: (
         "`DESCRIBE spans` lists the columns. Text goes in single quotes, and an attribute is read as "
         "attributes->>'handoff.input', in brackets inside a condition."
@@ -58,17 +61,24 @@ class _GaveWay(Exception):
     pass
 
 
+class _TooMuchToJoin(Exception):
+    pass
+
+
 @contextlib.contextmanager
 def run_query(store: Store, sql: str, spelling: Literal["text", "json"]) -> Iterator[QueryResult]:
     """The rows wait in a temporary file, so the store is free however slowly they are taken."""
     with tempfile.SpooledTemporaryFile(2**23, "w+", encoding="utf-8") as spool:
-        from_copy = False
-        for tries_left in (2, 1, 0):
+        from_copy = written_out = False
+        for tries_left in (3, 2, 1, 0):
             try:
-                columns, numeric = _attempt(store, encodable(sql), spelling, spool, from_copy)
+                columns, numeric = _attempt(store, encodable(sql), spelling, spool, from_copy, written_out)
                 break
             except _GaveWay:
                 from_copy = True
+            except _TooMuchToJoin:
+                # Writing them out takes long, and must not keep a fold waiting.
+                from_copy = written_out = True
             except Repaired:
                 if not tries_left:
                     raise
@@ -77,20 +87,27 @@ def run_query(store: Store, sql: str, spelling: Literal["text", "json"]) -> Iter
 
 
 def _attempt(
-    store: Store, sql: str, spelling: str, spool: IO[str], from_copy: bool
+    store: Store, sql: str, spelling: str, spool: IO[str], from_copy: bool, written_out: bool
 ) -> tuple[tuple[str, ...], tuple[bool, ...]]:
     spool.seek(0)
     spool.truncate()
     engine = store.engine
     engine.from_copy = from_copy
-    with engine.hold() as connection:
+    with engine.hold() as connection, contextlib.ExitStack() as stack:
+        is_limited = not written_out and largest_pieced(connection) > 0
         try:
+            if written_out:
+                rows = stack.enter_context(whole_rows(connection))
+                connection.execute(f"CREATE OR REPLACE VIEW span_rows AS FROM {rows}")
+            connection.execute(f"SET memory_limit = '{JOINING_MEMORY}'" if is_limited else "RESET memory_limit")
             connection.execute(_CONFINE)
             with _giving_way(connection, engine):
                 return _spool(connection, sql, spelling, spool)
         except duckdb.Error as error:
             if is_damage(error):
                 raise
+            if is_limited and isinstance(error, duckdb.OutOfMemoryException):
+                raise _TooMuchToJoin from None
             raise _as_input_error(error) from None
         except OSError as error:
             raise ServiceError(

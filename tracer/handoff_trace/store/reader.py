@@ -113,6 +113,11 @@ class Store:
     def trace(self, run_id: str, trace_id: str) -> list[Span]:
         return self.read(lambda connection: read_trace(connection, self._pieces, run_id, trace_id))
 
+    def stored_bytes(self, run_ids: Sequence[str]) -> int:
+        """The size of these runs with what they repeat counted once, which is what reading them takes."""
+        query = "SELECT coalesce(sum(size), 0) FROM stored_rows WHERE list_contains(?::VARCHAR[], run_id)"
+        return int(self.read(lambda connection: connection.execute(query, [list(run_ids)]).fetchall())[0][0])
+
     def connect(self) -> contextlib.AbstractContextManager[Connection]:
         """A brief read-only hold, with views that include unfolded spans.
 

@@ -46,15 +46,10 @@ STORED_SPANS_VIEW = f"FROM stored_rows WHERE {IS_SPAN}"
 _START, _MISSING = (text.replace('"', r"\"") for text in (REFERENCE_START, MISSING))
 _REFERENCE_END = rf'^{ADDRESS}\\"\}}'
 _KEYS = ", ".join(name for name in ROW_TYPES if name not in ("attributes", "events", "extra", "size"))
-
-
-def whole_rows(condition: str = "true") -> str:
-    """The rows that meet the condition and have references, with their items in place of those.
-
-    Each column is split at its references. Each part gives a row for each item, and the last of these has the text up
-    to the next reference too. It is one pipeline, so that DuckDB pushes a query's conditions down to the rows.
-    """
-    return f"""
+# The rows that have references, with their items in place of those. Each column is split at its references. Each part
+# gives a row for each item, and the last of these has the text up to the next reference too. It is one pipeline, so
+# that DuckDB pushes a query's conditions down to the rows, and joins no text for a query that reads none.
+_JOINED = f"""
     SELECT run_id, trace_id, span_id, parent_id, name, kind, otel_kind, start_ns, end_ns, status, status_message,
            string_agg(text, '' ORDER BY part, number) FILTER (field = 1) AS attributes,
            string_agg(text, '' ORDER BY part, number) FILTER (field = 2) AS events,
@@ -72,7 +67,7 @@ def whole_rows(condition: str = "true") -> str:
                     SELECT {_KEYS}, size, field, unnest(parts) AS rest, generate_subscripts(parts, 1) AS part FROM (
                         SELECT {_KEYS}, {WHOLE_SIZE} AS size, unnest([1, 2]) AS field,
                                unnest([string_split(attributes, '{_START}'), string_split(events, '{_START}')]) AS parts
-                        FROM stored_rows WHERE {IS_PIECED} AND {condition})))) AS used
+                        FROM stored_rows WHERE {IS_PIECED})))) AS used
         LEFT JOIN (
             SELECT run_id, sequence, number, (item::VARCHAR)[2:-2] AS item FROM (
                 SELECT run_id, trace_id AS sequence, unnest(items) AS item,
@@ -81,10 +76,8 @@ def whole_rows(condition: str = "true") -> str:
                       FROM stored_rows WHERE kind = '{PIECE}'))
         ) USING (run_id, sequence, number))
     GROUP BY {_KEYS}, size
-    """
-
-
-SPAN_ROWS_VIEW = f"SELECT {ROW_COLUMNS} FROM stored_rows WHERE {IS_SPAN} AND NOT {IS_PIECED} UNION ALL {whole_rows()}"
+"""
+SPAN_ROWS_VIEW = f"SELECT {ROW_COLUMNS} FROM stored_rows WHERE {IS_SPAN} AND NOT {IS_PIECED} UNION ALL {_JOINED}"
 
 # There is no primary key: its index would treble the file, and folding removes doubles with a join.
 _FORMAT_1 = f"""

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handoff_trace.spans.rows import encodable
+from handoff_trace.spans.json_text import encodable
 from handoff_trace.store import run_index, schema
 from handoff_trace.store.database import Connection, literal, make_room
 from handoff_trace.store.journal import Segment

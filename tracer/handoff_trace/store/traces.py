@@ -117,6 +117,6 @@ def _read_spans(connection: Connection, run_id: str, condition: str) -> list[Spa
         f"SELECT {COLUMNS} FROM stored_rows WHERE run_id = {literal(run_id)} AND {condition} AND {IN_TRACE}"
     )
     spans: list[Span] = []
-    while rows := connection.fetchmany(64):
+    while rows := connection.fetchmany(512):
         spans += map(from_row, rows)
     return sorted(spans, key=lambda span: span.start_ns)
