@@ -78,7 +78,7 @@ def test_a_notebook_asks_for_the_report_and_gets_the_diff(monkeypatch, capsys):
     assert capsys.readouterr().out == shown
     ht.handoff(PLAN, producer="planner", consumer="executor")
     ht.report()
-    assert capsys.readouterr().out.startswith("No losses in 1 handoff")
+    assert capsys.readouterr().out.startswith("No losses in 1 value")
 
 
 def test_live_export_goes_beside_the_store(store):

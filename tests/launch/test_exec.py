@@ -11,7 +11,7 @@ import opentelemetry.trace
 import pytest
 import typing_extensions
 
-from handoff_trace.results.summary import describe
+from handoff_trace.results.run_info import describe
 from handoff_trace.spans import keys
 from tests.otlp.mock_endpoint import MockEndpoint
 from tests.record.reading import by_name, script, spans
@@ -211,8 +211,9 @@ def test_a_killed_programs_run_is_interrupted_in_the_step_that_it_was_in(run, st
     assert by_name(store)["waiting"].end_ns is None
 
 
-def test_a_long_run_is_stored_and_left_for_check(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("handoff_tui.ending.MOST_SPANS", 1)
+@pytest.mark.parametrize("bound", ["MOST_SPANS", "MOST_BYTES"])
+def test_a_long_run_is_stored_and_left_for_check(run, tmp_path, monkeypatch, bound):
+    monkeypatch.setattr(f"handoff_tui.ending.{bound}", 1)
     report = run(sys.executable, script(tmp_path, LOSING)).stderr
     assert "Run `handoff-trace check`" in report
     assert "losses" not in report
@@ -222,3 +223,23 @@ def test_a_python_that_records_nothing_loads_almost_nothing(run):
     loaded = run(sys.executable, "-c", "import sys; print(*sys.modules)").stdout.split()
     assert "handoff_trace.integrations" in loaded
     assert not {"handoff_trace.record.scope", "opentelemetry", "json", "random", "subprocess"} & set(loaded)
+
+
+def test_a_long_program_without_duckdb_has_its_journal_folded_while_it_runs(run, store, tmp_path, other_python):
+    source = f"""
+    import importlib.util, os, time
+    import handoff_trace as ht
+    from handoff_trace.store import background
+    background.FOLD_BYTES = 1
+    ht.step("s")(len)("abc")
+    deadline = time.monotonic() + 120
+    while not os.path.exists({str(store.folder / "traces.duckdb")!r}) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    print(importlib.util.find_spec("duckdb"), time.monotonic() < deadline)
+    """
+    assert run(other_python[0], script(tmp_path, source)).stdout == "None True\n"
+
+
+def test_a_program_that_switches_the_sdk_off_for_its_framework_is_recorded(run, store, tmp_path, monkeypatch):
+    monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
+    assert "planner → executor" in run(sys.executable, script(tmp_path, LOSING)).stderr

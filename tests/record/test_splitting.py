@@ -1,5 +1,6 @@
 """What later prompts and states repeat is stored once, and read back whole."""
 
+import hashlib
 import json
 import random
 import shutil
@@ -15,9 +16,10 @@ from handoff_trace.record.recorder import Recorder
 from handoff_trace.record.snapshot import json_text, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import is_unknown, read_payload
-from handoff_trace.store import journal
+from handoff_trace.store import journal, query
 from handoff_trace.store.removal import remove_runs
 from handoff_trace.store.search import search
+from handoff_trace.store.whole import whole_rows
 from tests.record.reading import given, journal_text, spans
 from tests.store.samples import in_database, noise, segments
 
@@ -83,8 +85,8 @@ def test_every_reader_gives_the_text_that_was_recorded(store, seed):
         assert [json_text(given(span)) for span in steps(store, run_id)] == texts
         assert [span.attributes[keys.INPUT] for span in spans(store, "step")] == texts
         store.fold()
-    query = "SELECT attributes->>'handoff.input' FROM spans WHERE name = 's' ORDER BY start_ns"
-    assert in_database(store, query) == texts
+    sql = "SELECT attributes->>'handoff.input' FROM spans WHERE name = 's' ORDER BY start_ns"
+    assert in_database(store, sql) == texts
 
 
 def test_what_is_repeated_is_read_back_as_the_same_objects_across_traces(store):
@@ -196,3 +198,15 @@ def test_a_piece_that_is_damaged_reads_as_unknown(store):
     segment.write_text("".join(line for line in lines if HISTORY[15]["content"][-40:] not in line), encoding="utf-8")
     for span in (steps(store, run_id)[-1], spans(store, "step")[-1]):
         assert [is_unknown(item) for item in given(span)["messages"]] == [number == 15 for number in range(20)]
+
+
+def test_sql_gives_whole_payloads_where_joining_them_at_once_would_take_too_much_memory(store, cli, monkeypatch):
+    values = [{"turn": turn, "document": noise(10**6)} for turn in range(40)]
+    record(values)
+    asked = []
+    monkeypatch.setattr(query, "JOINING_MEMORY", "32MiB")
+    monkeypatch.setattr(query, "whole_rows", lambda connection: asked.append(1) or whole_rows(connection))
+    sql = "SELECT md5(attributes->>'handoff.input') AS sum FROM spans WHERE kind = 'step' ORDER BY start_ns"
+    rows = json.loads(cli("sql", "--json", sql).stdout)["rows"]
+    assert [row["sum"] for row in rows] == [hashlib.md5(json_text(value).encode()).hexdigest() for value in values]
+    assert asked

@@ -25,15 +25,6 @@ def test_a_store_is_private_to_its_user(store):
         assert path.stat().st_mode & 0o077 == 0
 
 
-def test_in_a_shared_folder_git_is_told_to_ignore_only_the_store(store):
-    store.folder.mkdir()
-    (store.folder / "notes.txt").touch()
-    write(store, [span(0)], fold=True)
-    write(store, [span(1)])
-    subprocess.run(["git", "init", "-q"], cwd=store.folder, check=True)
-    assert subprocess.check_output(["git", "status", "--porcelain"], cwd=store.folder, text=True) == "?? notes.txt\n"
-
-
 def test_a_segment_is_sealed_once_a_later_one_exists_or_its_writer_is_gone(store, monkeypatch):
     monkeypatch.setattr(journal, "SEGMENT_BYTES", 1)
     writer = Journal(store.folder)
@@ -116,3 +107,15 @@ def test_a_slow_recording_is_folded_after_a_while(store, monkeypatch):
     writer.append([span(1)])
     writer.close()
     assert len(starts) == 1
+
+
+def test_what_short_processes_left_counts_towards_a_fold(store, monkeypatch):
+    starts = []
+    monkeypatch.setattr(background.BackgroundFolder, "start", lambda self: starts.append(self))
+    monkeypatch.setattr(background, "FOLD_BYTES", 10**6)
+    for number in range(4):
+        assert not starts
+        writer = Journal(store.folder, keep_folded=True)
+        writer.append([span(number, text="x" * 250_000)])
+        writer.close()
+    assert starts

@@ -8,19 +8,21 @@ from pathlib import Path
 import click
 
 from handoff_trace.errors import HandoffTraceError
-from handoff_trace.results.gate import Gate
-from handoff_trace.results.settings import load_config
-from handoff_trace.results.summary import describe
-from handoff_trace.store.reader import Store, StoredRun
-from handoff_tui.reports.findings import FindingsReport
+from handoff_trace.results.gate import gaps, require_payloads
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import RunInfo
+from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.store.reader import Store
+from handoff_tui.reports.findings import findings_blocks
 from handoff_tui.reports.terminal import print_blocks
 from handoff_tui.wording import counted, visible
 
 # A longer run is not analysed on the way out, where it would hold up a server's shutdown.
 MOST_SPANS = 20_000
+MOST_BYTES = 32 * 2**20
 NOTHING_TRACED = (
-    "nothing was traced. A Python program is traced when it runs a LangGraph graph, calls a model through ollama, "
-    "openai or LangChain, or marks steps with `@handoff_trace.step`."
+    "nothing was traced. A Python program is traced when it calls a model, runs an agent framework, "
+    "or marks steps with `@handoff_trace.step`."
 )
 
 
@@ -33,46 +35,50 @@ def report_recording(folder: Path, recording_id: str, *, since_ns: int | None = 
         store = Store(folder)
         if since_ns is None:
             store.fold(wait=1.0)
-        if not (runs := _runs_of(store, recording_id)):
+        results = _results(store)
+        if not (runs := results.of_recording(recording_id)):
             _say(f"{NOTHING_TRACED} {advice}".strip())
         elif since_ns is None:
-            _report_briefly(store, runs)
+            _report_briefly(results, runs)
         else:
-            analyses = Gate(store, runs, load_config().accepted).analyses()
-            report = FindingsReport.of(each for each in analyses if each.trace.nodes[0].start_ns >= since_ns)
-            print_blocks(report.blocks({run.id: run.name for run in runs}))
+            recent = [[each for each in results.summary(run).outcomes if each.start_ns >= since_ns] for run in runs]
+            summaries = list(map(RunSummary, runs, recent))
+            require_payloads(summaries)
+            print_blocks(findings_blocks(results, summaries))
         for notice in store.notices():
             _say(notice)
     except (HandoffTraceError, OSError) as error:
         _say(str(error))
 
 
-def _runs_of(store: Store, recording_id: str) -> list[StoredRun]:
-    query = "SELECT run_id FROM recordings WHERE recording_id = ?"
-    rows = store.read(lambda connection: connection.execute(query, [recording_id]).fetchall())
-    return [run for run in store.runs() if (run.id,) in rows] if rows else []
+def _results(store: Store) -> Results:
+    """With the measures that `check` uses, so that it finds these runs in the cache."""
+    from handoff_runners.measures import measures_of
+
+    return Results(store, measure=measures_of)
 
 
-def _report_briefly(store: Store, runs: list[StoredRun]) -> None:
+def _report_briefly(results: Results, runs: list[RunInfo]) -> None:
     names = ", ".join(map(_label, runs)) if len(runs) < 4 else counted(len(runs), "run")
-    spans = sum(run.spans for run in runs)
+    store, spans = results.store, sum(run.spans for run in runs)
     where = "" if store.folder == Store().folder else f" --store {shlex.quote(str(store.folder))}"
     _say(f"recorded {names}, {counted(spans, 'span')}.")
-    if spans > MOST_SPANS:
-        _say(f"that is too many to check on the way out. Run `handoff-trace check{where}`.")
+    if spans > MOST_SPANS or store.stored_bytes([run.id for run in runs]) > MOST_BYTES:
+        _say(f"that is too much to check on the way out. Run `handoff-trace check{where}`.")
         return
-    gate = Gate(store, runs, load_config().accepted)
-    report = FindingsReport.of(gate.analyses())
-    print_blocks(report.blocks({run.id: run.name for run in runs}, brief=True), stderr=True)
-    for warning in gate.warnings():
-        _say(warning)
-    if report.findings:
+    summaries = [results.summary(run) for run in runs]
+    require_payloads(summaries)
+    print_blocks(findings_blocks(results, summaries, "brief"), stderr=True)
+    for gap in gaps(summaries):
+        _say(gap)
+    if any(summary.faults for summary in summaries):
         _say(f"`handoff-trace check{where}` shows the diffs, and `handoff-trace view{where}` the whole run.")
+    if any(summary.faults and summary.info.command for summary in summaries):
+        _say(f"`handoff-trace ablate{where}` measures what each fault costs.")
 
 
-def _label(run: StoredRun) -> str:
-    status = describe(run).status
-    return f"{run.name} ({run.id})" if status == "ok" else f"{run.name} ({run.id}, {status})"
+def _label(run: RunInfo) -> str:
+    return f"{run.name} ({run.id})" if run.status == "ok" else f"{run.name} ({run.id}, {run.status})"
 
 
 def _say(message: str) -> None:

@@ -1,6 +1,5 @@
 """The run of a whole process, and the ticket by which other processes join a run."""
 
-import contextlib
 import os
 import re
 import threading
@@ -8,13 +7,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from handoff_trace.record.guard import guarded
+from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.record.privacy.spans import add_rule, rules
 from handoff_trace.record.recorder import Recorder, recorder_for
 from handoff_trace.record.recording import Recording
 from handoff_trace.record.scope import Scope
 from handoff_trace.spans import keys
+from handoff_trace.store import background
 from handoff_trace.store.location import JOURNALS
 
 # Plain JSON values, so that it can cross in a pickle or in the environment.
@@ -53,13 +53,13 @@ class ProcessRun(Recording):
         if self._scope is None and self._first.acquire(blocking=False):
             self._scope = Scope("run", self.name, self, {keys.RUN_NAME: self.name}, start_ns=self.start_ns)
             if not self.owned:
-                with contextlib.suppress(OSError):
+                with suppressed(OSError):
                     self._flag.touch(0o600)
 
     @guarded
     def end(self, error: BaseException | None = None, *, failure: str | None = None) -> None:
         self.recorder.end_unfinished()
-        with contextlib.suppress(OSError):
+        with suppressed(OSError):
             self._flag.unlink()
             self.begin()
         if self._scope:
@@ -76,6 +76,7 @@ def ticket_for(recording: Recording) -> Ticket:
         "run": recording.run_id,
         "head": recording.head,
         "run_attributes": recording.recorder.run_attributes,
+        "folding_python": background.folding_python(),
         "insists": recording.recorder.insists,
         "accepted": recording.accepted,
         # Under this name it is itself masked, should a program record its environment.
@@ -92,6 +93,7 @@ def redeem(ticket: Ticket) -> Recording:
     for pattern, flags in ticket["rules"]:
         add_rule(re.compile(pattern, flags))
     recorder.folds, recorder.insists, recorder.run_attributes = False, ticket["insists"], ticket["run_attributes"]
+    background.lent_python = ticket["folding_python"]
     head = SpanIds(*ticket["head"])
     recording = (
         ProcessRun(recorder, ticket["name"], ticket["run"], head, ticket["start_ns"])

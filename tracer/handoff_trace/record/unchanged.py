@@ -55,7 +55,9 @@ def keep(item: Any, copy: Payload, size: int) -> None:
     kind = type(item)
     if (fields := item if kind is dict else _fields(item, kind)) is None or size > _HALF_BYTES:
         return
-    branches: list[Any] = [fields] if kind is dict else [fields, object.__getattribute__(item, "__pydantic_extra__") or ()]
+    branches: list[Any] = (
+        [fields] if kind is dict else [fields, object.__getattribute__(item, "__pydantic_extra__") or ()]
+    )
     as_they_were = []
     for branch in branches:
         as_they_were.append(was := type(branch)(branch))

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from handoff_trace import integrations
 from handoff_trace.errors import HandoffTraceError
+from handoff_trace.record.callers.functions import end_returned_steps
 from handoff_trace.record.guard import guarded, warn_once
 from handoff_trace.record.privacy.masker import Rule
 from handoff_trace.record.privacy.spans import add_rule
@@ -54,7 +55,7 @@ def init(
     otlp: str | None = None,
     report: bool = True,
 ) -> None:
-    """Trace this process: marked steps, LangGraph, and calls through ollama, openai and LangChain.
+    """Trace this process: its model calls, its frameworks' steps and tools, and the steps that it marks.
 
     `name` names the run; the default is the script's. `otlp` is an endpoint that gets each span as well as the store.
     `mask` adds rules for secrets: regular expressions, or functions that return the secrets in a text.
@@ -96,6 +97,7 @@ def report() -> None:
     if not (place := current()):
         print("Nothing is being recorded. Call handoff_trace.init() first.")
         return
+    end_returned_steps()
     recording = recording_of(place)
     recorder = recording.recorder
     # With nothing new, the last report is shown again.

@@ -8,7 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace import integrations
-from handoff_trace.record.guard import guarded, warn_once
+from handoff_trace.record.callers.stack import submitter, working_for
+from handoff_trace.record.guard import guarded, suppressed, warn_once
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.record.imports import when_imported
 from handoff_trace.record.privacy.spans import EVERYTHING, add_rule, rules
@@ -55,10 +56,12 @@ def _carry_into(pool: type, *methods: str) -> None:
         @functools.wraps(submit)
         def wrapper(self: object, /, *args: Any, **kwargs: Any) -> Any:
             if place := current():
+                is_marked = isinstance(place, Scope) and place.kind not in ("run", "task")
+                by = None if is_marked else guarded(submitter)()
                 if args:
-                    args = (_Job(args[0], place), *args[1:])
+                    args = (_Job(args[0], place, by), *args[1:])
                 elif "func" in kwargs:
-                    kwargs["func"] = _Job(kwargs["func"], place)
+                    kwargs["func"] = _Job(kwargs["func"], place, by)
             # A worker that starts now must not keep this job's scope for later ones.
             token = active.set(None)
             try:
@@ -73,13 +76,15 @@ def _carry_into(pool: type, *methods: str) -> None:
 
 
 class _Job:
-    def __init__(self, function: Callable[..., Any], place: Scope | Recording | None) -> None:
-        self.function, self.place = function, place
+    def __init__(self, function: Callable[..., Any], place: Scope | Recording | None, by: Any = None) -> None:
+        """`by` is what submitted it from unmarked code. It does not cross to another process."""
+        self.function, self.place, self._by = function, place, by
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         token = active.set(self.place if isinstance(self.place, Scope) else None)
         try:
-            return self.function(*args, **kwargs)
+            with working_for(self._by):
+                return self.function(*args, **kwargs)
         finally:
             active.reset(token)
 
@@ -118,10 +123,9 @@ class _Travelling:
 
 
 def _pickled(function: object) -> bytes | None:
-    try:
+    with suppressed():
         return pickle.dumps(function)
-    except Exception:
-        return None
+    return None
 
 
 def _settle(ticket: Ticket) -> None:

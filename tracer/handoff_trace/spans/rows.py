@@ -108,7 +108,9 @@ def _rare_fields(span: Span) -> str:
 
 
 def _events(span: Span) -> list[dict[str, Any]]:
-    return [{"name": e.name, "time_ns": e.time_ns, "attributes": _tag_map(e.attributes), **e.extra} for e in span.events]
+    return [
+        {"name": e.name, "time_ns": e.time_ns, "attributes": _tag_map(e.attributes), **e.extra} for e in span.events
+    ]
 
 
 def json_columns(span: Span) -> tuple[str, str]:

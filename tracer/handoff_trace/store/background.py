@@ -8,6 +8,10 @@ from pathlib import Path
 
 FOLD_BYTES = 32 * 2**20
 FOLD_SECONDS = 300.0
+# What a file counts for, however small, so that thousands do not gather.
+_FILE_BYTES = 2**16
+# A Python that has DuckDB, and its import path. A program under `exec` may have none, and is given the command's.
+lent_python: list[str] | None = None
 
 # -I keeps out the program's PYTHONPATH hooks; the path that it needs is handed over instead.
 _CHILD = """
@@ -23,6 +27,12 @@ except HandoffTraceError:
 """
 
 
+def folding_python() -> list[str] | None:
+    """In a frozen or embedding program, sys.executable would start that program again."""
+    is_python = Path(sys.executable or "").name.lower().startswith("python") and not getattr(sys, "frozen", False)
+    return lent_python or ([sys.executable, *(str(path) for path in sys.path if path)] if is_python else None)
+
+
 class BackgroundFolder:
     """At most one fold at a time. One that fails loses nothing, and the next fold in the foreground says why."""
 
@@ -31,6 +41,10 @@ class BackgroundFolder:
         self._thread: threading.Thread | None = None
         self._bytes = 0
         self._since = time.monotonic()
+
+    def inherit(self, sizes: list[int]) -> None:
+        """Count in the segments that other processes left."""
+        self._bytes += sum(sizes) + _FILE_BYTES * len(sizes)
 
     def wrote(self, size: int) -> None:
         """Start a fold if enough bytes or time have gathered."""
@@ -43,20 +57,19 @@ class BackgroundFolder:
         if self._thread and self._thread.is_alive():
             return
         self._bytes, self._since = 0, time.monotonic()
-        # In a frozen or embedding program, sys.executable would start that program again.
-        if Path(sys.executable or "").name.lower().startswith("python") and not getattr(sys, "frozen", False):
-            self._thread = threading.Thread(target=self._fold, name="handoff-trace-fold", daemon=True)
+        if python := folding_python():
+            self._thread = threading.Thread(target=self._fold, args=python, name="handoff-trace-fold", daemon=True)
             with contextlib.suppress(RuntimeError):
                 self._thread.start()
 
-    def _fold(self) -> None:
+    def _fold(self, python: str, *path: str) -> None:
         # Few programs get this far, and all pay for what recording imports.
         import subprocess
 
         nowhere = subprocess.DEVNULL
         with contextlib.suppress(OSError, RuntimeError, ValueError):
             subprocess.run(
-                [sys.executable, "-I", "-c", _CHILD, str(self._folder), *(str(path) for path in sys.path if path)],
+                [python, "-I", "-c", _CHILD, str(self._folder), *path],
                 stdin=nowhere,
                 stdout=nowhere,
                 stderr=nowhere,

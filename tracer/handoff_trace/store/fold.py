@@ -123,6 +123,7 @@ def _stage_segment(stage: Stage, segment: Segment, offsets: dict[str, int]) -> b
 
 def _set_aside(folder: Path, segment: str, offset: int, lines: list[bytes]) -> None:
     kept = set_aside_path(folder, f"{segment}.{offset}")
+    kept.touch(0o600)
     kept.write_bytes(b"".join(lines))
     leave_notice(
         folder,

@@ -120,6 +120,9 @@ class Journal:
         journals = self.folder / JOURNALS
         if self._lock is None:
             create_store(self.folder)
+            if self._background:
+                # Short processes, one after another, would each stay below the bound.
+                self._background.inherit([each.size for each in list_segments(self.folder) if each.sealed])
             self._stem = f"{self.recording_id}.{os.getpid()}-{os.urandom(3).hex()}"
             self._lock = locks.hold(journals / f"{self._stem}.lock")
         self._segments += 1

@@ -3,22 +3,23 @@
 import os
 from pathlib import Path
 
+from handoff_trace.store.ignoring import hide_from_git
+
 STORE_VARIABLE = "HANDOFF_TRACE_STORE"
 DATABASE = "traces.duckdb"
 JOURNALS = "journal"
 SET_ASIDE = "set-aside"
-CACHE = "cache"
-_HEX = "[0-9a-f]"
-_RECORDING = f"{_HEX * 20}.*"
-_IGNORED = tuple(
-    pattern.encode()
-    for pattern in (
-        f"/{DATABASE}*",
-        f"/{JOURNALS}/{_RECORDING}",
-        f"/{JOURNALS}/*.joined",
-        f"/{SET_ASIDE}/{_RECORDING}",
-        f"/{SET_ASIDE}/damaged-*.duckdb*",
-    )
+SUMMARIES = "cache/summaries"
+# The folder may hold the user's files too. These patterns, for glob and for git, say which names are ours.
+RECORDING = "[0-9a-f]" * 20 + ".*"
+SET_ASIDE_NAMES = (RECORDING, "damaged-*.duckdb*")
+CACHED_RUN = "[0-9a-f]" * 24
+_OURS = (
+    f"{DATABASE}*",
+    f"{JOURNALS}/{RECORDING}",
+    f"{JOURNALS}/*.joined",
+    *(f"{SET_ASIDE}/{name}" for name in SET_ASIDE_NAMES),
+    f"{SUMMARIES}/{CACHED_RUN}/",
 )
 
 
@@ -29,27 +30,15 @@ def store_folder(given: str | os.PathLike[str] | None = None) -> Path:
 
 
 def create_store(folder: Path) -> None:
-    """Make what is ours private to its user and invisible to git, since it holds whole prompts.
-
-    The folder may be the user's, now or later, so only our own files are ignored, each by its name.
-    """
+    """Private to its user, since it holds whole prompts."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder / JOURNALS).mkdir(mode=0o700, exist_ok=True)
-    ignore = folder / ".gitignore"
-    try:
-        own = ignore.read_bytes()
-    except FileNotFoundError:
-        own = None
-    if own is None or (own.split() != [b"*"] and not set(_IGNORED) <= set(own.splitlines())):
-        lines = [b"# handoff-trace's store holds whole prompts.", *_IGNORED]
-        # Appended, so that the user's lines stay as they are, and two processes that both get here do no harm.
-        with ignore.open("ab") as file:
-            file.write(b"\n".join([*lines, b"/.gitignore"] if own is None else [b"", *lines]) + b"\n")
+    hide_from_git(folder, _OURS)
 
 
 def summaries_folder(folder: Path) -> Path:
     """Derived from the spans, and safe to delete. The store may share `cache` with the user's own files."""
-    return folder / CACHE / "summaries"
+    return folder / SUMMARIES
 
 
 def database_state(folder: Path) -> tuple[tuple[int, int, int], ...]:

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from handoff_trace.store.location import SET_ASIDE
+from handoff_trace.store.location import SET_ASIDE, SET_ASIDE_NAMES
 
 _SUFFIX = ".notice"
 
@@ -20,7 +20,8 @@ def leave_notice(folder: Path, topic: str, text: str) -> None:
 def take_notices(folder: Path) -> dict[str, str]:
     """The waiting notices by topic. Each is handed out once, unless the folder is read-only."""
     notices = {}
-    for path in sorted((folder / SET_ASIDE).glob(f"*{_SUFFIX}")):
+    ours = (path for name in SET_ASIDE_NAMES for path in (folder / SET_ASIDE).glob(name))
+    for path in sorted(path for path in ours if path.suffix == _SUFFIX):
         with contextlib.suppress(OSError):
             if text := path.read_text(encoding="utf-8", errors="replace"):
                 notices[path.stem] = text

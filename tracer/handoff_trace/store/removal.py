@@ -12,7 +12,7 @@ from handoff_trace.store.database import Connection, literal
 from handoff_trace.store.failures import StoreDamaged, StoreFull
 from handoff_trace.store.fold import fold_batch
 from handoff_trace.store.journal import Segment, delete_segment, list_segments
-from handoff_trace.store.location import DATABASE, JOURNALS, summaries_folder
+from handoff_trace.store.location import CACHED_RUN, DATABASE, JOURNALS, summaries_folder
 from handoff_trace.store.salvage import repair
 
 _WAIT = 10.0
@@ -38,7 +38,8 @@ def remove_runs(folder: Path, run_ids: Collection[str]) -> int:
 def _remove(folder: Path, run_ids: Collection[str]) -> None:
     with database.exclusive(folder, _WAIT), database.draft(folder) as draft, database.new_engine() as connection:
         # It quotes payloads. It goes first, so that a kill cannot leave it behind, and it makes room.
-        shutil.rmtree(summaries_folder(folder), ignore_errors=True)
+        for cached in summaries_folder(folder).glob(CACHED_RUN):
+            shutil.rmtree(cached, ignore_errors=True)
         # Otherwise the next fold would bring the runs back.
         for _ in range(sum(segment.size for segment in list_segments(folder)) // database.BATCH_BYTES + 3):
             if not fold_batch(connection, folder, wait=1.0):

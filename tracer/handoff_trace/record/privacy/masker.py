@@ -9,7 +9,8 @@ from handoff_trace.record.privacy.known import ANCHOR, CUT_MARK, Known, Patch, m
 from handoff_trace.record.privacy.labels import Range, find_labelled
 from handoff_trace.record.privacy.looks import Evidence, is_secret, is_words, public_length
 from handoff_trace.record.privacy.names import names_along, names_in
-from handoff_trace.record.privacy.shapes import find_shaped, lower, may_hold_secret
+from handoff_trace.record.privacy.shapes import find_shaped
+from handoff_trace.record.privacy.signs import lower, may_hold_secret
 from handoff_trace.spans.pieces import address_of
 
 # A regular expression, whose first group or else whole match is a secret; or a function that returns a text's secrets.

@@ -12,7 +12,8 @@ _SURE = (
     r"passw(?:or)?d|pass[_ -]?phrase|(?:api|access|secret|private)[_ -]?key|(?:client|api|app|webhook)[_-]?secret"
     r"|(?:access|refresh|auth|api|session|bearer)[_-]?token"
 )
-_ENDS_IN_NAME = re.compile(rf"(?:(?P<sure>{_SURE})|(?:{_SURE}|secret|cookie)s?|token|authorization)\Z", re.IGNORECASE)
+NAME = rf"(?P<sure>{_SURE})|(?:{_SURE}|secret|cookie)s?|token|authorization"
+_ENDS_IN_NAME = re.compile(rf"(?:{NAME})\Z", re.IGNORECASE)
 # Each name holds one of these words. A search for a word is many times as fast as one for a pattern.
 _WORDS = {
     word.encode(): re.compile(rf"{word}{rest}(?![a-z0-9]|_[a-z])".encode())

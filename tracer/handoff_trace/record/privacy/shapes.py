@@ -5,24 +5,13 @@ from collections.abc import Iterator
 
 from handoff_trace.record.privacy.labels import Range
 from handoff_trace.record.privacy.looks import PREFIX, Evidence, is_identifier, is_secret, is_words
-from handoff_trace.record.privacy.names import find_names
+from handoff_trace.record.privacy.signs import may_be_prefixed
 
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _PREFIXED = re.compile(
     rf"{_START}(?:(?>{PREFIX})([\w-]{{12,}})|A[KS]IA([A-Z0-9]{{16}})\b|eyJ([\w-]{{12,}}\.eyJ[\w-]+(?:\.[\w-]+)?))",
     re.ASCII,
 )
-# A character that every prefix of some kind has, and a test of what is around it. A search for one character is
-# several times as fast as one for a word.
-_PREFIX_HINTS = [
-    (char, re.compile(f"{char}(?:{around})").search)
-    for char, around in {
-        "-": r"(?:(?<=sk-)|(?<=(?:pat|ox.|xai|plx|vly)-))[\w-]{12}",
-        "_": r"(?:(?<=hf_)|(?<=(?:ive|est|gh.|pat|sv2|gsk|npm)_))[\w-]{12}",
-        "I": "(?<=AI)za|(?<=A[KS]I)A",
-        "J": "(?<=eyJ)",
-    }.items()
-]
 _BEARER = re.compile(r"(?:bearer|authorization\W{1,8}(?:basic|token)) +([\w.~+/=-]{7,}[\w=])", re.IGNORECASE | re.ASCII)
 # The password may hold "@" and "/", so it reaches to the last "@" before a query. A port is no password.
 _IN_URL = re.compile(
@@ -38,31 +27,8 @@ _PRIVATE_KEY = re.compile(
 _KEY_LINE = re.compile(r"\\+[nr]|([A-Za-z0-9+/=]+)")
 
 
-def lower(text: str) -> bytes:
-    """In lower-case ASCII, with each character in its place."""
-    return text.encode("ascii", "replace").lower()
-
-
-def may_hold_secret(text: str) -> bool:
-    """A quick look, made at every payload, that is never wrong when it says no. The text may be JSON."""
-    if len(text) < 6:
-        return False
-    lowered = lower(text)
-    return (
-        _may_be_prefixed(text)
-        or any(find_names(lowered))
-        or b"bearer " in lowered
-        or ("@" in text and "://" in text)
-        or "curl " in text
-    )
-
-
-def _may_be_prefixed(text: str) -> bool:
-    return any(char in text and search(text) for char, search in _PREFIX_HINTS)
-
-
 def find_shaped(text: str, lowered: bytes) -> Iterator[Range]:
-    for match in _PREFIXED.finditer(text) if _may_be_prefixed(text) else ():
+    for match in _PREFIXED.finditer(text) if may_be_prefixed(text) else ():
         if not is_words(match[match.lastindex or 0]):
             yield match.span(match.lastindex or 0)
     for match in _BEARER.finditer(text) if b"bearer " in lowered or b"authorization" in lowered else ():
