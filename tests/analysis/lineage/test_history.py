@@ -62,6 +62,12 @@ def test_a_reply_of_an_earlier_turn_that_code_cuts_is_lost_but_not_one_that_a_pe
     assert (cut.verdicts([first]), edited.verdicts([first])) == ([("loss", "truncated", "chat", PLAN[100:])], [])
 
 
+def test_what_a_person_deletes_while_the_run_is_paused_is_their_choice():
+    trace = Builder().agent("write", ASK, PLAN).step("review", {"draft": PLAN}, status="paused")
+    trace.step("review", {"draft": PLAN}, {"draft": PLAN[:62]}).step("send", prompts=[PLAN[:62]])
+    assert trace.verdicts() == []
+
+
 def test_jobs_that_share_examples_are_no_conversation():
     trace = Builder()
     for job in (ASK, NEXT, OTHER):

@@ -207,6 +207,21 @@ def test_chunks_that_stop_early_are_a_cut():
     assert trace.losses() == [("truncated", "load", "sum", 300)]
 
 
+def test_a_step_that_reads_every_chunk_and_prompts_with_the_first_has_cut_the_text():
+    chunks = [PLAN[at : at + 70] for at in range(0, len(PLAN), 70)]
+    trace = Builder(PLAN).step("split", {}, {"chunks": chunks}).step("sum", {"chunks": chunks}, prompts=chunks[:2])
+    assert trace.losses() == [("truncated", None, "sum", 140)]
+
+
+def test_a_reply_or_a_search_that_no_prompt_holds_is_a_note():
+    read = Builder().agent("planner", "Plan.", PLAN).step("executor", {"plan": PLAN}, prompts=["Follow the {plan}."])
+    searched = Builder().tool("shelf", [{"page_content": OTHER}], is_retriever=True).call("Answer from {context}.")
+    assert read.verdicts() + searched.verdicts() == [
+        ("note", "dropped", "planner", PLAN),
+        ("note", "dropped", "shelf", OTHER),
+    ]
+
+
 def test_a_cut_of_a_text_with_similar_lines_is_found():
     log = "\n".join(f"12:00:{n:02} worker {n} finished its batch without errors" for n in range(50))
     assert relay(f"Log:\n{log[:500]}\nWhy?", log).losses() == [("truncated", "planner", "executor", 500)]

@@ -81,6 +81,12 @@ _ROWS: dict[AbsentHow, _Row] = {
         "{subject} is in no later prompt and not in the answer. The program's own code may have read it.",
         "If {consumer} needs it, add it to what {consumer} is given.",
     ),
+    "read_not_prompted": _Row(
+        "unsettled",
+        "read and left out of the prompt",
+        "{consumer} read {subject}, and no prompt holds any of it. Its own code may be all that needed it.",
+        "If {consumer}'s model needs it, put it in the prompt.",
+    ),
     "request": _Row(
         "history_erased",
         "request reached no model",

@@ -32,6 +32,7 @@ AbsentHow = Literal[
     "field_discarded",  # by a parser or a schema
     "output_withheld",  # an agent ran as a tool, and the tool returned none of its output
     "output_unused",  # no later step of its team got an agent's output
+    "read_not_prompted",  # a step read a model's reply, and no prompt has it
     "request",  # an agent's model never got what it was to act on
     "message_unprompted",  # a user's message is in no prompt
     "erased",  # a summary stands for history that the summariser was not given

@@ -62,10 +62,15 @@ class Flow(Timeline):
         return self._answer.shows(self.words(text))
 
     def was_chosen(self, source: Value, made_in: Value) -> bool:
-        """Whether a part of `source` in `made_in` is a person's edit between two turns, or what a tool looked up."""
+        """Whether a part of `source` in `made_in` is what a tool looked up, or a person's edit while it was paused."""
         if isinstance(made_in.node, Tool):
             return source.node.start_ns < made_in.node.start_ns
-        return made_in.author == "given" and source.node.id not in self.trace.by_id
+        paused = {
+            step.name for step in self.paused if source.node.start_ns < (step.end_ns or 0) <= made_in.node.start_ns
+        }
+        if made_in.author == "given":
+            return bool(paused) or source.node.id not in self.trace.by_id
+        return made_in.author == "code" and made_in.node.name in paused
 
     def next_prompt(self, node: Node) -> Place | None:
         """The first call that started once the node had ended."""

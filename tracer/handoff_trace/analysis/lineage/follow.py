@@ -11,10 +11,11 @@ from handoff_trace.analysis.lineage.history import History
 from handoff_trace.analysis.lineage.links import Links, Shortfall
 from handoff_trace.analysis.lineage.list_parts import ListParts
 from handoff_trace.analysis.lineage.markers import markers
+from handoff_trace.analysis.lineage.outputs import agent_outputs, unprompted_outputs
 from handoff_trace.analysis.lineage.replies import discarded_fields, unanswered_calls
 from handoff_trace.analysis.lineage.requests import unprompted_requests
 from handoff_trace.analysis.lineage.text_parts import TextParts
-from handoff_trace.analysis.lineage.tool_results import agent_outputs, tool_results
+from handoff_trace.analysis.lineage.tool_results import tool_results
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Handoff
 from handoff_trace.model.payloads import as_text
@@ -54,6 +55,7 @@ def _wholes(flow: Flow, links: Links, found: Sequence[Handoff]) -> Iterator[Fate
     fates += discarded_fields(flow, links)
     fates += unprompted_requests(flow, links)
     fates += agent_outputs(flow, links, _lost(fates))
+    fates += unprompted_outputs(flow, links, _lost(fates))
     if len(flow.trace.calls) > 1 or len(flow.trace.calls[0].messages) > 1:
         doubled_in_state = any(f.kind == "duplicated" for handoff in found for f in handoff.findings)
         fates += History(flow, links, doubles=not doubled_in_state).fates(_lost(fates))

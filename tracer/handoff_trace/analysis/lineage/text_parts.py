@@ -26,12 +26,12 @@ _REPLIES = 8
 class TextParts:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self._told: set[Shortening | tuple[Words, tuple[Range, ...], str]] = set()
+        self._told: set[Shortening | tuple[Words, tuple[Range, ...], str, str]] = set()
 
     def at(self, place: Place) -> Iterator[Shortfall]:
         """A cut is told at the first consumer that goes without the rest."""
         for cut in dict.fromkeys(cut for piece in place.fresh for cut in piece.cuts):
-            again = (cut.source.words, cut.excerpt.cut.ranges, place.consumer.name)
+            again = (cut.source.words, cut.excerpt.cut.ranges, place.consumer.name, place.hop)
             if cut in self._told or again in self._told or self._was_chosen(cut, place):
                 continue
             self._told.add(again)

@@ -32,6 +32,7 @@ class Timeline:
         self._last_call: dict[str, Call] = {}
         self._seen: dict[tuple[str, Hop], tuple[set[int], set[Words]]] = {}
         self._walked: set[int] = set()
+        self.paused = [step for turn in (*earlier, trace) for step in turn.steps if step.status == "paused"]
         self.events = _events(trace)
         for turn in (*earlier, trace):
             self._turn = turn

@@ -1,4 +1,4 @@
-"""Results that a model asked for and never got, and the agents' outputs that their tools kept back."""
+"""Results that a model asked for and never got."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ from handoff_trace.analysis.match.cuts import Cut, telling_marker
 from handoff_trace.analysis.match.remainder import remainder
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import as_text, is_message, parsed
-from handoff_trace.model.trace import Call, Message, Node, Step, Tool
+from handoff_trace.model.trace import Call, Message, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
 
@@ -111,32 +111,3 @@ def _has_new_media(flow: Flow, place: Place, asker: Call) -> bool:
 
 def _kind(part: Payload) -> str:
     return next((kind for kind in ("audio", "video", "image") if kind in as_text(part)[:200]), "file")
-
-
-def agent_outputs(flow: Flow, links: Links, told: set[str]) -> Iterator[Fate]:
-    """`told` are the texts that are reported already, as a tool's result."""
-    for agent in flow.trace.steps:
-        if agent.role != "agent" or agent.status != "ok" or (parent := flow.trace.work_around(agent)) is None:
-            continue
-        output = flow.final(agent.output)
-        texts = flow.telling(parsed(output))
-        if not texts or told.intersection(texts) or (place := flow.next_prompt(agent)) is None or place.is_unsure:
-            continue
-        if any(flow.was_prompted(text) or flow.is_in_answer(text) or flow.was_read(text, agent) for text in texts):
-            continue
-        if how := _why_unused(flow, output, parent, texts):
-            route = links.absent(Write(agent.name, output, agent.id), place, parent)
-            yield Fate(outcome="absent", how=how, route=route, produced=output, lost=tuple(texts))
-
-
-def _why_unused(flow: Flow, output: Payload, parent: Node, texts: list[str]) -> AbsentHow | None:
-    """A structured output is for code, which reads it unseen."""
-    if not isinstance(parsed(output), str):
-        return None
-    if isinstance(parent, Tool):
-        returned = flow.search(texts_of(parent.output)).shows(flow.words(texts[0]))
-        if returned or is_unknown(parent.output) or parent.status != "ok":
-            return None
-        alone = sum(isinstance(child, Step | Call) for child in flow.trace.work_in(parent)) == 1
-        return "output_withheld" if alone and parent.id in flow.requests else "output_unused"
-    return "output_unused" if isinstance(parent, Step) and parent.role == "container" else None
