@@ -2,7 +2,7 @@ import sys
 
 import handoff_trace as ht
 from handoff_trace.record.recorder import end_recordings
-from handoff_trace.results.summary import describe
+from handoff_trace.results.run_info import describe
 from handoff_trace.store.reader import Store
 from tests.otlp.mock_endpoint import MockEndpoint
 from tests.record.reading import python, script, spans

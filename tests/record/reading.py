@@ -5,7 +5,7 @@ import subprocess
 import sys
 import textwrap
 
-from handoff_trace.analysis.detect import analyse
+from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import read_payload

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import handoff_trace as ht
 import handoff_trace.record.sdk
-from handoff_trace.results.summary import describe, summarise
+from handoff_trace.results.run_info import describe, summarise
 from handoff_trace.store import fold, journal
 from handoff_trace.store.location import database_state
 from handoff_trace.store.reader import Store

@@ -34,7 +34,7 @@ _STRUCTURE = literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))
 
 
 @dataclass(frozen=True, slots=True)
-class Lines:
+class LinesRead:
     """Some lines of a segment, and where they end in it."""
 
     end: int
@@ -45,7 +45,7 @@ def folded_offsets(connection: Connection) -> dict[str, int]:
     return dict(connection.execute("SELECT segment, folded_bytes FROM store.journal_offsets").fetchall())
 
 
-def read_lines(segment: Segment, offset: int) -> Iterator[Lines]:
+def read_lines(segment: Segment, offset: int) -> Iterator[LinesRead]:
     """The lines from the offset on. A last one without its newline is left while its writer may still finish it."""
     with segment.path.open("rb") as file:
         file.seek(offset)
@@ -55,7 +55,7 @@ def read_lines(segment: Segment, offset: int) -> Iterator[Lines]:
             if unfinished := torn is not None and not segment.sealed:
                 del lines[torn:]
             if lines:
-                yield Lines(offset := offset + sum(map(len, lines)), lines)
+                yield LinesRead(offset := offset + sum(map(len, lines)), lines)
             if unfinished:
                 return
 
