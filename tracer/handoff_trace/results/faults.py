@@ -120,6 +120,11 @@ class RunFault(Fault):
         return bool(self.cost and self.cost.size[self.cost.gain is None] > 0)
 
     @property
+    def counts(self) -> bool:
+        """A report gives it in full: it is a loss, or a note that proved harmful."""
+        return self.first.is_loss or self.is_harmful
+
+    @property
     def excess_wrong(self) -> float:
         """How many more of its tasks went wrong than would at the rate of the others."""
         if self.wrong_with is None or self.wrong_without is None:

@@ -50,7 +50,7 @@ def _most_telling(results: Results, runs: list[RunInfo]) -> tuple[RunInfo, list[
     summaries = summaries_of(results, runs)[::-1]
     for run in summaries:
         for fault in results.faults(run):
-            if fault.first.is_loss or fault.is_harmful:
+            if fault.counts:
                 return run.info, [fault.first.trace_id]
     for run in summaries:
         if run.trace_ids:

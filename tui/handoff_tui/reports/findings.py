@@ -19,6 +19,9 @@ from handoff_tui.wording import counted, short_source
 # "page": every diff of a loss, whole, and a line for every note. "all": every diff of every fault, whole.
 Detail = Literal["brief", "examples", "page", "all"]
 Listed = Sequence[tuple[RunSummary, RunFault]]
+Example = tuple[Finding, Handoff | None]
+# Past this many, a fault gets only a line.
+_MOST_IN_FULL = 20
 # Past this many traces, a page shows one diff for each of a run's faults.
 _EVERY_DIFF_UP_TO = 500
 
@@ -41,25 +44,35 @@ def findings_blocks(
 
 def fault_blocks(results: Results, summaries: Sequence[RunSummary], listed: Listed, detail: Detail) -> Iterator[Block]:
     labels = {run: f"[{label}] " if len(summaries) > 1 else "" for run, label in run_labels(summaries).items()}
-    examples, notes = _Examples(results), []
+    examples, losses, notes = _Examples(results), list[str](), list[str]()
+    room = len(listed) if detail == "all" else _MOST_IN_FULL
     for run, fault in listed:
         title, weight = fault_sentence(fault, run, labels[run.info.id]), fault_weight(fault, run)
-        if not (fault.first.is_loss or fault.is_harmful or detail == "all"):
-            notes.append(f"{title}. {weight}" if weight else title)
-            continue
-        yield Heading(title, "loss" if fault.first.is_loss else "note")
-        lead = [weight] if weight else []
-        every = detail == "all" or (detail == "page" and len(run.outcomes) <= _EVERY_DIFF_UP_TO)
-        shown = [(fault.first, None)] if detail == "brief" else examples.of(run, fault, every=every)
-        for finding, handoff in shown:
-            yield Lines((*lead, *explanation(finding, handoff)))
-            lead = []
-            if handoff and (diff := diff_block(finding, handoff, whole=detail != "examples")):
-                yield diff
-    if detail == "examples" and len(notes) > MOST_NOTES + 1:
-        notes[MOST_NOTES:] = [f"· and {len(notes) - MOST_NOTES:,} more; `check --all` shows them"]
+        if room and (fault.counts or detail == "all"):
+            room -= 1
+            yield Heading(title, "loss" if fault.first.is_loss else "note")
+            every = detail == "all" or (detail == "page" and len(run.outcomes) <= _EVERY_DIFF_UP_TO)
+            shown = [(fault.first, None)] if detail == "brief" else examples.of(run, fault, every=every)
+            yield from _explained(shown, weight, whole=detail != "examples")
+        else:
+            (losses if fault.counts else notes).append(f"{title}. {weight}" if weight else title)
+    if losses:
+        yield Lines(_listed(losses, detail), "loss")
     if notes and detail != "brief":
-        yield Lines(tuple(notes), "note")
+        yield Lines(_listed(notes, detail), "note")
+
+
+def _explained(shown: Sequence[Example], weight: str, *, whole: bool) -> Iterator[Block]:
+    for place, (finding, handoff) in enumerate(shown):
+        yield Lines((*([weight] if weight and not place else []), *explanation(finding, handoff)))
+        if handoff and (diff := diff_block(finding, handoff, whole=whole)):
+            yield diff
+
+
+def _listed(lines: list[str], detail: Detail) -> tuple[str, ...]:
+    if detail == "page" or len(lines) <= MOST_NOTES + 1:
+        return tuple(lines)
+    return *lines[:MOST_NOTES], f"… and {len(lines) - MOST_NOTES:,} more; `check --all` shows them"
 
 
 class _Examples:
@@ -68,10 +81,10 @@ class _Examples:
     def __init__(self, results: Results) -> None:
         self._results = results
         self._run_id = ""
-        self._by_fault: dict[Hashable, list[tuple[Finding, Handoff | None]]] = {}
+        self._by_fault: dict[Hashable, list[Example]] = {}
         self._latest: Analysis | None = None
 
-    def of(self, run: RunSummary, fault: RunFault, *, every: bool) -> Sequence[tuple[Finding, Handoff | None]]:
+    def of(self, run: RunSummary, fault: RunFault, *, every: bool) -> Sequence[Example]:
         """The fault's own example comes first."""
         first = fault.first
         if every:
@@ -81,7 +94,7 @@ class _Examples:
             self._latest = self._results.analysis(run.info, first.trace_id)
         return [(first, self._latest.handoff(first.handoff_id) if self._latest else None)]
 
-    def _all(self, run: RunSummary) -> dict[Hashable, list[tuple[Finding, Handoff | None]]]:
+    def _all(self, run: RunSummary) -> dict[Hashable, list[Example]]:
         if self._run_id != run.info.id:
             self._run_id, self._by_fault = run.info.id, {}
             for analysis in self._results.scan(run.info, only={finding.trace_id for finding in run.each_finding()}):

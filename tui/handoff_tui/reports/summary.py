@@ -75,7 +75,8 @@ def _rows(run: RunSummary, label: str) -> Iterator[Row]:
         accuracy = fraction(fields, run.fields_total), fraction(tasks, run.graded_traces)
         return *accuracy, number(usage.llm_calls), number(usage.tokens), *times
 
-    yield Row((label, *cells(run.fields_correct, run.tasks_correct, run.usage, run.latency), number(run.losses)))
+    losses = "–" if run.losses == 0 and not run.values else number(run.losses)
+    yield Row((label, *cells(run.fields_correct, run.tasks_correct, run.usage, run.latency), losses))
     if [step.name for step in run.steps] != [run.info.pipeline]:
         for step in run.steps:
             yield Row((step.name, *cells(step.fields_correct, step.tasks_correct, step.usage, step.latency), ""), True)

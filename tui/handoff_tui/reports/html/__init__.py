@@ -60,7 +60,7 @@ def _overview(runs: Sequence[RunSummary], listed: Listed) -> Iterator[Block]:
             fault_weight(fault, run) or "Not measured.",
         )
         for run, fault in listed
-        if fault.first.is_loss or fault.is_harmful
+        if fault.counts
     ]
     if rows:
         headers = (*(["run"] if labels else []), "fault", "did it matter?")
