@@ -2,61 +2,52 @@
 
     python scripts/record_demo.py single relay --limit 12
     python scripts/record_demo.py relay-blind --limit 30 --model smollm2-360m
+    python scripts/record_demo.py support_bot
 
-Each reply is kept as it arrives, and a request that is already recorded is not sent again. So an interrupted
-recording resumes, and after a change of prompt only the changed calls are made. Delete a file to record it afresh.
+Each reply to a pipeline is kept as it arrives, and a request that is already recorded is not sent again. So an
+interrupted recording resumes, and after a change of prompt only the changed calls are made. Delete a file to record it
+afresh. The app is always recorded afresh.
 """
 
 import argparse
+import contextlib
 import sys
 import tempfile
 import threading
-from dataclasses import replace
 from pathlib import Path
 
-from handoff_runners.ablation.experiment import Experiment
-from handoff_runners.demo import ABLATED, ARMS, recording_of
+from handoff_runners.demo import ABLATED, APP, APP_REPLIES, ARMS, ablate, recording_of, run_app
+from handoff_runners.errors import NotRecorded
+from handoff_runners.grading import TaskFile
 from handoff_runners.harness import Job, Observer, check_job, recording, run_job
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.models.ollama import Ollama
-from handoff_runners.models.replay_file import Line, read_lines, write_lines
-from handoff_runners.models.reuse import Reusing
-from handoff_runners.models.source import request_key
+from handoff_runners.models.replay import Replay
+from handoff_runners.models.replay_file import Line, read_lines
+from handoff_runners.models.traced import save_replay
 from handoff_runners.pipelines import find_pipeline
 from handoff_tasks import load_tasks
 from handoff_trace.errors import HandoffTraceError, ServiceError
+from handoff_trace.results.reader import Results
 from handoff_trace.store.reader import Store
 
 
-class Recorder(Reusing):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.unfinished = Path(tempfile.gettempdir()) / f"handoff-trace-{path.name}"
-        self.lines: list[Line] = []
-        self.earlier_runs: set[tuple[str, str]] = set()
-        self.writing = threading.Lock()
-        super().__init__(Ollama(timeout=1800))
-        for file in (path, self.unfinished):
-            self.remember(read_lines(file) if file.is_file() else ())
+class KeepingReplies(Ollama):
+    """Asks the model only for what neither the recording nor an interrupted attempt at it holds."""
 
-    def start_run(self) -> None:
-        super().start_run()
-        self.earlier_runs = {(line.task, request_key(line.request)) for line in self.lines}
+    def __init__(self, path: Path) -> None:
+        super().__init__(timeout=1800)
+        self.unfinished = Path(tempfile.gettempdir()) / f"handoff-trace-{path.name}"
+        lines = [line for file in (path, self.unfinished) if file.is_file() for line in read_lines(file)]
+        self.earlier, self.writing = Replay(lines, str(path)), threading.Lock()
 
     def answer(self, request, place):
+        with contextlib.suppress(NotRecorded):
+            return self.earlier.answer(request, place)
         reply = super().answer(request, place)
-        line = Line(place.task, place.step, replace(reply, served=None), request["model"], request)
-        with self.writing:
-            if (line.task, request_key(request)) not in self.earlier_runs:
-                self.lines.append(line)
-            if not reply.served:
-                with self.unfinished.open("a", encoding="utf-8") as file:
-                    file.write(line.dump())
+        with self.writing, self.unfinished.open("a", encoding="utf-8") as file:
+            file.write(Line(place.task, place.step, reply, request["model"], request).dump())
         return reply
-
-    def finish(self) -> None:
-        write_lines(self.path, self.lines)
-        self.unfinished.unlink(missing_ok=True)
 
 
 class Log(Observer):
@@ -67,23 +58,35 @@ class Log(Observer):
         return True
 
 
-def record(name: str, store: Store, arguments: argparse.Namespace) -> None:
+def record(name: str, results: Results, arguments: argparse.Namespace) -> None:
     pipeline = find_pipeline(name)
     tasks = [task for task in load_tasks(pipeline.tasks) if not arguments.task or task.id in arguments.task]
     step_models = dict(pair.split("=", 1) for pair in arguments.step_model)
     choice = ModelChoice(arguments.model, step_models, {"num_thread": arguments.threads})
-    job = Job(pipeline=pipeline, tasks=tasks[: arguments.limit], task_source=pipeline.tasks, choice=choice)
-    recorder = Recorder(recording_of(pipeline))
-    check_job(job, recorder)
-    ran = run_job(job, recorder, Log())
+    job = Job(
+        pipeline=pipeline, tasks=tasks[: arguments.limit], task_file=TaskFile(tasks=pipeline.tasks), choice=choice
+    )
+    source = KeepingReplies(recording_of(pipeline))
+    check_job(job, source)
+    ran = run_job(job, source, Log())
     # A pipeline that gives up on a task is a result. A server that fails leaves a hole in the recording.
     if holes := [error for error in ran.failures if isinstance(error, ServiceError)]:
         raise ServiceError(f"{holes[0]} Run this script again to resume.")
     if name == ABLATED:
-        experiment = Experiment(store, store.select([ran.run_id])[0], ARMS)
-        experiment.run(recorder, Log())
-    recorder.finish()
-    print(f"{recorder.path}: {len(recorder.lines)} calls, {recorder.passed_on} of them new")
+        ablate(results, ran.run_id, Log(), ARMS, source)
+    save(results, ran.run_id, recording_of(pipeline))
+    source.unfinished.unlink(missing_ok=True)
+
+
+def record_app(results: Results) -> None:
+    run_id = run_app(results.store.folder, replayed=False)
+    ablate(results, run_id, Log(), live=Ollama())
+    save(results, run_id, APP_REPLIES)
+
+
+def save(results: Results, run_id: str, path: Path) -> None:
+    runs = results.store.select([run.id for run in results.runs() if run_id in (run.id, run.parent)])
+    print(f"{path}: {save_replay(results.store, runs, path)} calls")
 
 
 def main() -> None:
@@ -95,10 +98,12 @@ def main() -> None:
     parser.add_argument("--step-model", action="append", default=[], metavar="STEP=MODEL")
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, recording(Path(folder)):
+    with tempfile.TemporaryDirectory() as folder:
+        results = Results(Store(folder))
         try:
             for name in arguments.pipelines:
-                record(name, Store(folder), arguments)
+                with recording(Path(folder)):
+                    record_app(results) if name == APP else record(name, results, arguments)
         except HandoffTraceError as error:
             sys.exit(str(error))
 

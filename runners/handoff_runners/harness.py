@@ -10,16 +10,19 @@ from pathlib import Path
 from typing import Any
 
 import handoff_trace as ht
-from handoff_runners.errors import ApprovalNeeded, Halt, LeftOut
+from handoff_runners.errors import ApprovalNeeded, Halt
+from handoff_runners.grading import TaskFile, scores_of
 from handoff_runners.models.asking import Caller, calling
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.models.own_clients import serving_own_clients
 from handoff_runners.models.source import Source
 from handoff_runners.pipeline import Pipeline
-from handoff_tasks import Grade, Grader, Task, check_tasks, get_grader, grade, parse_answer
+from handoff_tasks import Grader, Task, check_tasks, get_grader, grade, parse_answer
 from handoff_trace import integrations
 from handoff_trace.errors import ServiceError
+from handoff_trace.model.answer import last_message
 from handoff_trace.record.recorder import end_recordings, recorder_for
+from handoff_trace.record.snapshot import snapshot
 
 _SERVICE_FAILURES_IN_A_ROW = 3
 # Asked for beside a lone field, it stops bare text from being taken as that field's answer.
@@ -33,13 +36,13 @@ class Job:
 
     pipeline: Pipeline
     tasks: Sequence[Task]
-    # The bundled set or file that the tasks came from.
-    task_source: str | None = None
+    task_file: TaskFile = field(default_factory=TaskFile)
     choice: ModelChoice = field(default_factory=ModelChoice)
     options: Mapping[str, Any] = field(default_factory=dict)
-    grader: str = "keyword"
     repeats: int = 1
     replay: str | None = None
+    # Its model is on an OpenAI-compatible server. The address is not kept: that of a trace is never used.
+    hosted: bool = False
     name: str | None = None
     parent: str | None = None
     # Kept with the run's other settings.
@@ -53,14 +56,14 @@ class Job:
     def settings(self) -> dict[str, Any]:
         """What it takes to run the job again."""
         given = {
-            "tasks": self.task_source,
-            "grader": self.grader,
+            **self.task_file.settings,
             "repeats": self.repeats,
             "model": self.choice.model,
             "step_models": self.choice.step_models,
             "model_options": self.choice.options,
             "options": self.options,
             "replay": self.replay,
+            "hosted": self.hosted,
             **self.notes,
         }
         return {key: value for key, value in given.items() if value}
@@ -91,8 +94,8 @@ class Variation:
     def around(self, task: Task, repeat: int) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def answered(self, output: object) -> None:
-        """A step has given this answer."""
+    def ending(self) -> None:
+        """Called inside the run, after its last task."""
 
     def ends_run(self, error: Exception) -> bool:
         return isinstance(error, Halt)
@@ -126,7 +129,7 @@ def check_job(job: Job, source: Source) -> None:
     integrations.install()
     with redirect_stdout(sys.stderr):
         _ = job.pipeline.parameters
-    check_tasks(job.tasks, job.grader)
+    check_tasks(job.tasks, job.task_file.grader)
     # A user's pipeline may have a client of its own, and no use for this source.
     if job.pipeline.built_in:
         models = {job.choice.model or source.default_model(), *job.choice.step_models.values()}
@@ -161,8 +164,6 @@ def run_job(job: Job, source: Source, observer: Observer | None = None, variatio
         for task, repeat in attempts:
             try:
                 attempt(task, repeat)
-            except LeftOut:
-                observer.finished(task, None)
             except Exception as error:
                 if variation.ends_run(error):
                     raise
@@ -174,13 +175,14 @@ def run_job(job: Job, source: Source, observer: Observer | None = None, variatio
             else:
                 in_a_row = 0
                 observer.finished(task, None)
+        variation.ending()
     return Ran(run.id, len(attempts), tuple(failures))
 
 
 class _TaskRunner:
     def __init__(self, job: Job, source: Source, observer: Observer, variation: Variation, loop: asyncio.Runner):
         self._job, self._source, self._observer, self._variation, self._loop = job, source, observer, variation, loop
-        self._grader: Grader = get_grader(job.grader)
+        self._grader: Grader = get_grader(job.task_file.grader)
         self._usual_fields = tuple(dict.fromkeys(name for task in job.tasks for name in task.expected)) or ("answer",)
 
     def __call__(self, task: Task, repeat: int) -> None:
@@ -200,7 +202,7 @@ class _TaskRunner:
                     answer = trace.output(job.pipeline.call(task.input, provided, job.options, self._loop))
             except (SystemExit, asyncio.CancelledError) as error:
                 raise RuntimeError(f"the pipeline ended with {error!r}") from error
-            for score in _scores(grade(task, _unwrapped(answer, task), self._grader)):
+            for score in scores_of(grade(task, _unwrapped(answer, task), self._grader)):
                 ht.score(score.name, score.value, answer=score.answer, explanation=score.explanation, flags=score.flags)
 
     def _model(self) -> dict[str, str | None]:
@@ -212,13 +214,18 @@ class _TaskRunner:
 
     def _steps(self, task: Task) -> Callable[[str, Any], Iterator[ht.Score]]:
         # The built-in pipelines always name their fields, so their bare text is a plan or a note.
-        fields = (*task.expected, _NO_SUCH_FIELD) if self._job.pipeline.built_in else tuple(task.expected)
+        named = (*task.expected, _NO_SUCH_FIELD)
+        fields = named if self._job.pipeline.built_in else tuple(task.expected)
 
         def grade_step(name: str, output: Any) -> Iterator[ht.Score]:
             answer = _unwrapped(output, task)
-            if task.expected and parse_answer(answer, fields).fields:
-                self._variation.answered(output)
-                yield from _scores(grade(task, answer, self._grader))
+            given = parse_answer(answer, fields).fields if task.expected else {}
+            if isinstance(answer, Mapping) and not self._job.pipeline.built_in:
+                # A state may have a key for a field that a later step fills in, and lack the other fields.
+                given = {name: text for name, text in parse_answer(answer, named).fields.items() if text}
+                yield from (score for score in scores_of(grade(task, answer, self._grader)) if score.name in given)
+            elif given:
+                yield from scores_of(grade(task, answer, self._grader))
 
         return grade_step
 
@@ -230,18 +237,4 @@ def _unwrapped(output: object, task: Task) -> object:
         return output
     texts = [value for value in output.values() if isinstance(value, str) and value != task.input]
     answer = next((text for text in reversed(texts) if parse_answer(text, named).fields), None)
-    return answer or _last_reply(output.get("messages")) or output
-
-
-def _last_reply(messages: Any) -> object:
-    """The end of a conversation, if the model had the last word."""
-    last = messages[-1] if isinstance(messages, list) and messages else messages
-    if isinstance(last, Mapping):
-        return last.get("content") if last.get("role") == "assistant" else None
-    return last if getattr(last, "type", None) == "ai" or getattr(last, "role", None) == "assistant" else None
-
-
-def _scores(grades: Sequence[Grade]) -> Iterator[ht.Score]:
-    for each in grades:
-        flags = tuple(flag for flag, on in (("unparsed", each.unparsed), ("echo", each.echo)) if on)
-        yield ht.Score(each.field, each.correct, each.answer, each.explanation, flags)
+    return answer or last_message(snapshot(output.get("messages"))) or output

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from handoff_trace.results.summary import analyses, describe
-from tests.runners.cases import reading, write_module, write_tasks
+from handoff_trace.results.reader import Results
+from tests.runners.cases import OPENING, reading, write_module, write_tasks
 from tests.runners.mock_server import Raw, stop
 
 
@@ -24,10 +24,11 @@ def run_own(run, server, tmp_path):
         preamble = f"""
 import ollama, openai
 import handoff_trace as ht
-def llm(text): return ollama.Client().chat('tiny', [{{'role': 'user', 'content': text}}]).message.content
+COLD = dict(temperature=0)
+def llm(text): return ollama.Client().chat('tiny', [{{'role': 'user', 'content': text}}], options=COLD).message.content
 def gpt(text):
     client = openai.OpenAI(base_url='{server.url}/v1', api_key='none', max_retries=0)
-    reply = client.chat.completions.create(model='tiny', messages=[{{'role': 'user', 'content': text}}])
+    reply = client.chat.completions.create(model='tiny', messages=[{{'role': 'user', 'content': text}}], **COLD)
     return reply.choices[0].message.content
 @ht.step
 def planner(text): return llm('Summarise ' + text)
@@ -59,10 +60,10 @@ def test_the_cut_matters_when_the_executor_cannot_see_the_source(cli, run, serve
         8,
         2 / 2**8,
     ]
-    assert arm["sentence"] == "Undoing the loss at planner → executor gains 100 points, for the same tokens."
-    parent, whole = store.runs()
-    assert describe(whole).parent == parent.id
-    assert [call.served for call in next(analyses(store, whole)).trace.calls] == ["reuse", None, None]
+    assert arm["sentence"].endswith(": undoing it fixes 8 of 8 tasks and breaks none, for the same tokens.")
+    parent, whole = Results(store).runs()
+    assert whole.parent == parent.id
+    assert [call.served for call in next(Results(store).traces(whole)).calls] == ["reuse", None, None]
     assert len(server.chats) == 16
 
 
@@ -70,8 +71,8 @@ def test_every_arm_of_the_relay_changes_what_it_says(cli, run, server, store):
     run("single", "relay", count=2)
     found = arms(cli)
     steps = {
-        run.name.partition("/")[2]: [step.name for step in next(analyses(store, run)).trace.steps]
-        for run in store.runs()[2:]
+        run.name.partition("/")[2]: [step.name for step in next(Results(store).traces(run)).steps]
+        for run in Results(store).runs()[2:]
     }
     three = ["planner", "executor", "reviewer"]
     assert steps == {
@@ -192,19 +193,26 @@ def test_a_merge_of_texts_is_undone_by_joining_them(cli, run_own):
     assert arms(cli, "--arm", "whole", "--yes")["whole:late+planner-executor"]["verdict"] == "matters"
 
 
-def test_a_loss_that_cannot_be_undone_is_named(cli, run_own):
+def test_a_cut_on_the_way_into_a_prompt_is_undone_in_the_request(cli, run_own):
     run_own(
         "@ht.step\ndef cutter(plan): return llm('Do this: ' + plan[:60])\ndef go(text): return cutter(planner(text))"
     )
-    result = ablate(cli, "--list")
-    assert not any("whole" in arm["name"] for arm in result["arms"])
-    assert [("planner → cutter" in u["name"], "--call" in u["reason"]) for u in result["untested"]] == [(True, True)]
+    assert arms(cli, "--arm", "whole", "--yes")["whole:planner-cutter"]["fields_correct"] == 8
 
 
-def test_a_loss_in_a_graphs_state_is_named(cli, run):
+def test_a_key_that_a_subgraph_lacked_is_given_to_it(cli, run, server):
     pytest.importorskip("langgraph")
     run("subgraph", count=1)
-    assert any("graph's state" in each["reason"] for each in ablate(cli, "--list")["untested"])
+    assert [(arm["kind"], arm["key"]) for arm in ablate(cli, "--arm", "whole")["arms"]] == [("dropped", "plan")]
+    assert OPENING in server.chats[0]["messages"][0]["content"]
+
+
+def test_a_hosted_models_address_must_be_given_again(cli, run, server):
+    hosted = ("--base-url", f"{server.url}/v1")
+    run("relay-blind", "--model", "tiny", *hosted, count=2)
+    assert "--base-url" in cli("ablate").stderr
+    assert arms(cli, "--arm", "whole", *hosted)["whole:planner-executor"]["fields_correct"] == 2
+    assert (len(server.chats), "options" in server.chats[0]) == (4, False)
 
 
 def test_an_arm_that_crashes_the_pipeline_settles_nothing(cli, run_own):
@@ -215,13 +223,14 @@ def test_an_arm_that_crashes_the_pipeline_settles_nothing(cli, run_own):
 
 def test_a_change_that_never_took_is_not_called_harmless(cli, run_own, store):
     run_own(
-        "import itertools\nturn = itertools.count()\n@ht.step\n"
-        "def noter(text): return f'Note {next(turn)}: ' + planner.__wrapped__(text)\n"
-        "def go(text): return executor(noter(text)[:60])",
+        "def by_hand(text):\n    with ht.llm_call({'model': 'm', 'messages': [text]}, provider='ollama') as call:\n"
+        "        call.reply('Done.')\n"
+        "@ht.step\ndef cutter(plan): by_hand('Do this: ' + plan[:60])\ndef go(text): cutter(planner(text))",
         count=2,
     )
     result = cli("ablate", "--arm", "whole", "--yes")
-    assert (result.exit_code, "could not be made" in result.stdout, len(store.runs())) == (2, True, 1)
+    assert (result.exit_code, "could not be made" in result.stdout) == (2, True)
+    assert [run.name.endswith("/unchanged") for run in store.runs()] == [False, True]
 
 
 def test_a_control_without_its_model_does_not_hold_up_the_other_arms(cli, run_own, server):

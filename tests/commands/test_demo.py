@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from handoff_runners import demo
-from handoff_runners.ablation.experiment import Experiment
 from handoff_runners.errors import NotRecorded
 from handoff_runners.harness import run_job
 from handoff_runners.pipelines import PIPELINES, relay
+from handoff_trace.results.reader import Results
 from tests.runners.mock_server import stop
 from tests.runners.scripted import Approver
 
@@ -38,8 +38,7 @@ def test_a_changed_prompt_makes_its_recording_stale(monkeypatch):
 
 def test_the_recording_answers_every_arm_of_its_ablation(store):
     ran = run_job(*demo.recorded_job(PIPELINES[demo.ABLATED]))
-    experiment = Experiment(store, store.select([ran.run_id])[0], demo.ARMS)
-    experiment.run(experiment.recording(), Approver(True))
+    experiment = demo.ablate(Results(store), ran.run_id, Approver(True), demo.ARMS)
     assert (len(experiment.pending), experiment.untested) == (len(demo.ARMS), [])
 
 
@@ -51,8 +50,11 @@ def test_the_demo_is_one_recording_that_the_other_commands_take_up(cli):
     assert [run["pipeline"] for run in runs[:2]] == ["single", "relay"]
     assert {run["pipeline"] for run in runs} == {p.name for p in demo.recorded_pipelines() if p.installed}
     assert cli("check").exit_code == 1
-    arms = json.loads(cli("ablate", "--arm", "whole", "--json").stdout)["arms"]
+    arms = json.loads(cli("ablate", "--arm", demo.ARMS[0], "--json").stdout)["arms"]
     assert (arms[0]["name"], arms[0]["verdict"]) == ("whole:planner-executor", "matters")
+    app = json.loads(cli("ablate", demo.APP, "--json").stdout)
+    assert (app["fields_correct"], app["untested"]) == (8, [])
+    assert [(arm["fields_correct"], arm["changed"]) for arm in app["arms"]] == [(19, 11), (8, 0), (19, 11)]
 
 
 def test_a_pipeline_without_its_extra_is_left_out_with_the_install_command(cli, monkeypatch):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from handoff_runners import Reply, ask
+from handoff_runners.grading import TaskFile
 from handoff_runners.models.choice import ModelChoice
 from handoff_tasks import Task
 from handoff_trace.errors import InputError, ServiceError
@@ -96,7 +97,7 @@ def test_a_step_can_have_its_own_model():
 def test_the_grader_is_the_runs():
     script = {"*": {"culprit": "it was unit-0x"}}
     assert run_scripted("single", tasks(1), script).fields_correct == 1
-    assert run_scripted("single", tasks(1), script, grader="exact").fields_correct == 0
+    assert run_scripted("single", tasks(1), script, task_file=TaskFile(grader="exact")).fields_correct == 0
 
 
 def test_tasks_without_labels_run_ungraded():

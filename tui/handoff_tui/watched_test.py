@@ -7,12 +7,13 @@ from handoff_trace.errors import HandoffTraceError
 from handoff_trace.record.process import ProcessRun
 from handoff_trace.record.recorder import Recorder
 from handoff_trace.record.scope import process_run, set_process_run
-from handoff_trace.results.gate import Gate
-from handoff_trace.results.settings import load_config
+from handoff_trace.results.gate import require_payloads
+from handoff_trace.results.reader import Results
+from handoff_trace.results.settings import load_settings
 from handoff_trace.runtime import workers
 from handoff_trace.store.reader import Store
 from handoff_tui.ending import NOTHING_TRACED
-from handoff_tui.reports.findings import FindingsReport
+from handoff_tui.reports.findings import findings_blocks
 from handoff_tui.reports.terminal import as_plain_text
 
 
@@ -37,12 +38,13 @@ class WatchedTest:
         """Why the test fails, if it does. A test that recorded nothing fails too: it would pass whatever it lost."""
         self.stop()
         try:
-            if not (runs := self._store.runs()):
+            results = Results(self._store, load_settings(self._project))
+            if not (summaries := [results.summary(run) for run in results.runs()]):
                 return f"no_losses: {NOTHING_TRACED}"
-            report = FindingsReport.of(Gate(self._store, runs, load_config(self._project).accepted).analyses())
+            require_payloads(summaries)
+            if not any(summary.losses for summary in summaries):
+                return None
+            diffs = as_plain_text(findings_blocks(results, summaries)).rstrip()
         except HandoffTraceError as error:
             return f"no_losses: {error}"
-        if not report.losses:
-            return None
-        diffs = as_plain_text(report.blocks()).rstrip()
         return f"{diffs}\nTo look closer: handoff-trace view --store {self._store.folder}"

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import handoff_trace as ht
 from handoff_runners.pipeline import Pipeline
 from handoff_runners.pipelines.extraction import REVISE, extraction
+from handoff_trace.model.trace import Tool, Trace
+from handoff_trace.results.usage import Usage
 
 CONTROL = Pipeline("control", f"{__name__}:control")
 MOST_CALLS = 20
@@ -22,3 +24,13 @@ def control(report: str, fields: Sequence[str], extra: Mapping[str, float]) -> s
         if not cost or spent + cost / 2 >= extra["tokens"]:
             break
     return answer
+
+
+def why_no_control(traces: Sequence[Trace]) -> str | None:
+    if not any(trace.calls for trace in traces):
+        return "No LLM call was recorded, so there are no tokens to match."
+    if any(isinstance(node, Tool) for trace in traces for node in trace.nodes):
+        return "The pipeline uses tools, which the control agent does not have."
+    if not any(Usage.of(trace.calls).tokens for trace in traces):
+        return "The run's token counts are unknown, so there is no budget to match."
+    return None

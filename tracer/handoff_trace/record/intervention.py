@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from handoff_trace.providers.api import ModelRequest, Recorded
-from handoff_trace.spans.span import Attributes
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,14 +35,9 @@ class OpenSpan(Protocol):
     def parent(self) -> "OpenSpan | None": ...
     @property
     def context(self) -> tuple[int, int]: ...
-    def set(self, attributes: Mapping[str, Any]) -> None: ...
 
 
 class Intervention:
-    def run(self, attributes: Attributes) -> Attributes:
-        """The attributes of a run that is starting."""
-        return attributes
-
     def replaces_run(self, name: str) -> bool:
         """Whether the program's own `run` block of this name is left out, so that its work joins the experiment's."""
         return False

@@ -1,24 +1,28 @@
 import os
 import sys
-from collections.abc import Mapping
 from contextlib import redirect_stdout
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import click
 
 from handoff_runners.arguments import read_choice, read_pipeline_options
+from handoff_runners.grading import TaskFile
 from handoff_runners.harness import Job, Ran, check_job, recording, run_job
-from handoff_runners.models.ollama import DEFAULT_MODEL, TIMEOUT_S, Ollama
+from handoff_runners.models.choice import ModelChoice
+from handoff_runners.models.live import live_source
+from handoff_runners.models.ollama import DEFAULT_MODEL
 from handoff_runners.models.replay import Replay
+from handoff_runners.models.server import TIMEOUT_S
 from handoff_runners.models.traced import save_replay
 from handoff_runners.pipeline import Pipeline
 from handoff_runners.pipelines import PIPELINES, find_pipeline
-from handoff_tasks import bundled_sets, load_tasks
 from handoff_trace.errors import HandoffTraceError, InputError, ServiceError
-from handoff_trace.results.settings import load_config
-from handoff_trace.results.summary import RunSummary, summarise
-from handoff_tui.commands.options import chosen_folder, open_store, store_option
+from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.settings import load_settings
+from handoff_tui.commands.exec import grading_options
+from handoff_tui.commands.options import chosen_folder, open_results, store_option
 from handoff_tui.progress import RunProgress, next_command, say
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.summary import print_summary
@@ -32,6 +36,11 @@ timeout_option = click.option(
     metavar="SECONDS",
     help=f"How long to wait for one reply.  [default: {TIMEOUT_S:g}]",
 )
+base_url_option = click.option(
+    "--base-url",
+    metavar="URL",
+    help="An OpenAI-compatible server to use in place of Ollama. Its key is $OPENAI_API_KEY.",
+)
 
 
 @click.command("run")
@@ -40,21 +49,18 @@ timeout_option = click.option(
 @click.option("--tasks", metavar="FILE", help="A task file or a bundled set.  [default: each pipeline's own set]")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N tasks.")
 @click.option("--repeats", type=click.IntRange(1), default=1, metavar="N", help="Run each task with N seeds.")
-@click.option(
-    "--grader",
-    default="keyword",
-    metavar="NAME",
-    help="keyword, exact, numeric[:TOLERANCE], regex or module:function.  [default: keyword]",
-)
+@grading_options
+@click.option("--name", metavar="NAME", help="The run's name.  [default: the pipeline's]")
 @click.option(
     "--model",
     "models",
     multiple=True,
     metavar="[STEP=]M",
-    help=f"The Ollama model, for every step or for one; may be repeated.  [default: {DEFAULT_MODEL}]",
+    help=f"The model, for every step or for one; may be repeated.  [default: {DEFAULT_MODEL}]",
 )
 @click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="An Ollama option, such as num_ctx=8192.")
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="One of the pipeline's own options.")
+@base_url_option
 @timeout_option
 @click.option("--replay", type=_FILE, metavar="FILE", help="Serve recorded replies, and call no model.")
 @click.option("--save-replay", "saved", type=_FILE, metavar="FILE", help="Write the replies to a replay file.")
@@ -67,31 +73,36 @@ def command(
     tasks: str | None,
     limit: int | None,
     repeats: int,
-    grader: str,
+    name: str | None,
     models: tuple[str, ...],
     options: tuple[str, ...],
     settings: tuple[str, ...],
+    base_url: str | None,
     timeout: float,
     replay: Path | None,
     saved: Path | None,
     otlp: str | None,
     yes: bool,
+    **grading: Any,
 ) -> None:
     """Run pipelines over a set of tasks, grade every answer and print the summary.
 
     PIPELINE is a built-in one (see --list), or your own as module:function, which takes a task's text and returns the
-    answer. With none, it runs single and relay. The model is on the Ollama server that OLLAMA_HOST names.
+    answer. With none, it runs single and relay. The model is on the Ollama server that OLLAMA_HOST names,
+    or at --base-url.
     """
     if listing:
         print_blocks(block for pipeline in PIPELINES.values() for block in _description(pipeline))
         return
     if saved and not os.access(saved if saved.exists() else saved.resolve().parent, os.W_OK):
         raise InputError(f"{saved}: cannot be written. Choose a path in a folder that exists.")
-    load_config()
-    pipelines = [find_pipeline(name) for name in names or ("single", "relay")]
+    load_settings()
+    pipelines = [find_pipeline(each) for each in names or ("single", "relay")]
     choice = read_choice(models, options)
-    source = Replay.open(replay) if replay else Ollama(timeout)
-    task_sets = {name: load_tasks(name)[:limit] for name in dict.fromkeys(tasks or p.tasks for p in pipelines)}
+    source = Replay.open(replay) if replay else live_source(base_url, timeout)
+    given = {key: value for key, value in grading.items() if value}
+    task_files = [TaskFile(tasks=tasks or pipeline.tasks, **given) for pipeline in pipelines]
+    task_sets = {each: each.load()[:limit] for each in dict.fromkeys(task_files)}
     if repeats > 1 and choice.temperature == 0 and not replay:
         say("At temperature 0 every repeat is likely to be the same. Add --option temperature=0.7 to see the spread.")
     ran: list[Ran] = []
@@ -103,58 +114,67 @@ def command(
             jobs = [
                 Job(
                     pipeline=pipeline,
-                    tasks=task_sets[tasks or pipeline.tasks],
-                    task_source=_lasting(tasks or pipeline.tasks),
+                    tasks=task_sets[task_file],
+                    task_file=task_file,
+                    name=name and (name if len(pipelines) == 1 else f"{name}-{pipeline.name}"),
+                    hosted=bool(base_url),
                     choice=choice,
                     options=share,
-                    grader=grader,
                     repeats=repeats,
                     replay=str(replay.resolve()) if replay else None,
                 )
-                for pipeline, share in zip(pipelines, shares, strict=True)
+                for pipeline, task_file, share in zip(pipelines, task_files, shares, strict=True)
             ]
             for job in jobs:
                 check_job(job, source)
             ran.extend(run_job(job, source, progress) for job in jobs)
-    except (KeyboardInterrupt, HandoffTraceError):
+    except (KeyboardInterrupt, HandoffTraceError) as error:
         if progress.finished_any:
             _report(progress.run_ids, saved)
             say("The run stopped early. The tasks that finished are kept.")
+        elif isinstance(error, ServiceError) and not progress.run_ids:
+            say("`handoff-trace demo` needs no model.")
         raise
     summaries = _report(progress.run_ids, saved)
     for job, result in zip(jobs, ran, strict=True):
         if len(result.failures) == result.attempts:
             kind = ServiceError if isinstance(result.failures[0], ServiceError) else InputError
             raise kind(f"Every task of {job.run_name} failed. The reasons are above.")
-    _warn_of_unused_models(choice.step_models, summaries)
+    _warn_of_unused_models(choice, summaries)
     lossy = next((run for run in summaries if run.losses and run.graded), None)
     ablate = f"; {next_command('ablate', lossy.info.id)} measures whether the loss mattered" if lossy else ""
     say(f"\nNext: {next_command('view')} shows each handoff{ablate}.")
 
 
 def _report(run_ids: list[str], saved: Path | None) -> list[RunSummary]:
-    store = open_store()
-    runs = store.select(run_ids)
-    summaries = [summarise(store, run, load_config().accepted) for run in runs]
+    results = open_results()
+    summaries = [results.summary(run) for run in results.select(run_ids)]
     print_summary(summaries)
     if saved and any(run.usage.llm_calls for run in summaries):
-        say(f"Saved {save_replay(store, runs, saved):,} replies to {saved}.")
+        say(f"Saved {save_replay(results.store, results.store.select(run_ids), saved):,} replies to {saved}.")
     elif saved:
         say(f"No LLM call was recorded, so {saved} was not written.")
     return summaries
 
 
-def _lasting(source: str) -> str:
-    """A name for the tasks that holds from any folder."""
-    return source if source in bundled_sets() and not Path(source).is_file() else str(Path(source).absolute())
-
-
-def _warn_of_unused_models(step_models: Mapping[str, str], summaries: list[RunSummary]) -> None:
+def _warn_of_unused_models(choice: ModelChoice, summaries: list[RunSummary]) -> None:
     steps = dict.fromkeys(step.name for run in summaries for step in run.steps)
     used = {model for run in summaries for model in run.usage_by_model}
-    for pattern, model in step_models.items():
+    for run in summaries:
+        theirs = {_bare(model) for model in run.usage_by_model if model}
+        if choice.model and not choice.step_models and _bare(choice.model) not in theirs:
+            called = f"called {', '.join(sorted(theirs))}" if theirs else "called no model"
+            say(
+                f"--model {choice.model} had no effect: {run.info.name} {called}. "
+                "It reaches handoff_runners.ask and chat, and a pipeline's `model` parameter."
+            )
+    for pattern, model in choice.step_models.items():
         if model not in used or not any(step == pattern or fnmatchcase(step, pattern) for step in steps):
             say(f"--model {pattern}={model} had no effect. The steps were: {', '.join(steps) or 'none'}.")
+
+
+def _bare(model: str) -> str:
+    return model.removesuffix(":latest")
 
 
 def _description(pipeline: Pipeline) -> list[Block]:

@@ -1,38 +1,70 @@
-"""An ablation's verdicts, and the two replies of a call that was sent again."""
+"""An ablation's verdicts, and the answers or replies that differ."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
-from handoff_trace.analysis.diff import diff_words
+from handoff_trace.analysis.match import diff_words
 from handoff_trace.results.ablation import ArmVerdict
-from handoff_trace.results.summary import RunSummary
+from handoff_trace.results.ablation.answers import AnswerPair
+from handoff_trace.results.ablation.trial import named
+from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Piece, Row, Table
 from handoff_tui.wording import UNKNOWN, counted, fraction
 
-_HEADERS = ("arm", "verdict", "fields", "points (95% interval)", "p", "tokens", "time")
+_HEADERS = ("experiment", "verdict", "right", "points (95% interval)", "p", "tokens", "time")
+_MOST_PAIRS = 3
 
 
-def ablation_blocks(parent: RunSummary, verdicts: Sequence[ArmVerdict]) -> Iterator[Block]:
+def ablation_blocks(
+    parent: RunSummary, verdicts: Sequence[ArmVerdict], pairs: Mapping[str, Sequence[AnswerPair]] | None = None
+) -> Iterator[Block]:
+    """`pairs` has the changed answers by arm. They are shown where no grade says which is the better."""
     info = parent.info
     facts = [info.id, *filter(None, [parent.model]), *(["replayed"] if info.replayed else [])]
-    yield Heading(f"Ablation of {info.name} ({', '.join(facts)})")
-    if not verdicts:
-        return
-    unchanged = Row(("unchanged", "", fraction(parent.fields_correct, parent.fields_total), "", "", "", ""))
-    yield Table(_HEADERS, (unchanged, *map(_row, verdicts)), word_columns=2)
-    yield Lines(tuple(verdict.sentence for verdict in verdicts))
+    yield Heading(f"Experiments on {info.name} ({', '.join(facts)})")
+    if verdicts:
+        yield Lines(tuple(line for verdict in verdicts for line in _effect_lines(verdict)))
+    for verdict in verdicts:
+        if verdict.gain is None and (changed := (pairs or {}).get(verdict.name)):
+            yield Heading(verdict.title)
+            yield from _pair_blocks(changed)
+    if graded := [verdict for verdict in verdicts if verdict.gain is not None]:
+        recorded = Row(("As recorded", "", fraction(parent.fields_correct, parent.fields_total), "", "", "", ""))
+        yield Table(_HEADERS, (recorded, *map(_row, graded)), word_columns=2)
+    if warnings := tuple(_warnings(verdicts)):
+        yield Lines(warnings, "note")
+    if graded:
+        method = (
+            "The verdict says whether the effect would hold on other tasks like these. Points are the change in the "
+            f"share of fields right, paired by task. p allows for {counted(len(verdicts), 'experiment')}. "
+            f"Harmless means within {100 * verdicts[0].margin:g} points."
+        )
+        yield Lines((method,), "quiet")
+    elif verdicts and not parent.graded_traces:
+        yield Lines(("No answer is graded. To learn which are better, record with `exec --tasks FILE`.",), "quiet")
+
+
+def _effect_lines(verdict: ArmVerdict) -> Iterator[str]:
+    yield verdict.sentence
+    for label, tasks in (("Fixed", verdict.fixed), ("Broken", verdict.broken)):
+        if tasks and verdict.change == "whole":
+            yield f"  {label}: {named(tasks)}"
+
+
+def _pair_blocks(pairs: Sequence[AnswerPair]) -> Iterator[Block]:
+    for pair in pairs[:_MOST_PAIRS]:
+        yield _diff(f"{pair.task}, before", pair.before, "after", pair.after)
+    if more := len(pairs[_MOST_PAIRS:]):
+        yield Lines((f"`ablate --json` has {counted(more, 'more pair')}.",), "quiet")
+
+
+def _warnings(verdicts: Sequence[ArmVerdict]) -> Iterator[str]:
     warned: dict[str, list[str]] = {}
     for verdict in verdicts:
         for warning in verdict.warnings:
-            warned.setdefault(warning, []).append(verdict.name)
-    if warned:
-        lines = (w if len(names) == len(verdicts) else f"{', '.join(names)}: {w}" for w, names in warned.items())
-        yield Lines(tuple(lines), "note")
-    method = (
-        f"Points are the change in the share of fields right, paired by task. p allows for "
-        f"{counted(len(verdicts), 'arm')}. Harmless means within {100 * verdicts[0].margin:g} points."
-    )
-    yield Lines((method,), "quiet")
+            warned.setdefault(warning, []).append(verdict.title)
+    return (text if len(titles) == len(verdicts) else f"{'; '.join(titles)}: {text}" for text, titles in warned.items())
 
 
 def _row(verdict: ArmVerdict) -> Row:
@@ -41,18 +73,20 @@ def _row(verdict: ArmVerdict) -> Row:
         gain = f"{_points(verdict.gain)} ({_points(verdict.interval.low)} to {_points(verdict.interval.high)})"
         p = "<0.001" if verdict.adjusted_p < 0.001 else f"{verdict.adjusted_p:.2g}"
     ratios = (UNKNOWN if ratio is None else f"{ratio:.2f}×" for ratio in (verdict.tokens, verdict.time))
-    return Row((verdict.name, verdict.kind, fraction(verdict.fields_correct, verdict.fields_total), gain, p, *ratios))
+    return Row((verdict.title, verdict.kind, fraction(verdict.fields_correct, verdict.fields_total), gain, p, *ratios))
 
 
 def _points(share: float) -> str:
     return f"{round(100 * share):+d}" if round(100 * share) else "0"
 
 
-def arm_json(verdict: ArmVerdict) -> dict[str, Any]:
+def arm_json(verdict: ArmVerdict, pairs: Sequence[AnswerPair] = ()) -> dict[str, Any]:
     return {
         "name": verdict.name,
         "run": verdict.run_id,
         "change": verdict.change,
+        "kind": verdict.fault_kind,
+        "key": verdict.key,
         "producer": verdict.producer,
         "consumer": verdict.consumer,
         "step": verdict.step,
@@ -61,6 +95,11 @@ def arm_json(verdict: ArmVerdict) -> dict[str, Any]:
         "fields_correct": verdict.fields_correct,
         "fields_total": verdict.fields_total,
         "tasks": verdict.tasks,
+        "fixed": verdict.fixed,
+        "broken": verdict.broken,
+        "changed": verdict.changed,
+        "changed_by_chance": verdict.changed_by_chance,
+        "pairs": [*map(asdict, pairs)],
         "gain": verdict.gain,
         "interval": verdict.interval and [verdict.interval.low, verdict.interval.high],
         "p_value": verdict.p_value,
@@ -68,6 +107,7 @@ def arm_json(verdict: ArmVerdict) -> dict[str, Any]:
         "tasks_needed": verdict.tasks_needed,
         "ratios": {"tokens": verdict.tokens, "latency": verdict.time},
         "flaky": verdict.flaky,
+        "left_out": verdict.left_out,
         "warnings": verdict.warnings,
     }
 
@@ -75,7 +115,11 @@ def arm_json(verdict: ArmVerdict) -> dict[str, Any]:
 def replies_block(before: str, after: str) -> Block:
     if before == after:
         return Diff("the reply, which is the same either way", (Piece("equal", before),), "", ())
-    segments = diff_words(before, after)
+    return _diff("reply with the loss", before, "reply with the text put back", after)
+
+
+def _diff(first_label: str, first: str, second_label: str, second: str) -> Diff:
+    segments = diff_words(first, second)
     left = (Piece("equal" if s.kind == "equal" else "removed", s.produced) for s in segments if s.produced)
     right = (Piece("equal" if s.kind == "equal" else "added", s.seen) for s in segments if s.seen)
-    return Diff("reply with the loss", tuple(left), "reply with the text put back", tuple(right))
+    return Diff(first_label, tuple(left), second_label, tuple(right))

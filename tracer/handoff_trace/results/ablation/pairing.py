@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
-
 from handoff_trace.results.run_info import RunInfo
 
 
@@ -25,15 +23,20 @@ class Pairing:
     sampled: bool = False
 
     def settings(self) -> dict[str, Any]:
-        return {"pairing": _FORM.dump_python(self, mode="json")}
-
-
-_FORM = TypeAdapter(Pairing)
+        return {
+            "pairing": {
+                "pairs": {name: [*pair] for name, pair in self.pairs.items()},
+                "left_out": self.left_out,
+                "sampled": self.sampled,
+            }
+        }
 
 
 def pairing_of(run: RunInfo) -> Pairing | None:
     """None for a user's own variant, an unfinished arm, or one of an earlier release. Those are paired by task."""
     try:
-        return _FORM.validate_python(run.settings.get("pairing"))
-    except ValidationError:
+        stored = run.settings["pairing"]
+        pairs = {name: Repetition(*map(str, pair)) for name, pair in stored["pairs"].items()}
+        return Pairing(pairs, {name: str(why) for name, why in stored["left_out"].items()}, bool(stored["sampled"]))
+    except (LookupError, TypeError, AttributeError):
         return None

@@ -22,6 +22,8 @@ _CHANGES = {
     "hide-source": "Hiding the source from the {step}",
     "only": "Running the {step} alone",
     "control": "Using one agent that revises its own answer",
+    "unchanged": "Running it unchanged",
+    "again": "Sending the same calls again",
 }
 
 

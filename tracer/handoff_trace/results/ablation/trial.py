@@ -65,6 +65,14 @@ class Trial:
         )
 
     @cached_property
+    def left_out(self) -> dict[str, str]:
+        """By task, why it is not compared."""
+        reasons = self._pairing.left_out if self._pairing else {}
+        return (
+            {_label(o): reasons[o.trace_id] for o in self.parent.outcomes if o.trace_id in reasons} if reasons else {}
+        )
+
+    @cached_property
     def flaky(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*flaky_tasks(self.comparison.baseline), *flaky_tasks(self.comparison.candidate)]))
 
@@ -88,9 +96,8 @@ class Trial:
         if (compared := self.tally.tasks) < len(tasks):
             yield f"Compared on only {compared} of {len(tasks)} tasks."
         reasons: dict[str, list[str]] = {}
-        for outcome in self.parent.outcomes if self._pairing else ():
-            if self._pairing and (reason := self._pairing.left_out.get(outcome.trace_id)):
-                reasons.setdefault(reason, []).append(_label(outcome))
+        for task, reason in self.left_out.items():
+            reasons.setdefault(reason, []).append(task)
         yield from (f"Left out, because {reason}: {named(labels)}." for reason, labels in reasons.items())
         yield from shared.warnings
         if self.baseline is not self.parent:
@@ -115,7 +122,7 @@ class Trial:
         return (_Pair(before[o.task, o.repeat], o) for o in self.run.graded if o.task and (o.task, o.repeat) in before)
 
     def _as_stored(self, pairing: Pairing) -> Iterator[_Pair]:
-        outcomes = {o.trace_id: o for run in {self.parent, self.baseline, self.run} for o in run.outcomes}
+        outcomes = {o.trace_id: o for run in (self.parent, self.baseline, self.run) for o in run.outcomes}
         again = None if self.baseline is self.parent else (pairing_of(self.baseline.info) or Pairing()).pairs
         for first, ours in pairing.pairs.items():
             theirs = ours._replace(trace_id=first, after=ours.before) if again is None else again.get(first)

@@ -55,6 +55,8 @@ class ArmVerdict:
     tokens: float | None
     time: float | None
     flaky: tuple[str, ...]
+    # By task, why it is not compared.
+    left_out: Mapping[str, str]
     warnings: tuple[str, ...]
 
 
@@ -79,7 +81,7 @@ def verdicts_for(parent: RunSummary, arms: Sequence[RunSummary], margin: float |
 def cost_of(finding: Finding, verdicts: Iterable[ArmVerdict]) -> ArmVerdict | None:
     """The verdict of the arm that undoes this finding's fault and no other."""
     name = fault_name(finding)
-    return next((verdict for verdict in verdicts if name in verdict.undoes), None)
+    return next((verdict for verdict in verdicts if name in verdict.undoes and verdict.name != ALL), None)
 
 
 def _rank(verdict: ArmVerdict) -> tuple[int, float, int]:
@@ -129,5 +131,6 @@ def _verdict(trial: Trial, verdict: Verdict, margin: float) -> ArmVerdict:
         tokens=tally.tokens,
         time=trial.comparison.ratios["latency"],
         flaky=trial.flaky,
+        left_out=trial.left_out,
         warnings=() if obstacle else tuple(trial.warnings()),
     )

@@ -34,8 +34,8 @@ def put_back(request: ModelRequest, edit: PromptEdit, source: str = "", made: Se
         (stale or not edit.cuts) and edit.least_kept and any(prompt.extend(each, edit.least_kept) for each in made)
     )
     for cut in edit.cuts:
-        if not (renewed and cut in stale):
-            prompt.swap(cut.kept, cut.whole)
+        if not (renewed and cut in stale) and not prompt.swap(cut.kept, cut.whole) and edit.least_kept:
+            prompt.extend(cut.whole, SHORT)
     addition = made[0] if edit.is_whole and made and edit.addition not in made else edit.addition
     if addition and not prompt.holds(addition):
         prompt.add(addition, [*made, edit.after] if edit.after else [], edit.label)

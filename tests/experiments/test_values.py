@@ -1,9 +1,10 @@
 from collections import namedtuple
 from dataclasses import dataclass
 
+import pytest
 from pydantic import BaseModel
 
-from handoff_runners.ablation.values import blank, gathered, replaced
+from handoff_trace.runtime.interventions.values import blank, gathered, replaced, with_write
 
 
 class Model(BaseModel):
@@ -45,3 +46,23 @@ def test_a_value_without_the_old_part_comes_back_itself_even_with_a_cycle():
 
 def test_only_texts_and_lists_can_be_gathered():
     assert [gathered(["a", "b"], "b"), gathered([[1], [2]], [2]), gathered([1, 2], 2)] == ["a\n\nb", [1, 2], None]
+
+
+@pytest.mark.parametrize(
+    ("held", "write", "joins", "both"),
+    [
+        (None, "vip", False, "vip"),
+        ("an old draft", "a new draft", False, "a new draft"),
+        ("Tests pass.", "A leak was found.", True, "A leak was found.\n\nTests pass."),
+        ("ship", "block", True, "block"),
+        (
+            [{"content": "b", "id": "7"}],
+            [{"content": "a"}, {"content": "b"}],
+            True,
+            [{"content": "a"}, {"content": "b", "id": "7"}],
+        ),
+        ({"scores": {"a": 1}}, {"scores": {"b": 2}}, True, {"scores": {"a": 1, "b": 2}}),
+    ],
+)
+def test_a_lost_write_is_put_beside_what_took_its_place(held, write, joins, both):
+    assert with_write(held, write, joins=joins) == both

@@ -1,0 +1,257 @@
+"""How one finding is undone. It is done where it happened, by the first of `_WAYS` that applies."""
+
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from handoff_runners.ablation.record import request_in
+from handoff_trace.model.answer import input_of
+from handoff_trace.model.findings import Finding, Handoff, Remnant
+from handoff_trace.model.payloads import as_text, has_unknown, holds
+from handoff_trace.model.trace import Call, Crossing, Node, Step, Tool, Trace
+from handoff_trace.providers.api import ModelRequest
+from handoff_trace.runtime.interventions.instructions import Edits, PromptEdit, SettingEdit, Site, StateEdit, Swap
+from handoff_trace.runtime.interventions.prompts import SHORT, put_back
+from handoff_trace.runtime.interventions.values import gathered, replaced
+from handoff_trace.spans import keys
+from handoff_trace.spans.masks import holds_mask
+from handoff_trace.spans.payload import UNRECORDED, Payload
+
+# The kinds that take something away.
+TAKING = frozenset(
+    {"truncated", "dropped", "overwritten", "merge_lost", "omitted", "altered", "output_cut", "context_overflow"}
+)
+_MASKED = "The lost text holds a masked secret, which is never put into a request."
+_REPLY_LIMITS = (
+    *(("max_tokens",), ("max_completion_tokens",), ("max_output_tokens",), ("options", "num_predict")),
+    *(("generationConfig", "maxOutputTokens"), ("inferenceConfig", "maxTokens")),
+)
+_LONGER = 4
+_MEDIA = re.compile(r"data:[\w/+.-]+;base64,|[A-Za-z0-9+/]{200}")
+_LEAST_TOKENS = 1024
+# A longer `lost` is only its ends.
+_WHOLE_LOST = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Undo:
+    edits: Edits
+    # The first span that it changes.
+    at: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    trace: Trace
+    handoff: Handoff
+    finding: Finding
+
+    @property
+    def consumer(self) -> Node | None:
+        return self.trace.by_id.get(self.handoff.consumer_id or "")
+
+    @property
+    def produced(self) -> Payload:
+        own = [write.value for write in self.handoff.writes if write.producer == self.finding.producer]
+        return own[0] if own else self.handoff.produced
+
+    @property
+    def calls(self) -> list[Call]:
+        """The call that went without; where that is not known, each of the consumer's."""
+        trace, handoff = self.trace, self.handoff
+        named = [call for call in trace.calls if call.id == handoff.call_id]
+        return named or [c for c in trace.calls if any(n.id == handoff.consumer_id for n in (c, *trace.ancestors(c)))]
+
+
+def undo(loss: Loss) -> Undo | str:
+    """The edits, or else the reason why there are none."""
+    if loss.finding.kind not in TAKING:
+        return "Nothing was taken away that could be put back. Fix the code, and compare the two runs with `summary`."
+    return next(filter(None, (way(loss) for way in _WAYS)), "No model call or graph node that came after it is known.")
+
+
+def site_of(trace: Trace, handoff: Handoff) -> Site | None:
+    """The `handoff` or `merge` call, if another value can be given in its place."""
+    crossing, values = trace.by_id.get(handoff.id), [write.value for write in handoff.writes]
+    if not isinstance(crossing, Crossing) or crossing.reference is not UNRECORDED or not crossing.source:
+        return None
+    if len(values) > 1 and gathered(values, handoff.seen) is None:
+        return None
+    return Site.of("+".join(sorted(crossing.producers)) or None, crossing.consumer, crossing.key, crossing.source)
+
+
+def takes_as_argument(step: Node | None, value: Payload) -> bool:
+    """Whether the value is an argument of a decorated step, or a part of one."""
+    return step is not None and skippable(step) and _is_given(step, value)
+
+
+def skippable(step: Node) -> bool:
+    return bool(step.span.attributes.get(keys.STEP_SKIPPABLE))
+
+
+def producers_of(handoff: Handoff) -> str | None:
+    return "+".join(sorted({write.producer for write in handoff.writes if write.producer})) or None
+
+
+def source_of(trace: Trace) -> str:
+    return as_text(input_of(trace))
+
+
+def _is_given(step: Node, value: Payload) -> bool:
+    plain = isinstance(value, str | list | dict) and bool(value)
+    return plain and replaced(step.input, value, None) is not step.input
+
+
+def _at_the_model(loss: Loss) -> Undo | str | None:
+    return in_the_request(loss) if loss.finding.hop == "model" else None
+
+
+def _raised(loss: Loss, call: Call, request: ModelRequest) -> SettingEdit | None:
+    step = _step_name(loss.trace, call)
+    if loss.finding.kind == "context_overflow":
+        # At two characters a token, with room for the reply.
+        size = sum(len(message.text) for message in call.messages) // 2 + _LEAST_TOKENS
+        return (
+            SettingEdit(step, ("options", "num_ctx"), 1 << size.bit_length())
+            if request.api.provider == "ollama"
+            else None
+        )
+    for path in _REPLY_LIMITS if call.finish_reason == "length" else ():
+        limit: Payload = request.body
+        for name in path:
+            limit = limit.get(name) if isinstance(limit, dict) else None
+        if isinstance(limit, int) and limit > 0:
+            return SettingEdit(step, path, max(_LONGER * limit, _LEAST_TOKENS))
+    return None
+
+
+def _at_the_handoff(loss: Loss) -> Undo | None:
+    site = site_of(loss.trace, loss.handoff) if _is_on_arrival(loss) else None
+    return Undo(Edits(opened=(site,)), loss.trace.by_id[loss.handoff.id]) if site else None
+
+
+def _in_the_arguments(loss: Loss) -> Undo | str | None:
+    return _swapped(loss) if takes_as_argument(loss.consumer, loss.handoff.seen) else None
+
+
+def _in_the_state(loss: Loss) -> Undo | None:
+    node, key, kind = loss.consumer, loss.handoff.key, loss.finding.kind
+    if not (_is_node(node) and node and key and _is_on_arrival(loss)) or kind in ("truncated", "altered"):
+        return None
+    if not any(isinstance(each.output, dict) and key in each.output for each in loss.trace.steps) and (
+        not isinstance(loss.trace.root.input, dict) or key not in loss.trace.root.input
+    ):
+        return None
+    joins = kind != "dropped"
+    edit = StateEdit(node=node.span.name, key=key, producer=loss.finding.producer, recorded=loss.produced, joins=joins)
+    return Undo(Edits(states=(edit,)), node)
+
+
+def in_the_request(loss: Loss, request_of: Callable[[Call], ModelRequest | None] = request_in) -> Undo | str | None:
+    reason = None
+    for call in loss.calls:
+        if (request := request_of(call)) is None:
+            reason = "Its model call was not recorded at an HTTP client, so the request cannot be changed."
+        elif loss.finding.hop == "model":
+            if setting := _raised(loss, call, request):
+                return Undo(Edits(settings=(setting,)), call)
+            reason = "The server's own limit or filter did it, and no setting of the request can undo that."
+        else:
+            for edit in _prompt_edits(loss, call):
+                if holds_mask([edit.addition, [cut.whole for cut in edit.cuts]]):
+                    return _MASKED
+                if put_back(request, edit, source_of(loss.trace)) is not request:
+                    return Undo(Edits(prompts=(edit, *_for_later_steps(loss, call, edit))), call)
+            reason = "The prompt already holds what was lost, or that is not text."
+    return reason
+
+
+def _for_later_steps(loss: Loss, call: Call, edit: PromptEdit) -> list[PromptEdit]:
+    """A step's output that reached no prompt may have been meant for any later step, so each of them gets it."""
+    trace, start = loss.trace, edit.addition[: 4 * SHORT]
+    made_by = (trace.by_id.get(write.span_id or "") for write in loss.handoff.writes)
+    if loss.finding.kind != "dropped" or any(isinstance(node, Tool) for node in made_by):
+        return []
+    if any(start in message.text for each in trace.calls for message in each.messages):
+        return []
+    later: dict[str, PromptEdit] = {}
+    for each in itertools.dropwhile(lambda other: other is not call, trace.calls):
+        if (step := _step_name(trace, each)) not in (edit.step, edit.producer, *later):
+            later[step] = replace(edit, step=step, calls_before=_calls_before(trace, each))
+    return list(later.values())
+
+
+def _calls_before(trace: Trace, call: Call) -> int:
+    """Those of the same step."""
+    earlier = itertools.takewhile(lambda other: other is not call, trace.calls)
+    return sum(_step_name(trace, other) == _step_name(trace, call) for other in earlier)
+
+
+def _prompt_edits(loss: Loss, call: Call) -> list[PromptEdit]:
+    """In its place if it left a remnant, and else added."""
+    trace, handoff, finding = loss.trace, loss.handoff, loss.finding
+    step, produced, lost = _step_name(trace, call), loss.produced, finding.lost or ""
+    label = f"{finding.key or 'Output'} from {finding.producer or 'the input'}"
+    if finding.kind == "omitted":
+        summary = as_text(handoff.seen)
+        return [PromptEdit(step=step, producer=finding.step, addition=lost, after=summary, label=label)]
+    cuts = handoff.remnants
+    if not cuts and isinstance(handoff.arrived, str) and isinstance(produced, str) and finding.kind != "dropped":
+        cuts = (Remnant(handoff.arrived, produced),)
+    own = tuple(cut for cut in cuts if lost[:SHORT] in cut.whole) if len(handoff.findings) > 1 else cuts
+    # A list's remnant stands for no one text, so nothing that is made anew can take its place.
+    is_text = all(holds(produced, cut.whole) for cut in cuts)
+    least = max(SHORT, min((len(cut.kept) for cut in cuts), default=0) // 2) if is_text else 0
+    if len(lost) >= _WHOLE_LOST:
+        lost = "" if has_unknown(produced) else as_text(produced)
+    return [
+        PromptEdit(step=step, producer=finding.producer, cuts=own or cuts, least_kept=least),
+        PromptEdit(
+            step=step,
+            producer=finding.producer,
+            addition="" if _MEDIA.search(lost) else lost,
+            label=label,
+            is_whole=lost == produced,
+            calls_before=_calls_before(trace, call),
+        ),
+    ]
+
+
+def _in_a_nodes_input(loss: Loss) -> Undo | str | None:
+    return (
+        _swapped(loss)
+        if loss.consumer and _is_node(loss.consumer) and _is_given(loss.consumer, loss.handoff.seen)
+        else None
+    )
+
+
+def _swapped(loss: Loss) -> Undo | str | None:
+    handoff, consumer = loss.handoff, loss.consumer
+    if not (consumer and _is_on_arrival(loss)) or len(handoff.writes) != 1 or has_unknown(handoff.produced):
+        return None
+    if holds_mask(handoff.produced):
+        return _MASKED
+    return Undo(Edits(swaps=(Swap(consumer.span.name, handoff.seen, handoff.produced),)), consumer)
+
+
+def _is_on_arrival(loss: Loss) -> bool:
+    return loss.finding.hop == "received" and loss.finding.kind != "omitted"
+
+
+def _is_node(node: Node | None) -> bool:
+    return isinstance(node, Step) and (node.state is not None or node.superstep is not None)
+
+
+def _step_name(trace: Trace, call: Call) -> str:
+    return step.span.name if (step := trace.step_of(call)) else ""
+
+
+_WAYS: tuple[Callable[[Loss], Undo | str | None], ...] = (
+    _at_the_model,
+    _at_the_handoff,
+    _in_the_arguments,
+    _in_the_state,
+    in_the_request,
+    _in_a_nodes_input,
+)
