@@ -101,7 +101,7 @@ def check_cost(store):
     """CPU seconds of `check` on the store, which must hold no loss."""
     before = os.times()
     command = [sys.executable, "-m", "handoff_tui", "check", "--json", "--store", store]
-    assert json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout) == {"findings": []}
+    assert json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["findings"] == []
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
 
@@ -124,7 +124,7 @@ def main():
         timings = [[measure(c, "chain", invocations, Path(folder, "chain")) for c in contenders] for _ in range(rounds)]
         bare, peer, ours = (min(column) * 1e6 for column in zip(*timings, strict=True))
         print(f"CPU per node: {bare:.0f} µs bare; OpenInference adds {peer - bare:.0f}, we add {ours - bare:.0f}.")
-        print(f"Ratio to OpenInference: {(ours - bare) / (peer - bare):.2f} (target 1.00 or less; goal 0.50)")
+        print(f"Ratio to OpenInference: {(ours - bare) / (peer - bare):.2f} (target 0.70 or less; goal 0.50)")
 
         store = Path(folder, "conversation")
         bare, peer, ours = (measure(contender, "conversation", turns, store) for contender in contenders)
