@@ -12,8 +12,8 @@ from collections.abc import Callable
 
 from measuring import report
 
-from handoff_trace.analysis.detect import analyse
-from handoff_trace.analysis.diff import diff_words
+from handoff_trace.analysis.analyse import analyse
+from handoff_trace.analysis.match import diff_words
 from handoff_trace.dialects import read_trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
@@ -46,8 +46,8 @@ def chain(steps: int, characters: int) -> float:
         spans.append(Span(run_id="r", trace_id="t", span_id=str(number), name="chat", attributes=attributes, **times))
     found = []
     seconds = cpu_seconds(lambda: found.extend(analyse(read_trace(spans)).findings))
-    if len(found) != len(range(1, steps, 10)):
-        sys.exit(f"{len(found)} cuts were found in {steps} calls")
+    if (cuts := sum(finding.is_loss for finding in found)) != len(range(1, steps, 10)):
+        sys.exit(f"{cuts} cuts were found in {steps} calls")
     return seconds
 
 

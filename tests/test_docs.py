@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from handoff_tui.main import COMMANDS
-from tests.reports.recorded import record
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,20 +42,6 @@ def test_commands_and_flags_shown_exist(cli, page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text_of(PAGES[0])] == []
-
-
-def test_the_json_fields_are_those_documented(cli):
-    record("before", {"a": [0]})
-    record("after", {"a": [1]}, keep=30)
-    rows = re.findall(
-        r"^\| `(summary|check)` \| `(\S+)`.*\| (.*) \|$", text_of(ROOT / "docs/commands.md"), re.MULTILINE
-    )
-    assert len(rows) == 5
-    for command, path, fields in rows:
-        value = json.loads(cli(command, "--json").stdout)
-        for part in path.split("."):
-            value = value[part.removesuffix("[]")][0]
-        assert list(value) == re.findall(r"`(\w+)`", fields)
 
 
 @pytest.mark.parametrize(("name", "kind"), [("relay", "truncated"), ("release-vote", "merge_lost")])

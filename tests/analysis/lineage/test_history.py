@@ -95,6 +95,11 @@ def test_a_message_that_comes_twice_from_one_origin_is_a_loss(prompt):
     assert [verdict[:2] for verdict in loop(prompt)] == [("loss", "duplicated")]
 
 
+def test_a_stock_reply_that_the_history_held_before_the_trace_began_is_no_double():
+    history = [ASK, said(PLAN), NEXT]
+    assert Builder().call(history, PLAN).call([*history, said(PLAN), "Again."]).verdicts() == []
+
+
 def test_a_model_or_a_user_who_repeats_themselves_doubles_nothing():
     with (trace := Builder()).inside("chat"):
         trace.call([ASK], PLAN).call([ASK, said(PLAN), ASK], PLAN).call([ASK, said(PLAN), ASK, said(PLAN), NEXT])

@@ -210,7 +210,7 @@ def test_chunks_that_stop_early_are_a_cut():
 def test_a_step_that_reads_every_chunk_and_prompts_with_the_first_has_cut_the_text():
     chunks = [PLAN[at : at + 70] for at in range(0, len(PLAN), 70)]
     trace = Builder(PLAN).step("split", {}, {"chunks": chunks}).step("sum", {"chunks": chunks}, prompts=chunks[:2])
-    assert trace.losses() == [("truncated", None, "sum", 140)]
+    assert trace.losses() == [("truncated", None, "sum", len(PLAN[:140].rstrip()))]
 
 
 def test_a_reply_or_a_search_that_no_prompt_holds_is_a_note():

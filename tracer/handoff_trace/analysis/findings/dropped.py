@@ -11,7 +11,7 @@ from handoff_trace.analysis.lineage.fates import AbsentHow, Fate
 from handoff_trace.model.findings import Finding
 
 
-class _Row(NamedTuple):
+class _Wording(NamedTuple):
     evidence: Evidence
     headline: str
     message: str
@@ -20,98 +20,98 @@ class _Row(NamedTuple):
 
 _NOTHING = "Nothing of {subject} reached {receiver}"
 _PASS = "Let {culprit} pass it on, {or_accept}."
-_ROWS: dict[AbsentHow, _Row] = {
-    "asked": _Row("asked_and_absent", "did not arrive", _NOTHING + ", which asked for it.", _PASS),
-    "not_asked": _Row("deliberate", "did not arrive", _NOTHING + ", which did not ask for it.", _PASS),
-    "reads_unknown": _Row(
+_ROWS: dict[AbsentHow, _Wording] = {
+    "asked": _Wording("asked_and_absent", "did not arrive", _NOTHING + ", which asked for it.", _PASS),
+    "not_asked": _Wording("deliberate", "did not arrive", _NOTHING + ", which did not ask for it.", _PASS),
+    "reads_unknown": _Wording(
         "unsettled", "did not arrive", _NOTHING + "; the trace does not show if it was needed.", _PASS
     ),
-    "emptied": _Row("reached_nobody", "did not arrive", _NOTHING + ".", _PASS),
-    "result_unread": _Row(
+    "emptied": _Wording("reached_nobody", "did not arrive", _NOTHING + ".", _PASS),
+    "result_unread": _Wording(
         "reached_nobody",
         "result reached no model",
         "A model called {producer}, and its result reached no prompt, no later step and not the answer.",
         "Give the result to the model that asked for it, or pass it on to {consumer}.",
     ),
-    "result_replaced": _Row(
+    "result_replaced": _Wording(
         "reached_nobody",
         "result replaced before the model saw it",
         "A model called {producer}, and {receiver} answers that call with something else. No model saw the result.",
         "Let the model see each result once before anything clears or replaces it.",
     ),
-    "result_fields": _Row(
+    "result_fields": _Wording(
         "unsettled",
         "fields of the result not shown",
         "A model called {producer}, and some fields of the result are not in {receiver}.",
         "If the model needs them, put them in the tool's message.",
     ),
-    "media": _Row(
+    "media": _Wording(
         "reached_nobody",
         "media reached no model",
         "{producer} returned an image, a sound or a file, and no prompt holds it.",
         "Use an API that takes media in a tool's result, such as Responses, or send it in a user message.",
     ),
-    "call_unanswered": _Row(
+    "call_unanswered": _Wording(
         "reached_nobody",
         "called and never run",
         "{producer}'s model called `{key}`, and that call was never run or answered.",
         "Run every call of a reply. Answer one that cannot be run with the error, so that the model tries again.",
     ),
-    "call_unseen": _Row(
+    "call_unseen": _Wording(
         "unsettled",
         "called and never answered",
         "{producer}'s model called `{key}`, and no prompt answers that call. The trace does not show whether it ran.",
         "Run the call, and give its result to the model.",
     ),
-    "field_discarded": _Row(
+    "field_discarded": _Wording(
         "reached_nobody",
         "discarded from the reply",
         "{producer}'s model wrote the field `{key}`, and {parser} discarded it.",
         "Add `{key}` to the schema, or make the parser refuse a reply that it cannot read whole.",
     ),
-    "output_withheld": _Row(
+    "output_withheld": _Wording(
         "reached_nobody",
         "output not returned to its caller",
         "{producer} ran inside the tool {culprit}, which returned none of its output. No model saw it.",
         "Return {producer}'s output from {culprit}.",
     ),
-    "output_unused": _Row(
+    "output_unused": _Wording(
         "unsettled",
         "output reached no later step",
         "{subject} is in no later prompt and not in the answer. The program's own code may have read it.",
         "If {consumer} needs it, add it to what {consumer} is given.",
     ),
-    "read_not_prompted": _Row(
+    "read_not_prompted": _Wording(
         "unsettled",
         "read and left out of the prompt",
         "{consumer} read {subject}, and no prompt holds any of it. Its own code may be all that needed it.",
         "If {consumer}'s model needs it, put it in the prompt.",
     ),
-    "request": _Row(
+    "request": _Wording(
         "history_erased",
         "request reached no model",
         "{consumer} was to act on a request, and its model got nothing of it.",
         "Keep the request in {consumer}'s prompt.",
     ),
-    "message_unprompted": _Row(
+    "message_unprompted": _Wording(
         "unsettled",
         "message reached no model",
         "A user's message is in no prompt. The program's own code may have read it.",
         "If a model needs it, put it in {receiver}.",
     ),
-    "erased": _Row(
+    "erased": _Wording(
         "history_erased",
         "history erased without a summary of it",
         "{count} left {receiver}, and what stands in their place was written without them.",
         "Give the summariser every message that its summary replaces.",
     ),
-    "left_context": _Row(
+    "left_context": _Wording(
         "left_the_context",
         "left the context",
         "{count} from {producer} that the model had before {are} no longer in {receiver}.",
         "If {consumer} still needs that, keep more of the history or summarise it.",
     ),
-    "not_handed_over": _Row(
+    "not_handed_over": _Wording(
         "left_the_context",
         "left out of the handoff",
         "{what} in the conversation so far did not reach {consumer}.",

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from handoff_trace.analysis.lineage.contents import prompt_texts, texts_of
 from handoff_trace.analysis.lineage.places import Place, input_read
-from handoff_trace.analysis.lineage.timeline import Timeline
+from handoff_trace.analysis.lineage.sweep import Sweep
 from handoff_trace.analysis.lineage.values import Value
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.answer import answer_of
@@ -19,7 +19,7 @@ from handoff_trace.spans.payload import Payload
 _TELLING = 20
 
 
-class Flow(Timeline):
+class Flow(Sweep):
     _latest: tuple[Place, Haystack] | None = None
 
     def words(self, text: str) -> Words:
@@ -65,9 +65,8 @@ class Flow(Timeline):
         """Whether a part of `source` in `made_in` is what a tool looked up, or a person's edit while it was paused."""
         if isinstance(made_in.node, Tool):
             return source.node.start_ns < made_in.node.start_ns
-        paused = {
-            step.name for step in self.paused if source.node.start_ns < (step.end_ns or 0) <= made_in.node.start_ns
-        }
+        since, until = source.node.start_ns, made_in.node.start_ns
+        paused = {step.name for step in self.paused if since < (step.end_ns or 0) <= until}
         if made_in.author == "given":
             return bool(paused) or source.node.id not in self.trace.by_id
         return made_in.author == "code" and made_in.node.name in paused

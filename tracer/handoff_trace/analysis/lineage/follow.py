@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from handoff_trace.analysis.lineage.arguments import argument_fates
 from handoff_trace.analysis.lineage.contents import texts_of
+from handoff_trace.analysis.lineage.conversations import prompts_of
 from handoff_trace.analysis.lineage.fates import Fate
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.history import History
@@ -12,6 +13,7 @@ from handoff_trace.analysis.lineage.links import Links, Shortfall
 from handoff_trace.analysis.lineage.list_parts import ListParts
 from handoff_trace.analysis.lineage.markers import markers
 from handoff_trace.analysis.lineage.outputs import agent_outputs, unprompted_outputs
+from handoff_trace.analysis.lineage.repeats import repeated_messages
 from handoff_trace.analysis.lineage.replies import discarded_fields, unanswered_calls
 from handoff_trace.analysis.lineage.requests import unprompted_requests
 from handoff_trace.analysis.lineage.text_parts import TextParts
@@ -57,8 +59,11 @@ def _wholes(flow: Flow, links: Links, found: Sequence[Handoff]) -> Iterator[Fate
     fates += agent_outputs(flow, links, _lost(fates))
     fates += unprompted_outputs(flow, links, _lost(fates))
     if len(flow.trace.calls) > 1 or len(flow.trace.calls[0].messages) > 1:
-        doubled_in_state = any(f.kind == "duplicated" for handoff in found for f in handoff.findings)
-        fates += History(flow, links, doubles=not doubled_in_state).fates(_lost(fates))
+        prompts = prompts_of(flow)
+        fates += History(flow, links, _lost(fates)).fates(prompts)
+        # What a reducer doubled is reported there.
+        if not any(finding.kind == "duplicated" for handoff in found for finding in handoff.findings):
+            fates += repeated_messages(flow, links, prompts)
     yield from fates
     yield from markers(flow, links)
 

@@ -43,7 +43,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True, slots=True)
-class _Edge:
+class _Stop:
     """Where the agreement stops, in the plain source and in the plain text, and what the text has beyond it."""
 
     source: int
@@ -73,7 +73,7 @@ def find_broken_json(text: Words, head: Run) -> Excerpt | None:
     """A serialised value that stops with its brackets open. Picked fields would have been closed."""
     source, opening = head.source, text.in_plain(head.at)
     before = re.search(r"""[\[{][\s\[{"']*\Z""", text.plain[max(opening - 40, 0) : opening])
-    edge = _right_edge(text, head)
+    edge = _right_stop(text, head)
     after = re.match(r"[^\w\n]*(?:\s*[\]}])*", text.plain[edge.text : edge.text + 200])
     if not before or not after or edge.source < _APART:
         return None
@@ -111,7 +111,7 @@ def open_brackets(text: str) -> int:
 
 def _stretch(text: Words, run: Run) -> Excerpt | None:
     source, old = run.source, run.source.plain
-    left, right = _left_edge(text, run), _right_edge(text, run)
+    left, right = _left_stop(text, run), _right_stop(text, run)
     start, end = 0 if run.is_head else left.source, len(old) if run.is_tail else right.source
     open_edges = [edge for edge, closed in ((left, run.is_head), (right, run.is_tail)) if not closed]
     cut = Cut(
@@ -128,7 +128,7 @@ def _stretch(text: Words, run: Run) -> Excerpt | None:
     return Excerpt(cut, sign, source.text[slice(*cut.ranges[0])], (run,), (left if run.is_tail else right).apart)
 
 
-def _least(sign: Sign, old: str, edges: Sequence[_Edge], lead: str) -> float:
+def _least(sign: Sign, old: str, edges: Sequence[_Stop], lead: str) -> float:
     """How long a stretch must be, where it stands, to have been taken from the source."""
     if any(edge.marked or _is_half_a_word(old, edge) for edge in edges):
         return _LIMITED
@@ -145,7 +145,7 @@ def _least(sign: Sign, old: str, edges: Sequence[_Edge], lead: str) -> float:
     return max(least, _LABELLED) if telling else float("inf")
 
 
-def _is_half_a_word(old: str, edge: _Edge) -> bool:
+def _is_half_a_word(old: str, edge: _Stop) -> bool:
     """ "tank" beside "tanks", or "item 1" beside "item 12", may be another word."""
     if not splits_word(old, edge.source):
         return False
@@ -157,7 +157,7 @@ def _is_half_a_word(old: str, edge: _Edge) -> bool:
 def _ends(text: Words, head: Run, tail: Run) -> Excerpt | None:
     source = head.source
     old, new = source.plain, text.plain
-    first, last = _right_edge(text, head), _left_edge(text, tail)
+    first, last = _right_stop(text, head), _left_stop(text, tail)
     end, left, start, right = first.source, first.text, last.source, last.text
     if not is_filler(new[left:right]):
         # Two halves of words may have been joined into one.
@@ -178,7 +178,7 @@ def _ends(text: Words, head: Run, tail: Run) -> Excerpt | None:
     return Excerpt(cut, cut.sign(source.text), kept, (head, tail))
 
 
-def _right_edge(text: Words, run: Run) -> _Edge:
+def _right_stop(text: Words, run: Run) -> _Stop:
     source, length = run.source, run.end - run.start
     old, new = source.plain, text.plain
     end, edge = source.in_plain(run.end), text.in_plain(run.until)
@@ -193,14 +193,14 @@ def _right_edge(text: Words, run: Run) -> _Edge:
     if shared[:extra].endswith(" ") and is_alnum(new[edge + extra : edge + extra + 1]) and not is_round(end + extra):
         extra -= 1
     end, edge = end + extra, edge + extra
-    return _Edge(end, edge, bool(_MARKER_NEXT.match(new, edge)), bool(_BREAK_NEXT.match(new, edge)))
+    return _Stop(end, edge, bool(_MARKER_NEXT.match(new, edge)), bool(_BREAK_NEXT.match(new, edge)))
 
 
-def _left_edge(text: Words, run: Run) -> _Edge:
+def _left_stop(text: Words, run: Run) -> _Stop:
     old, new = run.source.plain, text.plain
     start, edge = run.source.in_plain(run.start), text.in_plain(run.at)
     gap = re.search(r"[\W_]*\Z", new[max(edge - 40, 0) : edge])
     shared = re.split(r"\.{3}|…|[\r\n]|: ?", gap[0] if gap else "")[-1]
     extra = next((n for n in range(len(shared)) if old[start - n - 1 : start - n] != shared[-n - 1]), len(shared))
     lead = new[max(edge - extra - 100, 0) : edge - extra]
-    return _Edge(start - extra, edge - extra, bool(_MARKER_LAST.search(lead)), bool(_BREAK_LAST.search(lead)))
+    return _Stop(start - extra, edge - extra, bool(_MARKER_LAST.search(lead)), bool(_BREAK_LAST.search(lead)))

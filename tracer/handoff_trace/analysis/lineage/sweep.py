@@ -14,7 +14,7 @@ from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool,
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 
-class Timeline:
+class Sweep:
     def __init__(self, trace: Trace, earlier: Sequence[Trace] = ()) -> None:
         self.trace, self.pieces = trace, Pieces()
         self.places: list[Place] = []
