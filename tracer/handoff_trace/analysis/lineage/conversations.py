@@ -89,7 +89,7 @@ def _continued(flow: Flow, prompt: PromptTurns, ended: Sequence[PromptTurns]) ->
 
 
 def _has_last_word(prompt: PromptTurns, other: PromptTurns) -> bool:
-    """Whether the reply that ended the other's conversation is one of its turns. As a tool's result, that is a report."""
+    """Whether the reply that ended the other conversation is one of its turns. As a result, that is only a report."""
     said = set(map(_mark, other.call.replies))
     conversing = len(other.turns) > 1 or prompt.name == other.name
     return conversing and any(_mark(turn) in said and turn.role != "tool" for turn in prompt.turns)

@@ -1,5 +1,0 @@
-"""Moved to `analysis.analyse`."""
-
-from handoff_trace.analysis.analyse import analyse
-
-__all__ = ["analyse"]
