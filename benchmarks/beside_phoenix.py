@@ -1,6 +1,6 @@
 """Ingest, start-up, disk and installed size, beside Arize Phoenix in the same run.
 
-python benchmarks/beside_phoenix.py --phoenix VENV [--quick]
+python benchmarks/beside_phoenix.py --phoenix VENV [--quick] [--ingest]
 
 Phoenix is installed into VENV if that folder does not exist.
 """
@@ -101,6 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--phoenix", type=Path, required=True, metavar="VENV")
     parser.add_argument("--quick", action="store_true", help="fewer spans and repeats, to try the benchmark itself")
+    parser.add_argument("--ingest", action="store_true", help="measure nothing but ingest")
     options = parser.parse_args()
     environment = options.phoenix.absolute()
     if not environment.exists():
@@ -114,10 +115,12 @@ def main() -> None:
             theirs = ingest_rate(peer.url, requests, peer.count, 0.1)
         ours = statistics.median(our_rate(folder / f"store-{repeat}", requests) for repeat in range(repeats))
         compare(
-            f"ingest until queryable, {spans:,} spans", f"{ours:,.0f}/s", f"{theirs:,.0f}/s", ours / theirs, 50, 200
+            f"ingest until queryable, {spans:,} spans", f"{ours:,.0f}/s", f"{theirs:,.0f}/s", ours / theirs, 100, 200
         )
         ours = our_rate(folder / "sustained", many)
         report(f"the same, ours with {10 * spans:,} spans", f"{ours / theirs:.1f}× ({ours:,.0f}/s)")
+        if options.ingest:
+            return
 
         ours, theirs = (bytes_in(folder / name) / (spans + PER_REQUEST) for name in ("store-0", "phoenix"))
         compare("disk per span, smaller by", f"{ours:,.0f} B", f"{theirs:,.0f} B", theirs / ours, 2, 4)
@@ -128,7 +131,7 @@ def main() -> None:
                 pass
             starts.append((our_start(folder / "store-0"), peer.start_seconds))
         ours, theirs = map(statistics.median, zip(*starts, strict=True))
-        compare("start to a usable screen, sooner by", f"{ours:.2f} s", f"{theirs:.1f} s", theirs / ours, 10, 25)
+        compare("start to a usable screen, sooner by", f"{ours:.2f} s", f"{theirs:.1f} s", theirs / ours, 15, 30)
 
         install(folder / "installed", str(Path(__file__).parents[1]))
         ours, theirs = (bytes_in(path / "lib") / 1e6 for path in (folder / "installed", environment))

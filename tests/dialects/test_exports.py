@@ -83,6 +83,9 @@ OTHER_FORMS = {
     "langfuse on one line": lambda: json.dumps(loaded("langfuse.json")),
     "langfuse api": lambda: json.dumps(loaded("langfuse.json")["trace"], indent=2),
     "langfuse observations": lambda: json.dumps({"data": loaded("langfuse.json")["observations"], "meta": {}}),
+    "langfuse encoded twice": lambda: lines(
+        row | {side: json.dumps(row[side]) for side in ("input", "output")} for row in langfuse_rows()
+    ),
     "langfuse csv": lambda: table(list(langfuse_rows())),
     "mlflow artifact": lambda: json.dumps(loaded("mlflow.json")["data"]),
     "mlflow 2": lambda: json.dumps({"info": {}, "data": {"spans": list(mlflow_2())}}, indent=2),

@@ -258,6 +258,14 @@ def test_a_retrieval_is_followed_into_the_prompt_unless_it_has_only_ids():
     assert losses(ranked, chat(2, PLAN[:60], "Done.")) == []
 
 
+def test_documents_that_a_chain_passes_on_are_the_retrievers():
+    documents = json.dumps([{"page_content": text, "metadata": {}} for text in (PLAN, RULE)])
+    found = span(1, {"mlflow.spanType": '"RETRIEVER"', "mlflow.spanOutputs": documents}, name="rules")
+    joined = span(2, {"mlflow.spanType": '"CHAIN"', "mlflow.spanInputs": documents}, name="join")
+    trace = read_trace([found, joined])
+    assert tools(trace)[0].output == trace.steps[0].input == [PLAN, RULE]
+
+
 def test_agents_with_only_their_own_messages_hand_on_inside_their_workflow():
     def agent(number, name, asked, reply):
         return chat(number, asked, reply, 1, {keys.OPERATION: "invoke_agent", "gen_ai.agent.name": name})

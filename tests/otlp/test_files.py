@@ -5,8 +5,10 @@ from dataclasses import replace
 import duckdb
 import pytest
 
+import handoff_trace as ht
 from handoff_trace.errors import ServiceError
 from handoff_trace.otlp.importing import import_sources
+from handoff_trace.record.recorder import end_recordings
 from handoff_trace.results.export.files import FORMATS, otlp_json, write_file
 from handoff_trace.results.export.files.parquet import COLUMNS
 from handoff_trace.results.export.selection import Selection
@@ -31,6 +33,22 @@ def test_every_value_type_survives_the_wire(store, other, receiver, monkeypatch,
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
     assert send(selection, receiver.grpc_url if protocol == "grpc" else receiver.url).spans == 150
     assert exactly(stored(other)) == exactly(spans)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jaeger.json", "a.parquet"])
+def test_a_payload_that_is_stored_in_pieces_leaves_whole(cli, other, tmp_path, name):
+    history = [f"{turn} " + "Look again. " * 200 for turn in range(12)]
+    with ht.run("loop"), ht.step("think", input=history):
+        pass
+    end_recordings()
+    assert cli("export", "-o", tmp_path / name).exit_code == 0
+    if name.endswith("parquet"):
+        rows = duckdb.execute("SELECT attributes FROM read_parquet(?) WHERE kind = 'step'", [str(tmp_path / name)])
+        attributes = json.loads(rows.fetchone()[0])
+    else:
+        import_sources(other, [str(tmp_path / name)])
+        attributes = next(one.attributes for one in stored(other) if one.name == "think")
+    assert json.loads(attributes["handoff.input"]) == history
 
 
 @pytest.mark.parametrize("file_format", ["otlp-json", "jaeger-json"])

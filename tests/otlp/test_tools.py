@@ -72,6 +72,18 @@ def test_a_javascript_span_is_read_as_it_is_dumped():
     assert (one.span_id, one.start_ns, one.status, one.attributes) == ("cd" * 8, NOON + 1, "error", {"a": 1})
 
 
+def test_what_a_program_printed_between_its_spans_is_left_out_and_a_torn_span_is_named(cli, tmp_path):
+    spans = (EXPORTS / "console.txt").read_text()
+    (path := tmp_path / "out.txt").write_text(
+        "Starting.\n[INFO] 3 tasks\n" + spans.replace("}\n{", "}\n{'a': 1}\n{", 1)
+    )
+    result = cli("import", path)
+    assert (result.exit_code, result.stdout[:14]) == (0, "Stored 5 spans")
+    assert "Left out 3 records" in result.stdout
+    path.write_text(spans[:-30])
+    assert "cut short" in cli("import", path).stderr
+
+
 def test_langfuse_gives_back_what_came_by_otlp_and_its_session():
     metadata = {"attributes": {"tool.name": "look"}, "scope": {"name": "mine"}, "resourceAttributes": {"a": "b"}}
     observation = {"id": "o", "traceId": "t", "type": "EVENT", "startTime": NOON, "metadata": json.dumps(metadata)}

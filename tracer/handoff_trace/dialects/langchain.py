@@ -4,6 +4,7 @@ import ast
 import contextlib
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from handoff_trace.model.payloads import parsed, read_bounded
@@ -22,7 +23,7 @@ def runnable(shared: dict[str, Any], node: str | None, superstep: int | None, **
     name = shared["name"]
     if name != node and name.endswith(("Parser", "Parser.parse")):
         # Its input is a reply, which its call holds.
-        return Step(**shared | {"input": UNRECORDED}, role="parser")
+        return replace(Step(**shared, role="parser"), input=UNRECORDED)
     if node is None and _PLUMBING.match(name) is None:
         return Step(**shared, **fields)
     if node == name and superstep is not None and name != "__start__":
@@ -90,12 +91,14 @@ def unwrapped(value: dict[str, Payload]) -> dict[str, Payload]:
 
 
 def without_wrappers(value: Payload) -> Payload:
-    """Serialised objects as their fields, and messages as role and content, without ids or usage."""
+    """Serialised objects as their fields, documents as their texts, and messages as role and content."""
     if isinstance(value, list):
         return [without_wrappers(item) for item in value]
     if not isinstance(value, dict) or is_unknown(value):
         return value
     value = unwrapped(value)
+    if "metadata" in value and isinstance(text := value.get("page_content", value.get("pageContent")), str):
+        return text
     if isinstance(kind := value.get("type"), str) and kind in _MESSAGE_TYPES and "content" in value:
         extra = {name: value[name] for name in ("tool_calls", "tool_call_id") if value.get(name)}
         return {"role": role_of(kind), "content": value["content"], **extra}

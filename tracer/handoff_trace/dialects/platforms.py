@@ -7,6 +7,7 @@ from typing import Any
 from handoff_trace.dialects import bodies, langchain
 from handoff_trace.dialects.attributes import AttributeReader
 from handoff_trace.dialects.dialect import Dialect, duration_ms, shared_fields
+from handoff_trace.model.payloads import parsed
 from handoff_trace.model.trace import Call, Node
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
@@ -36,7 +37,8 @@ class _Platform:
 
     def read(self, span: Span, attributes: AttributeReader) -> Node | None:
         shared, kind = shared_fields(span, attributes), str(attributes.encoded(self.kind)).lower()
-        given, output = attributes.encoded(self.input), attributes.encoded(self.output)
+        # Some of their files hold JSON inside a JSON string.
+        given, output = (parsed(attributes.encoded(key)) for key in (self.input, self.output))
         metadata = AttributeReader(self.metadata(attributes))
         if kind in _CALLS:
             return self._call(attributes, shared, metadata, given, output)

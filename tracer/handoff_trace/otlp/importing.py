@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from handoff_trace.errors import ServiceError
+from handoff_trace.otlp.masking import masker
 from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.read.formats import KNOWN
 from handoff_trace.otlp.read.records import OtherSignal, Unread, derive_run_id, place_in_run
 from handoff_trace.otlp.read.sources import STDIN, read_source
 from handoff_trace.otlp.urls import shown
 from handoff_trace.otlp.weight import weight
-from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans.span import Span
 from handoff_trace.store.doubles import Doubles
 from handoff_trace.store.journal import Journal
@@ -61,7 +61,7 @@ class _Import:
         self.problems: list[str] = []
         self.unreachable = False
         self._doubles = Doubles()
-        self._mask = None if keep_secrets else SpanMasker()
+        self._mask = masker(keep_secrets)
 
     def add(self, source: str) -> None:
         own_run = ""
@@ -84,7 +84,7 @@ class _Import:
         if self.bad and runs:
             parts.append(f"{counted(self.bad, 'record')} could not be read.")
         if self.other_signals:
-            parts.append(f"Left out {counted(self.other_signals, 'record')} of logs or metrics.")
+            parts.append(f"Left out {counted(self.other_signals, 'record')} of logs, metrics or other output.")
         return " ".join(parts)
 
     def _batches(self, source: str) -> Iterator[list[Span]]:
@@ -147,7 +147,7 @@ class _Import:
             if is_new or run_id not in self.runs:
                 to_write.append((span, is_new))
                 self.runs[run_id] = None
-        masked = [self._mask(span) if self._mask else span for span, _ in to_write]
+        masked = [self._mask(span) for span, _ in to_write]
         self.journal.append(masked)
         self.stored += sum(is_new for _, is_new in to_write)
         self.masked += sum(is_new and new is not old for new, (old, is_new) in zip(masked, to_write, strict=True))

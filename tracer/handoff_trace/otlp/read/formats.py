@@ -6,7 +6,7 @@ from typing import IO
 
 from handoff_trace.otlp.read.documents import read_documents
 from handoff_trace.otlp.read.json_stream import read_json
-from handoff_trace.otlp.read.records import Incoming, Unread
+from handoff_trace.otlp.read.records import CUT_SHORT, Incoming, OtherSignal, Unread
 from handoff_trace.otlp.read.table import is_table, read_rows
 from handoff_trace.otlp.read.wire import read_framed, read_protobuf
 
@@ -15,6 +15,7 @@ KNOWN = (
     "console exporter's output, LangSmith's runs, Langfuse's traces, Phoenix's spans (JSON or CSV) and MLflow's traces"
 )
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_CONSOLE = re.compile(rb'"span_id": "0x[0-9a-f]{16}",\s+"trace_state"')
 _REFUSED = {
     b"PK\x03\x04": "it is a zip archive. Unpack it and import the files inside",
     b"PAR1": "it is Parquet, which is only exported. Save it as JSON or CSV, or move runs between stores as otlp-json",
@@ -24,7 +25,7 @@ _REFUSED = {
 def read_records(file: IO[bytes]) -> Iterator[Incoming]:
     """The records of a seekable file that is not compressed and, if it is text, is not UTF-16 or UTF-32."""
     file.seek(0)
-    head = file.read(2**14)
+    head = file.read(2**20)
     is_binary = _CONTROL.search(head, 0, 512)
     if refusal := _REFUSED.get(head[:4]):
         yield Unread("", refusal)
@@ -35,9 +36,18 @@ def read_records(file: IO[bytes]) -> Iterator[Incoming]:
         yield from read_framed(file)
     elif is_binary and b'{"' not in head[:512]:
         yield Unread("", "it is neither text nor OTLP")
+    elif _CONSOLE.search(head):
+        yield from (OtherSignal() if _is_printed(record) else record for record in read_json_records(file))
     else:
-        yield from read_documents(read_rows(file) if is_table(head) else read_json(file))
+        yield from read_documents(read_rows(file) if is_table(head[: 2**14]) else read_json(file))
 
 
 def read_json_records(file: IO[bytes]) -> Iterator[Incoming]:
     return read_documents(read_json(file))
+
+
+def _is_printed(record: Incoming) -> bool:
+    """The console exporter shares its output with the program. A span that is torn or wrong is still named."""
+    if not isinstance(record, Unread) or record.one_span:
+        return False
+    return not record.reason.startswith(CUT_SHORT) and "in the document" not in record.reason

@@ -39,7 +39,7 @@ class Unread:
 
 
 class OtherSignal:
-    """Logs or metrics, which a Collector may write to the same file."""
+    """Logs or metrics, which a Collector may write to the same file, or what a program printed between its spans."""
 
 
 # A span's run_id is empty unless the span names its run.

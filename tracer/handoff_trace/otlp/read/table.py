@@ -38,7 +38,7 @@ def read_rows(file: IO[bytes]) -> Iterator[tuple[int, Any] | Unread]:
         names = [name.strip() for name in next(rows)]
         line = above + rows.line_num + 1
         for cells in rows:
-            if any(cells) and cells != names:
+            if any(map(str.strip, cells)) and cells != names:
                 if len(cells) < len(names) or any(cells[len(names) :]):
                     yield Unread(f"line {line}", f"the row has {len(cells)} cells, and the header {len(names)}")
                 else:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from handoff_trace.errors import ServiceError
+from handoff_trace.otlp.masking import masker
 from handoff_trace.otlp.read.records import derive_run_id, place_in_run
-from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans.span import Attributes, Span
 from handoff_trace.store.journal import Journal
 from handoff_trace.store.reader import Store
@@ -35,7 +35,7 @@ class RunWriter:
         self.runs: set[str] = set()
         self._store, self._report = Store(folder), report
         self._journal = Journal(folder)
-        self._mask = None if keep_secrets else SpanMasker()
+        self._mask = masker(keep_secrets)
         self._salt = os.urandom(8).hex()
         self._run_of: OrderedDict[str, str] = OrderedDict()
         self._last_span = self._last_fold = time.monotonic()
@@ -67,7 +67,7 @@ class RunWriter:
         if new and (not self.runs or time.monotonic() - self._last_span > QUIET):
             self._journal.close()
             self._journal = Journal(self._store.folder)
-        self._journal.append(list(map(self._mask, spans)) if self._mask else spans)
+        self._journal.append(map(self._mask, spans))
         self._last_span = time.monotonic()
         self.spans += len(spans)
         self.runs.update(new)

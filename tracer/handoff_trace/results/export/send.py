@@ -14,11 +14,9 @@ from handoff_trace.otlp.transport.failures import Busy, Refused, Unavailable
 from handoff_trace.otlp.write.jaeger import service_name
 from handoff_trace.otlp.write.outgoing import batches
 from handoff_trace.results.export.selection import Selection
-from handoff_trace.results.reader import Results
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
-from handoff_trace.store.reader import Store, StoredRun
 
 START_JAEGER = "docker run --rm -p 127.0.0.1:16686:16686 -p 127.0.0.1:4318:4318 jaegertracing/jaeger"
 _UI_PORT = 16686
@@ -34,11 +32,6 @@ class Sent:
     losses_link: str | None
     # What the endpoint said of spans that it took all the same.
     warning: str
-
-
-def send_runs(store: Store, runs: Sequence[StoredRun]) -> Sent:
-    results = Results(store)
-    return send(Selection(results, results.select([run.id for run in runs])))
 
 
 def send(selection: Selection, url: str | None = None) -> Sent:
