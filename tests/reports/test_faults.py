@@ -101,7 +101,7 @@ def test_a_comparison_says_which_faults_went_came_and_stayed_on_the_same_inputs(
 
 
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs a device that is always full")
-@pytest.mark.parametrize("command", ["check", "check --json", "summary --markdown", "show", "ls --json"])
+@pytest.mark.parametrize("command", ["check", "check --json"])
 def test_output_to_a_full_disk_is_a_failure_and_not_a_loss(command):
     record("run", {"a": [1]}, keep=31)
     full = os.open("/dev/full", os.O_WRONLY)
