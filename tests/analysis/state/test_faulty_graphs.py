@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from langgraph.cache.memory import InMemoryCache
@@ -386,6 +386,20 @@ class TestReducers:
         writers = {name: {"messages": [AIMessage(f"{name} has an opening", id="reply")]} for name in ("a", "b")}
         graph = build(schema(messages=Annotated[list, add_messages], out=str), writers, reads("messages"))
         assert trace(graph, {"messages": ["Any openings?"]}).losses == {("merge_lost", "messages", "a", "act")}
+
+    @pytest.mark.parametrize(
+        ("message", "field"),
+        [
+            (ToolMessage("1 page", tool_call_id="c", artifact=[TEXT]), "artifact"),
+            (AIMessage("See the manual.", additional_kwargs={"source": TEXT}), "additional_kwargs"),
+        ],
+    )
+    def test_a_format_strips_a_field_that_later_code_may_want(self, message, field):
+        state = schema(m=Annotated[list, add_messages(format="langchain-openai")], out=str)
+        (finding,) = trace(chain(state, search={"m": [message]}, act=reads("m"))).findings
+        assert (finding.is_loss, finding.kind, finding.key) == (True, "merge_lost", f"m.{field}")
+        assert TEXT in finding.lost
+        assert "1 page" not in finding.lost
 
     def test_a_reducer_inside_optional_is_ignored(self):
         found = trace(chain(schema(log=Added | None, out=str), a={"log": ["x"]}, b={"log": ["y"]}, act=reads("log")))

@@ -4,7 +4,7 @@ import operator
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.graph import END
 from langgraph.graph.message import add_messages
 from langgraph.types import Command, Send
@@ -79,6 +79,13 @@ def an_ignored_reducer(fixed):
 def messages_with_one_id(fixed):
     writers = {name: {"m": [AIMessage(f"{name} is free", id=name if fixed else "reply")]} for name in "ab"}
     return fan(state(m=Annotated[list, add_messages]), writers, act=reads("m"))
+
+
+@fix("without a `format`")
+def a_format_that_strips_a_field(fixed):
+    kind = Annotated[list, add_messages if fixed else add_messages(format="langchain-openai")]
+    found = {"m": [ToolMessage("1 page", tool_call_id="c", artifact={"page": TEXT})]}
+    return chain(state(m=kind), search=found, cite=lambda s: {"out": str(s["m"][-1].artifact)})
 
 
 @fix("a reducer that merges nested dicts too")

@@ -455,6 +455,14 @@ class TestAgents:
         trace_ = found.analyses[0].trace
         assert [trace_.step_of(call).name for call in trace_.calls] == ["agent", "agent"]
 
+    def test_a_format_that_keeps_all_of_a_conversation(self):
+        state = schema(messages=Annotated[list, add_messages(format="langchain-openai")])
+        model = tool_script(("tide", {"port": "Dover, by the eastern docks"}))
+        call = lambda s: {"messages": [model.invoke(s["messages"])]}  # noqa: E731
+        graph = chain(state, ask=call, tools=ToolNode([tide]), answer=call)
+        given = [{"role": "user", "content": [{"type": "text", "text": "When do we sail from Dover today?"}]}]
+        assert silent(graph, {"messages": given}).findings == []
+
     def test_a_tool_updates_the_state_through_a_tool_node(self):
         @tool
         def book(call: Annotated[str, InjectedToolCallId]):

@@ -105,3 +105,26 @@ def test_an_edited_copy_of_a_list_is_added_to_it(paused_then, kept, losses):
     builder = wire(schema(log=Added, out=str), {"first": {"log": [TEXT]}}, {"act": reads("log")})
     edit = lambda graph: (graph.update_state(THREAD, {"log": [*kept, "Checked."]}), go_on(graph))  # noqa: E731
     assert paused_then(builder.compile(InMemorySaver(), interrupt_after=["first"]), edit).losses == losses
+
+
+SHORTER = TEXT.rpartition(" Refill")[0]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda graph: graph.invoke(Command(resume=SHORTER), THREAD),
+        lambda graph: graph.invoke(Command(resume={"edited": SHORTER}), THREAD),
+        resume(update={"size": SHORTER}),
+        lambda graph: (graph.update_state(THREAD, {"size": SHORTER}), resume()(graph)),
+    ],
+)
+def test_a_person_deletes_the_end_of_a_draft(paused_then, edit):
+    def review(state):
+        answer = interrupt(state["size"])
+        return {} if answer == "yes" else {"size": answer["edited"] if isinstance(answer, dict) else answer}
+
+    graph = wire(STATE, {"write": {"size": TEXT}}, {"review": review}, {"act": reads("size")})
+    found = paused_then(graph.compile(InMemorySaver()), edit)
+    assert found.step("act").input["size"] == SHORTER
+    assert found.findings == []

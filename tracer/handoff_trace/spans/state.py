@@ -2,6 +2,7 @@
 
 A graph's span holds a GraphState, and the span of each of its nodes a NodeState. A field at its default is left out.
 Values always sit under their own state key, so that masking by field name finds them.
+The records that are made for every node are not frozen, which would treble the cost of making them.
 """
 
 import dataclasses
@@ -39,7 +40,7 @@ class Schema:
     source: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Update:
     """Writes as a node returned them, undeclared keys included."""
 
@@ -50,7 +51,7 @@ class Update:
     forced: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Router:
     """One call of a routing function after a node."""
 
@@ -64,7 +65,7 @@ class Router:
     assigned: dict[str, Payload] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class NodeState:
     # One update, whose values are the span's output; or several.
     update: Update | None = None
@@ -89,8 +90,8 @@ class NodeState:
     question: Payload = None
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+@dataclass(slots=True)
+class NodeTask:
     """A node's part in a superstep.
 
     The graph's input, a node that ended before a pause, and the inner nodes of a named agent have no span.
@@ -105,7 +106,7 @@ class Task:
     asked: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Values:
     """New values of some keys. For a key in `grown`, only what was added to its previous list or dict."""
 
@@ -119,14 +120,14 @@ class Values:
         return previous + value if isinstance(value, list) else previous | value if isinstance(value, dict) else value
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Superstep:
     # In the order in which their writes reached the reducers.
-    tasks: tuple[Task, ...]
+    tasks: tuple[NodeTask, ...]
     # Keys that a node changed in place, before any write was applied.
-    leaked: Values = Values()
+    leaked: Values = field(default_factory=Values)
     # The written keys afterwards, without the plain ones that hold just what was returned.
-    after: Values = Values()
+    after: Values = field(default_factory=Values)
     # Keys whose reducer was tried with the writes reversed: it then gave another result, or the same.
     by_order: tuple[str, ...] = ()
     by_value: tuple[str, ...] = ()
@@ -160,7 +161,7 @@ class GraphState:
     edits: tuple[Update, ...] = ()
     supersteps: tuple[Superstep, ...] = ()
     # An agent's inner nodes, in a superstep that never ended.
-    unfinished: tuple[Task, ...] = ()
+    unfinished: tuple[NodeTask, ...] = ()
 
 
 def values_since(before: Mapping[str, Payload], now: Mapping[str, Payload]) -> Values:
@@ -204,7 +205,9 @@ def read_state(record: Payload) -> GraphState | NodeState | None:
 @functools.cache
 def _defaults(kind: Any) -> tuple[tuple[str, object], ...]:
     fields = dataclasses.fields(kind)
-    return tuple((f.name, f.default if f.default_factory is dataclasses.MISSING else {}) for f in fields)
+    return tuple(
+        (f.name, f.default if f.default_factory is dataclasses.MISSING else f.default_factory()) for f in fields
+    )
 
 
 @functools.cache

@@ -23,10 +23,10 @@ from handoff_trace.analysis.findings.state_wording import (
 from handoff_trace.analysis.lineage.state.fates import (
     Discarded,
     PassedOver,
-    Refused,
     RunTogether,
     StateLineage,
     WriteFate,
+    WritesRefused,
 )
 from handoff_trace.analysis.lineage.state.survival import Gap
 from handoff_trace.analysis.lineage.state.values import identity, is_number
@@ -58,12 +58,21 @@ class _Discard(LostWrite[Discarded]):
         return self.gap.how == "key" and self.writer.name is not None and known
 
     @property
+    def is_read_by_code(self) -> bool:
+        """A field beside a message's content is for code, so a step that only prompts a model lacks nothing."""
+        readings = self.lineage.readings_after(self.fate) if self.gap.how == "field" else ()
+        wanted = (each.reader for each in readings if each.by_name and each.reader is not self.writer)
+        return any(self.gap.path == ("content",) or not self.calls(reader) for reader in wanted)
+
+    @property
     def is_chat(self) -> bool:
         return is_message(self.gap.piece)
 
 
 _RULES: tuple[StateRule[_Discard], ...] = (
     StateRule("the reducer is not known", lambda c: c.lineage.inferred and (c.is_old or len(c.fate.writers) < 2), None),
+    StateRule("a stripped field, and later code reads the key", lambda c: c.is_read_by_code, "replaced_unread"),
+    StateRule("a stripped field", lambda c: c.gap.how == "field", "unsettled"),
     StateRule("a revision", lambda c: c.is_old and any(c.fate.key in each.asked for each in c.fate.writers), None),
     StateRule(
         "a shallow merge, after a read", lambda c: c.is_old and c.was_read and c.is_shallow_merge, "had_it_whole"
@@ -115,7 +124,7 @@ def merge_lost(fate: Discarded, lineage: StateLineage) -> StateFinding | None:
 def _left_out(fate: Discarded, gap: Gap, path: str) -> dict[str, Any]:
     write, channel = fate.write, fate.channel or Channel(fate.key)
     what = owned(write.by, path) if fate.whole or gap.path else f"some of {owned(write.by, path)}"
-    kept = f" and kept the write of {listed(each.by for each in fate.kept)}" if fate.kept else ""
+    kept = f" and kept the write of {listed(each.by for each in fate.kept)}" if fate.kept and gap.how != "field" else ""
     rivals = f" It had {len(fate.writers)} writes in one superstep." if fate.fresh and len(fate.writers) > 1 else ""
     gone = {identity(each.piece) for each in fate.gaps}
     partly = isinstance(write.value, list) and not fate.whole and not gap.path
@@ -145,6 +154,8 @@ def _cut(fate: Discarded, gap: Gap, path: str) -> dict[str, Any]:
 
 
 def _fix(fate: Discarded, channel: Channel, gap: Gap, path: str) -> str:
+    if gap.how == "field":
+        return f"Let {reducer_of(channel)} keep messages as they are, without a `format`, or give this a key of its own."
     if gap.how == "twin":
         return "Give each item an id of its own: one with a known id takes the place of the other."
     if gap.how == "key" and len(gap.path) > 1:
@@ -163,7 +174,7 @@ def _place(fate: WriteFate) -> dict[str, Any]:
     return {"step": fate.state.owner, "source": fate.channel and fate.channel.source}
 
 
-def refused(fate: Refused, lineage: StateLineage) -> StateFinding:
+def refused(fate: WritesRefused, lineage: StateLineage) -> StateFinding:
     """The framework raised, so nothing was lost in silence; the note puts the cause beside the error."""
     channel = fate.channel or Channel(fate.key)
     return state_finding(

@@ -20,7 +20,7 @@ _JUDGES: dict[type[WriteFate], Callable[[Any, StateLineage], StateFinding | None
     fates.Missed: dropped_write,
     fates.Replaced: overwritten,
     fates.Discarded: merge_lost,
-    fates.Refused: refused,
+    fates.WritesRefused: refused,
     fates.RunTogether: run_together,
     fates.PassedOver: passed_over,
     fates.Doubled: duplicated,

@@ -29,7 +29,9 @@ class Copies:
                 self.latest.pop(key, None)
                 continue
             value = live[key].get()
-            copy = HIDDEN if key in self.hidden else snapshot(value)
+            # A text or a number that its writer returned is its own copy.
+            copy = value if known.get(key, UNRECORDED) is value else snapshot(value)
+            copy = HIDDEN if key in self.hidden else copy
             if known.get(key, UNRECORDED) != copy:
                 before[key], now[key] = self.latest.get(key), copy
             self._objects[key], self.latest[key] = value, copy

@@ -1,5 +1,6 @@
 """One invocation of a graph: its span, and the state's history from superstep to superstep."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -30,7 +31,7 @@ from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.record.snapshot import copy_attributes, snapshot
 from handoff_trace.spans import keys
-from handoff_trace.spans.state import START, GraphState, Superstep, Task, Values, to_record
+from handoff_trace.spans.state import START, GraphState, NodeTask, Superstep, Values, to_record
 
 _INTERRUPT, _PUSH = "__interrupt__", "__pregel_push"
 _NO_VALUES = Values()
@@ -80,7 +81,7 @@ class GraphRun:
         self._restored: set[str] = set()
         # By the id of each Send's argument, which is kept alive beside it, the span that sent it.
         self._senders: dict[int, tuple[object, str]] = {}
-        self._folding: tuple[tuple[Task, ...], Values, dict[str, Any], list[NodeRun]] | None = None
+        self._folding: tuple[tuple[NodeTask, ...], Values, dict[str, Any], list[NodeRun]] | None = None
 
     @guarded
     def loaded(self, loop: Any) -> None:
@@ -142,12 +143,13 @@ class GraphRun:
                     writers[key] = task
                 elif type(value) is Send:
                     senders[id(value.arg)] = (value.arg, entry.span or entry.name)
-        self._senders, leaked = senders, _NO_VALUES
-        touched = [node.changed for node in self._nodes.values()]
-        touched += [router.assigned for entry in self._nodes.values() for router in entry.routers]
-        if changed := {key for names in touched for key in names if key in channels}:
+        self._senders, leaked, nodes = senders, _NO_VALUES, self._nodes
+        touched = [node.changed for node in nodes.values() if node.changed]
+        touched += [router.assigned for node in nodes.values() for router in node.routers if router.assigned]
+        if touched:
+            changed = {key for names in touched for key in names if key in channels}
             leaked = self._copies.refresh(loop.channels, changed, self._copies.latest)
-        self._folding = (tuple(entries), leaked, writers, [self._nodes[t.id] for t in tasks if t.id in self._nodes])
+        self._folding = (tuple(entries), leaked, writers, [nodes[task.id] for task in tasks if task.id in nodes])
 
     @guarded
     def folded(self, loop: Any, error: BaseException | None) -> None:
@@ -160,28 +162,35 @@ class GraphRun:
             refused = f"{type(error).__name__}: {error}".splitlines()[0]
             self._supersteps.append(Superstep(entries, leaked, refused=refused))
             return
-        # A plain key that holds just what its one writer returned needs no second copy in the trace.
-        returned = {}
-        for key, task in writers.items():
-            if channels[key].kind == "plain":
-                copies.hidden.discard(key)
-                for update in nodes[task.id].updates:
-                    if key in update.values:
-                        returned[key] = update.values[key]
-        for node in nodes.values():
-            if node.hides_output:
-                copies.hidden.update(*(update.values for update in node.updates))
-        before = {key: copies.latest.get(key) for key in writers if channels[key].kind == "reducer"}
+        returned, merged = self._written(writers, ordered)
         after = copies.refresh(loop.channels, {**writers, **self._shape.fleeting}, returned)
-        tried = {}
-        for key, old in before.items():
-            written = [update.values[key] for node in ordered for update in node.updates if key in update.values]
-            if not _all_added(key, after, written):
-                tried[key] = try_reversed(loop.channels[key], [old, *written])
-        by_order, by_value = (tuple([key for key in tried if tried[key] is same]) for same in (False, True))
-        self._supersteps.append(Superstep(entries, leaked, after, by_order, by_value))
+        self._supersteps.append(superstep := Superstep(entries, leaked, after))
+        for key, inputs in merged.items():
+            if (
+                not _all_added(key, after, inputs[1:])
+                and (same := try_reversed(loop.channels[key], inputs)) is not None
+            ):
+                superstep.by_value += (key,) * same
+                superstep.by_order += (key,) * (not same)
         if self._thread.key:
             self._thread.advance(nodes.values(), {key: task.name for key, task in writers.items()}, channels)
+
+    def _written(
+        self, keys_written: Iterable[str], nodes: list[NodeRun]
+    ) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        """What was returned for each plain key, which then needs no second copy; and each reducer's inputs."""
+        returned, merged, copies = {}, {}, self._copies
+        for key in keys_written:
+            values = [update.values[key] for node in nodes for update in node.updates if key in update.values]
+            if (kind := self._shape.channels[key].kind) == "reducer":
+                merged[key] = [copies.latest.get(key), *values]
+            elif kind == "plain" and values:
+                returned[key] = values[-1]
+                copies.hidden.discard(key)
+        for node in nodes:
+            if node.hides_output:
+                copies.hidden.update(*(update.values for update in node.updates))
+        return returned, merged
 
     @guarded
     def end(self, loop: Any, error: BaseException | None) -> None:
@@ -216,7 +225,7 @@ class GraphRun:
         self._scope.set(attributes)
         self._scope.end(None if isinstance(error, GraphBubbleUp) else error)
 
-    def _entry(self, task: Any) -> Task:
+    def _entry(self, task: Any) -> NodeTask:
         node = self._nodes.get(task.id)
         if node is None:
             # It did not run: its writes come from the cache, or from before a pause.
@@ -228,7 +237,7 @@ class GraphRun:
             node.returned(Command(update=[(key, value) for key, value in task.writes if key in self._shape.channels]))
             node.end(None)
         if node.scope:
-            return Task(task.name, f"{node.scope.context.span_id:016x}")
+            return NodeTask(task.name, f"{node.scope.context.span_id:016x}")
         entry = _spanless(node, inner=task.name in self._inner)
         # The input is on the span already, unless that is the span of a function which built it.
         known = not self._facts["resumed"] and (self._host is None or self._host.shape.is_graph)
@@ -237,13 +246,13 @@ class GraphRun:
 
 def _all_added(key: str, after: Values, written: list[Any]) -> bool:
     """Whether the key grew by as much as was written to it, so that its reducer chose nothing."""
-    sizes = [len(value) if isinstance(value, list | dict) else 1 for value in written]
+    sizes = [len(value) if type(value) in (list, dict) else 1 for value in written]
     return key in after.grown and len(after.values[key]) >= sum(sizes)
 
 
-def _spanless(node: NodeRun, *, inner: bool) -> Task:
+def _spanless(node: NodeRun, *, inner: bool) -> NodeTask:
     asked = tuple(node.watch.asked) if inner and node.watch else ()
-    return Task(node.name, updates=tuple(node.updates), routers=tuple(node.routers), inner=inner, asked=asked)
+    return NodeTask(node.name, updates=tuple(node.updates), routers=tuple(node.routers), inner=inner, asked=asked)
 
 
 def _identity(graph: Any, shape: GraphShape, parent: Scope | Recording) -> tuple[str, tuple[str, ...], dict[str, Any]]:

@@ -12,16 +12,17 @@ from langgraph.types import Command
 from handoff_trace.integrations.langgraph.copies import HIDDEN, Copies
 from handoff_trace.integrations.langgraph.returns import read_updates
 from handoff_trace.integrations.langgraph.shape import NodeShape
-from handoff_trace.integrations.langgraph.watch import Watch, fields_of, with_keys
+from handoff_trace.integrations.langgraph.watch import StateWatch, fields_of, with_keys
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.record.scope import Scope
-from handoff_trace.record.snapshot import copy_attributes, snapshot
+from handoff_trace.record.snapshot import copy_attributes, json_attribute, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.state import START, NodeState, Router, Update, to_record
 
 running: ContextVar["NodeRun | None"] = ContextVar("handoff_trace.langgraph.node", default=None)
+_ORDINARY = json_attribute(to_record(NodeState(update=Update())))
 
 
 class NodeRun:
@@ -38,7 +39,7 @@ class NodeRun:
         self.updates: list[Update] = []
         self.routers: list[Router] = []
         self.changed: dict[str, Payload] = {}
-        self.watch: Watch | None = None
+        self.watch: StateWatch | None = None
         self.paused = False
         self._received: Payload = None
         self._assigned: dict[str, Payload] = {}
@@ -54,7 +55,7 @@ class NodeRun:
         self.input = self.restored(self.input)
         shown = self.shape.named(self.input)
         fields = fields_of(shown)
-        if self._hides("process_inputs", shown):
+        if self.shape.policy and self._hides("process_inputs", shown):
             self._received = HIDDEN
         else:
             self._received = snapshot(shown) if fields is None else {str(k): copies.of(k, v) for k, v in fields.items()}
@@ -74,12 +75,12 @@ class NodeRun:
         return process(value) is not value
 
     @guarded
-    def entering(self, runnable: object, value: Any) -> Watch | None:
+    def entering(self, runnable: object, value: Any) -> StateWatch | None:
         part = self.shape.parts[id(runnable)]
         if part.role == "router":
-            return Watch(self.restored(value), part.watchable, part)
+            return StateWatch(self.restored(value), part.watchable, part)
         if part.role == "function":
-            return Watch(value, part.watchable)
+            return StateWatch(value, part.watchable)
         if self.shape.is_lambda and self.watch and self.watch.open:
             self.watch.unwatched(value)
             self.left(self.watch)
@@ -87,13 +88,13 @@ class NodeRun:
         return None
 
     @guarded
-    def watch_whole(self, value: Any) -> Watch:
+    def watch_whole(self, value: Any) -> StateWatch:
         """For a node whose function is no part that can be hooked. The watch ends at its writer."""
-        self.watch = Watch(value, self.shape.facts.watchable)
+        self.watch = StateWatch(value, self.shape.facts.watchable)
         return self.watch
 
     @guarded
-    def left(self, watch: Watch) -> None:
+    def left(self, watch: StateWatch) -> None:
         watch.close()
         assigned = snapshot(found) if (found := watch.assigned()) else {}
         if part := watch.label:
@@ -118,7 +119,7 @@ class NodeRun:
             self.updates = read_updates(result, tell)
         elif tell:
             tell(result)
-        self.hides_output = self._hides("process_outputs", result)
+        self.hides_output = bool(self.shape.policy) and self._hides("process_outputs", result)
         if self.hides_output:
             self.updates = [replace(u, values=dict.fromkeys(u.values, HIDDEN)) for u in self.updates]
         values = [update.values for update in self.updates]
@@ -147,8 +148,11 @@ class NodeRun:
         if self.paused:
             attributes[keys.STATUS] = "paused"
         if self.keyed:
-            record = to_record(self._state(error)) | ({"graph": self.graph} if self.graph else {})
-            scope.set_json(keys.STATE, record)
+            if self._is_ordinary():
+                attributes[keys.STATE] = _ORDINARY
+            else:
+                record = to_record(self._state(error)) | ({"graph": self.graph} if self.graph else {})
+                attributes[keys.STATE] = json_attribute(record)
             if self.watch and not self.watch.unknown:
                 attributes[keys.STEP_READS] = list(self.watch.asked)
         scope.set(attributes)
@@ -159,6 +163,14 @@ class NodeRun:
         found = {key for router in self.routers for key in router.asked} | set(self.watch.asked if self.watch else ())
         unknown = self.watch.unknown if self.watch else self.name != START
         return found, unknown or any(router.unknown for router in self.routers)
+
+    def _is_ordinary(self) -> bool:
+        """Whether it only read some keys and returned others. Most nodes do, and building their record is not free."""
+        watch, updates = self.watch, self.updates
+        if watch is None or len(updates) != 1 or watch.unknown or watch.returned_state or self.shape.schema:
+            return False
+        extras = self.routers or self._assigned or self.changed or self.facts or self.graph or self.paused
+        return not (extras or updates[0].goto or updates[0].to_parent or updates[0].forced)
 
     def _state(self, error: BaseException | None) -> NodeState:
         shape, watch, updates = self.shape, self.watch, self.updates

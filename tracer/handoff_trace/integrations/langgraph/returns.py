@@ -16,7 +16,7 @@ _OVERWRITE = "__overwrite__"
 
 def read_updates(result: Any, tell: Callable[[dict[str, Any]], object] | None = None) -> list[Update]:
     """One Update for each dict, object or Command in the result, with its values copied. `tell` gets the live ones."""
-    if isinstance(result, list | tuple) and any(isinstance(item, Command) for item in result):
+    if isinstance(result, (list, tuple)) and any(isinstance(item, Command) for item in result):
         return [update for item in result for update in read_updates(item, tell)]
     goto, to_parent = tuple[str, ...](), False
     if isinstance(result, dict):

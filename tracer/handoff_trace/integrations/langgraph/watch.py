@@ -12,14 +12,14 @@ from langgraph.types import Command, Send
 from handoff_trace.integrations.langgraph.watched_dict import Reads, WatchedDict, unwatched
 
 # By the id of the state object. A list, because one object can be sent to several nodes at once.
-_watching: dict[int, list["Watch"]] = {}
+_watching: dict[int, list["StateWatch"]] = {}
 # Reaching for one of these takes in the whole state.
 _WHOLE = frozenset({"__dict__", "__getstate__", "__reduce_ex__"})
 _ASSIGNING = frozenset({"__setattr__", "_setattr_handler", "_model_field_setattr_handler", "__delattr__"})
 _ABSENT = object()
 
 
-class Watch(Reads):
+class StateWatch(Reads):
     """One call of a node's function or of a router. The function is given `state`."""
 
     __slots__ = ("before", "label", "original", "returned_state", "sizes", "state")
@@ -31,8 +31,9 @@ class Watch(Reads):
         self.returned_state = False
         self.before = fields_of(state)
         # A router's objects are not copied, as a node's are; that one grew or shrank is cheap to see.
-        sized = (self.before or {}).items() if label else ()
-        self.sizes = {key: len(value) for key, value in sized if type(value) in (list, dict, set)}
+        self.sizes: dict[str, int] = {}
+        if label and self.before:
+            self.sizes = {key: len(value) for key, value in self.before.items() if type(value) in (list, dict, set)}
         if watchable and type(state) is dict:
             self.state = WatchedDict.around(state, self)
         elif self.before is not None and not isinstance(state, dict) and _hooked(type(state)):
@@ -47,13 +48,15 @@ class Watch(Reads):
 
     def close(self) -> None:
         self.open = False
-        if self in (watches := _watching.get(id(self.original), [])):
+        if _watching and self in (watches := _watching.get(id(self.original), [])):
             watches.remove(self)
             if not watches:
                 _watching.pop(id(self.original), None)
 
     def assigned(self) -> dict[str, Any]:
         """The keys that now hold another object than they were given, or one of another size."""
+        if self.state is not self.original and not (self.own or self.sizes):
+            return {}
         before, now = self.before or {}, fields_of(self.original) or {}
         return {
             key: value

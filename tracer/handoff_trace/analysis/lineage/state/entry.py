@@ -6,13 +6,13 @@ from handoff_trace.analysis.lineage.state.doubles import returned_again
 from handoff_trace.analysis.lineage.state.fates import Doubled, WithheldWrite
 from handoff_trace.analysis.lineage.state.graphs import Graph
 from handoff_trace.analysis.lineage.state.pauses import Pause
+from handoff_trace.analysis.lineage.state.reading import Outer, ReplayedState
 from handoff_trace.analysis.lineage.state.records import UNSET, KeyValue, PendingWrite, StateWrite, Visit
-from handoff_trace.analysis.lineage.state.shared import Outer, SharedState
 from handoff_trace.analysis.lineage.state.values import extends, is_blank
 from handoff_trace.spans.payload import Payload
 
 
-def load_checkpoint(state: SharedState, pause: Pause) -> None:
+def load_checkpoint(state: ReplayedState, pause: Pause) -> None:
     record = state.graph.state
     state.values |= {key: KeyValue(value) for key, value in record.start.items() if key in state.channels}
     for origin in record.origins:
@@ -37,7 +37,7 @@ def undeclared(graph: Graph, key: str, write: StateWrite) -> WithheldWrite:
     return WithheldWrite(key, write, "undeclared", write.by, schema, meant=meant)
 
 
-def _edit(state: SharedState, key: str, write: StateWrite) -> None:
+def _edit(state: ReplayedState, key: str, write: StateWrite) -> None:
     """The checkpoint has the edit already, so what the key held before is worked out from it."""
     if key not in state.channels:
         if key not in state.computed and not is_blank(write.value):
@@ -56,7 +56,7 @@ def _edit(state: SharedState, key: str, write: StateWrite) -> None:
             state.lineage.add(Doubled(key=key, write=again, seen=now, by=write.by, **place))  # type: ignore[arg-type]
 
 
-def _stale(state: SharedState, outer: Outer) -> None:
+def _stale(state: ReplayedState, outer: Outer) -> None:
     """A resumed subgraph takes no input, so it lacks what the caller changed around it."""
     edits = [(key, held.writes[-1]) for key, held in outer.given.items() if held.writes and held.writes[-1].by.edits]
     edits += [(each.key, each.write) for each in outer.state.withheld if each.barrier == "own_checkpoint"]

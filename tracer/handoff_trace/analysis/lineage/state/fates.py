@@ -106,7 +106,7 @@ class Discarded(WriteFate):
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
-class Refused(WriteFate):
+class WritesRefused(WriteFate):
     """Parallel writes to a key without a reducer made the graph fail."""
 
 

@@ -8,7 +8,7 @@ from handoff_trace.analysis.lineage.state.graphs import Graph, GraphNode
 from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Node, Step, Trace
 from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_unknown
-from handoff_trace.spans.state import START, Channel, GraphState, NodeState, Schema, Superstep, Task, Update, Values
+from handoff_trace.spans.state import START, Channel, GraphState, NodeState, NodeTask, Schema, Superstep, Update, Values
 
 _UNSEEN = {OMITTED: "no later node was given it"}
 
@@ -39,10 +39,10 @@ def _graph(span: Node | None, span_id: str, steps: list[Step], offered: dict[str
     inputs = states[:-1]
     given = _keyed(span.input) if span else {}
     let_in = [key for key, value in given.items() if key in keys or not _vanished(value, inputs)]
-    supersteps = [Superstep((Task(START),), after=Values(given | _after(given, rounds[0], final)))]
+    supersteps = [Superstep((NodeTask(START),), after=Values(given | _after(given, rounds[0], final)))]
     for writers, readers in zip(rounds, [*rounds[1:], []], strict=True):
         written = {key: _UNSEEN for step in writers for key in _written(step) if key in keys}
-        tasks = tuple(Task(step.name, step.id) for step in writers)
+        tasks = tuple(NodeTask(step.name, step.id) for step in writers)
         supersteps.append(Superstep(tasks, after=Values(written | _after(written, readers, final))))
     channels = tuple(Channel(key, kind="reducer") for key in keys)
     state = GraphState("", "", "", channels, (Schema("", (*keys, *let_in)),), supersteps=tuple(supersteps))

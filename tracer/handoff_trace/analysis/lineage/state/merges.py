@@ -9,7 +9,7 @@ from typing import Any
 from handoff_trace.analysis.lineage.state.doubles import applied_twice, returned_again
 from handoff_trace.analysis.lineage.state.fates import Discarded, Doubled, Replaced, RunTogether, WriteFate
 from handoff_trace.analysis.lineage.state.records import KeyValue, PendingWrite, StateHistory, StateWrite
-from handoff_trace.analysis.lineage.state.survival import Choice, Gap, choice_shown, gaps_in
+from handoff_trace.analysis.lineage.state.survival import Choice, Gap, choice_shown, gaps_in, stripped_fields
 from handoff_trace.analysis.lineage.state.values import extends, is_blank, is_removal, items_of, writer_of
 from handoff_trace.model.payloads import has_unknown, holds, is_message
 from handoff_trace.spans.masks import is_alnum
@@ -141,6 +141,13 @@ class KeyUpdate:
                 # A node that hands back the value it was given has written nothing of its own.
                 if not (each.by.echoes or each.from_graph) or not holds(old.value, gap.piece):
                     lost.setdefault(writer_of(own, gap.piece, gap.path), []).append(gap)
+        if isinstance(after, list) and not lost:
+            # Each write was added at the end, in turn.
+            start = len(after) - sum(len(items_of(each.value)) for each in self.pending)
+            for each in self.pending if start == len(items_of(old.value)) else ():
+                for gap in stripped_fields(each.value, after[start:]):
+                    lost.setdefault(each.writes[-1], []).append(gap)
+                start += len(items_of(each.value))
         removes = any(is_removal(item) for each in self.pending for item in items_of(each.value))
         if old.writes and not removes and not extends(old.value, after):
             for gap in gaps_in(old.value, after, self._inputs):
@@ -173,6 +180,8 @@ class KeyUpdate:
 
 
 def _is_all(write: StateWrite, gaps: Sequence[Gap]) -> bool:
+    if gaps[0].how == "field":
+        return False
     if isinstance(write.value, dict) and all(gap.path for gap in gaps):
         return len(gaps) >= _leaves(write.value)
     return len(gaps) >= len(items_of(write.value)) or gaps[0].how == "leaf"

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from handoff_trace.analysis.lineage.state.entry import load_checkpoint, undeclared
-from handoff_trace.analysis.lineage.state.fates import Refused, Replaced, StateLineage, WithheldWrite
+from handoff_trace.analysis.lineage.state.fates import Replaced, StateLineage, WithheldWrite, WritesRefused
 from handoff_trace.analysis.lineage.state.graphs import Graph, GraphNode
 from handoff_trace.analysis.lineage.state.merges import KeyUpdate
 from handoff_trace.analysis.lineage.state.mutations import changed_in_place
 from handoff_trace.analysis.lineage.state.pauses import Pause
+from handoff_trace.analysis.lineage.state.reading import Given, Outer, ReplayedState, trace_back
 from handoff_trace.analysis.lineage.state.records import UNSET, KeyValue, PendingWrite, StateWrite, Visit
-from handoff_trace.analysis.lineage.state.shared import Given, Outer, SharedState, trace_back
 from handoff_trace.analysis.lineage.state.subgraphs import GraphResult, brought_out
 from handoff_trace.analysis.lineage.state.survival import Choice
 from handoff_trace.analysis.lineage.state.values import is_blank
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
-from handoff_trace.spans.state import START, Router, Superstep, Task, Update
+from handoff_trace.spans.state import START, NodeTask, Router, Superstep, Update
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class _Round:
 class GraphReplay:
     def __init__(self, graph: Graph, lineage: StateLineage, pause: Pause, outer: Outer | None = None) -> None:
         self._graph, self._lineage, self._pause = graph, lineage, pause
-        self._state = SharedState(graph, lineage, outer)
+        self._state = ReplayedState(graph, lineage, outer)
         self._result = GraphResult(self._state)
         self._round = _Round()
 
@@ -64,7 +64,7 @@ class GraphReplay:
             self._give_up(self._state.withheld)
         return self._result
 
-    def _input(self, task: Task) -> None:
+    def _input(self, task: NodeTask) -> None:
         state, graph, outer = self._state, self._graph, self._state.outer
         values = task.updates[0].values if task.updates else graph.input
         if not isinstance(values, dict) or is_unknown(values):
@@ -83,7 +83,7 @@ class GraphReplay:
                 self._round.withheld.append(WithheldWrite(key, writes[-1], "input_schema", by, schema))
         self._route(by, task.routers, wrote)
 
-    def _spanless(self, task: Task, *, applies: bool) -> None:
+    def _spanless(self, task: NodeTask, *, applies: bool) -> None:
         """Part of an agent's turn, or a node that ended before a pause."""
         wrote = _values(task.updates)
         if task.inner:
@@ -151,7 +151,7 @@ class GraphReplay:
             for key, many in ended.writes.items():
                 if len(many) > 1 and (channel := state.channels[key]).kind == "plain":
                     shown = [pending.writes[-1] for pending in many]
-                    fate = Refused(
+                    fate = WritesRefused(
                         key=key, write=shown[0], seen=None, shown=shown, state=state.history, channel=channel
                     )
                     self._lineage.add(fate)
@@ -225,5 +225,5 @@ def _guessed(graph: Graph) -> tuple[Superstep, ...]:
     """A graph that is still running, or was killed, has not recorded its supersteps. Its nodes are taken in turn."""
     if graph.status != "open":
         return ()
-    nodes = [Task(node.step.name, node.step.id) for node in graph.nodes if node.step.status == "ok"]
-    return tuple(Superstep((task,)) for task in [Task(START), *nodes])
+    nodes = [NodeTask(node.step.name, node.step.id) for node in graph.nodes if node.step.status == "ok"]
+    return tuple(Superstep((task,)) for task in [NodeTask(START), *nodes])

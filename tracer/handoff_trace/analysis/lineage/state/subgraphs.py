@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from handoff_trace.analysis.lineage.state.fates import Barrier, WithheldWrite
+from handoff_trace.analysis.lineage.state.reading import ReplayedState
 from handoff_trace.analysis.lineage.state.records import UNSET, KeyValue, PendingWrite, StateWrite, Visit
-from handoff_trace.analysis.lineage.state.shared import SharedState
 from handoff_trace.analysis.lineage.state.values import extends, is_blank, text_bytes
 from handoff_trace.model.payloads import holds
 from handoff_trace.spans.payload import UNRECORDED, Payload
@@ -14,7 +14,7 @@ from handoff_trace.spans.state import Update
 
 @dataclass(slots=True)
 class GraphResult:
-    state: SharedState
+    state: ReplayedState
     # Updates that its nodes addressed to the parent graph.
     commands: list[tuple[Visit, Update]] = field(default_factory=list)
 

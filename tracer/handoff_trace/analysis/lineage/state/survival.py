@@ -12,14 +12,18 @@ from handoff_trace.analysis.lineage.state.values import (
     is_label,
     is_number,
     is_removal,
+    is_short,
     items_of,
 )
 from handoff_trace.analysis.match import Cut, find_cut
-from handoff_trace.model.payloads import Path, has_unknown, holds, is_message
+from handoff_trace.model.payloads import Path, has_unknown, holds, is_message, texts
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # What a reducer went by: the order of the writes, or their values. None where the trace does not show it.
 Choice = Literal["order", "value"] | None
+
+# Fields of a message that are spelt differently in each format, or that no snapshot holds.
+_RESTATED = ("id", "tool_calls", "response_metadata", "usage_metadata")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +32,8 @@ class Gap:
     piece: Payload
     # "leaf": a rival's value is in its place. "key" and "item": it is gone from a dict or a list.
     # "twin": an item that differs, and has the same identity, is in its place. "cut": a stretch of its text is left.
-    how: Literal["leaf", "key", "item", "twin", "cut"]
+    # "field": a message is there without it.
+    how: Literal["leaf", "key", "item", "twin", "cut", "field"]
     # Of a text that was cut, what is left, if that is all that the result holds.
     cut: Cut | None = None
 
@@ -40,6 +45,17 @@ def gaps_in(value: Payload, after: Payload, inputs: Sequence[Payload]) -> list[G
     if isinstance(value, dict) and gaps and after in inputs and all(len(gap.path) == 1 for gap in gaps):
         return [] if extends(value, after) else [Gap((), value, "leaf")]
     return gaps
+
+
+def stripped_fields(value: Payload, kept: Sequence[Payload]) -> Iterator[Gap]:
+    """What a change of format took from the written messages. `kept` are the ones in their places."""
+    for message, converted in zip(items_of(value), kept, strict=False):
+        if isinstance(message, dict) and is_message(message) and is_message(converted) and not is_removal(message):
+            for name, field in message.items():
+                same = name in _RESTATED or (isinstance(converted, dict) and converted.get(name) == field)
+                gone = [] if same or has_unknown(converted) else [t for t in texts(field) if not holds(converted, t)]
+                if not is_short(gone):
+                    yield Gap((name,), gone if name == "content" else field, "field")
 
 
 def choice_shown(inputs: Sequence[Payload], after: Payload) -> Choice:

@@ -7,7 +7,7 @@ from handoff_trace.integrations.langchain.functions import function_of
 from handoff_trace.integrations.langgraph.audit.reducers import reducer_rule
 from handoff_trace.integrations.langgraph.audit.report import Hazard
 from handoff_trace.integrations.langgraph.audit.topology import Topology
-from handoff_trace.integrations.langgraph.audit.usage import Usage, usage_of
+from handoff_trace.integrations.langgraph.audit.usage import KeyUse, usage_of
 from handoff_trace.integrations.langgraph.declarations import declared_at
 from handoff_trace.spans.state import START, Channel
 
@@ -56,7 +56,7 @@ def hidden_keys(builder: Any, channels: dict[str, Channel], topology: Topology) 
     for name in (START, *builder.nodes):
         spec = builder.nodes.get(name)
         schema = spec.input_schema if spec else builder.state_schema
-        own = topology.usage[name] if spec and name not in topology.sent | topology.subgraphs.keys() else Usage()
+        own = topology.usage[name] if spec and name not in topology.sent | topology.subgraphs.keys() else KeyUse()
         for key in sorted(own.asks & channels.keys() - builder.schemas[schema].keys()):
             yield _hidden("node", key, name, name, schema)
         for label, branch in builder.branches.get(name, {}).items():

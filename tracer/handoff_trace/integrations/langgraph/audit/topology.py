@@ -6,14 +6,14 @@ from itertools import combinations, product
 from typing import Any
 
 from handoff_trace.integrations.langchain.functions import function_of
-from handoff_trace.integrations.langgraph.audit.usage import Usage, usage_of
+from handoff_trace.integrations.langgraph.audit.usage import KeyUse, usage_of
 from handoff_trace.spans.state import START
 
 END = "__end__"
 
 
 @dataclass(frozen=True, slots=True)
-class Edge:
+class GraphEdge:
     target: str
     # The router or Command that may take it; None for an edge that is always taken.
     choice: str | None = None
@@ -28,15 +28,15 @@ class Topology:
         self._builder = builder
         self.subgraphs = {name: spec.runnable for name, spec in builder.nodes.items() if is_graph(spec.runnable)}
         self.usage = {name: _node_usage(spec.runnable) for name, spec in builder.nodes.items()}
-        self.edges: dict[str, list[Edge]] = {name: [] for name in (START, *builder.nodes)}
+        self.edges: dict[str, list[GraphEdge]] = {name: [] for name in (START, *builder.nodes)}
         # Nodes that a Send can run many times at once, and nodes whose router names no destination.
         self.sent: set[str] = set()
         self.unrouted: list[str] = []
         for start, end in sorted(builder.edges):
-            self.edges[start].append(Edge(end))
+            self.edges[start].append(GraphEdge(end))
         for starts, end in sorted(builder.waiting_edges):
             for start in starts:
-                self.edges[start].append(Edge(end, waits_for=frozenset(starts) - {start}))
+                self.edges[start].append(GraphEdge(end, waits_for=frozenset(starts) - {start}))
         for name, spec in builder.nodes.items():
             self._add_choice(name, "Command", set(spec.ends or ()) | self.usage[name].targets, self.usage[name])
         for name, branches in builder.branches.items():
@@ -87,18 +87,18 @@ class Topology:
             pending += fresh
         return found
 
-    def _add_choice(self, name: str, label: str, targets: set[str], usage: Usage) -> None:
+    def _add_choice(self, name: str, label: str, targets: set[str], usage: KeyUse) -> None:
         self.sent |= usage.sends & self.edges.keys()
         known = sorted((targets | usage.sends) & {*self.edges, END})
-        self.edges[name] += [Edge(target, label, usage.fans_out) for target in known]
+        self.edges[name] += [GraphEdge(target, label, usage.fans_out) for target in known]
 
-    def _forks(self) -> Iterator[tuple[Edge, Edge]]:
+    def _forks(self) -> Iterator[tuple[GraphEdge, GraphEdge]]:
         for edges in self.edges.values():
             for a, b in combinations((edge for edge in edges if not edge.waits_for), 2):
                 if a.choice is None or a.choice != b.choice or a.together:
                     yield a, b
 
-    def _onward(self, name: str, beside: str) -> list[Edge]:
+    def _onward(self, name: str, beside: str) -> list[GraphEdge]:
         """Without the joins that must still wait for the other branch."""
         coming = self.reachable(beside) - {beside}
         return [edge for edge in self.edges[name] if not edge.waits_for & coming]
@@ -124,14 +124,14 @@ def is_graph(runnable: object) -> bool:
     return hasattr(runnable, "builder") and hasattr(runnable, "channels")
 
 
-def _node_usage(runnable: Any) -> Usage:
+def _node_usage(runnable: Any) -> KeyUse:
     if not is_graph(runnable):
         return usage_of(function_of(runnable))
     # A subgraph hands back each key of its output that holds a value: those it writes, and those it was given.
     builder = runnable.builder
     inner = [_node_usage(spec.runnable) for spec in builder.nodes.values()]
     written = set().union(*(usage.writes for usage in inner))
-    return Usage(
+    return KeyUse(
         asks=set().union(*(usage.asks for usage in inner)),
         writes=written & builder.schemas[builder.output_schema].keys(),
         complete=all(usage.complete for usage in inner),

@@ -15,7 +15,7 @@ _parse = functools.cache(parse_source)
 
 
 @dataclass(slots=True)
-class Usage:
+class KeyUse:
     asks: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
     # Every return value was understood, so `writes` lacks nothing.
@@ -26,11 +26,11 @@ class Usage:
     sends: set[str] = field(default_factory=set)
 
 
-def usage_of(target: Any) -> Usage:
+def usage_of(target: Any) -> KeyUse:
     function = plain_function(target)
     function = function and inspect.unwrap(function)
     tree = _definition(function.__code__) if isinstance(function, types.FunctionType) else None
-    return _Reader(function, tree).read() if function and tree else Usage()
+    return _Reader(function, tree).read() if function and tree else KeyUse()
 
 
 def _definition(code: types.CodeType) -> Function | None:
@@ -49,7 +49,7 @@ def _definition(code: types.CodeType) -> Function | None:
 
 class _Reader:
     def __init__(self, function: types.FunctionType, tree: Function) -> None:
-        self._tree, self._usage = tree, Usage(complete=True)
+        self._tree, self._usage = tree, KeyUse(complete=True)
         self._outside = function.__globals__ | closed_over(function)
         for name in function.__code__.co_varnames:
             self._outside.pop(name, None)
@@ -57,7 +57,7 @@ class _Reader:
         self._state = next((name for name in names if name not in ("self", "cls")), None)
         self._followed: set[str] = set()
 
-    def read(self) -> Usage:
+    def read(self) -> KeyUse:
         for node in ast.walk(self._tree):
             self._note(node)
         if isinstance(self._tree, ast.Lambda):

@@ -24,13 +24,13 @@ Given = dict[str, KeyValue]
 class Outer(NamedTuple):
     """The state of the graph around this one, the node there that ran it, and what that node was given."""
 
-    state: "SharedState"
+    state: "ReplayedState"
     node: GraphNode
     visit: Visit
     given: Given
 
 
-class SharedState:
+class ReplayedState:
     def __init__(self, graph: Graph, lineage: StateLineage, outer: Outer | None) -> None:
         self.graph, self.lineage, self.outer = graph, lineage, outer
         path = (*outer.state.history.path, outer.visit.name) if outer else ()
