@@ -46,7 +46,7 @@ def signs_of(trace: Trace) -> tuple[str, ...]:
     root = trace.root
     if root.span.attributes.get(keys.KIND) == "task":
         return (digest("task", root.span.name),)
-    given = [] if is_unknown(root.input) else [digest(root.input)]
+    given = [] if is_unknown(root.input) or root.input is None else [digest(root.input)]
     return tuple(dict.fromkeys([*given, *filter(None, map(key_of, trace.calls))]))
 
 

@@ -139,7 +139,7 @@ def command(as_json: bool, markdown: bool, **given: Any) -> None:
     else:
         print_blocks(blocks)
     if not (flags.call or flags.listing or result["arms"]):
-        none = "None of its experiments could be run" if result["untested"] else "It has no fault to undo"
+        none = "None of its experiments could be run" if result["untested"] else "`check` finds no fault in it to undo"
         raise InputError(f"Nothing was measured on {parent.info.name}. {none}.")
 
 

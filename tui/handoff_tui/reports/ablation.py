@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from textwrap import shorten
 from typing import Any
 
 from handoff_trace.analysis.match import diff_words
@@ -9,7 +10,7 @@ from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.ablation.answers import AnswerPair
 from handoff_trace.results.ablation.trial import named
 from handoff_trace.results.run_summary import RunSummary
-from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, Piece, Row, Table
+from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, DiffPiece, Row, Table
 from handoff_tui.wording import UNKNOWN, counted, fraction
 
 _HEADERS = ("experiment", "verdict", "right", "points (95% interval)", "p", "tokens", "time")
@@ -54,7 +55,7 @@ def _effect_lines(verdict: ArmVerdict) -> Iterator[str]:
 
 def _pair_blocks(pairs: Sequence[AnswerPair]) -> Iterator[Block]:
     for pair in pairs[:_MOST_PAIRS]:
-        yield _diff(f"{pair.task}, before", pair.before, "after", pair.after)
+        yield _diff(f"before, on {pair.task} ({shorten(pair.input, 60, placeholder='…')})", pair.before, "after", pair.after)
     if more := len(pairs[_MOST_PAIRS:]):
         yield Lines((f"`ablate --json` has {counted(more, 'more pair')}.",), "quiet")
 
@@ -114,12 +115,12 @@ def arm_json(verdict: ArmVerdict, pairs: Sequence[AnswerPair] = ()) -> dict[str,
 
 def replies_block(before: str, after: str) -> Block:
     if before == after:
-        return Diff("the reply, which is the same either way", (Piece("equal", before),), "", ())
+        return Diff("the reply, which is the same either way", (DiffPiece("equal", before),), "", ())
     return _diff("reply with the loss", before, "reply with the text put back", after)
 
 
 def _diff(first_label: str, first: str, second_label: str, second: str) -> Diff:
     segments = diff_words(first, second)
-    left = (Piece("equal" if s.kind == "equal" else "removed", s.produced) for s in segments if s.produced)
-    right = (Piece("equal" if s.kind == "equal" else "added", s.seen) for s in segments if s.seen)
+    left = (DiffPiece("equal" if s.kind == "equal" else "removed", s.produced) for s in segments if s.produced)
+    right = (DiffPiece("equal" if s.kind == "equal" else "added", s.seen) for s in segments if s.seen)
     return Diff(first_label, tuple(left), second_label, tuple(right))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from handoff_trace.model.answer import answer_of
+from handoff_trace.model.answer import answer_of, input_of
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Trace
 from handoff_trace.results.ablation.verdicts import ArmVerdict
@@ -12,6 +12,7 @@ from handoff_trace.results.ablation.verdicts import ArmVerdict
 @dataclass(frozen=True, slots=True)
 class AnswerPair:
     task: str
+    input: str
     before: str
     after: str
 
@@ -22,4 +23,7 @@ def changed_answers(verdict: ArmVerdict, traces: Mapping[str, Trace]) -> list[An
     def text(trace_id: str) -> str:
         return as_text(answer.value) if (answer := answer_of(traces[trace_id])) else ""
 
-    return [AnswerPair(task, text(before), text(after)) for task, (before, after) in verdict.changes.items()]
+    return [
+        AnswerPair(task, as_text(input_of(traces[before])), text(before), text(after))
+        for task, (before, after) in verdict.changes.items()
+    ]

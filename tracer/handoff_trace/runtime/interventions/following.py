@@ -4,7 +4,7 @@ import copy
 import sys
 import threading
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from handoff_trace.runtime.interventions.instructions import Instructions, Known
 from handoff_trace.runtime.interventions.log import ExperimentLog, Happening
 from handoff_trace.runtime.interventions.prompts import put_back, with_setting
 from handoff_trace.runtime.interventions.values import blank, gathered, replaced, with_write
-from handoff_trace.spans.payload import UNRECORDED
+from handoff_trace.spans.payload import UNRECORDED, Payload
 
 T = TypeVar("T")
 _UNKNOWN = KnownTrace(id="")
@@ -75,7 +75,7 @@ class Following(Intervention):
         return self._inputs.only_task_in(text)
 
     def request(self, request: ModelRequest, call: OpenSpan) -> ModelRequest:
-        trace = self._trace(call, digest(request.key()))
+        trace = self._trace(call, request.key)
         step, edited = next(_steps_around(call), ""), request
         for edit in trace.known.edits.prompts:
             if edit.step == step and trace.calls[step] >= edit.calls_before:
@@ -87,6 +87,8 @@ class Following(Intervention):
         return self._noting(trace, request, edited)
 
     def reply(self, request: ModelRequest, call: OpenSpan) -> Recorded | None:
+        if not (self._log or self._instructions.replay):
+            return None
         trace, key = self._trace(call), digest(request.key())
         with self._lock:
             recorded: list[Recorded] = trace.next_of(trace.known.replies, key)
@@ -102,15 +104,14 @@ class Following(Intervention):
         raise Refused("handoff-trace did not send this request: the experiment may make no further model call.")
 
     def recorded_result(self, tool: OpenSpan, arguments: Any) -> Skip | None:
-        trace, key = self._trace(tool), digest(tool.name, snapshot(arguments))
+        trace = self._trace(tool)
+        key = digest(tool.name, snapshot(arguments)) if trace.known.results else ""
         with self._lock:
             recorded = trace.next_of(trace.known.results, key)
         return Skip(copy.deepcopy(recorded[0])) if recorded else None
 
     def produced(self, span: OpenSpan, value: Any) -> None:
-        trace = self._trace(span)
-        if trace.known is _UNKNOWN and self._by_sign:
-            self._trace(span, digest(snapshot(value)))
+        trace = self._trace(span, lambda: snapshot(value))
         if trace.known.edits:
             name = next(_steps_around(span), "") if span.kind == "llm" else span.name
             trace.made.append((name, dict(value) if isinstance(value, dict) else value))
@@ -160,19 +161,20 @@ class Following(Intervention):
                 arguments = replaced(arguments, swap.old, swap.new)
         return self._noting(trace, given, arguments)
 
-    def _trace(self, span: OpenSpan, sign: str | None = None) -> _LiveTrace:
+    def _trace(self, span: OpenSpan, seen: Callable[[], Payload] | None = None) -> _LiveTrace:
+        """`seen` gives a request or an input, by which a trace that is no task may be recognised."""
         with self._lock:
             trace_id = span.context[0]
             trace = self._live.get(trace_id) or self._live.setdefault(trace_id, _LiveTrace(trace_id))
-            if trace.known is _UNKNOWN:
+            if trace.known is _UNKNOWN and self._by_sign:
                 task = next((each.name for each in _outwards(span) if each.kind == "task"), None)
-                self._recognise(trace, sign if task is None else digest("task", task))
+                self._recognise(trace, digest(seen and seen()) if task is None else digest("task", task))
         self._latest.set(trace)
         return trace
 
-    def _recognise(self, trace: _LiveTrace, sign: str | None) -> None:
+    def _recognise(self, trace: _LiveTrace, sign: str) -> None:
         """Recorded traces that began alike are met in their order."""
-        waiting = self._by_sign.get(sign or "")
+        waiting = self._by_sign.get(sign)
         while waiting and trace.known is _UNKNOWN:
             if (known := waiting.popleft()).id not in self._met:
                 self._met.add(known.id)
