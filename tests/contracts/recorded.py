@@ -3,13 +3,13 @@
 import contextlib
 
 import handoff_trace as ht
-from handoff_trace.results.summary import analyses
+from handoff_trace.results.reader import Results
 from handoff_trace.store.reader import Store
 
 
 def analysed(function, *, fails_with=None):
     with ht.run("test") as run, contextlib.suppress(fails_with or ()), ht.task("one"):
         function()
-    store = Store()
-    (analysis,) = analyses(store, store.select([run.id])[0])
+    results = Results(Store())
+    (analysis,) = results.analyses(results.select([run.id])[0])
     return analysis

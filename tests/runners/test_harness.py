@@ -7,7 +7,7 @@ from handoff_runners.grading import TaskFile
 from handoff_runners.models.choice import ModelChoice
 from handoff_tasks import Task
 from handoff_trace.errors import InputError, ServiceError
-from handoff_trace.results.summary import summarise
+from handoff_trace.results.reader import Results
 from tests.runners.cases import OPENING, reader, tasks, write_module
 from tests.runners.scripted import Scripted, run_scripted
 
@@ -60,7 +60,7 @@ def test_a_server_that_stays_down_ends_the_run():
 def test_an_interrupt_keeps_what_finished_and_grades_nothing_else(store):
     with pytest.raises(KeyboardInterrupt):
         run_scripted("single", tasks(3), {"*": [reader, KeyboardInterrupt()]})
-    run = summarise(store, store.runs()[0])
+    run = Results(store).summary(Results(store).runs()[0])
     assert (run.info.status, run.fields_correct, run.fields_total) == ("interrupted", 1, 1)
 
 

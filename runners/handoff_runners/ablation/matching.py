@@ -1,5 +1,6 @@
 """Setting an arm's traces beside the recorded ones: which repeats which, and whether they may be compared."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from handoff_runners.ablation.record import TraceRecord, key_of, request_in, signs_of
@@ -15,6 +16,8 @@ from handoff_trace.spans.masks import FIRST_GLYPH, GLYPHS
 
 # Each recording spells a masked secret in its own way.
 _ANY_MASK = dict.fromkeys(range(FIRST_GLYPH, FIRST_GLYPH + GLYPHS), "*")
+# A framework gives one to each message of a state. It is no part of what was answered.
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CONTEXT = 24
 # So many equal replies to calls sent again show that a step's model does not sample, whatever its settings.
 _STEADY_AFTER = 8
@@ -53,7 +56,7 @@ def repetition(before: Trace, after: Trace) -> Repetition:
 
 def answer_text(trace: Trace, recorded: Trace) -> str:
     answer = answer_of(trace, recorded.expected)
-    return as_text(answer.value).translate(_ANY_MASK) if answer else ""
+    return _UUID.sub("", as_text(answer.value).translate(_ANY_MASK)) if answer else ""
 
 
 def why_not_reproduced(before: Trace, after: Trace) -> tuple[str, str] | None:

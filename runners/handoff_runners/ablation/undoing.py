@@ -22,7 +22,7 @@ from handoff_trace.spans.payload import UNRECORDED, Payload
 TAKING = frozenset(
     {"truncated", "dropped", "overwritten", "merge_lost", "omitted", "altered", "output_cut", "context_overflow"}
 )
-_MASKED = "The lost text holds a masked secret, which is never put into a request."
+_MASKED = "The lost text holds a masked secret, which is never put back."
 _REPLY_LIMITS = (
     *(("max_tokens",), ("max_completion_tokens",), ("max_output_tokens",), ("options", "num_predict")),
     *(("generationConfig", "maxOutputTokens"), ("inferenceConfig", "maxTokens")),
@@ -135,16 +135,27 @@ def _in_the_arguments(loss: Loss) -> Undo | str | None:
     return _swapped(loss) if takes_as_argument(loss.consumer, loss.handoff.seen) else None
 
 
-def _in_the_state(loss: Loss) -> Undo | None:
+def _in_the_state(loss: Loss) -> Undo | str | None:
     node, key, kind = loss.consumer, loss.handoff.key, loss.finding.kind
-    if not (_is_node(node) and node and key and _is_on_arrival(loss)) or kind in ("truncated", "altered"):
-        return None
-    if not any(isinstance(each.output, dict) and key in each.output for each in loss.trace.steps) and (
-        not isinstance(loss.trace.root.input, dict) or key not in loss.trace.root.input
+    if not (isinstance(node, Step) and _is_node(node) and key and _is_on_arrival(loss)) or kind in (
+        "truncated",
+        "altered",
     ):
         return None
-    joins = kind != "dropped"
-    edit = StateEdit(node=node.span.name, key=key, producer=loss.finding.producer, recorded=loss.produced, joins=joins)
+    updates = [loss.trace.root.input, *(step.output for step in loss.trace.steps)]
+    is_live = any(isinstance(update, dict) and key in update for update in updates)
+    if not is_live and (key not in (node.reads or ()) or has_unknown(loss.produced)):
+        return None
+    if not is_live and holds_mask(loss.produced):
+        return _MASKED
+    edit = StateEdit(
+        node=node.span.name,
+        key=key,
+        producer=loss.finding.producer,
+        recorded=loss.produced,
+        is_live=is_live,
+        joins=kind != "dropped",
+    )
     return Undo(Edits(states=(edit,)), node)
 
 

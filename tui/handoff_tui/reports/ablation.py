@@ -10,7 +10,7 @@ from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.ablation.answers import AnswerPair
 from handoff_trace.results.ablation.trial import named
 from handoff_trace.results.run_summary import RunSummary
-from handoff_tui.reports.blocks import Block, Diff, Heading, Lines, DiffPiece, Row, Table
+from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Row, Table
 from handoff_tui.wording import UNKNOWN, counted, fraction
 
 _HEADERS = ("experiment", "verdict", "right", "points (95% interval)", "p", "tokens", "time")
@@ -55,7 +55,9 @@ def _effect_lines(verdict: ArmVerdict) -> Iterator[str]:
 
 def _pair_blocks(pairs: Sequence[AnswerPair]) -> Iterator[Block]:
     for pair in pairs[:_MOST_PAIRS]:
-        yield _diff(f"before, on {pair.task} ({shorten(pair.input, 60, placeholder='…')})", pair.before, "after", pair.after)
+        yield _diff(
+            f"before, on {pair.task} ({shorten(pair.input, 60, placeholder='…')})", pair.before, "after", pair.after
+        )
     if more := len(pairs[_MOST_PAIRS:]):
         yield Lines((f"`ablate --json` has {counted(more, 'more pair')}.",), "quiet")
 

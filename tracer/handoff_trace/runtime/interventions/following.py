@@ -48,6 +48,8 @@ class _LiveTrace:
 
     def write_for(self, edit: StateEdit) -> Any:
         """The live write, since the record has lost its types. UNRECORDED until it has been made."""
+        if not edit.is_live:
+            return copy.deepcopy(edit.recorded)
         updates = [(name, value) for name, value in self.made if isinstance(value, Mapping) and edit.key in value]
         chosen = [update for update in updates if update[0] == edit.producer] if edit.producer else updates[:1]
         writes = [update[edit.key] for _, update in reversed(chosen)]

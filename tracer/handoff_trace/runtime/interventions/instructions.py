@@ -51,6 +51,8 @@ class StateEdit:
     producer: str | None
     # It tells the write from the producer's others. With none, the write is given only where the key is missing.
     recorded: Payload = UNRECORDED
+    # The write is seen as it is made. Otherwise the recorded one is given.
+    is_live: bool = True
     # Another write took its place, and the node is to have both.
     joins: bool = False
 
