@@ -7,11 +7,13 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.graph import END
 from langgraph.graph.message import add_messages
+from langgraph.managed import RemainingSteps
+from langgraph.prebuilt import create_react_agent
 from langgraph.types import Command, Send
 
 from tests.analysis.state.test_faulty_graphs import Added, fanned_out
 from tests.analysis.state.test_healthy_graphs import deep_merge
-from tests.integrations.langgraph.programs import TEXT, chain, fan, reads, schema, trace, wire
+from tests.integrations.langgraph.programs import TEXT, ScriptedModel, chain, fan, reads, schema, trace, wire
 
 VERDICTS = {"legal": {"ok": False, "why": "The licence forbids it"}, "sales": {"ok": True, "why": "It will sell well"}}
 CASES = []
@@ -230,6 +232,30 @@ def a_parent_command(fixed):
 def two_parent_commands(fixed):
     both = [to_parent(v=["flight"]), to_parent(v=["hotel"])]
     return handing_over(Added, book=lambda s: to_parent(v=["flight", "hotel"]) if fixed else both)
+
+
+@fix("a `goto` that lists every node")
+def two_handovers(fixed):
+    targets = [["act", "file"]] if fixed else ["act", "file"]
+    team = chain(state(v=str), book=lambda s: [Command(graph=Command.PARENT, goto=each) for each in targets])
+    return wire(state(v=str), {"team": team}).add_node("act", reads("v")).add_node("file", lambda s: None).compile()
+
+
+@pytest.mark.filterwarnings("ignore:create_react_agent")
+def test_a_key_that_an_agent_lacks_is_added_to_its_state_schema():
+    def build(**options):
+        prompt = lambda s: [("system", f"Tier: {s.get('tier')}"), *s["messages"]]  # noqa: E731
+        agent = create_react_agent(ScriptedModel(responses=[AIMessage("Hello.")]), [], prompt=prompt, **options)
+        return chain(schema(messages=list, tier=str), lookup={"tier": "vip"}, helper=agent)
+
+    (finding,) = trace(build(), {"messages": [("user", "Hi")]}).findings
+    assert (finding.is_loss, finding.consumer, finding.fix) == (
+        True,
+        "helper",
+        "Add `tier` to the agent's `state_schema`.",
+    )
+    wider = schema(messages=Annotated[list, add_messages], remaining_steps=RemainingSteps, tier=str)
+    assert trace(build(state_schema=wider), {"messages": [("user", "Hi")]}).findings == []
 
 
 @pytest.mark.parametrize(("build", "advice"), CASES)

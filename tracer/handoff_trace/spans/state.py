@@ -38,6 +38,8 @@ class Schema:
     name: str
     fields: tuple[str, ...] = ()
     source: str | None = None
+    # A prebuilt agent made it, out of its `state_schema` argument.
+    of_agent: bool = False
 
 
 @dataclass(slots=True)

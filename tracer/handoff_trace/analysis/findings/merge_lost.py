@@ -155,7 +155,9 @@ def _cut(fate: Discarded, gap: Gap, path: str) -> dict[str, Any]:
 
 def _fix(fate: Discarded, channel: Channel, gap: Gap, path: str) -> str:
     if gap.how == "field":
-        return f"Let {reducer_of(channel)} keep messages as they are, without a `format`, or give this a key of its own."
+        return (
+            f"Let {reducer_of(channel)} keep messages as they are, without a `format`, or give this a key of its own."
+        )
     if gap.how == "twin":
         return "Give each item an id of its own: one with a known id takes the place of the other."
     if gap.how == "key" and len(gap.path) > 1:

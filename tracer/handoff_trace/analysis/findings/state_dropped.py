@@ -17,6 +17,7 @@ from handoff_trace.analysis.findings.state_wording import (
 from handoff_trace.analysis.lineage.state.fates import Barrier, Missed, StateLineage
 from handoff_trace.analysis.lineage.state.records import UNSET, Visit
 from handoff_trace.analysis.lineage.state.values import is_blank, is_short
+from handoff_trace.spans.state import Schema
 
 
 class _Wording(NamedTuple):
@@ -51,6 +52,11 @@ _WORDINGS: dict[Barrier, _Wording] = {
         "a second Command.PARENT",
         "{what} was dropped: a graph ends at its first `Command.PARENT`, and applies no other.",
         "Return one `Command.PARENT` that holds every update.",
+    ),
+    "second_goto": _Wording(
+        "a second Command.PARENT",
+        "{at} handed over to {value} in vain: a graph ends at its first `Command.PARENT`, and applies no other.",
+        "Hand over once, with a `goto` that lists every node. For an agent, switch off parallel tool calls.",
     ),
     "own_checkpoint": _Wording(
         "did not reach the paused subgraph",
@@ -103,7 +109,11 @@ def _got_a_stand_in(fate: Missed) -> bool:
 
 
 _RULES: tuple[StateRule[Missed], ...] = (
-    StateRule("a second command to the parent", lambda f: f.withheld.barrier == "second_command", "reached_nobody"),
+    StateRule(
+        "a second command to the parent",
+        lambda f: f.withheld.barrier in ("second_command", "second_goto"),
+        "reached_nobody",
+    ),
     StateRule(
         "a resume redid the work, with another result",
         lambda f: f.withheld.barrier == "restart" and f.state.resumed and not is_blank(f.seen),
@@ -131,12 +141,13 @@ def dropped_write(fate: Missed, lineage: StateLineage) -> StateFinding | None:
         "what": owned(fate.write.by, fate.key),
         "key": fate.key or "its key",
         "at": name_of(withheld.at),
+        "value": fate.write.value,
         "meant": withheld.meant,
         "router": router and router.name,
         "schema": f"`{schema.name}`" if schema else unnamed,
         "named": f"`{schema.name}`, " if schema else "",
         "comma": "," if schema else "",
-        "place": declared(schema.name, schema.source) if schema else unnamed,
+        "place": _to_edit(schema) if schema else unnamed,
     }
     wording = _IN_A_ROUTER if assigned and router else _WORDINGS[withheld.barrier]
     message, fix = wording.message.format_map(names), wording.fix.format_map(names)
@@ -161,6 +172,11 @@ def dropped_write(fate: Missed, lineage: StateLineage) -> StateFinding | None:
         effect=_effect(fate),
         fix=fix,
     )
+
+
+def _to_edit(schema: Schema) -> str:
+    made_by_agent = schema.of_agent and not schema.source
+    return "the agent's `state_schema`" if made_by_agent else declared(schema.name, schema.source)
 
 
 def _went_without(fate: Missed, lineage: StateLineage) -> bool:

@@ -91,16 +91,19 @@ def _describe(graph: Any) -> GraphShape:
     if builder is None or ROOT in builder.channels:
         return GraphShape(None, {}, None, {}, {}, {})
     channels = {key: _channel(builder, key, channel) for key, channel in builder.channels.items()}
+    is_agent = _is_prebuilt_agent(builder)
     state = GraphState(
         channels=tuple(channels.values()),
-        schemas=tuple(Schema(_name(s), tuple(fields), declared_at(s)) for s, fields in builder.schemas.items()),
+        schemas=tuple(
+            Schema(_name(s), tuple(fields), declared_at(s), is_agent) for s, fields in builder.schemas.items()
+        ),
         schema=_name(builder.state_schema),
         input_schema=_name(builder.input_schema),
         output_schema=_name(builder.output_schema),
     )
     nodes = {name: _node(builder, name, node) for name, node in graph.nodes.items()}
     record, fleeting = to_record(state), {key: c for key, c in channels.items() if c.kind == "other"}
-    role: keys.StepRole = "agent" if _is_prebuilt_agent(builder) else "container"
+    role: keys.StepRole = "agent" if is_agent else "container"
     # What a setting behind one node cuts shows at another, so each node has the settings of all.
     found = list(dict.fromkeys(each for node in nodes.values() for each in node.attributes.get(keys.STEP_SETTINGS, ())))
     settings = {keys.STEP_FRAMEWORK: "langgraph", keys.STEP_SETTINGS: found} if found else {}

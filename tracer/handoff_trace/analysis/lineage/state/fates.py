@@ -25,6 +25,7 @@ Barrier = Literal[
     "parent_command",
     # A graph obeys its first command to its parent, and no other.
     "second_command",
+    "second_goto",
     # A paused subgraph went on from its own checkpoint; or it started again, and that checkpoint was thrown away.
     "own_checkpoint",
     "restart",

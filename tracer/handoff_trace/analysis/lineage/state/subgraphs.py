@@ -32,12 +32,7 @@ class GraphResult:
         """`visit` is the node that ran the graph."""
         state = self.state
         yield from (each for each in state.withheld if not each.settled and each.barrier != "own_checkpoint")
-        for inner, update in self.commands:
-            for key, value in update.values.items():
-                obeyed = key in state.computed or extends(value, visit.wrote.get(key, UNRECORDED))
-                if not is_blank(value) and not obeyed:
-                    withheld = WithheldWrite(key, StateWrite(inner, value), "second_command", inner)
-                    state.lineage.add(state.missed(withheld))
+        state.lineage.add(*map(state.missed, self._ignored_commands(visit)))
         schema = state.graph.schema(state.graph.state.output_schema)
         for key, held in self.made_inside().items():
             if key in visit.wrote:
@@ -48,6 +43,19 @@ class GraphResult:
                 # It may be the graph's own if its writer made it from what it was handed, or a function left it out.
                 private = key in held.writes[-1].by.asked or not (state.outer and state.outer.node.state.is_graph)
                 yield WithheldWrite(key, held.writes[-1], barrier, visit, schema, inner=private)
+
+    def _ignored_commands(self, visit: Visit) -> Iterator[WithheldWrite]:
+        outer = self.state.outer
+        taken = {target for update in (outer.node.updates if outer else ()) for target in update.goto}
+        for inner, update in self.commands:
+            lost = {
+                key: value
+                for key, value in update.values.items()
+                if not (is_blank(value) or key in self.state.computed or extends(value, visit.wrote.get(key)))
+            }
+            yield from (WithheldWrite(key, StateWrite(inner, lost[key]), "second_command", inner) for key in lost)
+            for target in () if lost or not taken else [target for target in update.goto if target not in taken]:
+                yield WithheldWrite("", StateWrite(inner, target), "second_goto", inner)
 
 
 def brought_out(results: Sequence[GraphResult], key: str, value: Payload, by: Visit) -> PendingWrite | None:
