@@ -3,6 +3,7 @@ import json
 import random
 import re
 import string
+import sys
 from typing import Annotated, TypedDict
 
 import pytest
@@ -11,10 +12,14 @@ from langgraph.graph import START, StateGraph
 import handoff_trace as ht
 from handoff_trace.record import scope
 from handoff_trace.record.privacy import spans as masking
+from handoff_trace.record.privacy.masker import Masker
+from handoff_trace.record.privacy.signs import may_hold_secret
 from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans import keys
+from handoff_trace.spans.masks import holds_mask
 from handoff_trace.spans.span import Event, Link, Span
 from handoff_trace.store.reader import Store
+from tests.record.privacy import samples
 from tests.record.reading import by_name, findings, given, journal_text, output, spans
 
 GLYPHS = re.compile("[\u2880-\u28ff]+")
@@ -93,6 +98,10 @@ def test_every_listed_prefix_and_name_is_found():
         "The bearer of this letter. Bearer authentication is on.",
         'api_key=os.environ["KEY"], password=getpass(), api_key="<your key>", password="${PASSWORD}"',
         "https://example.com:8080/users/@me, 550e8400-e29b-41d4-a716-446655440000",
+        "client = OpenAI(api_key=api_key, token=self.token)\npassword = getpass('Password: ')",
+        "def login(user: str, password: str, api_key: str | None = None): ...",
+        "Pass --password PASSWORD, or use the --token option. export OPENAI_API_KEY=your-api-key",
+        '"required": ["password", "username"], ["Cookie", "CookieJar"]',
         "next token: hello, authorization: approved, cookie: chocolate",
     ],
 )
@@ -301,3 +310,58 @@ def test_a_graph_whose_state_keys_are_secrets_has_the_findings_that_it_has_unmas
 def test_a_text_that_repeats_a_label_keeps_its_length(unit):
     text = f"password={unit * 2000}"
     assert len(masked(text)) == len(text)
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 250) for start in range(0, 1000, 250)])
+def test_no_secret_is_stored_whatever_it_holds_and_wherever_it_stands(seeds):
+    cases = [samples.case(random.Random(seed)) for seed in seeds]
+    assert [value for value, secret in cases if samples.leak(secret, samples.stored(value))] == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "secret"),
+    [
+        ("DB_PASSWORD={}", "k9(Xw2pLq7Zr4T"),
+        ("DB_PASSWORD={} python app.py", "p4&Jc6=tGf9;Ku2Wa"),
+        ("postgres://app:{}@db/prod?owner=ada@example.com", "P@ss9/Rt4Hx7"),
+        ("Server=db;Password={};Timeout=30", "z7;Qe5yNd3"),
+        ("Cookie: {}\nAccept: */*", "theme=dark; session=c81d4e2ebcf211e6869b"),
+        ("db:\n  password: {}\n  port: 5432", "swordfish"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,AB\n\n{}\n-----END", BODY),
+    ],
+)
+def test_a_secret_with_punctuation_is_masked_to_its_end_and_no_further(setting, secret):
+    assert GLYPHS.sub(lambda mask: "#" * len(mask[0]), masked(setting.format(secret))) == setting.format(
+        "#" * len(secret)
+    )
+
+
+def test_a_quick_look_says_the_same_with_pydantic_and_without(monkeypatch):
+    texts = [str(samples.case(random.Random(seed))[0]) for seed in range(500)] + [s.format(BODY) for s in SETTINGS]
+    with_pydantic = list(map(may_hold_secret, texts))
+    monkeypatch.delitem(sys.modules, "pydantic_core")
+    assert list(map(may_hold_secret, texts)) == with_pydantic == [True] * len(texts)
+
+
+def test_a_users_rule_covers_keys_and_numbers_but_not_our_counts(monkeypatch):
+    monkeypatch.setenv("HANDOFF_TRACE_MASK", r"\d{3}-\d\d-\d{4}|\b\d{16}\b")
+    stored = masked_json({"078-05-1120": "member", "card": 4111111111111111, "age": 40})
+    assert GLYPHS.sub("#", json.dumps(stored, ensure_ascii=False)) == '{"#": "member", "card": "#", "age": 40}'
+    attributes = SpanMasker()(span_with({"app.card": 4111111111111111, keys.INPUT_TOKENS: 10**15})).attributes
+    assert (holds_mask(attributes["app.card"]), attributes[keys.INPUT_TOKENS]) == (True, 10**15)
+
+
+def test_a_handoff_is_masked_by_its_key(store):
+    with ht.run("r"):
+        ht.handoff("swordfish", key="password")
+    assert "swordfish" not in journal_text(store)
+
+
+def test_a_text_is_searched_once_however_many_spans_and_shapes_hold_it(monkeypatch):
+    masker, searched, real = SpanMasker(), [], Masker.text
+    monkeypatch.setattr(Masker, "text", lambda self, text, needs=None: searched.append(text) or real(self, text, needs))
+    pages = [f'{{"results": "page {n}", "next_page_token": "{made_up(32, n)}"}}' for n in range(30)]
+    for turn in range(1, 31):
+        masked_json({"messages": [{"content": page} for page in pages[:turn]], "turn": turn}, masker)
+    # Twice, as a span that holds a new secret is gone over again.
+    assert {searched.count(page) for page in pages} == {2}

@@ -57,7 +57,7 @@ _FORMS = (
     _Form(re.compile(rf"{_CLOSE}(?:\| *|is:? +|(?<= ))(?=\S*?(?:[A-Za-z]\d|\d[A-Za-z]))"), _STRONG, _STRONG),
 )
 _QUOTED = re.compile(
-    rf"""(?:Secret\w*\(|Field\((?:default=)?)?[bfru]?(?P<quote>{_QUOTE})"""
+    rf"""(?:Secret\w*\(|Field\((?:default=)?)?[bfru]?(?P<quote>{_QUOTE})(?![),]+(?:\s|\Z)| [+%] )"""
     r"""(?:(?P<closed>(?:[^\\\n]|\\.){0,4000}?)(?P=quote)(?!\w)|(?P<opened>[^\s"'\\]++))"""
 )
 # A quote or a backslash is part of it unless it ends a string or a line.
@@ -66,8 +66,15 @@ _BARE = re.compile(
 )
 _COOKIES = re.compile(r"""[\w.-]+=[^\s;"'\\]*(?:; ?[\w.-]+=[^\s;"'\\]*)*""")
 _NEXT_SETTING = re.compile(r"[&;,][A-Za-z][\w.-]{0,30}=")
-_NESTED = re.compile(rf"[{{\[]{_GAP}{_QUOTE}[^}}\]]{{0,4000}}|(?:(?:\r?\n|\\+n)[ \t]+(?:- |[\w.-]+: )[^\n\\]*)+")
-_NESTED_VALUE = re.compile(r"""(?:[:\[,] *|- )(?:\\*["'])?+([^\s"'\\,]++)(?![\\"']*:)(?<!:)""")
+_STRING = rf"""(?P<quote>{_QUOTE})(?P<value>[^\n]{{0,4000}}?)(?P=quote)"""
+# Each reads a list or a mapping that stands under a name, a key or a value at a time, for as long as it goes on.
+_NESTED = (
+    re.compile(rf"(?:{_GAP}[{{\[,])*+{_GAP}b?{_STRING}(?P<key> *: *)?"),
+    re.compile(r"""(?:\r?\n|\\+n)[ \t]+(?:- |[\w.-]+: )["']?(?P<value>[^\s"'\\]*)["']?(?P<key>(?!))?"""),
+)
+_OPENING = re.compile(r"[{\[]|\r?\n|\\+n")
+# "value": "…", "name": "DB_PASSWORD"
+_VALUE_FIRST = re.compile(rf"(?i:value){_QUOTE}: *{_STRING},{_GAP}{_QUOTE}\w*(?i:name|key){_QUOTE}: *{_QUOTE}[\w.-]+\Z")
 # They follow a name in code and in manuals, and are nobody's password.
 _NO_VALUES = frozenset(
     "str string bytes int bool any text varchar optional required secretstr nil undefined new await lambda not self"  # noqa: SIM905
@@ -83,6 +90,8 @@ def find_labelled(text: str, lowered: bytes) -> Iterator[tuple[Range, bool]]:
         if end <= done:
             continue
         name = text[max(end - 80, 0) : end]
+        if text.startswith(('"', "'", "\\"), end) and (pair := _VALUE_FIRST.search(text, max(end - 400, 0), end)):
+            yield pair.span("value"), is_secret(pair["value"], evidence)
         for form in _FORMS:
             if (between := form.between.match(text, end)) and form.name.search(name):
                 for where, evident in _values(text, name, between, form, evidence):
@@ -98,9 +107,8 @@ def _values(
     if quoted := _QUOTED.match(text, start):
         group = "opened" if quoted["opened"] else "closed"
         yield quoted.span(group), is_secret(quoted[group], max(evidence, form.quoted))
-    elif nested := _NESTED.match(text, start):
-        for inner in _NESTED_VALUE.finditer(text, *nested.span()):
-            yield inner.span(1), is_secret(inner[1], _STRONG) and not is_identifier(inner[1])
+    elif nested := list(_nested(text, start)):
+        yield from ((each.span("value"), is_secret(each["value"], _STRONG)) for each in nested if not each["key"])
     elif form.bare and (
         bare := (name.lower().endswith("cookie") and _COOKIES.match(text, start)) or _BARE.match(text, start)
     ):
@@ -109,6 +117,13 @@ def _values(
         value = _trimmed(bare[0], is_variable or bare.re is _COOKIES)
         is_code = is_call(bare[0]) or (not is_variable and _is_variable_name(value, between[0], bare[0]))
         yield (start, start + len(value)), not is_code and is_secret(value, max(evidence, form.bare))
+
+
+def _nested(text: str, start: int) -> Iterator[re.Match[str]]:
+    for pattern in _NESTED if _OPENING.match(text, start) else ():
+        while match := pattern.match(text, start):
+            yield match
+            start = match.end()
 
 
 def _trimmed(value: str, is_whole: bool) -> str:
@@ -125,4 +140,5 @@ def _is_variable_name(value: str, between: str, untrimmed: str) -> bool:
     if not (is_identifier(value) or is_words(value)):
         return False
     in_code = " =" in between or untrimmed[len(value) :].startswith((",", ")", ";"))
-    return in_code and (between.strip() == ":" or bool(_STANDS_FOR_ONE.search(value)) or "." in value)
+    is_listed = between != "=" and untrimmed.endswith(",")
+    return is_listed or (in_code and (between.strip() == ":" or bool(_STANDS_FOR_ONE.search(value)) or "." in value))

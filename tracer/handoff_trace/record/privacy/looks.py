@@ -10,14 +10,15 @@ PREFIX = (
 )
 _PUBLIC = re.compile(rf"(?:(?i:bearer|basic|token|api-?key) +)?(?:{PREFIX}|A[KS]IA|eyJ)?")
 _PLACEHOLDER = re.compile(
-    r"\$?\{+ ?[\w.\[\]'\"!]* ?\}+|<[\w -]+>|\[[A-Za-z_ ]+\]?|\$[A-Z_]+|%(?:\(\w+\))?[sr]|(?i:none|null|true|false)"
+    r"\$?\{+ ?[\w.\[\]'\"!]* ?\}+|<[\w -]+>|\[[A-Za-z_ ]+\]?|\$[A-Z_]+|%(?:\(\w+\))?[sr]|(?i:none|null|true|false|your[a-z_ -]+)"
     r"|[*•.…\s\u2880-\u28ff]*"
 )
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _.-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
-_IDENTIFIER = r"(?:_*+(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)(?:8|16|32|64|256)?+[._]*+|[a-z][._]|b64)++"
+_IDENTIFIER = r"(?:_*+(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)(?:(?:8|16|32|64|256)(?![A-Za-z]))?+[._]*+|[a-z][._]|b64)++"
 _CALL = re.compile(
-    rf"""[(\[*]*+{_IDENTIFIER}[(\[]++(?:[)\]"'*{{]|\Z|(?:{_IDENTIFIER}|[a-z]|-?\d\d?)(?:[,)\]=(\[:]|\Z))"""
+    rf"""[(\[*]*+{_IDENTIFIER}[(\[]++(?:[)\]*{{]|[bfr]?["']|[a-z]+_\w+|\Z|(?:{_IDENTIFIER}|[a-z]|-?\d\d?)(?:[,)\]=(\[:]|\Z))"""
 )
+_NOT_IN_CODE = re.compile("[!@#$^~?]")
 _NAME = re.compile(_IDENTIFIER)
 
 
@@ -43,6 +44,7 @@ def is_secret(value: str, needs: Evidence) -> bool:
             and value.isascii()
             and not is_words(value)
             and not value.isdigit()
+            and not is_identifier(value)
         )
     return needs is Evidence.ANY or (len(value) >= 4 and not is_words(value))
 
@@ -64,4 +66,4 @@ def is_identifier(text: str) -> bool:
 
 def is_call(text: str) -> bool:
     """Whether it starts as `getpass()` or `os.environ["KEY"]` does, and not as `k9(Xw2p`."""
-    return _CALL.match(text) is not None
+    return _CALL.match(text) is not None and not _NOT_IN_CODE.search(re.split("[\"']", text)[0])

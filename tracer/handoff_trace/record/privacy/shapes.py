@@ -15,7 +15,7 @@ _PREFIXED = re.compile(
 _BEARER = re.compile(r"(?:bearer|authorization\W{1,8}(?:basic|token)) +([\w.~+/=-]{7,}[\w=])", re.IGNORECASE | re.ASCII)
 # The password may hold "@" and "/", so it reaches to the last "@" before a query. A port is no password.
 _IN_URL = re.compile(
-    r"""://[^/\s:"'\\\[]{0,200}+:(?!\d{1,5}[/?#]|\$?\{\w*\}/)((?:(?!://|[?&]\w+=[^@\s]*@[^@\s/]*(?:[&\s]|\Z))[^\s"\\]){1,200})"""
+    r"""://[^/\s:"'\\\[]{0,200}+:(?!\d{2,5}[/?#]|\$?\{\w*\}/)((?:(?!://|[?&]\w+=[^@\s]*@[^@\s/]*(?:[&\s]|\Z))[^\s"\\]){1,200})"""
     r"""@(?!sha256:)"""
 )
 _CURL_USER = re.compile(r""" (?:-u|--user)[ =]["']?[^\s:"']{0,200}:([^\s"'\\]{1,200})""")
