@@ -17,8 +17,15 @@ _LISTED = (
         "The relay, with a child schema that omits the plan.",
         extra="langgraph",
     ),
-    Pipeline("telephone", f"{_HERE}.telephone:telephone", "A report is passed on through three summaries."),
-    Pipeline("telephone-source", f"{_HERE}.telephone:with_source", "The same, and the last step gets the report too."),
+    Pipeline(
+        "telephone", f"{_HERE}.telephone:telephone", "A report is passed on through three summaries.", "long-incidents"
+    ),
+    Pipeline(
+        "telephone-source",
+        f"{_HERE}.telephone:with_source",
+        "The same, and the last step gets the report too.",
+        "long-incidents",
+    ),
     Pipeline("chain", f"{_HERE}.chain:chain", "Research, writer, editor, each under a contract.", "briefs"),
     Pipeline("react", f"{_HERE}.react:react", "One loop that sees all 24 tools.", "errands"),
     Pipeline("mesh", f"{_HERE}.mesh:mesh", "Planner, executors with a few tools each, verifier.", "errands"),

@@ -29,9 +29,6 @@ class FlowChart:
     routes: tuple[Route, ...]
 
 
-Flow = FlowChart
-
-
 def run_flow(run: Totals) -> FlowChart:
     worst: dict[tuple[str, str], EdgeTotals] = {}
     for edge in run.by_edge.values():

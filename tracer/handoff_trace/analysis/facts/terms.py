@@ -13,7 +13,6 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import lru_cache
 from itertools import chain, pairwise
 
 from handoff_trace.analysis.facts import vocabulary
@@ -39,6 +38,7 @@ _SERIAL = re.compile(r"\D*(\d{4,})")
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 _ENDINGS = ("ies", "ing", "ed", "es", "ly", "s", "e", "y")
 _STEM = 5
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 30_000, 40
 # Words that join a number beside them. Until then they are kept whole, behind a mark.
 _IN_WORDS = {f"&{word}": value for word, value in (vocabulary.NUMBERS | vocabulary.SCALES).items()}
 _MONTHS = {f"&{word}": f"&{word[:3]}" for word in vocabulary.MONTHS}
@@ -56,10 +56,20 @@ def is_exact(term: str) -> bool:
     return term[0] == "#"
 
 
-@lru_cache(maxsize=50_000)
-def _chunk_terms(chunk: str) -> tuple[str, ...]:
-    parts = _PART.finditer(unicodedata.normalize("NFKC", chunk))
-    return tuple(term for part in parts for term in _READERS[part.lastgroup or ""](part[part.lastgroup or 0]))
+class _ChunkTerms(dict[str, tuple[str, ...]]):
+    """The terms of what stands between two spaces. Those of short chunks are remembered, since words recur."""
+
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
+        parts = _PART.finditer(unicodedata.normalize("NFKC", chunk))
+        terms = tuple(term for part in parts for term in _READERS[part.lastgroup or ""](part[part.lastgroup or 0]))
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        if len(chunk) <= _LONGEST_REMEMBERED:
+            self[chunk] = terms
+        return terms
+
+
+_chunk_terms = _ChunkTerms().__getitem__
 
 
 def _word(word: str) -> list[str]:

@@ -13,10 +13,10 @@ from handoff_tui.wording import fraction
 
 def rewording_layout(handoff: Handoff, sides: Sides) -> Layout:
     writer, facts = handoff.writes[0].producer or "the model", handoff.facts
-    kept = f" · {fraction(sum(fact.kept for fact in facts), len(facts))} kept"
+    kept = f"  {fraction(sum(fact.kept for fact in facts), len(facts))} facts kept by "
 
     def given(width: int) -> Layout:
-        title = Wrapped([("  facts given to ", "muted"), label(writer, "bold"), (kept, "muted")], width)
+        title = Wrapped([(kept, "muted"), label(writer, "bold")], width)
         return Stack([title, GAP, *(_fact(fact, width, sides.keywords) for fact in facts), GAP])
 
     def passed_on(width: int) -> Layout:

@@ -29,7 +29,7 @@ _INSTRUCTION = re.compile(
     |keep|be|in\ \w+\ sentences?)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_SECTION = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
+_CLOSING_TAG, _MOST_SECTIONS = re.compile(r"</(\w+)>"), 20
 _LEAD = re.compile(r".{0,600}?(?::\s|\n\s*\n)|[^\n]*?(?:[.!?]\s|\n|$)", re.DOTALL)
 # A producer, and the facts of one message.
 _Given = tuple[str | None, list[str]]
@@ -134,9 +134,11 @@ def _marks(fact: str) -> list[str]:
 
 def _without_template(text: str, drawn: set[str]) -> str:
     """The section between tags that holds most of the terms; or else the text without an instruction at either end."""
-    for section in _SECTION.finditer(text):
-        if 2 * len(drawn.intersection(terms_of(section[2]))) > len(drawn):
-            return section[2]
+    names = list(dict.fromkeys(_CLOSING_TAG.findall(text)))[:_MOST_SECTIONS]
+    sections = (text.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0] for name in names)
+    for section in sorted(sections, key=len):
+        if 2 * len(drawn.intersection(terms_of(section))) > len(drawn):
+            return section
     if _INSTRUCTION.match(text) and (lead := _LEAD.match(text)):
         text = text[lead.end() :]
     rest, _, last = text.rstrip().rpartition("\n\n")
