@@ -19,7 +19,7 @@ from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 
 if TYPE_CHECKING:
-    from handoff_runners.recall import Recall
+    from handoff_runners.resend import Resend
 
 
 class ReplayScreen(ViewerScreen):
@@ -64,22 +64,22 @@ class ReplayScreen(ViewerScreen):
             self._replies.show(lambda width: paragraph("Putting the text back…", width, "muted"))
             self._sending.run(self._plan, self._send)
 
-    def _plan(self) -> "Recall":
-        from handoff_runners.recall import plan_recall
+    def _plan(self) -> "Resend":
+        from handoff_runners.resend import plan_resend
 
-        return plan_recall(self._shown.analysis, self._shown.handoff)
+        return plan_resend(self._shown.analysis, self._shown.handoff)
 
-    def _send(self, recall: "Recall") -> None:
-        from handoff_runners.recall import send_recall
+    def _send(self, resend: "Resend") -> None:
+        from handoff_runners.resend import send_again
         from handoff_tui.viewer.pages.replies import replies, waiting
 
         model = self._model.value.strip() or None
 
         def ask() -> Page:
-            recalled = send_recall(recall, model)
-            return lambda width: replies(recall, recalled, width)
+            resent = send_again(resend, model)
+            return lambda width: replies(resend, resent, width)
 
-        self._replies.show(lambda width: waiting(recall, model, width))
+        self._replies.show(lambda width: waiting(resend, model, width))
         self._sending.run(ask, lambda page: self._replies.show(page, at_top=True))
 
     def _failed(self, message: str) -> None:

@@ -6,6 +6,7 @@ A summary, a compacted history, a subagent's report and the arguments that deleg
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from handoff_trace.analysis.facts import Retelling, judge, split_facts, terms_of
 from handoff_trace.analysis.facts.splitting import label_and_body
@@ -53,6 +54,8 @@ class _Finder:
     def __init__(self, flow: Flow) -> None:
         self._flow, self._trace, self._sources = flow, flow.trace, Sources(flow)
         self._told: set[tuple[str, bool]] = set()
+        # By each sentence of a rewording, the facts from which the chain of rewordings began.
+        self._originals: dict[str, list[str]] = {}
         self._prompted: dict[str, dict[str, int]] = {}
         self._had: dict[tuple[str, ...], tuple[Haystack, Retelling]] = {}
 
@@ -71,8 +74,7 @@ class _Finder:
         fields = split_facts(written(call, stand_in.is_delegation))
         retelling = Retelling(each for each in fields if verbatim.holds(Words(label_and_body(each)[1]).words))
         source = self._sources.of(call, messages, text)
-        own = self._flow.search([text])
-        facts = [f for f in source.facts if not verbatim.holds(words := Words(f).words) or own.holds(words)]
+        facts = self._lacked(text, source.facts, verbatim)
         if not facts:
             return None
         self._told.add((call.id, stand_in.is_delegation))
@@ -88,6 +90,20 @@ class _Finder:
             facts=judge(facts, retelling, consumer_has) if is_retold else [],
             consumer_has=consumer_has,
         )
+
+    def _lacked(self, text: str, facts: list[str], verbatim: Haystack) -> list[str]:
+        """The facts that the consumer has from nowhere else. With the original of a summary, it has all of that."""
+        originals = {fact: self._originals.get(fact, [fact]) for fact in facts}
+        mine = list(dict.fromkeys(chain.from_iterable(originals.values())))
+        self._originals |= dict.fromkeys(split_facts(text), mine)
+        own = self._flow.search([text])
+
+        def is_lacked(fact: str) -> bool:
+            if verbatim.holds(words := Words(fact).words):
+                return own.holds(words)
+            return not all(verbatim.holds(Words(original).words) for original in originals[fact])
+
+        return list(filter(is_lacked, facts))
 
     def _texts_had(self, stand_in: StandIn) -> dict[str, None]:
         """What the consumer prompted with from then on, and what it read if it began afterwards."""
