@@ -10,7 +10,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def test_the_api_example_runs_and_every_public_name_is_described(store, capsys):
     page = (DOCS / "tracing.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1].replace("init()", "init(report=False)"), {})
+    example = re.search(r"```python\n(import .*?)```", page, re.DOTALL)[1]
+    exec(example.replace("init()", "init(report=False)"), {})
     assert [(finding.kind, finding.accepted) for finding in findings(store)] == [("truncated", "a preview is enough")]
     assert "No losses and 1 note" in capsys.readouterr().out
     assert [name for name in ht.__all__ if not re.search(rf"(`|ht\.){name}\b", page)] == []

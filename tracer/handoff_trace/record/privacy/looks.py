@@ -10,8 +10,8 @@ PREFIX = (
 )
 _PUBLIC = re.compile(rf"(?:(?i:bearer|basic|token|api-?key) +)?(?:{PREFIX}|A[KS]IA|eyJ)?")
 _PLACEHOLDER = re.compile(
-    r"\$?\{+ ?[\w.\[\]'\"!]* ?\}+|<[\w -]+>|\[[A-Za-z_ ]+\]?|\$[A-Z_]+|%(?:\(\w+\))?[sr]|(?i:none|null|true|false|your[a-z_ -]+)"
-    r"|[*•.…\s\u2880-\u28ff]*"
+    r"\$?\{+ ?[\w.\[\]'\"!]* ?\}+|<[\w -]+>|\[[A-Za-z_ ]+\]?|\$[A-Z_]+|%(?:\(\w+\))?[sr]"
+    r"|(?i:none|null|true|false|your[a-z_ -]+)|[*•.…\s\u2880-\u28ff]*"
 )
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _.-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
 _IDENTIFIER = r"(?:_*+(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)(?:(?:8|16|32|64|256)(?![A-Za-z]))?+[._]*+|[a-z][._]|b64)++"
