@@ -21,10 +21,3 @@ class ApprovalNeeded(Halt, InputError):
 
 class NotRecorded(InputError):
     """A recording has no reply to this request."""
-
-
-class LeftOut(BaseException):
-    """An experiment could not make its change to a task, which then ends without a grade.
-
-    It is no Exception, so that the task's span ends as interrupted and does not count as a failure.
-    """

@@ -1,4 +1,4 @@
-from handoff_trace.results.flow import INPUT, OUTPUT, Route, run_flow
+from handoff_trace.results.flow import INPUT, OUTPUT, FlowEdge, run_flow
 from handoff_trace.results.totals import EdgeTotals, Totals
 
 
@@ -17,16 +17,16 @@ def test_a_fan_out_shares_a_layer_and_a_loop_adds_none():
 
 def test_intact_handoffs_do_not_dilute_a_loss():
     flow = flow_of("ab", ("a", "b", 1.0, False), ("a", "b", 0.2, True))
-    assert flow.routes == (Route("a", "b", 0.2, True),)
+    assert flow.routes == (FlowEdge("a", "b", 0.2, True),)
 
 
 def test_a_healthy_part_has_no_share():
-    assert flow_of("a", (None, "a", 0.38, False)).routes == (Route(INPUT, "a", None, False),)
+    assert flow_of("a", (None, "a", 0.38, False)).routes == (FlowEdge(INPUT, "a", None, False),)
 
 
 def test_a_rewording_shows_its_facts_though_its_text_arrived_whole():
     flow = flow_of("ab", ("a", "b", 1.0, False), ("a", "b", 0.4, False, True))
-    assert flow.routes == (Route("a", "b", 0.4, False, True),)
+    assert flow.routes == (FlowEdge("a", "b", 0.4, False, True),)
 
 
 def test_an_unknown_share_stays_unknown():

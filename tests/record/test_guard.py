@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import signal
 import sys
 import threading
@@ -77,6 +78,8 @@ def test_what_a_signal_handler_raises_reaches_the_program(store, monkeypatch, ca
 
 def test_what_another_thread_raises_in_this_one_reaches_the_program():
     rows = [{"id": number, "tags": ("a", "b")} for number in range(50_000)]
+    # Python ignores what is raised in a finaliser, such as one of an earlier test's garbage.
+    gc.collect()
     send = functools.partial(ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.c_ulong(threading.get_ident()))
     with ht.run("r"), pytest.raises(TimeLimit), ht.step("s") as step:
         threading.Timer(0.05, send, [ctypes.py_object(TimeLimit)]).start()

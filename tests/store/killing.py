@@ -16,7 +16,8 @@ from pathlib import Path
 
 import handoff_trace as ht
 import handoff_trace.record.sdk
-from handoff_trace.results.run_info import describe, summarise
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import describe
 from handoff_trace.store import fold, journal
 from handoff_trace.store.location import database_state
 from handoff_trace.store.reader import Store
@@ -46,11 +47,11 @@ def keep_folding(work, _):
 
 def keep_reading(work, names):
     """Does what the viewer does, and checks each time that every span which has ended is there once."""
-    store = Store(work / "store")
+    results = Results(store := Store(work / "store"))
     while True:
         check_spans(store, names, ended(work, names))
-        for run in store.runs()[-WRITERS:]:
-            summarise(store, run)
+        for run in results.runs()[-WRITERS:]:
+            results.summary(run)
         assert not store.partial, store.notices()
 
 

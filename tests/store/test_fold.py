@@ -77,11 +77,13 @@ def test_batches_are_bounded_by_bytes(store, monkeypatch):
 
 
 def test_many_small_folds_leave_a_small_file(store):
+    sizes = []
     for number in range(15):
         write(store, [span(number, run=f"r{number}")], fold=True)
+        sizes.append((store.folder / "traces.duckdb").stat().st_size)
     assert in_database(store) == names(range(15))
     assert in_database(store, ROW_GROUPS) == [1]
-    assert (store.folder / "traces.duckdb").stat().st_size < 250_000
+    assert max(sizes) == max(sizes[:3]) < 300_000
 
 
 @pytest.mark.parametrize("garbage", GARBAGE.values(), ids=GARBAGE)

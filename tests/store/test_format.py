@@ -2,6 +2,8 @@
 
 format-1 came from `run relay --replay`, `exec` of two examples, `import` of a pydantic-ai trace and a killed script,
 with source paths made relative. The last two recordings are still in their journals.
+
+format-2 holds a scripted conversation of twelve calls, in pieces: once folded, and once in a journal.
 """
 
 import json
@@ -62,6 +64,18 @@ def test_format_1_gives_its_summaries_and_findings(format_1, cli):
     assert [tuple(f[field] for field in fields) for f in findings if f["severity"] == "loss"] == LOSSES
     assert "interrupted in executor" in cli("ls").stdout
     assert in_database(format_1, "SELECT count(*) FROM spans") == [38]
+
+
+@pytest.mark.parametrize("name", ["folded", "journalled"])
+def test_format_2_gives_its_whole_prompts_and_its_finding(store, cli, name):
+    shutil.copytree(FIXTURES / "format-2", store.folder)
+    (finding,) = json.loads(cli("check", name, "--json").stdout)["findings"]
+    assert finding["lost"] == "the seal of the last one weeps and must be changed."
+    query = f"SELECT attributes->>'handoff.llm.request' AS sent FROM spans WHERE run_id = '{finding['run_id']}'"
+    rows = json.loads(cli("sql", f"{query} AND kind = 'llm' ORDER BY start_ns", "--json").stdout)["rows"]
+    prompts = [json.loads(row["sent"])["messages"] for row in rows]
+    assert [len(prompt) for prompt in prompts] == list(range(2, 25, 2))
+    assert prompts[-1][1]["content"].endswith("Pump 0 lifted 59 litres in hour 59.")
 
 
 def test_an_older_format_is_read_as_it_is_and_migrated_by_the_next_fold(format_1, monkeypatch):

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from handoff_trace.results.flow import FlowChart, Route
+from handoff_trace.results.flow import FlowChart, FlowEdge
 from handoff_tui.viewer.layout.columns import GUTTER, Column, share_width
 from handoff_tui.viewer.layout.lines import bar, plain
 from handoff_tui.viewer.layout.wrapping import paragraph
@@ -39,11 +39,11 @@ def test_a_small_loss_never_rounds_to_none_and_a_small_remnant_never_to_nothing(
 FAN = FlowChart(
     (("split",), ("doors", "roof"), ("judge",)),
     (
-        Route("split", "doors", 1, False),
-        Route("split", "roof", 1, False),
-        Route("doors", "judge", 0, True),
-        Route("roof", "judge", 1, False),
-        Route("judge", "split", 0.5, False),
+        FlowEdge("split", "doors", 1, False),
+        FlowEdge("split", "roof", 1, False),
+        FlowEdge("doors", "judge", 0, True),
+        FlowEdge("roof", "judge", 1, False),
+        FlowEdge("judge", "split", 0.5, False),
     ),
 )
 

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from handoff_runners.ablation.control import why_no_control
 from handoff_runners.ablation.parent import RecordedRun
 from handoff_runners.ablation.removing import blanked_handoffs, step_arms
-from handoff_runners.ablation.undoing import TAKING, Loss, Undo, producers_of, undo
+from handoff_runners.ablation.undoing import TAKING, PlacedFinding, Undo, producers_of, undo
 from handoff_runners.harness import Job
 from handoff_trace.errors import InputError
 from handoff_trace.model.faults import Fault, faults_of, without_positions
@@ -96,13 +96,13 @@ def plan_ablation(parent: RecordedRun) -> AblationPlan:
 def _fault_arms(parent: RecordedRun) -> tuple[list[PlannedArm], dict[str, list[Finding]]]:
     """An arm for each fault, losses first; and by reason, the findings of the faults that cannot be undone at all."""
     losses = [
-        Loss(analysis.trace, handoff, finding)
+        PlacedFinding(analysis.trace, handoff, finding)
         for analysis in parent.usable
         for handoff in analysis.handoffs
         for finding in handoff.findings
         if finding.is_loss or finding.kind in TAKING
     ]
-    groups: dict[object, list[tuple[Loss, Undo | str]]] = {}
+    groups: dict[object, list[tuple[PlacedFinding, Undo | str]]] = {}
     for loss in sorted(losses, key=lambda loss: not loss.finding.is_loss):
         result, finding = undo(loss), loss.finding
         # Whatever was lost at one handoff or in one argument is undone together.
@@ -125,7 +125,7 @@ def _fault_arms(parent: RecordedRun) -> tuple[list[PlannedArm], dict[str, list[F
     return arms, stuck
 
 
-def _fault_arm(group: Sequence[tuple[Loss, Undo | str]]) -> PlannedArm:
+def _fault_arm(group: Sequence[tuple[PlacedFinding, Undo | str]]) -> PlannedArm:
     first, findings = group[0][0], tuple(loss.finding for loss, _ in group)
     undos: dict[str, list[Undo]] = {}
     for loss, result in group:
@@ -190,6 +190,6 @@ def _for_any_trace(edits: Sequence[Edits], *, with_faults: bool) -> Edits:
     )
 
 
-def _is_deliberate(loss: Loss) -> bool:
+def _is_deliberate(loss: PlacedFinding) -> bool:
     crossing = loss.trace.by_id.get(loss.handoff.id)
     return loss.finding.accepted is not None or (isinstance(crossing, Crossing) and crossing.intended)

@@ -42,7 +42,7 @@ class Undo:
 
 
 @dataclass(frozen=True, slots=True)
-class Loss:
+class PlacedFinding:
     trace: Trace
     handoff: Handoff
     finding: Finding
@@ -64,7 +64,7 @@ class Loss:
         return named or [c for c in trace.calls if any(n.id == handoff.consumer_id for n in (c, *trace.ancestors(c)))]
 
 
-def undo(loss: Loss) -> Undo | str:
+def undo(loss: PlacedFinding) -> Undo | str:
     """The edits, or else the reason why there are none."""
     if loss.finding.kind not in TAKING:
         return "Nothing was taken away that could be put back. Fix the code, and compare the two runs with `summary`."
@@ -103,11 +103,11 @@ def _is_given(step: Node, value: Payload) -> bool:
     return plain and replaced(step.input, value, None) is not step.input
 
 
-def _at_the_model(loss: Loss) -> Undo | str | None:
+def _at_the_model(loss: PlacedFinding) -> Undo | str | None:
     return in_the_request(loss) if loss.finding.hop == "model" else None
 
 
-def _raised(loss: Loss, call: Call, request: ModelRequest) -> SettingEdit | None:
+def _raised(loss: PlacedFinding, call: Call, request: ModelRequest) -> SettingEdit | None:
     step = _step_name(loss.trace, call)
     if loss.finding.kind == "context_overflow":
         # At two characters a token, with room for the reply.
@@ -126,16 +126,16 @@ def _raised(loss: Loss, call: Call, request: ModelRequest) -> SettingEdit | None
     return None
 
 
-def _at_the_handoff(loss: Loss) -> Undo | None:
+def _at_the_handoff(loss: PlacedFinding) -> Undo | None:
     site = site_of(loss.trace, loss.handoff) if _is_on_arrival(loss) else None
     return Undo(Edits(opened=(site,)), loss.trace.by_id[loss.handoff.id]) if site else None
 
 
-def _in_the_arguments(loss: Loss) -> Undo | str | None:
+def _in_the_arguments(loss: PlacedFinding) -> Undo | str | None:
     return _swapped(loss) if takes_as_argument(loss.consumer, loss.handoff.seen) else None
 
 
-def _in_the_state(loss: Loss) -> Undo | str | None:
+def _in_the_state(loss: PlacedFinding) -> Undo | str | None:
     node, key, kind = loss.consumer, loss.handoff.key, loss.finding.kind
     if not (isinstance(node, Step) and _is_node(node) and key and _is_on_arrival(loss)) or kind in (
         "truncated",
@@ -159,7 +159,9 @@ def _in_the_state(loss: Loss) -> Undo | str | None:
     return Undo(Edits(states=(edit,)), node)
 
 
-def in_the_request(loss: Loss, request_of: Callable[[Call], ModelRequest | None] = request_in) -> Undo | str | None:
+def in_the_request(
+    loss: PlacedFinding, request_of: Callable[[Call], ModelRequest | None] = request_in
+) -> Undo | str | None:
     reason = None
     for call in loss.calls:
         if (request := request_of(call)) is None:
@@ -178,7 +180,7 @@ def in_the_request(loss: Loss, request_of: Callable[[Call], ModelRequest | None]
     return reason
 
 
-def _for_later_steps(loss: Loss, call: Call, edit: PromptEdit) -> list[PromptEdit]:
+def _for_later_steps(loss: PlacedFinding, call: Call, edit: PromptEdit) -> list[PromptEdit]:
     """A step's output that reached no prompt may have been meant for any later step, so each of them gets it."""
     trace, start = loss.trace, edit.addition[: 4 * SHORT]
     made_by = (trace.by_id.get(write.span_id or "") for write in loss.handoff.writes)
@@ -199,7 +201,7 @@ def _calls_before(trace: Trace, call: Call) -> int:
     return sum(_step_name(trace, other) == _step_name(trace, call) for other in earlier)
 
 
-def _prompt_edits(loss: Loss, call: Call) -> list[PromptEdit]:
+def _prompt_edits(loss: PlacedFinding, call: Call) -> list[PromptEdit]:
     """In its place if it left a remnant, and else added."""
     trace, handoff, finding = loss.trace, loss.handoff, loss.finding
     step, produced, lost = _step_name(trace, call), loss.produced, finding.lost or ""
@@ -229,7 +231,7 @@ def _prompt_edits(loss: Loss, call: Call) -> list[PromptEdit]:
     ]
 
 
-def _in_a_nodes_input(loss: Loss) -> Undo | str | None:
+def _in_a_nodes_input(loss: PlacedFinding) -> Undo | str | None:
     return (
         _swapped(loss)
         if loss.consumer and _is_node(loss.consumer) and _is_given(loss.consumer, loss.handoff.seen)
@@ -237,7 +239,7 @@ def _in_a_nodes_input(loss: Loss) -> Undo | str | None:
     )
 
 
-def _swapped(loss: Loss) -> Undo | str | None:
+def _swapped(loss: PlacedFinding) -> Undo | str | None:
     handoff, consumer = loss.handoff, loss.consumer
     if not (consumer and _is_on_arrival(loss)) or len(handoff.writes) != 1 or has_unknown(handoff.produced):
         return None
@@ -246,7 +248,7 @@ def _swapped(loss: Loss) -> Undo | str | None:
     return Undo(Edits(swaps=(Swap(consumer.span.name, handoff.seen, handoff.produced),)), consumer)
 
 
-def _is_on_arrival(loss: Loss) -> bool:
+def _is_on_arrival(loss: PlacedFinding) -> bool:
     return loss.finding.hop == "received" and loss.finding.kind != "omitted"
 
 
@@ -258,7 +260,7 @@ def _step_name(trace: Trace, call: Call) -> str:
     return step.span.name if (step := trace.step_of(call)) else ""
 
 
-_WAYS: tuple[Callable[[Loss], Undo | str | None], ...] = (
+_WAYS: tuple[Callable[[PlacedFinding], Undo | str | None], ...] = (
     _at_the_model,
     _at_the_handoff,
     _in_the_arguments,

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models.choice import ModelChoice
-from handoff_runners.models.source import Place, Reply, Request, Source
+from handoff_runners.models.source import CallPlace, Reply, Request, Source
 from handoff_trace.errors import InputError
 from handoff_trace.providers import APIS
 from handoff_trace.providers.api import ModelRequest, Recorded
@@ -35,9 +35,9 @@ class Caller:
     repeat: int = 0
     unanswered: list[NotRecorded] = field(default_factory=list)
 
-    def place(self, step: str | None = None) -> Place:
+    def place(self, step: str | None = None) -> CallPlace:
         """Where a call made now belongs. Outside any step, the pipeline stands for it."""
-        return Place(self.task, step or next(_open_steps(), self.pipeline), self.repeat)
+        return CallPlace(self.task, step or next(_open_steps(), self.pipeline), self.repeat)
 
 
 # No context variable: tasks run one at a time, and a thread that a pipeline starts must find it too.
@@ -93,7 +93,7 @@ def chat(
     return _recorded_answer(parent, caller, request, place)
 
 
-def _recorded_answer(parent: Scope | Recording, caller: Caller, request: Request, place: Place) -> Reply:
+def _recorded_answer(parent: Scope | Recording, caller: Caller, request: Request, place: CallPlace) -> Reply:
     asked = ModelRequest(_API, "/api/chat", cast(Json, snapshot(request)))
     call = CallScope(parent, Prompt.on_the_wire(asked).by(caller.source.provider), "request")
     try:
@@ -110,7 +110,7 @@ def _recorded_answer(parent: Scope | Recording, caller: Caller, request: Request
     return reply
 
 
-def _answer(caller: Caller, request: Request, place: Place) -> Reply:
+def _answer(caller: Caller, request: Request, place: CallPlace) -> Reply:
     try:
         return caller.source.answer(request, place)
     except NotRecorded as error:

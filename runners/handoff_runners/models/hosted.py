@@ -4,7 +4,7 @@ from typing import Any
 
 from handoff_runners.errors import ModelMissing
 from handoff_runners.models.server import OPENAI, TIMEOUT_S, Server
-from handoff_runners.models.source import Place, Reply, Request, Source
+from handoff_runners.models.source import CallPlace, Reply, Request, Source
 from handoff_trace.providers import APIS
 from handoff_trace.providers.api import ModelRequest, essentials
 from handoff_trace.providers.messages import Json, genai_message
@@ -23,10 +23,10 @@ class Hosted(Source):
         self._server = Server(OPENAI, url, timeout)
         self.url = self._server.url
 
-    def default_model(self, place: Place | None = None) -> None:
+    def default_model(self, place: CallPlace | None = None) -> None:
         return None
 
-    def answer(self, request: Request, place: Place) -> Reply:
+    def answer(self, request: Request, place: CallPlace) -> Reply:
         if not request.get("model"):
             raise ModelMissing(f"There is no default model for {self.url}. Name one with --model.")
         body = _chat_request(request, self._server.url == OPENAI.url)

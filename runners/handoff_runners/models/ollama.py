@@ -14,7 +14,7 @@ import ollama
 from handoff_runners.errors import KeyRefused, ModelMissing
 from handoff_runners.models import server
 from handoff_runners.models.server import TIMEOUT_S
-from handoff_runners.models.source import Place, Reply, Request, Source
+from handoff_runners.models.source import CallPlace, Reply, Request, Source
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.providers import APIS
 from handoff_trace.providers.endings import is_too_long
@@ -49,7 +49,7 @@ class Ollama(Source):
         """The server's address, without any credentials."""
         return str(self._client()._client.base_url.copy_with(userinfo=b"")).rstrip("/")
 
-    def default_model(self, place: Place | None = None) -> str:
+    def default_model(self, place: CallPlace | None = None) -> str:
         return DEFAULT_MODEL
 
     def prepare(self, models: set[str]) -> None:
@@ -60,7 +60,7 @@ class Ollama(Source):
         if version and (0, 0, 0) < tuple(map(int, re.findall(r"\d+", str(version))[:3])) < _LEAST_VERSION:
             warn_once(f"Ollama {version} cuts a long prompt without saying so. Update it to 0.12.6 or later.")
 
-    def answer(self, request: Request, place: Place) -> Reply:
+    def answer(self, request: Request, place: CallPlace) -> Reply:
         if request.get("think") is False and "gpt-oss" in request["model"]:
             # It cannot stop thinking, and takes only a level.
             request = {**request, "think": "low"}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models import asking
 from handoff_trace.integrations.http import exchange
-from handoff_trace.providers.api import ModelRequest, Recorded, Refused
+from handoff_trace.providers.api import ModelRequest, Recorded, RequestRefused
 
 
 @contextmanager
@@ -29,5 +29,5 @@ def _recorded(request: ModelRequest) -> Recorded | None:
     except NotRecorded as error:
         # The harness raises it when the task ends, even if the pipeline's client hides it.
         caller.unanswered.append(error)
-        raise Refused(str(error)) from None
+        raise RequestRefused(str(error)) from None
     return reply.as_recorded(request) if reply else None

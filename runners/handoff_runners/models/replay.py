@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models.replay_file import Line, read_lines
-from handoff_runners.models.source import Place, Reply, Request, Source, essentials
+from handoff_runners.models.source import CallPlace, Reply, Request, Source, essentials
 
 
 class Replay(Source):
@@ -26,7 +26,7 @@ class Replay(Source):
     def open(cls, path: Path) -> "Replay":
         return cls(read_lines(path), str(path))
 
-    def default_model(self, place: Place | None = None) -> str | None:
+    def default_model(self, place: CallPlace | None = None) -> str | None:
         if place is None:
             models = {line.model for lines in self._lines.values() for line in lines}
             return models.pop() if len(models) == 1 else None
@@ -41,7 +41,7 @@ class Replay(Source):
                 waiting = {line.step for line in self._unused(lines)}
                 self._used -= {id(line) for line in lines if line.step not in waiting}
 
-    def answer(self, request: Request, place: Place) -> Reply:
+    def answer(self, request: Request, place: CallPlace) -> Reply:
         with self._lock:
             here = self._at(place)
             exact = _matching(here, request) or _matching(self._lines.get(place.task, []), request)
@@ -53,16 +53,16 @@ class Replay(Source):
             self._used.add(id(line))
         return replace(line.reply, served="replay")
 
-    def recorded(self, request: Request, place: Place) -> Reply:
+    def recorded(self, request: Request, place: CallPlace) -> Reply:
         return self.answer(request, place)
 
-    def _at(self, place: Place) -> list[Line]:
+    def _at(self, place: CallPlace) -> list[Line]:
         return [line for line in self._lines.get(place.task, ()) if line.step == place.step]
 
     def _unused(self, lines: list[Line]) -> list[Line]:
         return [line for line in lines if id(line) not in self._used]
 
-    def _why_not(self, request: Request, place: Place) -> str:
+    def _why_not(self, request: Request, place: CallPlace) -> str:
         where = f'task "{place.task}", step "{place.step}"'
         closest = min((_differences(line, request) for line in self._at(place)), key=len, default=None)
         if closest is None:

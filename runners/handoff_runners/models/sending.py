@@ -5,7 +5,7 @@ from dataclasses import replace
 from handoff_runners.models.hosted import Hosted
 from handoff_runners.models.ollama import Ollama
 from handoff_runners.models.server import ANTHROPIC, BEDROCK, GEMINI, OLLAMA, OPENAI, TIMEOUT_S, Server, Vendor
-from handoff_runners.models.source import Place, Reply
+from handoff_runners.models.source import CallPlace, Reply
 from handoff_trace.errors import InputError
 from handoff_trace.providers.api import ModelRequest, essentials
 
@@ -31,7 +31,7 @@ def send(request: ModelRequest, provider: str | None, timeout: float = TIMEOUT_S
     destination = _destination(request, provider, timeout)
     if isinstance(destination, Server):
         return destination.send(replace(request, body=body))
-    return destination.answer(body, Place("", ""))
+    return destination.answer(body, CallPlace("", ""))
 
 
 def _destination(request: ModelRequest, provider: str | None, timeout: float) -> Server | Hosted | Ollama:

@@ -76,7 +76,7 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class CallPlace:
     """Where in a run a call is made."""
 
     task: str
@@ -92,13 +92,13 @@ class Source(ABC):
     replayed = False
 
     @abstractmethod
-    def answer(self, request: Request, place: Place) -> Reply: ...
+    def answer(self, request: Request, place: CallPlace) -> Reply: ...
 
     @abstractmethod
-    def default_model(self, place: Place | None = None) -> str | None:
+    def default_model(self, place: CallPlace | None = None) -> str | None:
         """The model to name when the user chose none."""
 
-    def recorded(self, request: Request, place: Place) -> Reply | None:
+    def recorded(self, request: Request, place: CallPlace) -> Reply | None:
         """The reply if it needs no model; None where the pipeline's own client should send the request."""
         return None
 

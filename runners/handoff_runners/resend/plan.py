@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from handoff_runners.ablation.record import request_in
-from handoff_runners.ablation.undoing import Loss, in_the_request, source_of
+from handoff_runners.ablation.undoing import PlacedFinding, in_the_request, source_of
 from handoff_runners.models.sending import address_for
 from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Analysis, Handoff
@@ -41,7 +41,7 @@ class Resend:
 def plan_resend(analysis: Analysis, handoff: Handoff) -> Resend:
     """Raises `InputError`, saying why, where there is no call to send or nothing to put back."""
     trace, consumer = analysis.trace, handoff.consumer or "the consumer"
-    results = [in_the_request(Loss(trace, handoff, finding), _request_for) for finding in handoff.findings]
+    results = [in_the_request(PlacedFinding(trace, handoff, finding), _request_for) for finding in handoff.findings]
     if not results:
         raise InputError("Nothing was lost here, so there is nothing to put back.")
     undos = [result for result in results if result and not isinstance(result, str)]

@@ -86,6 +86,21 @@ def test_renaming_keys_and_translating_values_changes_no_verdict(seed):
                 assert [loss[:2] for loss in losses(ours)] == [loss[:2] for loss in losses(theirs)], (route, part)
 
 
+@pytest.mark.parametrize(
+    ("whole", "part", "lost"),
+    [
+        ("GB29NWBK60161331926819", "GB29NWBK", ["60161331926819"]),
+        ("approved", "approve", []),
+        ("yes please", "yes", []),
+    ],
+)
+def test_a_short_value_that_a_node_cuts_in_place_is_found(whole, part, lost):
+    graph = chain(
+        schema(v=str, out=str), a={"v": whole}, b=lambda s: {"v": s["v"] and part}, c=lambda s: {"out": s["v"]}
+    )
+    assert [f.lost for f in trace(graph).findings if f.is_loss] == lost
+
+
 def by_loop(docs):
     kept = []
     for doc in docs:

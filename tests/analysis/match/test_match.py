@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handoff_trace.analysis.match import Segment, compare, diff_words, find_cut, survival
+from handoff_trace.analysis.match import DiffSegment, compare, diff_words, find_cut, survival
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.payloads import parsed
 from handoff_trace.spans.payload import OMITTED, OPAQUE
@@ -43,8 +43,8 @@ def test_segments_rejoin_to_both_texts(head, old, new, tail):
 
 
 def test_a_change_shows_as_whole_words_and_a_cut_at_its_character():
-    assert diff_words("drain the tank now", "drain the tanks now")[1] == Segment("replaced", "tank", "tanks")
-    assert diff_words("drain the tank now", "drain the ta")[1] == Segment("removed", "nk now", "")
+    assert diff_words("drain the tank now", "drain the tanks now")[1] == DiffSegment("replaced", "tank", "tanks")
+    assert diff_words("drain the tank now", "drain the ta")[1] == DiffSegment("removed", "nk now", "")
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -9,7 +9,7 @@ import requests
 import handoff_trace as ht
 from handoff_trace.dialects import read_trace
 from handoff_trace.providers import request_of
-from handoff_trace.providers.api import Recorded, Refused
+from handoff_trace.providers.api import Recorded, RequestRefused
 from handoff_trace.record.intervention import Intervention, intervening
 from handoff_trace.record.recorder import end_recordings
 from handoff_trace.spans import keys
@@ -166,7 +166,7 @@ def test_an_experiment_answers_or_refuses_without_the_server(server, client, cal
         assert [part.choices[0].delta.content for part in client.chat.completions.create(**CHAT, stream=True)] == [
             "Here"
         ]
-    refusing = intervening(Changing(Refused("No more calls.")))
+    refusing = intervening(Changing(RequestRefused("No more calls.")))
     with refusing, ht.run("refused"), pytest.raises(openai.BadRequestError, match="No more calls"):
         client.chat.completions.create(**CHAT)
     served, refused = calls()

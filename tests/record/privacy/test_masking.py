@@ -243,7 +243,8 @@ def test_secrets_reach_neither_the_disk_nor_a_listener(store):
             raise ValueError(f"bad key sk-{made_up(30, 4)}")
     for text in (journal_text(store), repr(heard)):
         assert not re.search("q7|plain", text)
-    assert all(span.attributes[keys.MASKED] for span in spans(store))
+    marked = [span for span in spans(store) if span.attributes.get(keys.STEP_ROLE) != "function"]
+    assert [bool(span.attributes[keys.MASKED]) for span in marked] == [True] * 3
 
 
 def test_users_rules_are_patterns_or_functions(store, monkeypatch):

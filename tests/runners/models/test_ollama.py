@@ -6,11 +6,11 @@ import pytest
 from handoff_runners import ToolCall
 from handoff_runners.errors import ModelMissing
 from handoff_runners.models.ollama import Ollama
-from handoff_runners.models.source import Place
+from handoff_runners.models.source import CallPlace
 from handoff_trace.errors import InputError, ServiceError
 from tests.runners.mock_server import Raw, stop
 
-HERE = Place("task", "step")
+HERE = CallPlace("task", "step")
 
 
 def request(text="hi", model="tiny", **rest):

@@ -6,12 +6,10 @@ from handoff_runners import Reply, ToolCall
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models.replay import Replay
 from handoff_runners.models.replay_file import Line, read_lines, write_lines
-from handoff_runners.models.reuse import Reusing
-from handoff_runners.models.source import Place
+from handoff_runners.models.source import CallPlace
 from handoff_trace.errors import InputError
-from tests.runners.scripted import Scripted
 
-HERE = Place("t", "s")
+HERE = CallPlace("t", "s")
 
 
 def request(text="hi", **options):
@@ -35,7 +33,7 @@ def test_lines_without_a_request_are_served_in_file_order_and_once():
 
 def test_a_missing_line_is_named():
     with pytest.raises(NotRecorded, match='no reply for task "t", step "nope"'):
-        replay(line("x")).answer(request(), Place("t", "nope"))
+        replay(line("x")).answer(request(), CallPlace("t", "nope"))
 
 
 def test_a_recorded_request_is_matched_whatever_the_order():
@@ -98,14 +96,3 @@ def test_a_bad_line_is_located(tmp_path, text, problem):
     (tmp_path / "f").write_text(json.dumps({"task": "t", "step": "s", "reply": ""}) + "\n" + text)
     with pytest.raises(InputError, match=problem):
         read_lines(tmp_path / "f")
-
-
-def test_reuse_serves_a_request_only_as_often_as_a_run_made_it():
-    source = Reusing(Scripted({"*": "new"}), [line("old", model="m", request=request())])
-    assert [(r.text, r.served) for r in (source.answer(request(), HERE) for _ in range(2))] == [
-        ("old", "reuse"),
-        ("new", None),
-    ]
-    source.start_run()
-    assert [source.answer(request(), HERE).served for _ in range(2)] == ["reuse", "reuse"]
-    assert source.answer(request(), Place("other task", "s")).served is None

@@ -184,7 +184,7 @@ class Recorded:
     context_window: int | None = None
 
 
-class Refused(Exception):
+class RequestRefused(Exception):
     """The request must not be sent, and has no recorded reply. Its client gets this text with HTTP 400."""
 
 

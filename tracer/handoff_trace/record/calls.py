@@ -67,7 +67,3 @@ def start_call(parent: Scope | Recording, request: object, provider: str | None,
 def choice_of(message: object, finish_reason: str | None) -> Json:
     """A live reply, as text or as a message."""
     return choice(genai_message(snapshot(message), "assistant")["parts"], finish_reason)
-
-
-def reply_attributes(choices: list[tuple[Any, str | None]], input_tokens: int | None, output_tokens: int | None) -> Any:
-    return ModelReply([choice_of(message, reason) for message, reason in choices], input_tokens, output_tokens)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.recorder import Recorder
-from handoff_trace.spans.pieces import PIECE, WRITER_CHARS, Pieces
+from handoff_trace.spans.pieces import PIECE, WRITER_CHARS, PieceTable
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.store.location import JOURNALS
 
@@ -25,7 +25,7 @@ class Follower:
         self._recorder, self._pid = recorder, os.getpid()
         self._offsets: dict[Path, int] = {}
         # By process: the writer of its latest pieces, and those.
-        self._pieces: dict[str, tuple[str, Pieces]] = {}
+        self._pieces: dict[str, tuple[str, PieceTable]] = {}
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="handoff-trace-follower", daemon=True)
         self._thread.start()
@@ -65,9 +65,9 @@ class Follower:
             for value in map((_LEFT_OUT | fields).get, _NAMES)
         ]
         span = from_row(row)
-        writer, pieces = self._pieces.get(process) or ("", Pieces())
+        writer, pieces = self._pieces.get(process) or ("", PieceTable())
         if PIECE in span.extra:
-            pieces = pieces if span.trace_id[:WRITER_CHARS] == writer else Pieces()
+            pieces = pieces if span.trace_id[:WRITER_CHARS] == writer else PieceTable()
             pieces.add(span)
             self._pieces[process] = span.trace_id[:WRITER_CHARS], pieces
         elif span.end_ns is not None:

@@ -14,7 +14,7 @@ from handoff_trace.errors import ServiceError
 from handoff_trace.record.guard import guarded, is_interruption, warn_once
 from handoff_trace.record.privacy.spans import SpanMasker, rules
 from handoff_trace.record.splitting import Splitter, has_large
-from handoff_trace.spans.pieces import Pieces
+from handoff_trace.spans.pieces import PieceTable
 from handoff_trace.spans.span import Span
 from handoff_trace.store.journal import Journal
 
@@ -51,7 +51,7 @@ class Recorder:
         self._writing = _Writing()
         self._splitting = threading.Lock()
         # The splitter; the pieces that it made, if there are listeners; and the state of things that it is good for.
-        self._split: tuple[Splitter, Pieces, object] | None = None
+        self._split: tuple[Splitter, PieceTable, object] | None = None
 
     @cached_property
     def tracer(self) -> "Tracer":
@@ -95,7 +95,7 @@ class Recorder:
         split, self._split = self._split, None
         state = (len(rules), bool(self.listeners))
         if not split or split[0].is_full or split[2] != (self.journal.writer(), *state):
-            split = Splitter(self.mask), Pieces(), None
+            split = Splitter(self.mask), PieceTable(), None
         splitter, pieces, known = split
         *new, span = rows = splitter.split(span)
         if self._append(rows):

@@ -9,7 +9,7 @@ INPUT, OUTPUT = "(input)", "(output)"
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class FlowEdge:
     """Every handoff from one step to another."""
 
     producer: str
@@ -26,7 +26,7 @@ class Route:
 class FlowChart:
     # A step lies to the right of those that feed it. A route to the same or an earlier layer is a loop.
     layers: tuple[tuple[str, ...], ...]
-    routes: tuple[Route, ...]
+    routes: tuple[FlowEdge, ...]
 
 
 def run_flow(run: Totals) -> FlowChart:
@@ -34,7 +34,7 @@ def run_flow(run: Totals) -> FlowChart:
     for edge in run.by_edge.values():
         ends = edge.producer or INPUT, edge.consumer or OUTPUT
         worst[ends] = max(worst.get(ends, edge), edge, key=lambda each: (each.lossy, each.reworded))
-    routes = _telling([Route(*ends, _share(edge), edge.lossy, edge.reworded) for ends, edge in worst.items()])
+    routes = _telling([FlowEdge(*ends, _share(edge), edge.lossy, edge.reworded) for ends, edge in worst.items()])
     linked = dict.fromkeys(name for route in routes for name in (route.producer, route.consumer))
     order = [name for name in dict.fromkeys([INPUT, *run.by_step, *linked]) if name in linked and name != OUTPUT]
     return FlowChart(_layers([*order, OUTPUT] if OUTPUT in linked else order, routes), tuple(routes))
@@ -44,7 +44,7 @@ def _share(edge: EdgeTotals) -> float | None:
     return edge.survived if edge.lossy or edge.reworded or edge.survived == 1 else None
 
 
-def _telling(routes: list[Route]) -> list[Route]:
+def _telling(routes: list[FlowEdge]) -> list[FlowEdge]:
     """In shared state every step sees the input and feeds the output. Those count at the ends, or with a loss."""
     inner = [r for r in routes if r.producer not in (INPUT, r.consumer) and r.consumer != OUTPUT]
     fed, feeding = {route.consumer for route in inner}, {route.producer for route in inner}
@@ -59,7 +59,7 @@ def _telling(routes: list[Route]) -> list[Route]:
     ]
 
 
-def _layers(order: list[str], routes: list[Route]) -> tuple[tuple[str, ...], ...]:
+def _layers(order: list[str], routes: list[FlowEdge]) -> tuple[tuple[str, ...], ...]:
     """`order` is that of first start, so a route against it closes a loop and sets no layer."""
     producers: dict[str, list[str]] = {}
     for route in routes:

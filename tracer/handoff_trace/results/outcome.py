@@ -70,7 +70,7 @@ class Outcome:
     usage_by_model: tuple[tuple[str | None, Usage], ...]
     latency_ms: float | None
     load_ms: float
-    # Without containers, which only run other steps.
+    # Without the graph, crew or team that runs them all.
     steps: tuple[StepOutcome, ...]
     edges: tuple[Edge, ...]
     findings: tuple[Finding, ...]
@@ -121,7 +121,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
         steps=tuple(
             StepOutcome(s.name, s.status, Usage.of(trace.calls_of(s)), timeline.duration(s), s.scores)
             for s in trace.steps
-            if s.role != "container"
+            if s.role != "container" or trace.step_of(s)
         ),
         edges=tuple(_edges(analysis)),
         findings=tuple(analysis.findings),

@@ -62,7 +62,3 @@ def _our_table(path: Path) -> Any:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it and try again.") from None
     return tools.get("handoff-trace") if isinstance(tools, dict) else None
-
-
-Config = Settings
-load_config = load_settings

@@ -65,7 +65,7 @@ def wanted(span: Span) -> Iterator[tuple[str, int]]:
                 yield from ((match[1], int(match[3])) for match in _REFERENCE.finditer(attributes[key]))
 
 
-class Pieces:
+class PieceTable:
     """The items of some sequences."""
 
     def __init__(self) -> None:
@@ -80,7 +80,7 @@ class Pieces:
         texts += [MISSING] * (first - len(texts))
         texts[first : first + len(items)] = items
 
-    def borrow(self, other: "Pieces", sequence: str, last: int) -> bool:
+    def borrow(self, other: "PieceTable", sequence: str, last: int) -> bool:
         """Share a sequence that the other has read, if it reaches that far."""
         if last >= len(other._texts.get(sequence, ())):
             return False
@@ -137,7 +137,7 @@ class Pieces:
 class PiecedAttributes(Mapping[str, Any]):
     """Attributes of which some are stored in pieces. Asked for by key, those give their whole text."""
 
-    def __init__(self, stored: Attributes, pieced: frozenset[str], pieces: Pieces) -> None:
+    def __init__(self, stored: Attributes, pieced: frozenset[str], pieces: PieceTable) -> None:
         self._stored, self.pieced, self._pieces = stored, pieced, pieces
 
     def __getitem__(self, key: str) -> Any:

@@ -51,4 +51,3 @@ class Diff:
 
 
 Block = Heading | Lines | Table | Diff
-Piece = DiffPiece

@@ -1,13 +1,31 @@
-"""`duplicated`: a reducer added something that the key held already.
+"""`duplicated`: something arrived twice from one origin.
 
 A node returns `state["log"] + ["bar"]` for a key whose reducer appends, so the old entries arrive twice.
 """
 
+from dataclasses import replace
+
 from handoff_trace.analysis.findings.state_evidence import LostWrite
 from handoff_trace.analysis.findings.state_wording import StateFinding, name_of, owned, reducer_of, state_finding
+from handoff_trace.analysis.findings.wording import phrases, told
+from handoff_trace.analysis.lineage.fates import Fate
 from handoff_trace.analysis.lineage.state.fates import Doubled, StateLineage
+from handoff_trace.model.findings import Finding
 from handoff_trace.model.payloads import size
 from handoff_trace.spans.state import Channel
+
+
+def doubled(fate: Fate) -> Finding:
+    names = phrases(replace(fate, path=fate.path[:-1]))
+    what = f"An item of {names['subject']}" if fate.path else names["subject"]
+    return told(
+        fate,
+        "arrived_twice",
+        "duplicated",
+        headline="arrived twice",
+        message=f"{what} reached {names['receiver']} twice.",
+        fix=f"Make {names['culprit']} pass each item once.",
+    )
 
 
 def duplicated(fate: Doubled, lineage: StateLineage) -> StateFinding:

@@ -5,43 +5,16 @@ from dataclasses import replace
 
 from handoff_trace.analysis.findings.altered import altered
 from handoff_trace.analysis.findings.dropped import dropped
+from handoff_trace.analysis.findings.duplicated import doubled
 from handoff_trace.analysis.findings.evidence import lost_text
+from handoff_trace.analysis.findings.merge_lost import outvoted
 from handoff_trace.analysis.findings.truncated import truncated
-from handoff_trace.analysis.findings.wording import phrases, told
 from handoff_trace.analysis.lineage.fates import Fate, Outcome
 from handoff_trace.model.faults import fault_key
 from handoff_trace.model.findings import Finding, Handoff
 
 # More findings of one fault than this, in one list or mapping, are told as one.
 _MOST_ALIKE = 5
-
-
-def doubled(fate: Fate) -> Finding:
-    names = phrases(replace(fate, path=fate.path[:-1]))
-    what = f"An item of {names['subject']}" if fate.path else names["subject"]
-    return told(
-        fate,
-        "arrived_twice",
-        "duplicated",
-        headline="arrived twice",
-        message=f"{what} reached {names['receiver']} twice.",
-        fix=f"Make {names['culprit']} pass each item once.",
-    )
-
-
-def outvoted(fate: Fate) -> Finding:
-    winners = [name or "the input" for name in fate.winners]
-    kept = ", ".join(winners[:3]) + (f" and {len(winners) - 3} more" if len(winners) > 3 else "")
-    return told(
-        fate,
-        # One flag left of several may be their `any` or `all`.
-        "unsettled" if isinstance(fate.produced, bool) else "replaced_unread",
-        "merge_lost",
-        headline="discarded by the merge",
-        message=f"Of {fate.writers} writes, {phrases(fate)['culprit']} kept that of {kept} and discarded that of "
-        f"{fate.route.producer}.",
-        fix="Gather the writes into a list and let one step reconcile them.",
-    )
 
 
 KINDS: dict[Outcome, Callable[[Fate], Finding]] = {

@@ -20,6 +20,8 @@ from handoff_trace.analysis.findings.state_wording import (
     reducer_of,
     state_finding,
 )
+from handoff_trace.analysis.findings.wording import phrases, told
+from handoff_trace.analysis.lineage.fates import Fate
 from handoff_trace.analysis.lineage.state.fates import (
     Discarded,
     PassedOver,
@@ -30,7 +32,7 @@ from handoff_trace.analysis.lineage.state.fates import (
 )
 from handoff_trace.analysis.lineage.state.survival import Gap
 from handoff_trace.analysis.lineage.state.values import identity, is_number
-from handoff_trace.model.findings import Remnant
+from handoff_trace.model.findings import Finding, Remnant
 from handoff_trace.model.payloads import format_path, is_message, size
 from handoff_trace.spans.state import Channel
 
@@ -100,6 +102,21 @@ _RULES: tuple[StateRule[_Discard], ...] = (
     StateRule("a later step may read the key", lambda c: c.possible_reader, "unsettled"),
     StateRule("no step reads the key afterwards", lambda c: True, "deliberate"),
 )
+
+
+def outvoted(fate: Fate) -> Finding:
+    winners = [name or "the input" for name in fate.winners]
+    kept = ", ".join(winners[:3]) + (f" and {len(winners) - 3} more" if len(winners) > 3 else "")
+    return told(
+        fate,
+        # One flag left of several may be their `any` or `all`.
+        "unsettled" if isinstance(fate.produced, bool) else "replaced_unread",
+        "merge_lost",
+        headline="discarded by the merge",
+        message=f"Of {fate.writers} writes, {phrases(fate)['culprit']} kept that of {kept} and discarded that of "
+        f"{fate.route.producer}.",
+        fix="Gather the writes into a list and let one step reconcile them.",
+    )
 
 
 def merge_lost(fate: Discarded, lineage: StateLineage) -> StateFinding | None:

@@ -10,6 +10,7 @@ from handoff_trace.analysis.findings.mutated import mutated
 from handoff_trace.analysis.findings.overwritten import overwritten
 from handoff_trace.analysis.findings.state_dropped import dropped_write
 from handoff_trace.analysis.findings.state_wording import StateFinding, boundary_of
+from handoff_trace.analysis.findings.truncated import cut_in_place
 from handoff_trace.analysis.lineage.state import fates, state_lineage
 from handoff_trace.analysis.lineage.state.fates import Delivery, StateLineage, WriteFate
 from handoff_trace.analysis.lineage.state.records import StateWrite, Visit
@@ -18,7 +19,7 @@ from handoff_trace.model.trace import Trace
 
 _JUDGES: dict[type[WriteFate], Callable[[Any, StateLineage], StateFinding | None]] = {
     fates.Missed: dropped_write,
-    fates.Replaced: overwritten,
+    fates.Replaced: lambda fate, lineage: cut_in_place(fate, lineage) or overwritten(fate, lineage),
     fates.Discarded: merge_lost,
     fates.WritesRefused: refused,
     fates.RunTogether: run_together,

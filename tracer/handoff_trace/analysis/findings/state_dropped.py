@@ -20,7 +20,7 @@ from handoff_trace.analysis.lineage.state.values import is_blank, is_short
 from handoff_trace.spans.state import Schema
 
 
-class _Wording(NamedTuple):
+class _BarrierWording(NamedTuple):
     """Templates. `what` is the write, `at` the node where it stopped, and `schema` the schema at fault."""
 
     headline: str
@@ -30,58 +30,66 @@ class _Wording(NamedTuple):
 
 _ADD = "Add `{key}` to {place}."
 _LEFT_OUT = "{what} was left out, because {named}%s{comma} does not declare it."
-_WORDINGS: dict[Barrier, _Wording] = {
-    "undeclared": _Wording("not in the schema", "{what} was dropped, because {schema} does not declare it.", _ADD),
-    "node_schema": _Wording("not in the schema", _LEFT_OUT % "the input schema of {at}", _ADD),
-    "router_schema": _Wording("hidden from a router", _LEFT_OUT % "the input schema of the router `{router}`", _ADD),
-    "input_schema": _Wording("not in the schema", _LEFT_OUT % "the input schema of the subgraph in {at}", _ADD),
-    "output_schema": _Wording("not in the schema", _LEFT_OUT % "the output schema of the subgraph in {at}", _ADD),
-    "send": _Wording("not passed on", "{what} is missing from the `Send` to {at}.", "Put `{key}` into that `Send`."),
-    "graph_input": _Wording(
+_WORDINGS: dict[Barrier, _BarrierWording] = {
+    "undeclared": _BarrierWording(
+        "not in the schema", "{what} was dropped, because {schema} does not declare it.", _ADD
+    ),
+    "node_schema": _BarrierWording("not in the schema", _LEFT_OUT % "the input schema of {at}", _ADD),
+    "router_schema": _BarrierWording(
+        "hidden from a router", _LEFT_OUT % "the input schema of the router `{router}`", _ADD
+    ),
+    "input_schema": _BarrierWording("not in the schema", _LEFT_OUT % "the input schema of the subgraph in {at}", _ADD),
+    "output_schema": _BarrierWording(
+        "not in the schema", _LEFT_OUT % "the output schema of the subgraph in {at}", _ADD
+    ),
+    "send": _BarrierWording(
+        "not passed on", "{what} is missing from the `Send` to {at}.", "Put `{key}` into that `Send`."
+    ),
+    "graph_input": _BarrierWording(
         "not passed on", "{what} is missing from the input that {at} gives its graph.", "Put `{key}` into that input."
     ),
-    "graph_result": _Wording(
+    "graph_result": _BarrierWording(
         "not passed on", "{what} is missing from what {at} returns of its graph's result.", "Return `{key}` from {at}."
     ),
-    "parent_command": _Wording(
+    "parent_command": _BarrierWording(
         "not passed on",
         "{what} is missing from the `Command.PARENT` that ended {at}.",
         "Put `{key}` into that command's update.",
     ),
-    "second_command": _Wording(
+    "second_command": _BarrierWording(
         "a second Command.PARENT",
         "{what} was dropped: a graph ends at its first `Command.PARENT`, and applies no other.",
         "Return one `Command.PARENT` that holds every update.",
     ),
-    "second_goto": _Wording(
+    "second_goto": _BarrierWording(
         "a second Command.PARENT",
         "{at} handed over to {value} in vain: a graph ends at its first `Command.PARENT`, and applies no other.",
         "Hand over once, with a `goto` that lists every node. For an agent, switch off parallel tool calls.",
     ),
-    "own_checkpoint": _Wording(
+    "own_checkpoint": _BarrierWording(
         "did not reach the paused subgraph",
         "{what} went to the graph around {at}, but that subgraph was paused, and went on from its own checkpoint.",
         "Update the subgraph's own state, with the config in `get_state(config, subgraphs=True).tasks`; "
         "or pass the value as the resume, and let the paused node return it.",
     ),
-    "restart": _Wording(
+    "restart": _BarrierWording(
         "thrown away with a paused subgraph",
         "{what} was thrown away: the subgraph in {at} was paused, and did not go on from where it was.",
         "Changing a graph's state starts its paused subgraphs again. Update the subgraph's own state instead, "
         "with the config in `get_state(config, subgraphs=True).tasks`.",
     ),
-    "other_key": _Wording(
+    "other_key": _BarrierWording(
         "written under another key",
         "{what} was never read, and nothing writes `{meant}`.",
         "If they are one thing, let {at} ask for `{key}`.",
     ),
-    "assigned": _Wording(
+    "assigned": _BarrierWording(
         "changed and not returned",
         "{at} changed `{key}` in its own copy of the state, and the graph discarded the change.",
         "Return `{key}` from {at}.",
     ),
 }
-_IN_A_ROUTER = _Wording(
+_IN_A_ROUTER = _BarrierWording(
     "assigned in a router",
     "the router `{router}` after {at} changed `{key}` in its copy of the state, and the graph discarded the change.",
     "Return `{key}` from {at}, or use `Command(update=..., goto=...)`: a router cannot write.",

@@ -57,7 +57,7 @@ class TextParts:
             # It may lie unread in the state. A prompt will show it if it does not.
             return True
         if excerpt.cut.kept == "middle":
-            return not limited and cut.within.words.text != excerpt.kept
+            return not limited and not _is_bare(cut)
         if limited:
             return False
         return self._was_quoted(cut) or (source.author == "model" and self._was_parsed_or_repeated(cut))
@@ -113,7 +113,7 @@ class TextParts:
     def _how(self, cut: Shortening, kept: Cut, place: Place) -> PartHow:
         source, made_in = cut.source, cut.within.value
         keyed = made_in.author == "code" and made_in.key is not None and source.value.key is not None
-        in_place = keyed and made_in.key == source.value.key and cut.within.words.text == cut.excerpt.kept
+        in_place = keyed and made_in.key == source.value.key and _is_bare(cut)
         if kept.kept == "middle" and source.author != "prompt" and not (in_place and kept == cut.excerpt.cut):
             return "scattered"
         if isinstance(place.node, Call):
@@ -196,6 +196,11 @@ def _is_cut_of_a_prompt(cut: Shortening) -> bool:
         return True
     starts = [start, *(label.end() for label in re.compile(r": |\n+").finditer(text, start, start + 80))]
     return not ends_sentence(text, end) and any(is_round(end - place) for place in starts if end - place >= 40)
+
+
+def _is_bare(cut: Shortening) -> bool:
+    """Whether the part stands alone, with no other words around it."""
+    return cut.within.words.text.strip() == cut.excerpt.kept.strip()
 
 
 def _with_chunks(cut: Shortening, own: Sequence[Arrival], arrivals: Sequence[Arrival]) -> Cut | None:

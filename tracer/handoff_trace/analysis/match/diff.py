@@ -17,7 +17,7 @@ _STRETCH, _ANCHOR = 20_000, 48
 
 
 @dataclass(frozen=True, slots=True)
-class Segment:
+class DiffSegment:
     """Joined in order, the `produced` parts give the produced text and the `seen` parts the seen text."""
 
     kind: Literal["equal", "removed", "added", "replaced"]
@@ -25,7 +25,7 @@ class Segment:
     seen: str
 
 
-def diff_words(produced: str, seen: str) -> list[Segment]:
+def diff_words(produced: str, seen: str) -> list[DiffSegment]:
     head = Prefix.similarity(produced, seen)
     tail = Postfix.similarity(produced[head:], seen[head:])
     # A cut shows at its exact character; any other change is widened to whole words.
@@ -79,7 +79,7 @@ def _align_words(old: str, new: str) -> list[tuple[str, str]]:
     ]
 
 
-def _tidy(pairs: list[tuple[str, str]]) -> list[Segment]:
+def _tidy(pairs: list[tuple[str, str]]) -> list[DiffSegment]:
     """Join neighbours of one sort. A lone space between two changes joins them, so a rewritten phrase reads as one."""
     pairs = [pair for pair in pairs if any(pair)]
     groups: list[tuple[bool, list[str], list[str]]] = []
@@ -93,6 +93,6 @@ def _tidy(pairs: list[tuple[str, str]]) -> list[Segment]:
         groups[-1][2].append(new)
     texts = [("".join(olds), "".join(news)) for _, olds, news in groups]
     return [
-        Segment("equal" if old == new else "replaced" if old and new else "removed" if old else "added", old, new)
+        DiffSegment("equal" if old == new else "replaced" if old and new else "removed" if old else "added", old, new)
         for old, new in texts
     ]

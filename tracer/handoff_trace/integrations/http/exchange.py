@@ -20,7 +20,7 @@ from handoff_trace.integrations import foreign
 from handoff_trace.integrations.http.attempt import Attempt
 from handoff_trace.integrations.http.ollama_window import OllamaServer
 from handoff_trace.providers import read_request
-from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded, Refused
+from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded, RequestRefused
 from handoff_trace.providers.endings import is_too_long
 from handoff_trace.providers.framing import refusal_in
 from handoff_trace.providers.openai_responses import FETCH_PATH
@@ -105,7 +105,7 @@ class Exchange:
         try:
             self._request, self._recorded = self._scope.ask(self._asked)
             self._recorded = self._recorded or (replaying(self._request) if replaying else None)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             # Raised through the client, it would be retried as a broken connection.
             problem = {"error": {"message": str(refusal)}, "message": str(refusal)}
             self.served = Served(400, "application/json", json.dumps(problem).encode())

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from handoff_trace.model.payloads import texts
-from handoff_trace.providers.api import ModelRequest, Recorded, Refused
+from handoff_trace.providers.api import ModelRequest, Recorded, RequestRefused
 from handoff_trace.record.intervention import Intervention, OpenSpan, Skip
 from handoff_trace.record.scope import Scope, current
 from handoff_trace.record.snapshot import snapshot
@@ -103,7 +103,7 @@ class Following(Intervention):
         if replay is None and (most is None or number <= most):
             return None
         self._report("refused", trace)
-        raise Refused("handoff-trace did not send this request: the experiment may make no further model call.")
+        raise RequestRefused("handoff-trace did not send this request: the experiment may make no further model call.")
 
     def recorded_result(self, tool: OpenSpan, arguments: Any) -> Skip | None:
         trace = self._trace(tool)

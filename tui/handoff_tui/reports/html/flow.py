@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from handoff_trace.results.flow import FlowChart, Route
+from handoff_trace.results.flow import FlowChart, FlowEdge
 from handoff_tui.reports.html.charts import CHAR_WIDTH, picture
 from handoff_tui.reports.html.markup import Markup, tag
 from handoff_tui.wording import percent
@@ -52,7 +52,7 @@ def _lay_out(flow: FlowChart) -> dict[str, _StepBox]:
     return boxes
 
 
-def _route(route: Route, start: _StepBox, end: _StepBox, lane: float | None, fans_out: bool) -> Iterator[Markup]:
+def _route(route: FlowEdge, start: _StepBox, end: _StepBox, lane: float | None, fans_out: bool) -> Iterator[Markup]:
     tone = "loss" if route.lossy else "quiet"
     x, y = (start.right + end.left) / 2, (start.middle + end.middle) / 2
     if lane is None:

@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 
 from rich.cells import cell_len
 
-from handoff_trace.results.flow import INPUT, OUTPUT, FlowChart, Route
+from handoff_trace.results.flow import INPUT, OUTPUT, FlowChart, FlowEdge
 from handoff_tui.viewer.layout.lines import Line, Styled, bar, fit, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout
 from handoff_tui.wording import percent
@@ -26,7 +26,7 @@ def flow_layout(flow: FlowChart, width: int, height: int) -> Layout:
     return Fixed(*(drawn if drawn and len(drawn) <= max(height, len(flow.routes)) else _listed(flow, width)))
 
 
-def _share(route: Route) -> Styled:
+def _share(route: FlowEdge) -> Styled:
     share = "" if route.survived is None else percent(route.survived) + " of facts" * route.reworded
     if route.lossy:
         return f"✗ {share}".rstrip(), "loss bold"
@@ -39,7 +39,7 @@ def _name(step: str) -> Styled:
 
 def _listed(flow: FlowChart, width: int) -> Iterator[Line]:
     depths = {step: depth for depth, layer in enumerate(flow.layers) for step in layer}
-    outgoing: dict[str, list[Route]] = {step: [] for step in depths}
+    outgoing: dict[str, list[FlowEdge]] = {step: [] for step in depths}
     for route in flow.routes:
         outgoing[route.producer].append(route)
     edge = max(cell_len(_name(step)[0]) for step, routes in outgoing.items() if routes)
@@ -65,8 +65,8 @@ def _listed(flow: FlowChart, width: int) -> Iterator[Line]:
 class _Box:
     layer: int
     top: int = 0
-    outgoing: list[Route] = field(default_factory=list)
-    incoming: list[Route] = field(default_factory=list)
+    outgoing: list[FlowEdge] = field(default_factory=list)
+    incoming: list[FlowEdge] = field(default_factory=list)
 
     @property
     def rows(self) -> int:
@@ -118,7 +118,7 @@ class _Drawing:
         if starts[-1] + gaps[-1] > width:
             return None
 
-        def track(gap: int, route: Route, leaving: bool) -> int:
+        def track(gap: int, route: FlowEdge, leaving: bool) -> int:
             return starts[gap] + labels[gap] + tracks[gap].index((route, leaving))
 
         for route in self._flow.routes:
@@ -140,16 +140,16 @@ class _Drawing:
             self._box(step, box, starts[box.layer] + gaps[box.layer], inner[box.layer])
         return [self._line(y, starts[-1] + gaps[-1]) for y in range(self._height + len(lanes))]
 
-    def _detours(self, route: Route) -> bool:
+    def _detours(self, route: FlowEdge) -> bool:
         return self._boxes[route.consumer].layer != self._boxes[route.producer].layer + 1
 
-    def _rows(self, route: Route) -> tuple[int, int]:
+    def _rows(self, route: FlowEdge) -> tuple[int, int]:
         producer, consumer = self._boxes[route.producer], self._boxes[route.consumer]
         return producer.top + 1 + producer.outgoing.index(route), consumer.top + 1 + consumer.incoming.index(route)
 
-    def _tracks(self, lanes: dict[Route, int]) -> list[list[tuple[Route, bool]]]:
+    def _tracks(self, lanes: dict[FlowEdge, int]) -> list[list[tuple[FlowEdge, bool]]]:
         """For each gap, the turns from left to right, ordered so that the routes of a fan do not cross."""
-        turns: list[list[tuple[tuple[int, int], Route, bool]]] = [[] for _ in range(len(self._flow.layers) + 1)]
+        turns: list[list[tuple[tuple[int, int], FlowEdge, bool]]] = [[] for _ in range(len(self._flow.layers) + 1)]
         for route in self._flow.routes:
             y0, y1 = self._rows(route)
             out = turns[self._boxes[route.producer].layer + 1]

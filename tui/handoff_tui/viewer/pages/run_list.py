@@ -42,15 +42,17 @@ class RunRow:
 
 
 @dataclass(frozen=True, slots=True)
-class _Field:
+class _RunColumn:
     column: Column
     cell: Callable[[RunRow], Line]
     # None is unknown, and sorts last either way.
     order: Callable[[RunRow], str | float | None]
 
 
-def _read(column: Column, cell: Callable[[RunSummary], Line], order: Callable[[RunSummary], float | None]) -> _Field:
-    return _Field(
+def _read(
+    column: Column, cell: Callable[[RunSummary], Line], order: Callable[[RunSummary], float | None]
+) -> _RunColumn:
+    return _RunColumn(
         column,
         lambda row: cell(row.summary) if row.summary else [("…", "faint")],
         lambda row: order(row.summary) if row.summary else None,
@@ -67,22 +69,22 @@ def _status(row: RunRow) -> Line:
 
 
 FIELDS = (
-    _Field(
+    _RunColumn(
         Column("run", 0, least=22),
         lambda row: [("╰ " if row.is_arm else "", "muted"), label(row.name, "" if row.is_arm else "bold", 48)],
         lambda row: row.run.name.casefold(),
     ),
-    _Field(
+    _RunColumn(
         Column("pipeline", 0, least=10, optional=5),
         lambda row: [label(row.run.pipeline, "muted", 32)],
         lambda row: row.run.pipeline.casefold(),
     ),
-    _Field(
+    _RunColumn(
         Column("model", 0, least=13, optional=2),
         lambda row: [label(row.model, "muted", 32)],
         lambda row: row.model or None,
     ),
-    _Field(
+    _RunColumn(
         Column("traces", 0, True, optional=4),
         lambda row: [(number(row.run.traces), "")],
         lambda row: row.run.traces,
@@ -95,17 +97,17 @@ FIELDS = (
     ),
     _read(Column("p50", 0, True), lambda run: [(duration(run.latency.p50), "")], lambda run: run.latency.p50),
     _read(Column("losses", 0, True), lambda run: losses_mark(known_losses(run)), known_losses),
-    _Field(
+    _RunColumn(
         Column("status", 0, least=13),
         lambda row: _status(row) or [("ok", "muted")],
         lambda row: plain(_status(row)) or None,
     ),
-    _Field(
+    _RunColumn(
         Column("started", 0, optional=3),
         lambda row: [(moment(row.run.start_ns), "muted")],
         lambda row: row.run.start_ns,
     ),
-    _Field(Column("id", 0, optional=6), lambda row: [label(row.run.id[:8], "muted")], lambda row: row.run.id),
+    _RunColumn(Column("id", 0, optional=6), lambda row: [label(row.run.id[:8], "muted")], lambda row: row.run.id),
 )
 PIPELINE, STARTED = 1, 9
 

@@ -1,6 +1,6 @@
 """Two texts with their changed words marked, the point of a cut, and long equal stretches collapsed."""
 
-from handoff_trace.analysis.match import Segment, diff_words, find_cut
+from handoff_trace.analysis.match import DiffSegment, diff_words, find_cut
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped
@@ -21,7 +21,7 @@ def text_diff(produced: str, seen: str, sides: Sides, *, unrelated: bool = False
     if produced == seen:
         return sides.same(lambda width: Wrapped([(produced, "")], width))
     is_cut = not unrelated and find_cut(produced, seen) is not None
-    segments = [Segment("replaced", produced, seen)] if unrelated else diff_words(produced, seen)
+    segments = [DiffSegment("replaced", produced, seen)] if unrelated else diff_words(produced, seen)
     rows = _Rows(sides)
     for place, segment in enumerate(segments):
         if segment.kind == "equal":
@@ -41,7 +41,7 @@ class _Rows:
         self._changed = False
         self._chars = 0
 
-    def change(self, segment: Segment, *, cut_before: bool, cut_after: bool) -> None:
+    def change(self, segment: DiffSegment, *, cut_before: bool, cut_after: bool) -> None:
         if segment.produced:
             lost = picked_out(_noticeable(segment.produced), "removed", self._sides.keywords)
             self._left += [_CUT] * cut_before + lost + [_CUT] * cut_after
