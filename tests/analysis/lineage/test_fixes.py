@@ -47,6 +47,12 @@ def delegating(fixed):
         return trace.call([ASK, asks(ask={}), answers("ask", PLAN * fixed)])
 
 
+def transferring(fixed):
+    with (trace := Builder()).inside("desk", role="agent"):
+        trace.call(ASK, asks(transfer_to_clerk={}, **{} if fixed else {"transfer_to_fitter": {}}))
+    return trace.step("clerk", prompts=[ASK], role="agent", handed_from="desk")._end()
+
+
 def crew(fixed):
     with (trace := Builder()).inside("crew", role="container"):
         return trace.step("first", output=PLAN, role="agent").step("second", prompts=[ASK + PLAN * fixed], role="agent")
@@ -102,6 +108,7 @@ CASES = {
             Builder().call(ASK, BOTH).call([ASK, BOTH, answers("look", "ok"), *[answers("drain", "ok")] * fixed])
         ),
     ),
+    ("dropped", "second_handover"): ("parallel tool calls", transferring),
     ("dropped", "call_unseen"): (
         "Run the call",
         lambda fixed: (

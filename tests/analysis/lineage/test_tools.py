@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from handoff_trace.model.trace import Acceptance, Message
+from handoff_trace.model.trace import Acceptance, Message, ToolCall
 from tests.analysis.lineage.building import OTHER, PLAN, Builder, answers, asks
 
 ASK = "Is the north tank safe to open this afternoon?"
@@ -194,3 +194,84 @@ def test_a_request_that_reaches_no_prompt(role, severity):
     with (trace := Builder()).inside("app", {"messages": [{"role": "user", "content": ASK}]}, role=role):
         trace.call([Message("system", "You look after the works.")])
     assert trace.verdicts() == [(severity, "dropped", None, ASK)]
+
+
+def test_a_system_message_of_the_input_that_reaches_no_prompt_is_a_note():
+    given = [{"role": "system", "content": OTHER}, {"role": "user", "content": ASK}]
+    assert Builder().step("app", given, prompts=[ASK], role="agent").verdicts() == [("note", "dropped", None, OTHER)]
+
+
+def test_a_request_that_a_tool_loop_leaves_behind_is_a_note():
+    with (trace := Builder()).inside("loop"):
+        trace.call(ASK, asks(look={})).call([asks(look={}), answers("look", PLAN)])
+    assert trace.verdicts() == [("note", "dropped", None, ASK)]
+
+
+def test_a_parser_in_no_step_is_paired_with_the_reply_that_it_was_given():
+    reply = json.dumps({"plan": PLAN, "ferry": OTHER})
+    trace = Builder().agent("extract", ASK, reply).agent("other", "Anything else?", "No.")
+    assert ("loss", "dropped", "extract", OTHER) in trace.step("P", reply, {"plan": PLAN}, role="parser").verdicts()
+
+
+@pytest.mark.parametrize(("result", "lost"), [({"text": PLAN}, [OTHER]), ([{"text": PLAN}, {"text": OTHER}], [])])
+def test_a_call_that_a_parser_passes_over_is_lost(result, lost):
+    calls = tuple(ToolCall(f"call_{n}", "Remark", {"text": text}) for n, text in enumerate((PLAN, OTHER)))
+    with (trace := Builder()).inside("extract"):
+        trace.call(ASK, Message("assistant", "", calls)).step("Parser", output=result, role="parser")
+    assert [json.loads(verdict[3])["text"] for verdict in finished(trace)] == lost
+
+
+@pytest.mark.parametrize(("more", "lost"), [({}, [OTHER]), ({"additionalProperties": True}, [])])
+def test_a_text_under_a_name_that_the_tool_does_not_declare_is_lost_though_the_history_shows_it(more, lost):
+    request = {"tools": [{"function": {"name": "drain", "parameters": {"properties": {"tank": {}}, **more}}}]}
+    arguments = {"tank": "north", "caution": OTHER}
+    with (trace := Builder()).inside("agent", role="agent"):
+        trace.call(ASK, asks(drain=arguments), request=request).tool("drain", "ok", input=arguments, call_id="drain")
+        trace.call([ASK, asks(drain=arguments), answers("drain", "ok")])
+    assert [verdict[3] for verdict in trace.verdicts()] == lost
+
+
+def test_the_first_of_a_results_parts_is_no_pick():
+    assert agent([OTHER, PLAN], OTHER).verdicts() == [("loss", "truncated", "look", PLAN)]
+
+
+@pytest.mark.parametrize(("answer", "lost"), [(OTHER, [("loss", "dropped", "look", PLAN)]), (f"{PLAN} {OTHER}", [])])
+def test_an_agent_that_ends_on_one_result_loses_its_sibling(answer, lost):
+    with (trace := Builder()).inside("agent", output=answer, role="agent"):
+        trace.call(ASK, asks(look={}, ferry={})).tool("look", PLAN, call_id="look").tool(
+            "ferry", OTHER, call_id="ferry"
+        )
+    assert finished(trace) == lost
+
+
+@pytest.mark.parametrize(
+    ("wrote", "lost"),
+    [({"messages": [{"type": "remove", "id": "1"}]}, [("loss", "dropped", "look", PLAN)]), ({"is_safe": True}, [])],
+)
+def test_a_step_that_only_edits_the_conversation_is_no_reader_of_a_result(wrote, lost):
+    trace = Builder()
+    with trace.inside("model"):
+        trace.call(ASK, asks(look={}))
+    trace.tool("look", PLAN, call_id="look").step("tidy", {"messages": [{"type": "tool", "content": PLAN}]}, wrote)
+    assert trace.step("model", prompts=[ASK]).verdicts() == lost
+
+
+@pytest.mark.parametrize("output", [PLAN, {"messages": [{"type": "ai", "content": PLAN}]}])
+def test_an_agents_last_message_must_be_heard_by_its_caller(output):
+    with (trace := Builder()).inside("boss", role="agent"):
+        trace.call(ASK, asks(ask={}))
+        with trace.inside_tool("ask", "done", call_id="ask"), trace.inside("clerk", output=output, role="agent"):
+            trace.call("The procedure?", PLAN)
+        trace.call([ASK, asks(ask={}), answers("ask", "done")])
+    assert trace.verdicts() == [("loss", "dropped", "clerk", PLAN)]
+
+
+def test_a_report_that_tells_nothing_of_its_results_omits_them():
+    report = "I have completed the job, as you will see above."
+    with (trace := Builder()).inside("boss", role="agent"):
+        trace.call(ASK, asks(ask={}))
+        with trace.inside_tool("ask", report, call_id="ask"), trace.inside("clerk", output=report, role="agent"):
+            trace.call("Look.", asks(look={})).tool("look", OTHER, call_id="look")
+            trace.call(["Look.", asks(look={}), answers("look", OTHER)], report)
+        trace.call([ASK, asks(ask={}), answers("ask", report)])
+    assert [(f.kind, f.step, f.lost) for f in trace.findings()] == [("omitted", "clerk", OTHER)]

@@ -9,7 +9,17 @@ Path = tuple[str | int, ...]
 
 # Analysis walks payloads by recursion, and JSON can be nested deeper than Python's stack.
 _DEEPEST = 210
-_MESSAGE_TYPES = ("human", "ai", "system", "tool", "function", "chat", "function_call", "function_call_output")
+_MESSAGE_TYPES = (
+    "human",
+    "ai",
+    "system",
+    "tool",
+    "function",
+    "chat",
+    "remove",
+    "function_call",
+    "function_call_output",
+)
 _sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, check_circular=False, default=repr).encode
 
 

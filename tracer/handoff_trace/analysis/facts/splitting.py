@@ -38,7 +38,7 @@ def _sentences(text: str) -> Iterator[str]:
     for match in (*_END.finditer(text), None):
         end = len(text) if match is None else match.start() if match["markup"] else match.end()
         sentence, start = text[start:end].strip().removesuffix(","), match.end() if match else end
-        if bullet := _BULLET.match(sentence):
+        while bullet := _BULLET.match(sentence):
             sentence = sentence[bullet.end() :]
         if sentence:
             yield sentence

@@ -57,6 +57,12 @@ _ROWS: dict[AbsentHow, _Wording] = {
         "{producer}'s model called `{key}`, and that call was never run or answered.",
         "Run every call of a reply. Answer one that cannot be run with the error, so that the model tries again.",
     ),
+    "second_handover": _Wording(
+        "reached_nobody",
+        "handed over in vain",
+        "{producer}'s model called `{key}` beside another handover. Only the other agent ran.",
+        "Switch off parallel tool calls for {producer}, or run the agents as tools.",
+    ),
     "call_unseen": _Wording(
         "unsettled",
         "called and never answered",
@@ -96,7 +102,7 @@ _ROWS: dict[AbsentHow, _Wording] = {
     "message_unprompted": _Wording(
         "unsettled",
         "message reached no model",
-        "A user's message is in no prompt. The program's own code may have read it.",
+        "A message of the input is in no prompt. The program's own code may have read it.",
         "If a model needs it, put it in {receiver}.",
     ),
     "erased": _Wording(

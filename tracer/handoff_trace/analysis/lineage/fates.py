@@ -28,6 +28,7 @@ AbsentHow = Literal[
     "result_fields",  # only some fields of a tool's result were shown
     "media",  # an image, sound or file
     "call_unanswered",  # a model's tool call was never run
+    "second_handover",  # a model handed over to two agents at once, and one never ran
     "call_unseen",  # it was never answered, and the trace cannot show whether it ran
     "field_discarded",  # by a parser or a schema
     "output_withheld",  # an agent ran as a tool, and the tool returned none of its output

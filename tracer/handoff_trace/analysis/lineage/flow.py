@@ -49,17 +49,23 @@ class Flow(Sweep):
         words = self.words(text)
         return any(a.place.hop == "prompted" for a in self.arrivals.get(words, ())) or self.prompted.shows(words)
 
-    def was_read(self, text: str, producer: Node) -> bool:
-        """Whether code read it: a later step that calls no model, or a tool."""
+    def was_read(self, text: str, producer: Node, *, by_editors: bool = True) -> bool:
+        """Whether code read it: a later step that calls no model, or a tool. An editor only rewrites a conversation."""
         words, end = self.words(text), producer.end_ns or producer.start_ns
         for arrival in self.arrivals.get(words, ()):
             step = arrival.place.node
-            if isinstance(step, Step) and step.start_ns >= end and self.first_prompt_in(step) is None:
+            is_code = isinstance(step, Step) and step.start_ns >= end and self.first_prompt_in(step) is None
+            if is_code and (by_editors or not _edits_a_conversation(step)):
                 return True
         return self._used_by_code.shows(words)
 
     def is_in_answer(self, text: str) -> bool:
         return self._answer.shows(self.words(text))
+
+    def is_only_in_final_state(self, text: str) -> bool:
+        """Whether it lies in what a graph returned, beside the reply that is its answer."""
+        found = answer_of(self.trace)
+        return found is not None and not self.search(texts_of(found.value)).shows(self.words(text))
 
     def was_chosen(self, source: Value, made_in: Value) -> bool:
         """Whether a part of `source` in `made_in` is what a tool looked up, or a person's edit while it was paused."""
@@ -165,6 +171,13 @@ class Flow(Sweep):
             else:
                 texts += texts_of(input_read(place.node), seen, numbers=True)
         return self.search(texts)
+
+
+def _edits_a_conversation(step: Node) -> bool:
+    given, made = step.input, step.output
+    if not (isinstance(given, dict) and isinstance(made, dict) and made):
+        return False
+    return all(is_conversation(given.get(key)) for key in made)
 
 
 def _has_content(message: Message) -> bool:

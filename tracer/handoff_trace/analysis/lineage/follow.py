@@ -7,6 +7,7 @@ from handoff_trace.analysis.lineage.arguments import argument_fates
 from handoff_trace.analysis.lineage.contents import texts_of
 from handoff_trace.analysis.lineage.conversations import prompts_of
 from handoff_trace.analysis.lineage.fates import Fate
+from handoff_trace.analysis.lineage.fields import discarded_fields
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.history import History
 from handoff_trace.analysis.lineage.links import Links, Shortfall
@@ -14,9 +15,9 @@ from handoff_trace.analysis.lineage.list_parts import ListParts
 from handoff_trace.analysis.lineage.markers import markers
 from handoff_trace.analysis.lineage.outputs import agent_outputs, unprompted_outputs
 from handoff_trace.analysis.lineage.repeats import repeated_messages
-from handoff_trace.analysis.lineage.replies import discarded_fields, unanswered_calls
 from handoff_trace.analysis.lineage.requests import unprompted_requests
 from handoff_trace.analysis.lineage.text_parts import TextParts
+from handoff_trace.analysis.lineage.tool_calls import unanswered_calls
 from handoff_trace.analysis.lineage.tool_results import tool_results
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Handoff
@@ -32,7 +33,7 @@ class Lineage:
 def follow(flow: Flow, found: Sequence[Handoff]) -> Lineage:
     """`found` are the handoffs that were declared or went through state. What they report is not told again."""
     links = Links(flow, found)
-    reported = flow.search(f.lost for handoff in found for f in handoff.findings if f.lost)
+    reported = flow.search(f.lost for handoff in found for f in handoff.findings if f.lost and f.kind != "unused")
     fates = [*argument_fates(flow, links), *_parts(flow, links, reported)]
     if flow.trace.calls:
         fates += [fate for fate in _wholes(flow, links, found) if not _is_reported(flow, fate, reported)]

@@ -32,7 +32,7 @@ class History:
             if how == "erased":
                 gone = [m for m in gone if not any(self._shows(p, m) for p in self._summarisers[-_SUMMARISERS:])]
             if how:
-                pieces = [piece for message in gone if (piece := self._value_in(message, how, before))]
+                pieces = [piece for message in gone if (piece := self._value_in(message, how, step))]
                 self._told.update(piece.words.text for piece in pieces)
                 yield from self._absent(pieces, how, step) if prompt.place.current else ()
 
@@ -95,14 +95,15 @@ class History:
         kept = (self._flow.pieces.get(m.text) for m in before.turns if m.role != "user" and prompt.has(m))
         return any(piece and (piece.author == "model" or piece.value.tool) for piece in kept)
 
-    def _value_in(self, message: Message, how: AbsentHow, before: PromptTurns) -> Piece | None:
+    def _value_in(self, message: Message, how: AbsentHow, step: Continuation) -> Piece | None:
         """None for the answer to a transfer, or a template around a turn, which no later prompt was meant to have."""
         piece = self._flow.pieces.get(message.text)
         if piece is None:
             return None
         if message.role == "tool":
             return None if self._flow.is_transfer(piece.value.tool or "", [message.text], piece.value.node) else piece
-        is_template = message is before.turns[-1] or (piece.runs and message is not before.turns[0])
+        turns, is_still_asked = step.before.turns, any(turn.role == "user" for turn in step.prompt.turns)
+        is_template = is_still_asked and (message is turns[-1] or (piece.runs and message is not turns[0]))
         return None if piece.author == "prompt" and how not in _LOSSES and is_template else piece
 
     def _absent(self, pieces: Sequence[Piece], how: AbsentHow, step: Continuation) -> Iterator[Fate]:

@@ -141,7 +141,9 @@ class ListParts:
             if not (lost := [name for name in lost if not others.holds(name)]):
                 return None
         popped = not is_head and count == len(names) - 1
-        picked = count == 1 and place.hop == "prompted" and not self._begun(whole.items[1], place)
+        # Of like things that a model asked for, code is not the one to pick.
+        wanted = whole.value.requested and len({type(item) for item in whole.items}) == 1
+        picked = count == 1 and place.hop == "prompted" and not wanted and not self._begun(whole.items[1], place)
         return "doubtful" if popped or picked or place.is_unsure or _may_be_filtered(whole.items, kept) else "cut"
 
     def _elsewhere(self, whole: Series, shown: list[str], made_in: Value | None, place: Place) -> Iterator[Haystack]:

@@ -7,6 +7,7 @@ from handoff_trace.analysis.lineage.contents import texts_of
 from handoff_trace.analysis.lineage.fates import AbsentHow, Fate
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.links import Links
+from handoff_trace.model.answer import last_message
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import parsed
 from handoff_trace.model.trace import Call, Node, Step, Tool
@@ -21,7 +22,7 @@ def agent_outputs(flow: Flow, links: Links, told: set[str]) -> Iterator[Fate]:
     for agent in flow.trace.steps:
         if agent.role != "agent" or agent.status != "ok" or (parent := flow.trace.work_around(agent)) is None:
             continue
-        output = flow.final(agent.output)
+        output = last_message(final := flow.final(agent.output)) or final
         texts = flow.telling(parsed(output))
         if not texts or told.intersection(texts) or (place := flow.next_prompt(agent)) is None or place.is_unsure:
             continue

@@ -23,10 +23,11 @@ def unprompted_requests(flow: Flow, links: Links) -> Iterator[Fate]:
             continue
         if (place := flow.first_prompt_in(node)) is None or place.is_unsure:
             continue
+        latest = next((request for request in reversed(asked) if not _is_instruction(request)), None)
         for request in asked:
             lost = _missing(flow, request)
             if lost and told.isdisjoint(lost):
-                how = _why(flow, node, place, is_latest=request is asked[-1])
+                how = _why(flow, node, place, is_latest=request is latest)
                 told.update(lost)
                 giver = trace.step_of(parent) if isinstance(parent, Tool) else None
                 write = Write(giver.name, request, giver.id) if giver else Write(None, request)
@@ -43,13 +44,17 @@ def _takes_a_request(node: Step, parent: Node | None) -> bool:
 
 
 def _requests(node: Node) -> list[Payload]:
-    """The user's messages among its input, or the one text that an agent was given."""
+    """The user's and the system's messages among its input, or the one text that an agent was given."""
     given = node.input
     if isinstance(given, str):
         return [given] if isinstance(node, Step) and node.role == "agent" else []
     values = given.values() if isinstance(given, dict) and not is_message(given) else [given]
     listed = (value if is_conversation(value) else [value] for value in values)
-    return [message for messages in listed for message in messages if is_message(message) and _role(message) == "user"]
+    return [each for messages in listed for each in messages if is_message(each) and _role(each) in ("user", "system")]
+
+
+def _is_instruction(request: Payload) -> bool:
+    return is_message(request) and _role(request) == "system"
 
 
 def _role(message: Payload) -> str:

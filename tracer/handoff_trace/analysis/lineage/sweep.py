@@ -1,6 +1,7 @@
 """One pass over a trace in order of time: what was produced, and the places at which each text then showed."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 from handoff_trace.analysis.lineage.contents import prompt_texts, unseen
@@ -9,9 +10,12 @@ from handoff_trace.analysis.lineage.places import Arrival, Place, input_read
 from handoff_trace.analysis.lineage.values import Author, Piece, Value
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.findings import Hop
-from handoff_trace.model.payloads import is_conversation, is_message
+from handoff_trace.model.payloads import holds, is_conversation, is_message
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, ToolCall, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
+
+# So many replies of a batch may be waiting for their parser.
+_WAITING = 32
 
 
 class Sweep:
@@ -30,6 +34,7 @@ class Sweep:
         self.media_prompted: dict[str, int] = {}
         self._asked: list[tuple[Call, ToolCall]] = []
         self._last_call: dict[str, Call] = {}
+        self._replied: deque[Call] = deque(maxlen=_WAITING)
         self._seen: dict[tuple[str, Hop], tuple[set[int], set[Words]]] = {}
         self._walked: set[int] = set()
         self.paused = [step for turn in (*earlier, trace) for step in turn.steps if step.status == "paused"]
@@ -116,11 +121,15 @@ class Sweep:
             self._add(Value(node.output, "code", node, node), self._walked)
 
     def _reply_for(self, step: Step) -> Call | None:
-        around = self._turn.step_of(step) if step.role == "parser" else step
-        return self._last_call.get(around.id) if around else None
+        if step.role != "parser":
+            return self._last_call.get(step.id)
+        given = (call for call in reversed(self._replied) if _is_reply_of(call, step.input))
+        around = self._turn.step_of(step)
+        return next(given, None) or (self._last_call.get(around.id) if around else None)
 
     def _reply(self, call: Call, step: Node) -> None:
         self._last_call[step.id] = call
+        self._replied.append(call)
         # Only a step's latest reply can still be waiting for its tools.
         self._asked = [pair for pair in self._asked if self._turn.step_of(pair[0]) is not step]
         for message in call.replies:
@@ -158,6 +167,11 @@ class Sweep:
         if value.author == "code" and len(payload) > 1 and not any(map(is_conversation, payload.values())):
             self.pieces.add_structure(value)
         return pieces
+
+
+def _is_reply_of(call: Call, given: Payload) -> bool:
+    said = [asked.arguments for reply in call.replies for asked in reply.tool_calls] or [call.reply]
+    return bool(said[0]) and holds(given, said[0])
 
 
 def _events(trace: Trace) -> list[tuple[bool, Node]]:

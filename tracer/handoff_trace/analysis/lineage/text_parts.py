@@ -200,7 +200,7 @@ def _is_cut_of_a_prompt(cut: Shortening) -> bool:
 
 def _is_bare(cut: Shortening) -> bool:
     """Whether the part stands alone, with no other words around it."""
-    return cut.within.words.text.strip() == cut.excerpt.kept.strip()
+    return cut.excerpt.runs[0].at == 0 and cut.excerpt.runs[-1].until == _length(cut.within)
 
 
 def _with_chunks(cut: Shortening, own: Sequence[Arrival], arrivals: Sequence[Arrival]) -> Cut | None:

@@ -25,14 +25,17 @@ def tool_results(flow: Flow, links: Links) -> Iterator[Fate]:
 def _fates(flow: Flow, links: Links, tool: Tool) -> Iterator[Fate]:
     asker, asked = flow.requests[tool.id]
     place, answer = flow.answer_to(asked, tool)
+    texts = flow.telling(parsed(tool.output))
+    if place is None and texts and _was_outshone(flow, tool, asker, texts):
+        yield _absent(flow, links, tool, "result_unread", texts, None, None)
     if place is None or place.is_unsure:
         return
-    texts = flow.telling(parsed(tool.output))
     missing = [text for text in texts if not flow.was_prompted(text)]
     media = media_in(tool.output) if not _has_new_media(flow, place, asker) else []
     how: AbsentHow | None = None
     if texts and len(missing) == len(texts):
-        how = _why_unread(flow, tool, texts, answer)
+        asked_again = place.consumer.name == (flow.trace.step_of(asker) or asker).name
+        how = _why_unread(flow, tool, texts, answer, asked_again=asked_again)
     elif media and (answer or texts):
         how, missing = "media", [f"[{_kind(part)} from {tool.name}]" for part in media]
     elif missing and answer and _is_record(tool.output) and not _resembles(flow, missing, answer):
@@ -40,13 +43,25 @@ def _fates(flow: Flow, links: Links, tool: Tool) -> Iterator[Fate]:
     if how is None and answer:
         yield from _preview(flow, links, tool, place, answer)
     elif how:
-        at = place.consumer if answer else flow.trace.step_of(tool)
-        route = links.absent(Write(tool.name, tool.output, tool.id), place, at, seen=answer.text if answer else "")
-        step = flow.trace.step_of(tool)
-        route = replace(
-            route, noun="result", aliases=(("key", tool.name), ("producer", step.name if step else tool.name))
-        )
-        yield Fate(outcome="absent", how=how, route=route, produced=tool.output, lost=tuple(missing))
+        yield _absent(flow, links, tool, how, missing, place, answer)
+
+
+def _absent(
+    flow: Flow, links: Links, tool: Tool, how: AbsentHow, lost: list[str], place: Place | None, answer: Message | None
+) -> Fate:
+    step = flow.trace.step_of(tool)
+    at = place.consumer if place and answer else step
+    route = links.absent(Write(tool.name, tool.output, tool.id), place, at, seen=answer.text if answer else "")
+    route = replace(route, noun="result", aliases=(("key", tool.name), ("producer", step.name if step else tool.name)))
+    return Fate(outcome="absent", how=how, route=route, produced=tool.output, lost=tuple(lost))
+
+
+def _was_outshone(flow: Flow, tool: Tool, asker: Call, texts: list[str]) -> bool:
+    """Whether the work ended on another result of the same reply, and this one went nowhere."""
+    if flow.trace.root.status != "ok" or any(flow.is_in_answer(t) or flow.was_read(t, tool) for t in texts):
+        return False
+    siblings = (flow.trace.by_id.get(span_id) for span_id, (call, _) in flow.requests.items() if call is asker)
+    return any(flow.is_in_answer(text) for other in siblings if other for text in flow.telling(parsed(other.output)))
 
 
 def _preview(flow: Flow, links: Links, tool: Tool, place: Place, answer: Message) -> Iterator[Fate]:
@@ -66,9 +81,13 @@ def _preview(flow: Flow, links: Links, tool: Tool, place: Place, answer: Message
         yield Fate(outcome="part", how=how, route=route, produced=text, seen=answer.text, lost=lost, cut=cut)
 
 
-def _why_unread(flow: Flow, tool: Tool, texts: list[str], answer: Message | None) -> AbsentHow | None:
+def _why_unread(
+    flow: Flow, tool: Tool, texts: list[str], answer: Message | None, *, asked_again: bool
+) -> AbsentHow | None:
+    """`asked_again`: the next prompt is for the model that wanted the result."""
     if any(map(flow.is_in_answer, texts)):
-        return None
+        is_unread = answer is None and not any(flow.was_read(text, tool) for text in texts)
+        return "output_unused" if is_unread and all(map(flow.is_only_in_final_state, texts)) else None
     if answer is not None:
         if _resembles(flow, texts, answer):
             return None
@@ -78,7 +97,7 @@ def _why_unread(flow: Flow, tool: Tool, texts: list[str], answer: Message | None
     given = flow.search(texts_of(tool.input))
     if flow.is_transfer(tool.name, [tool.input, tool.output], tool) or all(given.shows(flow.words(t)) for t in texts):
         return None
-    if any(flow.was_read(text, tool) for text in texts):
+    if any(flow.was_read(text, tool, by_editors=not asked_again) for text in texts):
         return None
     return "output_unused" if _is_an_output(flow, tool, texts[0]) else "result_unread"
 

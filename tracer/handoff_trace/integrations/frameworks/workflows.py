@@ -66,7 +66,7 @@ def _run(given: Given) -> Watch:
         output_of=_result,
         source=made_at(id(workflow)),
         session=getattr(memory, "session_id", None),
-        history=context and conversation_of(context),
+        history=conversation_of(holder) if (holder := memory or context) else None,
     )
     run.kept.update({"request": request, PACKAGE: workflow})
     run.may_be_abandoned()

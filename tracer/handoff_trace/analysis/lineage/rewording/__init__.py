@@ -17,7 +17,7 @@ from handoff_trace.analysis.match import Haystack, Words
 from handoff_trace.model.answer import TraceAnswer, answer_of
 from handoff_trace.model.findings import Fact
 from handoff_trace.model.payloads import as_text
-from handoff_trace.model.trace import Call, Message, Step
+from handoff_trace.model.trace import Call, Message, Step, Tool
 
 # A text retells another if this share of its terms are the other's,
 _DRAWN = 0.4
@@ -64,7 +64,8 @@ class _Finder:
         call, text = stand_in.call, "\n".join(stand_in.passages)
         had = self._texts_had(stand_in)
         messages = [message for message in _given(stand_in) if message.text not in had]
-        is_retold = bool(messages) and self._is_chief_consumer(stand_in) and _retells(text, messages)
+        is_report = self._is_report(stand_in, messages)
+        is_retold = bool(messages) and self._is_chief_consumer(stand_in) and (is_report or _retells(text, messages))
         if not (is_retold or (retold_or_not and messages)) or self._is_answer(stand_in):
             return None
         if (key := tuple(had)) not in self._had:
@@ -79,7 +80,7 @@ class _Finder:
             return None
         self._told.add((call.id, stand_in.is_delegation))
         # Without the instructions, it may turn out to draw on nothing.
-        is_retold = is_retold and _retells(text, [Message("user", "\n".join(source.facts))])
+        is_retold = is_retold and (is_report or _retells(text, [Message("user", "\n".join(source.facts))]))
         return Rewording(
             call=call,
             text=text,
@@ -118,6 +119,11 @@ class _Finder:
         if step.start_ns >= since and (read := known_read(step)):
             had[as_text(read)] = None
         return had
+
+    def _is_report(self, stand_in: StandIn, messages: list[Message]) -> bool:
+        """What an agent that runs as a tool says of its results stands in for them, however little it tells."""
+        in_tool = any(isinstance(node, Tool) for node in self._trace.ancestors(stand_in.call))
+        return in_tool and not stand_in.is_delegation and any(message.role == "tool" for message in messages)
 
     def _is_chief_consumer(self, stand_in: StandIn) -> bool:
         """The first to go without the source, or the one that writes the answer. The others would only repeat these."""

@@ -1,84 +1,29 @@
-"""What a model wrote for code to act on, and code left aside: tool calls never run, and fields that were discarded."""
+"""Fields of a structured reply, or of a tool call, that a parser or a schema discarded."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from handoff_trace.analysis.lineage.contents import texts_of
-from handoff_trace.analysis.lineage.fates import AbsentHow, Fate
+from handoff_trace.analysis.lineage.fates import Fate
 from handoff_trace.analysis.lineage.flow import Flow
 from handoff_trace.analysis.lineage.links import Links
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import as_text, has_unknown, is_message, parts
 from handoff_trace.model.reply_json import opens_json, whole_json
-from handoff_trace.model.trace import Call, Node, Step, Tool, ToolCall
+from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # A field of JSON that does not parse: its name, with or without quotes, and its text.
 _FIELD = re.compile(r"""(\w+)["']?\s*:\s*"((?:[^"\\]|\\.)*)\"""")
 
 
-def unanswered_calls(flow: Flow, links: Links) -> Iterator[Fate]:
-    trace = flow.trace
-    if any(node.status not in ("ok", "failed") for node in trace.steps) or trace.root.status != "ok":
-        return
-    ran = {id(asked) for _, asked in flow.requests.values()}
-    # A streamed call's tool may start before that call has ended.
-    ids = {node.call_id for node in trace.nodes if isinstance(node, Tool)} - {None}
-    for call in trace.calls:
-        asked = [one for message in call.replies for one in message.tool_calls]
-        not_run = (one for one in asked if id(one) not in ran and one.id not in ids)
-        open_calls = [one for one in not_run if flow.answer_to(one, call)[1] is None]
-        for one in open_calls:
-            if how := _why_unanswered(flow, call, one, siblings_ran=len(open_calls) < len(asked)):
-                owner = trace.step_of(call) or call
-                route = links.absent(Write(owner.name, one.arguments, owner.id), None, owner, key=one.name)
-                yield Fate(outcome="absent", how=how, route=route, produced=one.arguments, lost=(one.arguments,))
-
-
-def _why_unanswered(flow: Flow, call: Call, asked: ToolCall, *, siblings_ran: bool) -> AbsentHow | None:
-    """A call may also be a way to give a structured reply or to hand over. Then nothing is meant to answer it."""
-    later = flow.next_prompt(call)
-    owner = flow.trace.step_of(call) or call
-    if flow.is_transfer(asked.name, [asked.arguments], call) or _was_parsed(flow, call, asked, owner):
-        return None
-    # Some frameworks answer in a user's message, which names the call.
-    named = asked.id is not None and len(asked.id) > 4 and flow.prompted.holds(flow.words(asked.id).words)
-    if later and (later.is_unsure or named or _is_repeated(flow, call, asked)):
-        return None
-    malformed = isinstance(asked.arguments, str) and opens_json(asked.arguments)
-    if malformed or (siblings_ran and later) or (owner.name, asked.name) in flow.tools_run:
-        return "call_unanswered"
-    if asked.name in flow.tools_answered:
-        return "call_unseen"
-    has_news = bool(flow.telling(asked.arguments))
-    return "call_unseen" if has_news and not later and flow.ends_on_a_call() else None
-
-
-def _was_parsed(flow: Flow, call: Call, asked: ToolCall, owner: Node) -> bool:
-    """Whether its arguments went on as data."""
-    nearby = [node for node in flow.trace.work_in(owner) if isinstance(node, Step) and node.role == "parser"]
-    if any(node.start_ns >= call.start_ns for node in nearby):
-        return True
-    texts = texts_of(asked.arguments)
-    passed = flow.search(texts_of(owner.output))
-    return isinstance(asked.arguments, dict) and any(passed.holds(flow.words(text).words) for text in texts)
-
-
-def _is_repeated(flow: Flow, call: Call, asked: ToolCall) -> bool:
-    """Whether the model was asked again, and made the call again in its place."""
-    for later in flow.trace.calls:
-        if later.start_ns > call.start_ns and later.messages[: len(call.messages)] == call.messages:
-            again = [one for message in later.replies for one in message.tool_calls if one.name == asked.name]
-            kept = any(asked in message.tool_calls for message in later.messages[len(call.messages) :])
-            return any(one.arguments == asked.arguments or not kept for one in again)
-    return False
-
-
 def discarded_fields(flow: Flow, links: Links) -> Iterator[Fate]:
     for call, reply, result, parser in _parsings(flow):
         fields = _fields(reply)
         lost = _discarded(flow, fields, result) if fields else {}
+        if isinstance(parser, Tool) and isinstance(reply, dict):
+            lost |= _undeclared(flow, call, parser, reply)
         if lost:
             owner = flow.trace.step_of(call) or call
             route = links.absent(Write(owner.name, reply, owner.id), flow.next_prompt(parser), owner, seen=result)
@@ -128,6 +73,19 @@ def _within_schema(flow: Flow, call: Call, reply: Payload) -> Payload:
         for name, value in fields.items()
         if name in declared or any(map(flow.is_in_answer, flow.telling(value)))
     }
+
+
+def _undeclared(flow: Flow, call: Call, tool: Tool, arguments: dict[str, Payload]) -> dict[str, Payload]:
+    """The texts that a model gave a tool under names which the tool does not take."""
+    texts = {name: value for name, value in arguments.items() if flow.telling(value)}
+    offered = call.request.get("tools") if texts and isinstance(call.request, dict) else None
+    own = [part for _, part in parts(offered) if isinstance(part, dict) and part.get("name") == tool.name]
+    schema = next((part for _, part in parts(own) if isinstance(part, dict) and "properties" in part), None)
+    if not schema or schema.get("additionalProperties") or arguments.keys().isdisjoint(schema["properties"] or ()):
+        return {}
+    returned = flow.search(texts_of(tool.output))
+    unknown = {name: value for name, value in texts.items() if name not in schema["properties"]}
+    return {name: v for name, v in unknown.items() if not any(returned.shows(flow.words(t)) for t in texts_of(v))}
 
 
 def _fields(reply: Payload) -> dict[str, Payload]:
