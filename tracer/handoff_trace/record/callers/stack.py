@@ -104,9 +104,13 @@ def is_users(file: str, module: str = "__main__") -> bool:
     if file.startswith("<"):
         # `python -c` and notebooks. Libraries give such names to the code that they generate.
         return module == "__main__" and not file.startswith("<frozen")
-    folders = (Path(os.__file__).parent, sysconfig.get_path("scripts"))
-    is_library = any(part in file for part in _INSTALLED) or file.startswith(tuple(f"{f}{os.sep}" for f in folders))
+    is_library = any(part in file for part in _INSTALLED) or file.startswith(_pythons_folders())
     return not is_library and not module.startswith(_OURS) and not file.startswith(_HOME)
+
+
+@functools.cache
+def _pythons_folders() -> tuple[str, ...]:
+    return tuple(f"{folder}{os.sep}" for folder in (Path(os.__file__).parent, sysconfig.get_path("scripts")))
 
 
 def _module(frame: FrameType) -> str:

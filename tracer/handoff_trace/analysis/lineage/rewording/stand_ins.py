@@ -82,9 +82,9 @@ def _is_passed_on(trace: Trace, writer: Call, arrival: Arrival, is_delegation: b
     if not isinstance(reader := arrival.place.node, Call):
         return True
     within = arrival.within.words.text
-    role = next((message.role for message in reversed(reader.messages) if within in message.text), None)
     if is_delegation:
-        return role in ("user", "system")
+        return any(message.role in ("user", "system") and within in message.text for message in reader.messages)
+    role = next((message.role for message in reversed(reader.messages) if within in message.text), None)
     is_same_agent = step_name(trace, writer) == step_name(trace, reader) and _system(writer) == _system(reader)
     return not (is_same_agent and role == "assistant")
 
