@@ -1,11 +1,15 @@
 import os
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from itertools import combinations
 
 import pytest
 
 import handoff_trace as ht
+from handoff_trace.results.flow import FlowChart, FlowEdge
+from handoff_tui.reports.html.flow import flow_picture
 from tests.reports.recorded import HOSTILE, PLAN, record
 
 
@@ -65,3 +69,11 @@ def test_hostile_payloads_are_text_in_a_real_browser(cli, tmp_path):
     assert {"script", "img"}.isdisjoint(page.tags)
     assert page.texts["title"][0].startswith("handoff-trace: ")
     assert page.texts["del"][0].endswith(nasty.replace("\x1b", "␛"))
+
+
+def test_the_labels_of_routes_that_cross_do_not_overlap():
+    routes = [FlowEdge(producer, consumer, 0.5, True) for producer in "ab" for consumer in "cd"]
+    picture = flow_picture(FlowChart((("a", "b"), ("c", "d")), tuple(routes)))
+    places = [(float(x), float(y)) for x, y in re.findall(r'<text x="([\d.]+)" y="([\d.]+)"[^>]*>✗', picture)]
+    assert len(places) == 4
+    assert all(abs(x - u) > 35 or abs(y - v) > 12 for (x, y), (u, v) in combinations(places, 2))

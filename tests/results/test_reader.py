@@ -103,3 +103,11 @@ def test_half_a_surrogate_pair_does_not_stop_a_summary(store):
 def test_cached_input_tokens_have_a_price_of_their_own(cached_price, total):
     usage = Usage(1, 1_000_000, 100_000, cached_tokens=800_000)
     assert cost({"m": usage}, {"m": Price(2, 10, cached_price)}) == pytest.approx(total)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"), [('{"ticket": "It broke."}', "It broke."), ('{"a": "It", "b": 1}', '{"a": "It", "b": 1}')]
+)
+def test_an_input_with_one_argument_is_listed_as_its_text(store, given, shown):
+    write(store, [span(0, attributes={keys.KIND: "step", keys.INPUT: given, keys.type_key(keys.INPUT): "json"})])
+    assert Results(store).summary(Results(store).runs()[0]).outcomes[0].input == shown

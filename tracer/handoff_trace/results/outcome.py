@@ -98,7 +98,8 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
     trace, root = analysis.trace, analysis.trace.root
     tops = _tops(trace)
     last = max(tops, key=_end)
-    timeline, given, answer = Timeline(trace), as_text(input_of(trace)), answer_of(trace)
+    timeline, asked, answer = Timeline(trace), input_of(trace), answer_of(trace)
+    given = as_text(asked)
     models = dict.fromkeys(call.model for call in trace.calls)
     return Outcome(
         trace_id=trace.id,
@@ -106,7 +107,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
         label=trace.task or root.name,
         repeat=trace.repeat,
         conversation=trace.conversation,
-        input=_opening(given),
+        input=_opening(_sole_text(asked) or given),
         answer=_opening(as_text(answer.value)) if answer else "",
         input_digest=given and hashlib.blake2b(given.encode(errors="replace"), digest_size=8).hexdigest(),
         expected=trace.expected,
@@ -135,6 +136,12 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
 
 def _opening(text: str) -> str:
     return text if len(text) <= OPENING else f"{text[:OPENING]}…"
+
+
+def _sole_text(asked: Payload) -> str | None:
+    """The text of a lone argument or key. Its name would be the same on every row of a list of traces."""
+    values = list(asked.values()) if isinstance(asked, dict) and not is_unknown(asked) else []
+    return values[0] if len(values) == 1 and isinstance(values[0], str) else None
 
 
 def has_payloads(trace: Trace) -> bool:

@@ -19,7 +19,7 @@ class PagePane(Pane):
         self.shown: Layout = Fixed()
         self._page: Page | None = None
         self._titles: tuple[str, ...] = ()
-        self._laid_out_for = 0
+        self._laid_out_for = self._height = 0
         self._is_new = self._at_top = False
         self._sought: re.Pattern[str] | None = None
         self._stop = -1
@@ -52,6 +52,10 @@ class PagePane(Pane):
         return bool(stops)
 
     def on_resize(self) -> None:
+        # A panel above may grow after the page was placed, and must not push the stop out of sight.
+        if self.size.height - 1 <= self._stop - self.scroll_offset.y < self._height:
+            self.scroll_to(y=self._stop - _LINES_ABOVE, animate=False, force=True)
+        self._height = self.size.height
         if self.text_width != self._laid_out_for:
             self._lay_out()
 
@@ -83,8 +87,8 @@ class PagePane(Pane):
         if self._is_new:
             self._is_new = page is not self._page
             self._stop = first
-            top = first - _LINES_ABOVE if first > max(self.size.height - _LINES_ABOVE, 8) else 0
-            self.scroll_to(y=top, animate=False, force=True)
+            in_sight = first < self.size.height - 1
+            self.scroll_to(y=0 if in_sight else first - _LINES_ABOVE, animate=False, force=True)
         self.refresh()
 
 
