@@ -165,7 +165,7 @@ async def test_brackets_step_through_the_handoffs_of_the_trace(store):
         assert "b → c" in viewer.cursor_line
 
 
-@pytest.mark.parametrize("kept", [150, 200, 250])
+@pytest.mark.parametrize("kept", [200, 340, 370])
 async def test_a_small_screen_opens_with_the_cut_in_sight(store, kept):
     text = " ".join(f"Entry {number} of the log." for number in range(30))
     samples.one_handoff(store, text, text[:kept], attributes={keys.FILE: "app.py", keys.LINE: 2})
