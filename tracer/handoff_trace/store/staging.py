@@ -146,7 +146,7 @@ class Stage:
             if is_long:
                 bad += [line for line in alike if not self._insert_long(line)]
             else:
-                bad += [alike[place] for place in self._insert_parsed(list(map(_decoded, alike)), {})]
+                bad += [alike[place] for place in self._insert_parsed(alike, {})]
         return [line for line in bad if not line.isspace()]
 
     def _insert_long(self, line: bytes) -> bool:
@@ -158,17 +158,19 @@ class Stage:
                     given[name] = encodable(json.dumps(fields.pop(name), ensure_ascii=False, separators=(",", ":")))
         except (ValueError, AttributeError, RecursionError):
             return False
-        return not self._insert_parsed([json.dumps(fields)], given)
+        return not self._insert_parsed([json.dumps(fields).encode()], given)
 
-    def _insert_parsed(self, lines: list[str], given: dict[str, object]) -> list[int]:
+    def _insert_parsed(self, lines: list[bytes], given: dict[str, object]) -> list[int]:
         """Returns the places of the lines that are no spans. The `given` columns are not taken from the lines."""
         values = ", ".join(f"${name}" if name in given else value for name, value in _VALUES.items())
+        # DuckDB takes in bytes three times as fast as text.
         # Bad lines are deleted afterwards: in a WHERE clause here, DuckDB would parse each line once per condition.
         self._connection.execute(
             f"""
             INSERT INTO staged SELECT {values}, CASE WHEN {_IS_SPAN} THEN NULL ELSE place END FROM (
                 SELECT try(json_transform(line, {_STRUCTURE})) AS f, line, place
-                FROM (SELECT unnest($lines::VARCHAR[]) AS line, unnest(range({len(lines)})) AS place))
+                FROM (SELECT try(decode(raw)) AS line, place
+                      FROM (SELECT unnest($lines::BLOB[]) AS raw, unnest(range({len(lines)})) AS place)))
             """,
             {"lines": lines, **given},
         )
@@ -176,10 +178,3 @@ class Stage:
         if bad:
             self._connection.execute("DELETE FROM staged WHERE bad_place >= 0")
         return [place for (place,) in bad]
-
-
-def _decoded(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return ""

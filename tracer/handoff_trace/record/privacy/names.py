@@ -19,7 +19,7 @@ _WORDS = {
     word.encode(): re.compile(rf"{word}{rest}(?![a-z0-9]|_[a-z])".encode())
     for word, rest in {
         "pass": "(?:wd|word|[_ -]?phrase)s?",
-        "key": "s?",
+        "key": "(?:(?<=(?:api|ess|ret|ate)key)|(?<=(?:api|ess|ret|ate)[_ -]key))s?",
         "secret": "s?",
         "token": "",
         "cookie": "s?",

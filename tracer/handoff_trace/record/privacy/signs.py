@@ -29,7 +29,7 @@ def lower(text: str) -> bytes:
 
 def may_hold_secret(text: str) -> bool:
     """The text may be JSON."""
-    if len(text) < 6 or (text.isascii() and "pydantic_core" in sys.modules and not _rust_search()(text)):
+    if len(text) < 6 or ("pydantic_core" in sys.modules and not _rust_search()(text.encode("ascii", "replace"))):
         return False
     lowered = lower(text)
     return (
@@ -46,7 +46,7 @@ def may_be_prefixed(text: str) -> bool:
 
 
 @functools.cache
-def _rust_search() -> Callable[[str], bool]:
+def _rust_search() -> Callable[[bytes], bool]:
     """pydantic's engine looks for every sign in one pass, eight times as fast. It is used only if it is loaded."""
     from pydantic_core import SchemaValidator
 
