@@ -178,3 +178,20 @@ async def test_parallel_marked_steps_are_each_linked_to_their_own_producer(cli):
     assert [(f["producer"], f["consumer"], f["produced_chars"], f["seen_chars"]) for f in findings] == [
         ("fetch", "read", len(PLAN) + 15, 90)
     ]
+
+
+@pytest.mark.parametrize("bullet", ["1. ", "- ", ""])
+@pytest.mark.parametrize(("opening", "losses"), [("Here is the plan:", 0), (f"{OTHER}\nMind that.", 1)])
+def test_a_lists_items_need_not_bring_the_line_that_announces_them(bullet, opening, losses):
+    steps = [step.strip() + "." for step in PLAN.split(".")[:-1]]
+    trace = Builder().agent("plan", "Plan the work.", f"{opening}\n" + "\n".join(bullet + s for s in steps))
+    for step in steps:
+        trace.step("act", {"step": step}, prompts=[f"Do this: {step}"])
+    assert len(trace.losses()) == losses
+
+
+def test_chunks_may_overlap():
+    trace, text = Builder(), f"{PLAN} {OTHER}"
+    for start in range(0, len(text), 160):
+        trace.step("read", {"chunk": text[start : start + 200]}, prompts=[f"Extract: {text[start : start + 200]}"])
+    assert trace.verdicts() == []

@@ -129,6 +129,14 @@ CASES = {
     ("dropped", "message_unprompted"): ("put it in", chat),
     ("dropped", "erased"): ("every message", in_agent(summarising)),
     ("dropped", "left_context"): ("keep more of the history", looping([ASK])),
+    ("dropped", "instructions_left"): (
+        "Keep the system message",
+        lambda fixed: (
+            Builder()
+            .call([rules := Message("system", OTHER), ASK], PLAN)
+            .call([*[rules] * fixed, ASK, said(PLAN), "And then?"])
+        ),
+    ),
     ("dropped", "not_handed_over"): (
         "handed over",
         handing_over(

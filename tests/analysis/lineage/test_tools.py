@@ -1,9 +1,11 @@
 """Tool results, tool calls and structured replies, followed as whole values."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from handoff_trace.analysis.analyse import analyse
 from handoff_trace.model.trace import Acceptance, Message, ToolCall
 from tests.analysis.lineage.building import OTHER, PLAN, Builder, answers, asks
 
@@ -275,3 +277,46 @@ def test_a_report_that_tells_nothing_of_its_results_omits_them():
             trace.call(["Look.", asks(look={}), answers("look", OTHER)], report)
         trace.call([ASK, asks(ask={}), answers("ask", report)])
     assert [(f.kind, f.step, f.lost) for f in trace.findings()] == [("omitted", "clerk", OTHER)]
+
+
+@pytest.mark.parametrize(
+    ("result", "arguments", "answer", "is_lost"),
+    [
+        (PLAN, {}, "The limit on calls was reached.", True),
+        (PLAN, {}, PLAN, False),
+        ("The message was sent to the keeper.", {}, "The limit on calls was reached.", False),
+        (f"Saved: {PLAN}", {"text": PLAN}, "The limit on calls was reached.", False),
+    ],
+)
+def test_a_run_that_ends_before_its_model_sees_a_result_loses_it(result, arguments, answer, is_lost):
+    with (trace := Builder()).inside("agent", output=answer, role="agent"):
+        trace.call(ASK, asks(look=arguments)).tool("look", result, input=arguments, call_id="look")
+    assert returning(trace, answer) == [("loss", "look", PLAN)] * is_lost
+
+
+def returning(builder, output):
+    trace = builder.trace()
+    root = replace(trace.root, output=output, span=replace(trace.root.span, end_ns=99))
+    found = analyse(replace(trace, nodes=(root, *trace.nodes[1:]))).findings
+    return [(f.severity, f.producer, f.lost) for f in found]
+
+
+def test_a_step_that_runs_a_tool_itself_may_read_its_result():
+    with (trace := Builder()).inside("count", output={"words": 52}):
+        trace.call(ASK, asks(look={})).tool("look", PLAN, call_id="look")
+    assert returning(trace, {"words": 52}) == []
+
+
+@pytest.mark.parametrize(("closing", "lost"), [([], 0), ([{"type": "ai", "content": "The limit was reached."}], 1)])
+def test_the_results_that_a_conversation_ends_on_are_its_answer(closing, lost):
+    trace = Builder().call(ASK, asks(look={}, ferry={})).tool("look", PLAN, call_id="look")
+    trace.tool("ferry", OTHER, call_id="ferry")
+    results = [{"type": "tool", "content": text, "tool_call_id": "1"} for text in (PLAN, OTHER)]
+    assert len(returning(trace, {"messages": results + closing})) == lost
+
+
+@pytest.mark.parametrize(("kept", "notes"), [(200, [("note", "truncated", "look")]), (None, [])])
+def test_a_result_that_was_never_recorded_and_whose_json_breaks_off_is_a_note(kept, notes):
+    result = json.dumps({"plan": PLAN, "note": "a { is left open here"})[:kept]
+    trace = Builder().call(ASK, asks(look={})).call([ASK, asks(look={}), answers("look", result)])
+    assert [verdict[:3] for verdict in trace.verdicts()] == notes

@@ -117,6 +117,12 @@ _ROWS: dict[AbsentHow, _Wording] = {
         "{count} from {producer} that the model had before {are} no longer in {receiver}.",
         "If {consumer} still needs that, keep more of the history or summarise it.",
     ),
+    "instructions_left": _Wording(
+        "left_the_context",
+        "system message left the context",
+        "The conversation goes on in {receiver}, without the system message that the model had before.",
+        "Keep the system message when you shorten the history.",
+    ),
     "not_handed_over": _Wording(
         "left_the_context",
         "left out of the handoff",

@@ -83,14 +83,14 @@ def cut_in_place(fate: Replaced, lineage: StateLineage) -> StateFinding | None:
 
 
 def _marked(fate: Fate) -> Finding:
-    names = phrases(fate)
+    names, sign = phrases(fate), f"with the marker “{fate.seen}”" if fate.seen else "as JSON that breaks off"
     return told(
         fate,
         "unsettled",
         "truncated",
         cause="marker",
-        headline="says that it was cut",
-        message=f"{names['subject']} reached {names['receiver']} with the marker “{fate.seen}”. "
+        headline="says that it was cut" if fate.seen else "breaks off",
+        message=f"{names['subject']} reached {names['receiver']} {sign}. "
         "The trace does not hold the whole of it, so what was cut is unknown.",
         fix=f"Raise the limit in {names['culprit']}, or let the model ask for the rest.",
         produced_chars=None,

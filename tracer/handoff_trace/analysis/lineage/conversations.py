@@ -22,6 +22,10 @@ class PromptTurns:
         """Each agent has its own instructions, which are no part of the conversation."""
         return [message for message in self.call.messages if message.role != "system"]
 
+    @cached_property
+    def instructions(self) -> list[Message]:
+        return [message for message in self.call.messages if message.role == "system"]
+
     @property
     def name(self) -> str:
         return self.place.consumer.name

@@ -38,6 +38,7 @@ AbsentHow = Literal[
     "message_unprompted",  # a user's message is in no prompt
     "erased",  # a summary stands for history that the summariser was not given
     "left_context",  # a model had it, and its later prompts do not
+    "instructions_left",  # the same for its system message
     "not_handed_over",  # one agent had it, and the next does not
 ]
 Outcome = Literal["part", "absent", "doubled", "changed", "outvoted"]

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import takewhile
 
 from handoff_trace.analysis.lineage.contents import prompt_texts, texts_of
 from handoff_trace.analysis.lineage.places import Place, input_read
@@ -17,6 +18,8 @@ from handoff_trace.spans.payload import Payload
 
 # A shorter text is an acknowledgement, a label or a name, and its absence says nothing.
 _TELLING = 20
+# A text as long as this is no label, verdict or receipt.
+REPORT = 120
 
 
 class Flow(Sweep):
@@ -155,11 +158,11 @@ class Flow(Sweep):
 
     @cached_property
     def _answer(self) -> Haystack:
-        """What the user got. Of a conversation, that is its last message."""
+        """What the user got. Of a conversation, that is its last message, or the results that it ends on."""
         last = max(self.trace.roots, key=lambda root: root.end_ns or 0).output
         values = last.values() if isinstance(last, dict) else [last]
         found = answer_of(self.trace)
-        answer = [*(value[-1] if is_conversation(value) else value for value in values), found and found.value]
+        answer = [*(_ending(value) if is_conversation(value) else value for value in values), found and found.value]
         return self.search(texts_of(answer))
 
     def _all(self, places: Iterable[Place]) -> Haystack:
@@ -178,6 +181,13 @@ def _edits_a_conversation(step: Node) -> bool:
     if not (isinstance(given, dict) and isinstance(made, dict) and made):
         return False
     return all(is_conversation(given.get(key)) for key in made)
+
+
+def _ending(messages: list[Payload]) -> list[Payload]:
+    def is_result(message: Payload) -> bool:
+        return isinstance(message, dict) and "tool_call_id" in message
+
+    return list(takewhile(is_result, reversed(messages))) or messages[-1:]
 
 
 def _has_content(message: Message) -> bool:

@@ -24,6 +24,7 @@ class History:
         self._summarisers: list[PromptTurns] = []
 
     def fates(self, prompts: Sequence[PromptTurns]) -> Iterator[Fate]:
+        yield from self._instructions_left(prompts)
         for step in continuations(self._flow, prompts):
             before, prompt = step.before, step.prompt
             had = [*before.turns, *(before.call.replies if before.agent and before.name != prompt.name else ())]
@@ -35,6 +36,19 @@ class History:
                 pieces = [piece for message in gone if (piece := self._value_in(message, how, step))]
                 self._told.update(piece.words.text for piece in pieces)
                 yield from self._absent(pieces, how, step) if prompt.place.current else ()
+
+    def _instructions_left(self, prompts: Sequence[PromptTurns]) -> Iterator[Fate]:
+        """A window over the whole list of messages takes the system message first."""
+        latest: dict[str, PromptTurns] = {}
+        for prompt in prompts:
+            before, latest[prompt.name] = latest.get(prompt.name), prompt
+            if not (before and before.instructions and not prompt.instructions and prompt.place.current):
+                continue
+            goes_on = len(prompt.turns) > 1 and any(map(prompt.has, before.call.replies))
+            if goes_on and (lost := tuple(m.text for m in before.instructions if self._has_left(m, prompt))):
+                self._told.update(lost)
+                route = self._links.absent(Write(None, lost[0], before.call.id), prompt.place, prompt.place.consumer)
+                yield Fate(outcome="absent", how="instructions_left", route=route, produced=lost[0], lost=lost)
 
     def _has_left(self, message: Message, prompt: PromptTurns) -> bool:
         new = message.text not in self._told and bool(self._flow.telling(message.text))

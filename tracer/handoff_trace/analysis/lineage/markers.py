@@ -1,4 +1,4 @@
-"""Markers such as "[truncated]", which tell of a cut that happened where nothing was recording."""
+"""Markers such as "[truncated]", and JSON that breaks off. Both tell of a cut where nothing was recording."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +9,8 @@ from handoff_trace.analysis.lineage.links import Links
 from handoff_trace.analysis.lineage.places import Place
 from handoff_trace.analysis.lineage.values import Piece
 from handoff_trace.analysis.match.cuts import telling_marker
+from handoff_trace.analysis.match.excerpts import open_brackets
+from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call
 
 
@@ -16,7 +18,7 @@ def markers(flow: Flow, links: Links) -> Iterator[Fate]:
     told: set[object] = set()
     for place in flow.places:
         for piece in place.fresh if place.hop == "prompted" else ():
-            if piece.cuts or not (marker := telling_marker(piece.words.text)):
+            if piece.cuts or not ((marker := telling_marker(piece.words.text)) or _breaks_off(piece)):
                 continue
             origin = _origin(flow, piece)
             again = (origin.value.producer, place.consumer.name)
@@ -28,7 +30,12 @@ def markers(flow: Flow, links: Links) -> Iterator[Fate]:
             told.add(origin.words)
             if place.current:
                 told.add(again)
-                yield _fate(links, origin, place, marker)
+                yield _fate(links, origin, place, marker or "")
+
+
+def _breaks_off(piece: Piece) -> bool:
+    text = piece.words.text
+    return bool(piece.value.tool) and opens_json(text) and open_brackets(text) > 0 and text.rstrip()[-1] not in "]}"
 
 
 def _origin(flow: Flow, piece: Piece) -> Piece:

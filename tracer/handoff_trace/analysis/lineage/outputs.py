@@ -5,16 +5,13 @@ from dataclasses import replace
 
 from handoff_trace.analysis.lineage.contents import texts_of
 from handoff_trace.analysis.lineage.fates import AbsentHow, Fate
-from handoff_trace.analysis.lineage.flow import Flow
+from handoff_trace.analysis.lineage.flow import REPORT, Flow
 from handoff_trace.analysis.lineage.links import Links
 from handoff_trace.model.answer import last_message
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import parsed
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
-
-# A reply as long as this is no label or verdict.
-_REPORT = 120
 
 
 def agent_outputs(flow: Flow, links: Links, told: set[str]) -> Iterator[Fate]:
@@ -60,7 +57,7 @@ def unprompted_outputs(flow: Flow, links: Links, told: set[str]) -> Iterator[Fat
         prompt = flow.first_prompt_in(place.node) if place.hop == "received" and not place.is_unsure else None
         for piece in place.fresh if prompt and not prompt.is_unsure else ():
             text = piece.words.text
-            if piece.author != "model" or piece.path or len(text) < _REPORT or piece.inner or text in told:
+            if piece.author != "model" or piece.path or len(text) < REPORT or piece.inner or text in told:
                 continue
             if piece.value.node.id in flow.trace.by_id and not flow.was_prompted(text):
                 told.add(text)

@@ -13,6 +13,7 @@ from handoff_trace.analysis.lineage.values import Piece, Shortening
 from handoff_trace.analysis.match.cuts import Cut, Range, ends_sentence, gaps, is_round
 from handoff_trace.analysis.match.index import SLACK
 from handoff_trace.analysis.match.remainder import remainder
+from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Remnant
 from handoff_trace.model.payloads import as_text
@@ -95,12 +96,13 @@ class TextParts:
         ]
         if wholes := [arrival.place.order for arrival in own if arrival.run is None]:
             later = max(wholes) >= place.order or self._flow.haystack(place).holds(source.words.words)
-            return None if later or excerpt.sign == "break" else self._described(cut, excerpt.cut, "had_whole")
+            is_quiet = later or excerpt.sign == "break" or _is_overlap(cut)
+            return None if is_quiet else self._described(cut, excerpt.cut, "had_whole")
         if place.is_unsure and isinstance(place.node, Call) and excerpt.runs[-1].until >= _length(cut.within) - SLACK:
             # The sender cut the prompt here, not the program.
             return None
         kept = _with_chunks(cut, own, arrivals)
-        if kept is None:
+        if kept is None or (kept != excerpt.cut and _is_one_unit(kept, source.words.text)):
             return None
         text, others = source.words.text, [self._flow.had_by(place.consumer.name, place.hop), *self._moved_to(cut)]
         rest = remainder(kept.lost(text), others, [text[start:end] for start, end in kept.ranges])
@@ -201,6 +203,18 @@ def _is_cut_of_a_prompt(cut: Shortening) -> bool:
 def _is_bare(cut: Shortening) -> bool:
     """Whether the part stands alone, with no other words around it."""
     return cut.excerpt.runs[0].at == 0 and cut.excerpt.runs[-1].until == _length(cut.within)
+
+
+def _is_one_unit(kept: Cut, text: str) -> bool:
+    """Whether chunks add up to a unit, as a list's items do without the line that announces them."""
+    return len(kept.ranges) == 1 and is_unit(text, *kept.ranges[0])
+
+
+def _is_overlap(cut: Shortening) -> bool:
+    """Whether the end of one chunk opens the next, and goes on into text that nothing else has."""
+    last = cut.excerpt.runs[-1]
+    is_followed_by_news = last.until < _length(cut.within) - SLACK and all(r.at < last.until for r in cut.within.runs)
+    return cut.excerpt.cut.kept == "tail" and last.at == 0 and not cut.excerpt.cut.marked and is_followed_by_news
 
 
 def _with_chunks(cut: Shortening, own: Sequence[Arrival], arrivals: Sequence[Arrival]) -> Cut | None:

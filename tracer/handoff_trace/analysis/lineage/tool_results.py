@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from handoff_trace.analysis.lineage.contents import media_in, texts_of
 from handoff_trace.analysis.lineage.fates import AbsentHow, Fate, PartHow
-from handoff_trace.analysis.lineage.flow import Flow
+from handoff_trace.analysis.lineage.flow import REPORT, Flow
 from handoff_trace.analysis.lineage.links import Links
 from handoff_trace.analysis.lineage.places import Place
 from handoff_trace.analysis.match.cuts import Cut, telling_marker
@@ -26,7 +26,7 @@ def _fates(flow: Flow, links: Links, tool: Tool) -> Iterator[Fate]:
     asker, asked = flow.requests[tool.id]
     place, answer = flow.answer_to(asked, tool)
     texts = flow.telling(parsed(tool.output))
-    if place is None and texts and _was_outshone(flow, tool, asker, texts):
+    if place is None and texts and _came_too_late(flow, tool, asker, texts):
         yield _absent(flow, links, tool, "result_unread", texts, None, None)
     if place is None or place.is_unsure:
         return
@@ -56,12 +56,25 @@ def _absent(
     return Fate(outcome="absent", how=how, route=route, produced=tool.output, lost=tuple(lost))
 
 
-def _was_outshone(flow: Flow, tool: Tool, asker: Call, texts: list[str]) -> bool:
-    """Whether the work ended on another result of the same reply, and this one went nowhere."""
-    if flow.trace.root.status != "ok" or any(flow.is_in_answer(t) or flow.was_read(t, tool) for t in texts):
+def _came_too_late(flow: Flow, tool: Tool, asker: Call, texts: list[str]) -> bool:
+    """Whether the work ended on something else, and this result went nowhere.
+
+    The last tool of a job often only acts and says so. A short result therefore counts only if its sibling was used.
+    """
+    trace = flow.trace
+    if trace.root.status != "ok" or any(flow.is_in_answer(t) or flow.was_read(t, tool) for t in texts):
         return False
-    siblings = (flow.trace.by_id.get(span_id) for span_id, (call, _) in flow.requests.items() if call is asker)
-    return any(flow.is_in_answer(text) for other in siblings if other for text in flow.telling(parsed(other.output)))
+    siblings = (trace.by_id.get(span_id) for span_id, (call, _) in flow.requests.items() if call is asker)
+    if any(flow.is_in_answer(text) for other in siblings if other for text in flow.telling(parsed(other.output))):
+        return True
+    if is_unknown(trace.root.output) or not trace.root.output or trace.calls[-1].start_ns > tool.start_ns:
+        return False
+    # A step's own code may have run the tool and read the result. An agent or a history holds it only for a model.
+    in_agent = any(isinstance(node, Step) and node.role == "agent" for node in trace.ancestors(tool))
+    if not in_agent and not flow.search(texts_of(trace.root.output)).shows(flow.words(texts[0])):
+        return False
+    given = flow.search(texts_of(tool.input))
+    return sum(len(text) for text in texts if not given.shows(flow.words(text))) >= REPORT
 
 
 def _preview(flow: Flow, links: Links, tool: Tool, place: Place, answer: Message) -> Iterator[Fate]:

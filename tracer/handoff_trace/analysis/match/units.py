@@ -38,6 +38,8 @@ def _opens_unit(before: str, kept: str, skipped: int, length: int) -> bool:
         return not line.strip() or before.count(line.strip()) == 1
     if not line.strip() and len(labels := _LABEL.findall(kept)) == 1 and kept.startswith(labels[0]):
         return labels[0] not in before
+    if (bullet := _LIST_ITEM.match(line)) and not line[bullet.end() :].strip():
+        before = before.removesuffix(line)
     opening = before.strip()
     set_apart = opening.endswith((":", "：")) or before[len(before.rstrip()) :].count("\n") > 1
     return set_apart and skipped <= _LINE and "\n" not in opening and skipped < length / 2

@@ -6,7 +6,7 @@ from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, is_inside, start_step, start_tool
 from handoff_trace.integrations.frameworks.hooking import Given, hook_overrides
-from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
+from handoff_trace.integrations.frameworks.origins import conversation_of, defined_at, made_at, note_construction
 from handoff_trace.integrations.frameworks.workflows import asked
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch, async_relaying, relaying
@@ -94,6 +94,7 @@ def _engine(given: Given) -> Watch | None:
     engine = given["self"]
     if is_inside(engine):
         return None
+    memory = getattr(engine, "_memory", None)
     step = start_step(
         _PACKAGE,
         type(engine).__name__,
@@ -102,7 +103,8 @@ def _engine(given: Given) -> Watch | None:
         input=_question(given),
         output_of=lambda response: getattr(response, "response", None) or UNRECORDED,
         source=made_at(id(engine)),
-        session=getattr(getattr(engine, "_memory", None), "session_id", None),
+        session=getattr(memory, "session_id", None),
+        history=None if memory is None else conversation_of(memory),
     )
     return _Answer(step)
 

@@ -1,5 +1,6 @@
 """A verdict in plain words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handoff_trace.analysis.statistics import Verdict
@@ -44,18 +45,24 @@ class Tally:
     tokens: float | None
 
 
-def fault_words(arm: Arm) -> str:
-    """Such as "the cut in writer, line 99"."""
+def fault_words(arm: Arm, others: Sequence[Arm] = ()) -> str:
+    """Such as "the cut in writer, line 99". If one of the `others` would read the same, it names its route too."""
     if arm.name == ALL:
         return "all of them together"
-    what = f"the {arm.key}" if arm.key else f"the output of {arm.producer}" if arm.producer else "the input"
-    words = _FAULTS.get(arm.kind or "", "the loss at {producer} → {consumer}").format(**_names(arm), what=what)
+    words = _fault(arm)
+    if any(other != arm and other.change == "whole" and _fault(other) == words for other in others):
+        words += f" ({arm.key or arm.producer or 'input'} → {arm.consumer or 'output'})"
     line = (arm.source or "").rpartition(":")[2]
     return f"{words}, line {line}" if line.isdigit() else words
 
 
-def title_of(arm: Arm) -> str:
-    fault, key = fault_words(arm).partition(", line ")[0], f"the {arm.key} at " if arm.key else ""
+def _fault(arm: Arm) -> str:
+    what = f"the {arm.key}" if arm.key else f"the output of {arm.producer}" if arm.producer else "the input"
+    return _FAULTS.get(arm.kind or "", "the loss at {producer} → {consumer}").format(**_names(arm), what=what)
+
+
+def title_of(arm: Arm, others: Sequence[Arm] = ()) -> str:
+    fault, key = fault_words(arm, others).partition(", line ")[0], f"the {arm.key} at " if arm.key else ""
     return _CHANGES.get(arm.change, "The variant {name}").format(**_names(arm), fault=fault, key=key, name=arm.name)
 
 
@@ -75,9 +82,9 @@ def effect_of(arm: Arm, tally: Tally) -> str:
     return f"{subject} {effect}{_cost(tally.tokens)}"
 
 
-def describe_verdict(arm: Arm, verdict: Verdict, margin: float, tally: Tally) -> str:
+def describe_verdict(arm: Arm, verdict: Verdict, margin: float, tally: Tally, others: Sequence[Arm] = ()) -> str:
     if arm.change == "whole" or tally.better is None:
-        subject = fault_words(arm) if arm.change == "whole" else title_of(arm)
+        subject = fault_words(arm, others) if arm.change == "whole" else title_of(arm)
         return f"{subject[0].upper()}{subject[1:]}: {effect_of(arm, tally)}."
     gain = verdict.gain or 0.0
     points, within = _points(abs(gain)), _points(margin)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from handoff_trace.analysis.statistics import Interval, Verdict, judge
 from handoff_trace.analysis.statistics.verdicts import Kind
 from handoff_trace.model.findings import Finding
-from handoff_trace.results.ablation.arm import ALL, ArmChange, arm_of, fault_name, latest_arms
+from handoff_trace.results.ablation.arm import ALL, Arm, ArmChange, arm_of, fault_name, latest_arms
 from handoff_trace.results.ablation.sentences import describe_verdict, effect_of, title_of
 from handoff_trace.results.ablation.trial import Trial
 from handoff_trace.results.run_summary import RunSummary
@@ -75,7 +75,8 @@ def verdicts_for(parent: RunSummary, arms: Sequence[RunSummary], margin: float |
         if not (arm := arm_of(run.info)).is_baseline
     ]
     judged = judge([trial.comparison.differences for trial in trials], margin)
-    return sorted((_verdict(*each, margin) for each in zip(trials, judged, strict=True)), key=_rank)
+    every = [trial.arm for trial in trials]
+    return sorted((_verdict(*each, margin, every) for each in zip(trials, judged, strict=True)), key=_rank)
 
 
 def cost_of(finding: Finding, verdicts: Iterable[ArmVerdict]) -> ArmVerdict | None:
@@ -95,10 +96,11 @@ def _stored_margin(runs: Sequence[RunSummary]) -> float:
     return margin if isinstance(margin, float) and 0 < margin < 1 else MARGIN
 
 
-def _verdict(trial: Trial, verdict: Verdict, margin: float) -> ArmVerdict:
+def _verdict(trial: Trial, verdict: Verdict, margin: float, others: Sequence[Arm]) -> ArmVerdict:
     arm, tally, obstacle, graded = trial.arm, trial.tally, trial.obstacle, bool(trial.comparison.differences)
     if obstacle or not graded:
         verdict = replace(verdict, kind="inconclusive", tasks_needed=None)
+    title = title_of(arm, others)
     return ArmVerdict(
         name=arm.name,
         run_id=trial.run.info.id,
@@ -110,9 +112,9 @@ def _verdict(trial: Trial, verdict: Verdict, margin: float) -> ArmVerdict:
         fault_kind=arm.kind,
         undoes=arm.undoes,
         kind=verdict.kind,
-        title=title_of(arm),
+        title=title,
         effect=obstacle or effect_of(arm, tally),
-        sentence=f"{title_of(arm)}: {obstacle}." if obstacle else describe_verdict(arm, verdict, margin, tally),
+        sentence=f"{title}: {obstacle}." if obstacle else describe_verdict(arm, verdict, margin, tally, others),
         fields_correct=trial.run.fields_correct,
         fields_total=trial.run.fields_total,
         tasks=tally.tasks,
