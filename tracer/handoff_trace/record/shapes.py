@@ -40,9 +40,14 @@ def opaque(kind: type) -> Payload:
     return {OPAQUE: f"{kind.__module__}.{kind.__qualname__}"}
 
 
+def is_model(kind: type) -> bool:
+    """Whether it is a pydantic model. Every pydantic 2 has this slot; `__pydantic_fields__` came only in 2.10."""
+    return hasattr(kind, "__pydantic_extra__")
+
+
 def shape_of(value: Any, kind: type, levels: int) -> Shape:
     """Methods are taken from the built-in base, so that a subclass which watches or changes its reads sees none."""
-    if hasattr(kind, "__pydantic_fields__") and not dataclasses.is_dataclass(kind):
+    if is_model(kind) and not dataclasses.is_dataclass(kind):
         return _model_fields(value, kind)
     if issubclass(kind, dict):
         return dict(OrderedDict.items(value) if issubclass(kind, OrderedDict) else dict.items(value))

@@ -5,10 +5,10 @@ shallow copy of each: comparing those takes a fiftieth of the time that copying 
 equal value, such as from 1 to 1.0.
 """
 
-import functools
 from typing import Any, NamedTuple
 
 from handoff_trace.record.guard import is_interruption
+from handoff_trace.record.shapes import is_model
 from handoff_trace.spans.payload import Payload
 
 _LEAVES = frozenset({str, int, float, bool, type(None), bytes})
@@ -71,12 +71,7 @@ def keep(item: Any, copy: Payload, size: int) -> None:
 
 
 def _fields(item: object, kind: type) -> dict[str, Any] | None:
-    return object.__getattribute__(item, "__dict__") if _is_model(kind) else None
-
-
-@functools.lru_cache(maxsize=256)
-def _is_model(kind: type) -> bool:
-    return any("__pydantic_extra__" in vars(base) for base in kind.__mro__)
+    return object.__getattribute__(item, "__dict__") if is_model(kind) else None
 
 
 def _put(key: int, kept: Kept) -> None:

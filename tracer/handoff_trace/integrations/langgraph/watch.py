@@ -10,6 +10,7 @@ from typing import Any
 from langgraph.types import Command, Send
 
 from handoff_trace.integrations.langgraph.watched_dict import Reads, WatchedDict, unwatched
+from handoff_trace.record.shapes import is_model
 
 # By the id of the state object. A list, because one object can be sent to several nodes at once.
 _watching: dict[int, list["StateWatch"]] = {}
@@ -76,7 +77,7 @@ def fields_of(state: Any) -> dict[str, Any] | None:
             with contextlib.suppress(AttributeError):
                 found[field.name] = object.__getattribute__(state, field.name)
         return found
-    if hasattr(kind, "__pydantic_fields__"):
+    if is_model(kind):
         extra = object.__getattribute__(state, "__pydantic_extra__")
         return {**object.__getattribute__(state, "__dict__"), **(extra or {})}
     return None

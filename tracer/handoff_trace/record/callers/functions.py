@@ -13,6 +13,7 @@ from handoff_trace.record.callers.stack import Invocation
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope
+from handoff_trace.record.shapes import is_model
 from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.spans import keys
 
@@ -114,6 +115,6 @@ def arguments_of(frame: FrameType) -> dict[str, object]:
 
 
 def _is_data(kind: type) -> bool:
-    is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "__pydantic_fields__")
+    is_record = dataclasses.is_dataclass(kind) or is_model(kind)
     # A LangChain model is a pydantic record too.
     return issubclass(kind, str | int | float | list | tuple | dict) or (is_record and not hasattr(kind, "invoke"))

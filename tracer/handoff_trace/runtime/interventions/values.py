@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from handoff_trace.record.shapes import is_model
 from handoff_trace.record.snapshot import snapshot
 
 _DEEPEST = 8
@@ -17,7 +18,7 @@ def blank(value: Any, depth: int = 0) -> Any:
     if type(value) in (list, tuple, set, frozenset, bytes, bool, int, float):
         return type(value)()
     rebuilt = _rebuilt(value, lambda part: blank(part, depth + 1)) if depth < _DEEPEST else value
-    is_record = isinstance(value, Mapping) or _is_model(value) or dataclasses.is_dataclass(value)
+    is_record = isinstance(value, Mapping) or is_model(type(value)) or dataclasses.is_dataclass(value)
     return rebuilt if rebuilt is not value or is_record else None
 
 
@@ -58,10 +59,6 @@ def replaced(value: Any, old: Any, new: Any, depth: int = 0) -> Any:
     return _rebuilt(value, lambda part: replaced(part, old, new, depth + 1)) if depth < _DEEPEST else value
 
 
-def _is_model(value: Any) -> bool:
-    return hasattr(type(value), "__pydantic_fields__") and hasattr(value, "model_copy")
-
-
 def _equal(value: Any, other: Any) -> bool:
     try:
         return bool(value == other)
@@ -72,7 +69,7 @@ def _equal(value: Any, other: Any) -> bool:
 
 def _rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
     """A copy of a container with each part changed, or the value itself if no part is."""
-    if _is_model(value):
+    if is_model(type(value)):
         parts: dict[Any, Any] = dict(value)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -85,7 +82,7 @@ def _rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
     changed = {name: new for name, part in parts.items() if (new := change(part)) is not part}
     if not changed:
         return value
-    if _is_model(value):
+    if is_model(type(value)):
         return value.model_copy(update=changed)
     if isinstance(value, Mapping):
         return parts | changed
