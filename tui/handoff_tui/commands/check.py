@@ -35,6 +35,13 @@ from handoff_tui.wording import counted, visible
 _FILE = click.Path(path_type=Path)
 
 
+def _pattern(text: str) -> str:
+    try:
+        return checked_pattern(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command("check")
 @runs_argument
 @click.option(
@@ -49,7 +56,7 @@ _FILE = click.Path(path_type=Path)
 @click.option(
     "--keep",
     multiple=True,
-    type=checked_pattern,
+    type=_pattern,
     metavar="PATTERN",
     help="A regular expression for a fact that no summary may leave out; may be repeated.",
 )
