@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handoff_trace.analysis.match import DiffSegment, compare, diff_words, find_cut, survival
+from handoff_trace.analysis.match.excerpts import find_excerpt_in
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.payloads import parsed
 from handoff_trace.spans.payload import OMITTED, OPAQUE
@@ -106,3 +107,24 @@ def test_megabytes_are_diffed_exactly():
     changed = [s for s in diff_words(text, f"new {text[:500_000]}X{text[500_000:]} end") if s.kind != "equal"]
     assert len(changed) == 3
     assert survival(text, text[: len(text) // 4]) == pytest.approx(0.25, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: f"Please {text[0].lower()}{text[1:]}",
+        lambda text: f"Yesterday {text.partition(' ')[2]}",
+        lambda text: f"{text.rpartition(' ')[0]} tomorrow.",
+        lambda text: f"Yesterday {text.partition(' ')[2].rpartition(' ')[0]} tomorrow.",
+    ],
+)
+def test_another_first_or_last_word_is_no_cut_at_any_length(edit):
+    for seed in range(100):
+        text = f"{prose(random.Random(seed), 30).capitalize()}."
+        assert find_excerpt_in(Words(text), Words(edit(text))) is None
+
+
+def test_a_round_cut_is_found_though_it_takes_only_the_last_word():
+    text = f"{prose(random.Random(0), 60)[:199]}x refund"
+    excerpt = find_excerpt_in(Words(text), Words(f"Ticket: {text[:200]}\nReply."))
+    assert (excerpt.sign, excerpt.kept) == ("round", text[:200])

@@ -30,7 +30,7 @@ _LEAST_END, _LEAST_MIDDLE = 8, 20
 _SENTENCE_END = re.compile(r"""[.!?:。！？：\n]["')*]*\s*\Z""")
 _SENTENCE_END_NEXT = re.compile(r"[.!?。]?[ \t]*[\r\n]|[.!?]\s|[。！？]")
 # Less than this, taken off between two words, is a label or a signal word.
-_LEAST_LOST = 20
+LEAST_LOST = 20
 
 Range = tuple[int, int]
 # "limit": it splits a word or has a marker. "round": it has a round length, inside a sentence. "break": it ends between
@@ -62,7 +62,7 @@ class Cut:
             return "unit"
         if is_round(self.chars) and not any(ends_sentence(produced, edge) for edge in edges):
             return "round"
-        return "unit" if self.kept == "middle" or len(produced) - self.chars < _LEAST_LOST else "break"
+        return "unit" if self.kept == "middle" or len(produced) - self.chars < LEAST_LOST else "break"
 
 
 def find_cut(produced: str, seen: str) -> Cut | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handoff_trace.analysis.match.cuts import (
+    LEAST_LOST,
     MARKER,
     Cut,
     Sign,
@@ -122,6 +123,10 @@ def _stretch(text: Words, run: Run) -> Excerpt | None:
     if end <= start or not has_words(cut.lost(source.text)):
         return None
     sign = cut.sign(source.text)
+    # Another word stands in place of the first or the last one, and the rest has a round length by chance.
+    missing = max(start, len(old) - end)
+    if sign == "round" and missing < LEAST_LOST and not all(edge.apart for edge in open_edges):
+        return None
     bare = run.at == 0 and run.until == len(text.words)
     if not bare and end - start < _least(sign, old, open_edges, text.plain[max(left.text - 100, 0) : left.text]):
         return None
