@@ -366,3 +366,10 @@ def test_a_text_is_searched_once_however_many_spans_and_shapes_hold_it(monkeypat
         masked_json({"messages": [{"content": page} for page in pages[:turn]], "turn": turn}, masker)
     # Twice, as a span that holds a new secret is gone over again.
     assert {searched.count(page) for page in pages} == {2}
+
+
+def test_the_keys_that_a_step_read_are_masked_one_by_one():
+    masker = SpanMasker()
+    plain = masker(span_with({keys.STEP_READS: ["plan", "draft"]}))
+    assert plain.attributes == {keys.STEP_READS: ["plan", "draft"]}
+    assert BODY[:4] not in repr(masker(span_with({keys.STEP_READS: ["plan", f"sk-{BODY}"]})))

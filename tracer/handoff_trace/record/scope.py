@@ -238,6 +238,8 @@ def _plain(value: Any) -> Any:
     """The SDK drops, with only a log line, a value of a type that it does not know."""
     if type(value) in (bool, float, Large) or (type(value) is int and -(2**63) <= value < 2**63):
         return value
+    if type(value) is list and {*map(type, value)} == {str}:
+        return value.copy()
     copy = snapshot(value)
     if isinstance(copy, list):
         return (

@@ -77,6 +77,8 @@ def _to_line(span: Span, recording_id: str, quote: Callable[[str], str]) -> byte
 
 
 def _spelled(value: Any) -> str:
+    if type(value) is list and {*map(type, value)} == {str}:
+        return f"[{','.join(map(_quote, value))}]"
     return str(value) if type(value) is int and 0 <= value < 2**63 else _dumps(_tag(value))
 
 

@@ -95,8 +95,13 @@ class SpanMasker:
         if not self._resource[1] is self._resource[0] == span.resource:
             return False
         fresh = {}
-        for name, value in (("", span.name), *span.attributes.items()):
+        waiting = [("", span.name), *span.attributes.items()]
+        for name, value in waiting:
             if name in _OURS or (type(value) in _NUMBERS and not secret_name(name)):
+                continue
+            # Every node has this list. It holds only keys, so no item is the name of the next.
+            if name == keys.STEP_READS and type(value) is list:
+                waiting += [("", key) for key in value]
                 continue
             if type(value) is not str or needs_of(name, span.attributes):
                 return False
