@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -13,6 +14,11 @@ from handoff_tui.main import cli as cli_group
 pytest_plugins = ["tests.services", "pytester"]
 
 
+def pytest_collection_finish():
+    # Otherwise each full collection walks every test and every imported library again.
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     """Each test has its own store, and the tracer's own failures raise."""
@@ -20,6 +26,9 @@ def store(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HANDOFF_TRACE_STORE", str(tmp_path / "store"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    # Tests reach only loopback, and each new HTTP client would take 30 ms to load the public certificates.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.setenv(guard.STRICT_VARIABLE, "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(guard, "_said", set())

@@ -15,8 +15,13 @@ def require(variable, what):
     if value := os.environ.get(variable):
         return value
     if os.environ.get("CI"):
-        pytest.fail(f"{variable} is not set, and live tests may not skip in CI")
+        pytest.fail(f"{variable} is not set, and these tests may not skip in CI")
     pytest.skip(f"set {variable} to {what}")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow"):
+        require("TEST_SLOW", "1, to run the slow tests too")
 
 
 def free_port():

@@ -6,6 +6,8 @@ from handoff_trace.results.reader import Results
 from tests.runners.cases import OPENING, reading, write_module, write_tasks
 from tests.runners.mock_server import Raw, stop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(cli, server, tmp_path):

@@ -11,6 +11,8 @@ from handoff_trace.results.reader import Results
 from tests.runners.mock_server import stop
 from tests.runners.scripted import Approver
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_model(server):

@@ -161,6 +161,7 @@ OURS += [keys.type_key(key) for key in (keys.INPUT, keys.OUTPUT, keys.PRODUCED, 
 
 
 @pytest.mark.parametrize("setup", WHOLE)
+@pytest.mark.slow
 def test_no_attribute_time_or_parent_can_crash_the_analysis(setup):
     chance, traces = random.Random(setup), {}
     for recorded in read_source(str(FIXTURES / f"{setup}.pb.gz")):

@@ -12,6 +12,8 @@ import pytest
 
 from handoff_trace.otlp.receiver import Receiver
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent.parent
 RECIPES = {
     "LangGraph": ("graphs", "head", ["openinference-instrumentation-langchain", "langgraph", "langchain-openai"]),

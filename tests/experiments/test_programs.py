@@ -11,6 +11,8 @@ import pytest
 from tests.runners.cases import reading, write_tasks
 from tests.runners.mock_server import Raw
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import json, os, sys, time
 import httpx

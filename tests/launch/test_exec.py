@@ -16,6 +16,8 @@ from handoff_trace.spans import keys
 from tests.otlp.mock_endpoint import MockEndpoint
 from tests.record.reading import by_name, script, spans
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 TOOL = [sys.executable, "-m", "handoff_tui", "exec"]
 LOSING = """

@@ -32,6 +32,8 @@ from handoff_trace.store.journal import Journal
 from tests.otlp.samples import exactly, json_line, json_span, proto_request, put, span, stored
 from tests.services import free_port
 
+pytestmark = pytest.mark.slow
+
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json; charset=utf-8"}
 BODY = proto_request(1, 2).SerializeToString()
 HTTP = httpx.Client(trust_env=False, timeout=60)

@@ -18,6 +18,8 @@ from handoff_trace.record.recorder import end_recordings
 from tests.otlp.mock_endpoint import OK, MockEndpoint, closed_port
 from tests.otlp.samples import FOREIGN, PLAN, put, recorded_relay, span, stored
 
+pytestmark = pytest.mark.slow
+
 
 def attributes(message):
     return {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in message.attributes}

@@ -1,6 +1,10 @@
 from pathlib import Path
 
+import pytest
+
 from tests.released.surface import surface
+
+pytestmark = pytest.mark.slow
 
 
 def test_all_that_was_released_is_still_there():

@@ -14,6 +14,8 @@ from handoff_trace.store.database_copy import DatabaseCopy
 from handoff_trace.store.reader import Store
 from tests.store.samples import in_database, names, noise, seen, segments, shell, span, write
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 import base64, os, sys
 import handoff_trace as ht

@@ -8,6 +8,8 @@ from handoff_trace.store import engine, fold
 from handoff_trace.store.reader import Store
 from tests.store.samples import in_database, names, noise, seen, span, write
 
+pytestmark = pytest.mark.slow
+
 SPANS = [span(number, text=noise(4000, number)) for number in range(400)]
 
 

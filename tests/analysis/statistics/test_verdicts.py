@@ -57,6 +57,7 @@ def test_the_tasks_needed_usually_settle_the_result(pilot):
     assert 0.6 <= settled / 300 <= 0.95
 
 
+@pytest.mark.slow
 def test_false_matters_verdicts_stay_within_sampling_error_of_the_level():
     rates = simulate(Scenario(tasks=30, arms=4, repeats=2, effect=0))
     error = 2 * math.sqrt(0.05 * 0.95 / SIMULATIONS)
