@@ -123,10 +123,6 @@ def _stretch(text: Words, run: Run) -> Excerpt | None:
     if end <= start or not has_words(cut.lost(source.text)):
         return None
     sign = cut.sign(source.text)
-    # Another word stands in place of the first or the last one, and the rest has a round length by chance.
-    missing = max(start, len(old) - end)
-    if sign == "round" and missing < LEAST_LOST and not all(edge.apart for edge in open_edges):
-        return None
     bare = run.at == 0 and run.until == len(text.words)
     if not bare and end - start < _least(sign, old, open_edges, text.plain[max(left.text - 100, 0) : left.text]):
         return None
@@ -146,7 +142,9 @@ def _least(sign: Sign, old: str, edges: Sequence[_Stop], lead: str) -> float:
     if apart:
         return least
     # The text runs on, so only the place where the source stops can speak for a cut.
-    telling = sign == "round" or all(ends_sentence(old, edge.source) for edge in edges)
+    # A round length does not, where all that differs is a word or two at an end.
+    inside = any(LEAST_LOST <= edge.source <= len(old) - LEAST_LOST for edge in edges)
+    telling = (sign == "round" and inside) or all(ends_sentence(old, edge.source) for edge in edges)
     return max(least, _LABELLED) if telling else float("inf")
 
 

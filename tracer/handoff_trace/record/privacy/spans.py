@@ -11,7 +11,7 @@ from typing import Any
 from handoff_trace.record.guard import is_interruption, warn_once
 from handoff_trace.record.privacy.looks import Evidence
 from handoff_trace.record.privacy.masker import Masker, Rule
-from handoff_trace.record.privacy.names import secret_name
+from handoff_trace.record.privacy.names import names_along, secret_name
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.masks import count_masks
@@ -99,9 +99,8 @@ class SpanMasker:
         for name, value in waiting:
             if name in _OURS or (type(value) in _NUMBERS and not secret_name(name)):
                 continue
-            # Every node has this list. It holds only keys, so no item is the name of the next.
-            if name == keys.STEP_READS and type(value) is list:
-                waiting += [("", key) for key in value]
+            if type(value) is list and all(type(item) is str for item in value) and not names_along(value, name):
+                waiting += [(name, item) for item in value]
                 continue
             if type(value) is not str or needs_of(name, span.attributes):
                 return False
