@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from handoff_trace.dialects.attributes import AttributeReader
-from handoff_trace.model.trace import Acceptance, Node, StateAccess, Status
+from handoff_trace.model.trace import Acceptance, Node, Observation, StateAccess, Status
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import read_payload
 from handoff_trace.spans.score import Score
@@ -14,6 +14,7 @@ from handoff_trace.spans.span import Event, Span
 # LangGraph raises these to pause or to steer, and instrumentation records them as errors.
 _PAUSES, _STEERS = ("GraphInterrupt", "NodeInterrupt"), ("ParentCommand",)
 _ACTIONS: dict[str, Literal["read", "write"]] = {keys.READ_EVENT: "read", keys.WRITE_EVENT: "write"}
+_OPERATIONS: dict[str | None, keys.Operation] = {operation: operation for operation in get_args(keys.Operation)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,8 @@ def shared_fields(span: Span, attributes: AttributeReader) -> dict[str, Any]:
         "source": _source(attributes),
         "aliases": attributes.names(keys.STEP_ALIASES) or (),
         "accesses": tuple(_access(event) for event in span.events if event.name in _ACTIONS),
+        "observations": tuple(filter(None, (_observation(e) for e in span.events if e.name == keys.WATCH_EVENT))),
+        "unseen": attributes.names(keys.UNSEEN) or (),
     }
 
 
@@ -61,6 +64,28 @@ def _access(event: Event) -> StateAccess:
     attributes, action = AttributeReader(event.attributes), _ACTIONS[event.name]
     value = read_payload(event.attributes, keys.SEEN if action == "read" else keys.PRODUCED)
     return StateAccess(action, attributes.text(keys.KEY) or "", value, event.time_ns, _source(attributes))
+
+
+def _observation(event: Event) -> Observation | None:
+    attributes = AttributeReader(event.attributes)
+    if (operation := _OPERATIONS.get(attributes.text(keys.WATCH_OPERATION))) is None:
+        return None
+    return Observation(
+        operation=operation,
+        time_ns=event.time_ns,
+        source=_source(attributes) or "",
+        function=attributes.text(keys.FUNCTION) or "",
+        code=attributes.text(keys.WATCH_CODE) or "",
+        expression=attributes.text(keys.WATCH_EXPRESSION) or "",
+        whole=read_payload(event.attributes, keys.PRODUCED),
+        kept=read_payload(event.attributes, keys.SEEN),
+        limit=attributes.count(keys.WATCH_LIMIT),
+        length=attributes.count(keys.WATCH_LENGTH),
+        unit=attributes.text(keys.WATCH_UNIT) or "characters",
+        key=attributes.text(keys.KEY),
+        ranked=attributes.flag(keys.WATCH_RANKED),
+        accepted=(attributes.text(keys.WATCH_ACCEPTED) or "") if keys.WATCH_ACCEPTED in event.attributes else None,
+    )
 
 
 def _source(attributes: AttributeReader) -> str | None:

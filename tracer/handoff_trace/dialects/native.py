@@ -85,6 +85,7 @@ def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Ca
         context_window=attributes.count(keys.LLM_WINDOW),
         server_may_cut=attributes.flag(keys.LLM_SERVER_CUTS),
         partial=_is_partial(span, request),
+        rebuilt=attributes.flag(keys.LLM_REBUILT),
     )
 
 

@@ -1,8 +1,9 @@
 """What analysis says of a trace: its handoffs, declared or inferred, and the findings at each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from handoff_trace.model.ledger import Basis, Hop, Ledger
 from handoff_trace.model.trace import Acceptance, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
@@ -21,8 +22,6 @@ Kind = Literal[
     "omitted",
 ]
 Severity = Literal["loss", "note"]
-# Where a value was lost: on the way to the consumer's input, into its prompt, or at the model.
-Hop = Literal["received", "prompted", "model"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,7 +52,13 @@ class Finding:
     produced_chars: int | None = None
     seen_chars: int | None = None
     hop: Hop = "received"
+    basis: Basis = "matched"
     source: str | None = None
+    # Where it was observed: the text of that line, and the operation as it is written there.
+    code: str | None = None
+    expression: str | None = None
+    # For an omission, the user's own instructions and prohibitions among what was left out.
+    instructions: tuple[str, ...] = ()
     # Why the user accepted it. An accepted finding is a note.
     accepted: str | None = None
     # Filled in by `analyse`.
@@ -143,6 +148,35 @@ class Coverage:
 
     values: int = 0
     blind_spots: tuple[BlindSpot, ...] = ()
+    # The values of which some unit ended nowhere that the trace shows.
+    unaccounted: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limit:
+    """A limit on the way to a prompt, which this trace did not reach."""
+
+    source: str
+    step: str | None
+    expression: str
+    limit: int
+    longest: int
+    unit: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ruling:
+    """What one rule made of something that did not arrive: it reported it, or dismissed it for a reason."""
+
+    rule: str
+    outcome: Severity | Literal["dismissed"]
+    reason: str
+    producer: str | None
+    consumer: str | None
+    key: str | None = None
+    source: str | None = None
+    # The ledger's value that it is about, where it is about one.
+    value_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +186,9 @@ class Analysis:
     coverage: Coverage = Coverage()
     # The accept rules, of those given, that cover one of its findings.
     matched: tuple[Acceptance, ...] = ()
+    ledger: Ledger = field(default_factory=Ledger)
+    rulings: tuple[Ruling, ...] = ()
+    limits: tuple[Limit, ...] = ()
 
     @property
     def findings(self) -> list[Finding]:

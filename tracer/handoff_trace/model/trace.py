@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from handoff_trace.spans.keys import StepRole
+from handoff_trace.spans.keys import Operation, StepRole
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.score import Score
 from handoff_trace.spans.span import Span
@@ -57,6 +57,33 @@ class StateAccess:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Observation:
+    """What one watched operation of the program's own code did. It is on the span that its outcome reached."""
+
+    operation: Operation
+    time_ns: int
+    # "file:line", the function around it, the text of that line, and the operation as it is written there.
+    source: str
+    function: str = ""
+    code: str = ""
+    expression: str = ""
+    # Before and after it. For "missing_key", the mapping and the default; for "placeholder", `kept` is the literal.
+    # A limit that was not reached has neither.
+    whole: Payload = UNRECORDED
+    kept: Payload = UNRECORDED
+    # The most that a limit keeps, and the length of the whole, both counted in `unit`: "characters", "items", "bytes".
+    limit: int | None = None
+    length: int | None = None
+    unit: str = "characters"
+    # The key that was asked for, the placeholder's name, or the marker of a split.
+    key: str | None = None
+    # The program had sorted or scored the list that it cut.
+    ranked: bool = False
+    # The line ends in `# handoff: ok`, and this is its reason, which may be empty.
+    accepted: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Node:
     """One span. A plain Node is a task's root, or a span that is none of the kinds below."""
 
@@ -73,6 +100,9 @@ class Node:
     # Other names by which an accept rule may know it.
     aliases: tuple[str, ...] = ()
     accesses: tuple[StateAccess, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    # What the recorder knows that it did not see here, each as a phrase for "Not seen".
+    unseen: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -149,6 +179,8 @@ class Call(Node):
     server_may_cut: bool = False
     # The model saw more than `messages` shows: the sender cut or hid some, or the server keeps the history.
     partial: bool = False
+    # No request was recorded: `messages` is put together from a transcript.
+    rebuilt: bool = False
 
     @property
     def reply(self) -> str:

@@ -6,6 +6,8 @@ Kind = Literal["run", "task", "step", "llm", "tool", "handoff", "remark"]
 # "container": a graph, crew, team or workflow, which only runs other steps. "agent": a model's loop over tools.
 # "function": the user's unmarked function, known from the stack. "parser": it turns a model's reply into data.
 StepRole = Literal["container", "agent", "function", "parser"]
+# What watched code did. "limit": a slice or the like. "split": it took one piece of a text that it split at a marker.
+Operation = Literal["limit", "split", "missing_key", "placeholder"]
 
 KIND = "handoff.kind"
 # "interrupted" or "paused": a span that ended early without failing.
@@ -18,6 +20,9 @@ INPUT = "handoff.input"
 OUTPUT = "handoff.output"
 FILE = "code.file.path"
 LINE = "code.line.number"
+FUNCTION = "code.function.name"
+# What the recorder knows that it did not see, as a list of phrases. On a run's span, it holds for the whole run.
+UNSEEN = "handoff.unseen"
 
 RUN_ID = "handoff.run.id"
 RUN_NAME = "handoff.run.name"
@@ -100,6 +105,8 @@ LLM_WINDOW = "handoff.llm.context_window"
 LLM_OVERFLOW = "handoff.llm.overflow"
 # The program stopped reading a stream before its end.
 LLM_ABANDONED = "handoff.llm.abandoned"
+# The prompt is put together from a transcript, which holds no request.
+LLM_REBUILT = "handoff.llm.rebuilt"
 
 SCORE_EVENT = "gen_ai.evaluation.result"
 SCORE_NAME = "gen_ai.evaluation.name"
@@ -112,6 +119,18 @@ SCORE_FLAGS = "handoff.score.flags"
 # A write has the payload PRODUCED. A read has the payload SEEN, unless the key was not there.
 WRITE_EVENT = "handoff.state.write"
 READ_EVENT = "handoff.state.read"
+
+# The outcome of a watched operation reached this span. The event has FILE, LINE and FUNCTION, and where they apply
+# KEY and the payloads PRODUCED and SEEN. `Observation` says what each holds.
+WATCH_EVENT = "handoff.watch"
+WATCH_OPERATION = "handoff.watch.operation"
+WATCH_CODE = "handoff.watch.code"
+WATCH_EXPRESSION = "handoff.watch.expression"
+WATCH_LIMIT = "handoff.watch.limit"
+WATCH_LENGTH = "handoff.watch.length"
+WATCH_UNIT = "handoff.watch.unit"
+WATCH_RANKED = "handoff.watch.ranked"
+WATCH_ACCEPTED = "handoff.watch.accepted"
 
 ACCEPT_EVENT = "handoff.accept"
 ACCEPT_KIND = "handoff.accept.kind"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from handoff_trace.analysis.match import Change, Cut, find_cut
-from handoff_trace.model.findings import Hop
+from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import Path, is_conversation
 from handoff_trace.spans.payload import UNRECORDED, Payload
 

@@ -11,7 +11,7 @@ from handoff_trace.analysis.lineage.sweep import Sweep
 from handoff_trace.analysis.lineage.values import Value
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.answer import answer_of
-from handoff_trace.model.findings import Hop
+from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import as_text, is_conversation
 from handoff_trace.model.trace import Call, Message, Node, Step, Tool, ToolCall
 from handoff_trace.spans.payload import Payload

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from handoff_trace.analysis.lineage.values import Piece
 from handoff_trace.analysis.match.index import Run
-from handoff_trace.model.findings import Hop
+from handoff_trace.model.ledger import Hop
 from handoff_trace.model.trace import Call, Node, Step
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 

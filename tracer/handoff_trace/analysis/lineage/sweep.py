@@ -9,7 +9,7 @@ from handoff_trace.analysis.lineage.pieces import Pieces
 from handoff_trace.analysis.lineage.places import Arrival, Place, input_read
 from handoff_trace.analysis.lineage.values import Author, Piece, Value
 from handoff_trace.analysis.match.words import Words
-from handoff_trace.model.findings import Hop
+from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import holds, is_conversation, is_message
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, ToolCall, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown

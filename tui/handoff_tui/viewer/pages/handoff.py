@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.match import survival
-from handoff_trace.model.findings import Analysis, Handoff, Hop, Write
+from handoff_trace.model.findings import Analysis, Handoff, Write
+from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import size
 from handoff_trace.model.trace import Call, Step
 from handoff_trace.results.keywords import lost_keywords

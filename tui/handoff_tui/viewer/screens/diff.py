@@ -9,7 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 
 from handoff_trace.model.faults import fault_key
-from handoff_trace.model.findings import Handoff, Hop
+from handoff_trace.model.findings import Handoff
+from handoff_trace.model.ledger import Hop
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
