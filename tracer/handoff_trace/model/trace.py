@@ -129,6 +129,8 @@ class Node:
 class Step(Node):
     role: StepRole | None = None
     attempt: int | None = None
+    # What an agent was set up to tell its model.
+    instructions: str = ""
     # The keys of its input that it asked for, present or not; None when unknown.
     reads: tuple[str, ...] | None = None
     # What a graph framework recorded of its shared state here; None where handoffs must be inferred.

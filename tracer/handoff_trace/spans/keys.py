@@ -53,6 +53,8 @@ STEP_HANDED_FROM = "handoff.step.handed_from"
 STEP_FRAMEWORK = "handoff.step.framework"
 STEP_SETTINGS = "handoff.step.settings"
 STEP_ATTEMPT = "handoff.step.attempt"
+# The instructions that an agent was set up with, as text, whether or not its framework then sent them.
+STEP_INSTRUCTIONS = "handoff.step.instructions"
 # Absent when the reads are unknown; an empty list means that the step read nothing.
 STEP_READS = "handoff.step.reads"
 # What a graph framework knows of its shared state around this span, as JSON.
