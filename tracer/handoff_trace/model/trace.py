@@ -144,6 +144,17 @@ class Step(Node):
     # The input was recorded when the step ended, so it shows what the step changed in place.
     input_is_late: bool = False
 
+    @property
+    def is_in_graph(self) -> bool:
+        return self.state is not None or self.superstep is not None
+
+    @property
+    def known_read(self) -> Payload:
+        """What it is known to have of its input. Of a state that is shared, that is only what it was seen to read."""
+        if self.reads is not None and isinstance(self.input, dict):
+            return {key: self.input[key] for key in self.reads if key in self.input}
+        return None if self.is_in_graph or self.input_is_prompt else self.input
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Tool(Node):
@@ -173,7 +184,7 @@ class Call(Node):
     # Without the time to load the model; for a served call, the recorded time.
     latency_ms: float | None = None
     load_ms: float | None = None
-    # "replay" or "reuse" when no model was called.
+    # "replay", "reuse" or "stand-in" when no model was called.
     served: str | None = None
     overflow: bool = False
     context_window: int | None = None
@@ -249,6 +260,10 @@ class Trace:
     def step_of(self, node: Node) -> Step | None:
         """The innermost step around the node."""
         return self._steps_around.get(node.id)
+
+    def name_of(self, node: Node) -> str:
+        """The name under which a node produces and consumes. That of a model call is its step's, if it has one."""
+        return ((isinstance(node, Call) and self.step_of(node)) or node).name
 
     def work_around(self, node: Node) -> Step | Tool | None:
         """The innermost step or tool around the node."""

@@ -36,6 +36,8 @@ RUN_SETTINGS = "handoff.run.settings"
 
 # The thread or session id. Traces that share it are the turns of one conversation.
 CONVERSATION = "gen_ai.conversation.id"
+# The id of the call whose reply answers this turn, as against a moderation or title call. On that call or a remark.
+TURN_ANSWER = "handoff.turn.answer"
 
 TASK_ID = "handoff.task.id"
 TASK_REPEAT = "handoff.task.repeat"
@@ -89,6 +91,13 @@ TOOL_CALL_ID = "gen_ai.tool.call.id"
 TOOL_TYPE = "gen_ai.tool.type"
 # The stored result is the very value that the tool returned: text or plain JSON types, uncut.
 TOOL_EXACT = "handoff.tool.exact"
+# Whether an experiment can answer the tool from the record, without running it.
+TOOL_HOLDABLE = "handoff.tool.holdable"
+# Where the result is not plain JSON, the classes of its parts, as JSON. An experiment rebuilds it from them.
+TOOL_TYPES = "handoff.tool.types"
+# The "host:port" of a model call's server; and on a remark, that of a request other than GET or HEAD outside any tool.
+LLM_SERVER = "handoff.llm.server"
+SENT_TO = "handoff.sent_to"
 # The name of the file in `providers/` that reads LLM_REQUEST.
 LLM_API = "handoff.llm.api"
 LLM_REQUEST = "handoff.llm.request"
