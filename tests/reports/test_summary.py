@@ -79,7 +79,7 @@ def test_prices_give_cost(cli, tmp_path, monkeypatch):
     assert summary(cli)["runs"][0]["cost"] is None
     (tmp_path / "pyproject.toml").write_text("[tool.handoff-trace.prices]\nscripted = { input = 1000, output = 5000 }")
     assert summary(cli)["runs"][0]["cost"] == pytest.approx(0.3)
-    assert "scripted: 2 calls, 220 tokens, cost 0.3" in cli("summary").stdout
+    assert "scripted: 2 calls, 220 tokens, cost $0.30" in cli("summary").stdout
 
 
 def test_unreported_tokens_are_unknown_and_not_zero(cli):

@@ -36,8 +36,11 @@ def report_recording(folder: Path, recording_id: str, *, since_ns: int | None = 
         if since_ns is None:
             store.fold(wait=1.0)
         results = _results(store)
-        if not (runs := results.of_recording(recording_id)):
+        runs = results.of_recording(recording_id)
+        if not any(run.traces for run in runs):
             _say(f"{NOTHING_TRACED} {advice}".strip())
+            for what in (what for run in runs for what in run.unseen):
+                _say(f"Not seen: {what}")
         elif since_ns is None:
             _report_briefly(results, runs)
         else:
@@ -74,7 +77,7 @@ def _report_briefly(results: Results, runs: list[RunInfo]) -> None:
     if any(summary.faults for summary in summaries):
         _say(f"`handoff-trace check{where}` shows the diffs, and `handoff-trace view{where}` the whole run.")
     if any(summary.faults and summary.info.command for summary in summaries):
-        _say(f"`handoff-trace ablate{where}` measures what each fault costs.")
+        _say(f"`handoff-trace ablate{where}` measures what each fault changes.")
 
 
 def _label(run: RunInfo) -> str:

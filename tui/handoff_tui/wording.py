@@ -1,7 +1,9 @@
 """How numbers and users' text are spelled, alike in commands, screens and reports."""
 
 import datetime
+import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 UNKNOWN = "unknown"
@@ -32,6 +34,25 @@ def number(value: int | None) -> str:
 
 def counted(value: int, noun: str, plural: str | None = None) -> str:
     return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """Such as "T1, T2 and 8 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def opening(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({counted(len(text) - most, 'more character')})"
+
+
+def money(amount: float | None, currency: str) -> str:
+    """To the cent, or to three figures where that says more. A currency in letters follows the amount."""
+    if amount is None:
+        return UNKNOWN
+    places = max(2, 2 - math.floor(math.log10(amount))) if amount > 0 else 2
+    whole, _, decimals = f"{amount:,.{places}f}".partition(".")
+    figure = f"{whole}.{decimals.rstrip('0'):0<2}"
+    return f"{figure} {currency}" if currency.isalpha() else f"{currency}{figure}"
 
 
 def fraction(part: int | None, whole: int | None) -> str:

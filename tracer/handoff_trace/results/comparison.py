@@ -63,10 +63,10 @@ class Comparison:
 
     @property
     def ratios(self) -> dict[str, float | None]:
-        """The candidate's cost as a multiple of the baseline's: per trace, and on the shared tasks if there are any."""
-        before, after = _costs(self.baseline, self.tasks), _costs(self.candidate, self.tasks)
+        """The candidate's calls, tokens and time over the baseline's: per trace, and on the shared tasks if any."""
+        before, after = _used(self.baseline, self.tasks), _used(self.candidate, self.tasks)
         return {
-            name: cost / base if (base := before[name]) and cost is not None else None for name, cost in after.items()
+            name: used / base if (base := before[name]) and used is not None else None for name, used in after.items()
         }
 
     @property
@@ -121,7 +121,7 @@ def flaky_tasks(run: RunSummary) -> list[str]:
     ]
 
 
-def _costs(run: RunSummary, tasks: frozenset[str]) -> dict[str, float | None]:
+def _used(run: RunSummary, tasks: frozenset[str]) -> dict[str, float | None]:
     if tasks:
         run = RunSummary(run.info, tuple(outcome for outcome in run.graded if outcome.task in tasks))
     totals = {"llm_calls": run.usage.llm_calls, "tokens": run.usage.tokens, "latency": run.latency.total}

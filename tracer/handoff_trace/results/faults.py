@@ -55,6 +55,8 @@ class FaultTotals:
     wrong: int
     produced_chars: int
     seen_chars: int
+    # The user's own instructions that it left out, each with the number of traces on which it did.
+    instructions: dict[str, int]
 
     @property
     def _merit(self) -> tuple[bool, int]:
@@ -65,6 +67,8 @@ class FaultTotals:
         if other._merit > self._merit:
             self.example = other.example
         self.samples |= other.samples
+        for text, traces in other.instructions.items():
+            self.instructions[text] = self.instructions.get(text, 0) + traces
         for name in ("findings", "traces", "graded", "wrong", "produced_chars", "seen_chars"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         return self
@@ -76,13 +80,16 @@ def fault_totals(outcome: Outcome) -> Iterator[tuple[str, FaultTotals]]:
         groups.setdefault(repr(fault_key(finding)), []).append(finding)
     for name, findings in groups.items():
         sized = [f for f in findings if f.produced_chars and f.seen_chars is not None]
-        samples = {f"{f.key} {f.headline}": replace(f, lost=None, message="", fix="") for f in findings}
+        samples = {
+            f"{f.key} {f.headline}": replace(f, lost=None, message="", fix="", instructions=()) for f in findings
+        }
         sizes = (
             sum(f.produced_chars or 0 for f in sized),
             sum(min(f.seen_chars or 0, f.produced_chars or 0) for f in sized),
         )
         grades = int(bool(outcome.scores)), int(outcome.is_wrong)
-        yield name, FaultTotals(findings[0], samples, len(findings), 1, *grades, *sizes)
+        instructions = {text: 1 for finding in findings for text in finding.instructions}
+        yield name, FaultTotals(findings[0], samples, len(findings), 1, *grades, *sizes, instructions)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,12 +140,14 @@ class RunFault(Fault):
 
 
 def ranked(faults: Iterable[RunFault]) -> list[RunFault]:
-    """Those with a measured cost, costliest first; then losses, then notes, by how they go with wrong answers."""
+    """Those with a measured effect, the largest first. Then losses, then notes, by how they go with wrong answers,
+    and by the characters lost."""
 
     def rank(fault: RunFault) -> tuple[float, ...]:
         if fault.cost and fault.is_harmful:
             return 0, *(-figure for figure in fault.cost.size)
         is_settled = fault.cost is not None or fault.first.accepted is not None
-        return 1 if fault.first.is_loss else 2, is_settled, -fault.excess_wrong
+        lost = fault.totals.produced_chars - fault.totals.seen_chars
+        return 1 if fault.first.is_loss else 2, is_settled, -fault.excess_wrong, -fault.totals.wrong, -lost
 
     return sorted(faults, key=rank)

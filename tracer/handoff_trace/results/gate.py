@@ -9,6 +9,14 @@ from handoff_trace.results.run_summary import RunSummary
 
 def require_payloads(summaries: Sequence[RunSummary]) -> None:
     """Raises InputError if no trace had any: such runs must not pass as free of loss."""
+    if summaries and not any(run.outcomes for run in summaries):
+        info = summaries[-1].info
+        ending = "" if info.status == "ok" else f", and {'is' if info.status == 'running' else 'it'} {info.standing}"
+        unseen = "".join(f" Not seen: {what.rstrip('.')}." for what in info.unseen)
+        raise InputError(
+            f"There is nothing to check: {info.name} ({info.id}) traced nothing{ending}.{unseen} "
+            "Record it again, or name an earlier run; `handoff-trace ls` lists them."
+        )
     if not any(run.has_payloads for run in summaries):
         hints = (run.payload_hint for run in summaries if run.payload_hint)
         hint = next(hints, "Run the program under `handoff-trace exec`, or mark its steps with `@handoff_trace.step`.")
@@ -21,8 +29,10 @@ def gaps(summaries: Sequence[RunSummary]) -> Iterator[str]:
         if run.payload_hint or not run.has_payloads:
             hint = run.payload_hint or ""
             yield f"{run.info.name} lacks payloads, so some of its losses may be unknown. {hint}".strip()
-        if run.info.status in ("running", "interrupted"):
+        if run.info.status == "running" or run.info.open_step:
             yield f"{run.info.name} is {run.info.standing}, so only part of it was checked."
+        elif run.info.status != "ok":
+            yield f"{run.info.name} {run.info.standing}, and only what it did until then was checked."
 
 
 def unmatched_rules(rules: Sequence[Acceptance], summaries: Sequence[RunSummary]) -> list[Acceptance]:

@@ -1,19 +1,19 @@
-"""One trace boiled down to its grades, costs and findings, without its payloads."""
+"""One trace boiled down to its grades, tokens, flow and findings, without its payloads."""
 
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.match import survival
 from handoff_trace.model.answer import answer_of, input_of
-from handoff_trace.model.findings import Analysis, Coverage, Finding, Handoff, Write
+from handoff_trace.model.findings import Analysis, BlindSpot, Coverage, Finding, Handoff, Limit, Write
 from handoff_trace.model.payloads import as_text, holds, size
 from handoff_trace.model.trace import Acceptance, Call, Node, Status, Step, Trace
 from handoff_trace.results.measure import Measure
+from handoff_trace.results.routes import Flow, flow_of
 from handoff_trace.results.timeline import Timeline
-from handoff_trace.results.usage import Usage as Usage
-from handoff_trace.results.usage import known_sum as known_sum
+from handoff_trace.results.usage import Usage
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload, is_unknown
 from handoff_trace.spans.score import Score
@@ -73,7 +73,9 @@ class Outcome:
     # Without the graph, crew or team that runs them all.
     steps: tuple[StepOutcome, ...]
     edges: tuple[Edge, ...]
+    flow: Flow
     findings: tuple[Finding, ...]
+    limits: tuple[Limit, ...]
     coverage: Coverage
     # The accept rules of the settings and of the run that covered a finding.
     matched: tuple[Acceptance, ...]
@@ -126,12 +128,21 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
         ),
         edges=tuple(_edges(analysis)),
         findings=tuple(analysis.findings),
-        coverage=analysis.coverage,
+        flow=flow_of(analysis),
+        limits=analysis.limits,
+        coverage=_coverage(analysis),
         matched=analysis.matched,
         measures=tuple(measures),
         has_payloads=has_payloads(trace),
         payload_hint=trace.payload_hint,
     )
+
+
+def _coverage(analysis: Analysis) -> Coverage:
+    """With what the recorder knows that it did not see."""
+    coverage = analysis.coverage
+    unseen = [BlindSpot(what) for node in analysis.trace.nodes for what in node.unseen]
+    return replace(coverage, blind_spots=tuple(dict.fromkeys([*coverage.blind_spots, *unseen]))) if unseen else coverage
 
 
 def _opening(text: str) -> str:

@@ -27,7 +27,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 4, 256
 
 
 class Results:
-    """What a store's runs lost, cost and scored.
+    """What a store's runs lost, spent and scored.
 
         results = Results(Store())
         for run in results.select(["support"]):
@@ -77,7 +77,7 @@ class Results:
         return RunSummary(run, PagedOutcomes(pages))
 
     def faults(self, summary: "RunSummary") -> "list[RunFault]":
-        """The summary's faults with what experiments showed of their cost, costliest first."""
+        """The summary's faults with what experiments showed of their effect, the largest first."""
         if not summary.faults or not (verdicts := self.verdicts(summary)):
             return summary.faults
         from handoff_trace.results.ablation import cost_of

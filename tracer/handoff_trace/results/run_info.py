@@ -34,6 +34,8 @@ class RunInfo:
     last_ns: int = 0
     live: bool = False
     accepts: tuple["Acceptance", ...]
+    # What the recorder knows that it did not see, in the run as a whole.
+    unseen: tuple[str, ...] = ()
     # Where a running run is, or where a killed one was.
     open_step: str | None = None
     open_task: str | None = None
@@ -48,6 +50,8 @@ class RunInfo:
         """The result in words, such as "interrupted in executor" or "2 of 40 failed"."""
         if self.result == "ok" and self.failed_traces:
             return f"{self.failed_traces:,} of {self.traces:,} failed"
+        if self.result == "interrupted" and not self.open_step:
+            return "stopped"
         return f"{self.result} in {self.open_step}" if self.open_step else self.result
 
     @property
@@ -59,7 +63,7 @@ class RunInfo:
 def describe(run: StoredRun) -> RunInfo:
     attributes, status = run.head.attributes, _status(run)
     is_unfinished = status in ("running", "interrupted")
-    settings = read_json(attributes.get(keys.RUN_SETTINGS))
+    settings, unseen = read_json(attributes.get(keys.RUN_SETTINGS)), attributes.get(keys.UNSEEN)
     return RunInfo(
         id=run.id,
         name=run.name,
@@ -77,6 +81,7 @@ def describe(run: StoredRun) -> RunInfo:
         last_ns=run.last_ns,
         live=run.live,
         accepts=_accepts(run),
+        unseen=tuple(map(str, unseen)) if isinstance(unseen, list | tuple) else (),
         open_step=run.open_step if is_unfinished else None,
         open_task=run.open_task if is_unfinished else None,
     )

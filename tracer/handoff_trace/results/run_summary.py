@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from handoff_trace.model.findings import Finding
+from handoff_trace.model.findings import Finding, Limit
 from handoff_trace.results.cache.pages import PagedOutcomes
 from handoff_trace.results.faults import RunFault, ranked
 from handoff_trace.results.measure import Measure
@@ -85,7 +85,25 @@ class RunSummary(Totals):
 
     @property
     def blind_spots(self) -> list[Unseen]:
-        return list(self.by_blind_spot.values())
+        """Those of the run as a whole come first."""
+        return [*(Unseen(what, "", len(self.outcomes)) for what in self.info.unseen), *self.by_blind_spot.values()]
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.blind_spots or self.payload_hint or not self.has_payloads)
+
+    @property
+    def is_all_seen(self) -> bool:
+        """Whether a lack of losses means that there are none: nothing is unseen or unaccounted for."""
+        return bool(self.values) and not (self.has_gaps or self.unaccounted)
+
+    @property
+    def limits(self) -> list[Limit]:
+        """Those on the way to a prompt that no trace reached, the nearest to being reached first."""
+        reached = {(each.source, each.expression) for fault in self.faults for each in fault.findings}
+        limits = (each.limit for each in self.by_limit.values())
+        unreached = [limit for limit in limits if (limit.source, limit.expression) not in reached]
+        return sorted(unreached, key=lambda limit: -limit.longest / max(limit.limit, 1))
 
     @cached_property
     def lossy(self) -> list[int]:
@@ -98,7 +116,3 @@ class RunSummary(Totals):
 
     def place_of(self, trace_id: str) -> int | None:
         return self.trace_ids.index(trace_id) if trace_id in self.trace_ids else None
-
-    @property
-    def totals(self) -> Totals:
-        return self

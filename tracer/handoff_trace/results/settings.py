@@ -26,6 +26,7 @@ class Tolerances:
 class Settings:
     accepted: tuple[Acceptance, ...] = ()
     prices: Mapping[str, Price] = field(default_factory=dict)
+    currency: str = "$"
     # Regular expressions for the facts that no rewording may leave out.
     keep: tuple[str, ...] = ()
     tolerances: Tolerances = Tolerances()
@@ -43,6 +44,7 @@ def load_settings(start: Path | None = None) -> Settings:
             return Settings(
                 tuple(Acceptance(**dict(rule)) for rule in read.accept),
                 {model: Price(**dict(price)) for model, price in read.prices.items()},
+                read.currency,
                 tuple(read.keep),
                 Tolerances(**read.baseline),
             )

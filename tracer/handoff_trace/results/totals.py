@@ -3,13 +3,15 @@
 import copy
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, TypeVar
 
 from handoff_trace.analysis.statistics.percentiles import percentile
+from handoff_trace.model.findings import Limit
 from handoff_trace.results.faults import FaultTotals, fault_totals
 from handoff_trace.results.measure import Measure
 from handoff_trace.results.outcome import Outcome
+from handoff_trace.results.routes import Flow
 from handoff_trace.results.usage import Usage
 
 K = TypeVar("K")
@@ -108,6 +110,16 @@ class Unseen(_Sums):
     traces: int
 
 
+@dataclass(frozen=True, slots=True)
+class Unreached:
+    """A limit, with the longest value that it has met."""
+
+    limit: Limit
+
+    def __add__(self, other: "Unreached") -> "Unreached":
+        return Unreached(replace(self.limit, longest=max(self.limit.longest, other.limit.longest)))
+
+
 @dataclass
 class Totals(_Work):
     trace_ids: list[str] = field(default_factory=list)
@@ -131,12 +143,15 @@ class Totals(_Work):
     label_lengths: dict[int, int] = field(default_factory=dict)
     load_ms: float = 0.0
     values: int = 0
+    unaccounted: int = 0
+    flow: Flow = field(default_factory=Flow)
     # Each by a name that is the same in every part of the run.
     by_model: dict[str, Usage] = field(default_factory=dict)
     by_step: dict[str, StepSummary] = field(default_factory=dict)
     by_edge: dict[str, EdgeTotals] = field(default_factory=dict)
     by_fault: dict[str, FaultTotals] = field(default_factory=dict)
     by_measure: dict[str, Measure] = field(default_factory=dict)
+    by_limit: dict[str, Unreached] = field(default_factory=dict)
     by_rule: dict[str, int] = field(default_factory=dict)
     by_blind_spot: dict[str, Unseen] = field(default_factory=dict)
 
@@ -196,6 +211,10 @@ class Totals(_Work):
         for rule in outcome.matched:
             _put(self.by_rule, repr(rule), 1)
         self.values += outcome.coverage.values
+        self.unaccounted += outcome.coverage.unaccounted
+        self.flow += outcome.flow
+        for limit in outcome.limits:
+            _put(self.by_limit, f"{limit.source} {limit.expression} {limit.limit}", Unreached(limit))
         for spot in dict.fromkeys(outcome.coverage.blind_spots):
             _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1))
         for edge in outcome.edges:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from handoff_trace.analysis.facts import Retelling, split_facts
-from handoff_trace.analysis.lineage.rewording.stand_ins import known_read, step_name
 from handoff_trace.analysis.match import Words
 from handoff_trace.model.answer import answer_of
 from handoff_trace.model.findings import Analysis, Finding
@@ -151,13 +150,13 @@ def _holdings(trace: Trace) -> Iterator[_Holding]:
         for access in node.accesses:
             yield access.time_ns, node, node.name, "read" if access.action == "read" else "wrote", access.value
         if isinstance(node, Call):
-            yield start, node, step_name(trace, node), "prompted", _said(node.messages)
-            yield end, node, step_name(trace, node), "wrote", _said(node.replies)
+            yield start, node, trace.name_of(node), "prompted", _said(node.messages)
+            yield end, node, trace.name_of(node), "wrote", _said(node.replies)
         elif isinstance(node, Tool):
             yield start, node, node.name, "read", node.input
             yield end, node, node.name, "returned", node.output
         elif isinstance(node, Step) and node.role != "container":
-            yield start, node, node.name, "read", known_read(node)
+            yield start, node, node.name, "read", node.known_read
             yield end, node, node.name, "wrote", _new(node.input, node.output)
         elif isinstance(node, Crossing):
             if node.producers and marked.isdisjoint(node.producers):

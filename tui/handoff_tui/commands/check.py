@@ -24,7 +24,7 @@ from handoff_tui.commands.options import (
     store_option,
     summaries_of,
 )
-from handoff_tui.reports.as_json import coverage_json, fault_json, finding_json
+from handoff_tui.reports.as_json import coverage_json, fault_json, finding_json, limits_json
 from handoff_tui.reports.baseline import baseline_blocks, baseline_json
 from handoff_tui.reports.blocks import Block
 from handoff_tui.reports.findings import Detail, findings_blocks, listed_faults
@@ -75,7 +75,7 @@ def command(
     as_json: bool,
     markdown: bool,
 ) -> None:
-    """Print each fault with its cost, reason and diff. Exits 1 on a loss, and 2 when there is nothing to check.
+    """Print each fault with its line, reason and diff. Exits 1 on a loss, and 2 when there is nothing to check.
 
     RUN is an id, the start of one, or a name. With none, it takes the runs of the latest recording or import.
     Findings accepted in pyproject.toml or at the call site are notes.
@@ -100,6 +100,7 @@ def command(
     detail: Detail = "all" if every else "examples"
     if as_json:
         report = {"faults": [fault_json(fault, run) for run, fault in listed], "coverage": coverage_json(summaries)}
+        report["limits"] = limits_json(summaries)
         report["unmatched_rules"] = list(map(asdict, unmatched))
         _print_json(report | ({"baseline": baseline_json(judged)} if judged else {}), summaries, kinds)
     elif judged:

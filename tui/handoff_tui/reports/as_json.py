@@ -17,9 +17,11 @@ from handoff_tui.reports.faults import blind_spots
 
 _FINDING_FIELDS = (
     *("kind", "severity", "key", "producer", "consumer", "task", "trace_id", "produced_chars", "seen_chars", "message"),
-    *("fix", "hop", "source", "accepted", "run_id", "step", "lost"),
+    *("fix", "hop", "source", "accepted", "run_id", "step", "lost", "basis", "code", "instructions"),
 )
-_FAULT_FIELDS = ("kind", "severity", "producer", "step", "consumer", "source", "fix", "accepted", "run_id")
+_FAULT_FIELDS = (
+    *("kind", "severity", "producer", "step", "consumer", "source", "fix", "accepted", "run_id", "basis", "code"),
+)
 _FLIP_FIELDS = ("task", "field", "change", "step", "handoff", "keyword_produced", "keyword_crossed")
 
 
@@ -47,8 +49,13 @@ def coverage_json(summaries: Sequence[RunSummary]) -> dict[str, Any]:
     return {
         "traces": sum(len(run.outcomes) for run in summaries),
         "values": sum(run.values for run in summaries),
+        "unaccounted": sum(run.unaccounted for run in summaries),
         "not_seen": [asdict(spot) for spot in blind_spots(summaries)],
     }
+
+
+def limits_json(summaries: Sequence[RunSummary]) -> list[dict[str, Any]]:
+    return [asdict(limit) | {"run_id": run.info.id} for run in summaries for limit in run.limits]
 
 
 def summary_json(summaries: Sequence[RunSummary], prices: Mapping[str, Price]) -> dict[str, Any]:

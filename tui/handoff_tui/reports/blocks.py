@@ -14,7 +14,7 @@ class Heading:
 
 @dataclass(frozen=True, slots=True)
 class Lines:
-    """A paragraph of separate lines."""
+    """A paragraph of separate lines. One that starts with four spaces is code."""
 
     lines: tuple[str, ...]
     tone: Tone = "plain"

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from handoff_trace.model.faults import Fault
-from handoff_trace.model.findings import Finding
+from handoff_trace.model.findings import Finding, Limit
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.totals import Unseen
-from handoff_tui.wording import counted, percent
+from handoff_tui.wording import counted, percent, short_source
 
 # A list of notes that is longer than this is not read.
 MOST_NOTES = 8
@@ -48,18 +48,41 @@ def fault_weight(fault: RunFault, run: RunSummary) -> str:
 
 
 def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = ()) -> str:
-    """How much was found in how much. It says "No losses" only where something was compared."""
+    """How much was found in how much. It says "No losses" only where nothing is unseen or unaccounted for."""
     faults = [fault for run in summaries for fault in run.faults if not kinds or fault.first.kind in kinds]
     losses = [fault.totals.findings for fault in faults if fault.first.is_loss]
     notes = sum(fault.totals.findings for fault in faults) - sum(losses)
     values, traces = sum(run.values for run in summaries), counted(sum(len(r.outcomes) for r in summaries), "trace")
     if not values and not faults:
         return f"Nothing to compare in {traces}: no value was seen on its way to a step or a model."
-    found = counted(sum(losses), "loss", "losses") if losses else "No losses"
+    doubts = "" if losses else _doubts(summaries)
+    found = counted(sum(losses), "loss", "losses") if losses else "No loss found" if doubts else "No losses"
     found += f" of the kind {' or '.join(kinds)}" if kinds and not losses else ""
     found += f" ({counted(len(losses), 'fault')})" if sum(losses) > len(losses) else ""
     found += f" and {counted(notes, 'note')}" if notes else ""
-    return f"{found} in {counted(values, 'value')} followed through {traces}."
+    return f"{found} in {counted(values, 'value')} followed through {traces}{doubts}."
+
+
+def _doubts(summaries: Sequence[RunSummary]) -> str:
+    unaccounted = sum(run.unaccounted for run in summaries)
+    doubts = [f"{counted(unaccounted, 'value is', 'values are')} unaccounted for"] if unaccounted else []
+    doubts += ["not everything was seen"] * any(run.has_gaps for run in summaries)
+    return f", but {' and '.join(doubts)}" if doubts else ""
+
+
+def place_lines(source: str | None, code: str | None) -> list[str]:
+    """The place, and under it the line's code where that was recorded."""
+    if not source:
+        return []
+    return [f"At: {short_source(source)}", *(f"    {line}" for line in (code or "").strip().splitlines())]
+
+
+def limit_sentence(limit: Limit) -> str:
+    """Such as "ticket[:4000] at app.py:12, longest so far 1,020"."""
+    is_spelled = str(limit.limit) in limit.expression.replace("_", "")
+    size = "" if is_spelled else f" (keeps {limit.limit:,})"
+    unit = "" if limit.unit == "characters" else f" {limit.unit}"
+    return f"{limit.expression}{size} at {short_source(limit.source)}, longest so far {limit.longest:,}{unit}"
 
 
 def blind_spots(summaries: Sequence[RunSummary]) -> list[Unseen]:
@@ -70,10 +93,10 @@ def blind_spots(summaries: Sequence[RunSummary]) -> list[Unseen]:
     return [Unseen(what, advice, count) for (what, advice), count in traces.most_common()]
 
 
-def unseen_lines(summaries: Sequence[RunSummary]) -> list[str]:
+def unseen_lines(summaries: Sequence[RunSummary], most: int = MOST_NOTES) -> list[str]:
     total, spots = sum(len(run.outcomes) for run in summaries), blind_spots(summaries)
     lines = []
-    for spot in spots[:MOST_NOTES]:
+    for spot in spots[:most]:
         where = f" in {spot.traces:,} of {total:,} traces" if spot.traces < total else ""
-        lines.append(f"Not seen{where}: {spot.what}. {spot.advice}".strip())
-    return lines + [f"`check --json` names {len(spots) - MOST_NOTES:,} more."] * (len(spots) > MOST_NOTES)
+        lines.append(f"Not seen{where}: {spot.what.rstrip('.')}. {spot.advice}".strip())
+    return lines + [f"`check --json` names {len(spots) - most:,} more."] * (len(spots) > most)

@@ -1,6 +1,6 @@
-"""The report of faults: each once, with its cost, its reason, its fix and the diff of one example."""
+"""The report of faults: each once, with its effect, its reason, its fix and the diff of one example."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from handoff_trace.model.faults import fault_key
@@ -10,16 +10,27 @@ from handoff_trace.results.reader import Results
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.diffs import diff_block
-from handoff_tui.reports.faults import MOST_NOTES, closing_line, fault_sentence, fault_weight, run_labels, unseen_lines
-from handoff_tui.wording import short_source
+from handoff_tui.reports.faults import (
+    MOST_NOTES,
+    closing_line,
+    fault_sentence,
+    fault_weight,
+    limit_sentence,
+    place_lines,
+    run_labels,
+    unseen_lines,
+)
+from handoff_tui.wording import counted, short_source, some_of
 
-# "brief": the losses, with no diffs. "examples": a diff for each, and a line for each of the first notes.
+# "brief": the losses, with no diffs, and a few notes. "examples": a diff for each loss, and more of the notes.
 # "page": every diff of a loss, whole, and a line for every note. "all": every diff of every fault, whole.
 Detail = Literal["brief", "examples", "page", "all"]
 Listed = Sequence[tuple[RunSummary, RunFault]]
 Example = tuple[Finding, Handoff | None]
 # Past this many, a fault gets only a line.
 _MOST_IN_FULL = 20
+# The lines of notes in a closing report.
+_MOST_BRIEFLY = 5
 # Past this many traces, a page shows one diff for each of a run's faults.
 _EVERY_DIFF_UP_TO = 500
 
@@ -34,43 +45,85 @@ def findings_blocks(
 ) -> Iterator[Block]:
     listed = listed_faults(results, summaries, kinds)
     yield from fault_blocks(results, summaries, listed, detail)
+    limits = [limit_sentence(limit) for run in summaries for limit in run.limits]
+    if limits and detail != "brief" and (not kinds or "truncated" in kinds):
+        yield Heading("Limits on the way to a prompt, not reached yet")
+        yield Lines(_listed(list(dict.fromkeys(limits)), detail))
     has_loss = any(fault.first.is_loss for _, fault in listed)
     yield Lines((closing_line(summaries, kinds),), "loss" if has_loss else "plain")
-    if unseen := unseen_lines(summaries):
+    if unseen := unseen_lines(summaries, _MOST_BRIEFLY - 1 if detail == "brief" else MOST_NOTES):
         yield Lines(tuple(unseen), "quiet")
 
 
 def fault_blocks(results: Results, summaries: Sequence[RunSummary], listed: Listed, detail: Detail) -> Iterator[Block]:
     labels = {run: f"[{label}] " if len(summaries) > 1 else "" for run, label in run_labels(summaries).items()}
-    examples, losses, notes = _Examples(results), list[str](), list[str]()
+    examples, losses = _Examples(results), list[str]()
     room = len(listed) if detail == "all" else _MOST_IN_FULL
     for run, fault in listed:
-        title, weight = fault_sentence(fault, run, labels[run.info.id]), fault_weight(fault, run)
         if room and (fault.counts or detail == "all"):
             room -= 1
-            yield Heading(title, "loss" if fault.first.is_loss else "note")
+            yield Heading(fault_sentence(fault, run, labels[run.info.id]), "loss" if fault.first.is_loss else "note")
             every = detail == "all" or (detail == "page" and len(run.outcomes) <= _EVERY_DIFF_UP_TO)
             shown = [(fault.first, None)] if detail == "brief" else examples.of(run, fault, every=every)
-            yield from _explained(shown, weight, whole=detail != "examples")
-        else:
-            (losses if fault.counts else notes).append(f"{title}. {weight}" if weight else title)
+            yield from _explained(shown, fault_weight(fault, run), whole=detail != "examples")
+        elif fault.counts:
+            losses.append(_fault_line(run, fault, labels))
     if losses:
         yield Lines(_listed(losses, detail), "loss")
-    if notes and detail != "brief":
-        yield Lines(_listed(notes, detail), "note")
+    notes = [(run, fault) for run, fault in listed if not fault.counts]
+    if detail != "all" and (lines := _note_lines(notes, labels, detail)):
+        yield Lines(lines, "note")
+
+
+def _fault_line(run: RunSummary, fault: RunFault, labels: Mapping[str, str]) -> str:
+    first, weight = fault.first, fault_weight(fault, run)
+    place = f", at {short_source(first.source)}" if first.source and first.basis == "observed" else ""
+    return f"{fault_sentence(fault, run, labels[run.info.id])}{place}{f'. {weight}' if weight else ''}"
+
+
+def _note_lines(notes: Listed, labels: Mapping[str, str], detail: Detail) -> tuple[str, ...]:
+    """The user's instructions that a summary left out come first. All that else was left out shares the last line."""
+    quoted, others, omissions = list[str](), list[str](), []
+    for run, fault in notes:
+        if fault.first.accepted is not None:
+            others += [_fault_line(run, fault, labels)] * (detail != "brief")
+        elif fault.first.kind != "omitted" or fault.cost:
+            others.append(_fault_line(run, fault, labels))
+        else:
+            omissions.append((run, fault))
+        if fault.first.accepted is None:
+            quoted += _instruction_lines(run, fault, labels[run.info.id])
+    last = [_omissions_line(omissions, labels)] if omissions else []
+    return *_listed([*quoted, *others], detail, spare=len(last)), *last
+
+
+def _instruction_lines(run: RunSummary, fault: RunFault, label: str) -> Iterator[str]:
+    for text, traces in sorted(fault.totals.instructions.items(), key=lambda pair: -pair[1]):
+        where = f" on {counted(traces, 'task' if fault.first.task else 'trace')}" if len(run.outcomes) > 1 else ""
+        yield f'· note (omitted) {label}{fault.boundary}: the instruction "{text}" is left out{where}'
+
+
+def _omissions_line(omissions: Listed, labels: Mapping[str, str]) -> str:
+    """Every summary leaves something out, so a line for each would bury the other notes."""
+    if len(omissions) == 1:
+        return _fault_line(*omissions[0], labels)
+    steps = list(dict.fromkeys(fault.first.step or fault.boundary for _, fault in omissions))
+    count = counted(sum(fault.totals.findings for _, fault in omissions), "rewording")
+    return f"· note (omitted) {count} by {some_of(steps, 4)} left out facts; `check --all` shows them"
 
 
 def _explained(shown: Sequence[Example], weight: str, *, whole: bool) -> Iterator[Block]:
     for place, (finding, handoff) in enumerate(shown):
-        yield Lines((*([weight] if weight and not place else []), *explanation(finding, handoff)))
+        yield Lines((*([weight] if weight and not place else []), *explanation(finding)))
         if handoff and (diff := diff_block(finding, handoff, whole=whole)):
             yield diff
 
 
-def _listed(lines: list[str], detail: Detail) -> tuple[str, ...]:
-    if detail == "page" or len(lines) <= MOST_NOTES + 1:
+def _listed(lines: list[str], detail: Detail, spare: int = 0) -> tuple[str, ...]:
+    most = (_MOST_BRIEFLY if detail == "brief" else MOST_NOTES + 1) - spare
+    if detail in ("page", "all") or len(lines) <= most:
         return tuple(lines)
-    return *lines[:MOST_NOTES], f"… and {len(lines) - MOST_NOTES:,} more; `check --all` shows them"
+    return *lines[: most - 1], f"… and {len(lines) - most + 1:,} more; `check --all` shows them"
 
 
 class _Examples:
@@ -102,10 +155,9 @@ class _Examples:
         return self._by_fault
 
 
-def explanation(finding: Finding, handoff: Handoff | None) -> Iterator[str]:
-    inferred = " (The handoff is inferred from the data.)" if handoff and handoff.inferred else ""
-    yield f"{f'{finding.task}: ' if finding.task else ''}{finding.message}{inferred}"
+def explanation(finding: Finding) -> Iterator[str]:
+    yield f"{f'{finding.task}: ' if finding.task else ''}{finding.message}"
+    yield from (f'Instruction left out: "{text}"' for text in finding.instructions if text not in finding.message)
     if finding.fix:
         yield f"Fix: {finding.fix}"
-    if finding.source:
-        yield f"At: {short_source(finding.source)}"
+    yield from place_lines(finding.source, finding.code)

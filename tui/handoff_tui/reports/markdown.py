@@ -18,13 +18,18 @@ def _block(block: Block) -> str:
     if isinstance(block, Heading):
         return f"### {_prose(block.text)}"
     if isinstance(block, Lines):
-        return "\\\n".join(map(_prose, block.lines))
+        return "\\\n".join(_code(line) if line.startswith("    ") else _prose(line) for line in block.lines)
     return _table(block) if isinstance(block, Table) else _diff(block)
 
 
 def _prose(text: str) -> str:
     parts = split_code(one_line(text).strip())
     return "".join(f"`{part}`" if place % 2 else _inert(part) for place, part in enumerate(parts))
+
+
+def _code(line: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {one_line(line).strip()} {fence}"
 
 
 def _escaped(text: str) -> str:

@@ -51,12 +51,11 @@ def _grades(outcome: Outcome, writer: "_TranscriptWriter") -> Iterator[str]:
 
 
 def _findings(analysis: Analysis, writer: "_TranscriptWriter") -> Iterator[str]:
-    found = [(finding, handoff) for handoff in analysis.handoffs for finding in handoff.findings]
-    for finding, handoff in sorted(found, key=lambda pair: not pair[0].is_loss):
+    for finding in sorted(analysis.findings, key=lambda each: not each.is_loss):
         yield one_line(finding_title(finding))
-        yield from _indented(map(one_line, explanation(finding, handoff)))
+        yield from _indented(map(one_line, explanation(finding)))
         yield from _indented(writer.value("Lost", finding.lost) if finding.lost else ())
-    values = analysis.coverage.values
+    values, found = analysis.coverage.values, analysis.findings
     yield (
         f"{counted(len(found), 'finding')} in {counted(values, 'value')} followed."
         if values or found

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from handoff_trace.results.why import Deed, FactPath, Sighting
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
-from handoff_tui.wording import counted, short_source
+from handoff_tui.reports.faults import place_lines
+from handoff_tui.wording import counted
 
 _DEEDS: dict[Deed, str] = {
     "given": "held it",
@@ -47,8 +48,8 @@ def deed_of(sighting: Sighting) -> str:
 def reason_lines(path: FactPath) -> tuple[str, ...]:
     if (finding := path.finding) is None:
         return ()
-    place = finding.source and f"At: {short_source(finding.source)}"
-    return tuple(filter(None, [finding.message, finding.fix and f"Fix: {finding.fix}", place]))
+    fix = [f"Fix: {finding.fix}"] if finding.fix else []
+    return finding.message, *fix, *place_lines(finding.source, finding.code)
 
 
 def _rows(sightings: Sequence[Sighting]) -> Iterator[Row]:

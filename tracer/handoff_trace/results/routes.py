@@ -1,0 +1,225 @@
+"""The flow of a trace or a run: how much of what each producer made reached each consumer. It sums up ledgers."""
+
+import bisect
+import copy
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from handoff_trace.model.faults import without_positions
+from handoff_trace.model.findings import Analysis, Finding
+from handoff_trace.model.ledger import Edge, Ledger, Range, Value, ValueKind
+from handoff_trace.model.trace import Trace
+
+# Steps that are named after their data can make millions of pairs. Past this many, only pairs with an edge are counted.
+_MOST_PAIRS = 10_000
+# The name of the run's answer among the consumers.
+ANSWER = ""
+
+
+@dataclass(slots=True)
+class Supply:
+    """The values of one kind and key that one producer made, such as a planner's replies."""
+
+    producer: str | None
+    kind: ValueKind
+    key: str | None
+    values: int = 0
+    chars: int = 0
+    # The values with a unit that is unaccounted for, and a trace that has one.
+    unaccounted: int = 0
+    example: str | None = None
+
+    def __iadd__(self, other: "Supply") -> Self:
+        self.values += other.values
+        self.chars += other.chars
+        self.unaccounted += other.unaccounted
+        self.example = self.example or other.example
+        return self
+
+
+@dataclass(slots=True)
+class Consumer:
+    calls: int = 0
+    # The characters of all its prompts.
+    chars: int = 0
+    # By supply, the values that it could have got: those made before it last ran in their trace.
+    offered: dict[str, int] = field(default_factory=dict)
+
+    def __iadd__(self, other: "Consumer") -> Self:
+        self.calls += other.calls
+        self.chars += other.chars
+        for name, count in other.offered.items():
+            self.offered[name] = self.offered.get(name, 0) + count
+        return self
+
+
+@dataclass(slots=True)
+class Route:
+    """What of a supply came to a consumer. To a consumer that calls a model, only what is in a prompt has arrived."""
+
+    supply: str
+    consumer: str
+    # The values with any edge to it, those of which some arrived, and the sums of their shares and characters.
+    edges: int = 0
+    reached: int = 0
+    arrived: float = 0.0
+    chars: int = 0
+    # The sum of the shares whose loss the user accepted.
+    accepted: float = 0.0
+    # The characters in its prompts, counted again for each call. A window over a history lowers only this.
+    prompted: int = 0
+    # The values that had a loss on the way, and the sum of their shares.
+    lossy: int = 0
+    lossy_arrived: float = 0.0
+    # The trace with the worst edge, which is first whether it is free of loss and then its share.
+    example: str = ""
+    worst: tuple[bool, float] = (True, math.inf)
+
+    def __iadd__(self, other: "Route") -> Self:
+        self.edges += other.edges
+        self.reached += other.reached
+        self.arrived += other.arrived
+        self.chars += other.chars
+        self.accepted += other.accepted
+        self.prompted += other.prompted
+        self.lossy += other.lossy
+        self.lossy_arrived += other.lossy_arrived
+        if other.worst < self.worst:
+            self.example, self.worst = other.example, other.worst
+        return self
+
+
+@dataclass(slots=True)
+class Flow:
+    """Each table is in order of first appearance, by names that are the same in every trace and run."""
+
+    supplies: dict[str, Supply] = field(default_factory=dict)
+    consumers: dict[str, Consumer] = field(default_factory=dict)
+    routes: dict[str, Route] = field(default_factory=dict)
+
+    def __iadd__(self, other: "Flow") -> Self:
+        _add(self.supplies, other.supplies)
+        _add(self.routes, other.routes)
+        for name, consumer in other.consumers.items():
+            self.consumers.setdefault(name, Consumer()).__iadd__(consumer)
+        return self
+
+    def route(self, supply: str, consumer: str) -> Route:
+        """An empty one where nothing went that way."""
+        return self.routes.get(f"{supply} → {consumer}") or Route(supply, consumer)
+
+    def offered(self, route: Route) -> int:
+        consumer = self.consumers.get(route.consumer)
+        return max(consumer.offered.get(route.supply, 0) if consumer else 0, route.edges)
+
+    def share(self, route: Route) -> float | None:
+        """The mean share that arrived, of the values that the consumer could have got. None if there were none."""
+        offered = self.offered(route)
+        return route.arrived / offered if offered else None
+
+
+def _add(ours: dict[str, Any], theirs: Mapping[str, Any]) -> None:
+    for name, sums in theirs.items():
+        if name in ours:
+            ours[name] += sums
+        else:
+            ours[name] = copy.copy(sums)
+
+
+def flow_of(analysis: Analysis) -> Flow:
+    trace, ledger, flow = analysis.trace, analysis.ledger, Flow()
+    if not ledger.values:
+        return flow
+    names = {value.id: _count_value(flow, value, trace) for value in ledger.values}
+    prompts = _prompts(trace)
+    findings = {handoff.id: handoff.findings for handoff in analysis.handoffs if handoff.findings}
+    grouped: dict[tuple[str, str], list[Edge]] = {}
+    for edge in ledger.edges:
+        grouped.setdefault((edge.value.id, edge.consumer or ANSWER), []).append(edge)
+    for (value_id, consumer), edges in grouped.items():
+        ends = names[value_id], consumer
+        route = flow.routes.setdefault(f"{ends[0]} → {consumer}", Route(*ends))
+        found = [finding for edge in edges for finding in findings.get(edge.handoff_id or "", ())]
+        _count_edges(route, edges, found, trace.id, is_prompted=consumer in prompts)
+    _count_offers(flow, trace, ledger.values, names)
+    for consumer, texts in prompts.items():
+        _count_prompts(flow, consumer, texts, ledger, names)
+    return flow
+
+
+def _count_value(flow: Flow, value: Value, trace: Trace) -> str:
+    """Returns the name of its supply. A value of an earlier turn has been counted there."""
+    key = None if value.kind in ("reply", "result") else without_positions(value.key)
+    name = f"{value.producer or ''}|{value.kind}|{key or ''}"
+    if (supply := flow.supplies.get(name)) is None:
+        supply = flow.supplies[name] = Supply(value.producer, value.kind, key)
+    if value.span_id in trace.by_id:
+        supply.values += 1
+        supply.chars += len(value.text)
+        if any(unit.fate == "unaccounted" for unit in value.units):
+            supply.unaccounted, supply.example = supply.unaccounted + 1, trace.id
+    return name
+
+
+def _count_edges(
+    route: Route, edges: Sequence[Edge], findings: Sequence[Finding], trace_id: str, *, is_prompted: bool
+) -> None:
+    """The edges are those of one value. Pieces that came in separate calls add up."""
+    chars = _covered(each for edge in edges if edge.hop == "prompted" or not is_prompted for each in edge.arrived)
+    share, is_lossy = min(chars / max(len(edges[0].value.text), 1), 1), any(finding.is_loss for finding in findings)
+    route.edges += 1
+    route.reached += chars > 0
+    route.arrived += share
+    route.chars += chars
+    if is_lossy:
+        route.lossy += 1
+        route.lossy_arrived += min(edge.share for edge in edges)
+    elif any(finding.accepted is not None for finding in findings):
+        route.accepted += 1 - share
+    if (not is_lossy, share) < route.worst:
+        route.example, route.worst = trace_id, (not is_lossy, share)
+
+
+def _covered(ranges: Iterable[Range]) -> int:
+    total = reached = 0
+    for start, end in sorted(ranges):
+        total += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return total
+
+
+def _count_offers(flow: Flow, trace: Trace, values: Sequence[Value], names: Mapping[str, str]) -> None:
+    last_ns: dict[str, float] = {step.name: step.start_ns for step in trace.steps if step.role != "container"}
+    last_ns |= {trace.name_of(call): call.start_ns for call in trace.calls} | {ANSWER: math.inf}
+    made: dict[str, list[int]] = {}
+    for value in values:
+        made.setdefault(names[value.id], []).append(value.time_ns)
+    is_wide = len(made) * len(last_ns) > _MOST_PAIRS
+    flow.consumers = {name: Consumer() for name in last_ns}
+    routed = ((route.supply, route.consumer) for route in flow.routes.values() if route.consumer in last_ns)
+    for supply, consumer in routed if is_wide else ((supply, name) for supply in made for name in last_ns):
+        if count := bisect.bisect_right(made[supply], last_ns[consumer]):
+            flow.consumers[consumer].offered[supply] = count
+    for route in flow.routes.values():
+        offered = flow.consumers.setdefault(route.consumer, Consumer()).offered
+        offered[route.supply] = max(offered.get(route.supply, 0), route.edges)
+    for call in trace.calls:
+        flow.consumers[trace.name_of(call)].calls += 1
+
+
+def _prompts(trace: Trace) -> dict[str, Counter[str]]:
+    """By consumer, how many of its calls hold each message."""
+    prompts: dict[str, Counter[str]] = {}
+    for call in trace.calls:
+        prompts.setdefault(trace.name_of(call), Counter()).update({message.text for message in call.messages})
+    return prompts
+
+
+def _count_prompts(flow: Flow, consumer: str, texts: Counter[str], ledger: Ledger, names: Mapping[str, str]) -> None:
+    for text, calls in texts.items():
+        flow.consumers[consumer].chars += calls * len(text)
+        for value_id, (start, end) in {(each.value.id, each.taken) for each in ledger.stretches.get(text, ())}:
+            flow.route(names[value_id], consumer).prompted += calls * (end - start)
