@@ -11,6 +11,7 @@ import pytest
 
 import handoff_trace as ht
 from handoff_trace.dialects import read_trace
+from handoff_trace.model.answer import answer_of
 from handoff_trace.record.intervention import Intervention, intervening
 from tests.integrations.model_server import completion
 from tests.record.reading import script, spans
@@ -257,3 +258,110 @@ def test_a_functions_variables_die_when_it_returns_and_its_debugger_goes_on():
     finally:
         sys.settrace(outer)
     assert (resource(), lines) == (None, ["call", "line", "line", "line", "return"])
+
+
+SERVER = """
+    import asyncio, threading
+    import handoff_trace as ht
+    histories = {}
+    def send(messages, **more):
+        return post(URL, json={"model": "m", "messages": messages, **more}).json()["choices"][0]["message"]
+    def turn(user, text):
+        history = histories.setdefault(user, [])
+        history.append({"role": "user", "content": text})
+        history.append(send(history[-3:]))
+        return history[-1]["content"]
+    def on_a_thread(handle, *given):
+        thread = threading.Thread(target=handle, args=given)
+        thread.start(), thread.join()
+    TURNS = [(user, f"Question {n} of {user}") for n in range(3) for user in ("ana", "ben")]
+"""
+
+
+def conversations(traces):
+    """For each trace, the place of the first trace of its conversation."""
+    ids = [trace.conversation for trace in traces]
+    return [ids.index(each) if each else None for each in ids]
+
+
+@pytest.mark.parametrize(
+    "serving",
+    [
+        "for each in TURNS: on_a_thread(turn, *each)",
+        "async def handle(each): turn(*each)\n"
+        "    async def main():\n"
+        "        for each in TURNS: await asyncio.wait([asyncio.create_task(handle(each))])\n"
+        "    asyncio.run(main())",
+        "for each in TURNS:\n        with ht.task('turn'): turn(*each)",
+    ],
+)
+def test_the_turns_of_each_user_are_one_conversation_wherever_they_are_served(run, serving):
+    assert conversations(run(f"{SERVER}\n    {serving}")) == [0, 1] * 3
+
+
+def test_users_that_one_loop_serves_in_turn_are_told_apart(run):
+    traces = run(f"{SERVER}\n    for each in TURNS: turn(*each)")
+    later = [{call.messages[-1].text[-3:] for call in trace.calls} for trace in traces[1:]]
+    assert (later, conversations(traces[1:])) == ([{"ana"}, {"ben"}] * 2, [0, 1] * 2)
+
+
+def test_a_chat_in_one_loop_stays_one_trace(run):
+    traces = run(f"{SERVER}\n    for each in TURNS[::2]: turn(*each)")
+    assert [(len(trace.calls), trace.conversation) for trace in traces] == [(3, None)]
+
+
+def test_users_who_open_alike_and_get_the_same_reply_have_a_conversation_each(run):
+    source = f"{SERVER}\n    for each in [('ana', 'Hi'), ('ben', 'Hi'), *TURNS]: on_a_thread(turn, *each)"
+    assert conversations(run(source)) == [0, 1] * 4
+
+
+def test_a_history_that_is_written_into_one_prompt_is_followed_too(run):
+    source = f"""{SERVER}
+    def handle(user, text):
+        histories[user] = histories.get(user, "") + f"User: {{text}}\\n"
+        histories[user] += send(chat(histories[user][-150:])["messages"])["content"]
+    for each in TURNS[:4]: on_a_thread(handle, *each)
+    """
+    assert conversations(run(source)) == [0, 1] * 2
+
+
+def test_requests_that_share_only_their_examples_are_no_conversation(run):
+    source = f"""{SERVER}
+    EXAMPLE = [*chat("The parcel never arrived here.")["messages"], {{"role": "assistant", "content": "delivery"}}]
+    def handle(user, text): send(EXAMPLE + chat(text)["messages"])
+    for each in TURNS[:3]: on_a_thread(handle, *each)
+    """
+    assert conversations(run(source)) == [None] * 3
+
+
+@pytest.mark.parametrize(
+    "serving",
+    [
+        "for user, text in TURNS: send(chat(text)['messages'], user=user)",
+        "for user, text in TURNS:\n        with ht.task('turn', conversation=user): turn('all', text)",
+    ],
+)
+def test_ids_come_before_what_a_prompt_carries(run, serving):
+    assert [trace.conversation for trace in run(f"{SERVER}\n    {serving}")] == ["ana", "ben"] * 3
+
+
+def test_a_moderation_or_title_call_is_not_the_turns_answer(run):
+    source = f"""{SERVER}
+    def handle(user, text):
+        send(chat(f"Is this safe? {{text}}")["messages"])
+        send(chat(f"Give this a title: {{turn(user, text)}}")["messages"])
+    for each in TURNS: on_a_thread(handle, *each)
+    """
+    traces = run(source)
+    assert conversations(traces) == [0, 1] * 3
+    assert [answer_of(trace).call for trace in traces] == [trace.calls[1] for trace in traces]
+
+
+def test_work_that_a_strand_gives_to_a_pool_stays_in_its_trace_however_deep_its_calls(run):
+    source = f"""{TWO_STEPS}
+    from concurrent.futures import ThreadPoolExecutor
+    def job(part): return reply(part)
+    triage("a")
+    list(ThreadPoolExecutor(2).map(job, "bc"))
+    """
+    assert steps(run(source)) == [["triage", "reply", "reply"]]

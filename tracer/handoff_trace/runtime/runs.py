@@ -65,7 +65,7 @@ class task(WorkMark):
     """Record the block as one trace: `with task("ticket-7", input=text) as t: t.output(answer)`.
 
     `expected` maps each answer field to its keywords. `grade` is called with the name and output of each step inside
-    the block, and returns that step's scores.
+    the block, and returns that step's scores. Tasks with the same `conversation` are its turns.
     """
 
     def __init__(
@@ -76,7 +76,9 @@ class task(WorkMark):
         expected: Mapping[str, Sequence[str]] | None = None,
         repeat: int = 0,
         grade: StepGrader | None = None,
+        conversation: str | None = None,
     ) -> None:
+        self._conversation = None if conversation is None else str(conversation)
         self._id, self._input, self._expected, self._repeat, self._grade = str(id), input, expected, repeat, grade
 
     @guarded
@@ -85,6 +87,7 @@ class task(WorkMark):
             return None
         expected = to_json(snapshot(self._expected)) if self._expected else None
         attributes = {keys.TASK_ID: self._id, keys.TASK_REPEAT: self._repeat, keys.TASK_EXPECTED: expected}
+        attributes[keys.CONVERSATION] = self._conversation
         given = payload_attributes(keys.INPUT, self._input) if self._input is not UNRECORDED else {}
         scope = start("task", self._id, attributes | given)
         if scope:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
 from handoff_trace.providers.messages import Json, converted, genai_message, texts
 from handoff_trace.providers.openai_responses import OpenAIResponses
+from handoff_trace.record.callers.conversations import Conversations, Exchange, id_in, join
 from handoff_trace.record.callers.placing import place_call, reply_mark
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.recording import TraceState
@@ -37,15 +38,20 @@ class CallScope(Scope):
         self.opener = opener
         # Whether a request at the HTTP client has been taken for the one that this span is about.
         self.has_request = opener == "request"
-        self._placement = placement = place_call(place, asked.messages, asked.request.get("previous_response_id"))
+        self._placement = placement = place_call(place, asked.messages, asked.request)
         name = f"{asked.operation} {asked.model or ''}".rstrip()
-        super().__init__("llm", name, placement.parent, asked.attributes() | placement.source, loose=True)
+        attributes = asked.attributes() | placement.source
+        super().__init__("llm", name, placement.parent, attributes, start_ns=placement.start_ns, loose=True)
         self._messages: Sequence[Json] = ()
+        self._asked = asked.messages
+        self._exchange = Exchange(placement.chat, self.trace, self.context.span_id, placement.site, placement.handler)
+        join(self, self._exchange, placement.earlier)
         self._follow(asked)
 
     def take_request(self, asked: "Prompt") -> None:
         """The HTTP client knows better than a hook what was sent. What the user's mark says of it stands."""
         self.has_request = True
+        self.set({keys.CONVERSATION: self._exchange.chat.id or id_in(asked.request)})
         self.set(asked.attributes() if self.opener == "hook" else asked.for_replay())
         self._follow(asked)
 
@@ -53,8 +59,6 @@ class CallScope(Scope):
         """A reader puts in front of a prompt the history that the server keeps, unless that is in another trace."""
         previous = asked.request.get("previous_response_id")
         trace, history = _server_histories.get(str(previous), (None, ()))
-        conversation = asked.request.get("conversation")
-        self.set({keys.CONVERSATION: conversation.get("id") if isinstance(conversation, dict) else conversation})
         instructions = list(asked.messages[:1]) if asked.request.get("instructions") else []
         self._messages = [*history, *asked.messages[len(instructions) :]] if asked.is_kept_on_server else ()
         if trace is None or trace is self.trace:
@@ -94,6 +98,9 @@ class CallScope(Scope):
             if len(_server_histories) > _KEPT_HISTORIES:
                 _server_histories.pop(next(iter(_server_histories)), None)
         said = [texts(each) for each in reply.choices]
+        self._exchange.end_ns = time.time_ns()
+        for text in said:
+            Conversations.of(self.recording).note_reply(self._exchange, self._asked, text)
         if strand := self._placement.strand:
             for text in said:
                 strand.note_reply(text)

@@ -27,7 +27,14 @@ class _Returned(weakref.ref[Invocation]):
 _returned: deque[_Returned] = deque()
 
 
-class FunctionStep(Scope):
+class CallersStep(Scope):
+    """A step that lasts as long as its calls do."""
+
+    def call_ended(self, end_ns: int) -> None:
+        raise NotImplementedError
+
+
+class FunctionStep(CallersStep):
     def __init__(self, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> None:
         code = frame.f_code
         line = frame.f_lineno if code.co_name == "<module>" else code.co_firstlineno

@@ -1,20 +1,25 @@
-"""Where in a run a model call goes, from the stack that made it."""
+"""Where in a run a model call goes, from the stack that made it: its step, its trace and its conversation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 from handoff_trace.providers.messages import Json
-from handoff_trace.record.callers.functions import FunctionStep, arguments_of
+from handoff_trace.record.callers.conversations import Chat, Conversations, Exchange, Site, id_around, id_in
+from handoff_trace.record.callers.functions import CallersStep, FunctionStep, arguments_of
 from handoff_trace.record.callers.helpers import acting_frames
 from handoff_trace.record.callers.stack import (
-    CallerFrame,
+    handler_of,
     outermost_package_frames,
     owners_of,
     source_of_frame,
     user_frames,
 )
-from handoff_trace.record.callers.strands import Strand, Strands
+from handoff_trace.record.callers.strands import Asking, Strand, Strands
+from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope, recording_of
 from handoff_trace.record.snapshot import snapshot
 
@@ -23,30 +28,62 @@ _END_MESSAGES = 4
 
 
 @dataclass(frozen=True, slots=True)
+class Caller:
+    """The user's code that made a call, as far as it is known."""
+
+    # FILE and LINE of its line.
+    source: dict[str, Any] = field(default_factory=dict)
+    site: Site = ()
+    # What runs it, then what runs the code that asked for it. With none, the call is given no strand.
+    owners: Sequence[object] = ()
+    # The function that a server called for this request. None where the program's own code waits for the call.
+    handler: object = None
+    # Gives its step, under this parent and in this trace.
+    step: Callable[[Scope | Recording, TraceState | None], CallersStep] | None = None
+    # Gives the text of its arguments.
+    arguments: Callable[[], str] = str
+    # When it made the call, if that was not just now.
+    start_ns: int | None = None
+
+
+# Given a prompt's text, the caller of a call that is recorded for another process, whose stack is not this one.
+other_caller: ContextVar[Callable[[str], Caller] | None] = ContextVar("handoff_trace.other_caller", default=None)
+
+
+@dataclass(frozen=True, slots=True)
 class Placement:
     parent: Scope | Recording
-    # FILE and LINE of the user's line, where there is one.
+    # As the `Caller` has them. That is not kept, since it holds the function's variables alive.
     source: dict[str, Any]
-    step: FunctionStep | None = None
-    strand: Strand | None = None
+    site: Site
+    handler: object
+    start_ns: int | None
+    chat: Chat
+    # The call that this one carries on from.
+    earlier: Exchange | None
+    step: CallersStep | None
+    strand: Strand | None
 
 
-def place_call(place: Scope | Recording, messages: Sequence[Json], continues: object = None) -> Placement:
-    """A call in no step gets that of the user's function. `continues` names the reply that the server puts first."""
-    kind = place.kind if isinstance(place, Scope) else "run"
-    frames = user_frames() or (outermost_package_frames() if kind == "run" else [])
-    if not frames:
-        return Placement(place, {})
+def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json) -> Placement:
+    """A call in no step gets that of the user's function."""
+    kind, recording = place.kind if isinstance(place, Scope) else "run", recording_of(place)
     ends = [*messages[:_END_MESSAGES], *messages[_END_MESSAGES:][-_END_MESSAGES:]]
-    prompt = text_in([message["parts"] for message in ends]) + (f"\n{reply_mark(continues)}" if continues else "")
-    frames = acting_frames(frames, prompt)
-    frame = frames[0].frame
-    source = source_of_frame(frame)
-    if kind not in ("run", "task"):
-        return Placement(place, source)
-    strand = _strand(recording_of(place), frames, prompt) if kind == "run" else None
-    step = FunctionStep.of(frame, place, strand.trace if strand else None)
-    return Placement(step, source, step, strand)
+    prompt = text_in([message["parts"] for message in ends])
+    if continues := request.get("previous_response_id"):
+        prompt += f"\n{reply_mark(continues)}"
+    caller = other(prompt) if (other := other_caller.get()) else _on_the_stack(prompt, kind)
+    conversations = Conversations.of(recording)
+    earlier = conversations.carried_in(messages) or conversations.quoted_in(prompt, caller.handler)
+    chat = conversations.chat_of(id_around(place) or id_in(request), earlier)
+    strand = step = None
+    if kind == "run" and caller.owners:
+        asking = Asking(caller.site, prompt, _task_of(recording, caller, prompt), chat, bool(earlier or chat.id))
+        strand = Strands.of(recording).choose(caller.owners, asking)
+    if kind in ("run", "task") and caller.step:
+        step = caller.step(place, strand.trace if strand else None)
+    known = caller.source, caller.site, caller.handler, caller.start_ns
+    return Placement(step or place, *known, chat, earlier, step, strand)
 
 
 def reply_mark(reply_id: object) -> str:
@@ -60,9 +97,26 @@ def text_in(value: Any) -> str:
     return "\n".join(map(text_in, value)) if isinstance(value, list) else value if isinstance(value, str) else ""
 
 
-def _strand(recording: Recording, frames: list[CallerFrame], prompt: str) -> Strand:
-    task = None
-    if intervention := recording.intervention:
-        task = intervention.task_of(prompt) or intervention.task_of(text_in(snapshot(arguments_of(frames[0].frame))))
-    site = tuple((each.frame.f_code.co_filename, each.frame.f_lineno) for each in frames)
-    return Strands.of(recording).choose(owners_of(frames), site, prompt, task)
+def _on_the_stack(prompt: str, kind: str) -> Caller:
+    every = user_frames() or (outermost_package_frames() if kind == "run" else [])
+    if not every:
+        return Caller()
+    frames = acting_frames(every, prompt)
+    frame = frames[0].frame
+    return Caller(
+        source_of_frame(frame),
+        tuple((each.frame.f_code.co_filename, each.frame.f_lineno) for each in frames),
+        owners_of(frames) if kind == "run" else (),
+        handler_of(every),
+        functools.partial(FunctionStep.of, frame),
+        functools.partial(_arguments_text, frame),
+    )
+
+
+def _arguments_text(frame: FrameType) -> str:
+    return text_in(snapshot(arguments_of(frame)))
+
+
+def _task_of(recording: Recording, caller: Caller, prompt: str) -> str | None:
+    intervention = recording.intervention
+    return intervention.task_of(prompt) or intervention.task_of(caller.arguments()) if intervention else None

@@ -1,6 +1,7 @@
 """The user's own functions among those that led to the present line."""
 
 import functools
+import inspect
 import os
 import sys
 import sysconfig
@@ -9,7 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from handoff_trace.spans import keys
@@ -76,15 +77,23 @@ def user_frames() -> list[CallerFrame]:
 
 
 def owners_of(frames: list[CallerFrame]) -> list[object]:
-    """What runs the first of these frames, and what runs the code that asked for it.
+    """What runs the first of these frames, then what runs each piece of code that asked for it.
 
     A thread of a pool or a server runs one request after another, so there it is the request's outermost function.
     """
     outermost = {owner: frame for frame, owner in frames if isinstance(owner, threading.Thread)}
     requests = {owner: Invocation.of(f) for owner, f in outermost.items() if f.f_code.co_name != "<module>"}
-    owners = [requests.get(owner, owner) for _, owner in frames[:2]]  # type: ignore[call-overload]
-    asked_by = _job.submitter() if _job.submitter and len(owners) == 1 else None
+    asking = [*frames[:2], *(each for each in frames[2:] if _is_coroutine(each.frame))]
+    owners = [requests.get(owner, owner) for _, owner in asking]  # type: ignore[call-overload]
+    asked_by = _job.submitter() if _job.submitter else None
     return [*owners, asked_by] if asked_by else owners
+
+
+def handler_of(frames: list[CallerFrame]) -> CodeType | None:
+    """The function that a server called, if none of the user's code waits for these frames or gave them to a pool."""
+    own = [each.frame for each in frames if each.owner is frames[0].owner]
+    is_awaited = any(_is_coroutine(each.frame) for each in frames[len(own) :])
+    return None if is_awaited or _job.submitter or own[-1].f_code.co_name == "<module>" else own[-1].f_code
 
 
 def outermost_package_frames() -> list[CallerFrame]:
@@ -111,6 +120,10 @@ def is_users(file: str, module: str = "__main__") -> bool:
 @functools.cache
 def _pythons_folders() -> tuple[str, ...]:
     return tuple(f"{folder}{os.sep}" for folder in (Path(os.__file__).parent, sysconfig.get_path("scripts")))
+
+
+def _is_coroutine(frame: FrameType) -> bool:
+    return bool(frame.f_code.co_flags & inspect.CO_COROUTINE)
 
 
 def _module(frame: FrameType) -> str:

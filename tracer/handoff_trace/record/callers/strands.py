@@ -2,6 +2,7 @@
 
 Calls in one thread, pool job or asyncio task form a strand, which is one trace. It ends when a loop over independent
 inputs comes round: the first call's line is reached again, after other work, with a prompt that holds nothing of it.
+Work that a strand hands to a pool or to other tasks is part of it.
 """
 
 import os
@@ -10,16 +11,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
 from handoff_trace.record.callers.stack import owners_of, user_frames
 from handoff_trace.record.recording import Recording, TraceState
 
-# The user's files and lines that led to a call.
-Site = tuple[tuple[str, int], ...]
-
-# A text is known by this much of each end, and a shorter reply could be in any prompt.
-_END_CHARS = 24
 _KEPT_REPLIES = 32
 _KEPT_STRANDS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Asking:
+    """What is known of a call when its trace is chosen."""
+
+    site: Site
+    prompt: str
+    # The task whose input it holds.
+    task: str | None = None
+    chat: Chat | None = None
+    # Whether it names its chat or carries an earlier call of it.
+    is_turn: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -29,15 +39,21 @@ class Strand:
     prompt: str
     task: str | None = None
     moved_on: bool = False
+    # That of the latest call from `site`.
+    chat: Chat | None = None
     replies: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_KEPT_REPLIES))
 
     def note_reply(self, text: str) -> None:
         text = text.strip()
-        if len(text) >= _END_CHARS and text[:_END_CHARS] not in self.prompt:
-            self.replies.append((text[:_END_CHARS], text[-_END_CHARS:]))
+        if len(text) >= END_CHARS and text[:END_CHARS] not in self.prompt:
+            self.replies.append((text[:END_CHARS], text[-END_CHARS:]))
 
-    def comes_round(self, site: Site, prompt: str) -> bool:
+    def comes_round(self, asking: Asking) -> bool:
         """Whether this call begins on another input. One that does not is counted as part of the strand."""
+        site, prompt = asking.site, asking.prompt
+        if site == self.site and asking.is_turn and asking.chat is not self.chat:
+            # One loop serves several users, unless two agents are answering each other.
+            return not (self.replies and any(end in prompt for end in self.replies[-1]))
         goes_on = self.prompt in prompt or self.is_quoted(prompt)
         if site == self.site and not goes_on:
             # A loop of single calls may be the first half of a map and reduce.
@@ -76,14 +92,16 @@ class Strands:
         strand = self._of(owners_of(user_frames()))
         return strand.trace if strand and not strand.trace.is_full else None
 
-    def choose(self, owners: Sequence[object], site: Site, prompt: str, task: str | None) -> Strand:
-        """`owners` run the call's function and that function's caller. `task` is the one whose input it holds."""
-        strand = self._by_task.get(task) if task else None
-        strand = strand or self._continued(owners, site, prompt, task)
+    def choose(self, owners: Sequence[object], asking: Asking) -> Strand:
+        """`owners` run the call's function and the code that asked for it."""
+        strand = self._by_task.get(task) if (task := asking.task) else None
+        strand = strand or self._continued(owners, asking)
         if strand is None or strand.trace.is_full:
-            strand = self._begun(self._unused.pop() if self._unused else TraceState(), site, prompt)
+            strand = self._begun(self._unused.pop() if self._unused else TraceState(), asking.site, asking.prompt)
         if task:
             strand.task, self._by_task[task] = task, strand
+        if asking.site == strand.site:
+            strand.chat = asking.chat
         self._by_owner[owners[0]] = strand
         return strand
 
@@ -109,6 +127,7 @@ class Strands:
     def _of(self, owners: Sequence[object]) -> Strand | None:
         return next(filter(None, map(self._by_owner.get, owners)), None)
 
-    def _continued(self, owners: Sequence[object], site: Site, prompt: str, task: str | None) -> Strand | None:
-        strand = self._of(owners) or self._quoted_whole(prompt)
-        return None if strand is None or (task and strand.task) or strand.comes_round(site, prompt) else strand
+    def _continued(self, owners: Sequence[object], asking: Asking) -> Strand | None:
+        """A new turn holds the replies before it, and on a new thread or task it starts a trace all the same."""
+        strand = self._of(owners) or (None if asking.is_turn else self._quoted_whole(asking.prompt))
+        return None if strand is None or (asking.task and strand.task) or strand.comes_round(asking) else strand
