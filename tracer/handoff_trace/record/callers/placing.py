@@ -46,8 +46,10 @@ class Caller:
     start_ns: int | None = None
 
 
-# Given a prompt's text, the caller of a call that is recorded for another process, whose stack is not this one.
-other_caller: ContextVar[Callable[[str], Caller] | None] = ContextVar("handoff_trace.other_caller", default=None)
+# Gives the caller of another process's call, whose stack is not this one, from its prompt as text and as messages.
+other_caller: ContextVar[Callable[[str, Sequence[Json]], Caller] | None] = ContextVar(
+    "handoff_trace.other_caller", default=None
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +74,7 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
     prompt = text_in([message["parts"] for message in ends])
     if continues := request.get("previous_response_id"):
         prompt += f"\n{reply_mark(continues)}"
-    caller = other(prompt) if (other := other_caller.get()) else _on_the_stack(prompt, kind)
+    caller = other(prompt, messages) if (other := other_caller.get()) else _on_the_stack(prompt, kind)
     conversations = Conversations.of(recording)
     earlier = conversations.carried_in(messages) or conversations.quoted_in(prompt, caller.handler)
     chat = conversations.chat_of(id_around(place) or id_in(request), earlier)

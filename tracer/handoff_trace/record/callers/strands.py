@@ -89,7 +89,7 @@ class Strands:
         return strands
 
     def __call__(self) -> TraceState | None:
-        strand = self._of(owners_of(user_frames()))
+        strand = self.owned_by(owners_of(user_frames()))
         return strand.trace if strand and not strand.trace.is_full else None
 
     def choose(self, owners: Sequence[object], asking: Asking) -> Strand:
@@ -108,7 +108,7 @@ class Strands:
     def for_input(self, text: str) -> Strand:
         """The strand of a chain that the user invokes: the one whose reply its input holds, or else a new one."""
         owners = owners_of(user_frames())
-        strand = own if (own := self._of(owners)) and own.is_quoted(text) else self._quoted_whole(text)
+        strand = own if (own := self.owned_by(owners)) and own.is_quoted(text) else self._quoted_whole(text)
         if strand is None or strand.trace.is_full:
             strand = self._begun(TraceState(), (), text)
         if owners:
@@ -124,10 +124,10 @@ class Strands:
         quoted = [each for each in list(self._recent) if each.is_quoted_whole(prompt)]
         return quoted[0] if len(quoted) == 1 else None
 
-    def _of(self, owners: Sequence[object]) -> Strand | None:
+    def owned_by(self, owners: Sequence[object]) -> Strand | None:
         return next(filter(None, map(self._by_owner.get, owners)), None)
 
     def _continued(self, owners: Sequence[object], asking: Asking) -> Strand | None:
         """A new turn holds the replies before it, and on a new thread or task it starts a trace all the same."""
-        strand = self._of(owners) or (None if asking.is_turn else self._quoted_whole(asking.prompt))
+        strand = self.owned_by(owners) or (None if asking.is_turn else self._quoted_whole(asking.prompt))
         return None if strand is None or (asking.task and strand.task) or strand.comes_round(asking) else strand
