@@ -49,6 +49,14 @@ def test_a_missing_or_unreadable_file_is_an_error(cli, opened, tmp_path, name, s
     assert said in result.stderr
 
 
+def test_a_run_comes_before_a_folder_of_its_name(cli, store, opened, tmp_path, monkeypatch):
+    run = samples.relay(store)
+    (tmp_path / "relay").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert cli("view", "relay").exit_code == 0
+    assert opened["run_id"] == run.id
+
+
 def test_listening_stores_what_is_sent_while_the_viewer_is_open(cli, store, opened, monkeypatch):
     def send(_, listening, **options):
         headers = {"Content-Type": "application/json"}

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
+from handoff_tui.viewer.pages.code import Code
 from handoff_tui.viewer.pages.payload_diff import payload_diff
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import keyword_pattern
@@ -121,28 +122,37 @@ async def test_the_hops_lead_from_the_step_to_its_prompt(store):
         run.step("executor", {"plan": plan}, "done", call=(f"Follow this plan: {plan[:70]}\nAnswer now.", "done"))
     async with viewing(store, LARGE) as viewer:
         await viewer.press("n")
-        assert "[✗ received → prompted]" in viewer.text
-        assert "inferred" in viewer.text
-        await viewer.press("left")
-        assert "[produced → received]" in viewer.text
-        assert "✂" not in viewer.text
+        assert "[✗ produced → prompted]" in viewer.text
+        assert "produced by planner" in viewer.text and "✂" in viewer.text
+        # The step received the plan whole, so two equal panes are not offered.
+        assert "→ received" not in viewer.text
         await viewer.press("left")
         assert "Answer now." in viewer.text
 
 
 async def test_the_source_line_and_a_followed_reference_stand_beside_the_diff(store, tmp_path):
     source = tmp_path / "pipeline.py"
-    source.write_text("import os\nhint = plan[:20]\n")
+    source.write_text("import os\nhint = plan[:20]\nsend(hint)\n")
     os.utime(source, (0, 0))
     attributes = {keys.FILE: str(source), keys.LINE: 2, **payload(keys.REFERENCE, "store://plans/7")}
     samples.one_handoff(store, samples.plan_for("bakery"), samples.plan_for("bakery")[:20], attributes=attributes)
     async with viewing(store, LARGE) as viewer:
         await viewer.press("n")
-        assert "hint = plan[:20]" in viewer.text
+        assert "▸ 2  hint = plan[:20]" in viewer.text
+        assert "1  import os" in viewer.text and "3  send(hint)" in viewer.text
         assert "store://plans/7" in viewer.text
         source.write_text("import os\nsomething_else()\n")
         await viewer.press("n")
         assert "something_else" not in viewer.text
+
+
+def test_a_recorded_line_is_shown_alone_once_its_file_has_other_code_there(tmp_path):
+    source = tmp_path / "app.py"
+    source.write_text("def ask(plan):\n\n    hint = plan[:20]\n    send(hint)\n")
+    code = Code(f"{source}:3", 0, "hint = plan[:20]", "plan[:20]")
+    assert text_of(code.layout(40, around=1)) == "▸ 3  hint = plan[:20]\n  4  send(hint)"
+    source.write_text("def ask(plan):\n    send(plan)\n    log(plan)\n")
+    assert text_of(code.layout(40, around=1)) == "▸ 3  hint = plan[:20]"
 
 
 async def test_a_five_megabyte_line_can_be_read_to_its_end(store):
@@ -172,3 +182,4 @@ async def test_a_small_screen_opens_with_the_cut_in_sight(store, kept):
     async with viewing(store) as viewer:
         await viewer.press("n")
         assert "✂" in viewer.text
+        assert viewer.app.screen.diff.size.height >= 11

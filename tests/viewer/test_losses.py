@@ -7,6 +7,8 @@ import pytest
 from handoff_trace.model.trace import Acceptance
 from handoff_trace.results.reader import Results
 from handoff_trace.results.settings import Settings
+from handoff_trace.spans.score import Score
+from handoff_tui.viewer import session
 from handoff_tui.viewer.screens.diff import DiffScreen
 from tests.viewer import samples
 from tests.viewer.driving import viewing
@@ -40,6 +42,17 @@ async def test_n_reaches_a_loss_from_every_screen(store):
             assert place(viewer) == ("relay", "bakery"), keys
             while viewer.app.screen is not viewer.app.home:
                 await viewer.press("escape")
+
+
+async def test_n_shows_each_fault_once_the_worst_first_and_then_the_other_losses(store):
+    with samples.Script(store, "two") as run:
+        for task, key in (("passed", "note"), ("also", "note"), ("failed", "plan")):
+            with run.task(task, scores=[Score("cause", float(key == "note"))]):
+                run.handoff("a", "b", samples.plan_for("bakery"), samples.plan_for("bakery")[:30], key)
+    async with viewing(store, run_id=run.id) as viewer:
+        for key, task in zip("nnnNN", ("failed", "passed", "also", "passed", "failed"), strict=True):
+            await viewer.press(key)
+            assert place(viewer) == ("two", task)
 
 
 async def test_n_starts_from_the_chosen_task(store):
@@ -84,6 +97,7 @@ def endless_summary(monkeypatch):
         return summarise(*args, **options)
 
     monkeypatch.setattr(Results, "summary", slow)
+    monkeypatch.setattr(session, "_SMALL", 0)
     return released
 
 

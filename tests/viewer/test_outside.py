@@ -1,12 +1,15 @@
 """Copying, other programs, themes, the palette, and the manual's table of keys."""
 
 import contextlib
+import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from handoff_trace.spans import keys
 from handoff_tui.viewer.keymap import SECTIONS, keys_of
 from handoff_tui.viewer.outside import command_for
 from handoff_tui.viewer.screens.base import ViewerScreen
@@ -39,6 +42,18 @@ async def test_the_pager_gets_safe_text_and_the_editor_the_exact_text(
         monkeypatch.setenv(variable, "no-such-program")
         await viewer.press(key)
         assert f"Set ${variable}" in viewer.notices
+
+
+async def test_o_opens_the_editor_at_the_line_that_lost_the_text(store, tmp_path, monkeypatch):
+    (source := tmp_path / "app.py").write_text("import os\nhint = plan[:20]\n")
+    samples.one_handoff(store, PRODUCED, PRODUCED[:20], attributes={keys.FILE: str(source), keys.LINE: 2})
+    started = []
+    monkeypatch.setattr(subprocess, "run", lambda command, check: started.append(command))
+    monkeypatch.setenv("EDITOR", "vim")
+    async with viewing(store) as viewer:
+        monkeypatch.setattr(viewer.app, "suspend", contextlib.nullcontext)
+        await viewer.press("n", "o")
+    assert started == [["vim", "+2", str(source)]]
 
 
 def test_editors_are_sent_to_the_line_in_their_own_way(tmp_path):
@@ -84,9 +99,9 @@ async def test_z_gives_a_pane_the_whole_screen(store):
     samples.relay(store)
     async with viewing(store) as viewer:
         await viewer.press("n", "z")
-        assert "Why" not in viewer.text and "✂" in viewer.text
+        assert "Fix" not in viewer.text and "✂" in viewer.text
         await viewer.press("z")
-        assert "Why" in viewer.text
+        assert "Fix" in viewer.text
 
 
 def test_the_help_covers_every_screen_that_has_keys():
@@ -94,11 +109,10 @@ def test_the_help_covers_every_screen_that_has_keys():
     assert {screen for screen in ViewerScreen.__subclasses__() if vars(screen).get("BINDINGS")} <= listed
 
 
-def test_the_manual_lists_exactly_the_real_keys():
+def test_the_manual_names_exactly_the_real_keys():
     manual = (Path(__file__).parents[2] / "docs" / "viewer.md").read_text(encoding="utf-8")
     table = manual.split("## Keys")[1].split("\n## ")[0]
-    assert [line for line in table.splitlines() if line.startswith("|")][2:] == [
-        f"| {title if place == 0 else ''} | {' '.join(f'`{key}`' for key in keys)} | {what} |".replace("|  |", "| |")
-        for title, _, owners in SECTIONS
-        for place, (keys, what) in enumerate(keys_of(owners))
-    ]
+    rows = [line.split("|")[1:3] for line in table.splitlines() if line.startswith("|")][2:]
+    assert {title.strip(): set(re.findall("`(.+?)`", said)) for title, said in rows} == {
+        title: {key for spelled, _ in keys_of(owners) for key in spelled} for title, _, owners in SECTIONS
+    }

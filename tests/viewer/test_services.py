@@ -60,14 +60,18 @@ async def test_r_gets_a_reply_from_a_real_model(store, ollama_server):
         assert "The reply changed." in viewer.text
 
 
-async def test_x_exports_the_run_and_reports_a_refusal(store, monkeypatch):
+async def test_x_exports_the_run_only_once_confirmed_and_reports_a_refusal(store, monkeypatch):
     samples.single(store)
     with MockEndpoint() as endpoint:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint.url)
         async with viewing(store) as viewer:
             await viewer.press("x")
+            assert endpoint.url in viewer.text
+            await viewer.press("enter", "x", "escape")
+            assert not endpoint.requests
+            await viewer.press("x", "y")
             assert "Sent 10 spans" in viewer.notices
             assert len(endpoint.spans) == 10
             endpoint.answer = lambda _: (400, {}, b"no")
-            await viewer.press("x")
+            await viewer.press("x", "y")
             assert "took none" in viewer.notices

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command("view")
-@click.argument("target", required=False, metavar="[RUN or FILE]")
+@click.argument("target", required=False, metavar="[RUN or PATH]")
 @click.option("--listen", is_flag=True, help="Also receive spans over OTLP on loopback, as `serve` does.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The HTTP port to listen on.  [default: 4318]")
 @keep_secrets_option
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def command(target: str | None, listen: bool, port: int | None, keep_secrets: bool) -> None:
     """Inspect runs and their handoff diffs. Press n for the first loss, and ? for the keys.
 
-    A FILE is imported first, and may be anything that `import` takes.
+    A PATH is imported first, and may be any file or folder that `import` takes.
     """
     from handoff_trace.store.reader import Store
 
@@ -36,7 +36,7 @@ def command(target: str | None, listen: bool, port: int | None, keep_secrets: bo
         raise InputError("--port is the port of --listen. Add --listen, or leave it out.")
     store, run_id, listening = Store(chosen_folder()), None, None
     notices: SimpleQueue[str] = SimpleQueue()
-    if target and _is_source(target):
+    if target and _is_source(store, target):
         if target != "-":
             need_terminal()
         run_id = _imported(store, target, notices, keep_secrets)
@@ -54,10 +54,11 @@ def command(target: str | None, listen: bool, port: int | None, keep_secrets: bo
         open_viewer(store, run_id=run_id, listening=listening, notices=notices)
 
 
-def _is_source(target: str) -> bool:
+def _is_source(store: "Store", target: str) -> bool:
+    """A run is often named as its program's folder is. The bare name then means the run, and ./NAME the folder."""
     with contextlib.suppress(OSError, ValueError):
-        if Path(target).exists() and not Path(target).is_dir():
-            return True
+        if Path(target).exists():
+            return not Path(target).is_dir() or all(target not in (run.name, run.id) for run in store.runs())
     return target == "-" or target.startswith(("http://", "https://"))
 
 
@@ -66,7 +67,7 @@ def _stored(store: "Store", target: str) -> str:
         return store.select([target])[0].id
     except InputError as error:
         if Path(target).suffix or os.sep in target:
-            raise InputError(f'There is no file "{target}". {error}') from None
+            raise InputError(f'There is no file or folder "{target}". {error}') from None
         raise
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, ClassVar
 
@@ -20,6 +19,7 @@ from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.loss_keys import LossKeys
 from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.code import Code
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 from handoff_tui.viewer.session import ViewerSession
@@ -141,7 +141,7 @@ class Viewer(App[None], inherit_bindings=False):
         def load() -> tuple[Analysis, Handoff]:
             analysis = self.session.analysis(at.run_id, at.trace_id or "")
             if (handoff := analysis.handoff(at.handoff_id or "")) is None:
-                raise InputError("The trace has grown since, and this finding is gone.")
+                raise InputError("The trace has grown since, and this is gone from it.")
             return analysis, handoff
 
         self._fetching.run(load, lambda found: self.show_diff(*found))
@@ -156,8 +156,11 @@ class Viewer(App[None], inherit_bindings=False):
         else:
             self.push_screen(DiffScreen(self.session, shown))
 
-    def edit(self, path: Path, line: int) -> None:
-        outside.open_file(self, "EDITOR", path, line)
+    def edit(self, code: Code | None) -> None:
+        if place := code and code.place:
+            outside.open_file(self, "EDITOR", *place)
+        else:
+            self.say(f"{code.source} is not on this machine." if code else "No line of code is known for this.")
 
     def action_loss(self, direction: int) -> None:
         if self._opening:
@@ -179,7 +182,7 @@ class Viewer(App[None], inherit_bindings=False):
 
     def action_help(self) -> None:
         from handoff_tui.viewer.keymap import help_sections
-        from handoff_tui.viewer.screens.help import HelpScreen
+        from handoff_tui.viewer.screens.dialogs import HelpScreen
 
         self.push_screen(HelpScreen(help_sections(type(self.front))))
 
@@ -194,9 +197,21 @@ class Viewer(App[None], inherit_bindings=False):
         self._fetching.run(self.front.text, lambda text: outside.open_text(self, variable, text))
 
     def action_export(self) -> None:
-        if position := self.front.position():
-            self.say(f"Sending {self.front.run_name(position.run_id)} to Jaeger…")
-            self._exporting.run(lambda: outside.export(self.session, position.run_id), self.say)
+        from handoff_tui.viewer.screens.dialogs import QuestionScreen
+
+        if (position := self.front.position()) is None:
+            return
+        run_id, name = position.run_id, self.front.run_name(position.run_id)
+
+        def answered(is_agreed: bool | None) -> None:
+            if is_agreed:
+                self.say(f"Sending {name}…")
+                self._exporting.run(lambda: outside.export(self.session, run_id), self.say)
+
+        def ask(endpoint: str) -> None:
+            self.push_screen(QuestionScreen(f"Send {name}, with its prompts and replies, to {endpoint}?"), answered)
+
+        self._fetching.run(outside.endpoint, ask)
 
     def action_switch_theme(self) -> None:
         if self.theme == theme.PLAIN:

@@ -27,7 +27,8 @@ from handoff_tui.viewer.widgets.trace_view import TraceView
 
 # Each title, the screens that it applies to, and the classes whose bindings it lists.
 SECTIONS: tuple[tuple[str, tuple[type[ViewerScreen], ...], tuple[type[DOMNode], ...]], ...] = (
-    ("Everywhere", (ViewerScreen,), (ViewerScreen, Pane)),
+    ("Everywhere", (ViewerScreen,), (ViewerScreen,)),
+    ("Any pane", (ViewerScreen,), (Pane,)),
     ("Runs", (RunsScreen,), (RunsScreen,)),
     ("A run", (RunScreen,), (RunScreen,)),
     ("A trace", (TraceScreen, PairScreen), (TraceView, TraceScreen)),

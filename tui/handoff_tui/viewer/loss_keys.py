@@ -38,7 +38,7 @@ class LossKeys:
         else:
             self._home.viewer.show_diff(loss.analysis, loss.handoff)
             if self._steps:
-                self._search(Position(loss.analysis.trace.run_id, loss.analysis.trace.id, loss.handoff.id))
+                self._search(loss.position)
             else:
                 self._stop("That was the last loss, so the search began again." if loss.wrapped else "")
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from handoff_trace.model.findings import Analysis, Handoff
 from handoff_trace.results.run_info import RunInfo
-from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.session import ViewerSession, is_small
 
 if TYPE_CHECKING:
     from handoff_trace.results.run_summary import RunSummary
@@ -31,47 +32,71 @@ class Loss:
     # The search passed the last run and began again.
     wrapped: bool = False
 
+    @property
+    def position(self) -> Position:
+        return Position(self.analysis.trace.run_id, self.analysis.trace.id, self.handoff.id)
+
 
 def has_loss(handoff: Handoff) -> bool:
     return any(finding.is_loss for finding in handoff.findings)
 
 
 class LossFinder:
-    """Reads a run only as far as it must."""
+    """In a run it goes to an example of each fault, the worst first, and then to the other losses in order of time.
+
+    A run that is slow to read and has not been read yet is gone through in order of time, only as far as it must be.
+    """
 
     def __init__(self, session: ViewerSession) -> None:
         self._session = session
 
     def step(self, start: Position, direction: int, run_ids: Sequence[str]) -> Loss | None:
         """The next loss (direction 1) or the previous (-1), with the runs in the given order and as a ring."""
+        if loss := next(self._in_run(start, direction), None):
+            return loss
+        ring = list(run_ids if start.run_id in run_ids else [start.run_id, *run_ids])[::direction]
+        here = ring.index(start.run_id)
+        for place in (*range(here + 1, len(ring)), *range(here + 1)):
+            if loss := next(self._in_run(Position(ring[place]), direction), None):
+                return replace(loss, wrapped=direction > 0 and place <= here and start.handoff_id is not None)
+        return None
+
+    def _in_run(self, start: Position, direction: int) -> Iterator[Loss]:
+        if (run := self._session.find(start.run_id)) is None:
+            return
+        summary = self._session.summary(run) if is_small(run) else self._session.current_summary(run)
+        firsts = [fault.first for fault in self._session.results.faults(summary)] if summary else []
+        examples = list(dict.fromkeys(Position(run.id, f.trace_id, f.handoff_id) for f in firsts if f.is_loss))
+        if start in examples:
+            place = examples.index(start)
+            ahead, start = examples[place + 1 :] if direction > 0 else examples[:place], Position(run.id)
+            rest = self._by_time(run, summary, start, direction) if direction > 0 else iter(())
+        else:
+            ahead = [] if start.trace_id and direction > 0 else examples
+            rest = self._by_time(run, summary, start, direction)
+        # From a task, the next loss is that task's own, whether or not it is an example.
+        chosen = start.trace_id if start.handoff_id is None else None
+        others = (loss for loss in rest if loss.position not in examples or loss.analysis.trace.id == chosen)
+        shown = filter(None, map(self._at, ahead[::direction]))
+        yield from chain(shown, others) if direction > 0 else chain(others, shown)
+
+    def _at(self, at: Position) -> Loss | None:
+        analysis = self._session.analysis(at.run_id, at.trace_id or "")
+        return Loss(analysis, handoff) if (handoff := analysis.handoff(at.handoff_id or "")) else None
+
+    def _by_time(self, run: RunInfo, summary: RunSummary | None, start: Position, direction: int) -> Iterator[Loss]:
         if start.trace_id:
-            analysis = self._session.analysis(start.run_id, start.trace_id)
+            analysis = self._session.analysis(run.id, start.trace_id)
             ids = [handoff.id for handoff in analysis.handoffs]
             if start.handoff_id in ids:
                 place = ids.index(start.handoff_id)
                 rest = analysis.handoffs[place + 1 :] if direction > 0 else analysis.handoffs[:place]
             else:
                 rest = analysis.handoffs if direction > 0 else ()
-            if handoff := next(filter(has_loss, rest[::direction]), None):
-                return Loss(analysis, handoff)
-        if loss := self._in_run(start.run_id, direction, start.trace_id):
-            return Loss(*loss)
-        ring = list(run_ids if start.run_id in run_ids else [start.run_id, *run_ids])[::direction]
-        here = ring.index(start.run_id)
-        for place in (*range(here + 1, len(ring)), *range(here + 1)):
-            if loss := self._in_run(ring[place], direction, None):
-                return Loss(*loss, wrapped=direction > 0 and place <= here and start.handoff_id is not None)
-        return None
-
-    def _in_run(self, run_id: str, direction: int, beyond: str | None) -> tuple[Analysis, Handoff] | None:
-        if (run := self._session.find(run_id)) is None:
-            return None
-        summary = self._session.current_summary(run)
-        candidates = self._known(summary, direction, beyond) if summary else self._scanned(run, direction, beyond)
-        for analysis in candidates:
-            if handoff := next(filter(has_loss, analysis.handoffs[::direction]), None):
-                return analysis, handoff
-        return None
+            yield from (Loss(analysis, handoff) for handoff in rest[::direction] if has_loss(handoff))
+        beyond = start.trace_id
+        for each in self._known(summary, direction, beyond) if summary else self._scanned(run, direction, beyond):
+            yield from (Loss(each, handoff) for handoff in each.handoffs[::direction] if has_loss(handoff))
 
     def _known(self, run: RunSummary, direction: int, beyond: str | None) -> Iterator[Analysis]:
         """The traces that the run's summary says have a loss."""

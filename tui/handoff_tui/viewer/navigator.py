@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
 from handoff_trace.model.findings import Analysis, Handoff
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.code import Code
 
 
 class Navigator(Protocol):
@@ -38,4 +38,4 @@ class Navigator(Protocol):
 
     def show_diff(self, analysis: Analysis, handoff: Handoff) -> None: ...
 
-    def edit(self, path: Path, line: int) -> None: ...
+    def edit(self, code: Code | None) -> None: ...

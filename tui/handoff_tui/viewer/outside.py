@@ -30,7 +30,7 @@ def open_file(app: App[None], variable: str, path: Path, line: int | None = None
     program = os.environ.get(variable, "").strip() or _DEFAULTS[variable]
     try:
         with app.suspend():
-            # An error must not leave this layout, or the terminal would stay suspended.
+            # An error must not leave this block, or the terminal would stay suspended.
             problem = _run(program, path, line)
     except SuspendNotSupported:
         problem = "this terminal cannot be handed over"
@@ -53,6 +53,13 @@ def _run(program: str, path: Path, line: int | None) -> str | None:
     except (OSError, ValueError) as error:
         return getattr(error, "strerror", None) or str(error)
     return None
+
+
+def endpoint() -> str:
+    """Where `export` would send."""
+    from handoff_trace.otlp.transport.endpoint import resolve_endpoint
+
+    return str(resolve_endpoint())
 
 
 def export(session: ViewerSession, run_id: str) -> str:

@@ -35,6 +35,10 @@ class Closed(Exception):
     """The viewer has quit, so long work in a thread should end."""
 
 
+def is_small(run: RunInfo) -> bool:
+    return run.spans <= _SMALL
+
+
 def is_large(run: RunInfo) -> bool:
     return run.spans > _LARGE
 
@@ -111,7 +115,7 @@ class ViewerSession:
         # Two screens that want one run wait for a single reading of it.
         with self._reading.setdefault(run.id, threading.Lock()):
             if (summary := self.current_summary(run)) is None:
-                results = self.results if run.spans <= _SMALL else self._bulk
+                results = self.results if is_small(run) else self._bulk
                 summary = self.summaries[run.id] = results.summary(run, progress)
             return summary
 
@@ -123,7 +127,7 @@ class ViewerSession:
     def _give_way(self, run: RunInfo) -> None:
         self.end_if_closed()
         now = time.monotonic()
-        if run.spans > _SMALL and now - self._wanted_at < _ATTENTION_SECONDS and now - self._rested_at > _WORK_SECONDS:
+        if not is_small(run) and now - self._wanted_at < _ATTENTION_SECONDS and now - self._rested_at > _WORK_SECONDS:
             time.sleep(_REST_SECONDS)
             self._rested_at = time.monotonic()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.match import survival
-from handoff_trace.model.findings import Analysis, Handoff, Write
+from handoff_trace.model.findings import Analysis, Finding, Handoff, Write
 from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import size
 from handoff_trace.model.trace import Call, Step
@@ -13,7 +13,9 @@ from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
+from handoff_tui.viewer.pages.code import Code
 from handoff_tui.viewer.pages.conversation import conversation, conversation_text
+from handoff_tui.viewer.pages.marks import producers_of
 from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
 from handoff_tui.viewer.pages.rewording import rewording_layout
 from handoff_tui.viewer.pages.sides import Sides
@@ -46,17 +48,34 @@ class HandoffInTrace:
         return broken and self.handoff.seen is UNRECORDED
 
     @property
+    def findings(self) -> list[Finding]:
+        """Losses first."""
+        return sorted(self.handoff.findings, key=lambda finding: not finding.is_loss)
+
+    @property
+    def code(self) -> Code | None:
+        ran_ns = self.analysis.trace.root.start_ns
+        found = (Code(f.source, ran_ns, f.code, f.expression) for f in self.findings if f.source)
+        return next(found, Code(self.handoff.source, ran_ns) if self.handoff.source else None)
+
+    @property
     def hops(self) -> list[Hop]:
-        hops: list[Hop] = ["received"]
-        if self.handoff.prompted is not UNRECORDED:
+        """Those with something to show. Two equal sides are compared only where nothing changed at any hop."""
+        handoff, hops = self.handoff, list[Hop]()
+        is_cut_in_prompt = handoff.prompted is not UNRECORDED and handoff.prompted != handoff.seen
+        if not is_cut_in_prompt or handoff.facts or handoff.produced != handoff.seen:
+            hops.append("received")
+        if is_cut_in_prompt and not handoff.facts:
             hops.append("prompted")
         return [*hops, "model"] if self.call and not self.held_back else hops
 
+    def hop_of(self, finding: Finding) -> Hop:
+        """The hop whose diff shows it."""
+        return finding.hop if finding.hop in self.hops else self.hops[0]
+
     @property
     def first_hop(self) -> Hop:
-        """Where the first loss is, or else the first note."""
-        findings = sorted(self.handoff.findings, key=lambda finding: not finding.is_loss)
-        return findings[0].hop if findings and findings[0].hop in self.hops else "received"
+        return self.hop_of(self.findings[0]) if self.findings else self.hops[0]
 
     def lost_answers(self) -> dict[str, list[str]]:
         return lost_keywords(self.analysis.trace.expected, self.handoff.produced, self.handoff.arrived)
@@ -99,9 +118,8 @@ def hop_layout(shown: HandoffInTrace, hop: Hop, sides: Sides) -> Layout:
         return rewording_layout(handoff, sides)
     consumer = handoff.consumer or "the output"
     if hop == "prompted":
-        titles = _titles(
-            ("received by", consumer, handoff.seen), ("in the prompt of", consumer, handoff.prompted), sides
-        )
+        had = ("received by", consumer) if "received" in shown.hops else ("produced by", producers_of(handoff))
+        titles = _titles((*had, handoff.seen), ("in the prompt of", consumer, handoff.prompted), sides)
         return Stack([titles, payload_diff(handoff.seen, handoff.prompted, sides)])
     return spaced(list(_writes(shown, consumer, sides)))
 
@@ -138,14 +156,13 @@ def _write(shown: HandoffInTrace, write: Write, consumer: str, sides: Sides) -> 
 
 def _titles(before: tuple[str, str, Payload], after: tuple[str, str, Payload], sides: Sides) -> Layout:
     def title(sign: str, verb: str, who: str, value: Payload, width: int) -> Layout:
-        line: Line = [(f"{sign if sides.unified else ' '} {verb} ", "muted"), (who, "bold")]
+        line: Line = [(f"{sign if sides.unified else ' '} {verb} ", "muted"), (who, "accent bold")]
         if value is not None and (chars := size(value)) is not None:
             amount = f" · {counted(chars, 'character')}"
             line.append((amount if len(verb + who + amount) + 3 <= width else f" · {chars:,} chars", "muted"))
         return Wrapped(line, width)
 
-    titles = sides.differing(lambda width: title("−", *before, width), lambda width: title("+", *after, width))
-    return Stack([titles, sides.same(lambda width: paragraph("", width))])
+    return sides.differing(lambda width: title("−", *before, width), lambda width: title("+", *after, width))
 
 
 def _reading(call: Call) -> str:

@@ -30,6 +30,8 @@ def run_status(info: RunInfo) -> Line:
     status = status_mark(info.status)
     if status and info.open_step:
         status.append(label(f" in {info.open_step}", status[0][1], 24))
+    elif info.status == "interrupted":
+        status = [("■ stopped", "muted")]
     return joined([status, [("replayed", "model")] if info.replayed else []], (", ", "muted"))
 
 
@@ -52,9 +54,12 @@ def known_losses(run: RunSummary) -> int | None:
     return run.losses if run.losses or run.values else None
 
 
+def producers_of(handoff: Handoff) -> str:
+    return ", ".join(dict.fromkeys(write.producer or "input" for write in handoff.writes)) or "input"
+
+
 def route_of(handoff: Handoff) -> str:
-    producers = dict.fromkeys(write.producer or "input" for write in handoff.writes)
-    return f"{', '.join(producers) or 'input'} → {handoff.consumer or 'output'}"
+    return f"{producers_of(handoff)} → {handoff.consumer or 'output'}"
 
 
 def handoff_label(handoff: Handoff) -> Line:
@@ -69,4 +74,4 @@ def handoff_label(handoff: Handoff) -> Line:
         line.append((" reworded, every fact kept", "muted"))
     if worst:
         line.append(label(f" {worst.headline}", "loss" if worst.is_loss else "note"))
-    return [*line, (" (inferred)" if handoff.inferred else "", "muted")]
+    return line

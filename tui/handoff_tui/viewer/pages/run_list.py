@@ -76,12 +76,12 @@ FIELDS = (
     ),
     _RunColumn(
         Column("pipeline", 0, least=10, optional=5),
-        lambda row: [label(row.run.pipeline, "muted", 32)],
+        lambda row: [label(row.run.pipeline, "muted", 32)] if row.run.pipeline != row.run.name else [],
         lambda row: row.run.pipeline.casefold(),
     ),
     _RunColumn(
         Column("model", 0, least=13, optional=2),
-        lambda row: [label(row.model, "muted", 32)],
+        lambda row: [label(row.model, "muted", 32)] if row.model else [],
         lambda row: row.model or None,
     ),
     _RunColumn(
@@ -89,10 +89,14 @@ FIELDS = (
         lambda row: [(number(row.run.traces), "")],
         lambda row: row.run.traces,
     ),
-    _read(Column("accuracy", 0, True), lambda run: [(fraction(run.fields_correct, run.fields_total), "")], _accuracy),
+    _read(
+        Column("accuracy", 0, True),
+        lambda run: [(fraction(run.fields_correct, run.fields_total), "")] if run.fields_total else [],
+        _accuracy,
+    ),
     _read(
         Column("tokens", 0, True),
-        lambda run: [(number(run.usage.tokens), "") if run.usage.llm_calls else ("–", "muted")],
+        lambda run: [(number(run.usage.tokens), "")] if run.usage.llm_calls else [],
         lambda run: run.usage.tokens,
     ),
     _read(Column("p50", 0, True), lambda run: [(duration(run.latency.p50), "")], lambda run: run.latency.p50),
@@ -109,7 +113,7 @@ FIELDS = (
     ),
     _RunColumn(Column("id", 0, optional=6), lambda row: [label(row.run.id[:8], "muted")], lambda row: row.run.id),
 )
-PIPELINE, STARTED = 1, 9
+STARTED = 9
 
 
 def cells(row: RunRow) -> list[Line]:
@@ -123,9 +127,8 @@ def columns(rows: Sequence[RunRow], by: int, descending: bool) -> list[Column]:
         title = f"{column.title} {'▾' if descending else '▴'}" if place == by else column.title
         # The column that sets the order stays in view, unless it is the usual order.
         optional = 0 if place == by != STARTED else column.optional
-        width = widest(title, [field.cell(row) for row in rows])
-        if place == PIPELINE != by and all(row.run.pipeline == row.run.name for row in rows):
-            width = 0
+        shown = [field.cell(row) for row in rows]
+        width = widest(title, shown) if any(shown) or place == by else 0
         # Runs of one name are told apart by when they started.
         if place == STARTED and len({row.run.name for row in rows}) < len(rows):
             optional = 1

@@ -27,18 +27,18 @@ def fault_cells(fault: RunFault, run: RunSummary) -> list[Line]:
     first = fault.first
     sentence = fault.sentence(len(run.outcomes)) + ("" if first.accepted is None else " (accepted)")
     return [
-        _cost(fault),
+        _effect(fault),
         [severity_mark(first.is_loss), label(sentence, "bold" if first.is_loss or fault.is_harmful else "muted")],
         [label(weight, "muted")] if (weight := fault_weight(fault, run)) else [],
     ]
 
 
-def _cost(fault: RunFault) -> Line:
+def _effect(fault: RunFault) -> Line:
     """In points of accuracy, or else in answers that change."""
     if fault.cost is None:
         return []
     if not fault.is_harmful:
-        return [("no cost", "muted")]
+        return [("no effect", "muted")]
     gain = fault.cost.gain
     return [(f"changes {number(fault.cost.changed)}" if gain is None else f"−{100 * gain:.0f} points", "note bold")]
 

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
 
 from handoff_trace.model.faults import fault_key
 from handoff_trace.model.findings import Handoff
@@ -14,26 +12,27 @@ from handoff_trace.model.ledger import Hop
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
-from handoff_tui.viewer.pages.marks import handoff_label, route_of
-from handoff_tui.viewer.pages.reasons import lost_facts, reasons, source_place
+from handoff_tui.viewer.pages.marks import route_of
+from handoff_tui.viewer.pages.reasons import lost_facts, reasons
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.bars import Bar, BarItem
 from handoff_tui.viewer.widgets.page_pane import PagePane
-from handoff_tui.viewer.widgets.rows import Rows
+from handoff_tui.wording import short_source
 
 _HOP_NAMES: dict[Hop, str] = {
     "received": "produced → received",
     "prompted": "received → prompted",
-    "model": "read by the model",
+    "model": "the whole prompt",
 }
 
 
 class DiffScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right,l", "hop(1)", "hop", tooltip="Go to the next hop", key_display="←→"),
-        Binding("left,h", "hop(-1)", "Go to the previous hop", show=False),
+        Binding("o", "source", "edit", tooltip="Open the line of code in $EDITOR"),
+        Binding("right,l", "hop(1)", "tabs", tooltip="Go to the next tab", key_display="←→"),
+        Binding("left,h", "hop(-1)", "Go to the previous tab", show=False),
         Binding("w", "why", "why", tooltip="Follow each fact that was lost, to where it vanished"),
         Binding("r", "replay", "replay", tooltip="Send the consumer's call again with the lost text put back"),
         Binding("t", "trace", "trace", tooltip="Show the handoff in its trace"),
@@ -44,20 +43,19 @@ class DiffScreen(ViewerScreen):
         Binding("comma", "change(-1)", "Go to the previous change", show=False),
         Binding("right_square_bracket", "handoff(1)", "Go to the trace's next handoff", show=False),
         Binding("left_square_bracket", "handoff(-1)", "Go to the trace's previous handoff", show=False),
-        Binding("o", "source", "Open the source line in $EDITOR", show=False),
     ]
     AUTO_FOCUS = "#diff"
 
     def __init__(self, session: ViewerSession, shown: HandoffInTrace) -> None:
         super().__init__(session)
         self.shown, self.hop = shown, shown.first_hop
-        self.diff, self._why = PagePane(id="diff"), PagePane("Why", id="why")
-        self._handoffs: Rows[Handoff] = Rows("Handoffs of this trace", id="handoffs", key=lambda handoff: handoff.id)
+        self.diff, self._why = PagePane(id="diff"), PagePane(id="why")
         self._unified, self._collapsed = False, True
 
     def panes(self) -> ComposeResult:
         yield Bar(self._hops, id="hops")
-        yield Container(Container(self._why, self._handoffs, id="aside"), self.diff, classes="split")
+        yield self._why
+        yield self.diff
 
     def on_mount(self) -> None:
         self._unified = self.app.size.width < 70
@@ -65,9 +63,11 @@ class DiffScreen(ViewerScreen):
 
     def show(self, shown: HandoffInTrace) -> None:
         self.shown, self.hop = shown, shown.first_hop
-        self._why.show(lambda width: reasons(shown, width, self._cost(shown.handoff)))
-        self._handoffs.show(shown.analysis.handoffs, (), lambda handoff: [handoff_label(handoff)])
-        self._handoffs.go_to(lambda handoff: handoff is shown.handoff)
+        where = short_source(shown.code.source) if shown.code else ""
+        title = f"{finding.headline} ({finding.kind})" if (finding := next(iter(shown.findings), None)) else ""
+        self._why.show(lambda width: reasons(shown, width, self._effect(shown.handoff)), title, where)
+        self.query_one("#hops").display = len(shown.hops) > 1
+        self.refresh_bindings()
         self._draw()
 
     def crumbs(self) -> Sequence[str]:
@@ -80,6 +80,9 @@ class DiffScreen(ViewerScreen):
 
     def text(self) -> str:
         return self.shown.text(self.hop) if self.diff.has_focus else super().text()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return {"source": self.shown.code is not None, "hop": len(self.shown.hops) > 1}.get(action, True)
 
     def action_hop(self, by: int) -> None:
         hops = self.shown.hops
@@ -99,11 +102,12 @@ class DiffScreen(ViewerScreen):
 
     def action_change(self, direction: int) -> None:
         if not self.diff.jump(direction):
-            self.viewer.say(f"No {'later' if direction > 0 else 'earlier'} change at this hop.")
+            self.viewer.say(f"No {'later' if direction > 0 else 'earlier'} change in this diff.")
 
     def action_handoff(self, by: int) -> None:
-        handoffs = self.shown.analysis.handoffs
-        self.show(HandoffInTrace(self.shown.analysis, handoffs[(self._place_in_trace() + by) % len(handoffs)]))
+        if handoffs := self.shown.analysis.handoffs:
+            place = next((n + by for n, each in enumerate(handoffs) if each.id == self.shown.handoff.id), 0)
+            self.show(HandoffInTrace(self.shown.analysis, handoffs[place % len(handoffs)]))
 
     def action_trace(self) -> None:
         trace = self.shown.analysis.trace
@@ -123,42 +127,32 @@ class DiffScreen(ViewerScreen):
         self.app.push_screen(ReplayScreen(self.session, self.shown))
 
     def action_source(self) -> None:
-        handoff = self.shown.handoff
-        source = next((finding.source for finding in handoff.findings if finding.source), handoff.source)
-        if place := source and source_place(source):
-            self.viewer.edit(*place)
-        else:
-            self.viewer.say(f"{source} is not on this machine." if source else "This handoff has no source line.")
+        self.viewer.edit(self.shown.code)
 
-    @on(Rows.Moved)
-    def _handoff_picked(self) -> None:
-        if (handoff := self._handoffs.item) and handoff is not self.shown.handoff:
-            self.show(HandoffInTrace(self.shown.analysis, handoff))
-
-    def _cost(self, handoff: Handoff) -> str:
+    def _effect(self, handoff: Handoff) -> str:
         """What an experiment showed of its faults, if their run has been read. Called in a thread."""
         sites = {fault_key(finding) for finding in handoff.findings}
         run = self.session.summaries.get(handoff.findings[0].run_id) if sites else None
         faults = self.session.results.faults(run) if run else []
         return "; ".join(fault.cost.effect for fault in faults if fault.cost and fault_key(fault.first) in sites)
 
-    def _place_in_trace(self) -> int:
-        return [handoff.id for handoff in self.shown.analysis.handoffs].index(self.shown.handoff.id)
-
     def _draw(self) -> None:
         shown, hop, unified, collapsed = self.shown, self.hop, self._unified, self._collapsed
-        handoff = shown.handoff
-        title = " · ".join(filter(None, [route_of(handoff), handoff.key, "inferred" if handoff.inferred else ""]))
-        place = f"handoff {self._place_in_trace() + 1} of {len(shown.analysis.handoffs):,}"
-        self.diff.show(lambda width: hop_layout(shown, hop, Sides(width, unified, collapsed)), title, place)
+        title = " · ".join(filter(None, [route_of(shown.handoff), shown.handoff.key]))
+        self.diff.show(lambda width: hop_layout(shown, hop, Sides(width, unified, collapsed)), title)
         self.repaint_bars()
 
     def _hops(self, width: int) -> tuple[list[BarItem], BarItem]:
         parts = []
         for hop in self.shown.hops:
-            here = [finding.is_loss for finding in self.shown.handoff.findings if finding.hop == hop]
+            here = [finding.is_loss for finding in self.shown.findings if self.shown.hop_of(finding) == hop]
             mark, role = ("✗ ", "loss") if any(here) else ("· ", "note") if here else ("", "muted")
-            name = mark + ("given → reworded" if self.shown.handoff.facts and hop == "received" else _HOP_NAMES[hop])
+            name = mark + self._name_of(hop)
             line: Line = [(f"[{name}]", "chosen") if hop == self.hop else (f" {name} ", role), ("  ", "")]
             parts.append(BarItem(line, f"go_to_hop({hop!r})"))
         return parts, BarItem([])
+
+    def _name_of(self, hop: Hop) -> str:
+        if hop == "received" and self.shown.handoff.facts:
+            return "given → reworded"
+        return "produced → prompted" if hop == "prompted" and "received" not in self.shown.hops else _HOP_NAMES[hop]

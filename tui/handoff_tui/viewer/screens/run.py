@@ -80,8 +80,9 @@ class RunScreen(ViewerScreen):
         return [self.run_name(self.run_id)]
 
     def position(self) -> Position:
-        outcome = self.tasks.item
-        return Position(self.run_id, outcome.trace_id if outcome and self.tasks.has_focus else None)
+        """The cursor starts on the first task, which the user has then not chosen."""
+        outcome = self.tasks.item if self.tasks.has_focus and self.tasks.cursor else None
+        return Position(self.run_id, outcome and outcome.trace_id)
 
     def store_changed(self) -> None:
         if (version := self.session.version(self.run_id)) != self._version or not self._loaded:

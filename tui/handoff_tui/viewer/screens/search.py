@@ -1,6 +1,7 @@
 """Searching the payloads of every run, the present one first."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from textual import on
@@ -16,7 +17,7 @@ from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.screens.base import ViewerScreen
-from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.session import ViewerSession, is_large
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
@@ -107,7 +108,17 @@ class SearchScreen(ViewerScreen):
 
         sought = self._sought
         self.hits.retitle("Matches", f"searching {counted(len(unsearched), 'more run')}…")
-        self._searching.run(lambda: search(self._store, unsearched[0], sought, room), searched)
+        self._searching.run(lambda: self._search(unsearched[0], sought, room), searched)
+
+    def _search(self, run_id: str, text: str, limit: int) -> list[Hit]:
+        """Each match is named by its task, or else by its trace's input. Called in a thread."""
+        hits, run = search(self._store, run_id, text, limit), self.session.find(run_id)
+        if not hits or not run or (is_large(run) and not self.session.current_summary(run)):
+            return hits
+        summary, wanted = self.session.summary(run), {hit.trace_id for hit in hits}
+        outcomes = (summary.outcomes[place] for place, trace_id in enumerate(summary.trace_ids) if trace_id in wanted)
+        names = {each.trace_id: each.task or " ".join(each.input.split()) for each in outcomes}
+        return [replace(hit, trace_name=names.get(hit.trace_id) or hit.trace_name) for hit in hits]
 
     def _failed(self, message: str) -> None:
         self._list([], message)
@@ -117,7 +128,7 @@ class SearchScreen(ViewerScreen):
         cells, most = [self._cells(hit) for hit in hits], self.app.size.width // 6
         columns = [
             Column(title, min(widest(title, [row[place] for row in cells]), most))
-            for place, title in enumerate(("run", "trace", "span"))
+            for place, title in enumerate(("run", "task", "in"))
         ]
         self.hits.show(
             hits, [*columns, Column("text", 300, least=20)], self._cells, lambda w: paragraph(nothing, w, "muted")

@@ -1,4 +1,4 @@
-"""The keys and the marks, with the keys of the screen behind it first."""
+"""What opens over a screen: the help, and a question."""
 
 from typing import ClassVar
 
@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
 from handoff_tui.viewer.layout.stacking import Layout, Stack, heading, spaced
-from handoff_tui.viewer.layout.wrapping import hanging
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.widgets.page_pane import PagePane
 
 _MARKS = (
@@ -21,7 +21,26 @@ _MARKS = (
 )
 
 
+class QuestionScreen(ModalScreen[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss(True)", "Yes"),
+        Binding("escape,n,q", "dismiss(False)", "No"),
+    ]
+
+    def __init__(self, question: str) -> None:
+        super().__init__(classes="dialog")
+        self._question = question
+
+    def compose(self) -> ComposeResult:
+        yield PagePane(id="question")
+
+    def on_mount(self) -> None:
+        self.query_one(PagePane).show(lambda width: paragraph(self._question, width), "", "y yes · esc no")
+
+
 class HelpScreen(ModalScreen[None]):
+    """The keys and the marks, with the keys of the screen behind it first."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss", "Close")]
 
     def __init__(self, sections: list[tuple[str, list[tuple[str, str]]]]) -> None:
@@ -42,4 +61,4 @@ class HelpScreen(ModalScreen[None]):
             return Stack([heading([(title, "bold")], width), *lines])
 
         layouts = [section(title, rows) for title, rows in self._sections]
-        return spaced([*layouts[:2], section("Marks", list(_MARKS)), *layouts[2:]])
+        return spaced([layouts[0], section("Marks", list(_MARKS)), *layouts[1:]])
