@@ -61,12 +61,14 @@ def list_runs(connection: Connection, segments: Sequence[Segment]) -> list[Store
 
 
 def _open_steps(connection: Connection) -> dict[str, tuple[str | None, str | None]]:
+    """An unmarked function's step stays open after it returns, so by itself it does not show that work goes on."""
     rows = connection.execute(
         f"""
         SELECT run_id, step, task FROM (
             SELECT run_id, arg_max(name, start_ns) FILTER (kind = 'step') AS step,
                    arg_max(name, start_ns) FILTER (kind = 'task') AS task, max(start_ns) AS latest
-            FROM stored_spans WHERE end_ns IS NULL AND {IN_TRACE} GROUP BY run_id, trace_id)
+            FROM stored_spans WHERE end_ns IS NULL AND {IN_TRACE} GROUP BY run_id, trace_id
+            HAVING bool_or(json_extract_string(attributes, '$."{keys.STEP_ROLE}"') IS DISTINCT FROM 'function'))
         QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY step IS NULL, latest DESC) = 1
         """
     ).fetchall()
