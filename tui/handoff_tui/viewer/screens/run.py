@@ -82,7 +82,7 @@ class RunScreen(ViewerScreen):
     def position(self) -> Position:
         """The cursor starts on the first task, which the user has then not chosen."""
         outcome = self.tasks.item if self.tasks.has_focus and self.tasks.cursor else None
-        return Position(self.run_id, outcome and outcome.trace_id)
+        return Position(self.run_id, outcome.trace_id if outcome else None)
 
     def store_changed(self) -> None:
         if (version := self.session.version(self.run_id)) != self._version or not self._loaded:
