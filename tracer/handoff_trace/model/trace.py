@@ -194,6 +194,8 @@ class Call(Node):
     partial: bool = False
     # No request was recorded: `messages` is put together from a transcript.
     rebuilt: bool = False
+    # A transcript only implies it, or copies it from another, so totals leave it out.
+    uncounted: bool = False
 
     @property
     def reply(self) -> str:

@@ -118,6 +118,8 @@ LLM_OVERFLOW = "handoff.llm.overflow"
 LLM_ABANDONED = "handoff.llm.abandoned"
 # The prompt is put together from a transcript, which holds no request.
 LLM_REBUILT = "handoff.llm.rebuilt"
+# A transcript implies this call and gives no usage for it, or copies it from another. Totals leave it out.
+LLM_UNCOUNTED = "handoff.llm.uncounted"
 
 SCORE_EVENT = "gen_ai.evaluation.result"
 SCORE_NAME = "gen_ai.evaluation.name"
