@@ -8,6 +8,17 @@ INTEGRATIONS = (
     Integration("aiohttp", {"aiohttp.client": "http.aiohttp:install"}),
     Integration("requests", {"requests.sessions": "http.requests:install"}),
     Integration("botocore", {"botocore.endpoint": "http.botocore:install"}),
+    Integration(
+        "outbound requests",
+        {
+            "http.client": "outbound:install_http",
+            "httpx._transports.default": "outbound:install_httpx",
+            "httpx2._transports.default": "outbound:install_httpx",
+            "aiohttp.connector": "outbound:install_aiohttp",
+            "smtplib": "outbound:install_mail",
+            "aiosmtplib.smtp": "outbound:install_async_mail",
+        },
+    ),
     Integration("opentelemetry-api", {"opentelemetry.trace": "otel_api:install"}, opentelemetry=True),
     Integration("opentelemetry-sdk", {"opentelemetry.sdk.trace": "otel_sdk:install"}, opentelemetry=True),
 )

@@ -1,11 +1,6 @@
 """The points at which an experiment may change a run. Ordinary tracing has no intervention and changes nothing.
 
-Whatever records a span asks its recording's intervention, if it has one. A tool's integration, for example:
-
-    intervention = scope.recording.intervention
-    skip = intervention and intervention.recorded_result(scope, arguments)
-    result = skip.result if skip else tool(**arguments)
-    scope.set_output(result)
+Whatever records a span asks its recording's intervention, if it has one. `holding.py` does so for tools.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,14 +9,20 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from handoff_trace.providers.api import ModelRequest, Recorded
+from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
 
 
 @dataclass(frozen=True, slots=True)
 class Skip:
-    """Do not run the step or tool; its caller gets `result`."""
+    """Do not run the step or tool; its caller gets `result`, or else the error that it raised before."""
 
     result: Any
+    error: Exception | None = None
+
+    def give(self) -> Any:
+        if self.error:
+            raise self.error
+        return self.result
 
 
 class OpenSpan(Protocol):
@@ -38,6 +39,9 @@ class OpenSpan(Protocol):
 
 
 class Intervention:
+    # It is one run of `ablate`, and not merely told the tasks or given a replay file.
+    is_experiment = False
+
     def replaces_run(self, name: str) -> bool:
         """Whether the program's own `run` block of this name is left out, so that its work joins the experiment's."""
         return False
@@ -51,15 +55,27 @@ class Intervention:
         return request
 
     def reply(self, request: ModelRequest, call: OpenSpan) -> Recorded | None:
-        """The reply to give in place of the model's. None: send the request. Raises `Refused` if it must not be."""
+        """The reply to give in place of the model's. None: send the request. It may raise `RequestRefused`."""
+        return None
+
+    def screens(self, request: ModelRequest) -> bool:
+        """Whether the reply must go through `instead_of` before the program gets any of it."""
+        return False
+
+    def instead_of(self, request: ModelRequest, reply: ModelReply, call: OpenSpan) -> Recorded | None:
+        """What the program gets in place of a reply that asks for a tool which nothing could hold back."""
         return None
 
     def recorded_result(self, tool: OpenSpan, arguments: Any) -> Skip | None:
-        """The result that the tool gave before. `arguments` is what its span stores as its input. None: run it.
-
-        Ask only for a tool that gets nothing but these arguments: one with a context may write to it.
-        """
+        """What the caller gets in place of running the tool. `arguments` is its span's input. None: run it."""
         return None
+
+    def check_allowed(self, tool: str) -> None:
+        """Raises unless a tool that cannot be answered from the record may run."""
+
+    def may_send(self, server: str) -> bool:
+        """Whether the program may act on this "host:port" outside any tool."""
+        return True
 
     def produced(self, span: OpenSpan, value: Any) -> None:
         """Told of each live value: a step's or tool's output, a reply's text, a graph's input, a node's update."""

@@ -30,11 +30,13 @@ def install(module: ModuleType) -> None:
         if not (exchange := getattr(request, _EXCHANGE, None)):
             return send(endpoint, request)
         with exchange as attempt:
+            if not exchange.served:
+                response = send(endpoint, request)
+                if exchange.screens:
+                    exchange.screen(response.status_code, response.headers.get("content-type", ""), response.content)
             if exchange.served:
                 raw = served_response(exchange.served)
                 response = response_class(request.url, raw.status, raw.headers, raw)
-            else:
-                response = send(endpoint, request)
         listen(attempt, response.status_code, response._content, response.raw)
         return response
 

@@ -3,7 +3,12 @@
 if not (exchange := begin(method, url, lambda: content, lambda: headers)):
     return send(request)
 with exchange as attempt:
-    response = respond(exchange.served) if exchange.served else send(with_content(exchange.edited))
+    if not exchange.served:
+        response = send(changed(request, exchange.edited, exchange.edited_headers))
+        if exchange.screens:
+            exchange.screen(response.status, response.content_type, response.read())
+    if exchange.served:
+        response = respond(exchange.served)
 attempt.responded(response.status, response.content)
 """
 
@@ -19,6 +24,9 @@ from urllib.parse import urlsplit
 from handoff_trace.integrations import foreign
 from handoff_trace.integrations.http.attempt import Attempt
 from handoff_trace.integrations.http.ollama_window import OllamaServer
+from handoff_trace.integrations.outbound import in_model_call, note_call
+from handoff_trace.integrations.proxied import note_recorded
+from handoff_trace.integrations.signing import signed_again
 from handoff_trace.providers import read_request
 from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded, RequestRefused
 from handoff_trace.providers.endings import is_too_long
@@ -33,8 +41,6 @@ from handoff_trace.spans import keys
 Content = Callable[[], bytes | str | None]
 Headers = Callable[[], Mapping[str, str]]
 
-# A client that sends through another client, as litellm does, makes one call.
-_sending = ContextVar("handoff_trace.sending", default=False)
 _latest: ContextVar["weakref.ref[Exchange] | None"] = ContextVar("handoff_trace.latest", default=None)
 # By the id of the reply that the server is still writing.
 _in_background: dict[str, "Exchange"] = {}
@@ -50,7 +56,7 @@ class Served(NamedTuple):
 
 def begin(method: str, url: object, content: Content, headers: Headers | None) -> "Exchange | None":
     """The exchange of a request that is a model call. `headers` is None where a mock stands in for the server."""
-    if _sending.get():
+    if in_model_call.get():
         return None
     if method.upper() == "GET" and _in_background:
         found = FETCH_PATH.search(str(url).partition("?")[0])
@@ -58,6 +64,8 @@ def begin(method: str, url: object, content: Content, headers: Headers | None) -
     exchange = _begin(str(url), content, headers) if method.upper() == "POST" else None
     if exchange and exchange.attempts == 1:
         exchange.ask()
+    if exchange and exchange.edited and headers:
+        exchange.edited_headers = signed_again(str(url), headers(), exchange.edited)
     return exchange
 
 
@@ -81,7 +89,11 @@ class Exchange:
         self._place, self._asked, self._request, self._url, self._server = place, request, request, url, server
         # The content to send in place of the program's, and the response to give in place of the server's.
         self.edited: bytes | None = None
+        self.edited_headers: dict[str, str] = {}
         self.served: Served | None = None
+        # The server's response must go through `screen`, and not to the program.
+        self.screens = False
+        self._reply = ModelReply()
         self.attempts = 1
         self._attempt = Attempt(self._closed)
         self._recorded: Recorded | None = None
@@ -100,6 +112,7 @@ class Exchange:
         # A hook's span ends with the hook. Any other stream may be read long after its step has ended.
         self._waits_in = place.leftovers if self._scope is place else self._scope.recording.recorder.unfinished
         self._waits_in[self] = self._abandon
+        note_call(self._scope, url)
 
     def ask(self) -> None:
         try:
@@ -112,10 +125,25 @@ class Exchange:
         except BaseException as error:
             self._end(error)
             raise
+        intervention = self._scope.recording.intervention
+        screened = bool(intervention and intervention.screens(self._request))
         if self._recorded:
-            self.served = Served(200, *self._request.answer(self._recorded.body))
-        elif self._request is not self._asked:
-            self.edited = json.dumps(self._request.body).encode()
+            instead = self._instead_of(self._request.api.read(self._recorded.body)) if screened else None
+            self.served = instead or Served(200, *self._request.answer(self._recorded.body))
+        elif not self.served:
+            self.screens = screened
+            note_recorded(self._url, self._request)
+            self.edited = None if self._request is self._asked else json.dumps(self._request.body).encode()
+
+    def screen(self, status: int, content_type: str, content: bytes) -> None:
+        """Record the server's whole response, and set `served` to what the program may have of it."""
+        self._attempt.responded(status, content)
+        self.served = self._instead_of(self._reply) or Served(status, content_type, content)
+
+    def _instead_of(self, reply: ModelReply) -> Served | None:
+        intervention = self._scope.recording.intervention
+        instead = intervention.instead_of(self._request, reply, self._scope) if intervention else None
+        return Served(200, *self._request.answer(instead.body)) if instead else None
 
     def retry_or_give_up(self, request: ModelRequest, place: Scope | Recording) -> bool:
         """Whether the next request in this thread or task is this one again, after a failure."""
@@ -128,6 +156,7 @@ class Exchange:
             self._end()
             return False
         self.attempts, self._failure = self.attempts + 1, None
+        self.served = None if self.screens else self.served
         self._scope.set({keys.LLM_ATTEMPTS: self.attempts})
         leftovers_of(place).pop(self, None)
         self._waits_in[self] = self._abandon
@@ -137,11 +166,11 @@ class Exchange:
         foreign.last_call_ns = time.time_ns()
         self._attempt = Attempt(self._closed)
         _latest.set(weakref.ref(self))
-        _sending.set(True)
+        in_model_call.set(True)
         return self._attempt
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        _sending.set(False)
+        in_model_call.set(False)
         if error:
             self._attempt.close(error)
 
@@ -163,9 +192,9 @@ class Exchange:
     def _record(self, content: bytes, error: BaseException | None) -> str | None:
         """Returns the reply's id if the server is still writing it."""
         api = self._request.api
-        body, reported = api.body_in(content)
+        body, reported = (self._recorded.body, None) if self._recorded else api.body_in(content)
         self._failure = reported or self._failure
-        reply = api.read(body) if body else ModelReply()
+        self._reply = reply = api.read(body) if body else ModelReply()
         reply.provider = reply.provider or self._server.provider
         if "ollama" in (reply.provider, api.provider) and not self._recorded:
             self._scope.set(self._server.window_attributes(self._request, reply))

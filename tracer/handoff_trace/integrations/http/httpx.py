@@ -20,12 +20,14 @@ def install(http: ModuleType) -> None:
         if not (exchange := _begin(client, request)):
             return send(client, request, **options)
         with exchange as attempt:
+            if not exchange.served:
+                response = send(client, _edited(http, request, exchange), **options)
+                if exchange.screens:
+                    exchange.screen(response.status_code, response.headers.get("content-type", ""), response.read())
             if served := exchange.served:
                 response = _response(http, request, served)
                 if not options.get("stream"):
                     response.read()
-            else:
-                response = send(client, _edited(http, request, exchange.edited), **options)
         _listen(attempt, response, stream_class)
         return response
 
@@ -34,12 +36,15 @@ def install(http: ModuleType) -> None:
         if not (exchange := _begin(client, request)):
             return await send_async(client, request, **options)
         with exchange as attempt:
+            if not exchange.served:
+                response = await send_async(client, _edited(http, request, exchange), **options)
+                if exchange.screens:
+                    content = await response.aread()
+                    exchange.screen(response.status_code, response.headers.get("content-type", ""), content)
             if served := exchange.served:
                 response = _response(http, request, served)
                 if not options.get("stream"):
                     await response.aread()
-            else:
-                response = await send_async(client, _edited(http, request, exchange.edited), **options)
         _listen(attempt, response, stream_class)
         return response
 
@@ -53,11 +58,11 @@ def _begin(client: Any, request: Any) -> Exchange | None:
     return begin(request.method, request.url, content, (lambda: request.headers) if is_real else None)
 
 
-def _edited(http: ModuleType, request: Any, content: bytes | None) -> Any:
-    if content is None:
+def _edited(http: ModuleType, request: Any, exchange: Exchange) -> Any:
+    if (content := exchange.edited) is None:
         return request
     headers = request.headers.copy()
-    headers["Content-Length"] = str(len(content))
+    headers.update({"Content-Length": str(len(content)), **exchange.edited_headers})
     return http.Request(request.method, request.url, headers=headers, content=content, extensions=request.extensions)
 
 

@@ -20,13 +20,16 @@ def install(sessions: ModuleType) -> None:
         if exchange.edited:
             request = request.copy()
             request.prepare_body(exchange.edited, None)
+            request.headers.update(exchange.edited_headers)
         with exchange as attempt:
+            if not exchange.served:
+                response = send(session, request, **options)
+                if exchange.screens:
+                    exchange.screen(response.status_code, response.headers.get("content-type", ""), response.content)
             if exchange.served:
                 response = sessions.HTTPAdapter().build_response(request, served_response(exchange.served))
                 if not options.get("stream"):
                     _ = response.content
-            else:
-                response = send(session, request, **options)
         listen(attempt, response.status_code, response._content, response.raw)
         return response
 

@@ -12,11 +12,13 @@ def install() -> None:
     """Called as each Python under `exec` starts. Most have no instructions and run no tests, and load nothing more."""
     when_imported("_pytest.config", _watch_tests)
     if path := os.environ.get(INSTRUCTIONS_VARIABLE):
+        from handoff_trace.integrations import signing
         from handoff_trace.record import intervention
         from handoff_trace.runtime.interventions.following import Following
         from handoff_trace.runtime.interventions.instructions import Instructions
 
         intervention.for_process = Following(Instructions.load(path))
+        when_imported("botocore.auth", signing.install)
 
 
 def _watch_tests(config: object) -> None:
