@@ -1,6 +1,15 @@
-"""A run that this process joins only when it first has something to record. Many under `exec` never do."""
+"""What is loaded only when a process first has something to record. Many under `exec` never do.
 
-from collections.abc import Callable
+This module imports nothing more, since every Python under `exec` loads it as it starts.
+"""
 
-# It sets the process's run. This module imports nothing more, since every Python under `exec` loads it as it starts.
+from collections.abc import Callable, Mapping
+from typing import Any
+
+# It is told of a span, and of the attributes that the span has just been given.
+Observer = Callable[[Any, Mapping[str, Any]], object]
+
+# It sets the process's run.
 join: Callable[[], object] | None = None
+# It loads the observer, where the program's code is watched.
+observer: Callable[[], Observer] | None = None

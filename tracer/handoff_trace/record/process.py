@@ -39,6 +39,11 @@ class ProcessRun(Recording):
         self._scope: Scope | None = None
         # Not a lock that can be waited on: a fork may copy it while it is held.
         self._first = threading.Lock()
+        self._unseen: dict[str, None] = {}
+
+    def note_unseen(self, phrase: str) -> None:
+        """For the process that owns the run: a phrase for "Not seen". It does not begin the run."""
+        self._unseen[phrase] = None
 
     @property
     def owned(self) -> bool:
@@ -63,6 +68,7 @@ class ProcessRun(Recording):
             self._flag.unlink()
             self.begin()
         if self._scope:
+            self._scope.set({keys.UNSEEN: list(self._unseen) or None})
             if failure and not error:
                 self._scope.fail(failure)
             self._scope.end(error)

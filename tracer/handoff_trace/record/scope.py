@@ -74,9 +74,11 @@ class Scope:
             self.trace.steps[name] = self.context
         self._events: list[Event] = []
         self._attributes = known = {keys.KIND: kind, keys.RUN_ID: recording.run_id, **_storable(attributes or {})}
-        self.span = recording.recorder.tracer.start(name, self.context, parent_id, known, links, start_ns)
+        self.start_ns = start_ns or time.time_ns()
+        self.span = recording.recorder.tracer.start(name, self.context, parent_id, known, links, self.start_ns)
         if kind != "run" and self.trace.accepted < len(recording.accepted):
             self._copy_acceptances(parent_id)
+        self._show(known)
 
     @classmethod
     def remote(cls, kind: keys.Kind, name: str, context: SpanIds, recording: Recording) -> "Scope":
@@ -98,18 +100,24 @@ class Scope:
             scope = scope.parent
         return scope
 
+    def get(self, key: str) -> Any:
+        """An attribute as it was last set. Those of a span in another process are unknown."""
+        return self._attributes.get(key) if self.pid else None
+
     @guarded
     def set(self, attributes: Mapping[str, Any]) -> None:
         """Set attributes; a value of None is unknown and left out."""
         if self.writable:
-            self._attributes |= _storable(attributes)
+            self._attributes |= (known := _storable(attributes))
+            self._show(known)
 
     @guarded
     def set_payload(self, key: str, value: object) -> None:
         if self.writable:
             # The payload may replace a structured one.
             self._attributes.pop(keys.type_key(key), None)
-            self._attributes |= payload_attributes(key, value)
+            self._attributes |= (payload := payload_attributes(key, value))
+            self._show(payload)
 
     @guarded
     def set_json(self, key: str, copy: Payload) -> None:
@@ -128,9 +136,17 @@ class Scope:
                 self.add_event(keys.SCORE_EVENT, score.attributes())
 
     @guarded
-    def add_event(self, name: str, attributes: Mapping[str, Any]) -> None:
+    def add_event(self, name: str, attributes: Mapping[str, Any], time_ns: int | None = None) -> None:
         if self.writable:
-            self._events.append(Event(str(name), time.time_ns(), _storable(attributes)))
+            self._events.append(Event(str(name), time_ns or time.time_ns(), _storable(attributes)))
+            if name == keys.WRITE_EVENT and deferred.observer:
+                deferred.observer()(self, attributes)
+
+    def _show(self, attributes: Mapping[str, Any]) -> None:
+        """Let the watch on the program's code see a prompt, a reply, a tool's result, or what a graph's node wrote."""
+        is_node = keys.OUTPUT in attributes and self.parent and self.parent.get(keys.STATE)
+        if deferred.observer and (self.kind in ("llm", "tool") or is_node):
+            deferred.observer()(self, attributes)
 
     @guarded
     def end(self, error: BaseException | None = None, end_ns: int | None = None) -> None:

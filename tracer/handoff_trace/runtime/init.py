@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from handoff_trace import integrations
 from handoff_trace.errors import HandoffTraceError
+from handoff_trace.record import watch
 from handoff_trace.record.callers.functions import end_returned_steps
 from handoff_trace.record.guard import guarded, warn_once
 from handoff_trace.record.privacy.masker import Rule
@@ -83,6 +84,7 @@ def _start(store: str | os.PathLike[str] | None, name: str | None, otlp: str | N
             multiprocessing.util.Finalize(None, _at_exit, (False,), exitpriority=0)
     workers.install()
     integrations.install()
+    watch.install()
     if run.owned and (url := otlp or os.environ.get(OTLP_VARIABLE)):
         try:
             export_live(run.recorder, url)
@@ -139,8 +141,13 @@ def _at_exit(reporting: bool) -> None:
         return
     interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
     # Where the interpreter leaves an exception that nothing caught.
-    run.end(None if interactive or "pytest" in sys.modules else getattr(sys, "last_value", None))
-    if reporting and not interactive and run.recorder.written:
+    error = None if interactive or "pytest" in sys.modules else getattr(sys, "last_value", None)
+    is_empty = bool(error) and not run.recorder.written
+    if error:
+        # Without a run of its own, a crash would be checked as the run before it.
+        run.begin()
+    run.end(error)
+    if reporting and not interactive and run.recorder.written and not is_empty:
         run.recorder.seal()
         for stream in filter(None, (sys.stdout, sys.stderr)):
             with contextlib.suppress(OSError, ValueError):

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace import integrations
+from handoff_trace.record import watch
 from handoff_trace.record.callers.stack import submitter, working_for
 from handoff_trace.record.guard import guarded, suppressed, warn_once
 from handoff_trace.record.ids import SpanIds
@@ -137,6 +138,7 @@ def _settle(ticket: Ticket) -> None:
 def _join(ticket: Ticket) -> Scope | Recording:
     install()
     integrations.install()
+    watch.install()
     for pickled in filter(None, ticket["mask"]):
         add_rule(pickle.loads(pickled))
     if sum(map(callable, rules)) < len(ticket["mask"]):

@@ -79,11 +79,13 @@ def _start() -> None:
     sys.meta_path.append(_Lender(os.environ["HANDOFF_TRACE_LEND"].split(os.pathsep)))
     if "HANDOFF_TRACE_TICKET" in os.environ:
         from handoff_trace import integrations
+        from handoff_trace.record import watch
         from handoff_trace.runtime import interventions, joining
 
         joining.join_when_needed()
         integrations.install(opentelemetry=True)
         interventions.install()
+        watch.install(starting=True)
 
 
 def _run_the_programs_own() -> None:

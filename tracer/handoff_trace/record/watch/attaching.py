@@ -1,0 +1,280 @@
+"""Storing a cut as an event on the first span that its kept part reaches: a model call, a tool or a write to state."""
+
+import json
+import os
+import re
+import threading
+import time
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from handoff_trace.record.guard import guarded, suppressed
+from handoff_trace.record.scope import Recording, Scope
+from handoff_trace.record.snapshot import Large, copy_attributes, snapshot
+from handoff_trace.record.watch import buffer, loading, operations, tools
+from handoff_trace.record.watch.buffer import Cut, Site
+from handoff_trace.record.watch.reach import Candidate, letters, letters_in, texts_in
+from handoff_trace.record.watch.rewriting import PLACEHOLDER
+from handoff_trace.spans import keys
+
+# A site's cuts are forgotten when this many model calls have passed without one of them arriving.
+_PATIENCE = 100
+_REMEMBERED = 20_000
+# An answer is known by this many letters of its start.
+_ANSWER_LETTERS = 40
+
+
+@dataclass(slots=True)
+class _Waiting:
+    """The cuts of one site that have reached nothing yet."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    until: int = 0
+
+
+class _Recent(dict[Any, Any]):
+    """Forgets its older half when it is full."""
+
+    def put(self, key: object, value: object = True) -> None:
+        self[key] = value
+        for old in list(self)[: _REMEMBERED // 2] if len(self) > _REMEMBERED else ():
+            del self[old]
+
+
+class _Attacher:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._calls = 0
+        self._waiting: dict[Site, _Waiting] = {}
+        # Those that no prompt has been searched for. The others are sought only in messages that are new.
+        self._fresh: list[Candidate] = []
+        self._missing: list[tuple[Site, Cut]] = []
+        # By id, the messages of recent prompts, each with its letters; and how many letters that is.
+        self._messages: dict[int, tuple[object, bytes]] = {}
+        self._letters = 0
+        # What each trace has been told, the answers of models and tools, and how far each window has slid.
+        self._told, self._answers, self._slid = _Recent(), _Recent(), _Recent()
+        self._unseen: weakref.WeakKeyDictionary[Recording, int] = weakref.WeakKeyDictionary()
+
+    def prompted(self, scope: Scope, messages: list[Any]) -> None:
+        self._calls += 1
+        self._tell_unseen(scope)
+        for window in list(operations.windows.values()):
+            window.look()
+        self._collect()
+        fresh, self._fresh = self._fresh, []
+        if self._waiting or buffer.literals:
+            new = [message for message in messages if id(message) not in self._messages]
+            self._attach_placeholders(scope, new)
+            parts = [self._letters_of(message) for message in messages]
+            added = b"\0".join(map(self._letters_of, new))
+            old = [each for each in self._candidates() if any(probe in added for probe in each.probes)]
+            if sought := list(dict.fromkeys(fresh + old)):
+                self._attach_cuts(scope, sought, b"\0".join(parts))
+        self._attach_missing(scope)
+        self._forget()
+
+    def produced(self, scope: Scope, copy: Any) -> None:
+        """A limit that was not reached waits for a prompt."""
+        self._collect()
+        if sought := [each for each in self._candidates() if each.is_reached and each.cut.time_ns >= scope.start_ns]:
+            self._attach_cuts(scope, sought, letters_in(copy))
+
+    def answered(self, copy: Any) -> None:
+        operations.answered = True
+        for text in texts_in(copy):
+            parts = [text]
+            if "{" in text:
+                with suppressed((ValueError, RecursionError)):
+                    parts += texts_in(json.loads(text[text.index("{") : text.rfind("}") + 1]))
+            for start in filter(None, map(_start_of, parts[:200])):
+                self._answers.put(start)
+
+    def _candidates(self) -> list[Candidate]:
+        return [each for waiting in self._waiting.values() for each in waiting.candidates]
+
+    def _collect(self) -> None:
+        for site, cut in buffer.drain():
+            if cut.operation == "missing_key":
+                self._missing.append((site, cut))
+            elif candidate := Candidate.of(site, cut):
+                waiting = self._waiting.setdefault(site, _Waiting(until=self._calls + _PATIENCE))
+                waiting.candidates.append(candidate)
+                self._fresh.append(candidate)
+        del self._missing[: -buffer.RING], self._fresh[:-_REMEMBERED]
+
+    def _forget(self) -> None:
+        room = buffer.HALF_BYTES
+        for site, waiting in reversed(list(self._waiting.items())):
+            if waiting.until < self._calls:
+                # Each keeps the time that it has left.
+                waiting.until = self._calls + _PATIENCE // 2
+                del waiting.candidates[: (len(waiting.candidates) + 1) // 2]
+            del waiting.candidates[: -buffer.RING]
+            sizes = {id(each.whole): each.weight for each in waiting.candidates}
+            if (room := room - sum(sizes.values())) < 0:
+                del waiting.candidates[: len(waiting.candidates) // 2]
+            if not waiting.candidates:
+                del self._waiting[site]
+        if self._letters > buffer.HALF_BYTES * 2 or len(self._messages) > _REMEMBERED:
+            self._messages, self._letters = {}, 0
+
+    def _letters_of(self, message: Any) -> bytes:
+        if (known := self._messages.get(id(message))) is None:
+            known = self._messages[id(message)] = (message, letters_in(message["parts"]))
+            self._letters += len(known[1])
+        return known[1]
+
+    def _attach_cuts(self, scope: Scope, sought: list[Candidate], seen: bytes) -> None:
+        """A text may be cut twice on its way, so what a cut was made from is searched for the cuts before it."""
+        found: list[Candidate] = []
+        places = [(seen, time.time_ns())]
+        for place, until_ns in places:
+            arrived, others = _arrivals([each for each in sought if each.cut.time_ns <= until_ns], place)
+            found += arrived
+            sought = [each for each in sought if each not in others]
+            wholes = {id(each.whole): each for each in arrived if each.is_reached} if sought else {}
+            places += [(letters_in(each.whole_copy()), each.cut.time_ns) for each in wholes.values()]
+            for each in others:
+                if each in (waiting := self._waiting.get(each.site, _Waiting())).candidates:
+                    waiting.candidates.remove(each)
+                    waiting.until = self._calls + _PATIENCE
+        for each in sorted(found, key=lambda each: each.cut.time_ns):
+            if self._is_news(scope, each.site, each.identity()):
+                _store(scope, each.site, each.cut, self._described(each))
+
+    def _is_news(self, scope: Scope, *what: object) -> bool:
+        is_news = (key := (scope.trace.id, *what)) not in self._told
+        self._told.put(key)
+        return is_news
+
+    def _described(self, each: Candidate) -> dict[str, Any]:
+        measures = {keys.WATCH_LIMIT: each.limit, keys.WATCH_LENGTH: each.length, keys.WATCH_UNIT: each.unit}
+        if not each.is_reached:
+            return measures
+        whole, kept = each.whole_copy(self._already_left(each)), snapshot(each.kept())
+        payloads = copy_attributes(keys.PRODUCED, whole) | copy_attributes(keys.SEEN, kept)
+        return measures | payloads | {keys.WATCH_RANKED: each.cut.ranked or None}
+
+    def _already_left(self, each: Candidate) -> int:
+        """How many of a list's first items were stored when the same window last slid over it."""
+        if each.is_text or not each.start or each.stop < each.size:
+            return 0
+
+        def mark(start: int) -> object:
+            return each.site, start, *(hash(letters_in(snapshot(each.whole[at]))) for at in (0, start - 1, start))
+
+        starts = range(each.start - 1, max(each.start - 50, 0), -1)
+        before = next((start for start in starts if self._slid.pop(mark(start), None)), 0)
+        self._slid.put(mark(each.start))
+        return before
+
+    def _attach_missing(self, scope: Scope) -> None:
+        missing, self._missing = self._missing, []
+        for site, cut in missing:
+            if cut.key in operations.found_keys:
+                continue
+            copy = snapshot(cut.whole)
+            held = tuple(start for start in map(_start_of, texts_in(copy)) if start in self._answers)
+            if held and self._is_news(scope, site, cut.key, hash(held)):
+                payloads = copy_attributes(keys.PRODUCED, copy) | copy_attributes(keys.SEEN, snapshot(cut.part))
+                _store(scope, site, cut, payloads)
+
+    def _attach_placeholders(self, scope: Scope, messages: list[Any]) -> None:
+        for message in messages if buffer.literals else ():
+            for text in texts_in(message["parts"]) if message.get("role") != "assistant" else ():
+                for placeholder in dict.fromkeys(PLACEHOLDER.findall(text)) if "{" in text else ():
+                    found = _literal_in(text, placeholder)
+                    if found and self._is_news(scope, found[0], placeholder, hash(text)):
+                        cut = Cut(time.time_ns(), None, None, operation="placeholder", key=placeholder.strip("{ }"))
+                        _store(scope, found[0], cut, {keys.SEEN: found[1]})
+
+    def _tell_unseen(self, scope: Scope) -> None:
+        told = self._unseen.get(scope.recording, 0)
+        self._unseen[scope.recording] = len(buffer.unseen)
+        if phrases := buffer.unseen[told:]:
+            Scope("remark", "unseen", scope.recording, {keys.UNSEEN: phrases}, trace=scope.trace).end()
+
+
+def _arrivals(sought: list[Candidate], seen: bytes) -> tuple[list[Candidate], set[Candidate]]:
+    """The cuts that reached it; and those, with the cuts of other lines that only look like them."""
+    alike: dict[object, list[tuple[int, Candidate]]] = {}
+    for each in sought:
+        if (overrun := each.overrun(seen)) is not None:
+            alike.setdefault(each.likeness(), []).append((overrun, each))
+    arrived, settled = [], set()
+    for group in alike.values():
+        best = min(group, key=lambda pair: (pair[0], pair[1].site.logged, -pair[1].cut.time_ns))[1]
+        arrived.append(best)
+        # The same line may have cut the same text for another request, which is yet to be sent.
+        settled |= {each for _, each in group if each is best or each.site is not best.site}
+    return arrived, settled
+
+
+def _start_of(text: str) -> bytes | None:
+    start = letters(text[: 4 * _ANSWER_LETTERS])[:_ANSWER_LETTERS]
+    return start if len(start) >= _ANSWER_LETTERS // 2 else None
+
+
+def _literal_in(text: str, placeholder: str) -> tuple[Site, str] | None:
+    """The literal that has the same words around the placeholder as the text has. Others may have been filled."""
+    best, most = None, -1
+    seen = " ".join(text.split())
+    for site, literal in buffer.literals.get(placeholder, ()):
+        before, _, after = literal.partition(placeholder)
+        around = " ".join((re.split(r"[{}]", before)[-1] + placeholder + re.split(r"[{}]", after)[0]).split())
+        if around in seen and len(around) >= most:
+            best, most = (site, literal), len(around)
+    return best
+
+
+def _store(scope: Scope, site: Site, cut: Cut, more: Mapping[str, Any]) -> None:
+    attributes = {
+        keys.WATCH_OPERATION: cut.operation,
+        keys.FILE: site.file,
+        keys.LINE: site.line,
+        keys.FUNCTION: site.function,
+        keys.WATCH_CODE: site.code,
+        keys.WATCH_EXPRESSION: site.expression,
+        keys.WATCH_ACCEPTED: site.accepted,
+        keys.KEY: cut.key,
+    }
+    scope.add_event(keys.WATCH_EVENT, {**attributes, **more}, cut.time_ns)
+
+
+_attacher = _Attacher()
+
+
+def _copy(attributes: Mapping[str, Any], key: str, *, is_json: bool = False) -> Any:
+    value = attributes[key]
+    if type(value) is Large:
+        return value.copy
+    return json.loads(value) if is_json or keys.type_key(key) in attributes else value
+
+
+@guarded
+def observe(scope: Scope, attributes: Mapping[str, Any]) -> None:
+    """Told of a span's start, and of each prompt, reply, result and write to state as it is recorded."""
+    with _attacher.lock:
+        if attributes.get(keys.KIND) == "tool":
+            tools.started(scope)
+        if keys.INPUT_MESSAGES in attributes:
+            messages = _copy(attributes, keys.INPUT_MESSAGES, is_json=True)
+            _attacher.prompted(scope, messages)
+            tools.prompted(messages)
+        if keys.OUTPUT_MESSAGES in attributes:
+            parts = [part for each in _copy(attributes, keys.OUTPUT_MESSAGES, is_json=True) for part in each["parts"]]
+            _attacher.answered([part.get("arguments", part.get("content")) for part in parts])
+            if loading.is_installed:
+                tools.asked([part for part in parts if part.get("type") == "tool_call"])
+        for key in (keys.OUTPUT, keys.PRODUCED):
+            if key in attributes:
+                _attacher.produced(scope, copy := _copy(attributes, key))
+                if scope.kind == "tool":
+                    _attacher.answered(copy)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_attacher, "lock", threading.RLock()))

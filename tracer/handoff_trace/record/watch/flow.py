@@ -1,0 +1,73 @@
+"""What a function's source says of its values: which were sorted or split, and which only go to a log."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+SPLITS = frozenset({"split", "rsplit", "splitlines", "partition", "rpartition"})
+SORTS = frozenset({"sorted", "nlargest", "nsmallest", "most_common"})
+_RANKS = re.compile(r"^(sorted|nlargest|nsmallest|most_common|argsort|sort_values|topk)$|(^|_)(re)?rank")
+_LOGS = re.compile(r"_*(p?print|echo|log|debug|info|warn|warning|error|exception|critical)(_\w+)?$")
+
+
+def name_of(node: ast.AST) -> str:
+    """The last name in `name`, `owner.name`, or a call of either."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def is_log(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and _LOGS.match(name_of(node)) is not None
+
+
+class Flow:
+    """The names of one function, class or module. It is worked out only where a watched operation asks."""
+
+    def __init__(self, scope: ast.AST) -> None:
+        self._assigned: dict[str, list[ast.expr]] = {}
+        self._sorted: set[str] = set()
+        # The names that are read, and those that are read other than for a log.
+        self.read: set[str] = set()
+        self.used: set[str] = set()
+        for node, logged in _nodes(scope):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                self.read.add(node.id)
+                self.used.update(() if logged else (node.id,))
+            elif isinstance(node, ast.Assign):
+                for target in node.targets:
+                    self._assigned.setdefault(name_of(target), []).append(node.value)
+            elif isinstance(node, ast.AnnAssign | ast.NamedExpr) and node.value:
+                self._assigned.setdefault(name_of(node.target), []).append(node.value)
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "sort":
+                self._sorted.add(name_of(node.func.value))
+        self._assigned.pop("", None)
+        self._sorted.discard("")
+
+    def is_ranked(self, node: ast.expr, depth: int = 4) -> bool:
+        """Whether the list is in the order of a sort: `[doc for score, doc in sorted(scored)]` is."""
+        if isinstance(node, ast.Name | ast.Attribute):
+            values = self._assigned.get(name_of(node), []) if depth else []
+            return name_of(node) in self._sorted or any(self.is_ranked(value, depth - 1) for value in values)
+        if isinstance(node, ast.ListComp | ast.GeneratorExp):
+            return self.is_ranked(node.generators[0].iter, depth)
+        if isinstance(node, ast.Subscript | ast.Await):
+            return self.is_ranked(node.value, depth)
+        if isinstance(node, ast.Call):
+            passed_on = node.args if name_of(node) in ("list", "tuple", "reversed", "enumerate", "zip") else []
+            return bool(_RANKS.search(name_of(node))) or any(self.is_ranked(each, depth) for each in passed_on)
+        return False
+
+    def comes_from(self, node: ast.expr, calls: frozenset[str]) -> bool:
+        """Whether it is a call of one of those names, or a variable that is given such a call's result."""
+        values = self._assigned.get(name_of(node), []) if isinstance(node, ast.Name | ast.Attribute) else [node]
+        return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
+
+
+def _nodes(scope: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
+    """Each node inside it, and whether that is part of a statement that logs."""
+    waiting = [(scope, False)]
+    while waiting:
+        node, logged = waiting.pop()
+        yield node, logged
+        logged = logged or (isinstance(node, ast.Expr) and is_log(node.value))
+        waiting += [(child, logged) for child in ast.iter_child_nodes(node)]

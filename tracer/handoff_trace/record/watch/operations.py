@@ -1,0 +1,493 @@
+"""The hooks that rewritten code calls. Each notes what is about to happen, and hands back what it was given.
+
+The operation itself then runs in the program's own frame, so its errors and their tracebacks are the usual ones. No
+hook runs the program's code: a subclass is read through its built-in base.
+"""
+
+import functools
+import itertools
+import re
+import sys
+import weakref
+from _thread import get_ident
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator
+from time import time_ns
+from types import BuiltinMethodType, MethodType
+from typing import Any
+
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.watch import buffer
+from handoff_trace.record.watch.buffer import RING, Cut, Site
+
+_ALL = slice(None)
+_DATA = frozenset({str, dict, list, tuple, bytes, int, float, bool, type(None)})
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_SLICED = (list, tuple, str, bytes, bytearray)
+# A ring full of texts of this length is small, so they are not weighed.
+_SMALL_CHARS = 2048
+_COPIED_ITEMS = 2000
+_REMEMBERED = 1000
+_PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?[-#0 +]*(\*|\d*)(?:\.(\*|\d+))?([a-zA-Z%])")
+_BRACE_PRECISION = re.compile(r"(\{[^{}]*:[^{}.]*)\.(?:\d+|\{\w*\})(s?\})")
+PRECISION = re.compile(r"\.(\d+)s?$")
+
+# The latest lists that were made from a text, by id: the list, the text, and the marker that it was split at.
+_origins: dict[int, tuple[Any, str, str | None]] = {}
+# The lists that were sorted, each by its length and the ids of its ends. To hold them would keep their items alive.
+_rankings: dict[tuple[int, int, int], None] = {}
+# By thread: the text that is being encoded, and the slice of tokens that is yet to be decoded.
+_encoding: dict[int, object] = {}
+_decoding: dict[int, tuple[Site, Cut]] = {}
+# The keys that `get` has found. To ask for one of these where it is absent is no slip.
+found_keys: set[str] = set()
+# Set once a model or a tool has answered. Until then no mapping can hold an answer.
+answered = False
+
+
+def _remember(memory: dict[Any, Any], key: object, value: object, most: int) -> None:
+    memory[key] = value
+    for old in list(memory)[: -most // 2] if len(memory) > most else ():
+        memory.pop(old, None)
+
+
+def slicing(site: Site) -> Callable[[Any, Any], Any]:
+    """The hook of `value[part]`, which returns the value. It is the one that busy loops run, so it calls little."""
+    append, last = site.ring.append, None
+
+    def hook(value: Any, part: Any) -> Any:
+        nonlocal last
+        if type(value) is str:
+            append((time_ns(), value, part))
+            if len(value) > _SMALL_CHARS and id(value) != last:
+                last = id(value)
+                buffer.grow(len(value))
+        elif issubclass(type(value), _SLICED):
+            _note_slice(site, value, part)
+        return value
+
+    return hook
+
+
+def slice_pair(site: Site, value: Any, part: Any) -> tuple[Any, Any]:
+    """As `slicing`, for bounds that must be worked out only once, and for an index that may be a slice."""
+    if type(part) is slice and issubclass(type(value), _SLICED):
+        if site.undone and site.is_undone():
+            return value, _ALL
+        _note_slice(site, value, part)
+    return value, part
+
+
+@guarded
+def _note_slice(site: Site, value: Any, part: slice) -> None:
+    kind = type(value)
+    if issubclass(kind, str):
+        site.add(Cut(time_ns(), str.__str__(value), part))
+    elif issubclass(kind, bytes | bytearray):
+        if kind is bytes or len(site.ring) < RING:
+            site.add(Cut(time_ns(), value if kind is bytes else memoryview(value).tobytes(), part))
+    else:
+        _note_items(site, value if kind is list or kind is tuple else _items_of(value), part)
+
+
+def _items_of(value: Any) -> Any:
+    """The items of a container that can be read without using it up, or else nothing."""
+    kind = type(value)
+    base: Any = next(
+        (base for base in (list, tuple, deque, OrderedDict, dict, *_VIEWS) if issubclass(kind, base)), None
+    )
+    return list(itertools.islice(base.__iter__(value), 50 * _COPIED_ITEMS)) if base else ()
+
+
+def _note_items(site: Site, items: Any, part: slice, **known: Any) -> None:
+    if not items:
+        return
+    first, length = type(items[0]), len(items)
+    if first is int or first is float:
+        if origin := _origins.get(id(items)):
+            cut = Cut(time_ns(), origin[1], part, length, unit="tokens")
+            _remember(_decoding, get_ident(), (site, cut), 64)
+        return
+    ranked = site.ranked or (length, id(items[0]), id(items[-1])) in _rankings
+    if length <= _COPIED_ITEMS and (len(site.ring) < RING or known.get("removed")):
+        items = _held(items)
+    elif known.get("removed") or (first is not str and first is not dict):
+        return
+    site.add(Cut(time_ns(), items, part, length, ranked, **known))
+
+
+def _held(items: Any) -> list[Any]:
+    """A copy of the list. An object that may own a resource gives its texts, so that it is freed when it always was."""
+    if _DATA.issuperset(map(type, items)):
+        return list(items)
+    return [item if _is_record(type(item)) else _texts_of(item) for item in items]
+
+
+def _is_record(kind: type) -> bool:
+    fields = ("__pydantic_extra__", "__dataclass_fields__", "_fields")
+    return kind in _DATA or any(name in vars(base) for base in kind.__mro__ for name in fields)
+
+
+def _texts_of(item: Any) -> Any:
+    if issubclass(type(item), str):
+        return str.__str__(item)
+    try:
+        fields = item if issubclass(type(item), dict) else object.__getattribute__(item, "__dict__")
+    except AttributeError:
+        return None
+    pairs = list(dict.items(fields)) if issubclass(type(fields), dict) else []
+    return {name: value for name, value in pairs if type(value) is str and type(name) is str and name[:1] != "_"}
+
+
+def picking(site: Site, value: Any, index: int) -> Any:
+    """The hook of `value[0]`, `value[-1]` and the like, which returns the value."""
+    if type(value) is list or type(value) is tuple:
+        if origin := _origins.get(id(value)):
+            return _pick_piece(site, value, index, origin[1], origin[2])
+        if index in (0, -1) and len(value) > 1 and len(site.ring) < RING and type(value[index]) is not int:
+            _note_pick(site, value, index)
+    return value
+
+
+@guarded
+def _note_pick(site: Site, value: Any, index: int) -> None:
+    _note_items(site, value, slice(-1, None) if index else slice(1), key="last" if index else "first")
+
+
+def _pick_piece(site: Site, pieces: Any, index: int, text: str, marker: str | None) -> Any:
+    if len(pieces) < 2 or not -len(pieces) <= index < len(pieces) or type(piece := pieces[index]) is not str:
+        return pieces
+    if site.is_undone():
+        return type(pieces)([text] * len(pieces))
+    index %= len(pieces)
+    start = text.rfind(piece) if index == len(pieces) - 1 else text.find(piece, _length_of(pieces[:index]))
+    if start >= 0:
+        site.add(Cut(time_ns(), text, slice(start, start + len(piece)), operation="split", key=marker))
+    return pieces
+
+
+def _length_of(pieces: Any) -> int:
+    return sum(len(piece) for piece in pieces if type(piece) is str)
+
+
+def removing(site: Site, value: Any, part: Any) -> tuple[Any, Any]:
+    """The hook of `del value[part]` and `value[part] = []`."""
+    if issubclass(type(value), list):
+        _note_removal(site, value, part)
+    return value, part
+
+
+def popping(site: Site, value: Any, index: int) -> Any:
+    """The hook of `del value[0]`, and of a `value.pop(0)` whose result is thrown away."""
+    if issubclass(type(value), list | deque):
+        _note_removal(site, value, index)
+    return value
+
+
+@guarded
+def _note_removal(site: Site, value: Any, part: Any) -> None:
+    if (list if issubclass(type(value), list) else deque).__len__(value) > _COPIED_ITEMS:
+        return
+    items = _items_of(value)
+    part = part if type(part) is slice else slice(part, part + 1 or None)
+    if items and site.ring and _goes_on(earlier := Cut(*site.ring[-1]), items, part):
+        site.ring[-1] = earlier._replace(part=slice(part.start, earlier.part.stop + part.stop - part.start))
+    else:
+        _note_items(site, items, part, removed=True)
+
+
+def _goes_on(earlier: Cut, items: list[Any], part: slice) -> bool:
+    """`while len(history) > 10: history.pop(0)` is one cut."""
+    bounds = (part.start, part.stop, earlier.part.start, earlier.part.stop)
+    if not all(type(bound) is int and bound >= 0 for bound in bounds) or part.start != earlier.part.start:
+        return False
+    return len(earlier.whole) - (bounds[3] - bounds[2]) == len(items) and earlier.whole[-1] is items[-1]
+
+
+def formatting(site: Site, value: Any, precision: Any) -> Any:
+    """The hook of `f"{value:.80}"`."""
+    if type(value) is str and type(precision) is int and not site.is_undone():
+        site.add(Cut(time_ns(), value, slice(precision)))
+    return value
+
+
+def getting(site: Site, *call: Any) -> tuple[Any, ...]:
+    """The hook of `mapping.get(key, default)`, which is given the method and its arguments."""
+    key, kind = call[1], type(call[0])
+    if type(key) is not str or key in found_keys or (kind is not BuiltinMethodType and kind is not MethodType):
+        return call
+    if issubclass(type(mapping := call[0].__self__), dict):
+        if dict.__contains__(mapping, key):
+            if len(found_keys) < 50 * _REMEMBERED:
+                found_keys.add(key)
+        elif answered and dict.__len__(mapping) <= 200 and len(site.ring) < RING:
+            _note_missing(site, mapping, key, call[2] if len(call) > 2 else None)
+    return call
+
+
+@guarded
+def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
+    fields = {name: value if _is_record(type(value)) else None for name, value in list(dict.items(mapping))}
+    site.add(Cut(time_ns(), fields, default if type(default) in _DATA else None, operation="missing_key", key=key))
+
+
+def ranking(value: Any) -> Any:
+    """The hook of a list that has just been sorted."""
+    if type(value) is list and value:
+        _remember(_rankings, (len(value), id(value[0]), id(value[-1])), None, _REMEMBERED)
+    return value
+
+
+def encoding(text: Any) -> Any:
+    """The hook of the argument of `tokenizer.encode(text)`."""
+    if type(text) is str:
+        _remember(_encoding, get_ident(), text, 64)
+    return text
+
+
+def encoded(tokens: Any) -> Any:
+    text = _encoding.pop(get_ident(), None)
+    if type(tokens) is list and type(text) is str:
+        _remember(_origins, id(tokens), (tokens, text, None), 16)
+    return tokens
+
+
+def decoded(text: Any) -> Any:
+    """The hook of what `tokenizer.decode(tokens)` returns, which tells how much text a slice of tokens kept."""
+    if type(text) is str and (waiting := _decoding.pop(get_ident(), None)):
+        sliced, cut = waiting
+        if is_plain(cut.part):
+            kept = text.strip("\ufffd")
+            start = cut.whole.find(kept) if not cut.part.start else cut.whole.rfind(kept)
+            if start < 0:
+                # The tokenizer changed its case or its spaces.
+                start = 0 if not cut.part.start else max(len(cut.whole) - len(kept), 0)
+            limit = limit_of(cut.part)
+            part = _ALL if limit is not None and cut.length <= limit else slice(start, start + len(kept))  # type: ignore[operator]
+            sliced.add(cut._replace(part=part, limit=limit))
+    return text
+
+
+def is_plain(part: object) -> bool:
+    """Whether it is a slice that takes one run, between plain numbers."""
+    if type(part) is not slice or not (part.step is None or (type(part.step) is int and part.step == 1)):
+        return False
+    return all(bound is None or type(bound) is int for bound in (part.start, part.stop))
+
+
+def limit_of(part: slice) -> int | None:
+    """The most that the slice keeps from one end. `[2:]`, `[:-1]` and `[5:9]` have no limit."""
+    start, stop = part.start or 0, part.stop
+    if stop is None:
+        return -start if start < 0 else None
+    return stop if start == 0 and stop >= 0 else None
+
+
+class Window:
+    """A deque with a `maxlen`. Its items leave as others come, so it is looked at before each model call."""
+
+    def __init__(self, site: Site, items: deque[Any], given: list[Any]) -> None:
+        self.site, self.items = site, weakref.ref(items)
+        # What it has held since it was last looked at, and how many items left before those.
+        self._passed = deque(given if _are_records(given) else (), maxlen=_COPIED_ITEMS)
+        self._gone = 0
+        self._last: int | None = None
+
+    def adding(self, items: deque[Any]) -> None:
+        if items and len(items) == items.maxlen and _is_record(type(items[0])):
+            self._passed.append(items[0])
+
+    def look(self) -> None:
+        items = self.items()
+        if not items or self._last == id(items[-1]) or type(items[0]) in (int, float):
+            return
+        now = list(items.copy())
+        self._last, present = id(now[-1]), set(map(id, now))
+        left = {id(item): item for item in self._passed.copy() if id(item) not in present}
+        whole = [*left.values(), *now] if len(now) == items.maxlen else now
+        part = slice(len(whole) - len(now), None)
+        self.site.add(Cut(time_ns(), _held(whole), part, self._gone + len(whole), limit=items.maxlen))
+        self._gone += len(whole) - len(now)
+        self._passed = deque(now if _are_records(now) else (), maxlen=_COPIED_ITEMS)
+
+
+def _are_records(items: list[Any]) -> bool:
+    return all(map(_is_record, set(map(type, items))))
+
+
+windows: dict[int, Window] = {}
+
+
+def appending(value: Any) -> Any:
+    """The hook of `value.append(item)`, in a module that makes a deque with a `maxlen`."""
+    if type(value) is deque and (window := windows.get(id(value))) and window.items() is value:
+        window.adding(value)
+    return value
+
+
+def calling(site: Site, function: Any) -> Any:
+    """The hook of a call that may be one of Python's own that cut. For those it returns a stand-in."""
+    follow = _follower(function)
+    return functools.partial(_unseen_call, follow, site, function) if follow else function
+
+
+def _unseen_call(follow: Callable[..., Any], site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`follow` gets the call's result, and returns None or a result to give in its place."""
+    try:
+        result = function(*args, **kwargs)
+    except BaseException as error:
+        # A bare `raise` does not put this frame back.
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        raise
+    other = follow(site, function, result, args, kwargs)
+    return result if other is None else other
+
+
+def _follower(function: Any) -> Callable[..., Any] | None:
+    if type(function) is BuiltinMethodType:
+        owner = function.__self__
+        if function.__name__ in ("format", "format_map"):
+            return _formatted if type(owner) is str and _has_precision(owner) else None
+        return _split if issubclass(type(owner), str | re.Pattern) else None
+    if function is itertools.islice:
+        return _isliced
+    if function is deque:
+        return _bounded
+    if function is re.split:
+        return _split
+    return _shortened if function is getattr(sys.modules.get("textwrap"), "shorten", _follower) else None
+
+
+@guarded
+def _split(site: Site, function: Any, pieces: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    owner = getattr(function, "__self__", None)
+    given = [*args, *(kwargs[name] for name in ("sep", "pattern", "string") if name in kwargs), None]
+    text: Any
+    if issubclass(type(owner), str):
+        text, marker = str.__str__(owner), "\n" if function.__name__ == "splitlines" else given[0] or " "
+    else:
+        marker, text = (owner, given[0]) if owner else given[:2]
+    if type(text) is str:
+        marker = marker.pattern if type(marker) is re.Pattern else marker
+        _remember(_origins, id(pieces), (pieces, text, marker if type(marker) is str else None), 16)
+
+
+@guarded
+def _isliced(site: Site, function: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if site.is_undone():
+        return function(args[0], None)
+    if issubclass(type(args[0]), _SLICED):
+        return _note_slice(site, args[0], slice(*args[1:]))
+    return _note_items(site, _items_of(args[0]), slice(*args[1:]))
+
+
+@guarded
+def _bounded(site: Site, function: Any, items: deque[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not items.maxlen:
+        return None
+    given = _items_of(args[0] if args else kwargs.get("iterable"))
+    if site.is_undone():
+        return deque(given or items)
+    _remember(windows, id(items), window := Window(site, items, given), _REMEMBERED)
+    if given:
+        window.look()
+    return None
+
+
+@guarded
+def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    given = dict(zip(("text", "width"), args, strict=False)) | kwargs
+    text, width = given["text"], given["width"]
+    if site.is_undone():
+        return text
+    if type(text) is str and type(width) is int:
+        part = _ALL
+        if short != " ".join(text.split()):
+            letters = len("".join(short.removesuffix(given.get("placeholder", " [...]").strip()).split()))
+            found = re.match(rf"(?:\s*\S){{{letters}}}", text)
+            part = slice(found.end() if found else 0)
+        site.add(Cut(time_ns(), text, part, limit=width))
+    return None
+
+
+def _has_precision(template: str) -> bool:
+    return "." in template and _BRACE_PRECISION.search(template) is not None
+
+
+@guarded
+def _formatted(site: Site, method: Any, text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if site.is_undone():
+        return "".join(_fields(method, args, kwargs, None))
+    list(_fields(method, args, kwargs, site))
+    return None
+
+
+def _fields(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any], site: Site | None) -> Iterator[str]:
+    """With a site, notes each text that a precision cuts. Without one, gives the result's parts with nothing cut."""
+    import string
+
+    formatter, numbers = string.Formatter(), itertools.count()
+    names = args[0] if method.__name__ == "format_map" else kwargs
+    if site and type(names) is not dict:
+        return
+
+    def plain(name: str) -> Any:
+        name = name or str(next(numbers))
+        return args[int(name)] if name.isdecimal() else names.get(name)
+
+    for literal, name, spec, conversion in formatter.parse(method.__self__):
+        yield literal
+        if name is None:
+            continue
+        if name[:1] in (".", "["):
+            name = f"{next(numbers)}{name}"
+        value = plain(name) if site or not name else formatter.get_field(name, args, names)[0]
+        spec = re.sub(
+            r"\{(\w*)\}", lambda inner: str(n) if type(n := plain(inner[1])) in (int, str) else "", spec or ""
+        )
+        if (precision := PRECISION.search(spec)) and type(value) is str:
+            spec = spec[: precision.start()]
+            if site:
+                formatting(site, value, int(precision[1]))
+        if not site:
+            yield format(formatter.convert_field(value, conversion), spec)
+
+
+def interpolating(site: Site, template: Any, values: Any) -> tuple[Any, Any]:
+    """The hook of `"%.80s" % values`."""
+    if type(template) is str and "." in template:
+        return _interpolated(site, template, values) or (template, values)
+    return template, values
+
+
+@guarded
+def _interpolated(site: Site, template: str, values: Any) -> tuple[str, Any]:
+    given = list(values) if type(values) is tuple else [values]
+    numbers, whole = itertools.count(), template
+    for field in _PERCENT_FIELD.finditer(template):
+        name, width, precision, kind = field.groups()
+        taken = [] if name or kind == "%" else [next(numbers) for _ in range((width, precision).count("*") + 1)]
+        if kind != "s" or not precision or (taken and taken[-1] >= len(given)):
+            continue
+        value = given[taken[-1]] if taken else values.get(name) if type(values) is dict else None
+        if precision != "*":
+            formatting(site, value, int(precision))
+            whole = whole.replace(field[0], field[0].replace(f".{precision}", ""), 1)
+        elif taken:
+            formatting(site, value, given[taken[-2]])
+            given[taken[-2]] = 2**31 - 1
+    return (whole, tuple(given) if type(values) is tuple else values) if site.is_undone() else (template, values)
+
+
+# The functions that watched code has defined, by name, and the names that a model is waiting on.
+functions: dict[str, "weakref.WeakSet[Any]"] = {}
+wanted: dict[str, Callable[[Any], object]] = {}
+
+
+def defining(function: Any) -> Any:
+    """The innermost decorator of every function."""
+    name = function.__name__
+    (functions.get(name) or functions.setdefault(name, weakref.WeakSet())).add(function)
+    if take := wanted.get(name):
+        take(function)
+    return function

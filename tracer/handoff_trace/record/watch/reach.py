@@ -1,0 +1,220 @@
+"""Whether what a cut kept is in a prompt or a result, and stops there where the cut did.
+
+On its way a text may be joined, indented, quoted or escaped. So texts are compared by their letters and digits alone.
+"""
+
+import codecs
+import itertools
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from handoff_trace.record.snapshot import snapshot
+from handoff_trace.record.watch.buffer import Cut, Site, weight
+from handoff_trace.record.watch.operations import is_plain, limit_of
+
+_LOWER = bytes(range(256)).lower()
+_NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
+_ESCAPE = re.compile(
+    r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-f]{2})|[nrt]|u[0-9a-fA-F]{0,3}$)|&(?:amp|lt|gt|quot|#x?\w{2,3});"
+)
+# Fewer letters than this are found anywhere by chance.
+_LEAST = 8
+# A text that goes on for this many letters after a cut was not cut there.
+_GOES_ON = 12
+# A long text is known by this many letters at an end, and a long list by this many items at each.
+_END = 48
+_END_ITEMS = 4
+_UNITS: dict[type, str] = {str: "characters", bytes: "bytes"}
+
+
+def letters(text: str) -> bytes:
+    if "\\" in text or "&" in text:
+        text = _ESCAPE.sub(lambda found: chr(int(code, 16)) if (code := found[1] or found[2]) else "", text)
+    if not text.isascii():
+        # JSON writes a rare character as two, and bytes that are cut inside a character end in a mark.
+        text = codecs.decode(text.encode("utf-16", "surrogatepass"), "utf-16", "ignore").replace("\ufffd", "")
+        text = text.replace("\xa0", "")
+    return text.encode().translate(_LOWER, _NO_LETTERS)
+
+
+def texts_in(copy: Any) -> Iterator[str]:
+    """The texts in a snapshot, but for images and sounds."""
+    if type(copy) is str:
+        yield copy
+    elif type(copy) is list or (type(copy) is dict and copy.get("type") != "blob"):
+        for item in copy.values() if type(copy) is dict else copy:
+            yield from texts_in(item)
+
+
+def letters_in(copy: Any) -> bytes:
+    return b"\0".join(map(letters, texts_in(copy)))
+
+
+class Candidate:
+    """A cut that is waiting for its kept part to reach a span. That part is `whole[start:stop]`, less any `gap`."""
+
+    def __init__(self, site: Site, cut: Cut) -> None:
+        self.site, self.cut, self.whole = site, cut, cut.whole
+        self.is_text = isinstance(cut.whole, str | bytes)
+        self.unit = cut.unit or _UNITS.get(type(cut.whole), "items")
+        self.length = len(cut.whole) if cut.length is None else cut.length
+        # A list that was not copied may have grown.
+        self.size = len(cut.whole) if self.is_text else min(self.length, len(cut.whole))
+        self.start, stop, _ = cut.part.indices(self.size)
+        self.stop = max(self.start, stop)
+        self.limit = cut.limit or (limit_of(cut.part) if cut.operation == "limit" else None)
+        # Items that were removed from the middle of a list.
+        self.gap = range(0)
+        if cut.removed:
+            self._invert(cut.part)
+        self.is_reached = self.stop - self.start - len(self.gap) < self.size
+
+    @classmethod
+    def of(cls, site: Site, cut: Cut) -> "Candidate | None":
+        """None for a cut that there is nothing to say about."""
+        if not is_plain(cut.part):
+            return None
+        candidate = cls(site, cut)
+        is_listed = candidate.limit is not None and not site.logged and cut.key is None
+        return candidate if (candidate.is_reached or is_listed) and candidate.probes else None
+
+    def _invert(self, removed: slice) -> None:
+        gone = range(self.start, self.stop)
+        if removed.stop is None:
+            self.start, self.stop = 0, gone.start
+            self.limit = removed.start if removed.start >= 0 else None
+            return
+        self.start, self.stop, self.gap = (0, self.size, gone) if gone.start else (gone.stop, self.size, range(0))
+        self.limit = gone.start - removed.stop if removed.stop < 0 else self.size - len(gone)
+
+    def kept(self) -> Any:
+        if self.gap:
+            return [*self.whole[: self.gap.start], *self.whole[self.gap.stop : self.size]]
+        return self.text(self.start, self.stop) if self.is_text else list(self.whole[self.start : self.stop])
+
+    def text(self, start: int, stop: int) -> str:
+        part = self.whole[max(start, 0) : stop]
+        return part if type(part) is str else part.decode(errors="ignore") if self.is_text else " ".join(part)
+
+    def whole_copy(self, first: int = 0) -> Any:
+        return self.text(0, self.size) if self.is_text else snapshot(list(self.whole[first : self.size]))
+
+    @cached_property
+    def weight(self) -> int:
+        return weight(self.whole)
+
+    def likeness(self) -> object:
+        """Equal for cuts of one text that keep about the same part, of which only one can have made a prompt."""
+        if not self.is_reached:
+            return self.site, *self.probes
+        if self.is_text:
+            return hash(self.whole), self.start == 0, self.stop == self.size, (self.start and self.size - self.stop)
+        return self.size, self.start, self.stop, frozenset(self.probes)
+
+    def identity(self) -> object:
+        """Equal when a line cuts the same again, as one does that shortens every message on every turn."""
+        content = hash(self.whole) if self.is_text else hash(frozenset(self.probes))
+        return (self.length, self.start, self.stop, content) if self.is_reached else self.length
+
+    @cached_property
+    def is_running_text(self) -> bool:
+        """Text, or words or lines that may have been joined again."""
+        return self.is_text or (not self.gap and all(type(item) is str for item in self.whole[: self.size]))
+
+    @cached_property
+    def probes(self) -> list[bytes]:
+        """A span that the cut reached holds one of these, which is quick to rule out."""
+        probes = [probe for item in self._kept_items for probe in item if len(probe) >= _LEAST // 2]
+        if self.is_running_text:
+            end = letters(self.text(max(self.start, self.stop - 8 * _END), self.stop))[-_END // 2 :]
+            probes += [end] if len(end) >= _LEAST else []
+        return probes
+
+    def overrun(self, seen: bytes) -> int | None:
+        """For how many letters the span goes on like the whole, past the kept part. None: the cut did not reach it."""
+        if not any(probe in seen for probe in self.probes):
+            return None
+        if self.is_running_text and (runs := self._overruns(seen)) is not None:
+            return min(runs, default=None)
+        return None if self.is_text or not self._has_items(seen) else 0
+
+    def _overruns(self, seen: bytes) -> list[int] | None:
+        """Of each place where the kept text stands and stops. None if it stands nowhere."""
+        kept = letters(self.text(self.start, self.stop))
+        places = [(start, start + len(kept)) for start in itertools.islice(_places(kept, seen), 50)]
+        if not places and self.is_text and len(kept) > 3 * _END and (start := seen.find(kept[:_END])) >= 0:
+            # Something in its middle was replaced.
+            places = [(start, end + _END) for end in itertools.islice(_places(kept[-_END:], seen, start), 1)]
+        if not places or len(kept) < _LEAST:
+            return None
+        if not self.is_reached:
+            return [0]
+        before = letters(self.text(self.start - 8 * _END, self.start))[-_GOES_ON:][::-1]
+        after = letters(self.text(self.stop, min(self.size, self.stop + 8 * _END)))[:_GOES_ON]
+        if not (before or after) or (self.size < 4 * len(seen) and letters(self.text(0, self.size)) in seen):
+            return []
+        runs = []
+        for start, end in places:
+            back, on = (
+                _common(before, seen[max(start - _GOES_ON, 0) : start][::-1]),
+                _common(after, seen[end : end + _GOES_ON]),
+            )
+            if not (before and back == len(before)) and not (after and on == len(after)):
+                runs.append(back + on)
+        return runs
+
+    def _item(self, index: int) -> set[bytes]:
+        """The two ends of each text in an item, since a prompt may show some of its fields, or the start of one."""
+        fields = [letters(text[: 8 * _END]) for text in itertools.islice(texts_in(snapshot(self.whole[index])), 24)]
+        return {end for field in fields if len(field) > 2 for end in (field[: _END // 2], field[: 4 * _END])}
+
+    @cached_property
+    def _neighbours(self) -> list[list[set[bytes]]]:
+        """On each side where items were left out, the nearest of them."""
+        sides = (range(self.start - 1, -1, -1), range(self.stop, self.size), self.gap[::-1])
+        return [[self._item(index) for index in side[:_END_ITEMS]] for side in sides if side]
+
+    @cached_property
+    def _kept_probes(self) -> list[set[bytes]]:
+        indices = range(self.gap.stop or self.start, self.stop)
+        return [self._item(index) for index in sorted({*indices[:_END_ITEMS], *indices[-_END_ITEMS:]})]
+
+    @cached_property
+    def _kept_items(self) -> list[set[bytes]]:
+        """For the kept items at each end, what tells each from those that were left out."""
+        if self.is_text:
+            return []
+        shared = set().union(*(item for side in self._neighbours for item in side))
+        return [own for item in self._kept_probes if (own := item - shared - _ROLES)]
+
+    def _has_items(self, seen: bytes) -> bool:
+        """Most kept items are there, and the first that was left out is not."""
+        found = [max((len(probe) for probe in item if probe in seen), default=0) for item in self._kept_items]
+        if sum(found) < _GOES_ON or 4 * found.count(0) > len(found):
+            return False
+        shared = set().union(*self._kept_probes, _ROLES)
+        nearest = [next(filter(None, (item - shared for item in side)), None) for side in self._neighbours]
+        is_absent = [not any(probe in seen for probe in _longest(item)) for item in nearest if item]
+        return any(is_absent) or not self.is_reached
+
+
+# A request holds these whichever messages it has.
+_ROLES = frozenset({b"system", b"user", b"assistant", b"tool", b"human", b"text", b"function", b"model", b"document"})
+
+
+def _longest(probes: set[bytes]) -> list[bytes]:
+    """A short field, such as a name or a date, may be in the prompt for another reason."""
+    least = min(max(map(len, probes)), _END // 2)
+    return [probe for probe in probes if len(probe) >= least]
+
+
+def _places(part: bytes, seen: bytes, start: int = 0) -> Iterator[int]:
+    while part and (start := seen.find(part, start)) >= 0:
+        yield start
+        start += len(part)
+
+
+def _common(one: bytes, other: bytes) -> int:
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

@@ -1,0 +1,442 @@
+"""Putting hooks into a module's tree, and compiling it.
+
+`text[:80]` becomes `hook(text, slice(80))[:80]`. Every new node has the position of the one that it serves, so
+tracebacks, debuggers and coverage show the source as it is. A hook is a constant of the compiled code, so the module's
+names and the built-in ones stay as they were.
+"""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from types import CodeType, MethodType
+from typing import Any
+
+from handoff_trace.record.watch import buffer, operations
+from handoff_trace.record.watch.buffer import Site
+from handoff_trace.record.watch.flow import SORTS, SPLITS, Flow, is_log, name_of
+
+# `{name}`, `{state["plan"]}` or `{{ name }}`.
+PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|(?<!\{)\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}(?!\})")
+_ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
+_PERCENT_PRECISION = re.compile(r"%[^%\s]*\.[\d*]+s")
+_CUTTING_CALLS = frozenset({"islice", "deque", "shorten"})
+# They read a function's bytecode, and would not know what to make of a hook.
+_BYTECODE_READERS = frozenset({"numba", "pony"})
+# Annotations may be kept as text, and a pattern is no expression.
+_LEFT_ALONE = frozenset({"annotation", "returns", "type_params", "pattern", "ctx", "op", "ops"})
+_MARK = b"\0handoff-trace hook "
+
+
+class Unwatchable(Exception):
+    """The module must run as it is. The message says why."""
+
+
+# It is `bytes` so that code which holds one can be pickled or marshalled, and run where handoff-trace is not. It
+# arrives there as plain bytes. Those have a docstring and this class has none, which is how the code tells them apart.
+class Hook(bytes):
+    run: Callable[..., Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, ()
+
+
+def with_hooks(code: CodeType, hooks: dict[bytes, Callable[..., Any]]) -> CodeType:
+    """The code with a Hook in place of each constant that stands for one."""
+
+    def swapped(constant: object) -> object:
+        if type(constant) is bytes and constant in hooks:
+            hook = Hook()
+            hook.run = hooks[constant]
+            return hook
+        return with_hooks(constant, hooks) if type(constant) is CodeType else constant
+
+    return code.replace(co_consts=tuple(map(swapped, code.co_consts)))
+
+
+class Rewriter:
+    """Rewrites one tree in place. `finish` takes the code that was compiled from it."""
+
+    def __init__(self, tree: ast.AST, file: str, source: str) -> None:
+        self._file, self._lines = file, re.split(r"\r\n?|\n", source)
+        self._hooks: dict[bytes, Callable[..., Any]] = {}
+        self.sites: list[Site] = []
+        self._literals: list[tuple[Site, str]] = []
+        self._aliases = set(_CUTTING_CALLS)
+        self._has_windows = "deque" in source
+        self._has_slice_objects = "slice(" in source
+        # From the module down to the node in hand.
+        self._path: list[ast.AST] = []
+        self._flows: dict[ast.AST, Flow] = {}
+        self._visit(tree)
+
+    def finish(self, code: CodeType) -> CodeType:
+        buffer.sites += self.sites
+        for site, text in self._literals:
+            for placeholder in set(PLACEHOLDER.findall(text)):
+                buffer.literals.setdefault(placeholder, []).append((site, text))
+        return with_hooks(code, self._hooks)
+
+    def _visit(self, node: ast.AST) -> Any:
+        """A rule sees its node as it was written, and returns how to rewrite it once its children have been."""
+        self._path.append(node)
+        rule = _RULES.get(type(node))
+        rewrite = rule(self, node) if rule else None
+        for field in node._fields if not isinstance(node, _LEAVES) else ():
+            value = None if field in _LEFT_ALONE else getattr(node, field, None)
+            if type(value) is list:
+                value[:] = [self._visit(each) if isinstance(each, ast.AST) else each for each in value]
+            elif isinstance(value, ast.AST):
+                setattr(node, field, self._visit(value))
+        self._path.pop()
+        return (rewrite() if rewrite else None) or node
+
+    # What is around the node in hand
+
+    def _flow(self, scope: ast.AST | None = None) -> Flow:
+        """That of the innermost function. It is first asked for before a hook is put in, as hooks hide the names."""
+        scope = scope or self._function() or self._path[0]
+        return self._flows.get(scope) or self._flows.setdefault(scope, Flow(scope))
+
+    def _function(self) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+        return next((n for n in reversed(self._path) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)), None)
+
+    def _statement(self) -> Any:
+        return next((node for node in reversed(self._path) if isinstance(node, ast.stmt)), self._path[-1])
+
+    def _is_explained(self) -> bool:
+        """Whether pytest would show the parts of this call, should its assertion fail."""
+        for node in reversed(self._path[:-1]):
+            if not isinstance(node, _EXPLAINED):
+                return isinstance(node, ast.Assert)
+        return False
+
+    def _is_tested(self) -> bool:
+        """Whether the value is only compared, as in `line[:3] == "```"`."""
+        parent = self._path[-2]
+        return isinstance(parent, ast.Compare) or getattr(parent, "test", None) is self._path[-1]
+
+    def _is_logged(self) -> bool:
+        statement = self._statement()
+        if isinstance(statement, ast.Assign) and self._function() and isinstance(statement.targets[0], ast.Name):
+            is_plain = not any(isinstance(node, ast.Call | ast.Await) for node in self._path[-1:0:-1][:-1])
+            return is_plain and statement.targets[0].id not in self._flow().used
+        call = next((node for node in reversed(self._path[:-1]) if isinstance(node, ast.Call)), None)
+        return call is not None and is_log(call)
+
+    def _site(self, node: Any, line: int | None = None, cuts: ast.expr | None = None) -> Site:
+        """`cuts` is the list or text that the operation cuts."""
+        line, statement = line or node.lineno, self._statement()
+        ends = [
+            line,
+            node.end_lineno,
+            *(() if hasattr(statement, "body") else (statement.lineno, statement.end_lineno)),
+        ]
+        accepted = next(filter(None, (_ACCEPTED.search(self._lines[number - 1]) for number in ends)), None)
+        function = self._function()
+        code = self._lines[line - 1].strip()
+        site = Site(
+            self._file,
+            line,
+            function.name if function else "<module>",
+            code,
+            self._text_of(node),
+            accepted[1] if accepted else None,
+        )
+        if cuts:
+            site.ranked, site.logged = self._flow().is_ranked(cuts), self._is_logged()
+        self.sites.append(site)
+        return site
+
+    def _text_of(self, node: Any) -> str:
+        """As it is written, on one line. Python 3.11 does not know the columns inside an f-string."""
+        if node.lineno != node.end_lineno or any(isinstance(each, ast.JoinedStr) for each in self._path):
+            return ast.unparse(node)
+        line: bytes = self._lines[node.lineno - 1].encode(errors="replace")
+        return line[node.col_offset : node.end_col_offset].decode(errors="replace")
+
+    # New nodes
+
+    def _hook(self, at: ast.AST, run: Callable[..., Any], otherwise: str) -> ast.expr:
+        """`otherwise` is the source of what stands in for the hook where the code was sent to another process."""
+        self._hooks[mark := _MARK + b"%d" % len(self._hooks)] = run
+        here = _position(at)
+        test, hook = (
+            ast.Attribute(ast.Constant(mark, **here), name, ast.Load(), **here) for name in ("__doc__", "run")
+        )
+        fallback = ast.parse(otherwise, mode="eval").body
+        for node in ast.walk(fallback):
+            vars(node).update(here)
+        return ast.IfExp(test, fallback, hook, **here)
+
+    def _through(self, at: ast.AST, run: Callable[..., Any], value: ast.expr, *more: ast.expr) -> ast.expr:
+        """The value, passed through a hook that returns it."""
+        return ast.Call(self._hook(at, run, "lambda value, *_: value"), [value, *more], [], **_position(at))
+
+    def _applied(self, at: ast.AST, name: str, run: Callable[..., Any], *operands: ast.expr) -> ast.Call:
+        """A function of `operator`, applied to what the hook makes of the operands. It adds no frame to the stack."""
+        here = _position(at)
+        given = ast.Call(self._hook(at, run, "lambda *given: given"), list(operands), [], **here)
+        function = self._hook(at, getattr(operator, name), f"__import__('operator').{name}")
+        return ast.Call(function, [ast.Starred(given, ast.Load(), **here)], [], **here)
+
+    def _skipped(self, statement: ast.stmt, site: Site) -> ast.stmt:
+        here = _position(statement)
+        return ast.Expr(ast.Call(self._hook(statement, site.is_undone, "lambda: None"), [], [], **here), **here)
+
+    # The rules
+
+    def _subscript(self, node: ast.Subscript) -> "_Rewrite":
+        if not isinstance(node.ctx, ast.Load) or self._is_tested():
+            return None
+        if (index := _number(node.slice)) is not None:
+            return self._pick(node, index)
+        part = node.slice
+        if not (_has_bounds(part) or self._may_be_slice(part)):
+            return None
+        site = self._site(node, part.lineno, node.value)
+        if site.undone or not isinstance(part, ast.Slice) or not all(map(_is_simple, ast.iter_child_nodes(part))):
+            hook = MethodType(operations.slice_pair, site)
+            return lambda: self._applied(node, "getitem", hook, node.value, node.slice)
+        return lambda: setattr(node, "value", self._through(node, operations.slicing(site), node.value, part))
+
+    def _may_be_slice(self, part: ast.expr) -> bool:
+        if not self._has_slice_objects:
+            return False
+        return any(flow.comes_from(part, frozenset({"slice"})) for flow in (self._flow(), self._flow(self._path[0])))
+
+    def _pick(self, node: ast.Subscript, index: int) -> "_Rewrite":
+        if not self._flow().comes_from(node.value, SPLITS):
+            return None
+        hook = MethodType(operations.picking, self._site(node, node.slice.lineno, node.value))
+        return lambda: setattr(node, "value", self._through(node, hook, node.value, node.slice))
+
+    def _assignment(self, node: ast.Assign) -> "_Rewrite":
+        target, value = node.targets[0], node.value
+        if len(node.targets) > 1:
+            return None
+        if isinstance(target, ast.Subscript) and isinstance(value, ast.List | ast.Tuple) and not value.elts:
+            return self._removal(node, target, value)
+        if isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Call) and name_of(value) in SPLITS:
+            return self._unpacking(node, target.elts)
+        return None
+
+    def _unpacking(self, node: ast.Assign, targets: list[ast.expr]) -> "_Rewrite":
+        """`head, _, _ = text.partition(marker)`. A partition's middle is the marker, and no piece."""
+        names = [each.value if isinstance(each, ast.Starred) else each for each in targets]
+        read = self._flow().used - {"_"}
+        used = [at for at, name in enumerate(names) if not isinstance(name, ast.Name) or name.id in read]
+        if name_of(node.value).endswith("partition") and len(names) == 3:
+            used = [at for at in used if at != 1]
+        if len(used) != 1 or isinstance(targets[used[0]], ast.Starred):
+            return None
+        from_end = any(isinstance(each, ast.Starred) for each in targets[: used[0]])
+        index = ast.Constant(used[0] - len(targets) * from_end, **_position(node.value))
+        hook = MethodType(operations.picking, self._site(node.value))
+        return lambda: setattr(node, "value", self._through(node.value, hook, node.value, index))
+
+    def _deletion(self, node: ast.Delete) -> "_Rewrite":
+        target = node.targets[0]
+        if len(node.targets) > 1 or not isinstance(target, ast.Subscript):
+            return None
+        if _number(target.slice) not in (0, 1):
+            return self._removal(node, target, None)
+        return self._popping(node, target, target.slice)
+
+    def _removal(self, node: ast.stmt, target: ast.Subscript, empty: ast.expr | None) -> "_Rewrite":
+        if not _has_bounds(target.slice):
+            return None
+        site = self._site(node, cuts=target.value)
+
+        def rewrite() -> ast.stmt:
+            hook = MethodType(operations.removing, site)
+            call = self._applied(target, "setitem" if empty else "delitem", hook, target.value, target.slice)
+            call.args += [empty] if empty else []
+            return self._skipped(node, site) if site.undone else ast.Expr(call, **_position(node))
+
+        return rewrite
+
+    def _popping(self, node: ast.stmt, owner: ast.Subscript | ast.Attribute, index: ast.expr) -> "_Rewrite":
+        """Only under an `if` or a `while` that measures something, as `while len(history) > 10:` does."""
+        guard = next((each for each in reversed(self._path) if isinstance(each, ast.If | ast.While)), None)
+        tests = [each for each in ast.walk(guard.test) if isinstance(each, ast.Compare)] if guard else []
+        if not guard or not any(isinstance(test.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE) for test in tests):
+            return None
+        site = self._site(node, cuts=owner.value)
+        if site.undone:
+            # A loop that removed nothing would never end.
+            here = _position(node)
+            leave = [ast.Break(**here)] if isinstance(guard, ast.While) else []
+            return lambda: ast.If(ast.Constant(True, **here), [self._skipped(node, site), *leave], [], **here)
+        hook = MethodType(operations.popping, site)
+        return lambda: setattr(owner, "value", self._through(owner.value, hook, owner.value, index))
+
+    def _expression_statement(self, node: ast.Expr) -> "_Rewrite":
+        call = node.value
+        if not isinstance(call, ast.Call) or not isinstance(method := call.func, ast.Attribute):
+            return None
+        if method.attr == "pop" and len(call.args) == 1 and _number(call.args[0]) in (0, 1):
+            return self._popping(node, method, call.args[0])
+        if method.attr == "popleft":
+            return self._popping(node, method, ast.Constant(0, **_position(call)))
+        if method.attr == "sort" and isinstance(method.value, ast.Name) and self._function():
+            here = _position(node)
+            after = self._through(node, operations.ranking, ast.Name(method.value.id, ast.Load(), **here))
+            return lambda: setattr(node, "value", ast.Tuple([node.value, after], ast.Load(), **here))
+        if method.attr == "append" and self._has_windows:
+            return lambda: setattr(method, "value", self._through(method.value, operations.appending, method.value))
+        return None
+
+    def _call(self, node: ast.Call) -> "_Rewrite":
+        name, is_method = name_of(node), isinstance(node.func, ast.Attribute)
+        if (name not in _CALLS and name not in self._aliases) or self._is_explained():
+            return None
+        is_plain = not any(isinstance(each, ast.Starred) for each in node.args)
+        if name == "get":
+            return (
+                self._get(node) if is_method and is_plain and len(node.args) in (1, 2) and not node.keywords else None
+            )
+        if name in SORTS:
+            return lambda: self._through(node, operations.ranking, node)
+        if name in ("encode", "decode"):
+            return self._tokens(node) if node.args and is_plain and not isinstance(node.args[0], ast.Constant) else None
+        if not self._may_cut(node, name):
+            return None
+        site = self._site(node, node.func.end_lineno, node.args[0] if node.args else None)
+
+        def rewrite() -> None:
+            vars(node).update(_position_of_call(node))
+            node.func = self._through(node.func, MethodType(operations.calling, site), node.func)
+
+        return rewrite
+
+    def _may_cut(self, node: ast.Call, name: str) -> bool:
+        if name in SPLITS:
+            return isinstance(self._path[-2], ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr)
+        if name.startswith("format"):
+            template = getattr(node.func, "value", None)
+            return template is not None and (not isinstance(template, ast.Constant) or "." in str(template.value))
+        return True
+
+    def _get(self, node: ast.Call) -> "_Rewrite":
+        if isinstance(self._statement(), ast.FunctionDef | ast.AsyncFunctionDef) or self._is_tested():
+            return None
+        hook = MethodType(operations.getting, self._site(node, node.func.end_lineno))
+        at = ast.Pass(**_position_of_call(node))
+        return lambda: self._applied(at, "call", hook, node.func, *node.args)
+
+    def _tokens(self, node: ast.Call) -> "_Rewrite":
+        if name_of(node) == "decode":
+            return lambda: self._through(node, operations.decoded, node)
+
+        def rewrite() -> ast.expr:
+            node.args[0] = self._through(node.args[0], operations.encoding, node.args[0])
+            return self._through(node, operations.encoded, node)
+
+        return rewrite
+
+    def _interpolation(self, node: ast.BinOp) -> "_Rewrite":
+        if not isinstance(node.op, ast.Mod) or self._is_explained():
+            return None
+        if isinstance(node.left, ast.Constant):
+            may_cut = isinstance(node.left.value, str) and bool(_PERCENT_PRECISION.search(node.left.value))
+        else:
+            may_cut = name_of(node.left).isupper() and not isinstance(node.right, ast.Constant)
+        if not may_cut:
+            return None
+        hook = MethodType(operations.interpolating, self._site(node, cuts=node.right))
+        return lambda: self._applied(node, "mod", hook, node.left, node.right)
+
+    def _field(self, node: ast.FormattedValue) -> "_Rewrite":
+        """`f"{text:.80}"` or `f"{text:.{size}}"`."""
+        parts = getattr(node.format_spec, "values", [])
+        spec = "".join(str(part.value) if isinstance(part, ast.Constant) else "0" for part in parts)
+        inner = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
+        if not (found := operations.PRECISION.search(spec)) or not all(map(_is_simple, inner)):
+            return None
+        whole = next(each for each in self._path if isinstance(each, ast.JoinedStr))
+        line = self._line_with(whole, ".{" if inner else f":{spec}")
+        site = self._site(ast.JoinedStr([node], **_position(whole)), line, node.value)
+        size = inner[-1] if inner and found[1] == "0" else ast.Constant(int(found[1]), **_position(node))
+
+        def rewrite() -> None:
+            node.value = self._through(node, MethodType(operations.formatting, site), node.value, size)
+            node.format_spec = None if site.undone else node.format_spec
+
+        return rewrite
+
+    def _line_with(self, node: Any, text: str) -> int:
+        """A place inside a string, which has no position of its own."""
+        return next((n for n in range(node.lineno, node.end_lineno + 1) if text in self._lines[n - 1]), node.lineno)
+
+    def _literal(self, node: ast.Constant) -> None:
+        if type(node.value) is not str or "{" not in node.value or not (found := PLACEHOLDER.search(node.value)):
+            return
+        parent = self._path[-2]
+        # A docstring, a part of an f-string, and the text to look for or replace are no templates.
+        is_sought = isinstance(parent, ast.Compare) or (name_of(parent) == "replace" and found[0] == node.value)
+        if not is_sought and not isinstance(parent, ast.Expr | ast.JoinedStr):
+            self._site(ast.Constant(found[0], **_position(node)), self._line_with(node, found[0]))
+            self._literals.append((self.sites.pop(), node.value))
+
+    def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> "_Rewrite":
+        at = ast.Pass(lineno=node.lineno, end_lineno=node.lineno, col_offset=0, end_col_offset=0)
+        return lambda: node.decorator_list.append(self._hook(at, operations.defining, "lambda function: function"))
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
+        for alias in node.names:
+            package = (getattr(node, "module", None) or alias.name).partition(".")[0]
+            if package in _BYTECODE_READERS:
+                raise Unwatchable(f"{package} reads its bytecode")
+            if alias.name in _CUTTING_CALLS and alias.asname:
+                self._aliases.add(alias.asname)
+
+
+_Rewrite = Callable[[], ast.AST | None] | None
+_RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
+    ast.Subscript: Rewriter._subscript,
+    ast.Assign: Rewriter._assignment,
+    ast.Delete: Rewriter._deletion,
+    ast.Expr: Rewriter._expression_statement,
+    ast.Call: Rewriter._call,
+    ast.BinOp: Rewriter._interpolation,
+    ast.FormattedValue: Rewriter._field,
+    ast.Constant: Rewriter._literal,
+    ast.FunctionDef: Rewriter._definition,
+    ast.AsyncFunctionDef: Rewriter._definition,
+    ast.Import: Rewriter._import,
+    ast.ImportFrom: Rewriter._import,
+}
+_CALLS = SPLITS | SORTS | {"get", "encode", "decode", "format", "format_map"}
+_LEAVES = (ast.Name, ast.Constant, *filter(None, [getattr(ast, "TypeAlias", None)]))
+_EXPLAINED = (ast.Call, ast.keyword, ast.Starred, ast.Attribute, ast.Compare, ast.BoolOp, ast.BinOp, ast.UnaryOp)
+
+
+def _position(node: Any) -> dict[str, Any]:
+    return {name: getattr(node, name) for name in ("lineno", "col_offset", "end_lineno", "end_col_offset")}
+
+
+def _position_of_call(node: ast.Call) -> dict[str, Any]:
+    """Python puts a method's call on the line of the method's name."""
+    method = node.func
+    if not isinstance(method, ast.Attribute) or method.end_lineno == node.lineno:
+        return _position(node)
+    return _position(node) | {
+        "lineno": method.end_lineno,
+        "col_offset": (method.end_col_offset or 0) - len(method.attr),
+    }
+
+
+def _number(node: ast.expr) -> int | None:
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return None if (number := _number(node.operand)) is None else -number
+    return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
+
+
+def _has_bounds(part: ast.expr) -> bool:
+    return isinstance(part, ast.Slice) and bool(part.lower or part.upper)
+
+
+def _is_simple(node: Any) -> bool:
+    """Whether working it out twice runs none of the program's code."""
+    return isinstance(node, ast.Name | ast.Constant) or _number(node) is not None

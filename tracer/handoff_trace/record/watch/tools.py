@@ -1,0 +1,164 @@
+"""Recording a function as a tool while a model is waiting for a tool of its name.
+
+The program may hold the function anywhere: in a dispatch table, as a bound method, inside a decorator. So for that
+time the function itself gets other code, which has the same signature and calls the real code as `@tool` would.
+"""
+
+import ast
+import functools
+import inspect
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType, TracebackType
+from typing import Any
+
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.scope import Scope, current
+from handoff_trace.record.steps import tool
+from handoff_trace.record.watch import loading, operations
+from handoff_trace.record.watch.rewriting import with_hooks
+from handoff_trace.spans import keys
+
+_MOST_ASKS = 1000
+# The tool calls that no prompt has answered yet, by name.
+_asks: dict[str, list[dict[str, Any]]] = {}
+# The functions that have other code now: each with the tool's name and its own code.
+_taken: "weakref.WeakKeyDictionary[FunctionType, tuple[str, CodeType]]" = weakref.WeakKeyDictionary()
+# The spans of tools that a framework or a mark records.
+_recorded: "weakref.WeakSet[Scope]" = weakref.WeakSet()
+# By name: the functions that were found among the modules' variables, and how many of those there were.
+_found: dict[str, tuple[object, "weakref.WeakSet[FunctionType]"]] = {}
+_OURS = "handoff_trace."
+
+
+def asked(calls: list[dict[str, Any]]) -> None:
+    for call in calls:
+        if isinstance(name := call.get("name"), str):
+            asks = _asks.setdefault(name, [])
+            asks[:] = [*asks[-_MOST_ASKS:], dict(call)]
+            operations.wanted[name] = lambda function: _take(function, function.__name__)
+            for function in list(operations.functions.get(name) or ()) or _among_variables(name):
+                _take(function, name)
+
+
+def prompted(messages: list[Any]) -> None:
+    """A tool is no longer waited for once a prompt holds its result."""
+    if not _asks:
+        return
+    parts = [part for message in messages[-64:] for part in message["parts"]]
+    answered = {str(part.get("id")) for part in parts if part.get("type") == "tool_call_response"}
+    for name, asks in list(_asks.items()):
+        # Without an id, an older result could pass for this one's.
+        asks[:] = [ask for ask in asks if str(ask.get("id")) not in answered or not (ask.get("id") or "ran" in ask)]
+        if not asks:
+            del _asks[name], operations.wanted[name]
+    for function, (name, code) in list(_taken.items()):
+        if name not in _asks:
+            function.__code__ = code
+            del _taken[function]
+
+
+def started(scope: Scope) -> None:
+    if not _is_called_from_here():
+        _recorded.add(scope)
+    elif ask := _ask_for(scope.name):
+        ask["ran"] = True
+        scope.set({keys.TOOL_CALL_ID: ask.get("id")})
+
+
+def _is_called_from_here() -> bool:
+    frame: Any = sys._getframe(1)
+    while frame and str(frame.f_globals.get("__name__")).startswith(_OURS):
+        frame = frame.f_back
+    return frame is not None and any(getattr(each, "run", None) is _hide_frames for each in frame.f_code.co_consts)
+
+
+def _ask_for(name: str) -> dict[str, Any] | None:
+    return next((ask for ask in _asks.get(name, ()) if "ran" not in ask), None)
+
+
+def _among_variables(name: str) -> list[FunctionType]:
+    """Functions from before `init()`, and those that a table lists under a name that is not their own."""
+    state = len(sys.modules), len(vars(sys.modules["__main__"]))
+    if name not in _found or _found[name][0] != state:
+        functions = (each for each in _named(name) if type(each) is FunctionType and _is_own(each.__globals__))
+        _found[name] = state, weakref.WeakSet(functions)
+    return list(_found[name][1])
+
+
+def _is_own(names: dict[str, Any]) -> bool:
+    file, module = names.get("__file__"), names.get("__name__")
+    return module == "__main__" if type(file) is not str else type(module) is str and loading.is_watched(file, module)
+
+
+def _named(name: str) -> Iterator[object]:
+    modules = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
+    for names in filter(_is_own, map(vars, modules)):
+        yield names.get(name)
+        for value in list(names.values()):
+            if type(value) is dict or issubclass(type(value), type):
+                yield (value if type(value) is dict else vars(value)).get(name)
+
+
+@guarded
+def _take(function: FunctionType, name: str) -> None:
+    code = function.__code__
+    if function in _taken or code.co_flags & inspect.CO_ASYNC_GENERATOR:
+        return
+    twin = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
+    marked = tool(name)(twin)
+
+    def route() -> Callable[..., Any]:
+        return twin if _is_recorded(name) else marked
+
+    function.__code__ = with_hooks(_relay_for(code), {b"route": route, b"hide": _hide_frames})
+    _taken[function] = name, code
+
+
+def _is_recorded(name: str) -> bool:
+    """Whether this call has a span already: a framework's, a mark's, or that of the same tool further out."""
+    scope = current()
+    while isinstance(scope, Scope):
+        if scope.name == name and (scope.kind == "tool" or scope is current()):
+            return True
+        scope = scope.parent
+    return any(scope.name == name and not scope.ended for scope in list(_recorded))
+
+
+@functools.lru_cache(maxsize=256)
+def _relay_for(code: CodeType) -> CodeType:
+    """Code with the same name, place, parameters and free variables, which passes its arguments on."""
+    names = list(code.co_varnames)
+    positional = [names.pop(0) for _ in range(code.co_argcount)]
+    by_name = [names.pop(0) for _ in range(code.co_kwonlyargcount)]
+    rest = [f"*{names.pop(0)}"] if code.co_flags & inspect.CO_VARARGS else []
+    options = [f"**{names.pop(0)}"] if code.co_flags & inspect.CO_VARKEYWORDS else []
+    only = code.co_posonlyargcount
+    parameters = [*positional[:only], *["/"][:only], *positional[only:], *(rest or ["*"][: len(by_name)]), *by_name]
+    call = f"b'route'.run()({', '.join([*positional, *rest, *(f'{each}={each}' for each in by_name), *options])})"
+    is_async = code.co_flags & inspect.CO_COROUTINE
+    result = f"await {call}" if is_async else f"(yield from {call})" if code.co_flags & inspect.CO_GENERATOR else call
+    tree = ast.parse(
+        f"def outer({', '.join(code.co_freevars)}):\n"
+        f" {'async ' if is_async else ''}def relay({', '.join(parameters + options)}):\n"
+        f"  {'nonlocal ' + ', '.join(code.co_freevars) if code.co_freevars else 'pass'}\n"
+        f"  try: return {result}\n"
+        f"  except: b'hide'.run(); raise\n"
+    )
+    for node in ast.walk(tree):
+        vars(node).update(lineno=code.co_firstlineno, end_lineno=code.co_firstlineno, col_offset=0, end_col_offset=0)
+    relay = compile(tree, code.co_filename, "exec", dont_inherit=True)
+    for _ in ("outer", "relay"):
+        relay = next(each for each in relay.co_consts if type(each) is CodeType)
+    return relay.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+
+
+def _hide_frames() -> None:
+    """A tool's traceback often goes to the model, so it must not show the relay or the tracer."""
+    error = sys.exception()
+    if error and error.__traceback__:
+        entry: TracebackType | None = error.__traceback__.tb_next
+        while entry and str(entry.tb_frame.f_globals.get("__name__")).startswith(_OURS):
+            entry = entry.tb_next
+        error.__traceback__ = entry
