@@ -114,6 +114,11 @@ def test_named_columns_make_tasks_of_a_users_own_file(tmp_path, suffix, text):
         load_tasks(path)
 
 
+def test_columns_beside_expected_are_not_graded_unless_they_say_so(load):
+    (task,) = load("csv", "id,input,Expected,created,Note,expected.tier\nt,x,refund,2026-01-05,,gold")
+    assert task == Task("t", "x", {"answer": ("refund",), "tier": ("gold",)}, {"created": "2026-01-05", "note": ""})
+
+
 def test_a_task_without_an_id_takes_its_number(load):
     assert load("csv", "input;f\nx;p\ny;q") == [Task("1", "x", {"f": ("p",)}), Task("2", "y", {"f": ("q",)})]
 

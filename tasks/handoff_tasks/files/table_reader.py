@@ -61,7 +61,8 @@ def read_own_table(text: str, named: NamedColumns) -> Iterator[Record]:
 
 
 def _columns(header: Sequence[str], place: str) -> list[_Column]:
-    columns = [_column(heading) for heading in header]
+    has_answer = "expected" in map(name_key, header)
+    columns = [_column(heading, "extra" if has_answer else "expected") for heading in header]
     seen: set[tuple[str, str]] = set()
     for heading, column in zip(header, columns, strict=True):
         if column.role and (column.role, name_key(column.name)) in seen:
@@ -72,13 +73,14 @@ def _columns(header: Sequence[str], place: str) -> list[_Column]:
     return columns
 
 
-def _column(heading: str) -> _Column:
+def _column(heading: str, usual_role: str) -> _Column:
+    """Beside a column `expected`, one such as `created` or `topic` is no label."""
     if not heading or name_key(heading) in OWN_KEYS:
         return _Column(name_key(heading))
     prefix, _, name = heading.partition(".")
     if name and name_key(prefix) in ("expected", "grader", "extra"):
         return _Column(name_key(prefix), snake_case(name))
-    return _Column("expected", snake_case(heading))
+    return _Column(usual_role, snake_case(heading))
 
 
 def _task(columns: Sequence[_Column], cells: Sequence[str], place: str) -> dict[str, object]:
