@@ -95,8 +95,10 @@ async def through_aiohttp():
         part.text async for part in await client.models.generate_content_stream(model="m", contents="Where is order 7?")
     ]
     await client.aclose()
-    async with aiohttp.ClientSession(server.url) as session:
-        reply = await (await session.post("/v1/chat/completions", json={"model": "m", "messages": ASK})).json()
+    # The messages can be serialised only once.
+    body = {"model": "m", "messages": iter(ASK)}
+    async with aiohttp.ClientSession(server.url, json_serialize=lambda body: json.dumps(body, default=list)) as session:
+        reply = await (await session.post("/v1/chat/completions", json=body)).json()
     return [whole.text, "".join(parts), reply["choices"][0]["message"]["content"]]
 
 

@@ -22,15 +22,15 @@ def install(client: ModuleType) -> None:
 
     @functools.wraps(send)
     async def sending(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
-        content = functools.partial(_content, session, options)
+        if options.get("json") is not None and options.get("data") is None:
+            # Done here in aiohttp's stead, since a serialiser may use up what it reads.
+            options |= {"json": None, "data": _payload(client.payload, session, options["json"])}
+        content = functools.partial(_content, options.get("data"))
         url = session._build_url(str_or_url) if session._base_url else str_or_url
         if not (exchange := begin(method, url, content, functools.partial(_headers, session, options))):
             return await send(session, method, str_or_url, **options)
         if exchange.edited:
-            options |= {
-                "json": None,
-                "data": client.payload.BytesPayload(exchange.edited, content_type="application/json"),
-            }
+            options["data"] = client.payload.BytesPayload(exchange.edited, content_type="application/json")
         with exchange as attempt:
             if exchange.served:
                 response = _response(client, session, method, client.URL(url), exchange.served)
@@ -42,10 +42,15 @@ def install(client: ModuleType) -> None:
     client.ClientSession._request = sending
 
 
-def _content(session: Any, options: dict[str, Any]) -> bytes | str | None:
-    if options.get("json") is not None:
-        return str(session.json_serialize(options["json"]))
-    return data if isinstance(data := options.get("data"), bytes | str) else None
+def _payload(payloads: ModuleType, session: Any, value: object) -> Any:
+    if to_bytes := getattr(session, "_json_serialize_bytes", None):
+        return payloads.JsonBytesPayload(value, dumps=to_bytes)
+    return payloads.JsonPayload(value, dumps=session.json_serialize)
+
+
+def _content(data: object) -> bytes | str | None:
+    data = getattr(data, "_value", data)
+    return data if isinstance(data, bytes | str) else None
 
 
 def _headers(session: Any, options: dict[str, Any]) -> dict[str, str]:
