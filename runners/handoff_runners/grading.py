@@ -1,7 +1,9 @@
 """Grading the traces of a program that knows nothing of its tasks."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from handoff_trace.model.answer import answer_of, input_of
 from handoff_trace.model.payloads import as_text, texts
 from handoff_trace.model.trace import Node, Trace
 from handoff_trace.record.ids import SpanIds
+from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.record.recorder import Recorder
 from handoff_trace.record.recording import Recording
 from handoff_trace.record.scope import Scope
@@ -80,12 +83,12 @@ def grade_recording(recorder: Recorder, tasks: Sequence[Task], grader: str) -> M
     """Grade what has been recorded so far, and add the grades to it."""
     results = Results(Store(recorder.journal.folder))
     runs = results.of_recording(recorder.journal.recording_id)
-    matches = match_tasks((trace for run in runs for trace in results.traces(run)), tasks, grader)
+    matches = match_tasks((trace for run in runs for trace in results.traces(run)), tasks, grader, recorder.mask)
     store_grades(recorder, matches.graded)
     return matches
 
 
-def match_tasks(traces: Iterable[Trace], tasks: Sequence[Task], grader: str) -> Matches:
+def match_tasks(traces: Iterable[Trace], tasks: Sequence[Task], grader: str, masker: SpanMasker) -> Matches:
     """Grade each trace's answer against the task whose input it holds.
 
     Traces of one task are its repeats if they began alike. Otherwise they are its stages, and the last has the answer.
@@ -93,8 +96,11 @@ def match_tasks(traces: Iterable[Trace], tasks: Sequence[Task], grader: str) -> 
     by_id, inputs, matches = {task.id: task for task in tasks}, TaskInputs({t.id: t.input for t in tasks}), Matches()
     found: dict[str, list[tuple[tuple[str, str], str, Graded]]] = {}
     conversations: dict[str | None, str] = {}
+    hints = " ".join(task.input for task in tasks if not task.input.isascii())
     for trace in traces:
-        candidates = [trace.task] if trace.task in by_id else _tasks_in(trace, inputs)
+        candidates = (
+            [trace.task] if trace.task in by_id else _tasks_in(trace, inputs, partial(masker.unmasked, hints=hints))
+        )
         # A graph that is resumed holds its input only in an earlier trace.
         task = _next_of(candidates, by_id, found) if candidates else conversations.get(trace.conversation)
         if task is None:
@@ -102,7 +108,7 @@ def match_tasks(traces: Iterable[Trace], tasks: Sequence[Task], grader: str) -> 
             continue
         attempt = trace.id if candidates else found[task][-1][1]
         found.setdefault(task, []).append(
-            ((trace.run_id, trace.root.name), attempt, graded(trace, by_id[task], grader))
+            ((trace.run_id, trace.root.name), attempt, graded(trace, by_id[task], grader, masker=masker))
         )
         if trace.conversation:
             conversations[trace.conversation] = task
@@ -116,12 +122,23 @@ def match_tasks(traces: Iterable[Trace], tasks: Sequence[Task], grader: str) -> 
     return matches
 
 
-def graded(trace: Trace, task: Task, grader: str, repeat: int = 0) -> Graded:
+def graded(trace: Trace, task: Task, grader: str, repeat: int = 0, masker: SpanMasker | None = None) -> Graded:
+    """With the masker of the trace's recording, an answer is graded as the program gave it, and not as it is stored."""
     last, answer = last_work(trace), answer_of(trace, task.expected)
     scores: Iterable[Score] = ()
     if last.status == "ok":
-        scores = scores_of(grade(task, answer.value if answer else "", grader))
+        value, secrets = answer.value if answer else "", dict[str, str]()
+        if masker:
+            value = masker.unmasked(value, " ".join([task.input, *chain(*task.expected.values())]), secrets)
+        scores = (_masked(score, secrets) for score in scores_of(grade(task, value, grader)))
     return Graded(trace.run_id, trace.id, last.id, last.end_ns or last.start_ns, task, repeat, tuple(scores))
+
+
+def _masked(score: Score, secrets: Mapping[str, str]) -> Score:
+    for secret, mask in secrets.items():
+        answer, why = (text and text.replace(secret, mask) for text in (score.answer, score.explanation))
+        score = replace(score, answer=answer, explanation=why)
+    return score
 
 
 def last_work(trace: Trace) -> Node:
@@ -151,12 +168,13 @@ def scores_of(grades: Sequence[Grade]) -> Iterator[Score]:
         yield Score(each.field, each.correct, each.answer, each.explanation, flags)
 
 
-def _tasks_in(trace: Trace, inputs: TaskInputs) -> list[str]:
+def _tasks_in(trace: Trace, inputs: TaskInputs, unmasked: Callable[[str], str]) -> list[str]:
     """Its input decides; failing that, the first prompt or step to hold a task's input, or the start of one."""
     given = input_of(trace)
     prompts = ("\n".join(message.text for message in call.messages) for call in trace.calls)
     places = ["\n".join(texts(given)), as_text(given), *prompts, *("\n".join(texts(s.input)) for s in trace.steps)]
-    return next(filter(None, (find(text) for find in (inputs.held_by, inputs.started_by) for text in places)), [])
+    finders = (inputs.held_by, inputs.started_by)
+    return next(filter(None, (find(unmasked(text)) for find in finders for text in places)), [])
 
 
 def _next_of(candidates: Sequence[str], tasks: Mapping[str, Task], found: Mapping[str, Sequence[object]]) -> str:

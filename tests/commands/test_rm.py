@@ -93,17 +93,17 @@ def test_the_users_own_tables_and_views_stay(store, cli):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="kills with SIGKILL")
 @pytest.mark.parametrize(
-    ("moment", "left"), [("row_ranges", ["a", "b"]), ("database.publish", ["a", "b"]), ("nothing", ["b"])]
+    ("moment", "left"), [("copying.row_ranges", ["a", "b"]), ("database.publish", ["a", "b"]), ("nothing", ["b"])]
 )
 def test_a_kill_leaves_all_of_a_run_or_none(store, cli, moment, left):
     write(store, [span(0, "a"), span(1, "b")], fold=True)
     write(store, [span(2, "a")])
     program = f"""
 import os
-from handoff_trace.store import removal
+from handoff_trace.store import copying, database, removal
 from handoff_trace.store.location import store_folder
 kill = lambda *_: os.kill(os.getpid(), 9)
-removal.{moment} = kill
+{moment} = kill
 removal._remove(store_folder(), ["a"])
 kill()
 """

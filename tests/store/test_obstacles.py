@@ -10,7 +10,7 @@ import sys
 import duckdb
 import pytest
 
-from handoff_trace.store.database_copy import DatabaseCopy
+from handoff_trace.store.engine import DatabaseCopy
 from handoff_trace.store.reader import Store
 from tests.store.samples import in_database, names, noise, seen, segments, shell, span, write
 

@@ -2,9 +2,11 @@ import copy
 import json
 import random
 import re
+import shlex
 import string
 import sys
 from typing import Annotated, TypedDict
+from urllib.parse import quote
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -13,7 +15,7 @@ import handoff_trace as ht
 from handoff_trace.record import scope
 from handoff_trace.record.privacy import spans as masking
 from handoff_trace.record.privacy.masker import Masker
-from handoff_trace.record.privacy.signs import may_hold_secret
+from handoff_trace.record.privacy.shapes import may_hold_secret
 from handoff_trace.record.privacy.spans import SpanMasker
 from handoff_trace.spans import keys
 from handoff_trace.spans.masks import holds_mask
@@ -102,6 +104,7 @@ def test_every_listed_prefix_and_name_is_found():
         "def login(user: str, password: str, api_key: str | None = None): ...",
         "Pass --password PASSWORD, or use the --token option. export OPENAI_API_KEY=your-api-key",
         '"required": ["password", "username"], ["Cookie", "CookieJar"]',
+        "cache_key=a1b2c3d4e5, PRIMARY_KEY=order_2024a, the first_pass: draft",
         "next token: hello, authorization: approved, cookie: chocolate",
     ],
 )
@@ -198,11 +201,19 @@ def test_masking_makes_no_finding_and_hides_none(store, tmp_path, monkeypatch):
     assert len(with_masking) > 8
 
 
-def test_a_secret_that_was_stored_before_it_was_known_does_not_start_to_differ():
-    masker, text = SpanMasker(), "Log in with tr0ub4dor and look around."
+@pytest.mark.parametrize("password", ["tr0ub4dor", "swordfish"])
+def test_a_text_that_was_stored_before_its_secret_was_known_is_masked_from_then_on(password):
+    masker, text = SpanMasker(), f"Log in with {password} and look around."
     assert masked(text, masker) == text
-    assert GLYPHS.fullmatch(masked_json({"password": "tr0ub4dor"}, masker)["password"])
-    assert masked(f"Do this: {text}", masker) == f"Do this: {text}"
+    mask = masked_json({"password": password}, masker)["password"]
+    assert masked(text, masker) == text.replace(password, mask) != text
+
+
+def test_a_known_secret_is_masked_as_json_text_and_urls_spell_it():
+    masker, password = SpanMasker(), 'p@"sä/1'
+    mask = masked_json({"password": password}, masker)["password"]
+    assert json.loads(masked(json.dumps({"typed": password}), masker)) == {"typed": mask}
+    assert masked(f"GET /login/{quote(password, '')}", masker) == f"GET /login/{mask}"
 
 
 def test_a_weak_password_does_not_mask_everyday_words():
@@ -212,9 +223,49 @@ def test_a_weak_password_does_not_mask_everyday_words():
     assert masked_json(words, masker) == words
 
 
-def test_a_key_in_the_environment_is_masked_whatever_its_shape(monkeypatch):
-    monkeypatch.setenv("AZURE_OPENAI_API_KEY", BODY)
-    assert GLYPHS.fullmatch(masked(f"the key {BODY}").removeprefix("the key "))
+@pytest.mark.parametrize("name", ["OPENAI_API_KEY", "STRIPE_KEY", "DB_PASS", "AZURE_OPENAI_KEY", "SECRET_KEY_BASE"])
+def test_a_setting_is_masked_under_its_name_and_from_the_environment_whenever_it_is_set(name, monkeypatch):
+    assert GLYPHS.sub("#", masked(f"{name}={BODY}\n")) == f"{name}=#\n"
+    assert GLYPHS.fullmatch(masked_json({name: BODY})[name])
+    monkeypatch.delenv(name, raising=False)
+    masker = SpanMasker()
+    assert masked(f"the key {BODY}", masker) == f"the key {BODY}"
+    monkeypatch.setenv(name, BODY)
+    assert GLYPHS.sub("#", masked(f"the key {BODY}", masker)) == "the key #"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("PGPASSWORD", "correct horse battery", "correct horse battery"),
+        ("DATABASE_URL", "postgres://app:k3Xw2pLq@db/orders", "k3Xw2pLq"),
+        ("GITHUB_PAT", BODY, BODY),
+        ("SSH_KEY_PATH", "/home/ada/.ssh/id_ed25519", None),
+        ("TLS_KEY", "/etc/ssl/site2024.pem", None),
+        ("TOKENIZERS_PARALLELISM", "bert-base-1024", None),
+        ("NEXT_PUBLIC_KEY", BODY, None),
+        ("POSTGRES_PASSWORD", "postgres", None),
+    ],
+)
+def test_which_variables_hold_secrets(name, value, secret, monkeypatch):
+    monkeypatch.setenv(name, value)
+    assert GLYPHS.sub("#", masked(f"we have {secret or value} here")) == f"we have {'#' if secret else value} here"
+
+
+@pytest.mark.parametrize(
+    ("line", "stored"),
+    [
+        ("python app.py -p hunter2 --secret 'a b'", "python app.py -p # --secret #"),
+        ("python app.py -pS3cret --token=abc --db-pass x", "python app.py -p# --token=# --db-pass #"),
+        ("sh -c 'mysql -p swordfish'", "sh -c mysql -p #"),
+        ("python app.py -p 8080 -p prod -p data/in.csv -p 'Plan my whole day' --max-tokens 500 --sort-key name", None),
+        ("python -m pytest -p xdist.plugin2 -p no:cacheprovider", None),
+    ],
+)
+def test_a_commands_secret_arguments_are_masked(line, stored):
+    sealed = json.dumps({"command": {"line": line, "folder": "/"}})
+    kept = json.loads(SpanMasker()(span_with({keys.RUN_COMMAND: sealed})).attributes[keys.RUN_COMMAND])["command"]
+    assert GLYPHS.sub("#", " ".join(shlex.split(kept["line"]))) == stored if stored else kept["line"] == line
 
 
 def test_every_part_of_a_span_is_masked_and_counted():

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import pydantic_core  # noqa: F401
 
 from handoff_trace.record.privacy.spans import SpanMasker
+from handoff_trace.spans.secrets import Known
 from handoff_trace.spans.span import Span
 
 
-def masker(keep_secrets: bool) -> Callable[[Span], Span]:
-    """A span with nothing to mask comes back as the same object."""
-    return (lambda span: span) if keep_secrets else SpanMasker()
+def masker(keep_secrets: bool, recall: Callable[[Known], object] | None = None) -> Callable[[Span], Span]:
+    """A span with nothing to mask comes back as the same object. `recall` is that of the spans' `Journal`."""
+    return (lambda span: span) if keep_secrets else SpanMasker(recall=recall)

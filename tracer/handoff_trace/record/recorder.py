@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from handoff_trace.record.guard import guarded, is_interruption, warn_once
 from handoff_trace.record.privacy.spans import SpanMasker, rules
 from handoff_trace.record.splitting import Splitter, has_large
 from handoff_trace.spans.pieces import PieceTable
+from handoff_trace.spans.secrets import Known, remasked
 from handoff_trace.spans.span import Span
 from handoff_trace.store.journal import Journal
 
@@ -32,7 +33,7 @@ class _Writing(threading.local):
 class Recorder:
     def __init__(self, folder: Path, recording_id: str | None = None, mask_key: bytes | None = None) -> None:
         self.journal = Journal(folder, recording_id, keep_folded=True)
-        self.mask = SpanMasker(mask_key)
+        self.mask = SpanMasker(mask_key, self._recall)
         # Each is handed every ended span, masked, after the journal, and must not block.
         self.listeners: list[Callable[[Span], object]] = []
         # Each is called once the last span is written.
@@ -48,6 +49,8 @@ class Recorder:
         self.followed = False
         # False where another process folds the journal: a worker's parent, or `exec`.
         self.folds = True
+        # Secrets that the pieces kept for the listeners may still hold.
+        self._recalled: list[Known] = []
         self._writing = _Writing()
         self._splitting = threading.Lock()
         # The splitter; the pieces that it made, if there are listeners; and the state of things that it is good for.
@@ -100,9 +103,16 @@ class Recorder:
         *new, span = rows = splitter.split(span)
         if self._append(rows):
             self._split = splitter, pieces, known or (self.journal.writer(), *state)
+        while self._recalled:
+            pieces.change(partial(remasked, secrets=[self._recalled.pop()]))
         for piece in new if self.listeners else ():
             pieces.add(piece)
         return pieces.resolve(span) if self.listeners else span
+
+    def _recall(self, secret: Known) -> None:
+        self.journal.recall(secret)
+        if self.listeners:
+            self._recalled.append(secret)
 
     def _append(self, rows: list[Span]) -> bool:
         try:

@@ -4,7 +4,7 @@ import re
 
 FIRST_GLYPH, GLYPHS = 0x2880, 128
 _AS_LETTERS = dict.fromkeys(range(FIRST_GLYPH, FIRST_GLYPH + GLYPHS), "x")
-_MASK = re.compile(f"[{chr(FIRST_GLYPH)}-{chr(FIRST_GLYPH + GLYPHS - 1)}]+")
+MASK = re.compile(f"[{chr(FIRST_GLYPH)}-{chr(FIRST_GLYPH + GLYPHS - 1)}]+")
 
 
 def is_alnum(text: str) -> bool:
@@ -13,7 +13,7 @@ def is_alnum(text: str) -> bool:
 
 
 def count_masks(text: str) -> int:
-    return 0 if text.isascii() else len(_MASK.findall(text))
+    return 0 if text.isascii() else len(MASK.findall(text))
 
 
 def holds_mask(payload: object) -> bool:

@@ -10,7 +10,7 @@ It is spelled as an omission, so that whatever reads it unresolved takes the val
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -79,6 +79,10 @@ class PieceTable:
         texts = self._texts.setdefault(row.trace_id, [])
         texts += [MISSING] * (first - len(texts))
         texts[first : first + len(items)] = items
+
+    def change(self, changed: Callable[[list[str]], list[str]]) -> None:
+        """Replace the items of each sequence."""
+        self._texts, self._values = {name: changed(texts) for name, texts in self._texts.items()}, {}
 
     def borrow(self, other: "PieceTable", sequence: str, last: int) -> bool:
         """Share a sequence that the other has read, if it reaches that far."""

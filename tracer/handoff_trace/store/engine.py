@@ -1,7 +1,10 @@
 """A reader's brief holds on a store. When the database cannot be opened, it reads the next best thing."""
 
 import contextlib
+import shutil
+import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,21 +13,59 @@ import duckdb
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.store import database, locks
 from handoff_trace.store.database import Connection
-from handoff_trace.store.database_copy import DatabaseCopy
 from handoff_trace.store.failures import StoreDamaged, StoreHeld, explained, is_damage
 from handoff_trace.store.journal import Segment, list_segments
 from handoff_trace.store.location import DATABASE, JOURNALS, database_state
 from handoff_trace.store.pending import Pending
-from handoff_trace.store.salvage import repair
+from handoff_trace.store.recalling import Recalled
+from handoff_trace.store.salvage import Salvaged, repair, salvage
 
 # A fold gives up its turn every second or so. Only `rm` and a stopped process keep theirs longer.
 _WAIT = 10.0
 _WAIT_FOR_OTHER_PROGRAMS = 0.3
+_LARGEST_COPY = 4 * 2**30
 _JOURNALS_ONLY = "Only the spans in the journals can be shown."
 
 
 class Repaired(ServiceError):
     """The database proved damaged in the middle of a read. Reading again will work."""
+
+
+class DatabaseCopy:
+    """A private copy, for reading when the file itself cannot be used. It is deleted with this object."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._state = folder, database_state(folder)
+        scratch = tempfile.mkdtemp(prefix="handoff-trace-")
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self.path = Path(scratch, DATABASE)
+        # Set if it holds only what could be read of a damaged file.
+        self.salvaged: Salvaged | None = None
+
+    @property
+    def is_current(self) -> bool:
+        return self._state == database_state(self._folder)
+
+    @classmethod
+    def copied(cls, folder: Path) -> "DatabaseCopy | None":
+        """None if the file is too large or too busy to copy. DuckDB's lock is advisory, except on Windows."""
+        with contextlib.suppress(OSError):
+            for _ in range(3):
+                if (folder / DATABASE).stat().st_size > _LARGEST_COPY:
+                    break
+                copy = cls(folder)
+                shutil.copyfile(folder / DATABASE, copy.path)
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.copyfile(folder / f"{DATABASE}.wal", f"{copy.path}.wal")
+                if copy.is_current:
+                    return copy
+        return None
+
+    @classmethod
+    def of_damaged(cls, folder: Path) -> "DatabaseCopy":
+        copy = cls(folder)
+        copy.salvaged = salvage(folder, copy.path)
+        return copy
 
 
 class ReadEngine:
@@ -103,7 +144,7 @@ class ReadEngine:
             version = self.partial, database_state(self.folder), meta["folds"], meta["format"]
             self.segments = list_segments(self.folder)
             if self._pending is None or version != self._version or not self._pending.rests_on(self.segments):
-                self._pending, self._version = Pending(engine, meta), version
+                self._pending, self._version = Pending(engine, self.folder, meta), version
             self._pending.catch_up(self.segments)
         except (duckdb.Error, OSError) as error:
             raise explained(error, self.folder) from None
@@ -155,6 +196,10 @@ class ReadEngine:
             engine.execute("ATTACH ':memory:' AS store")
         database.migrate(engine, database.read_meta(engine, self.folder)["format"])
         if copy:
+            # No fold can mask what the database holds of a secret that has become known.
+            (recalled := Recalled(self.folder)).read()
+            recalled.search(engine, "store.stored_rows", "store.recordings")
+            recalled.mask(engine, "store.stored_rows", "store.recordings")
             database.finish_writing(engine)
             database.attach(engine, copy.path)
 

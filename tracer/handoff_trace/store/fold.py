@@ -7,11 +7,13 @@ from pathlib import Path
 
 from handoff_trace.errors import ServiceError
 from handoff_trace.store import database, run_index, schema
+from handoff_trace.store.copying import rewrite
 from handoff_trace.store.database import BATCH_BYTES, Connection
 from handoff_trace.store.failures import StoreBusy, StoreDamaged, explained
 from handoff_trace.store.journal import Segment, delete_segment, list_segments
 from handoff_trace.store.location import DATABASE
 from handoff_trace.store.notices import leave_notice, lines_are, set_aside_path
+from handoff_trace.store.recalling import Recalled
 from handoff_trace.store.salvage import repair
 from handoff_trace.store.staging import Stage, folded_offsets, read_lines
 
@@ -44,11 +46,12 @@ def fold(folder: Path, *, wait: float = 0.0) -> bool:
 
 def _fold_batches(folder: Path, segments: list[Segment], wait: float) -> None:
     """A turn for each batch, so that readers get theirs. Writers that outrun the fold cannot keep it going."""
+    recalled = Recalled(folder)
     with database.new_engine() as connection:
-        for _ in range(sum(segment.size for segment in segments) // BATCH_BYTES + 3):
+        for _ in range(sum(segment.size for segment in segments) // BATCH_BYTES * 2 + 4):
             with database.exclusive(folder, wait):
                 try:
-                    if not fold_batch(connection, folder, min(wait, 1.0)):
+                    if not fold_batch(connection, folder, recalled, min(wait, 1.0)):
                         return
                 except BaseException:
                     # The file must be let go before the turn is.
@@ -57,7 +60,7 @@ def _fold_batches(folder: Path, segments: list[Segment], wait: float) -> None:
             wait = max(wait, 2.0)
 
 
-def fold_batch(connection: Connection, folder: Path, wait: float = 0.0) -> bool:
+def fold_batch(connection: Connection, folder: Path, recalled: Recalled, wait: float = 0.0) -> bool:
     """For the holder of the exclusive turn. Returns whether there is more to fold."""
     with _writing(connection, folder, wait):
         meta = database.read_meta(connection, folder)
@@ -70,11 +73,24 @@ def fold_batch(connection: Connection, folder: Path, wait: float = 0.0) -> bool:
         stage.flush()
         for name, lines in stage.bad.items():
             _set_aside(folder, name, before.get(name, 0), lines)
-        if stage.size:
-            _commit(connection, stage, meta, offsets)
+        # Read after the journals, so that it lists each secret that was known when one of those lines was written.
+        lists = recalled.read()
+        is_news = any(count != before.get(name) for name, count in lists.items())
+        if lists:
+            recalled.search(connection, "staged", "staged")
+            recalled.search(connection, "store.stored_rows", "store.recordings", skip=before)
+            recalled.mask(connection, "staged", "staged")
+        must_rewrite = is_news and recalled.would_change(connection, "store.stored_rows", "store.recordings")
+        if (stage.size or is_news) and not must_rewrite:
+            _commit(connection, stage, meta, offsets | lists)
+    if must_rewrite:
+        # Changed in place, the file would keep the old text in its free blocks.
+        rewrite(connection, folder, change=lambda table: recalled.mask(connection, table, "source.recordings"))
+        return True
     for segment in segments:
         if segment.sealed and offsets[segment.path.name] >= segment.size:
             delete_segment(segment)
+    recalled.delete_spent(lists)
     # A process that ended meanwhile may have given up waiting for its turn.
     if stage.size >= BATCH_BYTES or any(s.sealed and s not in segments for s in list_segments(folder)):
         return True

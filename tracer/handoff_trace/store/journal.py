@@ -2,11 +2,12 @@
 
 A writer holds `RECORDING.WRITER.lock` and appends to numbered segments `RECORDING.WRITER.N.v2.jsonl`. A segment is
 sealed once a later one exists or the writer is gone; only then may it be deleted. Format 1's have no `.v2`, and a
-release of that format leaves alone those that do.
+release of that format leaves alone those that do. `RECORDING.recalled` lists the secrets for the fold to mask.
 """
 
 import contextlib
 import errno
+import json
 import os
 import re
 import threading
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handoff_trace.spans.rows import to_lines
+from handoff_trace.spans.secrets import Fingerprint, Known
 from handoff_trace.spans.span import Span
 from handoff_trace.store import locks
 from handoff_trace.store.background import BackgroundFolder
@@ -23,6 +25,8 @@ from handoff_trace.store.location import JOURNALS, create_store
 
 SEGMENT_BYTES = 32 * 2**20
 CHECK_SECONDS = 0.01
+RECALLED = ".recalled"
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 # Only files named so are ours. The folder may hold the user's too.
 _SEGMENT = re.compile(r"([0-9a-f]{20}\.\d+-[0-9a-f]{6})\.\d{6,}(?:\.v2)?\.jsonl")
 
@@ -50,6 +54,11 @@ class Journal:
         self._size = 0
         self._torn = False
         self._next_check = 0.0
+        self._recalled: list[Known] = []
+
+    def recall(self, secret: Known) -> None:
+        """From the next append on, have the secret masked in all that any process stores for this recording."""
+        self._recalled.append(secret)
 
     def append(self, spans: Iterable[Span]) -> None:
         """Hand the spans to the operating system, so they outlive a killed process. Raises OSError."""
@@ -94,6 +103,8 @@ class Journal:
         segment = self._segment
         if segment is None or self._lock is None or self._torn or self._size >= SEGMENT_BYTES:
             segment = self._rotate()
+        while self._recalled:
+            self._write_recalled()
         # Should the write be cut short, the next span must not be glued to half a line.
         written, self._torn = 0, True
         try:
@@ -107,6 +118,14 @@ class Journal:
             raise
         self._size += written
         self._torn = False
+
+    def _write_recalled(self) -> None:
+        count = len(self._recalled)
+        lines = (f"\n{json.dumps(each)}" for known in self._recalled[:count] for each in Fingerprint.all_of(known))
+        path = self.folder / JOURNALS / f"{self.recording_id}{RECALLED}"
+        with os.fdopen(os.open(path, _APPEND, 0o600), "wb", 0) as file:
+            file.write("".join(lines).encode())
+        del self._recalled[:count]
 
     def _check_store(self) -> None:
         """If the store was deleted under a running program, what it records from now on goes to a new one."""
@@ -126,8 +145,7 @@ class Journal:
             self._stem = f"{self.recording_id}.{os.getpid()}-{os.urandom(3).hex()}"
             self._lock = locks.hold(journals / f"{self._stem}.lock")
         self._segments += 1
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
-        segment = os.open(journals / f"{self._stem}.{self._segments:06}.v2.jsonl", flags, 0o600)
+        segment = os.open(journals / f"{self._stem}.{self._segments:06}.v2.jsonl", _APPEND, 0o600)
         previous, self._segment, self._size, self._torn = self._segment, segment, 0, False
         if previous is not None:
             os.close(previous)

@@ -1,9 +1,10 @@
-"""Where a store is, and what its folder holds."""
+"""Where a store is, what its folder holds, and hiding that from git."""
 
+import contextlib
+import hashlib
 import os
+import re
 from pathlib import Path
-
-from handoff_trace.store.ignoring import hide_from_git
 
 STORE_VARIABLE = "HANDOFF_TRACE_STORE"
 DATABASE = "traces.duckdb"
@@ -33,12 +34,17 @@ def create_store(folder: Path) -> None:
     """Private to its user, since it holds whole prompts."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder / JOURNALS).mkdir(mode=0o700, exist_ok=True)
-    hide_from_git(folder, _OURS)
+    _hide_from_git(folder)
 
 
 def summaries_folder(folder: Path) -> Path:
     """Derived from the spans, and safe to delete. The store may share `cache` with the user's own files."""
     return folder / SUMMARIES
+
+
+def cached_run(folder: Path, run_id: str) -> Path:
+    """An imported run's id can be any text."""
+    return summaries_folder(folder) / hashlib.blake2b(run_id.encode(), digest_size=12).hexdigest()
 
 
 def database_state(folder: Path) -> tuple[tuple[int, int, int], ...]:
@@ -51,3 +57,33 @@ def database_state(folder: Path) -> tuple[tuple[int, int, int], ...]:
             break
         state.append((stat.st_ino, stat.st_size, stat.st_mtime_ns))
     return tuple(state)
+
+
+def _hide_from_git(folder: Path) -> None:
+    """A .gitignore that is the user's is left alone where the repository's own list, .git/info/exclude, can serve."""
+    ignore = folder / ".gitignore"
+    if not ignore.exists():
+        _add(ignore, "/", (*_OURS, ".gitignore"))
+    elif _lines(ignore) != [b"*"] and f"/{_OURS[0]}".encode() not in _lines(ignore):
+        folder = folder.resolve()
+        top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+        if top and (top / ".git").is_dir():
+            path = "".join(f"{part}/" for part in folder.relative_to(top).parts)
+            (top / ".git" / "info").mkdir(exist_ok=True)
+            _add(top / ".git" / "info" / "exclude", "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path), _OURS)
+        else:
+            _add(ignore, "/", _OURS)
+
+
+def _lines(path: Path) -> list[bytes]:
+    with contextlib.suppress(FileNotFoundError):
+        return path.read_bytes().splitlines()
+    return []
+
+
+def _add(path: Path, prefix: str, patterns: tuple[str, ...]) -> None:
+    """Appended, so that two processes which both get here do no harm."""
+    lines = [f"{prefix}{pattern}".encode(errors="surrogateescape") for pattern in patterns]
+    if lines[0] not in _lines(path):
+        with path.open("ab") as file:
+            file.write(b"\n".join([b"", b"# handoff-trace's store", *lines, b""]))

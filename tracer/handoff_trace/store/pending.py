@@ -1,10 +1,13 @@
 """The spans that are not folded yet, kept in a reader's memory so that each poll reads only what is new."""
 
+from pathlib import Path
+
 from handoff_trace.store import run_index, schema
 from handoff_trace.store.database import BATCH_BYTES, Connection, make_room
 from handoff_trace.store.fold import unreadable_journal
 from handoff_trace.store.journal import Segment
 from handoff_trace.store.notices import lines_are
+from handoff_trace.store.recalling import Recalled
 from handoff_trace.store.staging import Stage, folded_offsets, read_lines
 
 # `place` is the order of arrival.
@@ -22,11 +25,13 @@ class Pending:
     It is good until the database changes.
     """
 
-    def __init__(self, connection: Connection, meta: dict[str, int]) -> None:
+    def __init__(self, connection: Connection, folder: Path, meta: dict[str, int]) -> None:
         self._table, largest_span = f"store.{schema.rows_table(meta['format'])}", meta["largest_span"]
         self._connection, self._largest_span = connection, largest_span
         self._offsets = folded_offsets(connection)
         self._is_empty = True
+        self._recalled = Recalled(folder)
+        self._lists: dict[str, int] = {}
         self._sources: set[str] = set()
         # By topic.
         self.notices: dict[str, str] = {}
@@ -69,6 +74,12 @@ class Pending:
                 self.notices[unreadable_journal(segment)] = unreadable_journal(segment)
                 self.partial = True
         self._keep(stage)
+        if (lists := self._recalled.read()) != self._lists:
+            # What is folded already is masked by the next fold.
+            self._recalled.search(self._connection, "internal.pending", "recordings", skip=self._lists)
+            self._recalled.mask(self._connection, "internal.pending", "recordings")
+            self._recalled.mask(self._connection, "internal.run_index", "recordings")
+            self._lists = lists
         for segment in grown:
             if bad := stage.bad.get(segment.path.name):
                 self.notices[segment.path.name] = (
@@ -89,6 +100,8 @@ class Pending:
         if not stage.size:
             return
         stage.flush()
+        self._recalled.search(self._connection, "staged", "staged")
+        self._recalled.mask(self._connection, "staged", "staged")
         stage.admit(
             f"(FROM {self._table} UNION ALL FROM internal.pending)",
             recordings="internal.recordings",

@@ -17,9 +17,9 @@ from handoff_trace.store.fold import fold
 from handoff_trace.store.journal import list_segments
 from handoff_trace.store.location import database_state, store_folder
 from handoff_trace.store.notices import take_notices
-from handoff_trace.store.pieces import PieceReader
 from handoff_trace.store.runs import StoredRun, find_run, list_runs
 from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_trace
+from handoff_trace.store.whole import PieceReader
 
 __all__ = ["Store", "StoredRun"]
 

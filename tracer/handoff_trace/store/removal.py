@@ -7,12 +7,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from handoff_trace.store import database, schema
-from handoff_trace.store.copying import copy_statement, row_ranges
-from handoff_trace.store.database import Connection, literal
+from handoff_trace.store.copying import rewrite
 from handoff_trace.store.failures import StoreDamaged, StoreFull
 from handoff_trace.store.fold import fold_batch
 from handoff_trace.store.journal import Segment, delete_segment, list_segments
 from handoff_trace.store.location import CACHED_RUN, DATABASE, JOURNALS, summaries_folder
+from handoff_trace.store.recalling import Recalled
 from handoff_trace.store.salvage import repair
 
 _WAIT = 10.0
@@ -36,40 +36,16 @@ def remove_runs(folder: Path, run_ids: Collection[str]) -> int:
 
 
 def _remove(folder: Path, run_ids: Collection[str]) -> None:
-    with database.exclusive(folder, _WAIT), database.draft(folder) as draft, database.new_engine() as connection:
+    with database.exclusive(folder, _WAIT), database.new_engine() as connection:
         # It quotes payloads. It goes first, so that a kill cannot leave it behind, and it makes room.
         for cached in summaries_folder(folder).glob(CACHED_RUN):
             shutil.rmtree(cached, ignore_errors=True)
+        recalled = Recalled(folder)
         # Otherwise the next fold would bring the runs back.
-        for _ in range(sum(segment.size for segment in list_segments(folder)) // database.BATCH_BYTES + 3):
-            if not fold_batch(connection, folder, wait=1.0):
+        for _ in range(sum(segment.size for segment in list_segments(folder)) // database.BATCH_BYTES * 2 + 4):
+            if not fold_batch(connection, folder, recalled, wait=1.0):
                 break
-        # Opened for writing, to keep other programs from changing what is about to be replaced.
-        database.attach(connection, folder / DATABASE, "source", write=True)
-        database.start_database(connection, draft)
-        _copy_all_but(connection, folder, run_ids)
-        database.finish_writing(connection)
-        connection.execute("DETACH source")
-        database.publish(draft, folder)
-
-
-def _copy_all_but(connection: Connection, folder: Path, run_ids: Collection[str]) -> None:
-    """Tables and views that the user added come along."""
-    meta = database.read_meta(connection, folder, "source")
-    database.make_room(connection, meta["largest_span"])
-    kept = f"run_id NOT IN ({', '.join(map(literal, run_ids))})"
-    connection.execute("COPY FROM DATABASE source TO store (SCHEMA)")
-    tables = connection.execute(
-        "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = 'source' ORDER BY table_oid"
-    ).fetchall()
-    for names in tables:
-        if names != ("main", "stored_rows"):
-            table = ".".join('"' + name.replace('"', '""') + '"' for name in names)
-            condition = kept if names in (("main", "recordings"), ("main", "run_index")) else "true"
-            connection.execute(f"INSERT INTO store.{table} FROM source.{table} WHERE {condition}")
-    for first, last in row_ranges(connection, "stored_rows", kept):
-        connection.execute(f"{copy_statement('stored_rows', first, last, kept)}; CHECKPOINT store")
-    database.write_meta(connection, folds=meta["folds"] + 1, tail_rows=0)
+        rewrite(connection, folder, without=run_ids)
 
 
 def _remove_without_room(folder: Path, run_ids: Collection[str]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 
 from handoff_trace.store import database, run_index, schema
-from handoff_trace.store.copying import copy_statement, row_ranges
+from handoff_trace.store.copying import row_ranges, rows_between
 from handoff_trace.store.database import Connection
 from handoff_trace.store.failures import StoreDamaged, explained, is_damage
 from handoff_trace.store.location import DATABASE, database_state
@@ -144,7 +144,8 @@ class _Rescue:
         return Salvaged(saved, None if total is None else total - saved)
 
     def _copy(self, first: int, last: int) -> None:
-        if self._number(copy_statement(self._table, first, last)) is not None or first == last:
+        copied = self._number(f"INSERT INTO store.stored_rows {rows_between(self._table, first, last)}")
+        if copied is not None or first == last:
             return
         if last - first < _HOPELESS and not self._readable(first) and not self._readable(last):
             return

@@ -13,10 +13,10 @@ from handoff_trace.spans.pieces import PIECE, wanted
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Span
 from handoff_trace.store.database import Connection
-from handoff_trace.store.pieces import PieceReader
 from handoff_trace.store.reader import Store
 from handoff_trace.store.run_index import IN_TRACE
 from handoff_trace.store.schema import IS_PIECED
+from handoff_trace.store.whole import PieceReader
 
 _BEFORE, _AFTER = 24, 240
 _BATCH = 50

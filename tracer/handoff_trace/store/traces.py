@@ -11,9 +11,9 @@ import duckdb
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Span
 from handoff_trace.store.database import Connection, frugal, literal
-from handoff_trace.store.pieces import PieceReader
 from handoff_trace.store.run_index import IN_TRACE
 from handoff_trace.store.schema import WHOLE_SIZE
+from handoff_trace.store.whole import PieceReader
 
 # A page holds about this many spans, counting four more for each trace.
 PAGE_SPANS = 4096

@@ -35,7 +35,7 @@ class RunWriter:
         self.runs: set[str] = set()
         self._store, self._report = Store(folder), report
         self._journal = Journal(folder)
-        self._mask = masker(keep_secrets)
+        self._mask = masker(keep_secrets, lambda secret: self._journal.recall(secret))
         self._salt = os.urandom(8).hex()
         self._run_of: OrderedDict[str, str] = OrderedDict()
         self._last_span = self._last_fold = time.monotonic()

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from handoff_trace.record.privacy.looks import Evidence, is_call, is_identifier, is_secret, is_words
+from handoff_trace.record.privacy.looks import Evidence, is_call, is_identifier, is_secret
 from handoff_trace.record.privacy.names import find_names
+from handoff_trace.spans.secrets import is_words
 
 # The start and the end of a secret in a text.
 Range = tuple[int, int]
@@ -86,7 +87,7 @@ _STANDS_FOR_ONE = re.compile(r"(?i)\A(?:self|this|cls|args|config|settings|os|pr
 def find_labelled(text: str, lowered: bytes) -> Iterator[tuple[Range, bool]]:
     """Each value that follows a secret's name, and whether it is one on its own evidence."""
     done = 0
-    for end, evidence in sorted(find_names(lowered)):
+    for end, evidence in sorted(find_names(text, lowered)):
         if end <= done:
             continue
         name = text[max(end - 80, 0) : end]
@@ -104,6 +105,9 @@ def _values(
     text: str, name: str, between: re.Match[str], form: _Form, evidence: Evidence
 ) -> Iterator[tuple[Range, bool]]:
     start = between.end()
+    if form.name is _FLAG and _QUOTED.match(text, start):
+        # `--secret 'a b'` is no figure of speech.
+        evidence = _ANY
     if quoted := _QUOTED.match(text, start):
         group = "opened" if quoted["opened"] else "closed"
         yield quoted.span(group), is_secret(quoted[group], max(evidence, form.quoted))

@@ -3,6 +3,8 @@
 import enum
 import re
 
+from handoff_trace.spans.secrets import is_words
+
 # These say whose key it is and nothing more, so they stay readable.
 PREFIX = (
     r"sk-(?:proj-|svcacct-|admin-|ant-(?:[a-z]+\d\d-)?|or-v1-|lf-)?|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-"
@@ -13,7 +15,6 @@ _PLACEHOLDER = re.compile(
     r"\$?\{+ ?[\w.\[\]'\"!]* ?\}+|<[\w -]+>|\[[A-Za-z_ ]+\]?|\$[A-Z_]+|%(?:\(\w+\))?[sr]"
     r"|(?i:none|null|true|false|your[a-z_ -]+)|[*•.…\s\u2880-\u28ff]*"
 )
-_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _.-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
 _IDENTIFIER = r"(?:_*+(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)(?:(?:8|16|32|64|256)(?![A-Za-z]))?+[._]*+|[a-z][._]|b64)++"
 _CALL = re.compile(
     rf"""[(\[*]*+{_IDENTIFIER}[(\[]++(?:[)\]*{{]|[bfr]?["']|[a-z]+_\w+|\Z|(?:{_IDENTIFIER}|[a-z]|-?\d\d?)(?:[,)\]=(\[:]|\Z))"""
@@ -52,11 +53,6 @@ def is_secret(value: str, needs: Evidence) -> bool:
 def public_length(secret: str) -> int:
     match = _PUBLIC.match(secret)
     return match.end() if match else 0
-
-
-def is_words(text: str) -> bool:
-    """Whether it could be everyday words or a name in code, which a generated secret never is."""
-    return _WORDS.fullmatch(text) is not None
 
 
 def is_identifier(text: str) -> bool:

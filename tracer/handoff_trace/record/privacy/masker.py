@@ -1,59 +1,66 @@
 """Finding the secrets in a value and replacing them, character for character."""
 
-import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from handoff_trace.record.privacy.known import ANCHOR, CUT_MARK, Known, Patch, mask_of
 from handoff_trace.record.privacy.labels import Range, find_labelled
-from handoff_trace.record.privacy.looks import Evidence, is_secret, is_words, public_length
+from handoff_trace.record.privacy.looks import Evidence, is_secret, public_length
 from handoff_trace.record.privacy.names import names_along, names_in
-from handoff_trace.record.privacy.shapes import find_shaped
-from handoff_trace.record.privacy.signs import lower, may_hold_secret
+from handoff_trace.record.privacy.shapes import find_shaped, lower, may_hold_secret
 from handoff_trace.spans.pieces import address_of
+from handoff_trace.spans.secrets import ANCHOR, CUT_MARK, Known, Patch, is_words, mask_of, patched
 
 # A regular expression, whose first group or else whole match is a secret; or a function that returns a text's secrets.
 Rule = str | re.Pattern[str] | Callable[[str], Iterable[str] | str | None]
 
 MOST_KNOWN = 256
+_MOST_LATEST = 4 * MOST_KNOWN
 # Past this many secrets, indexing a text once is quicker than searching it for each.
 _FEW = 16
 _MARKERS = frozenset({"$omitted", "$opaque", "$utf8", "$base64"})
-_ENVIRONMENT_NAME = re.compile(r"(?:API_?KEY|ACCESS_KEY|SECRET|SECRET_KEY|TOKEN|PASSWORD)\Z", re.IGNORECASE)
+_PASSWORD = re.compile(r"pass(?:w(?:or)?d|[_ -]?phrase)?\Z", re.IGNORECASE)
+# As a password these are a default or stand for a real one, and elsewhere they are meant as words.
+_NO_PASSWORD = re.compile(
+    "password|secret|postgres|changeme|default|example|redacted|hidden|masked|unknown|missing|required|invalid"
+    "|incorrect|encrypted|string",
+    re.IGNORECASE,
+)
 
 
 class Masker:
-    def __init__(self, key: bytes, was_stored: Callable[[str], bool]) -> None:
-        """`was_stored` says whether a text is in the store already, unmasked."""
-        self.key, self._was_stored = key, was_stored
+    def __init__(self, key: bytes) -> None:
+        self.key = key
         self.rules: list[re.Pattern[str] | Callable[[str], Any]] = []
         self.known: dict[str, Known] = {}
-        # By a few characters of its cues, each known secret.
-        self._by_gram: dict[str, dict[str, None]] = {}
+        # The latest to have been learnt, in order. `learnt` counts them all.
+        self.latest: list[Known] = []
+        # By the first bytes of each of its cues, each known secret.
+        self._by_gram: dict[int, dict[str, None]] = {}
         # Counters that only grow.
         self.learnt = self.masked = 0
 
-    def learn_environment(self) -> None:
-        for name, value in list(os.environ.items()):
-            if _ENVIRONMENT_NAME.search(name) and len(value) >= 12 and is_secret(value, Evidence.STRONG):
-                self.learn(value, (0, len(value)))
+    def learnt_since(self, count: int) -> list[Known]:
+        return self.latest[count - self.learnt :] if count < self.learnt else []
 
     def suspects(self, text: str) -> list[Known]:
         """The known secrets of which the text, which may be JSON, may hold a part."""
         if len(self.known) <= _FEW:
             return [known for known in self.known.values() if known.may_be_in(text)]
-        grams = self._by_gram.keys() & {text[at : at + ANCHOR] for at in range(len(text))}
-        secrets = sorted({secret for gram in grams for secret in self._by_gram[gram]})
+        secrets = sorted({secret for gram in self._by_gram.keys() & _grams(text) for secret in self._by_gram[gram]})
         return [known for secret in secrets if (known := self.known[secret]).may_be_in(text)]
 
     def may_change(self, text: str) -> bool:
         """A quick look that is never wrong when it says no. The text may be JSON."""
-        return bool(self.rules) or len(self.known) > _FEW or may_hold_secret(text) or bool(self.suspects(text))
+        return bool(self.rules) or may_hold_secret(text) or bool(self.known and self.suspects(text))
 
     def value(self, value: Any, plain: Callable[[str], str], needs: Evidence | None = None, key: str = "") -> Any:
         """`needs` is set under a secret's name. `plain` masks a text under none, and may know the answer already."""
         if isinstance(value, str):
+            if needs is Evidence.ANY and _PASSWORD.search(key) and value.isalpha() and is_secret(value, needs):
+                self.learn(value, (0, len(value)), is_password=True)
             return self.text(value, needs) if needs else plain(value)
         if isinstance(value, dict) and not address_of(value):
             named = names_in(value, needs)
@@ -91,24 +98,20 @@ class Masker:
                 patches.append((start, end, self.learn(text, (start, end))))
         return self._patched(text, patches) if patches else text
 
-    def learn(self, text: str, where: Range) -> str:
+    def learn(self, text: str, where: Range, *, is_password: bool = False) -> str:
+        """Returns its mask. A short word is masked in any company only if it surely `is_password`."""
         start, end = where
         start += public_length(text[start:end]) if start == 0 else 0
         secret = text[start:end]
         known = self.known.pop(secret, None)
         if known is None:
             self.learnt += 1
-            is_common = len(secret) < 6 or (len(secret) < 12 and is_words(secret))
-            # Masking it from now on would make it differ from its earlier copies, and would hide nothing.
-            spreads = not is_common and not self._was_stored(secret)
-            known = Known(
-                secret,
-                mask_of(secret, self.key),
-                text[max(start - 16, 0) : start],
-                text[end : end + 16],
-                spreads=spreads,
-            )
-            for gram in known.grams:
+            is_word = len(secret) < 12 and is_words(secret) and (not is_password or _NO_PASSWORD.fullmatch(secret))
+            before, after = text[max(start - 16, 0) : start], text[end : end + 16]
+            known = Known(secret, mask_of(secret, self.key), before, after, spreads=len(secret) >= 6 and not is_word)
+            self.latest.append(known)
+            del self.latest[:-_MOST_LATEST]
+            for gram in _first_grams(known):
                 self._by_gram.setdefault(gram, {})[secret] = None
         self.known[secret] = known
         if len(self.known) > MOST_KNOWN:
@@ -116,7 +119,7 @@ class Masker:
         return known.mask
 
     def _forget(self, known: Known) -> None:
-        for gram in known.grams:
+        for gram in _first_grams(known):
             del self._by_gram[gram][known.secret]
             if not self._by_gram[gram]:
                 del self._by_gram[gram]
@@ -157,13 +160,17 @@ class Masker:
         return pieces.get(start, 0) >= end
 
     def _patched(self, text: str, patches: list[Patch]) -> str:
-        parts: list[str] = []
-        done = 0
-        # Of two at one place the longer wins, and of two as long the later, which a rule found.
-        patches.reverse()
-        for start, end, mask in sorted(patches, key=lambda patch: (patch[0], -patch[1])):
-            if end > done:
-                parts += (text[done:start], mask[max(done - start, 0) :])
-                self.masked += 1
-                done = end
-        return "".join(parts) + text[done:]
+        text, count = patched(text, patches)
+        self.masked += count
+        return text
+
+
+def _grams(text: str) -> Iterator[int]:
+    """Each run of four bytes as a number. Reading them so is five times as fast as slicing the text."""
+    data = memoryview(text.encode(errors="surrogatepass"))
+    ends = (len(data) - (len(data) - start) % ANCHOR for start in range(ANCHOR))
+    return chain.from_iterable(data[start:end].cast("I") for start, end in enumerate(ends) if end > start)
+
+
+def _first_grams(known: Known) -> set[int]:
+    return {int.from_bytes(cue.encode(errors="surrogatepass")[:ANCHOR], sys.byteorder) for cue in known.cues}

@@ -10,16 +10,21 @@ from handoff_trace.record.privacy.looks import Evidence
 # Under a sure name any value is a secret. The others have everyday meanings too, so the value must look like one.
 _SURE = (
     r"passw(?:or)?d|pass[_ -]?phrase|(?:api|access|secret|private)[_ -]?key|(?:client|api|app|webhook)[_-]?secret"
-    r"|(?:access|refresh|auth|api|session|bearer)[_-]?token"
+    r"|(?:access|refresh|auth|api|session|bearer)[_-]?token|secret_key_base|(?:db|smtp|mail|sql|redis|ftp)_(?:pass|pwd)"
 )
-NAME = rf"(?P<sure>{_SURE})|(?:{_SURE}|secret|cookie)s?|token|authorization"
-_ENDS_IN_NAME = re.compile(rf"(?:{NAME})\Z", re.IGNORECASE)
+_WHOSE = "stripe|openai|anthropic|azure|signing|encryption|master|license|subscription|account|admin"
+NAME = rf"(?P<sure>{_SURE})|(?:{_SURE}|secret|cookie)s?|token|authorization|(?:{_WHOSE})[_-]?key|_pass|_pwd"
+# In capitals it is a setting, such as `PINECONE_KEY`. In lower case most keys are a mapping's or a table's.
+SETTING = "_KEY"
+_ENDS_IN_NAME = re.compile(rf"(?:(?i:{NAME})|{SETTING})\Z")
+_OTHER_KEY = re.compile(r"(?:PUBLIC|PUBLISHABLE|PRIMARY|FOREIGN|SORT|PARTITION|CACHE|PROJECT|ISSUE|OBJECT|S3)_KEY\Z")
 # Each name holds one of these words. A search for a word is many times as fast as one for a pattern.
 _WORDS = {
     word.encode(): re.compile(rf"{word}{rest}(?![a-z0-9]|_[a-z])".encode())
     for word, rest in {
-        "pass": "(?:wd|word|[_ -]?phrase)s?",
-        "key": "(?:(?<=(?:api|ess|ret|ate)key)|(?<=(?:api|ess|ret|ate)[_ -]key))s?",
+        "pass": "(?:wd|word|[_ -]?phrase|(?<=_pass))s?",
+        "pwd": "",
+        "key": "(?:s|_base)?",
         "secret": "s?",
         "token": "",
         "cookie": "s?",
@@ -43,16 +48,16 @@ _LISTS_OF_NAMES = re.compile(r"(?:required|enum|fields|columns|keys|asked|reads|
 @functools.lru_cache(maxsize=4096)
 def secret_name(name: str) -> Evidence | None:
     """What a value needs in order to be a secret under this name; None if the name says nothing."""
-    match = _ENDS_IN_NAME.search(name[-_LONGEST:])
+    match = None if _OTHER_KEY.search(name) else _ENDS_IN_NAME.search(name[-_LONGEST:])
     return match and (Evidence.ANY if match["sure"] else Evidence.STRONG)
 
 
-def find_names(lowered: bytes) -> Iterator[tuple[int, Evidence]]:
-    """Where each name ends in a text, which is given in lower-case ASCII."""
+def find_names(text: str, lowered: bytes) -> Iterator[tuple[int, Evidence]]:
+    """Where each name ends in a text, which is also given in lower-case ASCII."""
     for word, pattern in _WORDS.items():
         if word in lowered:
             for match in pattern.finditer(lowered):
-                if evidence := secret_name(lowered[max(match.end() - _LONGEST, 0) : match.end()].decode()):
+                if evidence := secret_name(text[max(match.end() - _LONGEST, 0) : match.end()]):
                     yield match.end(), evidence
 
 

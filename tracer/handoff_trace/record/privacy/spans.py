@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,12 +12,14 @@ from typing import Any
 
 from handoff_trace.record.guard import is_interruption, warn_once
 from handoff_trace.record.privacy.looks import Evidence
-from handoff_trace.record.privacy.masker import Masker, Rule
+from handoff_trace.record.privacy.masker import MOST_KNOWN, Masker, Rule
 from handoff_trace.record.privacy.names import names_along, secret_name
+from handoff_trace.record.privacy.surroundings import secret_arguments, secret_variables
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
-from handoff_trace.spans.masks import count_masks
+from handoff_trace.spans.masks import MASK, count_masks
 from handoff_trace.spans.payload import OMITTED
+from handoff_trace.spans.secrets import Known, secret_of
 from handoff_trace.spans.span import Attributes, Span
 
 MASK_VARIABLE = "HANDOFF_TRACE_MASK"
@@ -34,6 +38,8 @@ _NUMBERS = (int, bool, float)
 # Numbers under these names are counts and times, which no rule is meant for.
 _COUNTS = ("handoff.", "gen_ai.", "llm.", "code.")
 _REMEMBERED_CHARS = 2**20
+# With more new secrets than this, masking a text again is quicker than searching it for each.
+_FEW_NEW = 16
 _UNCHECKED = {OMITTED: "it could not be checked for secrets"}
 
 
@@ -46,18 +52,22 @@ def add_rule(rule: Rule) -> None:
 class SpanMasker:
     """The key is never stored. Whoever had it could undo a mask, a character at a time."""
 
-    def __init__(self, key: bytes | None = None) -> None:
+    def __init__(self, key: bytes | None = None, recall: Callable[[Known], object] | None = None) -> None:
+        """`recall` is given each new secret that may have been stored before it was known, to have it masked there."""
         self.lock = threading.Lock()
-        # Recent texts, each with what was stored for it. Most come again: a step's input is written at its start and
-        # at its end, and a message as state, request and prompt. The older half is dropped as the newer fills.
-        self._newer: dict[str, str] = {}
-        self._older: dict[str, str] = {}
+        self._recall = recall
+        # Recent texts, each with what was stored for it and how many secrets were known then. Most come again: a
+        # message is written as state, request and prompt. The older half is dropped as the newer fills.
+        self._newer: dict[str, tuple[str, int]] = {}
+        self._older: dict[str, tuple[str, int]] = {}
         self._chars = 0
-        self._started = False
+        # The size of the environment when it was last read, and how many secrets `recall` has had its say on.
+        self._variables = -1
+        self._offered = self._recalled = 0
         # Those of the span in hand.
         self._pending: dict[str, str] = {}
         self._resource: tuple[Attributes, Attributes] = ({}, {})
-        self.masker = Masker(key or os.urandom(16), self._was_stored)
+        self.masker = Masker(key or os.urandom(16))
         if pattern := os.environ.get(MASK_VARIABLE):
             try:
                 add_rule(pattern)
@@ -68,10 +78,9 @@ class SpanMasker:
     def __call__(self, span: Span) -> Span:
         with self.lock:
             masker = self.masker
-            if not self._started:
-                # Not sooner: a program may load its .env file after init().
-                self._started = True
-                masker.learn_environment()
+            if len(os.environ) != self._variables:
+                # A program may load its .env file at any time.
+                self._learn_surroundings()
             if len(masker.rules) != len(rules):
                 masker.rules = list(rules)
                 self._newer, self._older = {}, {}
@@ -85,11 +94,52 @@ class SpanMasker:
                 self._pending.clear()
                 masked = self._mask(span)
             self._remember(self._pending)
+            self._offer()
             return masked
+
+    def unmasked(self, value: Any, hints: str, secrets: dict[str, str] | None = None) -> Any:
+        """A payload of this recording as the program had it. `secrets` gets each secret that it held, with its mask.
+
+        Those are known from then on. `hints` is a text that may hold them, which one beyond ASCII needs.
+        """
+
+        def secret_in(found: re.Match[str]) -> str:
+            if (secret := secret_of(found[0], self.masker.key, hints)) is None:
+                return found[0]
+            with self.lock:
+                self.masker.learn(secret, (0, len(secret)))
+            if secrets is not None:
+                secrets[secret] = found[0]
+            return secret
+
+        if isinstance(value, dict):
+            return {key: self.unmasked(item, hints, secrets) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.unmasked(item, hints, secrets) for item in value]
+        return MASK.sub(secret_in, value) if isinstance(value, str) else value
+
+    def _learn_surroundings(self) -> None:
+        is_first, self._variables = self._variables < 0, len(os.environ)
+        for secret, is_password in secret_variables(os.environ):
+            self.masker.learn(secret, (0, len(secret)), is_password=is_password)
+        if is_first:
+            # Nothing is stored yet, and the program's other processes have these variables too.
+            self._offered = self.masker.learnt
+            for _, secret in secret_arguments(sys.orig_argv):
+                self.masker.learn(secret, (0, len(secret)), is_password=True)
+        self._offer()
+
+    def _offer(self) -> None:
+        """Each one costs the fold a search. Past a number, only those that are in a recent text are worth it."""
+        for known in self.masker.learnt_since(self._offered) if self._recall else ():
+            if known.spreads and self._recall and (self._recalled < MOST_KNOWN or self._is_recent(known.secret)):
+                self._recalled += 1
+                self._recall(known)
+        self._offered = self.masker.learnt
 
     def _is_plainly_clean(self, span: Span) -> bool:
         """The usual case, at a third of the cost of a full pass."""
-        masker, seen = self.masker, self._newer
+        masker = self.masker
         if span.events or span.links or span.status_message or masker.rules:
             return False
         if not self._resource[1] is self._resource[0] == span.resource:
@@ -102,10 +152,10 @@ class SpanMasker:
             if type(value) is list and all(type(item) is str for item in value) and not names_along(value, name):
                 waiting += [(name, item) for item in value]
                 continue
-            if type(value) is not str or needs_of(name, span.attributes):
+            if type(value) is not str or name == keys.RUN_COMMAND or needs_of(name, span.attributes):
                 return False
-            if seen.get(value) != value:
-                if value in seen or (masker.known and name == keys.SEEN) or masker.may_change(value):
+            if (stored := self._stored(value)) != value:
+                if stored or (masker.known and name == keys.SEEN) or masker.may_change(value):
                     return False
                 fresh[value] = value
         self._remember(fresh)
@@ -155,6 +205,8 @@ class SpanMasker:
             return masker.text(value.decode(errors="surrogateescape"), needs).encode(errors="surrogateescape")
         if not isinstance(value, str):
             return masker.value(value, self._plain, needs, name)
+        if name == keys.RUN_COMMAND:
+            value = self._without_secret_arguments(value)
         is_text = name in _TYPE_KEYS and _TYPE_KEYS[name] not in attributes
         # Beside the whole secret, even a few plain letters are known to be its head.
         if is_text and name == keys.SEEN and masker.is_cut_from(value, str(attributes.get(keys.PRODUCED))):
@@ -171,6 +223,23 @@ class SpanMasker:
         masked = masker.value(parsed, self._plain, needs)
         return to_json(masked) if masker.masked != before else value
 
+    def _without_secret_arguments(self, sealed: str) -> str:
+        """A command's words say more of each other than a text's do: `-p X`."""
+        try:
+            stored = json.loads(sealed)
+            words = shlex.split(stored["command"]["line"])
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return sealed
+        if not (found := list(secret_arguments(words))):
+            return sealed
+        for place, secret in found:
+            mask = self.masker.learn(secret, (0, len(secret)), is_password=True)
+            head, _, tail = words[place].rpartition(secret)
+            words[place] = head + secret[: len(secret) - len(mask)] + mask + tail
+        self.masker.masked += len(found)
+        stored["command"]["line"] = shlex.join(words)
+        return to_json(stored)
+
     def _text(self, text: str) -> str:
         try:
             return self._plain(text)
@@ -181,7 +250,7 @@ class SpanMasker:
             return f"({_UNCHECKED[OMITTED]})"
 
     def _plain(self, text: str) -> str:
-        stored = self._newer.get(text) or self._older.get(text) or self._pending.get(text)
+        stored = self._stored(text) or self._pending.get(text)
         if stored is None:
             stored = self._pending[text] = self.masker.text(text)
         elif stored != text:
@@ -192,11 +261,24 @@ class SpanMasker:
         for text, stored in texts.items():
             if self._chars > _REMEMBERED_CHARS:
                 self._older, self._newer, self._chars = self._newer, {}, 0
-            self._newer[text] = stored
+            self._newer[text] = stored, self.masker.learnt
             self._chars += len(text) + 100
 
-    def _was_stored(self, secret: str) -> bool:
-        return any(secret in stored for half in (self._newer, self._older) for stored in half.values())
+    def _stored(self, text: str) -> str | None:
+        """What was stored for the text, unless it may hold a secret that has been learnt since."""
+        if (entry := self._newer.get(text) or self._older.get(text)) is None:
+            return None
+        stored, learnt = entry
+        if learnt != self.masker.learnt:
+            if self.masker.learnt - learnt > _FEW_NEW:
+                return None
+            if any(known.may_be_in(stored) for known in self.masker.learnt_since(learnt)):
+                return None
+            self._newer[text] = stored, self.masker.learnt
+        return stored
+
+    def _is_recent(self, secret: str) -> bool:
+        return any(secret in stored for half in (self._newer, self._older) for stored, _ in half.values())
 
 
 def needs_of(name: str, attributes: Attributes) -> Evidence | None:

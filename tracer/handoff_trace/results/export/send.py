@@ -37,6 +37,8 @@ class Sent:
 def send(selection: Selection, url: str | None = None) -> Sent:
     """Raises ServiceError unless the endpoint took every span."""
     endpoint, runs = resolve_endpoint(url), selection.runs
+    # A secret that a running program has come to know is masked in earlier spans by the fold.
+    selection.store.fold(wait=5.0)
     examples: dict[str, Span] = {}
 
     def spans() -> Iterator[Span]:

@@ -33,7 +33,7 @@ FORMATS = (
 
 
 def write_file(selection: Selection, file_format: FileFormat, path: Path) -> int:
-    """The file appears whole or not at all, and is gzipped if its name ends in .gz."""
+    """The file appears whole or not at all, and is gzipped if its name ends in .gz. A new one is private."""
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give -o the name of a file.")
@@ -48,6 +48,7 @@ def write_file(selection: Selection, file_format: FileFormat, path: Path) -> int
             if path.suffix == ".gz":
                 with draft.open("rb") as plain, gzip.open(draft := Path(scratch, "packed"), "wb", 6) as packed:
                     shutil.copyfileobj(plain, packed)
+            draft.chmod(0o600)
             with contextlib.suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -1,0 +1,211 @@
+"""A secret that has been seen, so that it is masked where it turns up again: with no label, or cut."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from handoff_trace.spans.masks import FIRST_GLYPH, GLYPHS
+from handoff_trace.spans.pieces import address_of
+
+# Where a secret or a part of one stands in a text, and what replaces it.
+Patch = tuple[int, int, str]
+
+# What programs put in place of the text that they remove.
+CUT_MARK = re.compile(r"\s*(?:\.\.\.|…|\*\*\*|[\[(<][^\])>]{0,40}(?:trunc|omit|snip|cut|more|\.\.\.|…))")
+_MARK_BEFORE = re.compile(r"(?:\.\.\.|…|\*\*\*|[\])>])\s*\Z")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _.-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
+# A tool's arguments are JSON inside a request's JSON inside a row's, and may quote JSON themselves.
+_DEEPEST_JSON = 4
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+ANCHOR = 4
+_CONTEXT = 8
+_LONG_MATCH = 32
+
+
+def is_words(text: str) -> bool:
+    """Whether it could be everyday words or a name in code, which a generated secret never is."""
+    return _WORDS.fullmatch(text) is not None
+
+
+def mask_of(secret: str, key: bytes) -> str:
+    """One Braille character for each of the secret's, chosen by the key, that character and those before it.
+
+    So equal secrets have equal masks, different ones differ, and the mask of a head is the head of the mask.
+    """
+    state = hashlib.blake2b(key=key, digest_size=2)
+    glyphs = []
+    for char in secret:
+        glyphs.append(_glyph(char, state.digest()))
+        state.update(char.encode(errors="surrogatepass"))
+    return "".join(glyphs)
+
+
+def secret_of(mask: str, key: bytes, hints: str) -> str | None:
+    """What a mask hides, for grading. None for one that lacks its start, or has another key.
+
+    Characters beyond ASCII share their glyphs, so a secret with such a character must stand in `hints`.
+    """
+    state, secret = hashlib.blake2b(key=key, digest_size=2), ""
+    rare = sorted(char for char in set(hints) if not char.isascii())
+    for glyph in mask:
+        digest = state.digest()
+        chars = [char for char in rare if secret + char in hints] + [chr(code) for code in range(32, 127)]
+        if (char := next((char for char in chars if _glyph(char, digest) == glyph), None)) is None:
+            return None
+        secret += char
+        state.update(char.encode(errors="surrogatepass"))
+    return secret
+
+
+def _glyph(char: str, digest: bytes) -> str:
+    shift, factor = digest
+    return chr(FIRST_GLYPH + (shift + ord(char) * (factor | 1) + (ord(char) >> 7)) % GLYPHS)
+
+
+class Known:
+    def __init__(self, secret: str, mask: str, before: str, after: str, *, spreads: bool) -> None:
+        """`before` and `after` are the text around it. One that `spreads` is masked in any company."""
+        self.secret, self.mask, self.spreads = secret, mask, spreads
+        self._before, self._after = before[-_CONTEXT:], after[:_CONTEXT]
+        last = len(secret) - ANCHOR
+        # Each is a text to look for, and the place in the secret at which it starts.
+        self._anchors: list[tuple[str, int]] = []
+        if spreads:
+            self._anchors += [(secret[:ANCHOR], 0), (secret[last:], last)]
+            self._anchors += [(secret[at : at + 6], at) for at in range(6, last - 4, max(8, last // 5))]
+        if len(self._before) >= 3:
+            self._anchors.append((self._before + secret[0], -len(self._before)))
+        if len(self._after) >= 4:
+            self._anchors.append((secret[-1] + self._after, len(secret) - 1))
+        # How JSON text or a URL writes it.
+        self._encoded = {*_in_json(secret), quote(secret, "", errors="replace")} - {secret} if spreads else set()
+        texts = [*(text for text, _ in self._anchors), *self._encoded]
+        self.cues = tuple({spelling for text in texts for spelling in (text, *_in_json(text))})
+
+    def may_be_in(self, text: str) -> bool:
+        """The text may be JSON."""
+        return any(map(text.__contains__, self.cues))
+
+    def patches(self, text: str) -> Iterator[Patch]:
+        secret = self.secret
+        for encoded in self._encoded:
+            yield from ((*found.span(), self.mask) for found in re.finditer(re.escape(encoded), text))
+        for anchor, place in self._anchors:
+            found, floor = text.find(anchor), 0
+            while found >= 0:
+                origin = found - place
+                start = end = max(place, 0)
+                while end < len(secret) and text.startswith(secret[end], origin + end):
+                    end += 1
+                while start > 0 and origin + start > floor and secret[start - 1] == text[origin + start - 1]:
+                    start -= 1
+                if self._is_no_accident(text, origin, start, end):
+                    yield origin + start, origin + end, self.mask[start:end]
+                # Going over a long match again would take for ever on a text that repeats itself.
+                floor = origin + end if end - start > _LONG_MATCH else floor
+                found = text.find(anchor, max(found + 1, floor))
+
+    def _is_no_accident(self, text: str, origin: int, start: int, end: int) -> bool:
+        piece, first, last = self.secret[start:end], origin + start, origin + end
+        opens, closes = not text[max(first - 1, 0) : first].isalnum(), not text[last : last + 1].isalnum()
+        cut_before = first == 0 or bool(_MARK_BEFORE.search(text, max(first - 8, 0), first))
+        cut_after = last == len(text) or bool(CUT_MARK.match(text, last))
+        led = start == 0 and len(self._before) >= 3 and text.endswith(self._before, 0, first)
+        trailed = end == len(self.secret) and len(self._after) >= 4 and text.startswith(self._after, last)
+        if (led and (trailed or cut_after or (closes and self.spreads))) or (trailed and cut_before):
+            return True
+        if not self.spreads:
+            return False
+        if piece == self.secret:
+            return len(piece) >= 12 or (opens and closes) or text[max(first - 2, 0) : first] == "\\n"
+        # "admin" is not a cut of "admin123", nor "2024" of "Summer2024".
+        plain = is_words(piece.strip(" _.-")) or piece.isdigit()
+        at_a_cut = (cut_after and start == 0) or (cut_before and end == len(self.secret))
+        return (len(piece) >= 8 and not plain) or (
+            at_a_cut and len(piece) >= ANCHOR and (len(self.secret) >= 16 or not plain)
+        )
+
+
+def patched(text: str, patches: list[Patch]) -> tuple[str, int]:
+    """The text with its masks, and their number. Of two at one place the longer wins, and of two as long the later."""
+    parts: list[str] = []
+    done = 0
+    patches.reverse()
+    for start, end, mask in sorted(patches, key=lambda patch: (patch[0], -patch[1])):
+        if end > done:
+            parts += (text[done:start], mask[max(done - start, 0) :])
+            done = end
+    return "".join(parts) + text[done:], len(parts) // 2
+
+
+def remasked(stored: Any, secrets: Sequence[Known]) -> Any:
+    """A value that is stored already, with secrets masked that became known afterwards."""
+    if isinstance(stored, list):
+        return [remasked(item, secrets) for item in stored]
+    if isinstance(stored, dict):
+        if address_of(stored):
+            return stored
+        return {_whole(key, secrets): remasked(item, secrets) for key, item in stored.items()}
+    if not isinstance(stored, str):
+        return _whole(stored, secrets)
+    if not (suspects := [known for known in secrets if known.may_be_in(stored)]):
+        return stored
+    try:
+        # Our own JSON comes out as it went in. Any other is text to whoever compares it, and must keep its spelling.
+        if stored.startswith(("{", "[", '"')) and _compact(parsed := json.loads(stored)) == stored:
+            return _compact(remasked(parsed, suspects))
+    except (ValueError, RecursionError):
+        pass
+    return patched(stored, [patch for known in suspects for patch in known.patches(stored)])[0]
+
+
+def _whole(value: Any, secrets: Sequence[Known]) -> Any:
+    """A short key or a number cannot be told from a part of a secret, so only a whole secret counts there."""
+    if isinstance(value, str) and len(value) >= 12:
+        return remasked(value, secrets)
+    return next((known.mask for known in secrets if known.secret == str(value)), value)
+
+
+class Fingerprint(NamedTuple):
+    """Enough to find a secret in stored JSON and to mask it there, without the secret: its start, and a salted hash."""
+
+    head: str
+    length: int
+    salt: str
+    digest: str
+    # How many times over JSON has escaped the spelling that this finds.
+    depth: int
+    mask: str
+
+    @classmethod
+    def all_of(cls, known: Known) -> list["Fingerprint"]:
+        depths = {known.secret: 0}
+        for spelling in _in_json(known.secret):
+            for depth in range(1, _DEEPEST_JSON + 1):
+                depths.setdefault(spelling, depth)
+                spelling = _in_json(spelling)[0]
+        salt, shown = os.urandom(8).hex(), min(max(len(known.secret) // 4, 2), 6)
+        return [
+            cls(text[:shown], len(text), salt, _digest(salt, text), depth, known.mask) for text, depth in depths.items()
+        ]
+
+    def found_in(self, text: str) -> Known | None:
+        at = -1
+        while (at := text.find(self.head, at + 1)) >= 0:
+            if _digest(self.salt, secret := text[at : at + self.length]) == self.digest:
+                for _ in range(self.depth):
+                    secret = json.loads(f'"{secret}"')
+                return Known(secret, self.mask, "", "", spreads=True)
+        return None
+
+
+def _in_json(text: str) -> tuple[str, str]:
+    return json.encoder.encode_basestring(text)[1:-1], json.encoder.encode_basestring_ascii(text)[1:-1]
+
+
+def _digest(salt: str, text: str) -> str:
+    return hashlib.blake2b((salt + text).encode(errors="surrogatepass"), digest_size=8).hexdigest()
