@@ -71,6 +71,8 @@ def _lacks_its_start(messages: tuple[Message, ...]) -> bool:
 def _continued(call: Call, previous: Call | None) -> Call:
     if previous is None:
         return replace(call, partial=True)
+    if call.rebuilt:
+        return replace(call, messages=(*previous.messages, *previous.replies, *call.messages), partial=previous.partial)
     # Instructions are not carried over.
     system, own, earlier = (
         [message for message in messages if (message.role == "system") == wanted]

@@ -86,6 +86,7 @@ def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Ca
         server_may_cut=attributes.flag(keys.LLM_SERVER_CUTS),
         partial=_is_partial(span, request),
         rebuilt=attributes.flag(keys.LLM_REBUILT),
+        uncounted=attributes.flag(keys.LLM_UNCOUNTED),
     )
 
 

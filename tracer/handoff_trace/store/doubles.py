@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
 from handoff_trace.store.database import Connection
 
@@ -19,8 +20,8 @@ class Doubles:
     def __init__(self) -> None:
         self._starts = f"internal.starts_{os.urandom(4).hex()}"
 
-    def look_up(self, connection: Connection, batch: Sequence[Span]) -> list[tuple[str, str, str, bool]]:
-        """The stored spans that the batch repeats, and the first of each of its traces: their ids, run, and if ended.
+    def look_up(self, connection: Connection, batch: Sequence[Span]) -> list[tuple[str, str, str, int | None]]:
+        """The stored spans that the batch repeats, and the first of each of its traces: their ids, run and end.
 
         The batch is taken to be stored next.
         """
@@ -37,8 +38,18 @@ class Doubles:
         if first is None:
             return []
         return connection.execute(
-            "SELECT trace_id, span_id, run_id, end_ns IS NOT NULL FROM stored_spans"
+            "SELECT trace_id, span_id, run_id, end_ns FROM stored_spans"
             f" WHERE start_ns >= {first} AND trace_id IN (SELECT {_WORDS})"
             f" QUALIFY span_id IN (SELECT {_WORDS}) OR row_number() OVER (PARTITION BY trace_id ORDER BY start_ns) = 1",
             [traces, " ".join([span.span_id for span in batch])],
         ).fetchall()
+
+
+def first_traces(connection: Connection, span_ids: Sequence[str]) -> dict[str, str]:
+    """For each of these model calls that is stored and counted, its trace. A forked transcript repeats such calls."""
+    rows = connection.execute(
+        f"SELECT span_id, trace_id FROM stored_spans WHERE kind = 'llm' AND span_id IN (SELECT {_WORDS})"
+        f" AND NOT contains(attributes, '\"{keys.LLM_UNCOUNTED}\":true')",
+        [" ".join(span_ids)],
+    )
+    return dict(rows.fetchall())

@@ -13,8 +13,7 @@ from handoff_trace.store.staging import Stage, folded_offsets, read_lines
 # `place` is the order of arrival.
 _FOLDED = "SELECT *, rowid AS place FROM {table}"
 _FOLDED_AND_PENDING = f"""
-{_FOLDED} WHERE end_ns IS NOT NULL
-UNION ALL FROM ({_FOLDED} WHERE end_ns IS NULL) ANTI JOIN internal.pending USING (trace_id, span_id)
+FROM ({_FOLDED}) ANTI JOIN internal.pending USING (trace_id, span_id)
 UNION ALL SELECT *, rowid + {2**60} FROM internal.pending
 """
 

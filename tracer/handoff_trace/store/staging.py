@@ -104,7 +104,7 @@ class Stage:
         self._insert([line[start:] for line in bad if (start := line.rfind(_LINE_START)) > 0])
 
     def admit(self, stored: str, *, recordings: str, index: str) -> None:
-        """Leave one row per span, the first that ended or else the latest, and none that `stored` holds ended.
+        """Leave one row per span, the one that ends last or else the latest, and none that `stored` holds to that end.
 
         The tables of recordings and of runs are brought up to date. A double still counts for its recording.
         """
@@ -112,7 +112,7 @@ class Stage:
             f"""
             CREATE OR REPLACE TABLE {recordings} AS FROM {recordings} UNION SELECT recording_id, run_id FROM staged;
             DELETE FROM staged WHERE rowid NOT IN (
-                SELECT coalesce(min(rowid) FILTER (end_ns IS NOT NULL), max(rowid))
+                SELECT coalesce(arg_max(rowid, (end_ns, -rowid)) FILTER (end_ns IS NOT NULL), max(rowid))
                 FROM staged GROUP BY trace_id, span_id)
             """
         )
@@ -124,17 +124,18 @@ class Stage:
             CREATE OR REPLACE TEMP TABLE known AS SELECT run_id, trace_id, span_id, kind, end_ns
             {same_traces} AND {"false" if first is None else f"start_ns >= {first}"};
             DELETE FROM staged USING known
-            WHERE known.trace_id = staged.trace_id AND known.span_id = staged.span_id AND known.end_ns IS NOT NULL
+            WHERE known.trace_id = staged.trace_id AND known.span_id = staged.span_id
+              AND known.end_ns >= coalesce(staged.end_ns, 0)
             """
         )
         run_index.add(self._connection, index, "staged", "known")
 
     def move_to(self, table: str) -> None:
-        """Add the staged rows to the table, in place of the rows that showed those spans as started."""
+        """Add the staged rows to the table, in place of the rows that showed those spans as started or shorter."""
         self._connection.execute(
             f"""
             DELETE FROM {table} AS old USING staged
-            WHERE old.end_ns IS NULL AND old.trace_id = staged.trace_id AND old.span_id = staged.span_id;
+            WHERE old.trace_id = staged.trace_id AND old.span_id = staged.span_id;
             INSERT INTO {table} SELECT {schema.ROW_COLUMNS} FROM staged
             """
         )
