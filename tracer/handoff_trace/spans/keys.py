@@ -116,6 +116,8 @@ LLM_WINDOW = "handoff.llm.context_window"
 LLM_OVERFLOW = "handoff.llm.overflow"
 # The program stopped reading a stream before its end.
 LLM_ABANDONED = "handoff.llm.abandoned"
+# The model saw more than the messages show, such as history that only the server holds.
+LLM_PARTIAL = "handoff.llm.partial"
 # The prompt is put together from a transcript, which holds no request.
 LLM_REBUILT = "handoff.llm.rebuilt"
 # A transcript implies this call and gives no usage for it, or copies it from another. Totals leave it out.
