@@ -42,6 +42,7 @@ def _read(span: Span, attributes: AttributeReader) -> Node:
             **shared,
             role=_ROLES.get(attributes.text(keys.STEP_ROLE)),
             handed_from=attributes.text(keys.STEP_HANDED_FROM),
+            instructions=attributes.text(keys.STEP_INSTRUCTIONS) or "",
             attempt=attributes.count(keys.STEP_ATTEMPT),
             reads=attributes.names(keys.STEP_READS),
             state=attributes.mapping(keys.STATE) if keys.STATE in span.attributes else None,
