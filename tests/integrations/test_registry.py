@@ -5,10 +5,14 @@ from pathlib import Path
 
 import pytest
 
+import handoff_trace as ht
 from handoff_trace import integrations
 from handoff_trace.integrations import frameworks
 from handoff_trace.integrations.integration import Integration
 from handoff_trace.record import guard
+from handoff_trace.record.callers import functions
+from handoff_trace.spans import keys
+from tests.record.reading import spans
 
 HOOKS = [hook for integration in frameworks.INTEGRATIONS for hook in integration.hooks.values()]
 
@@ -26,6 +30,7 @@ def acme(tmp_path, monkeypatch):
         monkeypatch.setattr(integrations.integration, "acme", hook or hooked.append, raising=False)
         monkeypatch.setattr(integrations, "REGISTRY", {"acme": declared})
         monkeypatch.setattr(integrations, "_awaited", set())
+        monkeypatch.setattr(functions, "unfollowed", {})
         integrations._version.cache_clear()
         integrations.install()
         for module in modules:
@@ -51,6 +56,14 @@ def test_an_unsupported_version_is_left_alone_with_one_warning(acme, version, ca
     assert f"acme {version} is not supported" in warning and "'acme>=1.9,<2'" in warning
 
 
+def test_the_steps_of_a_program_on_an_unsupported_version_say_what_is_not_seen(acme, store):
+    acme("1.8")
+    with ht.run("old"), ht.llm_call({"model": "m", "prompt": "Hi"}):
+        pass
+    [step] = spans(store, "step")
+    assert list(step.attributes[keys.UNSEEN]) == ["the steps, tools and state of acme 1.8, which is not supported"]
+
+
 def test_a_hook_that_fails_gives_one_warning_with_the_package_and_version(acme, capsys, monkeypatch):
     monkeypatch.delenv(guard.STRICT_VARIABLE)
     acme("1.12", lambda module: module.Agent)
@@ -64,7 +77,9 @@ def test_every_declared_hook_exists(hook):
     assert callable(getattr(importlib.import_module(f"handoff_trace.integrations.{file}"), function))
 
 
-@pytest.mark.parametrize("integration", frameworks.INTEGRATIONS, ids=lambda each: each.package)
+@pytest.mark.parametrize(
+    "integration", [each for each in frameworks.INTEGRATIONS if each.versions], ids=lambda each: each.package
+)
 def test_the_lowest_supported_version_is_the_one_that_is_tested_and_documented(integration):
     root = Path(__file__).parents[2]
     lowest, beyond = integration.versions

@@ -27,6 +27,9 @@ def _hook(integration: Integration, hook: str, module: ModuleType) -> None:
     if integration.versions and (version := _version(integration.package)):
         lowest, beyond = integration.versions
         if not _numbers(lowest) <= _numbers(version) < _numbers(beyond):
+            from handoff_trace.record.callers import functions
+
+            functions.unfollowed[integration.package] = version
             warn_once(
                 f"{integration.package} {version} is not supported, so its steps and tools are not recorded; "
                 f"its model calls still are. Install '{integration.package}>={lowest},<{beyond}' to see them."

@@ -1,6 +1,7 @@
 """The spans that a program under `exec` makes through the OpenTelemetry API.
 
 Those of a library that we record ourselves would show the same work twice, in other traces, so they are not stored.
+Nor are MCP's, which are its protocol's messages.
 The program's own are, and a model call made inside one joins its trace.
 """
 
@@ -19,7 +20,8 @@ from handoff_trace.spans.span import Span
 _SAME_WORK = re.compile(
     r"((openinference|opentelemetry)\.instrumentation\.)?"
     r"(openai|ollama|(com\.)?anthropic|google[._](genai|generativeai|adk)|gcp\.vertex\.agent|vertexai|bedrock|litellm"
-    r"|langchain|langgraph|langsmith|crewai|pydantic[-_](ai|graph)|autogen|smolagents|llama_?index)([-_. ]|$)"
+    r"|langchain|langgraph|langsmith|crewai|pydantic[-_](ai|graph)|autogen|smolagents|llama_?index"
+    r"|(fast)?mcp)([-_. ]|$)"
 )
 _CALL_OPERATIONS = ("chat", "text_completion", "generate_content")
 # A span with one of these is a framework's step.

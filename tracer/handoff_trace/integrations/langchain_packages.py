@@ -43,5 +43,5 @@ INTEGRATIONS = (
         },
         ("0.3", "2"),
     ),
-    Integration("langgraph", {"langgraph.pregel.main": "langgraph.hooks:install"}, ("0.6", "2"), _ADVICE),
+    Integration("langgraph", {"langgraph.pregel": "langgraph.hooks:install"}, ("0.6", "2"), _ADVICE),
 )

@@ -126,4 +126,5 @@ INTEGRATIONS = (
         ),
         ("0.14.10", "1"),
     ),
+    Integration("mcp", {"mcp.client.session": "frameworks.mcp:install"}),
 )

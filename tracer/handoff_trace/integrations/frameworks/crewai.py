@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import re
+from collections.abc import Mapping
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
@@ -18,13 +19,18 @@ from handoff_trace.integrations.frameworks.activity import (
 from handoff_trace.integrations.frameworks.hooking import Given, by_name, hook, hook_overrides
 from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
 from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, watch_attribute
+from handoff_trace.model.payloads import texts
 from handoff_trace.record.callers import user_source
+from handoff_trace.record.scope import Scope
+from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
 
 _PACKAGE = "crewai"
 # CrewAI fills these from a crew's inputs. When there are none it leaves them in the prompt, and says nothing.
 _PLACEHOLDER = re.compile(r"(?<!\{)\{([A-Za-z_][\w-]*)\}")
+# A result of no more words than this, such as "All checks are done", is a status.
+_STATUS_WORDS = 6
 # The id of the model's call that this thread is answering.
 _asked: ContextVar[str | None] = ContextVar("handoff_trace.crewai.call", default=None)
 
@@ -173,14 +179,37 @@ def _flow_step(given: Given) -> Activity | None:
     if _is_internal(flow):
         return None
     method = getattr(type(flow), name, None)
-    return start_step(
-        _PACKAGE,
-        name,
-        None,
-        input=_returned(next(iter(given.get("args", ())), None)),
-        output_of=lambda result: _returned(result[0]),
-        source=defined_at(getattr(method, "_meth", method)),
-    )
+    handed, source = _returned(next(iter(given.get("args", ())), None)), defined_at(getattr(method, "_meth", method))
+    run = next((each for each in around() if each.owner is flow), None)
+    step = start_step(_PACKAGE, name, None, input=handed, output_of=lambda result: _returned(result[0]), source=source)
+    if run:
+        step.last_things.append(lambda: run.kept.update({name: step.output}))
+        if handed is not UNRECORDED:
+            _note_join(step, flow, run.kept, handed, source)
+    return step
+
+
+def _note_join(step: Activity, flow: Any, outputs: dict[str, Any], handed: object, source: Mapping[str, Any]) -> None:
+    """A method that listens to `and_(a, b)` is handed only the result of whichever ended last, so that is a merge.
+
+    A result that is a mere status, or that is in the flow's state too, was not meant to come this way.
+    """
+    condition = flow._listen_condition(step.scope.name) if hasattr(flow, "_listen_condition") else None
+    awaited = condition.get("and", ()) if isinstance(condition, dict) else ()
+    results = {name: outputs.get(name, UNRECORDED) for name in awaited if isinstance(name, str)}
+    state = "\n".join(texts(snapshot(fields_of(flow._state)))) if results else ""
+    writes = {name: result for name, result in results.items() if result is handed or _says_more(result, state)}
+    if len(writes) > 1:
+        name, ids = f"{', '.join(writes)} → {step.scope.name}", step.scope.trace.steps
+        about = {keys.PRODUCERS: list(writes), keys.CONSUMER: step.scope.name, keys.BOUNDARY: "and_", **source}
+        about |= payload_attributes(keys.PRODUCED, list(writes.values())) | payload_attributes(keys.SEEN, handed)
+        links = [*(ids[each] for each in writes), step.scope.context]
+        Scope("handoff", name, step.scope, about | {keys.CHANGED: True}, links).end()
+
+
+def _says_more(result: object, state: str) -> bool:
+    said = [] if result is UNRECORDED else texts(snapshot(result))
+    return any(len(text.split()) > _STATUS_WORDS and text not in state for text in said)
 
 
 def _locate(flow: Any) -> tuple[str, Fields] | None:

@@ -56,6 +56,8 @@ class _Run:
         except BaseException as error:
             self._end(error)
             raise
+        if self._step:
+            self._step.yielded(self._run)
         return self._run
 
     async def __aexit__(self, kind: Any, error: BaseException | None, trace: Any) -> bool | None:
@@ -95,6 +97,7 @@ def _agent(agent: Any, prompt: object) -> Activity:
         source=made_at(id(agent)),
         settings={"output_type": agent.output_type is not str and agent.output_type, "history": _processors(agent)},
     )
+    step.scope.set({keys.STEP_INSTRUCTIONS: "\n\n".join(agent._system_prompts) or None})
     return step
 
 

@@ -115,9 +115,9 @@ def join(call: Scope, exchange: Exchange, earlier: Exchange | None) -> None:
 def id_around(place: Scope | Recording) -> str | None:
     """The conversation that a task or a framework has named."""
     scope = place if isinstance(place, Scope) else None
-    while scope and not (scope.pid and scope._attributes.get(keys.CONVERSATION)):
+    while scope and not scope.get(keys.CONVERSATION):
         scope = scope.parent
-    return str(scope._attributes[keys.CONVERSATION]) if scope else None
+    return str(scope.get(keys.CONVERSATION)) if scope else None
 
 
 def id_in(request: Json) -> str | None:

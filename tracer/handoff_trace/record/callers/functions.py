@@ -8,8 +8,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from handoff_trace.record.callers.helpers import step_name
-from handoff_trace.record.callers.stack import Invocation
+from handoff_trace.record.callers.helpers import Actor
+from handoff_trace.record.callers.stack import Invocation, is_users, source_of_frame, user_frames
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope
@@ -25,6 +25,8 @@ class _Returned(weakref.ref[Invocation]):
 # The steps whose functions have returned. They are ended at the next call or with their run, and not by a finaliser:
 # that would swallow an exception which a signal handler of the program's raised inside it.
 _returned: deque[_Returned] = deque()
+# The program's frameworks whose versions are not supported, by name. Functions' steps stand in for theirs.
+unfollowed: dict[str, str] = {}
 
 
 class CallersStep(Scope):
@@ -35,11 +37,12 @@ class CallersStep(Scope):
 
 
 class FunctionStep(CallersStep):
-    def __init__(self, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> None:
-        code = frame.f_code
-        line = frame.f_lineno if code.co_name == "<module>" else code.co_firstlineno
-        attributes = {keys.STEP_ROLE: "function", keys.FILE: code.co_filename, keys.LINE: line}
-        super().__init__("step", step_name(code), place, attributes, trace=trace)
+    def __init__(self, actor: Actor, place: Scope | Recording, trace: TraceState | None) -> None:
+        super().__init__("step", actor.name, place, {keys.STEP_ROLE: "function", **_source(actor.frame)}, trace=trace)
+        unseen = [
+            f"the steps, tools and state of {name} {at}, which is not supported" for name, at in unfollowed.items()
+        ]
+        self.set({keys.UNSEEN: unseen or None})
         self._place, self._given_trace = place, trace
         self._input: dict[str, Any] = {}
         self._running: _Returned | None = None
@@ -47,32 +50,32 @@ class FunctionStep(CallersStep):
         leftovers_of(self.parent or place)[self] = self._end
 
     @classmethod
-    def of(cls, frame: FrameType, place: Scope | Recording, trace: TraceState | None) -> "FunctionStep":
+    def of(cls, actor: Actor, place: Scope | Recording, trace: TraceState | None) -> "FunctionStep":
         """The step for one more call from this frame. Each call at a module's top level is a step of its own."""
         end_returned_steps()
-        if frame.f_code.co_name == "<module>":
-            step = cls(frame, place, trace)
+        if actor.frame.f_code.co_name == "<module>":
+            step = cls(actor, place, trace)
         else:
-            invocation = Invocation.of(frame)
-            step = invocation.step = cls._next(invocation, frame, place, trace)
+            invocation = Invocation.of(actor.frame)
+            step = invocation.step = cls._next(invocation, actor, place, trace)
         step._open_calls += 1
         return step
 
     @classmethod
     def _next(
-        cls, invocation: Invocation, frame: FrameType, place: Scope | Recording, trace: TraceState | None
+        cls, invocation: Invocation, actor: Actor, place: Scope | Recording, trace: TraceState | None
     ) -> "FunctionStep":
         earlier: FunctionStep | None = invocation.step
         if earlier and earlier.writable and earlier._place is place and earlier._given_trace is trace:
             return earlier
-        step = cls(frame, place, trace)
+        step = cls(actor, place, trace)
         step._running = _Returned(invocation, _returned.append)
         step._running.step = step
         if earlier:
             # The function works through many inputs, so its arguments are no one step's input.
             earlier._input, earlier._running = {}, None
             earlier._end_if_done()
-        elif given := arguments_of(frame):
+        elif given := arguments_of(actor.frame):
             step._input = payload_attributes(keys.INPUT, given)
         return step
 
@@ -95,6 +98,14 @@ class FunctionStep(CallersStep):
             self.set(self._input)
         self._running = None
         self.end(None, None if self._open_calls else self._last_ns)
+
+
+def _source(frame: FrameType) -> dict[str, Any]:
+    """The function's first line. For a library's agent, the user's line that runs it."""
+    code = frame.f_code
+    if not is_users(code.co_filename) and (callers := user_frames()):
+        return source_of_frame(callers[0].frame)
+    return source_of_frame(frame) | ({} if code.co_name == "<module>" else {keys.LINE: code.co_firstlineno})
 
 
 def end_returned_steps() -> None:

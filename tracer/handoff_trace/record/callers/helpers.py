@@ -6,20 +6,35 @@
 
 Several functions name `ask`, so its calls are `plan`'s and `review`'s. This is read from the loaded code, not from
 the calls made so far, so that a step has the same name on the first call as on the last.
+
+Classes are known as a person knows them, by their names. `OpenAIModel.query` passes on a prompt that it did not write,
+so it is a helper too. `CodeAgent.think` works from its object's memory, so the step is that agent.
 """
 
 import inspect
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from handoff_trace.record.callers.stack import CallerFrame, is_users
 
 # A shorter text could be in a prompt by chance.
 _LEAST_WORDS_CHARS = 6
 _WRAPPER_LEVELS = 4
+_CLIENT_METHOD = re.compile(r"(Model|LM|Llm|Client|Provider|Backend)(?![a-z])\w*\.\w+$")
+_AGENT_METHOD = re.compile(r"Agent(?![a-z])\w*\.\w+$")
+# Calling an object runs one of these, so the object's class is the name to show.
+_CALLING_METHODS = ("__call__", "forward", "aforward")
+
+
+class Actor(NamedTuple):
+    """The step that a call belongs to: its name, and the invocation that it lasts for."""
+
+    name: str
+    frame: FrameType
 
 
 class _LoadedCode:
@@ -84,6 +99,7 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
     """The frames from that of the function which made the call, outwards."""
     _loaded.catch_up([each.frame for each in frames])
     frames = [each for each in frames if not _only_passes_on(each.frame.f_code)] or frames
+    frames = _beyond_clients(frames, prompt)
     chosen = 0
     for place, (inner, outer) in enumerate(pairwise(each.frame for each in frames)):
         name = inner.f_code.co_name
@@ -99,12 +115,55 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
     return frames[chosen:]
 
 
-def step_name(code: CodeType) -> str:
+def actor_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Actor:
+    """The agent at work, the user's or a library's, unless the acting function wrote the prompt. Else that function.
+
+    `every` has the libraries' frames too.
+    """
+    frames = [each.frame for each in every if each.owner is every[0].owner]
+    methods = [frame for frame in frames if _is_agents(frame.f_code)]
+    inside = frames[: frames.index(acting)] if acting in frames and is_users(acting.f_code.co_filename) else frames
+    if methods and (methods[0] in inside or (methods[0] is acting and not _wrote(acting, prompt))):
+        agent = _object_of(methods[0])
+        outermost = [frame for frame in methods if _object_of(frame) is agent][-1]
+        if type(name := inspect.getattr_static(agent, "name", None)) is str and name:
+            return Actor(name, outermost)
+        if methods[0] is acting and acting.f_code.co_argcount == 1:
+            return Actor(type(agent).__name__, outermost)
+    return Actor(_step_name(acting.f_code), acting)
+
+
+def _is_agents(code: CodeType) -> bool:
+    """Reading a frame's variables changes the dictionary that `locals()` gave it, so such a method is passed over."""
+    is_readable = code.co_varnames[:1] == ("self",) and {"locals", "vars"}.isdisjoint(code.co_names)
+    return is_readable and bool(_AGENT_METHOD.search(code.co_qualname))
+
+
+def _object_of(method: FrameType) -> object:
+    return method.f_locals.get("self")
+
+
+def _beyond_clients(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
+    """Without the user's own model client, and what that calls."""
+    start = 0
+    for place, (inner, outer) in enumerate(pairwise(each.frame for each in frames)):
+        if outer.f_code.co_name.startswith(("<module>", "test_")):
+            break
+        if _CLIENT_METHOD.search(inner.f_code.co_qualname):
+            if any(_wrote(each.frame, prompt) for each in frames[start : place + 1]):
+                break
+            start = place + 1
+    return frames[start:]
+
+
+def _step_name(code: CodeType) -> str:
     """The function's name, with its class where other classes have a method of that name. Else its file's."""
     function = code.co_qualname.partition(".<locals>.<")[0]
     name = function.rpartition(".")[2]
     if name.startswith("<"):
         return "script" if code.co_filename.startswith("<") else code.co_filename.replace("\\", "/").rpartition("/")[2]
+    if name in _CALLING_METHODS and name != function:
+        return function.split(".")[-2]
     return function.rpartition("<locals>.")[2] if len(_loaded.bearers.get(name, ())) > 1 else name
 
 

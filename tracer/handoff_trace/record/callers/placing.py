@@ -10,13 +10,14 @@ from typing import Any
 from handoff_trace.providers.messages import Json
 from handoff_trace.record.callers.conversations import Chat, Conversations, Exchange, Site, id_around, id_in
 from handoff_trace.record.callers.functions import CallersStep, FunctionStep, arguments_of
-from handoff_trace.record.callers.helpers import acting_frames
+from handoff_trace.record.callers.helpers import acting_frames, actor_of
 from handoff_trace.record.callers.stack import (
+    all_frames,
     handler_of,
     outermost_package_frames,
     owners_of,
     source_of_frame,
-    user_frames,
+    users_among,
 )
 from handoff_trace.record.callers.strands import Asking, Strand, Strands
 from handoff_trace.record.recording import TraceState
@@ -75,12 +76,18 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
     if continues := request.get("previous_response_id"):
         prompt += f"\n{reply_mark(continues)}"
     caller = other(prompt, messages) if (other := other_caller.get()) else _on_the_stack(prompt, kind)
-    conversations = Conversations.of(recording)
-    earlier = conversations.carried_in(messages) or conversations.quoted_in(prompt, caller.handler)
-    chat = conversations.chat_of(id_around(place) or id_in(request), earlier)
+    conversations, named = Conversations.of(recording), id_around(place)
+    if named and kind not in ("run", "task"):
+        # A framework knows its own turns and their answers.
+        chat, earlier = Chat(named), None
+    else:
+        earlier = conversations.carried_in(messages) or conversations.quoted_in(prompt, caller.handler)
+        chat = conversations.chat_of(named or id_in(request), earlier)
     strand = step = None
     if kind == "run" and caller.owners:
-        asking = Asking(caller.site, prompt, _task_of(recording, caller, prompt), chat, bool(earlier or chat.id))
+        instructions = text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
+        task, is_turn = _task_of(recording, caller, prompt), bool(earlier or chat.id)
+        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions)
         strand = Strands.of(recording).choose(caller.owners, asking)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)
@@ -100,17 +107,19 @@ def text_in(value: Any) -> str:
 
 
 def _on_the_stack(prompt: str, kind: str) -> Caller:
-    every = user_frames() or (outermost_package_frames() if kind == "run" else [])
-    if not every:
+    # Without this frame, which would hold itself and so keep the user's variables alive.
+    every = all_frames()[1:]
+    own = users_among(every) or (outermost_package_frames() if kind == "run" else [])
+    if not own:
         return Caller()
-    frames = acting_frames(every, prompt)
+    frames = acting_frames(own, prompt)
     frame = frames[0].frame
     return Caller(
         source_of_frame(frame),
         tuple((each.frame.f_code.co_filename, each.frame.f_lineno) for each in frames),
         owners_of(frames) if kind == "run" else (),
-        handler_of(every),
-        functools.partial(FunctionStep.of, frame),
+        handler_of(own),
+        functools.partial(FunctionStep.of, actor_of(every, frame, prompt)) if kind in ("run", "task") else None,
         functools.partial(_arguments_text, frame),
     )
 

@@ -73,7 +73,11 @@ def submitter() -> "weakref.ref[Any]":
 
 def user_frames() -> list[CallerFrame]:
     """Innermost first, through the tasks that are waiting for this one."""
-    return [each for each in _frames() if is_users(each.frame.f_code.co_filename, _module(each.frame))]
+    return users_among(all_frames())
+
+
+def users_among(frames: list[CallerFrame]) -> list[CallerFrame]:
+    return [each for each in frames if is_users(each.frame.f_code.co_filename, _module(each.frame))]
 
 
 def owners_of(frames: list[CallerFrame]) -> list[object]:
@@ -86,6 +90,9 @@ def owners_of(frames: list[CallerFrame]) -> list[object]:
     asking = [*frames[:2], *(each for each in frames[2:] if _is_coroutine(each.frame))]
     owners = [requests.get(owner, owner) for _, owner in asking]  # type: ignore[call-overload]
     asked_by = _job.submitter() if _job.submitter else None
+    if asked_by and not users_among(frames) and is_users(getattr(sys.modules["__main__"], "__file__", "<string>")):
+        # A library has spread one call of the user's over its own threads, so the jobs are parts of that call.
+        return [asked_by]
     return [*owners, asked_by] if asked_by else owners
 
 
@@ -98,7 +105,7 @@ def handler_of(frames: list[CallerFrame]) -> CodeType | None:
 
 def outermost_package_frames() -> list[CallerFrame]:
     """Where the whole program is an installed package, that package's frames stand for the user's."""
-    frames = [(each, _module(each.frame).partition(".")[0]) for each in _frames()]
+    frames = [(each, _module(each.frame).partition(".")[0]) for each in all_frames()]
     others = [name for _, name in frames if not (name in sys.stdlib_module_names or name.startswith(("__", *_OURS)))]
     return [each for each, name in frames if name in others[-1:]]
 
@@ -130,7 +137,7 @@ def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def _frames() -> list[CallerFrame]:
+def all_frames() -> list[CallerFrame]:
     found: list[CallerFrame] = []
     task, thread = _current_task(), threading.current_thread()
     outermost = getattr(task.get_coro(), "cr_frame", None) if task else None
@@ -141,12 +148,25 @@ def _frames() -> list[CallerFrame]:
             # The frames beyond are the event loop's, and those that started it.
             found, task = _with_waiters(found, task, thread), None
         frame = frame.f_back
-    waiter = _job.submitter() if _job.submitter else None
-    if future := getattr(waiter, "_fut_waiter", None):
-        # `to_thread`, or `run_in_executor`.
-        is_alone = len(getattr(future, "_children", ())) < 2
-        return _with_waiters(_handed_to(waiter, found, thread if is_alone else None), waiter, None)
+    waiter: Any = _job.submitter() if _job.submitter else None
+    if hasattr(waiter, "_fut_waiter") and not waiter.done():
+        # `to_thread`, or `run_in_executor`. The job may start before its task has begun to wait.
+        is_alone = len(getattr(waiter._fut_waiter, "_children", ())) < 2
+        loop_thread, starting = _running(waiter.get_loop())
+        return _with_waiters(_handed_to(waiter, found, thread if is_alone else None), waiter, loop_thread) + starting
     return found
+
+
+def _running(loop: object) -> tuple[object, list[CallerFrame]]:
+    """The other thread that runs an event loop, and its frames that started the loop. uvloop does not say."""
+    ident = getattr(loop, "_thread_id", None)
+    thread = next((each for each in threading.enumerate() if each.ident == ident), None)
+    frame = sys._current_frames().get(ident or 0)
+    frames: list[CallerFrame] = []
+    while frame and _module(frame) != _HARNESS:
+        frames = [] if frame.f_code.co_name == "run_forever" else [*frames, CallerFrame(frame, thread)]
+        frame = frame.f_back
+    return thread, frames
 
 
 def _current_task() -> Any:

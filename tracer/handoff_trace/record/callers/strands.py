@@ -30,6 +30,7 @@ class Asking:
     chat: Chat | None = None
     # Whether it names its chat or carries an earlier call of it.
     is_turn: bool = False
+    instructions: str = ""
 
 
 @dataclass(slots=True, eq=False)
@@ -39,8 +40,8 @@ class Strand:
     prompt: str
     task: str | None = None
     moved_on: bool = False
-    # That of the latest call from `site`.
-    chat: Chat | None = None
+    # The latest call from `site`.
+    latest: Asking | None = None
     replies: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_KEPT_REPLIES))
 
     def note_reply(self, text: str) -> None:
@@ -51,15 +52,21 @@ class Strand:
     def comes_round(self, asking: Asking) -> bool:
         """Whether this call begins on another input. One that does not is counted as part of the strand."""
         site, prompt = asking.site, asking.prompt
-        if site == self.site and asking.is_turn and asking.chat is not self.chat:
-            # One loop serves several users, unless two agents are answering each other.
-            return not (self.replies and any(end in prompt for end in self.replies[-1]))
+        if site == self.site and self._is_another_users(asking):
+            return True
         goes_on = self.prompt in prompt or self.is_quoted(prompt)
         if site == self.site and not goes_on:
             # A loop of single calls may be the first half of a map and reduce.
             return self.moved_on
         self.moved_on = self.moved_on or site != self.site or prompt != self.prompt
         return False
+
+    def _is_another_users(self, asking: Asking) -> bool:
+        """One loop may serve several users. Several agents in a loop have other instructions, or answer each other."""
+        if not (asking.is_turn and self.latest) or asking.chat is self.latest.chat:
+            return False
+        answers = self.replies and any(end in asking.prompt for end in self.replies[-1])
+        return asking.instructions == self.latest.instructions and not answers
 
     def is_quoted(self, prompt: str) -> bool:
         return any(end in prompt for ends in list(self.replies) for end in ends)
@@ -101,7 +108,7 @@ class Strands:
         if task:
             strand.task, self._by_task[task] = task, strand
         if asking.site == strand.site:
-            strand.chat = asking.chat
+            strand.latest = asking
         self._by_owner[owners[0]] = strand
         return strand
 

@@ -118,6 +118,48 @@ def test_a_call_belongs_to_the_function_behind_a_shared_helper_with_its_line_and
     Planner().run(); Critic().run()""",
             ["Planner.run", "Critic.run"],
         ),
+        # The program's own model client, which a library calls.
+        (
+            """
+    import functools
+    class HostedModel:
+        def __call__(self, prompt): post(URL, json=chat(prompt))
+    class Outliner:
+        def forward(self, topic): functools.reduce(lambda _, text: HostedModel()(text), [topic], None)
+    Outliner().forward("Tides")""",
+            ["Outliner"],
+        ),
+        # A model in another sense, which writes its prompt.
+        (
+            """
+    class ThreatModel:
+        def assess(self, plan): post(URL, json=chat(f"List the threats to {plan}"))
+    def main(): ThreatModel().assess("the move")
+    main()""",
+            ["assess"],
+        ),
+        # Agents of one class, each with a name.
+        (
+            """
+    class Agent:
+        def __init__(self, name): self.name = name
+        def run(self, text): post(URL, json=chat(text))
+    def main(): Agent("planner").run("Plan the move"), Agent("critic").run("Review the plan")
+    main()""",
+            ["planner", "critic"],
+        ),
+        # An agent that works from its memory, and one whose methods are steps of their own.
+        (
+            """
+    class CodeAgent:
+        def think(self): post(URL, json=chat(self.memory))
+        def solve(self, job): self.memory = job; self.think(); self.think()
+    class ResearchAgent:
+        name = "researcher"
+        def survey(self, job): post(URL, json=chat(f"Plan this: {job}"))
+    CodeAgent().solve("Fix it"); ResearchAgent().survey("a survey")""",
+            ["CodeAgent", "CodeAgent", "survey"],
+        ),
         ("post(URL, json=chat('One'))\npost(URL, json=chat('Two'))", ["app.py", "app.py"]),
     ],
 )
@@ -365,3 +407,45 @@ def test_work_that_a_strand_gives_to_a_pool_stays_in_its_trace_however_deep_its_
     list(ThreadPoolExecutor(2).map(job, "bc"))
     """
     assert steps(run(source)) == [["triage", "reply", "reply"]]
+
+
+def test_agents_that_take_turns_in_one_loop_are_not_taken_for_users(run):
+    source = f"""{SERVER}
+    memories = {{role: [{{"role": "system", "content": f"You are the {{role}}."}}] for role in ("buyer", "seller")}}
+    for memory in [*memories.values()] * 2:
+        memory += chat(f"Your move, number {{len(memory)}}, as {{memory[0]['content']}}")["messages"]
+        memory.append(send(memory))
+    """
+    assert [len(trace.calls) for trace in run(source)] == [4]
+
+
+def test_a_librarys_agents_are_named_and_its_threads_share_the_callers_trace(run, tmp_path, monkeypatch):
+    library = """
+    from concurrent.futures import ThreadPoolExecutor
+    class Agent:
+        def __init__(self, name, send): self.name, self.send = name, send
+        def run(self): self.send()
+    def in_parallel(*agents): list(ThreadPoolExecutor(1).map(Agent.run, agents))
+    """
+    (tmp_path / "site-packages").mkdir()
+    script(tmp_path / "site-packages", library, "acme_flows.py")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    [trace] = run("""
+    from functools import partial
+    from acme_flows import Agent, in_parallel
+    snow, huts, editor = (Agent(name, partial(post, URL, json=chat(name))) for name in ("snow", "huts", "editor"))
+    in_parallel(snow, huts)
+    editor.run()
+    """)
+    assert steps([trace]) == [["snow", "huts", "editor"]]
+    assert trace.steps[-1].source == f"{tmp_path / 'app.py'}:6"
+
+
+def test_a_tool_on_another_thread_joins_the_trace_of_the_task_that_waits_for_it(run):
+    [trace] = run(f"""{ASYNC_HELPER}
+    import handoff_trace as ht
+    async def fetch(query): return await asyncio.to_thread(ht.tool("search")(str.upper), query)
+    async def main(): await asyncio.gather(fetch(await ask("Plan this")), fetch("b"))
+    asyncio.run(main())
+    """)
+    assert [node.name for node in trace.nodes].count("search") == 2
