@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
-from handoff_trace.analysis.statistics import accuracy_interval, judge
+from handoff_trace.results.statistics import accuracy_interval, judge
 
 SIMULATIONS = 2_000
 FIELDS = 3

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from handoff_trace.analysis.statistics import Verdict
 from handoff_trace.results.ablation.arm import ALL, Arm
+from handoff_trace.results.statistics import Verdict
 
 _FAULTS = {
     "truncated": "the cut in {step}",

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from handoff_trace.analysis.statistics import Interval, Verdict, judge
-from handoff_trace.analysis.statistics.verdicts import Kind
 from handoff_trace.model.findings import Finding
 from handoff_trace.results.ablation.arm import ALL, Arm, ArmChange, arm_of, fault_name, latest_arms
 from handoff_trace.results.ablation.sentences import describe_verdict, effect_of, title_of
 from handoff_trace.results.ablation.trial import Trial
 from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.statistics import Interval, Verdict, judge
+from handoff_trace.results.statistics.verdicts import Kind
 
 # At 5 points, showing that nothing changed would take 73 tasks; at 10 it takes 35.
 MARGIN = 0.10

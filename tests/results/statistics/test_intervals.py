@@ -4,7 +4,7 @@ import numpy
 import pytest
 from scipy import stats
 
-from handoff_trace.analysis.statistics import Interval, accuracy_interval, difference_interval, percentile, sign_flip
+from handoff_trace.results.statistics import Interval, accuracy_interval, difference_interval, percentile, sign_flip
 
 
 def wilson(right, total, level=0.95):

@@ -5,7 +5,7 @@ import random
 import pytest
 from scipy import stats
 
-from handoff_trace.analysis.statistics import SignFlip, sign_flip
+from handoff_trace.results.statistics import SignFlip, sign_flip
 
 
 def scipy_p(differences):

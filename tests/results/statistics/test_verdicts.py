@@ -4,7 +4,7 @@ import random
 import pytest
 
 from benchmarks.power import SIMULATIONS, Scenario, simulate
-from handoff_trace.analysis.statistics import holm, judge, tasks_needed
+from handoff_trace.results.statistics import holm, judge, tasks_needed
 
 
 def test_holm_steps_down_and_keeps_the_order():
