@@ -13,10 +13,10 @@ from collections.abc import Callable
 from measuring import report
 
 from handoff_trace.analysis.analyse import analyse
-from handoff_trace.analysis.match import diff_words
 from handoff_trace.dialects import read_trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
+from handoff_tui.reports.word_diff import diff_words
 
 CHANCE = random.Random(0)
 WORDS = ["".join(CHANCE.choices("abcdefghijklmnop", k=CHANCE.randint(2, 8))) for _ in range(5000)]

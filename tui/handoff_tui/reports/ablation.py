@@ -5,12 +5,12 @@ from dataclasses import asdict
 from textwrap import shorten
 from typing import Any
 
-from handoff_trace.analysis.match import diff_words
 from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.ablation.answers import AnswerPair
 from handoff_trace.results.ablation.trial import named
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Row, Table
+from handoff_tui.reports.word_diff import diff_words
 from handoff_tui.wording import UNKNOWN, counted, fraction
 
 _HEADERS = ("experiment", "verdict", "right", "points (95% interval)", "p", "tokens", "time")

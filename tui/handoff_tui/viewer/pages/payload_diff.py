@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from handoff_trace.analysis.alignment import Pair, pair_members
 from handoff_trace.model.payloads import as_text, holds
 from handoff_trace.spans.payload import Payload, is_unknown
 from handoff_tui.viewer.layout.lines import Styled
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.viewer.pages.alignment import Pair, pair_members
 from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Side, Sides
 from handoff_tui.viewer.pages.text_diff import text_diff
 from handoff_tui.viewer.pages.values import NARROWEST, is_tree, member_layout, name_of, spelled, value_layout

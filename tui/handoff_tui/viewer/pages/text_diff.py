@@ -1,6 +1,7 @@
 """Two texts with their changed words marked, the point of a cut, and long equal stretches collapsed."""
 
-from handoff_trace.analysis.match import DiffSegment, diff_words, find_cut
+from handoff_trace.analysis.match import find_cut
+from handoff_tui.reports.word_diff import DiffSegment, diff_words
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped
