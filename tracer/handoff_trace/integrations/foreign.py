@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from handoff_trace.record import deferred
 from handoff_trace.record import scope as scopes
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
@@ -50,6 +51,13 @@ def is_stored(instrumentation_scope: object) -> bool:
 def started(span: Any, ids: SpanIds, parent_id: int | None) -> None:
     own = _OpenSpan(ids, span) if is_stored(span.instrumentation_scope) else None
     _stored_around[ids.span_id] = own or _stored_around.get(parent_id or 0)
+    deferred.is_in_foreign_tool = _is_in_tool
+
+
+def _is_in_tool() -> bool:
+    around = _stored_around.get(context_of(current_span()).span_id) if current_span else None
+    attributes = (around.span.attributes or {}) if around else {}
+    return any(attributes.get(key) in ("TOOL", "tool", "execute_tool") for key in _KIND_KEYS)
 
 
 @guarded

@@ -1,25 +1,26 @@
 """Storing a cut as an event on the first span that its kept part reaches: a model call, a tool or a write to state."""
 
+import functools
 import json
 import os
 import re
 import threading
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
-from handoff_trace.record.snapshot import Large, copy_attributes, snapshot
+from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, snapshot
 from handoff_trace.record.watch import buffer, loading, operations, tools
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.reach import Candidate, letters, letters_in, texts_in
 from handoff_trace.record.watch.rewriting import PLACEHOLDER
 from handoff_trace.spans import keys
 
-# A site's cuts are forgotten when this many model calls have passed without one of them arriving.
+# A site's cuts begin to be forgotten when this many model calls have passed without one of them arriving.
 _PATIENCE = 100
 _REMEMBERED = 20_000
 # An answer is known by this many letters of its start.
@@ -50,7 +51,7 @@ class _Attacher:
         self._waiting: dict[Site, _Waiting] = {}
         # Those that no prompt has been searched for. The others are sought only in messages that are new.
         self._fresh: list[Candidate] = []
-        self._missing: list[tuple[Site, Cut]] = []
+        self._missing: list[tuple[Site, Cut, tuple[bytes, ...]]] = []
         # By id, the messages of recent prompts, each with its letters; and how many letters that is.
         self._messages: dict[int, tuple[object, bytes]] = {}
         self._letters = 0
@@ -64,25 +65,24 @@ class _Attacher:
         for window in list(operations.windows.values()):
             window.look()
         self._collect()
-        fresh, self._fresh = self._fresh, []
+        fresh, self._fresh = [each for each in self._fresh if not each.has_arrived], []
         if self._waiting or buffer.literals:
             new = [message for message in messages if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
-            parts = [self._letters_of(message) for message in messages]
             added = b"\0".join(map(self._letters_of, new))
             old = [each for each in self._candidates() if any(probe in added for probe in each.probes)]
             if sought := list(dict.fromkeys(fresh + old)):
-                self._attach_cuts(scope, sought, b"\0".join(parts))
+                self._attach_cuts(scope, sought, b"\0".join(map(self._letters_of, messages)))
         self._attach_missing(scope)
         self._forget()
 
-    def produced(self, scope: Scope, copy: Any) -> None:
+    def produced(self, scope: Scope, read: Callable[[], Any]) -> None:
         """A limit that was not reached waits for a prompt."""
         self._collect()
         if sought := [each for each in self._candidates() if each.is_reached and each.cut.time_ns >= scope.start_ns]:
-            self._attach_cuts(scope, sought, letters_in(copy))
+            self._attach_cuts(scope, sought, letters_in(read()))
 
-    def answered(self, copy: Any) -> None:
+    def answered(self, scope: Scope, copy: Any) -> None:
         operations.answered = True
         for text in texts_in(copy):
             parts = [text]
@@ -90,33 +90,42 @@ class _Attacher:
                 with suppressed((ValueError, RecursionError)):
                     parts += texts_in(json.loads(text[text.index("{") : text.rfind("}") + 1]))
             for start in filter(None, map(_start_of, parts[:200])):
-                self._answers.put(start)
+                self._answers.put(start, scope.trace.id)
+
+    def _answers_in(self, copy: Any) -> tuple[bytes, ...]:
+        return tuple(start for start in map(_start_of, texts_in(copy)) if start and start in self._answers)
 
     def _candidates(self) -> list[Candidate]:
-        return [each for waiting in self._waiting.values() for each in waiting.candidates]
+        return [each for waiting in self._waiting.values() for each in waiting.candidates if not each.has_arrived]
 
     def _collect(self) -> None:
         for site, cut in buffer.drain():
             if cut.operation == "missing_key":
-                self._missing.append((site, cut))
-            elif candidate := Candidate.of(site, cut):
+                copy = snapshot(cut.whole)
+                self._missing += [(site, cut._replace(whole=copy), held) for held in [self._answers_in(copy)] if held]
+            elif (candidate := Candidate.of(site, cut)) and self._is_worth_following(candidate):
                 waiting = self._waiting.setdefault(site, _Waiting(until=self._calls + _PATIENCE))
                 waiting.candidates.append(candidate)
                 self._fresh.append(candidate)
         del self._missing[: -buffer.RING], self._fresh[:-_REMEMBERED]
 
+    def _is_worth_following(self, each: Candidate) -> bool:
+        """To take a list's first or last item is so common that it counts only where an answer is passed over."""
+        is_pick = each.cut.operation == "limit" and each.cut.key is not None
+        return not is_pick or bool(self._answers_in(each.neighbour()))
+
     def _forget(self) -> None:
         room = buffer.HALF_BYTES
         for site, waiting in reversed(list(self._waiting.items())):
+            candidates = [each for each in waiting.candidates if not each.has_arrived][-buffer.RING :]
+            room -= sum({id(each.whole): each.weight for each in candidates}.values())
             if waiting.until < self._calls:
-                # Each keeps the time that it has left.
                 waiting.until = self._calls + _PATIENCE // 2
-                del waiting.candidates[: (len(waiting.candidates) + 1) // 2]
-            del waiting.candidates[: -buffer.RING]
-            sizes = {id(each.whole): each.weight for each in waiting.candidates}
-            if (room := room - sum(sizes.values())) < 0:
-                del waiting.candidates[: len(waiting.candidates) // 2]
-            if not waiting.candidates:
+                del candidates[: (len(candidates) + 1) // 2]
+            elif room < 0:
+                del candidates[: len(candidates) // 2]
+            waiting.candidates = candidates
+            if not candidates:
                 del self._waiting[site]
         if self._letters > buffer.HALF_BYTES * 2 or len(self._messages) > _REMEMBERED:
             self._messages, self._letters = {}, 0
@@ -129,18 +138,13 @@ class _Attacher:
 
     def _attach_cuts(self, scope: Scope, sought: list[Candidate], seen: bytes) -> None:
         """A text may be cut twice on its way, so what a cut was made from is searched for the cuts before it."""
-        found: list[Candidate] = []
-        places = [(seen, time.time_ns())]
-        for place, until_ns in places:
-            arrived, others = _arrivals([each for each in sought if each.cut.time_ns <= until_ns], place)
-            found += arrived
-            sought = [each for each in sought if each not in others]
-            wholes = {id(each.whole): each for each in arrived if each.is_reached} if sought else {}
-            places += [(letters_in(each.whole_copy()), each.cut.time_ns) for each in wholes.values()]
-            for each in others:
-                if each in (waiting := self._waiting.get(each.site, _Waiting())).candidates:
-                    waiting.candidates.remove(each)
-                    waiting.until = self._calls + _PATIENCE
+        found = _arrivals(sought, seen)
+        for later in found:
+            earlier = [each for each in sought if not each.has_arrived and each.whole is not later.whole]
+            if later.is_reached and earlier:
+                found += _arrivals(earlier, letters_in(later.whole_copy()), later)
+            if waiting := self._waiting.get(later.site):
+                waiting.until = self._calls + _PATIENCE
         for each in sorted(found, key=lambda each: each.cut.time_ns):
             if self._is_news(scope, each.site, each.identity()):
                 _store(scope, each.site, each.cut, self._described(each))
@@ -156,6 +160,11 @@ class _Attacher:
             return measures
         whole, kept = each.whole_copy(self._already_left(each)), snapshot(each.kept())
         payloads = copy_attributes(keys.PRODUCED, whole) | copy_attributes(keys.SEEN, kept)
+        if type(whole) is str and len(whole) > LARGE_CHARS:
+            # A long text that is sent a chunk at a time must not be stored again with each.
+            if hash(whole) in self._told:
+                payloads |= {keys.PRODUCED: Large(whole), keys.type_key(keys.PRODUCED): "json"}
+            self._told.put(hash(whole))
         return measures | payloads | {keys.WATCH_RANKED: each.cut.ranked or None}
 
     def _already_left(self, each: Candidate) -> int:
@@ -172,14 +181,15 @@ class _Attacher:
         return before
 
     def _attach_missing(self, scope: Scope) -> None:
+        """To the next call of the thread or task that asked, or of the trace that gave the answer."""
         missing, self._missing = self._missing, []
-        for site, cut in missing:
+        for site, cut, held in missing:
             if cut.key in operations.found_keys:
                 continue
-            copy = snapshot(cut.whole)
-            held = tuple(start for start in map(_start_of, texts_in(copy)) if start in self._answers)
-            if held and self._is_news(scope, site, cut.key, hash(held)):
-                payloads = copy_attributes(keys.PRODUCED, copy) | copy_attributes(keys.SEEN, snapshot(cut.part))
+            if cut.worker != operations.worker() and scope.trace.id not in map(self._answers.get, held):
+                self._missing.append((site, cut, held))
+            elif self._is_news(scope, site, cut.key, hash(held)):
+                payloads = copy_attributes(keys.PRODUCED, cut.whole) | copy_attributes(keys.SEEN, snapshot(cut.part))
                 _store(scope, site, cut, payloads)
 
     def _attach_placeholders(self, scope: Scope, messages: list[Any]) -> None:
@@ -192,25 +202,27 @@ class _Attacher:
                         _store(scope, found[0], cut, {keys.SEEN: found[1]})
 
     def _tell_unseen(self, scope: Scope) -> None:
+        loading.note_unwatched_modules()
         told = self._unseen.get(scope.recording, 0)
         self._unseen[scope.recording] = len(buffer.unseen)
         if phrases := buffer.unseen[told:]:
             Scope("remark", "unseen", scope.recording, {keys.UNSEEN: phrases}, trace=scope.trace).end()
 
 
-def _arrivals(sought: list[Candidate], seen: bytes) -> tuple[list[Candidate], set[Candidate]]:
-    """The cuts that reached it; and those, with the cuts of other lines that only look like them."""
-    alike: dict[object, list[tuple[int, Candidate]]] = {}
+def _arrivals(sought: list[Candidate], seen: bytes, later: Candidate | None = None) -> list[Candidate]:
+    """The cuts that reached it. `later` is the cut that was made from `seen`, if that is no span's."""
+    claims: dict[object, list[tuple[int, Candidate]]] = {}
     for each in sought:
-        if (overrun := each.overrun(seen)) is not None:
-            alike.setdefault(each.likeness(), []).append((overrun, each))
-    arrived, settled = [], set()
-    for group in alike.values():
-        best = min(group, key=lambda pair: (pair[0], pair[1].site.logged, -pair[1].cut.time_ns))[1]
+        if (match := each.match(seen)) and (later is None or each.feeds(later)):
+            claims.setdefault(match.claim, []).append((match.overrun, each))
+    arrived = []
+    for rivals in claims.values():
+        best = min(rivals, key=lambda pair: (pair[0], pair[1].site.logged, -pair[1].cut.time_ns))[1]
         arrived.append(best)
-        # The same line may have cut the same text for another request, which is yet to be sent.
-        settled |= {each for _, each in group if each is best or each.site is not best.site}
-    return arrived, settled
+        for _, each in rivals:
+            # The same line may have cut the same text for another request, which is yet to be sent.
+            each.has_arrived = each is best or each.site is not best.site
+    return arrived
 
 
 def _start_of(text: str) -> bytes | None:
@@ -266,14 +278,14 @@ def observe(scope: Scope, attributes: Mapping[str, Any]) -> None:
             tools.prompted(messages)
         if keys.OUTPUT_MESSAGES in attributes:
             parts = [part for each in _copy(attributes, keys.OUTPUT_MESSAGES, is_json=True) for part in each["parts"]]
-            _attacher.answered([part.get("arguments", part.get("content")) for part in parts])
+            _attacher.answered(scope, [part.get("arguments", part.get("content")) for part in parts])
             if loading.is_installed:
                 tools.asked([part for part in parts if part.get("type") == "tool_call"])
         for key in (keys.OUTPUT, keys.PRODUCED):
             if key in attributes:
-                _attacher.produced(scope, copy := _copy(attributes, key))
+                _attacher.produced(scope, read := functools.partial(_copy, attributes, key))
                 if scope.kind == "tool":
-                    _attacher.answered(copy)
+                    _attacher.answered(scope, read())
 
 
 if hasattr(os, "register_at_fork"):

@@ -31,6 +31,8 @@ class Cut(NamedTuple):
     unit: str | None = None
     # `part` is what was removed.
     removed: bool = False
+    # For a missing key, the thread or task that asked.
+    worker: int = 0
 
 
 class Site:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 SPLITS = frozenset({"split", "rsplit", "splitlines", "partition", "rpartition"})
 SORTS = frozenset({"sorted", "nlargest", "nsmallest", "most_common"})
 _RANKS = re.compile(r"^(sorted|nlargest|nsmallest|most_common|argsort|sort_values|topk)$|(^|_)(re)?rank")
+# Calls that only dress their arguments up.
+_FORMATS = frozenset({"format", "join", "repr", "str", "len", "dumps", "strip", "rstrip", "replace"})
 _LOGS = re.compile(r"_*(p?print|echo|log|debug|info|warn|warning|error|exception|critical)(_\w+)?$")
 
 
@@ -16,8 +18,11 @@ def name_of(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
-def is_log(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and _LOGS.match(name_of(node)) is not None
+def is_log(node: ast.AST) -> bool | None:
+    """Whether what is inside this node goes to a log. None: that depends on what is around it."""
+    if not isinstance(node, ast.Call) or name_of(node) in _FORMATS:
+        return None
+    return _LOGS.match(name_of(node)) is not None
 
 
 class Flow:
@@ -26,12 +31,10 @@ class Flow:
     def __init__(self, scope: ast.AST) -> None:
         self._assigned: dict[str, list[ast.expr]] = {}
         self._sorted: set[str] = set()
-        # The names that are read, and those that are read other than for a log.
-        self.read: set[str] = set()
+        # The names that are read other than for a log.
         self.used: set[str] = set()
         for node, logged in _nodes(scope):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                self.read.add(node.id)
                 self.used.update(() if logged else (node.id,))
             elif isinstance(node, ast.Assign):
                 for target in node.targets:
@@ -64,10 +67,10 @@ class Flow:
 
 
 def _nodes(scope: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
-    """Each node inside it, and whether that is part of a statement that logs."""
+    """Each node inside it, and whether it goes to a log."""
     waiting = [(scope, False)]
     while waiting:
         node, logged = waiting.pop()
         yield node, logged
-        logged = logged or (isinstance(node, ast.Expr) and is_log(node.value))
+        logged = logged if (own := is_log(node)) is None else own
         waiting += [(child, logged) for child in ast.iter_child_nodes(node)]

@@ -5,6 +5,7 @@ Python compiles and caches each file as it always does. The watched code is made
 
 import functools
 import os
+import re
 import sys
 from _thread import _local
 from collections import defaultdict
@@ -20,16 +21,18 @@ from handoff_trace.record.watch import buffer, operations  # noqa: F401
 
 # These run a script by compiling it themselves. A spawned worker's main module comes through runpy.
 _RUNNERS = ("runpy", "coverage.execfile", "cProfile", "streamlit.runtime.scriptrunner.script_cache")
+_SLICE = re.compile(rb"[\w)\]]\[[^][:\n]*:[^][\n]*\]|islice|maxlen|shorten")
 _packages: list[str] = []
 _here = _local()
 # The files that have been given hooks, or have been named under "Not seen".
 handled: set[str] = set()
-is_installed = False
+is_installed = _is_from_start = False
+_modules_checked: set[str] = set()
 
 
 def install(packages: list[str], *, starting: bool) -> None:
-    global is_installed
-    is_installed = True
+    global is_installed, _is_from_start
+    is_installed, _is_from_start = True, starting
     _packages.extend(name.replace("-", "_") for name in packages)
     _watch_imports()
     for runner in _RUNNERS:
@@ -40,6 +43,8 @@ def install(packages: list[str], *, starting: bool) -> None:
         _watch_command(sys.orig_argv[-len(sys.argv)])
     elif starting and sys.argv[0] not in ("", "-", "-m"):
         sys.path_hooks.insert(0, _claim_script)
+    elif starting and sys.argv[0] != "-m":
+        _unwatched("<stdin>", "Python read it from standard input")
 
 
 def is_watched(file: str, module: str) -> bool:
@@ -86,6 +91,25 @@ def _unwatched(file: str, reason: str) -> None:
     handled.add(file)
     if (phrase := f"cuts in {file}, which ran unwatched: {reason}") not in buffer.unseen:
         buffer.unseen.append(phrase)
+
+
+def note_unwatched_modules() -> None:
+    """Name the program's modules that have a slice and no hooks: those from before `init()`, or from another loader."""
+    if not is_installed or len(_modules_checked) == len(sys.modules):
+        return
+    files = []
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if type(module) is ModuleType and name not in _modules_checked else None
+        if type(file) is str and file.endswith(".py") and file not in handled and is_watched(file, name):
+            handled.add(file)
+            with suppressed(OSError), open(file, "rb") as stream:  # noqa: PTH123
+                files += [file] if _SLICE.search(stream.read()) else []
+    _modules_checked.clear()
+    _modules_checked.update(list(sys.modules))
+    if files:
+        named = ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
+        how = "by a loader or debugger of its own" if _is_from_start else "before init() (use `handoff-trace exec`)"
+        buffer.unseen.append(f"cuts in {named}, loaded {how}")
 
 
 class _NoWarnings:
@@ -236,6 +260,10 @@ class _ScriptRunner(ModuleType):
 
 def _watch_command(command: str) -> None:
     """`python -c`. As its code is about to start, the watched code runs in its place."""
+    if sys.version_info >= (3, 14) and command.lstrip("\n")[:1].isspace():
+        import textwrap
+
+        command = textwrap.dedent(command)
     code = None if sys.flags.inspect else watched_code(command, "<string>")
     if code is None or not (buffer.sites or "def " in command):
         return
@@ -245,6 +273,9 @@ def _watch_command(command: str) -> None:
         if frame.f_globals is not names:
             return
         sys.setprofile(None)
+        # From Python 3.13, a traceback shows the command's lines.
+        if register := getattr(sys.modules.get("linecache"), "_register_code", None):
+            register(code, command, "<string>")
         try:
             sys.call_tracing(exec, (code, names))
         except Exception as error:

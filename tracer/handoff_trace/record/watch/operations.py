@@ -24,6 +24,7 @@ _ALL = slice(None)
 _DATA = frozenset({str, dict, list, tuple, bytes, int, float, bool, type(None)})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _SLICED = (list, tuple, str, bytes, bytearray)
+_ITERATORS = frozenset(type(iter(each)) for each in ([0], (0,), "a", "é"))
 # A ring full of texts of this length is small, so they are not weighed.
 _SMALL_CHARS = 2048
 _COPIED_ITEMS = 2000
@@ -36,8 +37,8 @@ PRECISION = re.compile(r"\.(\d+)s?$")
 _origins: dict[int, tuple[Any, str, str | None]] = {}
 # The lists that were sorted, each by its length and the ids of its ends. To hold them would keep their items alive.
 _rankings: dict[tuple[int, int, int], None] = {}
-# By thread: the text that is being encoded, and the slice of tokens that is yet to be decoded.
-_encoding: dict[int, object] = {}
+# By thread: what the first hook of an operation leaves for its second, and the tokens that are yet to be decoded.
+_in_hand: dict[int, Any] = {}
 _decoding: dict[int, tuple[Site, Cut]] = {}
 # The keys that `get` has found. To ask for one of these where it is absent is no slip.
 found_keys: set[str] = set()
@@ -108,6 +109,9 @@ def _note_items(site: Site, items: Any, part: slice, **known: Any) -> None:
             cut = Cut(time_ns(), origin[1], part, length, unit="tokens")
             _remember(_decoding, get_ident(), (site, cut), 64)
         return
+    if first is str and len(items[0]) == 1 and len(site.ring) < RING and _are_letters(items):
+        site.add(Cut(time_ns(), "".join(items), part, **known))
+        return
     ranked = site.ranked or (length, id(items[0]), id(items[-1])) in _rankings
     if length <= _COPIED_ITEMS and (len(site.ring) < RING or known.get("removed")):
         items = _held(items)
@@ -116,9 +120,13 @@ def _note_items(site: Site, items: Any, part: slice, **known: Any) -> None:
     site.add(Cut(time_ns(), items, part, length, ranked, **known))
 
 
+def _are_letters(items: Any) -> bool:
+    return len(items) <= 50 * _COPIED_ITEMS and all(type(item) is str and len(item) == 1 for item in items)
+
+
 def _held(items: Any) -> list[Any]:
     """A copy of the list. An object that may own a resource gives its texts, so that it is freed when it always was."""
-    if _DATA.issuperset(map(type, items)):
+    if _are_records(items):
         return list(items)
     return [item if _is_record(type(item)) else _texts_of(item) for item in items]
 
@@ -144,7 +152,7 @@ def picking(site: Site, value: Any, index: int) -> Any:
     if type(value) is list or type(value) is tuple:
         if origin := _origins.get(id(value)):
             return _pick_piece(site, value, index, origin[1], origin[2])
-        if index in (0, -1) and len(value) > 1 and len(site.ring) < RING and type(value[index]) is not int:
+        if answered and type(value) is list and len(value) > 1 and index in (0, -1) and len(site.ring) < RING:
             _note_pick(site, value, index)
     return value
 
@@ -227,8 +235,18 @@ def getting(site: Site, *call: Any) -> tuple[Any, ...]:
 
 @guarded
 def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
+    if dict.__contains__(mapping, "role") or dict.__contains__(mapping, "choices"):
+        # A model's API leaves out the fields that are empty.
+        return
     fields = {name: value if _is_record(type(value)) else None for name, value in list(dict.items(mapping))}
-    site.add(Cut(time_ns(), fields, default if type(default) in _DATA else None, operation="missing_key", key=key))
+    default = default if type(default) in _DATA else None
+    site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, worker=worker()))
+
+
+def worker() -> int:
+    """Tells the present asyncio task or thread from the others."""
+    asyncio = sys.modules.get("asyncio")
+    return id(asyncio.current_task()) if asyncio and asyncio.events._get_running_loop() else get_ident()
 
 
 def ranking(value: Any) -> Any:
@@ -238,15 +256,40 @@ def ranking(value: Any) -> Any:
     return value
 
 
-def encoding(text: Any) -> Any:
-    """The hook of the argument of `tokenizer.encode(text)`."""
-    if type(text) is str:
-        _remember(_encoding, get_ident(), text, 64)
-    return text
+def taking(value: Any) -> Any:
+    """The hook of the value in `tokenizer.encode(value)` and `len(value) > most`."""
+    if type(value) is str or type(value) is list:
+        _in_hand[get_ident()] = value
+    return value
+
+
+def comparing(site: Site, most: Any) -> Any:
+    value = _in_hand.pop(get_ident(), None)
+    if value and type(most) is int and len(value) <= most and len(site.ring) < RING:
+        _note_slice(site, value, slice(most))
+    return most
+
+
+def splitting(*call: Any) -> tuple[Any, ...]:
+    """The hook of `text.split(marker)` and its kind, which is given the method and its arguments."""
+    function, (first, second) = call[0], (*call, None, None)[1:3]
+    owner = function.__self__ if type(function) is BuiltinMethodType else None
+    if issubclass(type(owner), str):
+        _in_hand[get_ident()] = owner, "\n" if function.__name__ == "splitlines" else " " if first is None else first
+    elif type(owner) is re.Pattern or function is re.split:
+        _in_hand[get_ident()] = (first, owner) if owner else (second, first)
+    return call
+
+
+def split(pieces: Any) -> Any:
+    if type(given := _in_hand.pop(get_ident(), None)) is tuple and issubclass(type(given[0]), str):
+        marker = given[1].pattern if type(given[1]) is re.Pattern else given[1]
+        _remember(_origins, id(pieces), (pieces, str.__str__(given[0]), marker if type(marker) is str else None), 16)
+    return pieces
 
 
 def encoded(tokens: Any) -> Any:
-    text = _encoding.pop(get_ident(), None)
+    text = _in_hand.pop(get_ident(), None)
     if type(tokens) is list and type(text) is str:
         _remember(_origins, id(tokens), (tokens, text, None), 16)
     return tokens
@@ -346,51 +389,47 @@ def _unseen_call(follow: Callable[..., Any], site: Site, function: Any, /, *args
 def _follower(function: Any) -> Callable[..., Any] | None:
     if type(function) is BuiltinMethodType:
         owner = function.__self__
-        if function.__name__ in ("format", "format_map"):
-            return _formatted if type(owner) is str and _has_precision(owner) else None
-        return _split if issubclass(type(owner), str | re.Pattern) else None
+        if function is format:
+            return _formatted_value
+        return _formatted if type(owner) is str and _has_precision(owner) else None
     if function is itertools.islice:
         return _isliced
     if function is deque:
         return _bounded
-    if function is re.split:
-        return _split
     return _shortened if function is getattr(sys.modules.get("textwrap"), "shorten", _follower) else None
-
-
-@guarded
-def _split(site: Site, function: Any, pieces: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    owner = getattr(function, "__self__", None)
-    given = [*args, *(kwargs[name] for name in ("sep", "pattern", "string") if name in kwargs), None]
-    text: Any
-    if issubclass(type(owner), str):
-        text, marker = str.__str__(owner), "\n" if function.__name__ == "splitlines" else given[0] or " "
-    else:
-        marker, text = (owner, given[0]) if owner else given[:2]
-    if type(text) is str:
-        marker = marker.pattern if type(marker) is re.Pattern else marker
-        _remember(_origins, id(pieces), (pieces, text, marker if type(marker) is str else None), 16)
 
 
 @guarded
 def _isliced(site: Site, function: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if site.is_undone():
         return function(args[0], None)
-    if issubclass(type(args[0]), _SLICED):
-        return _note_slice(site, args[0], slice(*args[1:]))
-    return _note_items(site, _items_of(args[0]), slice(*args[1:]))
+    given = _unread(args[0])
+    if issubclass(type(given), _SLICED):
+        return _note_slice(site, given, slice(*args[1:]))
+    return _note_items(site, _items_of(given), slice(*args[1:]))
+
+
+def _unread(given: Any) -> Any:
+    """The list or text behind an iterator that has not been read from."""
+    state: Any = given.__reduce__() if type(given) in _ITERATORS else ()
+    return state[1][0] if state[2:] == (0,) else given
 
 
 @guarded
 def _bounded(site: Site, function: Any, items: deque[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not items.maxlen:
         return None
-    given = _items_of(args[0] if args else kwargs.get("iterable"))
+    source = args[0] if args else kwargs.get("iterable")
+    given: Any = source if type(source) is str else _items_of(source)
     if site.is_undone():
         return deque(given or items)
+    if type(source) is str:
+        return _note_slice(site, source, slice(-items.maxlen, None))
+    if not given and len(items) == items.maxlen:
+        # It was filled from an iterator, and what went before is gone.
+        return None
     _remember(windows, id(items), window := Window(site, items, given), _REMEMBERED)
-    if given:
-        window.look()
+    window.look()
     return None
 
 
@@ -408,6 +447,13 @@ def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwa
             part = slice(found.end() if found else 0)
         site.add(Cut(time_ns(), text, part, limit=width))
     return None
+
+
+@guarded
+def _formatted_value(site: Site, function: Any, text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if len(args) == 2 and type(args[1]) is str and (precision := PRECISION.search(args[1])):
+        formatting(site, args[0], int(precision[1]))
+    return args[0] if site.undone and type(args[0]) is str else None
 
 
 def _has_precision(template: str) -> bool:

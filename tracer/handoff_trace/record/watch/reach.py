@@ -8,7 +8,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from handoff_trace.record.snapshot import snapshot
 from handoff_trace.record.watch.buffer import Cut, Site, weight
@@ -52,6 +52,13 @@ def letters_in(copy: Any) -> bytes:
     return b"\0".join(map(letters, texts_in(copy)))
 
 
+class Match(NamedTuple):
+    # For how many letters the span goes on like the whole, past the kept part. A few may agree by chance.
+    overrun: int
+    # Equal for cuts that claim the same part of a span, which only one of them can have made.
+    claim: object
+
+
 class Candidate:
     """A cut that is waiting for its kept part to reach a span. That part is `whole[start:stop]`, less any `gap`."""
 
@@ -69,6 +76,7 @@ class Candidate:
         self.gap = range(0)
         if cut.removed:
             self._invert(cut.part)
+        self.has_arrived = False
         self.is_reached = self.stop - self.start - len(self.gap) < self.size
 
     @classmethod
@@ -105,14 +113,6 @@ class Candidate:
     def weight(self) -> int:
         return weight(self.whole)
 
-    def likeness(self) -> object:
-        """Equal for cuts of one text that keep about the same part, of which only one can have made a prompt."""
-        if not self.is_reached:
-            return self.site, *self.probes
-        if self.is_text:
-            return hash(self.whole), self.start == 0, self.stop == self.size, (self.start and self.size - self.stop)
-        return self.size, self.start, self.stop, frozenset(self.probes)
-
     def identity(self) -> object:
         """Equal when a line cuts the same again, as one does that shortens every message on every turn."""
         content = hash(self.whole) if self.is_text else hash(frozenset(self.probes))
@@ -132,17 +132,18 @@ class Candidate:
             probes += [end] if len(end) >= _LEAST else []
         return probes
 
-    def overrun(self, seen: bytes) -> int | None:
-        """For how many letters the span goes on like the whole, past the kept part. None: the cut did not reach it."""
+    def match(self, seen: bytes) -> "Match | None":
         if not any(probe in seen for probe in self.probes):
             return None
-        if self.is_running_text and (runs := self._overruns(seen)) is not None:
-            return min(runs, default=None)
-        return None if self.is_text or not self._has_items(seen) else 0
+        if self.is_running_text and (matches := self._text_matches(seen)) is not None:
+            return min(matches, key=lambda match: match.overrun, default=None)
+        if self.is_text or not self._has_items(seen):
+            return None
+        return Match(0, (self.size, self.start, self.stop, frozenset(self.probes), self.is_reached or self.site))
 
-    def _overruns(self, seen: bytes) -> list[int] | None:
-        """Of each place where the kept text stands and stops. None if it stands nowhere."""
-        kept = letters(self.text(self.start, self.stop))
+    def _text_matches(self, seen: bytes) -> "list[Match] | None":
+        """Each place where the kept text stands and stops. None if it stands nowhere."""
+        kept = self.kept_letters()
         places = [(start, start + len(kept)) for start in itertools.islice(_places(kept, seen), 50)]
         if not places and self.is_text and len(kept) > 3 * _END and (start := seen.find(kept[:_END])) >= 0:
             # Something in its middle was replaced.
@@ -150,20 +151,36 @@ class Candidate:
         if not places or len(kept) < _LEAST:
             return None
         if not self.is_reached:
-            return [0]
+            return [Match(0, (self.site, places[0]))]
         before = letters(self.text(self.start - 8 * _END, self.start))[-_GOES_ON:][::-1]
         after = letters(self.text(self.stop, min(self.size, self.stop + 8 * _END)))[:_GOES_ON]
         if not (before or after) or (self.size < 4 * len(seen) and letters(self.text(0, self.size)) in seen):
             return []
-        runs = []
+        matches = []
         for start, end in places:
-            back, on = (
-                _common(before, seen[max(start - _GOES_ON, 0) : start][::-1]),
-                _common(after, seen[end : end + _GOES_ON]),
-            )
-            if not (before and back == len(before)) and not (after and on == len(after)):
-                runs.append(back + on)
-        return runs
+            back = _common(before, seen[max(start - _GOES_ON, 0) : start][::-1])
+            on = _common(after, seen[end : end + _GOES_ON])
+            goes_on = (before and back == len(before)) or (after and on == len(after))
+            if not goes_on and not (self.site.logged and back + on):
+                matches.append(Match(back + on, (self.size, start - back, end + on)))
+        return matches
+
+    def kept_letters(self) -> bytes:
+        return letters(self.text(self.start, self.stop)) if self.is_running_text else letters_in(snapshot(self.kept()))
+
+    def feeds(self, later: "Candidate") -> bool:
+        """Whether some of what this kept may be in what a later cut kept."""
+        if self.whole is later.whole or self.cut.time_ns > later.cut.time_ns:
+            return False
+        if not self.is_text:
+            return True
+        ours, theirs = self.kept_letters(), later.kept_letters()
+        ends = ((ours, theirs), (theirs, ours))
+        return any(one[:_GOES_ON] in other or one[-_GOES_ON:] in other for one, other in ends)
+
+    def neighbour(self) -> Any:
+        """A snapshot of the nearest item that was left out."""
+        return snapshot(self.whole[self.start - 1 if self.start else self.stop])
 
     def _item(self, index: int) -> set[bytes]:
         """The two ends of each text in an item, since a prompt may show some of its fields, or the start of one."""

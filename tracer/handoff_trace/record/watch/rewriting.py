@@ -25,6 +25,9 @@ _CUTTING_CALLS = frozenset({"islice", "deque", "shorten"})
 _BYTECODE_READERS = frozenset({"numba", "pony"})
 # Annotations may be kept as text, and a pattern is no expression.
 _LEFT_ALONE = frozenset({"annotation", "returns", "type_params", "pattern", "ctx", "op", "ops"})
+# The first of these is taken everywhere, and the rest are no answers that went unused.
+_NEVER_ANSWERS = frozenset({"choices", "candidates", "content", "argv", "args", "shape", "tool_calls"})
+_ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 _MARK = b"\0handoff-trace hook "
 
 
@@ -38,7 +41,7 @@ class Hook(bytes):
     run: Callable[..., Any]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return bytes, ()
+        return getattr(self.run, "pickled_as", (bytes, ()))
 
 
 def with_hooks(code: CodeType, hooks: dict[bytes, Callable[..., Any]]) -> CodeType:
@@ -68,7 +71,16 @@ class Rewriter:
         # From the module down to the node in hand.
         self._path: list[ast.AST] = []
         self._flows: dict[ast.AST, Flow] = {}
-        self._visit(tree)
+        # By function and variable, the latest comparison of that variable's length.
+        self._measures: dict[tuple[object, str], ast.Compare] = {}
+        # The tree is read whole before it is changed, since a hook hides what a rule looks for. Inner nodes come first.
+        self._changes: list[tuple[ast.AST, str, int | None, Callable[[], ast.AST | None]]] = []
+        self._read(tree)
+        for parent, field, index, rewrite in self._changes:
+            if (new := rewrite()) and index is None:
+                setattr(parent, field, new)
+            elif new:
+                getattr(parent, field)[index] = new
 
     def finish(self, code: CodeType) -> CodeType:
         buffer.sites += self.sites
@@ -77,24 +89,23 @@ class Rewriter:
                 buffer.literals.setdefault(placeholder, []).append((site, text))
         return with_hooks(code, self._hooks)
 
-    def _visit(self, node: ast.AST) -> Any:
-        """A rule sees its node as it was written, and returns how to rewrite it once its children have been."""
+    def _read(self, node: ast.AST) -> "_Rewrite":
+        """A rule returns how to rewrite its node: a function that changes it, or gives a node to put in its place."""
         self._path.append(node)
         rule = _RULES.get(type(node))
         rewrite = rule(self, node) if rule else None
         for field in node._fields if not isinstance(node, _LEAVES) else ():
             value = None if field in _LEFT_ALONE else getattr(node, field, None)
-            if type(value) is list:
-                value[:] = [self._visit(each) if isinstance(each, ast.AST) else each for each in value]
-            elif isinstance(value, ast.AST):
-                setattr(node, field, self._visit(value))
+            for index, child in enumerate(value) if type(value) is list else ((None, value),):
+                if isinstance(child, ast.AST) and (change := self._read(child)):
+                    self._changes.append((node, field, index, change))
         self._path.pop()
-        return (rewrite() if rewrite else None) or node
+        return rewrite
 
     # What is around the node in hand
 
     def _flow(self, scope: ast.AST | None = None) -> Flow:
-        """That of the innermost function. It is first asked for before a hook is put in, as hooks hide the names."""
+        """By default, that of the innermost function."""
         scope = scope or self._function() or self._path[0]
         return self._flows.get(scope) or self._flows.setdefault(scope, Flow(scope))
 
@@ -117,12 +128,12 @@ class Rewriter:
         return isinstance(parent, ast.Compare) or getattr(parent, "test", None) is self._path[-1]
 
     def _is_logged(self) -> bool:
-        statement = self._statement()
-        if isinstance(statement, ast.Assign) and self._function() and isinstance(statement.targets[0], ast.Name):
-            is_plain = not any(isinstance(node, ast.Call | ast.Await) for node in self._path[-1:0:-1][:-1])
-            return is_plain and statement.targets[0].id not in self._flow().used
-        call = next((node for node in reversed(self._path[:-1]) if isinstance(node, ast.Call)), None)
-        return call is not None and is_log(call)
+        for node in reversed(self._path[:-1]):
+            if (logs := is_log(node)) is not None:
+                return logs
+            if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name) and self._function():
+                return target.id not in self._flow().used
+        return False
 
     def _site(self, node: Any, line: int | None = None, cuts: ast.expr | None = None) -> Site:
         """`cuts` is the list or text that the operation cuts."""
@@ -195,10 +206,34 @@ class Rewriter:
         if not (_has_bounds(part) or self._may_be_slice(part)):
             return None
         site = self._site(node, part.lineno, node.value)
+        if isinstance(part, ast.Slice) and _is_limit(part):
+            self._watch_measure(site, node.value, part.upper or part.lower)
         if site.undone or not isinstance(part, ast.Slice) or not all(map(_is_simple, ast.iter_child_nodes(part))):
             hook = MethodType(operations.slice_pair, site)
             return lambda: self._applied(node, "getitem", hook, node.value, node.slice)
         return lambda: setattr(node, "value", self._through(node, operations.slicing(site), node.value, part))
+
+    def _comparison(self, node: ast.Compare) -> None:
+        measured = node.left.args if isinstance(node.left, ast.Call) and name_of(node.left) == "len" else []
+        if len(measured) == len(node.ops) == 1 and isinstance(node.ops[0], _ORDERINGS) and not self._is_explained():
+            self._measures[self._function(), ast.dump(measured[0])] = node
+
+    def _watch_measure(self, site: Site, value: ast.expr, bound: ast.expr | None) -> None:
+        """Under `if len(text) > 4000:` a short text never meets the slice, so its limit is seen at the comparison."""
+        test = self._measures.pop((self._function(), ast.dump(value)), None) if self._measures else None
+        if not test or site.undone:
+            return
+        most = _number(test.comparators[0])
+        if most is not None and most < max(abs(_number(bound) or 0), 2):
+            return
+
+        def rewrite() -> None:
+            measured: Any = test.left
+            measured.args[0] = self._through(measured, operations.taking, measured.args[0])
+            hook = MethodType(operations.comparing, site)
+            test.comparators[0] = self._through(test.comparators[0], hook, test.comparators[0])
+
+        self._changes.append((test, "", None, rewrite))
 
     def _may_be_slice(self, part: ast.expr) -> bool:
         if not self._has_slice_objects:
@@ -206,7 +241,8 @@ class Rewriter:
         return any(flow.comes_from(part, frozenset({"slice"})) for flow in (self._flow(), self._flow(self._path[0])))
 
     def _pick(self, node: ast.Subscript, index: int) -> "_Rewrite":
-        if not self._flow().comes_from(node.value, SPLITS):
+        is_end = index in (0, -1) and name_of(node.value) not in _NEVER_ANSWERS and not self._is_explained()
+        if not is_end and not self._flow().comes_from(node.value, SPLITS):
             return None
         hook = MethodType(operations.picking, self._site(node, node.slice.lineno, node.value))
         return lambda: setattr(node, "value", self._through(node, hook, node.value, node.slice))
@@ -247,6 +283,7 @@ class Rewriter:
         if not _has_bounds(target.slice):
             return None
         site = self._site(node, cuts=target.value)
+        self._watch_measure(site, target.value, None)
 
         def rewrite() -> ast.stmt:
             hook = MethodType(operations.removing, site)
@@ -260,9 +297,10 @@ class Rewriter:
         """Only under an `if` or a `while` that measures something, as `while len(history) > 10:` does."""
         guard = next((each for each in reversed(self._path) if isinstance(each, ast.If | ast.While)), None)
         tests = [each for each in ast.walk(guard.test) if isinstance(each, ast.Compare)] if guard else []
-        if not guard or not any(isinstance(test.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE) for test in tests):
+        if not guard or not any(isinstance(test.ops[0], _ORDERINGS) for test in tests):
             return None
         site = self._site(node, cuts=owner.value)
+        self._watch_measure(site, owner.value, None)
         if site.undone:
             # A loop that removed nothing would never end.
             here = _position(node)
@@ -300,7 +338,10 @@ class Rewriter:
             return lambda: self._through(node, operations.ranking, node)
         if name in ("encode", "decode"):
             return self._tokens(node) if node.args and is_plain and not isinstance(node.args[0], ast.Constant) else None
-        if not self._may_cut(node, name):
+        if name in SPLITS:
+            return self._split(node) if is_plain and all(each.arg for each in node.keywords) else None
+        template = getattr(node.func, "value", None)
+        if name.startswith("format") and isinstance(template, ast.Constant) and "." not in str(template.value):
             return None
         site = self._site(node, node.func.end_lineno, node.args[0] if node.args else None)
 
@@ -310,16 +351,21 @@ class Rewriter:
 
         return rewrite
 
-    def _may_cut(self, node: ast.Call, name: str) -> bool:
-        if name in SPLITS:
-            return isinstance(self._path[-2], ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr)
-        if name.startswith("format"):
-            template = getattr(node.func, "value", None)
-            return template is not None and (not isinstance(template, ast.Constant) or "." in str(template.value))
-        return True
+    def _split(self, node: ast.Call) -> "_Rewrite":
+        """Only where one of the pieces may then be taken."""
+        if not isinstance(self._path[-2], ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr):
+            return None
+
+        def rewrite() -> ast.expr:
+            at = ast.Pass(**_position_of_call(node))
+            call = self._applied(at, "call", operations.splitting, node.func, *node.args)
+            call.keywords = node.keywords
+            return self._through(node, operations.split, call)
+
+        return rewrite
 
     def _get(self, node: ast.Call) -> "_Rewrite":
-        if isinstance(self._statement(), ast.FunctionDef | ast.AsyncFunctionDef) or self._is_tested():
+        if isinstance(self._statement(), ast.FunctionDef | ast.AsyncFunctionDef):
             return None
         hook = MethodType(operations.getting, self._site(node, node.func.end_lineno))
         at = ast.Pass(**_position_of_call(node))
@@ -330,7 +376,7 @@ class Rewriter:
             return lambda: self._through(node, operations.decoded, node)
 
         def rewrite() -> ast.expr:
-            node.args[0] = self._through(node.args[0], operations.encoding, node.args[0])
+            node.args[0] = self._through(node.args[0], operations.taking, node.args[0])
             return self._through(node, operations.encoded, node)
 
         return rewrite
@@ -373,9 +419,11 @@ class Rewriter:
         if type(node.value) is not str or "{" not in node.value or not (found := PLACEHOLDER.search(node.value)):
             return
         parent = self._path[-2]
-        # A docstring, a part of an f-string, and the text to look for or replace are no templates.
+        # A docstring, an f-string's doubled braces, and the text to look for or replace are no templates.
         is_sought = isinstance(parent, ast.Compare) or (name_of(parent) == "replace" and found[0] == node.value)
-        if not is_sought and not isinstance(parent, ast.Expr | ast.JoinedStr):
+        lines = self._lines[node.lineno - 1 : node.end_lineno]
+        is_escaped = isinstance(parent, ast.JoinedStr) and any(f"{{{found[0]}}}" in line for line in lines)
+        if not (is_sought or is_escaped or isinstance(parent, ast.Expr)):
             self._site(ast.Constant(found[0], **_position(node)), self._line_with(node, found[0]))
             self._literals.append((self.sites.pop(), node.value))
 
@@ -395,6 +443,7 @@ class Rewriter:
 _Rewrite = Callable[[], ast.AST | None] | None
 _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Subscript: Rewriter._subscript,
+    ast.Compare: Rewriter._comparison,
     ast.Assign: Rewriter._assignment,
     ast.Delete: Rewriter._deletion,
     ast.Expr: Rewriter._expression_statement,
@@ -427,7 +476,7 @@ def _position_of_call(node: ast.Call) -> dict[str, Any]:
     }
 
 
-def _number(node: ast.expr) -> int | None:
+def _number(node: ast.expr | None) -> int | None:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return None if (number := _number(node.operand)) is None else -number
     return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
@@ -435,6 +484,12 @@ def _number(node: ast.expr) -> int | None:
 
 def _has_bounds(part: ast.expr) -> bool:
     return isinstance(part, ast.Slice) and bool(part.lower or part.upper)
+
+
+def _is_limit(part: ast.Slice) -> bool:
+    """`[:n]` or `[-n:]`, as far as the source shows."""
+    is_negative = any(isinstance(node, ast.USub) for node in ast.walk(part))
+    return part.upper is None if is_negative else not part.lower or _number(part.lower) == 0
 
 
 def _is_simple(node: Any) -> bool:

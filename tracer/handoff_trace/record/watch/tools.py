@@ -7,22 +7,38 @@ time the function itself gets other code, which has the same signature and calls
 import ast
 import functools
 import inspect
+import json
+import operator
 import sys
+import time
 import weakref
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType, TracebackType
+from dataclasses import dataclass
+from types import CodeType, FunctionType, SimpleNamespace, TracebackType
 from typing import Any
 
+from handoff_trace.record import deferred
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, current
+from handoff_trace.record.snapshot import Large
 from handoff_trace.record.steps import tool
 from handoff_trace.record.watch import loading, operations
+from handoff_trace.record.watch.reach import letters
 from handoff_trace.record.watch.rewriting import with_hooks
 from handoff_trace.spans import keys
 
+
+@dataclass(slots=True)
+class _Ask:
+    id: object
+    arguments: dict[str, Any]
+    time_ns: int
+    has_run: bool = False
+
+
 _MOST_ASKS = 1000
 # The tool calls that no prompt has answered yet, by name.
-_asks: dict[str, list[dict[str, Any]]] = {}
+_asks: dict[str, list[_Ask]] = {}
 # The functions that have other code now: each with the tool's name and its own code.
 _taken: "weakref.WeakKeyDictionary[FunctionType, tuple[str, CodeType]]" = weakref.WeakKeyDictionary()
 # The spans of tools that a framework or a mark records.
@@ -34,12 +50,21 @@ _OURS = "handoff_trace."
 
 def asked(calls: list[dict[str, Any]]) -> None:
     for call in calls:
-        if isinstance(name := call.get("name"), str):
-            asks = _asks.setdefault(name, [])
-            asks[:] = [*asks[-_MOST_ASKS:], dict(call)]
-            operations.wanted[name] = lambda function: _take(function, function.__name__)
-            for function in list(operations.functions.get(name) or ()) or _among_variables(name):
-                _take(function, name)
+        if not isinstance(name := call.get("name"), str):
+            continue
+        arguments = call["arguments"] if isinstance(call.get("arguments"), dict) else {}
+        _asks[name] = [*_asks.get(name, [])[-_MOST_ASKS:], _Ask(call.get("id"), arguments, time.time_ns())]
+        operations.wanted[name] = lambda function: _take(function, function.__name__)
+        functions = list(operations.functions.get(name) or ()) or _among_variables(name)
+        # A tool named `run` or `search` may share its name with methods that have nothing to do with it.
+        fitting = [each for each in functions if _takes(each.__code__, arguments)]
+        for function in fitting or functions:
+            _take(function, name)
+
+
+def _takes(code: CodeType, arguments: dict[str, Any]) -> bool:
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return bool(code.co_flags & inspect.CO_VARKEYWORDS) or arguments.keys() <= set(names)
 
 
 def prompted(messages: list[Any]) -> None:
@@ -50,7 +75,7 @@ def prompted(messages: list[Any]) -> None:
     answered = {str(part.get("id")) for part in parts if part.get("type") == "tool_call_response"}
     for name, asks in list(_asks.items()):
         # Without an id, an older result could pass for this one's.
-        asks[:] = [ask for ask in asks if str(ask.get("id")) not in answered or not (ask.get("id") or "ran" in ask)]
+        asks[:] = [ask for ask in asks if str(ask.id) not in answered or not (ask.id or ask.has_run)]
         if not asks:
             del _asks[name], operations.wanted[name]
     for function, (name, code) in list(_taken.items()):
@@ -62,9 +87,13 @@ def prompted(messages: list[Any]) -> None:
 def started(scope: Scope) -> None:
     if not _is_called_from_here():
         _recorded.add(scope)
-    elif ask := _ask_for(scope.name):
-        ask["ran"] = True
-        scope.set({keys.TOOL_CALL_ID: ask.get("id")})
+    elif waiting := [ask for ask in _asks.get(scope.name, ()) if not ask.has_run]:
+        # Calls of one tool may run in any order.
+        given = scope.get(keys.INPUT)
+        values = list((given.copy if type(given) is Large else json.loads(given or "{}")).values())
+        ask = max(waiting, key=lambda ask: sum(value in values for value in ask.arguments.values()))
+        ask.has_run = True
+        scope.set({keys.TOOL_CALL_ID: ask.id})
 
 
 def _is_called_from_here() -> bool:
@@ -72,10 +101,6 @@ def _is_called_from_here() -> bool:
     while frame and str(frame.f_globals.get("__name__")).startswith(_OURS):
         frame = frame.f_back
     return frame is not None and any(getattr(each, "run", None) is _hide_frames for each in frame.f_code.co_consts)
-
-
-def _ask_for(name: str) -> dict[str, Any] | None:
-    return next((ask for ask in _asks.get(name, ()) if "ran" not in ask), None)
 
 
 def _among_variables(name: str) -> list[FunctionType]:
@@ -112,18 +137,26 @@ def _take(function: FunctionType, name: str) -> None:
     def route() -> Callable[..., Any]:
         return twin if _is_recorded(name) else marked
 
+    # Where the function is sent to another process by value, its relay only calls the real code.
+    vars(route)["pickled_as"] = SimpleNamespace, (), {"run": functools.partial(operator.getitem, [twin], 0)}
     function.__code__ = with_hooks(_relay_for(code), {b"route": route, b"hide": _hide_frames})
     _taken[function] = name, code
 
 
 def _is_recorded(name: str) -> bool:
-    """Whether this call has a span already: a framework's, a mark's, or that of the same tool further out."""
+    """Whether this call has a span already: a framework's, a mark's, or that of a tool which it only serves."""
     scope = current()
-    while isinstance(scope, Scope):
-        if scope.name == name and (scope.kind == "tool" or scope is current()):
-            return True
-        scope = scope.parent
-    return any(scope.name == name and not scope.ended for scope in list(_recorded))
+    if isinstance(scope, Scope) and (scope.name == name or (scope.kind == "tool" and _serves(scope, name))):
+        return True
+    if deferred.is_in_foreign_tool and deferred.is_in_foreign_tool():
+        return True
+    # A framework may run the function on a thread that does not know its span.
+    return any(letters(each.name) == letters(name) and not each.ended for each in list(_recorded))
+
+
+def _serves(scope: Scope, name: str) -> bool:
+    """A tool may hold an agent with tools of its own, which that agent's model asks for later."""
+    return all(ask.time_ns <= getattr(scope, "start_ns", 0) for ask in _asks.get(name, ()))
 
 
 @functools.lru_cache(maxsize=256)
@@ -162,3 +195,6 @@ def _hide_frames() -> None:
         while entry and str(entry.tb_frame.f_globals.get("__name__")).startswith(_OURS):
             entry = entry.tb_next
         error.__traceback__ = entry
+
+
+vars(_hide_frames)["pickled_as"] = SimpleNamespace, (), {"run": tuple}
