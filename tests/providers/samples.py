@@ -12,6 +12,7 @@ THINKING = {"type": "thinking", "thinking": "hm", "signature": "sig"}
 TOOL_USE = {"type": "tool_use", "id": "c1", "name": "find", "input": {"order": 7}}
 CONVERSE_CALL = {"toolUse": {"toolUseId": "c1", "name": "find", "input": {"order": 7}}}
 GEMINI_CALL = {"functionCall": {"id": "c1", "name": "find", "args": {"order": 7}}, "thoughtSignature": "sig"}
+INTERACTION_CALL = {"type": "function_call", "id": "c1", "name": "find", "arguments": {"order": 7}}
 OLLAMA_CALL = {"id": "c1", "function": {"name": "find", "arguments": {"order": 7}}}
 ANTHROPIC = {
     "system": [{"type": "text", "text": SYSTEM, "cache_control": {"type": "ephemeral"}}],
@@ -84,6 +85,38 @@ REQUESTS = {
             {"role": "user", "content": [{"text": QUESTION}, {"image": {"format": "png", "source": {"bytes": PNG}}}]},
             {"role": "assistant", "content": [CONVERSE_CALL]},
             {"role": "user", "content": [{"toolResult": {"toolUseId": "c1", "content": [{"text": RESULT}]}}]},
+        ],
+    },
+    "/v1beta/interactions": {
+        "model": "m",
+        "stream": True,
+        "system_instruction": SYSTEM,
+        "input": [
+            {
+                "type": "user_input",
+                "content": [
+                    {"type": "text", "text": QUESTION},
+                    {"type": "image", "data": PNG, "mime_type": "image/png"},
+                ],
+            },
+            INTERACTION_CALL,
+            {"type": "function_result", "call_id": "c1", "result": [{"type": "text", "text": RESULT}]},
+        ],
+    },
+    "/v2/chat": {
+        "model": "m",
+        "stream": True,
+        "messages": [
+            {"role": "system", "content": SYSTEM},
+            {
+                "role": "user",
+                "content": [
+                    {"type": "text", "text": QUESTION},
+                    {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}},
+                ],
+            },
+            {"role": "assistant", "tool_calls": [CALL]},
+            {"role": "tool", "tool_call_id": "c1", "content": [{"type": "document", "document": {"data": RESULT}}]},
         ],
     },
     "/api/chat": {
@@ -175,7 +208,34 @@ REPLIES = {
         "stopReason": "tool_use",
         "usage": {"inputTokens": 5, "cacheReadInputTokens": 4, "outputTokens": 5},
     },
+    "gemini_interactions": {
+        "id": "r1",
+        "status": "requires_action",
+        "steps": [
+            {"type": "thought", "summary": [{"type": "text", "text": "hm"}], "signature": "sig"},
+            {"type": "model_output", "content": [{"type": "text", "text": "Looking"}]},
+            INTERACTION_CALL,
+        ],
+        "usage": {
+            "total_input_tokens": 9,
+            "total_cached_tokens": 4,
+            "total_output_tokens": 4,
+            "total_thought_tokens": 1,
+        },
+    },
+    "cohere": {
+        "id": "r1",
+        "finish_reason": "TOOL_CALL",
+        "message": {
+            "role": "assistant",
+            "tool_plan": "hm",
+            "content": [{"type": "text", "text": "Looking"}],
+            "tool_calls": [CALL],
+        },
+        "usage": {"tokens": {"input_tokens": 9.0, "output_tokens": 5.0}, "cached_tokens": 4},
+    },
     "ollama_chat": {
+        "prompt_eval_cached_count": 4,
         "message": {"role": "assistant", "content": "Looking", "thinking": "hm", "tool_calls": [OLLAMA_CALL]},
         "done": True,
         "done_reason": "stop",

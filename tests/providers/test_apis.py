@@ -9,6 +9,7 @@ from handoff_trace.providers.endings import is_too_long, worst_ending
 from handoff_trace.providers.messages import call_part, choice, text_part
 from handoff_trace.providers.ollama import overflowed_window
 from handoff_trace.providers.roles import role_of
+from handoff_trace.providers.unread import unread_call
 from tests.providers.samples import PNG, QUESTION, REPLIES, REQUESTS, RESULT, SYSTEM, request_to
 
 each_request = pytest.mark.parametrize("path", REQUESTS)
@@ -39,7 +40,7 @@ def test_a_reply_reads_the_same_in_every_api(name):
     reply = APIS[name].read(REPLIES[name])
     assert said(reply) == ("Looking", [("find", {"order": 7})])
     assert read_messages(reply.choices)[0].reasoning == "hm"
-    assert (reply.input_tokens, reply.output_tokens, reply.cached_tokens) == (9, 5, None if "ollama" in name else 4)
+    assert (reply.input_tokens, reply.output_tokens, reply.cached_tokens) == (9, 5, 4)
 
 
 @each_request
@@ -61,7 +62,11 @@ def test_a_stream_torn_anywhere_is_read_as_far_as_it_goes(path):
 
 @pytest.mark.parametrize("name", APIS)
 def test_a_reply_with_no_recorded_body_is_composed_in_any_api(name):
-    calls = [] if name in ("openai_completions", "ollama_generate") else [call_part("c1", "find", {"order": 7})]
+    calls = (
+        []
+        if name in ("openai_completions", "ollama_generate", "bedrock_llama")
+        else [call_part("c1", "find", {"order": 7})]
+    )
     reply = ModelReply([choice([text_part("Looking"), *calls], "length")], 9, 5)
     read = APIS[name].read(APIS[name].compose(reply, "m"))
     assert (said(read), read.choices[0]["finish_reason"], read.input_tokens) == (said(reply), "length", 9)
@@ -89,6 +94,10 @@ def test_a_key_leaves_out_delivery_and_ids_that_the_client_made_up():
         return request_to("/api/chat", {"model": "m", "messages": messages, **more}).key()
 
     assert asked("0" * 8, stream=True, options={"num_thread": 1}) == asked("f" * 8, user="ann", options={})
+    assert (
+        len({request_to("/api/chat", {"model": "m", "messages": [{"id": f"pyd_ai_{n * 32}"}]}).key() for n in "0f"})
+        == 1
+    )
     assert asked("0" * 8, options={"seed": 1}) != asked("0" * 8, options={"seed": 2})
 
 
@@ -101,6 +110,8 @@ def test_a_key_leaves_out_delivery_and_ids_that_the_client_made_up():
         ("/v1/messages", {"to": "someone", "messages": ["a text message"]}),
         ("/model/m/invoke", {"inputText": "an embedding"}),
         ("/chat/completions", [1]),
+        ("/crm/interactions", {"input": "a call with a customer"}),
+        ("/publishers/anthropic/models/count-tokens:rawPredict", {"anthropic_version": "1", "messages": ["counted"]}),
     ],
 )
 def test_another_services_request_to_a_like_path_is_no_call(path, body):
@@ -156,6 +167,98 @@ def test_what_the_server_ran_or_compacted_is_neither_text_nor_a_call_to_answer()
     assert "shipped" in read_messages(reply.choices)[0].reasoning
 
 
+def test_mistrals_stream_of_thoughts_and_then_text_adds_up_and_is_served_as_it_came():
+    thoughts = [[{"type": "thinking", "thinking": [{"type": "text", "text": text}]}] for text in ("Let me", " think.")]
+    request = request_to("/v1/chat/completions#stream", REQUESTS["/v1/chat/completions"])
+    body, _ = request.api.body_in(events(*({"choices": [{"delta": {"content": c}}]} for c in (*thoughts, "Lo", "st"))))
+    [message] = read_messages(request.api.read(body).choices)
+    assert (message.reasoning, message.text) == ("Let me think.", "Lost")
+    served = [event["choices"][0]["delta"]["content"] for event in request.api.events(body)]
+    assert (served[0][0]["type"], served[1]) == ("thinking", "Lost")
+
+
+@pytest.mark.parametrize(
+    ("model", "asked", "body"),
+    [
+        (
+            "us.amazon.nova-pro-v1:0",
+            {"messages": [{"role": "user", "content": [{"text": QUESTION}]}]},
+            REPLIES["bedrock"],
+        ),
+        ("openai.gpt-oss-120b-1:0", {"messages": [{"role": "user", "content": QUESTION}]}, REPLIES["openai_chat"]),
+        ("meta.llama3-70b-instruct-v1:0", {"prompt": QUESTION}, {"generation": "Looking", "stop_reason": "stop"}),
+    ],
+)
+def test_bedrock_invokes_each_model_in_its_makers_words(model, asked, body):
+    request = request_to(f"/model/{model}/invoke-with-response-stream", asked)
+    assert (request.model, read_messages(request.messages)[0].text) == (model, QUESTION)
+    assert request.api.body_in(request.answer(body)[1]) == (body, None)
+    assert said(request.api.read(body))[0] == "Looking"
+
+
+def test_tokens_that_are_billed_beside_the_totals_are_counted():
+    usage = {"input_tokens": 23, "output_tokens": 10, "output_tokens_details": {"thinking_tokens": 6}}
+    iterations = [{"type": "compaction", "input_tokens": 180, "output_tokens": 35}, {"type": "message", **usage}]
+    request = request_to("/v1/messages?beta=true")
+    body = {"content": [], "usage": usage | {"iterations": iterations}}
+    reply = request.api.read(request.api.body_in(request.answer(body)[1])[0])
+    assert (reply.input_tokens, reply.output_tokens, reply.reasoning_tokens) == (203, 45, 6)
+    counts = {"promptTokenCount": 27, "toolUsePromptTokenCount": 100}
+    assert APIS["gemini"].read({"usageMetadata": counts}).input_tokens == 127
+
+
+@pytest.mark.parametrize(
+    ("path", "attached"),
+    [
+        (
+            "/v1/responses",
+            {"prompt": {"id": "p", "variables": {"a": RESULT, "b": {"type": "input_text", "text": "b"}}}},
+        ),
+        ("/v2/chat", {"model": "m", "messages": [{"role": "user"}], "documents": [{"data": {"snippet": RESULT}}, "b"]}),
+    ],
+)
+def test_a_stored_prompts_variables_and_a_chats_documents_are_read_and_edited(path, attached):
+    edited = request_to(path, attached).editing(lambda role, text: text.upper())
+    assert [message.text for message in read_messages(edited.messages)][:2] == [RESULT.upper(), "B"]
+
+
+def test_a_prompt_begins_at_the_servers_summary():
+    summary = {
+        "role": "assistant",
+        "content": [{"type": "compaction", "content": "So far."}, {"type": "text", "text": "On."}],
+    }
+    asked = {"model": "m", "system": SYSTEM, "messages": [{"role": "user", "content": QUESTION}, summary]}
+    assert [each.text for each in read_messages(request_to("/v1/messages", asked).messages)] == [
+        SYSTEM,
+        "So far.",
+        "On.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "is_call"),
+    [
+        ("/v1/chat", {"model": "command-r", "message": "Plan."}, True),
+        ("/model/amazon.titan-text-express-v1/invoke", {"inputText": "Plan.", "textGenerationConfig": {}}, True),
+        ("/generate", {"inputs": "Plan.", "parameters": {"max_new_tokens": 20}}, True),
+        ("/completion", {"prompt": "Plan."}, True),
+        ("/gateway", {"model": "m", "messages": [{"role": "user", "content": "Plan."}]}, True),
+        ("/v1/threads/thread_1/runs", {"assistant_id": "a"}, True),
+        ("/v1/chat/completions", None, True),
+        ("/v1/embeddings", {"model": "m", "input": "Plan."}, False),
+        ("/model/amazon.titan-embed-text-v2:0/invoke", {"inputText": "Plan."}, False),
+        ("/v1/messages/count_tokens", {"model": "m", "messages": [{"role": "user"}]}, False),
+        ("/v1/images/generations", {"model": "m", "prompt": "A lamp."}, False),
+        ("/api/chat.postMessage", {"channel": "c", "message": "Done."}, False),
+        ("/orders", {"model": "LX-200", "message": "Gift wrap, please."}, False),
+        ("/batch", {"batch": [{"model": "m", "messages": [], "temperature": 0}]}, False),
+    ],
+)
+def test_a_model_call_that_nothing_reads_is_told_from_other_requests(path, body, is_call):
+    phrase = unread_call(f"https://user:opensesame@host{path}?key=opensesame", lambda: body and json.dumps(body))
+    assert phrase == (f"model calls to host{path}, whose requests are not read" if is_call else None)
+
+
 def incomplete(reason):
     return {"status": "incomplete", "incomplete_details": reason and {"reason": reason}}
 
@@ -176,6 +279,13 @@ def incomplete(reason):
         ("gemini", {"candidates": [{"finishReason": "RECITATION"}]}, "content_filter"),
         ("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}, "content_filter"),
         ("bedrock", {"stopReason": "guardrail_intervened"}, "content_filter"),
+        ("anthropic", {"stop_reason": "server_timeout"}, "incomplete"),
+        ("gemini", {"candidates": [{"finishReason": "MODEL_ARMOR"}]}, "content_filter"),
+        ("gemini", {"candidates": [{"finishReason": "TOO_MANY_TOOL_CALLS"}]}, "incomplete"),
+        ("gemini", {"candidates": [{"finishReason": "CONTINUATION"}]}, "pause_turn"),
+        ("gemini_interactions", {"status": "budget_exceeded"}, "length"),
+        ("openai_chat", {"choices": [{"finish_reason": "error"}]}, "incomplete"),
+        ("cohere", {"finish_reason": "MAX_TOKENS"}, "length"),
         ("ollama_chat", {"done": False}, "unfinished"),
     ],
 )

@@ -53,9 +53,9 @@ def call_fields(request: Payload, reply: Payload) -> dict[str, Any]:
 def history_fields(settings: dict[str, Payload]) -> dict[str, Any]:
     """What a request's settings say of the history that the server adds or cuts."""
     return {
-        "previous_response_id": _text(settings.get("previous_response_id")),
+        "previous_response_id": _text(settings.get("previous_response_id") or settings.get("previous_interaction_id")),
         "server_may_cut": settings.get("truncation") == "auto",
-        "partial": bool(settings.get("conversation")),
+        "partial": any(map(settings.get, ("conversation", "cachedContent", "cached_content", "thread"))),
     }
 
 

@@ -5,19 +5,29 @@ from dataclasses import replace
 from handoff_trace.dialects.dialect import is_ours
 from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Call, Message, Node, Tool, ToolCall, Trace
+from handoff_trace.providers import APIS
+from handoff_trace.providers.api import Cleared
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import read_json_attribute
 
 # A tool answers one of the latest calls.
 _WAITING = 100
+CLEARED = "[cleared by the server]"
 
 
 def with_server_history(trace: Trace) -> dict[str, Node]:
-    """The calls to replace, by id. One that continues an earlier reply saw that reply's conversation too."""
+    """The calls to replace, by id. One that continues an earlier reply saw that reply's conversation too.
+
+    One whose server cleared old results or reasoning did not see those.
+    """
     changed: dict[str, Node] = {}
     replied: dict[str | None, Call] = {}
     for call in trace.calls:
         if call.previous_response_id:
             changed[call.id] = call = _continued(call, replied.get(call.previous_response_id))
         replied[call.response_id] = call
+        if cleared := _cleared(call):
+            changed[call.id] = _without(call, cleared)
     return changed
 
 
@@ -80,3 +90,29 @@ def _continued(call: Call, previous: Call | None) -> Call:
     )
     is_partial = previous.partial or not previous.replies or call.partial
     return replace(call, messages=(*system, *earlier, *previous.replies, *own), partial=is_partial)
+
+
+def _cleared(call: Call) -> Cleared | None:
+    attributes = call.span.attributes
+    api = APIS.get(str(attributes.get(keys.LLM_API)))
+    # Few requests allow it, and no other's reply needs to be read.
+    if not api or not isinstance(call.request, dict) or not api.may_clear(call.request):
+        return None
+    try:
+        return api.cleared(call.request, read_json_attribute(attributes, keys.LLM_RESPONSE))
+    except (AttributeError, TypeError):
+        # An imported span can hold anything.
+        return None
+
+
+def _without(call: Call, cleared: Cleared) -> Call:
+    messages = list(call.messages)
+    spared = {each.id for message in messages for each in message.tool_calls if each.name in cleared.spared}
+    results = [n for n, each in enumerate(messages) if each.role == "tool" and each.tool_call_id not in spared]
+    for place in results[: cleared.results]:
+        messages[place] = replace(messages[place], text=CLEARED, media=())
+    for place in [n for n, each in enumerate(messages) if each.reasoning][: cleared.thoughts]:
+        messages[place] = replace(messages[place], reasoning="")
+    # The server gives only their number.
+    unseen = ("which tool results the server cleared, so they are taken to be the oldest",) if cleared.results else ()
+    return replace(call, messages=tuple(messages), unseen=call.unseen + unseen)

@@ -92,9 +92,9 @@ def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Ca
 
 
 def _is_partial(span: Span, request: Payload) -> bool:
-    """A reply that a call continues is followed later, if it was recorded at the HTTP client."""
-    if not isinstance(request, dict):
-        return False
+    """Where the recorder did not say. A reply that a call continues is followed later, if it passed an HTTP client."""
+    if isinstance(said := span.attributes.get(keys.LLM_PARTIAL), bool) or not isinstance(request, dict):
+        return bool(said)
     is_unfollowed = request.get("previous_response_id") and keys.LLM_API not in span.attributes
     return bool(is_unfollowed) or any(map(request.get, _KEPT_ON_SERVER))
 

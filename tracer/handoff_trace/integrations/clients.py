@@ -8,6 +8,17 @@ INTEGRATIONS = (
     Integration("aiohttp", {"aiohttp.client": "http.aiohttp:install"}),
     Integration("requests", {"requests.sessions": "http.requests:install"}),
     Integration("botocore", {"botocore.endpoint": "http.botocore:install"}),
+    Integration("urllib", {"urllib.request": "http.urllib:install"}),
+    Integration(
+        "unread model calls",
+        {
+            "http.client": "http.unread:install_http",
+            "urllib3.connectionpool": "http.unread:install_urllib3",
+            "websockets.client": "http.unread:install_websockets",
+            "grpc._channel": "http.unread:install_grpc",
+            "grpc.aio._channel": "http.unread:install_grpc",
+        },
+    ),
     Integration(
         "outbound requests",
         {

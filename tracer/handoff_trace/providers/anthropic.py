@@ -1,19 +1,30 @@
 """Anthropic's Messages API, at Anthropic, on Vertex AI, and through Bedrock's InvokeModel."""
 
-import base64
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from handoff_trace.providers import framing
-from handoff_trace.providers.api import Api, ModelReply, ModelRequest
-from handoff_trace.providers.deltas import added_up, by_index
-from handoff_trace.providers.messages import Json, choice, genai_message, parsed_input, parts_of, text_part, texts
+from handoff_trace.providers.api import Api, Cleared, ModelReply, ModelRequest, OnServer
+from handoff_trace.providers.framing import added_up, by_index
+from handoff_trace.providers.messages import (
+    Json,
+    choice,
+    genai_message,
+    parsed_input,
+    parts_of,
+    server_call_part,
+    server_result_part,
+    text_part,
+    texts,
+    total,
+)
 
 _GROWING = {"text", "thinking", "signature", "partial_json", "content"}
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal", "context_window": "model_context_window_exceeded"}
-_BEDROCK_STREAM = "/invoke-with-response-stream"
+# Work that is billed, and that the totals of `usage` leave out.
+_BESIDE_THE_TOTAL = ("compaction", "advisor_message")
+_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Anthropic(Api):
@@ -24,25 +35,50 @@ class Anthropic(Api):
     system = ("system",)
 
     def recognises(self, request: ModelRequest) -> bool:
-        return super().recognises(request) and (request.path == "/v1/messages" or "anthropic_version" in request.body)
+        is_ours = request.path == "/v1/messages" or "anthropic_version" in request.body
+        return super().recognises(request) and is_ours and request.model != "count-tokens"
 
     def message(self, item: Any, default_role: str) -> Json:
         message = genai_message(item, default_role)
         return message | {"parts": [_part(part) for part in message["parts"]]}
 
-    def is_streamed(self, request: ModelRequest) -> bool:
-        return super().is_streamed(request) or request.path.endswith(_BEDROCK_STREAM)
+    def read_history(self, messages: list[Json]) -> list[Json]:
+        """The server leaves out all that comes before a summary of its own."""
+        for place in reversed(range(len(messages))):
+            parts = messages[place]["parts"]
+            for at, part in enumerate(parts):
+                if part.get("type") == "compaction" and part.get("content"):
+                    rest = [messages[place] | {"parts": parts[at + 1 :]}] if parts[at + 1 :] else []
+                    return [{"role": "user", "parts": [text_part(part["content"])]}, *rest, *messages[place + 1 :]]
+        return messages
+
+    def on_server(self, body: Json) -> OnServer:
+        thread = body.get("thread")
+        return OnServer(thread.get("previous_message_id"), is_kept=True) if isinstance(thread, dict) else OnServer()
+
+    def may_clear(self, body: Json) -> bool:
+        return "context_management" in body
+
+    def cleared(self, asked: Json, body: Json) -> Cleared | None:
+        rules = (asked.get("context_management") or {}).get("edits") or ()
+        edits = (body.get("context_management") or {}).get("applied_edits") or ()
+        results, thoughts = (
+            sum(edit.get(f"cleared_{k}") or 0 for edit in edits) for k in ("tool_uses", "thinking_turns")
+        )
+        spared = tuple(name for rule in rules for name in rule.get("exclude_tools") or ())
+        return Cleared(results, spared, thoughts) if results or thoughts else None
 
     def read(self, body: Json) -> ModelReply:
         usage = body.get("usage") or {}
-        fresh, cached = usage.get("input_tokens"), usage.get("cache_read_input_tokens")
+        billed = [usage, *(each for each in usage.get("iterations") or () if each.get("type") in _BESIDE_THE_TOTAL)]
         parts = self.message({"content": body.get("content")}, "assistant")["parts"]
         return ModelReply(
             [choice(parts, body.get("stop_reason"))],
-            None if fresh is None else fresh + (cached or 0) + (usage.get("cache_creation_input_tokens") or 0),
-            usage.get("output_tokens"),
-            cached,
-            id=body.get("id"),
+            total(*(each.get(key) for each in billed for key in _INPUT)),
+            total(*(each.get("output_tokens") for each in billed)),
+            total(*(each.get("cache_read_input_tokens") for each in billed)),
+            (usage.get("output_tokens_details") or {}).get("thinking_tokens"),
+            body.get("id"),
         )
 
     def compose(self, reply: ModelReply, model: str | None) -> Json:
@@ -59,7 +95,8 @@ class Anthropic(Api):
 
     def assemble(self, events: list[Json]) -> Json:
         heads = [
-            event.get("message") or {**event["delta"], "usage": event.get("usage")}
+            event.get("message")
+            or event["delta"] | {key: event[key] for key in ("usage", "context_management") if key in event}
             for event in events
             if event.get("type") in ("message_start", "message_delta")
         ]
@@ -68,7 +105,10 @@ class Anthropic(Api):
         }
 
     def events(self, body: Json) -> Iterator[Json]:
-        yield {"type": "message_start", "message": body | {"content": [], "stop_reason": None}}
+        last = {key: body[key] for key in ("usage", "context_management") if key in body}
+        usage = {key: value for key, value in (body.get("usage") or {}).items() if key != "iterations"}
+        first: Json = {key: value for key, value in body.items() if key not in last}
+        yield {"type": "message_start", "message": first | {"content": [], "stop_reason": None, "usage": usage}}
         for index, block in enumerate(body["content"]):
             deltas = [{"type": f"{k}_delta", k: block[k]} for k in ("text", "thinking", "signature") if k in block]
             empty: Json = {key: "" for key in ("text", "thinking", "signature") if key in block}
@@ -81,29 +121,19 @@ class Anthropic(Api):
             yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
             yield {"type": "content_block_stop", "index": index}
         stop = {key: body.get(key) for key in ("stop_reason", "stop_sequence")}
-        yield {"type": "message_delta", "delta": stop, "usage": body.get("usage")}
+        yield {"type": "message_delta", "delta": stop} | last
         yield {"type": "message_stop"}
-
-    def frame(self, events: list[Json], request: ModelRequest) -> tuple[str, bytes]:
-        if not request.path.endswith(_BEDROCK_STREAM):
-            return super().frame(events, request)
-        return framing.aws_stream(
-            [{"chunk": {"bytes": base64.b64encode(json.dumps(e).encode()).decode()}} for e in events]
-        )
 
 
 def _part(part: Json) -> Json:
     """The blocks that only this API has."""
     kind = str(part.get("type"))
     if kind.endswith("_tool_use"):
-        return {
-            "type": "server_tool_call",
-            "id": part.get("id"),
-            "name": part.get("name"),
-            "arguments": part.get("input"),
-        }
+        return server_call_part(part.get("id"), part.get("name"), part.get("input"))
     if kind.endswith("_tool_result"):
-        return {"type": "server_tool_call_response", "id": part.get("tool_use_id"), "response": part.get("content")}
+        return server_result_part(part.get("tool_use_id"), part.get("content"))
+    if kind == "compaction":
+        return text_part(part.get("content") or "", kind)
     return text_part("", "reasoning") if kind == "redacted_thinking" else part
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from handoff_trace.providers import framing
-from handoff_trace.providers.messages import Json, converted, genai_message
+from handoff_trace.providers.messages import BLOCKS, Json, block_part, converted, genai_message, text_part
 
 # These say who asks, or how a model runs or delivers, and not what it is asked. The last are among Ollama's options.
 _INCIDENTAL = frozenset(
@@ -18,10 +18,13 @@ _INCIDENTAL = frozenset(
     | {"num_thread", "num_gpu", "main_gpu", "num_batch", "use_mmap", "use_mlock", "low_vram", "numa"}
 )
 # An id that a client made up for a tool call, where the server gave none.
-_MADE_UP_ID = re.compile(r'("(?:id|tool_call_id|call_id)": "[\w-]*?)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"')
+_MADE_UP_ID = re.compile(r'("(?:id|tool_call_id|call_id)": "[\w-]*?)[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}"')
 # The keys under which a message has its texts, and those under which everything is a tool's result.
 _TEXT_KEYS = frozenset({"content", "text", "output", "parts", "functionResponse", "function_response", "toolResult"})
-_RESULT_KEYS = frozenset({"response", "json"})
+_RESULT_KEYS = frozenset({"response", "json", "result", "document"})
+# Bedrock's InvokeModel takes each maker's own body.
+INVOKE = r"/model/(?P<model>.+)/invoke(?:-with-response-stream)?$"
+_INVOKE_STREAM = "/invoke-with-response-stream"
 
 
 @dataclass(slots=True)
@@ -40,6 +43,32 @@ class ModelReply:
     load_ms: float | None = None
     # Where the reply shows that another server than the API's own wrote it.
     provider: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class OnServer:
+    """What a request says of the history that its server keeps."""
+
+    # The reply, or the conversation, whose history the server puts in front of this prompt.
+    previous: str | None = None
+    conversation: str | None = None
+    # A later request may go on from this one's reply.
+    is_kept: bool = False
+    # The prompt holds something that only the server can read.
+    is_opaque: bool = False
+    # Text of the prompt that the server holds and that no run can have made, as a phrase for "Not seen".
+    unseen: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cleared:
+    """What a server says that it took out of a prompt, the oldest first."""
+
+    results: int = 0
+    # The tools whose results stay.
+    spared: tuple[str, ...] = ()
+    # Turns whose reasoning went.
+    thoughts: int = 0
 
 
 class Api(ABC):
@@ -70,6 +99,8 @@ class Api(ABC):
     # The request's keys that hold its system prompt and its messages.
     system: ClassVar[tuple[str, ...]] = ()
     history: ClassVar[str] = "messages"
+    # The keys that lead to texts which the server puts into the prompt, such as documents.
+    attached: ClassVar[tuple[str, ...]] = ()
 
     def recognises(self, request: "ModelRequest") -> bool:
         """Whether a request to a matching path is for a model. Other services use such paths too."""
@@ -78,6 +109,21 @@ class Api(ABC):
     def message(self, item: Any, default_role: str) -> Json:
         """One of a request's messages, or its system prompt, in GenAI parts."""
         return genai_message(item, default_role)
+
+    def read_history(self, messages: list[Json]) -> list[Json]:
+        """Those of a request's messages, in GenAI parts, that the model is shown."""
+        return messages
+
+    def on_server(self, body: Json) -> OnServer:
+        return OnServer()
+
+    def may_clear(self, body: Json) -> bool:
+        """Whether the request lets the server clear old parts of its prompt, which the reply then tells of."""
+        return False
+
+    def cleared(self, asked: Json, body: Json) -> Cleared | None:
+        """From a request's body and its reply's."""
+        return None
 
     def sampling(self, body: Json) -> Json:
         """The part of a request that holds "temperature"."""
@@ -88,7 +134,7 @@ class Api(ABC):
         return False
 
     def is_streamed(self, request: "ModelRequest") -> bool:
-        return bool(request.body.get("stream"))
+        return bool(request.body.get("stream")) or request.path.endswith(_INVOKE_STREAM)
 
     @abstractmethod
     def read(self, body: Json) -> ModelReply: ...
@@ -140,7 +186,11 @@ class ModelRequest:
         """The prompt in GenAI parts, its system prompt first."""
         read = self.api.message
         system = [converted(read, self.body[key], "system") for key in self.api.system if self.body.get(key)]
-        return system + [converted(read, item, "user") for item in _listed(self.body.get(self.api.history))]
+        attached = _under(self.body, self.api.attached)
+        given = attached.values() if isinstance(attached, dict) else _listed(attached)
+        system += [{"role": "system", "parts": [_attachment(each)]} for each in given]
+        history = [converted(read, item, "user") for item in _listed(self.body.get(self.api.history))]
+        return system + self.api.read_history(history)
 
     def key(self) -> str:
         """The same for two requests that ask the same of the same model."""
@@ -149,6 +199,8 @@ class ModelRequest:
     def editing(self, change: Callable[[str, str], str]) -> "ModelRequest":
         """The request with `change(role, text)` for each text and tool result, in order. Itself if none changed."""
         body = {key: _edited(self.body[key], "system", change) for key in self.api.system if self.body.get(key)}
+        if attached := _under(self.body, self.api.attached):
+            body |= _with(self.body, self.api.attached, _edited(attached, "system", change, is_result=True))
         if given := self.body.get(self.api.history):
             items = [_edited(item, self._role(item), change) for item in _listed(given)]
             body[self.api.history] = items if isinstance(given, list) else items[0]
@@ -163,7 +215,9 @@ class ModelRequest:
     def answer(self, body: Json) -> tuple[str, bytes]:
         """The content type and content with which a server would give this reply, streamed if that was asked for."""
         if self.api.is_streamed(self):
-            return self.api.frame(list(self.api.events(body)), self)
+            events = list(self.api.events(body))
+            is_wrapped = self.path.endswith(_INVOKE_STREAM)
+            return framing.passed_through_aws(events) if is_wrapped else self.api.frame(events, self)
         return "application/json", json.dumps(body).encode()
 
     def _role(self, item: Any) -> str:
@@ -194,6 +248,28 @@ def essentials(body: Mapping[str, Any]) -> Json:
     return kept | ({"options": essentials(kept["options"])} if isinstance(kept.get("options"), Mapping) else {})
 
 
+def _under(body: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        body = body.get(key) if isinstance(body, dict) else None
+    return body if path else None
+
+
+def _with(body: Json, path: tuple[str, ...], value: Any) -> Json:
+    """The body's first key on the path, with the value at the path's end."""
+    return {path[0]: body[path[0]] | _with(body[path[0]], path[1:], value) if path[1:] else value}
+
+
+def _attachment(given: Any) -> Json:
+    return text_part(document_text(given)) if not isinstance(given, dict) or "type" not in given else block_part(given)
+
+
+def document_text(document: Any) -> str:
+    """Its texts, a line each."""
+    if isinstance(document, dict):
+        return "\n".join(document_text(value) for key, value in document.items() if key != "id")
+    return "\n".join(map(document_text, document)) if isinstance(document, list) else str(document)
+
+
 def _listed(given: Any) -> list[Any]:
     return given if isinstance(given, list) else [given] if given else []
 
@@ -206,5 +282,7 @@ def _edited(value: Any, role: str, change: Callable[[str, str], str], is_result:
     # Reasoning is signed, and a server refuses it changed.
     if not isinstance(value, dict) or (not is_result and (value.get("thought") or value.get("type") == "reasoning")):
         return value
+    # Within a result too, a typed block has its text under one key.
+    is_result = is_result and not (isinstance(kind := value.get("type"), str) and kind in BLOCKS)
     keys = [key for key in value if is_result or key in _TEXT_KEYS or key in _RESULT_KEYS]
     return value | {key: _edited(value[key], role, change, is_result or key in _RESULT_KEYS) for key in keys}

@@ -1,4 +1,4 @@
-"""Amazon Bedrock's Converse API."""
+"""Amazon Bedrock: its Converse API, and InvokeModel for the models whose bodies are not Anthropic's."""
 
 import json
 import re
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from handoff_trace.providers import framing
-from handoff_trace.providers.api import Api, ModelReply, ModelRequest
-from handoff_trace.providers.deltas import added_up
+from handoff_trace.providers.api import INVOKE, Api, ModelReply, ModelRequest
+from handoff_trace.providers.framing import added_up
 from handoff_trace.providers.messages import (
     Json,
     call_part,
@@ -18,7 +18,9 @@ from handoff_trace.providers.messages import (
     result_part,
     text_part,
     texts,
+    total,
 )
+from handoff_trace.providers.openai_chat import OpenAIChat
 
 _STOP_REASONS = {
     "length": "max_tokens",
@@ -44,9 +46,12 @@ class BedrockConverse(Api):
 
     def read(self, body: Json) -> ModelReply:
         usage = body.get("usage") or {}
-        fresh, cached = usage.get("inputTokens"), usage.get("cacheReadInputTokens")
+        # Nova's own API has the second spelling.
+        cached, written = (
+            usage.get(f"cache{way}InputTokens", usage.get(f"cache{way}InputTokenCount")) for way in ("Read", "Write")
+        )
         parts = self.message((body.get("output") or {}).get("message"), "assistant")["parts"]
-        read = None if fresh is None else fresh + (cached or 0) + (usage.get("cacheWriteInputTokens") or 0)
+        read = total(usage.get("inputTokens"), cached, written)
         return ModelReply([choice(parts, body.get("stopReason"))], read, usage.get("outputTokens"), cached)
 
     def compose(self, reply: ModelReply, model: str | None) -> Json:
@@ -93,6 +98,45 @@ class BedrockConverse(Api):
 
     def frame(self, events: list[Json], request: ModelRequest) -> tuple[str, bytes]:
         return framing.aws_stream(events)
+
+
+class BedrockNova(BedrockConverse):
+    name = "bedrock_nova"
+    path = re.compile(INVOKE)
+
+    def recognises(self, request: ModelRequest) -> bool:
+        return super().recognises(request) and "amazon.nova" in str(request.model)
+
+
+class HostedChat(OpenAIChat):
+    """The models that take OpenAI's messages on Bedrock or Vertex AI, such as gpt-oss and Mistral's."""
+
+    name, provider = "hosted_chat", "aws.bedrock"
+    path = re.compile(r"/models?/(?P<model>.+)(?::rawPredict|:streamRawPredict|/invoke(?:-with-response-stream)?)$")
+
+    def recognises(self, request: ModelRequest) -> bool:
+        # An ARN does not say whose model it is, and so what its reply will look like.
+        return super().recognises(request) and bool(re.search("openai|istral|qwen|ai21|jamba", str(request.model)))
+
+
+class BedrockLlama(Api):
+    name, provider = "bedrock_llama", "aws.bedrock"
+    path = re.compile(INVOKE)
+    history = "prompt"
+
+    def recognises(self, request: ModelRequest) -> bool:
+        return super().recognises(request) and "meta." in str(request.model)
+
+    def read(self, body: Json) -> ModelReply:
+        said = choice([text_part(body.get("generation") or "")], body.get("stop_reason"))
+        return ModelReply([said], body.get("prompt_token_count"), body.get("generation_token_count"))
+
+    def compose(self, reply: ModelReply, model: str | None) -> Json:
+        body = {"generation": texts(reply.choices[0]), "stop_reason": reply.choices[0]["finish_reason"] or "stop"}
+        return body | {"prompt_token_count": reply.input_tokens, "generation_token_count": reply.output_tokens}
+
+    def assemble(self, events: list[Json]) -> Json:
+        return added_up(events, {"generation"})
 
 
 def _part(block: Json) -> Json:

@@ -4,18 +4,23 @@ import re
 from collections.abc import Iterable
 
 _WORDS = {
-    "stop": ("end_turn", "stop_sequence", "completed"),
-    "tool_calls": ("tool_use", "function_call"),
-    "length": ("max_tokens", "max_output_tokens", "token_limit", "model_length"),
-    "context_window": ("model_context_window_exceeded",),
+    "stop": ("end_turn", "stop_sequence", "completed", "complete"),
+    "tool_calls": ("tool_use", "function_call", "tool_call", "requires_action"),
+    "length": ("max_tokens", "max_output_tokens", "token_limit", "model_length", "budget_exceeded"),
+    "context_window": ("model_context_window_exceeded", "error_limit"),
     "content_filter": (
         *("refusal", "content_filtered", "guardrail_intervened", "safety", "recitation", "blocklist"),
         *("prohibited_content", "spii", "image_safety", "image_prohibited_content", "image_recitation"),
+        *("model_armor", "escalation", "pup_limited_disabled", "error_toxic", "sensitive"),
     ),
     "incomplete": (
         *("cancelled", "other", "language", "malformed_function_call", "unexpected_tool_call"),
-        *("malformed_model_output", "malformed_tool_use"),
+        *("malformed_model_output", "malformed_tool_use", "malformed_response", "schema_enforcement_failed"),
+        *("too_many_tool_calls", "missing_thought_signature", "image_other", "no_image"),
+        *("error", "timeout", "server_timeout", "network_error", "abort", "insufficient_system_resource"),
     ),
+    # The client asks for the rest by itself.
+    "pause_turn": ("continuation", "requires_continuation"),
     "queued": ("in_progress",),
 }
 _ENDINGS = {word: ending for ending, words in _WORDS.items() for word in (ending, *words)}

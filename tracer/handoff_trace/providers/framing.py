@@ -1,11 +1,15 @@
-"""The ways in which servers put JSON on the wire: whole, as lines, as server-sent events, or as AWS's event stream."""
+"""The ways in which servers put JSON on the wire: whole, as lines, as server-sent events, or as AWS's event stream.
+
+Also how the pieces of a streamed reply add up.
+"""
 
 import base64
 import contextlib
 import json
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import groupby
 from typing import Any
 
 from handoff_trace.providers.messages import Json
@@ -37,7 +41,7 @@ def refusal_in(content: bytes) -> str:
 
 
 def server_sent(events: list[Json], last: str = "") -> tuple[str, bytes]:
-    names = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
+    names = (f"event: {name}\n" if (name := event.get("type") or event.get("event_type")) else "" for event in events)
     text = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True))
     return "text/event-stream", (text + last).encode()
 
@@ -50,6 +54,49 @@ def aws_stream(events: list[Json]) -> tuple[str, bytes]:
     """Each event is {its type: its payload}."""
     frames = (_aws_frame(kind, payload) for event in events for kind, payload in event.items())
     return "application/vnd.amazon.eventstream", b"".join(frames)
+
+
+def passed_through_aws(events: list[Json]) -> tuple[str, bytes]:
+    """Another API's events, as Bedrock's InvokeModel streams them."""
+    return aws_stream([{"chunk": {"bytes": base64.b64encode(json.dumps(each).encode()).decode()}} for each in events])
+
+
+def added_up(pieces: list[Json], growing: Container[str]) -> Json:
+    """One object from its pieces. Texts under a `growing` key and all lists are joined; else the last value stands."""
+    values: dict[str, list[Any]] = {}
+    for piece in pieces:
+        for key, value in piece.items():
+            values.setdefault(key, []).extend(() if value is None else (value,))
+    return {key: _sum(found, key in growing, growing) if found else None for key, found in values.items()}
+
+
+def _sum(values: list[Any], grows: bool, growing: Container[str]) -> Any:
+    if all(isinstance(value, dict) for value in values):
+        return added_up(values, growing)
+    if any(isinstance(value, list) for value in values):
+        items = [item for value in values if value for item in (value if isinstance(value, list) else [value])]
+        return _whole_blocks(items, growing) if grows else items
+    if grows and all(isinstance(value, str) for value in values):
+        return "".join(values)
+    # Some servers fill what they have nothing to say about with empty text.
+    return next((value for value in reversed(values) if value != ""), "")
+
+
+def _whole_blocks(items: list[Any], growing: Container[str]) -> list[Any]:
+    """Mistral streams its content as typed blocks while it thinks, and then as bare text."""
+    blocks = ({"type": "text", "text": item} if isinstance(item, str) else item for item in items)
+    runs = groupby(blocks, lambda block: block.get("type") if isinstance(block, dict) else None)
+    return [
+        each for kind, run in runs for each in ([added_up([*run], growing)] if kind in ("text", "thinking") else run)
+    ]
+
+
+def by_index(items: list[Json]) -> list[list[Json]]:
+    """The pieces of each choice, in the choices' order."""
+    groups: dict[int, list[Json]] = {}
+    for item in items:
+        groups.setdefault(item.get("index") or 0, []).append(item)
+    return [pieces for _, pieces in sorted(groups.items())]
 
 
 def _loaded(text: bytes) -> Any:

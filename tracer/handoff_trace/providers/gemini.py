@@ -5,8 +5,8 @@ import re
 from itertools import groupby
 from typing import Any
 
-from handoff_trace.providers.api import Api, ModelReply, ModelRequest
-from handoff_trace.providers.deltas import added_up, by_index
+from handoff_trace.providers.api import Api, ModelReply, ModelRequest, OnServer
+from handoff_trace.providers.framing import added_up, by_index
 from handoff_trace.providers.messages import (
     Json,
     call_part,
@@ -16,6 +16,7 @@ from handoff_trace.providers.messages import (
     result_part,
     text_part,
     texts,
+    total,
 )
 from handoff_trace.providers.roles import role_of
 
@@ -37,6 +38,9 @@ class Gemini(Api):
             "parts": [p for each in (given if isinstance(given, list) else [given]) for p in _parts(each)],
         }
 
+    def on_server(self, body: Json) -> OnServer:
+        return OnServer(is_opaque=bool(_field(body, "cachedContent", "cached_content")))
+
     def sampling(self, body: Json) -> Json:
         return _field(body, "generationConfig", "generation_config") or {}
 
@@ -52,9 +56,9 @@ class Gemini(Api):
         ]
         if not choices and (body.get("promptFeedback") or {}).get("blockReason"):
             choices = [choice([], "content_filter")]
-        written = None if said is None and thought is None else (said or 0) + (thought or 0)
+        read = total(usage.get("promptTokenCount"), usage.get("toolUsePromptTokenCount"))
         cached = usage.get("cachedContentTokenCount")
-        return ModelReply(choices, usage.get("promptTokenCount"), written, cached, thought, body.get("responseId"))
+        return ModelReply(choices, read, total(said, thought), cached, thought, body.get("responseId"))
 
     def compose(self, reply: ModelReply, model: str | None) -> Json:
         usage = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": reply.output_tokens}

@@ -19,8 +19,10 @@ _CALL_BLOCKS = frozenset({"function_call", "tool_use", "tool_call", "custom_tool
 _MODALITIES = {
     **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
     **dict.fromkeys(("audio", "input_audio"), "audio"),
+    "video": "video",
     **dict.fromkeys(("file", "input_file", "document"), "document"),
 }
+BLOCKS = _TEXT_BLOCKS | _MODALITIES.keys()
 _KEPT_MESSAGES = 20_000
 _conversions: dict[int, tuple[object, object, str, Json]] = {}
 
@@ -58,9 +60,23 @@ def result_part(identity: object, response: Any, read: Callable[[Any], Json] | N
     return {"type": "tool_call_response", "id": identity, "response": response}
 
 
+def server_call_part(identity: object, name: object, arguments: object) -> Json:
+    """A call of a tool that the server runs itself, so the program has nothing to answer."""
+    return {"type": "server_tool_call", "id": identity, "name": name, "arguments": arguments}
+
+
+def server_result_part(identity: object, response: object) -> Json:
+    return {"type": "server_tool_call_response", "id": identity, "response": response}
+
+
 def media_part(modality: str, mime_type: object, data: object = None, uri: object = None) -> Json:
     known = {"modality": modality} | ({"mime_type": mime_type} if mime_type else {})
     return {"type": "blob", **known, "content": data} if data else {"type": "uri", **known, "uri": uri}
+
+
+def total(*counts: Any) -> int | None:
+    """Of those that are known. None if none is."""
+    return int(sum(known)) if (known := [count for count in counts if count is not None]) else None
 
 
 def choice(parts: list[Json], reason: object) -> Json:
@@ -103,8 +119,10 @@ def block_part(block: Any) -> Json:
     if kind == "tool_result":
         return result_part(block.get("tool_use_id"), block.get("content"))
     if kind in ("thinking", "reasoning"):
-        summary = [item.get("text", "") for item in block.get("summary") or () if isinstance(item, dict)]
-        return text_part(block.get(kind) or "\n".join(summary), "reasoning")
+        thought = block.get(kind) or block.get("summary") or ""
+        if isinstance(thought, list):
+            thought = "\n".join(item.get("text", "") for item in thought if isinstance(item, dict))
+        return text_part(thought, "reasoning")
     if kind in _MODALITIES:
         return _media(block, kind)
     if kind == "refusal":
@@ -114,7 +132,12 @@ def block_part(block: Any) -> Json:
 
 def _with_what_lies_beside(parts: list[Json], message: Json) -> list[Json]:
     extras = (message.get("additional_kwargs") or {}) | message
-    thoughts = (message.get("thinking"), message.get("reasoning"), extras.get("reasoning_content"))
+    thoughts = (
+        message.get("thinking"),
+        message.get("reasoning"),
+        message.get("tool_plan"),
+        extras.get("reasoning_content"),
+    )
     if thinking := next(filter(None, thoughts), None):
         parts.insert(0, text_part(thinking, "reasoning"))
     if refusal := message.get("refusal"):
@@ -131,7 +154,7 @@ def _with_what_lies_beside(parts: list[Json], message: Json) -> list[Json]:
 
 def _is_block(item: object) -> bool:
     kind = item.get("type") if isinstance(item, dict) else None
-    return isinstance(kind, str) and (kind in _TEXT_BLOCKS or kind in _MODALITIES)
+    return isinstance(kind, str) and kind in BLOCKS
 
 
 def _call(call: Json) -> Json:
@@ -145,7 +168,7 @@ def _media(block: Json, kind: str) -> Json:
     if inner is not block and inner.get("type") == "text":
         return text_part(inner.get("data") or "")
     data = inner.get("data") or inner.get("base64")
-    uri = next(filter(None, map(inner.get, ("url", "image_url", "file_data", "file_url", "file_id"))), None)
+    uri = next(filter(None, map(inner.get, ("url", "uri", "image_url", "file_data", "file_url", "file_id"))), None)
     mime_type = inner.get("media_type") or inner.get("mime_type")
     if isinstance(uri, str) and uri.startswith("data:") and ";base64," in uri[:200]:
         mime_type, _, data = uri.removeprefix("data:").partition(";base64,")

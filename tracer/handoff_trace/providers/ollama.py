@@ -3,8 +3,8 @@
 import re
 
 from handoff_trace.providers import framing
-from handoff_trace.providers.api import Api, ModelReply, ModelRequest
-from handoff_trace.providers.deltas import added_up
+from handoff_trace.providers.api import Api, ModelReply, ModelRequest, OnServer
+from handoff_trace.providers.framing import added_up
 from handoff_trace.providers.messages import Json, choice, genai_message, parts_of, texts
 
 _USUAL_WINDOWS = tuple(2**power for power in range(11, 19))
@@ -31,6 +31,7 @@ class OllamaChat(Api):
             [choice(genai_message(said, "assistant")["parts"], reason)],
             body.get("prompt_eval_count"),
             body.get("eval_count"),
+            body.get("prompt_eval_cached_count"),
             load_ms=body["load_duration"] / 1e6 if body.get("load_duration") else None,
         )
 
@@ -64,6 +65,9 @@ class OllamaGenerate(OllamaChat):
     name = "ollama_generate"
     path = re.compile(r"/api/generate$")
     system, history = ("system",), "prompt"
+
+    def on_server(self, body: Json) -> OnServer:
+        return OnServer(is_opaque=bool(body.get("context")))
 
     def compose(self, reply: ModelReply, model: str | None) -> Json:
         body = super().compose(reply, model)

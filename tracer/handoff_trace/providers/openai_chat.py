@@ -1,20 +1,24 @@
-"""OpenAI's chat completions, as Azure, litellm, vLLM and other compatible servers also speak them."""
+"""OpenAI's completions, as Azure, Mistral, litellm, vLLM and other compatible servers also speak them."""
 
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from handoff_trace.providers import framing
 from handoff_trace.providers.api import Api, ModelReply, ModelRequest
-from handoff_trace.providers.deltas import added_up, by_index
+from handoff_trace.providers.framing import added_up, by_index
 from handoff_trace.providers.messages import Json, choice, genai_message, parts_of, texts
 
-_GROWING = {"content", "text", "refusal", "reasoning", "reasoning_content", "arguments", "input", "data", "transcript"}
+_GROWING = {
+    *("content", "text", "refusal", "reasoning", "reasoning_content", "thinking"),
+    *("arguments", "input", "data", "transcript"),
+}
 
 
 class OpenAIChat(Api):
     name, provider = "openai_chat", "openai"
-    path = re.compile(r"/chat/completions$")
+    path = re.compile(r"/(?:chat|agents)/completions$")
 
     def recognises(self, request: ModelRequest) -> bool:
         # Azure, and a server with one model, need no model's name.
@@ -26,7 +30,7 @@ class OpenAIChat(Api):
             [choice(self._parts(each), each.get("finish_reason")) for each in body.get("choices") or ()],
             usage.get("prompt_tokens"),
             usage.get("completion_tokens"),
-            (usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
+            (usage.get("prompt_tokens_details") or {}).get("cached_tokens", usage.get("prompt_cache_hit_tokens")),
             (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"),
             body.get("id"),
             provider="ollama" if body.get("system_fingerprint") == "fp_ollama" else None,
@@ -59,6 +63,13 @@ class OpenAIChat(Api):
             delta = dict(each.get("message") or {})
             if calls := delta.get("tool_calls"):
                 delta["tool_calls"] = [call | {"index": place} for place, call in enumerate(calls)]
+            if isinstance(blocks := delta.get("content"), list):
+                # Programs expect text as text, whatever came before it.
+                *first, delta["content"] = [b["text"] if b.get("type") == "text" else [b] for b in blocks] or [""]
+                yield from (
+                    head | {"choices": [{"index": index, "delta": {"content": c}, "finish_reason": None}]}
+                    for c in first
+                )
             rest = {key: value for key, value in each.items() if key != "message"}
             # Usage rides on the last choice: a program that did not ask for it expects no chunk without choices.
             usage = {"usage": body.get("usage")} if index == len(choices) - 1 else {}
@@ -69,6 +80,29 @@ class OpenAIChat(Api):
 
     def _parts(self, each: Json) -> list[Json]:
         return list(genai_message(each.get("message") or each.get("text"), "assistant")["parts"])
+
+
+class OpenAICompletions(OpenAIChat):
+    """Plain text. A reply is a chat completion's, with a text for each message."""
+
+    name = "openai_completions"
+    path = re.compile(r"/completions$")
+    history = "prompt"
+
+    def recognises(self, request: ModelRequest) -> bool:
+        return bool(request.model and request.body.get("prompt"))
+
+    def message(self, item: Any, default_role: str) -> Json:
+        return genai_message({"content": item}, default_role)
+
+    def compose(self, reply: ModelReply, model: str | None) -> Json:
+        body = super().compose(reply, model)
+        for each in body["choices"]:
+            each["text"] = each.pop("message")["content"] or ""
+        return body | {"object": "text_completion"}
+
+    def events(self, body: Json) -> Iterator[Json]:
+        yield body
 
 
 def chat_message(message: Json, id_prefix: str = "call") -> Json:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from handoff_trace.providers.api import Api, ModelReply, ModelRequest
+from handoff_trace.providers.api import Api, ModelReply, ModelRequest, OnServer
 from handoff_trace.providers.endings import CUT, ending_of
 from handoff_trace.providers.messages import (
     Json,
@@ -15,12 +15,14 @@ from handoff_trace.providers.messages import (
     media_part,
     parts_of,
     result_part,
+    server_call_part,
+    server_result_part,
     text_part,
     texts,
 )
 
 # A reply that was asked for with `background=True` is fetched from here.
-FETCH_PATH = re.compile(r"/responses/(?P<id>[^/]+)$")
+FETCH_PATH = re.compile(r"/(?:responses|interactions)/(?P<id>[^/]+)$")
 # The program runs these. Any other item of a call is one that the server ran itself.
 _PROGRAM_CALLS = (
     "function_call",
@@ -37,6 +39,7 @@ class OpenAIResponses(Api):
     name, provider = "openai_responses", "openai"
     path = re.compile(r"/responses(?:/compact)?$")
     system, history = ("instructions",), "input"
+    attached = ("prompt", "variables")
 
     def recognises(self, request: ModelRequest) -> bool:
         # A stored prompt names its own model, and a conversation on the server needs no new input.
@@ -51,12 +54,26 @@ class OpenAIResponses(Api):
             return {"role": "tool", "parts": [result_part(item.get("call_id"), item.get("output"))]}
         return {"role": "assistant", "parts": _parts(item, kind)}
 
+    def on_server(self, body: Json) -> OnServer:
+        conversation, items = body.get("conversation"), body.get("input")
+        return OnServer(
+            body.get("previous_response_id"),
+            conversation.get("id") if isinstance(conversation, dict) else conversation,
+            is_kept=body.get("store") is not False,
+            is_opaque=isinstance(items, list) and any(_is_opaque(item) for item in items),
+            unseen="the text of a prompt that is stored on the server"
+            if isinstance(body.get("prompt"), dict)
+            else None,
+        )
+
     def may_cut(self, body: Json) -> bool:
         return body.get("truncation") == "auto"
 
     def read(self, body: Json) -> ModelReply:
         usage = body.get("usage") or {}
-        parts = [part for item in body.get("output") or () for part in self.message(item, "assistant")["parts"]]
+        # A compaction's output repeats the user's messages.
+        said = (self.message(item, "assistant") for item in body.get("output") or ())
+        parts = [part for message in said if message["role"] != "user" for part in message["parts"]]
         is_ollama = "presence_penalty" in body and _OLLAMA_ID.fullmatch(str(body.get("id")))
         reason = _reason(body, parts)
         if is_ollama and (limit := body.get("max_output_tokens")) and usage.get("output_tokens", 0) >= limit:
@@ -108,6 +125,10 @@ class OpenAIResponses(Api):
         return (event | {"sequence_number": number} for number, event in enumerate(events))
 
 
+def _is_opaque(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("type") in ("compaction", "item_reference")
+
+
 def _parts(item: Json, kind: str) -> list[Json]:
     if kind == "reasoning":
         thoughts = [block_part(block) for block in item.get("summary") or item.get("content") or ()]
@@ -123,8 +144,8 @@ def _parts(item: Json, kind: str) -> list[Json]:
     if kind.endswith("_call"):
         asked = item.get("arguments") or item.get("action") or item.get("queries") or item.get("code")
         result = item.get("output") or item.get("results") or item.get("outputs") or item.get("error")
-        call = {"type": "server_tool_call", "id": item.get("id"), "name": item.get("name") or kind, "arguments": asked}
-        return [call, {"type": "server_tool_call_response", "id": item.get("id"), "response": result}]
+        identity = item.get("id")
+        return [server_call_part(identity, item.get("name") or kind, asked), server_result_part(identity, result)]
     # A compaction stands for history that only the server can read.
     return [{key: value for key, value in item.items() if key != "encrypted_content"}]
 

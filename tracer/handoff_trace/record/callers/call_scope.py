@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any, Literal
 
-from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
+from handoff_trace.providers import APIS, kept
+from handoff_trace.providers.api import ModelReply, ModelRequest, OnServer, Recorded
 from handoff_trace.providers.messages import Json, converted, genai_message, texts
 from handoff_trace.providers.openai_responses import OpenAIResponses
 from handoff_trace.record.callers.conversations import Conversations, Exchange, id_in, join
 from handoff_trace.record.callers.placing import place_call, reply_mark
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import json_attribute, snapshot
 from handoff_trace.spans import keys
@@ -21,9 +23,6 @@ _CREDENTIALS = frozenset(
 )
 # Where a request holds the credentials of servers that the model may use.
 _SERVER_LISTS = ("tools", "mcp_servers")
-_KEPT_HISTORIES = 1000
-# By a reply's id: its trace, and the conversation that its server keeps under that id.
-_server_histories: dict[str, tuple[TraceState, Sequence[Json]]] = {}
 _read_any_message = OpenAIResponses().message
 
 
@@ -42,7 +41,6 @@ class CallScope(Scope):
         name = f"{asked.operation} {asked.model or ''}".rstrip()
         attributes = asked.attributes() | placement.source
         super().__init__("llm", name, placement.parent, attributes, start_ns=placement.start_ns, loose=True)
-        self._messages: Sequence[Json] = ()
         self._asked = asked.messages
         self._exchange = Exchange(placement.chat, self.trace, self.context.span_id, placement.site, placement.handler)
         join(self, self._exchange, placement.earlier)
@@ -57,14 +55,19 @@ class CallScope(Scope):
 
     def _follow(self, asked: "Prompt") -> None:
         """A reader puts in front of a prompt the history that the server keeps, unless that is in another trace."""
-        previous = asked.request.get("previous_response_id")
-        trace, history = _server_histories.get(str(previous), (None, ()))
-        instructions = list(asked.messages[:1]) if asked.request.get("instructions") else []
-        self._messages = [*history, *asked.messages[len(instructions) :]] if asked.is_kept_on_server else ()
-        if trace is None or trace is self.trace:
-            self.set({keys.PREVIOUS_RESPONSE_ID: previous})
+        self._on_server = on_server = asked.on_server
+        before = kept.history_before(on_server)
+        # An earlier reply that this process did not get may still be in the trace.
+        is_partial = on_server.is_opaque or (before.is_partial and bool(before.trace or on_server.conversation))
+        self.set({keys.LLM_PARTIAL: is_partial if is_partial or on_server.conversation else None})
+        self.set({keys.UNSEEN: [on_server.unseen] if on_server.unseen else None})
+        instructions = list(takewhile(lambda message: message["role"] == "system", asked.messages))
+        messages = [*before.messages, *asked.messages[len(instructions) :]] if on_server.is_kept or before.trace else []
+        self._history = kept.History(None, self.trace, messages, before.is_partial or on_server.is_opaque)
+        if before.trace is None or before.trace is self.trace:
+            self.set({keys.PREVIOUS_RESPONSE_ID: before.reply_id})
         else:
-            self.set({keys.INPUT_MESSAGES: json_attribute([*instructions, *self._messages])})
+            self.set({keys.INPUT_MESSAGES: json_attribute([*instructions, *messages])})
 
     def ask(self, request: ModelRequest) -> tuple[ModelRequest, Recorded | None]:
         """The request to send, or the reply to give instead, as an experiment has it. It may raise `Refused`."""
@@ -93,10 +96,8 @@ class CallScope(Scope):
         if recorded:
             self.set({keys.LLM_SERVED: recorded.served, keys.LLM_RECORDED_MS: recorded.ms})
             self.set({keys.LLM_OVERFLOW: recorded.overflow or None, keys.LLM_WINDOW: recorded.context_window})
-        if self._messages and reply.id:
-            _server_histories[reply.id] = (self.trace, [*self._messages, *reply.choices])
-            if len(_server_histories) > _KEPT_HISTORIES:
-                _server_histories.pop(next(iter(_server_histories)), None)
+        if self._on_server.is_kept and reply.id:
+            kept.keep(self._on_server, self._history, reply)
         said = [texts(each) for each in reply.choices]
         self._exchange.end_ns = time.time_ns()
         for text in said:
@@ -146,8 +147,11 @@ class Prompt:
         return cls(copy, copy.get("model"), messages, {keys.PROVIDER: provider})
 
     @property
-    def is_kept_on_server(self) -> bool:
-        return self._known.get(keys.LLM_API) == OpenAIResponses.name and self.request.get("store") is not False
+    def on_server(self) -> OnServer:
+        if api := APIS.get(self._known.get(keys.LLM_API, "")):
+            return api.on_server(self.request)
+        # A hook's or a mark's request, whose reply has no id by which to go on from it.
+        return replace(APIS[OpenAIResponses.name].on_server(self.request), is_kept=False)
 
     def by(self, provider: str | None) -> "Prompt":
         return Prompt(self.request, self.model, self.messages, {**self._known, keys.PROVIDER: provider})
@@ -178,8 +182,8 @@ def _read_message(item: Any, default_role: str) -> Json:
 
 
 def _without_credentials(body: Json) -> Json:
-    kept = body if _CREDENTIALS.isdisjoint(body) else {k: v for k, v in body.items() if k not in _CREDENTIALS}
+    safe = body if _CREDENTIALS.isdisjoint(body) else {k: v for k, v in body.items() if k not in _CREDENTIALS}
     for name in _SERVER_LISTS:
-        if isinstance(servers := kept.get(name), list):
-            kept = kept | {name: [_without_credentials(each) if isinstance(each, dict) else each for each in servers]}
-    return kept
+        if isinstance(servers := safe.get(name), list):
+            safe = safe | {name: [_without_credentials(each) if isinstance(each, dict) else each for each in servers]}
+    return safe

@@ -1,0 +1,81 @@
+"""Model calls that cannot be recorded are counted and named."""
+
+import http.client
+import json
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import grpc
+import httpx
+import pytest
+import requests
+import urllib3
+from websockets.sync.client import connect
+from websockets.sync.server import serve
+
+import handoff_trace as ht
+from handoff_trace.spans import keys
+from tests.integrations.model_server import ASK
+from tests.record.reading import spans
+
+BODY = {"model": "m", "messages": ASK}
+
+
+def unseen(store):
+    return [phrase for span in spans(store, "remark") for phrase in span.attributes.get(keys.UNSEEN, ())]
+
+
+def through_http_client(url):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc)
+    connection.request("POST", urlsplit(url).path, json.dumps(BODY))
+    connection.getresponse().read()
+    connection.close()
+
+
+@pytest.mark.parametrize(
+    ("path", "send"),
+    [
+        ("/own/api", lambda url: httpx.post(url, json=BODY)),
+        ("/own/api", lambda url: requests.post(url, json=BODY)),
+        ("/own/api", lambda url: urllib.request.urlopen(url, json.dumps(BODY).encode()).close()),
+        ("/v1/chat/completions", lambda url: urllib3.request("POST", url, json=BODY)),
+        ("/v1/chat/completions", through_http_client),
+    ],
+)
+def test_each_unread_call_is_noted_once(server, calls, store, path, send):
+    for _ in range(2):
+        server.give({})
+        send(server.url + path)
+    assert (calls(), unseen(store)) == ([], [f"model calls to 127.0.0.1{path}, whose requests are not read"] * 2)
+
+
+def test_a_call_that_is_recorded_or_marked_is_not_noted(server, calls, store):
+    server.give({})
+    server.give({})
+    requests.post(f"{server.url}/v1/chat/completions", json=BODY)
+    with ht.llm_call(BODY):
+        requests.post(f"{server.url}/own/api", json=BODY)
+    assert (len(calls()), unseen(store)) == (2, [])
+
+
+def test_calls_over_a_websocket_are_counted(calls, store):
+    with serve(list, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever).start()
+        for path in ("/v1/responses", "/prices"):
+            with connect(f"ws://127.0.0.1:{server.socket.getsockname()[1]}{path}?key=opensesame", proxy=None) as socket:
+                for kind in ("response.create", "response.cancel", "response.create"):
+                    socket.send(json.dumps({"type": kind}))
+    assert unseen(store) == ["model calls over a WebSocket to 127.0.0.1/v1/responses"] * 2
+
+
+def test_calls_over_grpc_are_counted(calls, store):
+    answers = dict.fromkeys(("GenerateContent", "Check"), grpc.unary_unary_rpc_method_handler(lambda asked, _: asked))
+    server = grpc.server(ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("ai.Service", answers)])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+        assert [channel.unary_unary(f"/ai.Service/{name}")(b"same") for name in answers] == [b"same"] * 2
+    server.stop(None).wait()
+    assert unseen(store) == ["model calls over gRPC to ai.Service/GenerateContent"]

@@ -1,0 +1,64 @@
+"""The histories that servers keep for this process, so that a call which goes on from one can be shown whole."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from handoff_trace.providers.api import ModelReply, OnServer
+from handoff_trace.providers.messages import Json, parts_of
+from handoff_trace.providers.parsing import parse_body
+
+_MOST = 1000
+_CONVERSATIONS = re.compile(r"/conversations(?:/(?P<id>[^/]+)/items)?$")
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    # The id of its latest reply, and whatever stands for the trace which that is in.
+    reply_id: str | None = None
+    trace: object = None
+    messages: Sequence[Json] = ()
+    # The server holds more of it than passed here.
+    is_partial: bool = False
+
+
+# By the id of a reply, or of a conversation.
+_histories: dict[str, History] = {}
+# For each conversation that was created and is not used yet, whether it was created with items.
+_created: deque[bool] = deque(maxlen=_MOST)
+
+
+def history_before(asked: OnServer) -> History:
+    """What the server puts in front of a request's own messages."""
+    if known := _histories.get(asked.previous or asked.conversation or ""):
+        return known
+    if asked.conversation and _created:
+        # Its id was in a reply that is no model's, which is not read. So it is taken for one of those created here.
+        is_partial = any(_created)
+        _created.popleft()
+        return _histories.setdefault(asked.conversation, History(is_partial=is_partial))
+    return History(asked.previous, is_partial=bool(asked.previous or asked.conversation))
+
+
+def keep(asked: OnServer, prompt: History, reply: ModelReply) -> None:
+    """Note the history that ends in this reply."""
+    # How much of what came before a compaction the model still sees is the server's to know.
+    is_partial = prompt.is_partial or any(parts_of(each, "compaction") for each in reply.choices)
+    history = History(reply.id, prompt.trace, [*prompt.messages, *reply.choices], is_partial)
+    for name in filter(None, (history.reply_id, asked.conversation)):
+        _histories.pop(name, None)
+        _histories[name] = history
+    while len(_histories) > _MOST:
+        _histories.pop(next(iter(_histories)), None)
+
+
+def note_post(url: str, content: Callable[[], bytes | str | None]) -> None:
+    """Take note of a request that is no model call, if it begins a conversation on the server or adds to one."""
+    if not (found := _CONVERSATIONS.search(url.partition("?")[0])):
+        return
+    if not found["id"]:
+        _created.append(bool((parse_body(content() or "") or {}).get("items")))
+    else:
+        before = history_before(OnServer(conversation=found["id"]))
+        _histories[found["id"]] = History(before.reply_id, before.trace, before.messages, is_partial=True)
