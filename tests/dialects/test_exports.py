@@ -9,7 +9,7 @@ import pytest
 
 from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
-from handoff_trace.otlp.read.sources import read_source
+from tests.otlp.samples import read_source
 
 EXPORTS = Path(__file__).parent / "exports"
 EXPECTED = json.loads((EXPORTS / "expected.json").read_text())
@@ -24,9 +24,29 @@ def lines(items):
     return "\n".join(map(json.dumps, items))
 
 
-def table(rows, delimiter=","):
+def retitled(row, title):
+    return {title(name): cell for name, cell in row.items()}
+
+
+def queried(run):
+    parent = run.pop("parent_run_id", None)
+    return run | {
+        "run_type": run["run_type"].upper(),
+        "dotted_order": None,
+        "parent_run_ids": [parent] if parent else [],
+    }
+
+
+def flat(span):
+    ids = {name: value.removeprefix("0x") for name, value in span.pop("context").items() if name.endswith("_id")}
+    return {"parent_span_id": span.pop("parent_id"), "span_events": span.pop("events")} | span | ids
+
+
+def table(rows, delimiter=",", quoting=csv.QUOTE_MINIMAL):
     file = io.StringIO()
-    writer = csv.DictWriter(file, list({name: None for row in rows for name in row}), delimiter=delimiter)
+    writer = csv.DictWriter(
+        file, list({name: None for row in rows for name in row}), delimiter=delimiter, quoting=quoting
+    )
     writer.writeheader()
     writer.writerows(rows)
     return file.getvalue()
@@ -86,6 +106,17 @@ OTHER_FORMS = {
     "langfuse encoded twice": lambda: lines(
         row | {side: json.dumps(row[side]) for side in ("input", "output")} for row in langfuse_rows()
     ),
+    "phoenix csv with CR line ends": lambda: table(list(phoenix_frame())).replace("\r\n", "\r"),
+    "phoenix csv with a header in capitals": lambda: table([retitled(r, str.upper) for r in phoenix_frame()]),
+    "phoenix csv with a header in words": lambda: table(
+        [retitled(row, lambda name: name.replace("_", " ").title()) for row in phoenix_frame()]
+    ),
+    "phoenix csv with a space after each comma": lambda: table(list(phoenix_frame()), "¦", csv.QUOTE_ALL).replace(
+        "¦", ", "
+    ),
+    "langfuse csv with a header in capitals": lambda: table([retitled(row, str.upper) for row in langfuse_rows()]),
+    "langsmith runs as a query gives them": lambda: lines(map(queried, loaded("langsmith-runs.jsonl"))),
+    "flat spans as strands saves them": lambda: json.dumps({"spans": list(map(flat, loaded("console.jsonl")))}),
     "langfuse csv": lambda: table(list(langfuse_rows())),
     "mlflow artifact": lambda: json.dumps(loaded("mlflow.json")["data"]),
     "mlflow 2": lambda: json.dumps({"info": {}, "data": {"spans": list(mlflow_2())}}, indent=2),

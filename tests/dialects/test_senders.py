@@ -1,6 +1,7 @@
 """How each sender's spans become the shared model."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -316,3 +317,47 @@ def test_a_request_that_lets_the_server_cut_says_so():
 )
 def test_a_session_or_thread_id_is_the_conversation(key):
     assert read_trace([span(1, {}), span(2, {key: "talk"}, 1)]).conversation == "talk"
+
+
+def test_content_that_is_spread_over_several_events_is_put_together():
+    details = "gen_ai.client.inference.operation.details"
+    spread = (
+        (details, {"gen_ai.system_instructions": json.dumps([{"type": "text", "content": "Plan."}])}),
+        (details, {keys.INPUT_MESSAGES: json.dumps([said("user", JOB)])}),
+        (details, {keys.OUTPUT_MESSAGES: json.dumps([said("assistant", PLAN)])}),
+    )
+    (call,) = read_trace([span(1, {keys.OPERATION: "chat"}, events=spread)]).calls
+    assert ([message.text for message in call.messages], call.reply) == (["Plan.", JOB], PLAN)
+
+
+def test_strands_events_hold_bedrocks_blocks():
+    use = {"toolUse": {"toolUseId": "c1", "name": "rule", "input": ARGUMENTS}}
+    result = {"toolResult": {"toolUseId": "c1", "content": [{"text": RULE}]}}
+    ran = (
+        ("gen_ai.tool.message", {"role": "tool", "content": json.dumps(ARGUMENTS), "id": "c1"}),
+        ("gen_ai.choice", {"message": json.dumps([{"text": RULE}]), "id": "c1"}),
+    )
+    asked = (
+        ("gen_ai.user.message", {"content": json.dumps([{"text": JOB}])}),
+        ("gen_ai.assistant.message", {"content": json.dumps([use])}),
+        ("gen_ai.tool.message", {"content": json.dumps([result])}),
+        ("gen_ai.choice", {"finish_reason": "end_turn", "message": json.dumps([{"text": PLAN}])}),
+    )
+    trace = read_trace(
+        [span(1, {keys.OPERATION: "execute_tool"}, events=ran), span(2, {keys.OPERATION: "chat"}, events=asked)]
+    )
+    assert [(tool.input, tool.output) for tool in tools(trace)] == [(ARGUMENTS, RULE)]
+    assert trace.calls[0].messages == (
+        Message("user", JOB),
+        Message("assistant", "", (ToolCall("c1", "rule", ARGUMENTS),)),
+        Message("tool", RULE, (), "c1"),
+    )
+    assert trace.calls[0].reply == PLAN
+
+
+def test_an_unmarked_functions_step_ends_with_its_last_call():
+    step = replace(span(1, {keys.KIND: "step", keys.STEP_ROLE: "function"}), end_ns=None)
+    call = span(2, {keys.KIND: "llm"}, 1)
+    (ended,) = read_trace([step, call]).steps
+    assert (ended.status, ended.end_ns) == ("ok", call.end_ns)
+    assert read_trace([step, replace(call, end_ns=None)]).steps[0].status == "open"

@@ -15,7 +15,7 @@ from handoff_trace.dialects.openinference import OPENINFERENCE
 from handoff_trace.dialects.openllmetry import OPENLLMETRY
 from handoff_trace.dialects.platforms import LANGFUSE, LANGSMITH, MLFLOW
 from handoff_trace.dialects.repeats import completed, without_repeats
-from handoff_trace.dialects.steps import complete_steps, settle_steps
+from handoff_trace.dialects.steps import complete_steps, returned_functions, settle_steps
 from handoff_trace.dialects.vercel import VERCEL
 from handoff_trace.model.trace import Call, Node, Tool, Trace
 from handoff_trace.spans import keys
@@ -67,6 +67,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         for complete in (complete_steps, with_call_ids, with_shared_messages):
             trace = _with(trace, complete(trace))
         trace = replace(trace, payload_hint=_hint(trace, foreign, limit))
+    trace = _with(trace, returned_functions(trace))
     return _with(trace, with_server_history(trace))
 
 

@@ -1,6 +1,7 @@
 """A span's attributes, read by type. Anyone can send spans, so a value of the wrong type counts as absent."""
 
 import math
+from collections import ChainMap
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +21,11 @@ class AttributeReader:
     def __init__(self, attributes: Attributes, limit: int | None = None, converted: Converted | None = None) -> None:
         """`limit` is the length at which the sender cuts values, if it does. A trace's spans share `converted`."""
         self.raw, self._limit, self._converted = attributes, limit, converted
+
+    def beside(self, others: Iterable[Attributes]) -> "AttributeReader":
+        """A reader of these attributes that finds in the others what they lack."""
+        found: ChainMap[str, Any] = ChainMap(self.raw, *others)  # type: ignore[arg-type]
+        return AttributeReader(found, self._limit, self._converted) if len(found.maps) > 1 else self
 
     def text(self, *keys: str) -> str | None:
         for key in keys:

@@ -18,6 +18,9 @@ _CALLS = ("chat", "text_completion", "completion", "generate_content", "response
 _MARKS = (keys.OPERATION, keys.REQUEST_MODEL, keys.TOOL_NAME, "llm.request.type", "final_result")
 _CACHED = (keys.CACHED_TOKENS, "gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.details.cache_read_tokens")
 _SYSTEM = "gen_ai.system_instructions"
+# These may be on the span, or spread over its events.
+_CONTENT = frozenset({keys.INPUT_MESSAGES, keys.OUTPUT_MESSAGES, _SYSTEM})
+_BLOCKS = frozenset({"text", "toolUse", "toolResult", "image", "document", "reasoningContent"})
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
@@ -32,13 +35,17 @@ def is_call(attributes: AttributeReader) -> bool:
 
 
 def _read(span: Span, attributes: AttributeReader) -> Node:
+    attributes = attributes.beside(
+        event.attributes for event in span.events if not _CONTENT.isdisjoint(event.attributes)
+    )
     shared, operation = shared_fields(span, attributes), attributes.text(keys.OPERATION)
     if operation == "execute_tool" or (operation is None and keys.TOOL_NAME in attributes.raw):
         shared["name"] = attributes.text(keys.TOOL_NAME) or span.name
+        arguments, result = _tool_messages(span, attributes)
         return Tool(
             **shared,
-            input=attributes.payload("gen_ai.tool.call.arguments", "tool_arguments"),
-            output=attributes.payload("gen_ai.tool.call.result", "tool_response"),
+            input=_first(attributes.payload("gen_ai.tool.call.arguments", "tool_arguments"), arguments),
+            output=_first(attributes.payload("gen_ai.tool.call.result", "tool_response"), result),
             call_id=attributes.text(keys.TOOL_CALL_ID),
             is_retriever=attributes.text(keys.TOOL_TYPE) == "datastore",
         )
@@ -48,18 +55,36 @@ def _read(span: Span, attributes: AttributeReader) -> Node:
         return langchain.retriever(shared | {"input": query, "output": found})
     if operation == "invoke_workflow":
         shared["name"] = attributes.text("gen_ai.workflow.name") or span.name.removeprefix("invoke_workflow ")
-        return Step(**shared, role="container", **_own_messages(attributes))
+        return Step(**shared, role="container", **_own_messages(span, attributes))
     if operation == "invoke_agent" or (operation is None and "agent_name" in attributes.raw):
         # An agent's span repeats the tokens of its calls, so they are not read.
         shared["name"] = attributes.text("gen_ai.agent.name", "agent_name") or span.name.removeprefix("invoke_agent ")
-        return Step(**shared, role="agent", **_own_messages(attributes))
+        return Step(**shared, role="agent", **_own_messages(span, attributes))
     return _call(span, attributes, shared) if is_call(attributes) else Node(**shared)
 
 
-def _own_messages(attributes: AttributeReader) -> dict[str, Any]:
+def _first(payload: Payload, other: Payload) -> Payload:
+    return other if payload is UNRECORDED else payload
+
+
+def _exchange(span: Span, attributes: AttributeReader) -> tuple[Payload, Payload]:
+    """The messages that went in and came out."""
+    asked, answered = attributes.json(keys.INPUT_MESSAGES), attributes.json(keys.OUTPUT_MESSAGES)
+    return _earlier_forms(span, attributes) if asked is UNRECORDED and answered is UNRECORDED else (asked, answered)
+
+
+def _tool_messages(span: Span, attributes: AttributeReader) -> tuple[Payload, Payload]:
+    """Strands gives a tool's arguments and its result as one message each."""
+    asked, answered = map(read_messages, _exchange(span, attributes))
+    arguments = (message.tool_calls[0].arguments if message.tool_calls else parsed(message.text) for message in asked)
+    return next(arguments, UNRECORDED), answered[0].text if answered else UNRECORDED
+
+
+def _own_messages(span: Span, attributes: AttributeReader) -> dict[str, Any]:
     """What an agent or workflow was given, and its final answer."""
-    asked = [m for m in attributes.messages(keys.INPUT_MESSAGES) if m.text and m.role != "system"]
-    replies = [m.text for m in attributes.messages(keys.OUTPUT_MESSAGES, "assistant") if m.role == "assistant"]
+    inputs, outputs = _exchange(span, attributes)
+    asked = [m for m in read_messages(inputs) if m.text and m.role != "system"]
+    replies = [m.text for m in read_messages(outputs, "assistant") if m.role == "assistant"]
     given = [{"role": message.role, "content": message.text} for message in asked]
     return {
         "input": asked[0].text if len(asked) == 1 else given or UNRECORDED,
@@ -68,13 +93,9 @@ def _own_messages(attributes: AttributeReader) -> dict[str, Any]:
 
 
 def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Call:
-    details = [AttributeReader(event.attributes) for event in span.events if keys.INPUT_MESSAGES in event.attributes]
-    content = details[0] if details and keys.INPUT_MESSAGES not in attributes.raw else attributes
-    asked, answered = content.json(keys.INPUT_MESSAGES), content.json(keys.OUTPUT_MESSAGES)
+    asked, answered = _exchange(span, attributes)
     cut = isinstance(asked, dict) or attributes.is_incomplete("gen_ai.prompt", _SYSTEM)
-    if asked is UNRECORDED and answered is UNRECORDED:
-        asked, answered = _earlier_forms(span, attributes)
-    system = content.payload(_SYSTEM)
+    system = attributes.payload(_SYSTEM)
     instructions = () if is_unknown(system) else read_messages([{"role": "system", "parts": system}])
     messages = read_messages(asked)
     model = attributes.text(keys.REQUEST_MODEL)
@@ -113,9 +134,8 @@ def _earlier_forms(span: Span, attributes: AttributeReader) -> tuple[Payload, Pa
             key: event.payload(key) for key in event.raw if name and "." not in key
         }
         if name in _MESSAGE_EVENTS:
-            asked.append(
-                {"role": _MESSAGE_EVENTS[name], **body, "content": event.text("content") or body.get("content")}
-            )
+            content = _blocks(body.get("content")) or event.text("content") or body.get("content")
+            asked.append({"role": _MESSAGE_EVENTS[name], **body, "content": content})
         elif name == "gen_ai.choice":
             message = body.get("message", body.get("content"))
             answered.append(body if isinstance(message, dict) else {**body, "content": message})
@@ -123,6 +143,12 @@ def _earlier_forms(span: Span, attributes: AttributeReader) -> tuple[Payload, Pa
             if text := event.text(key):
                 found.extend(items if isinstance(items := parsed(text), list) else [{"content": text}])
     return asked, answered
+
+
+def _blocks(content: Payload) -> Payload:
+    """Strands writes a message's content as the JSON of Bedrock's blocks. Any other JSON is what somebody said."""
+    is_blocks = isinstance(content, list) and all(isinstance(b, dict) and _BLOCKS & b.keys() for b in content)
+    return content if is_blocks else None
 
 
 def _hint(span: Span) -> str:

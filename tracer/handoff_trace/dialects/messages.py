@@ -1,4 +1,4 @@
-"""Chat messages, in the shapes of the GenAI conventions, OpenAI, Anthropic, Gemini, LangChain and Vercel's AI SDK."""
+"""Chat messages, in the shapes of the GenAI conventions, the model APIs, LangChain and Vercel's AI SDK."""
 
 from collections.abc import Iterator
 
@@ -16,10 +16,10 @@ _TYPES = {
     "thought": ("reasoning", "thinking", "redacted_thinking", "compaction"),
     # A server ran these itself, so the program had nothing to answer or to pass on.
     "served": ("server_tool_call", "server_tool_call_response", "server_tool_use"),
-    "call": ("tool_call", "tool_use", "tool-call", "function_call", "functionCall", "custom_tool_call"),
+    "call": ("tool_call", "tool_use", "tool-call", "function_call", "functionCall", "custom_tool_call", "toolUse"),
     "result": (
         *("tool_call_response", "tool_result", "tool-result", "function_response", "functionResponse"),
-        *("function_call_output", "custom_tool_call_output"),
+        *("function_call_output", "custom_tool_call_output", "toolResult"),
     ),
     "media": (
         *("blob", "uri", "file", "image", "image_url", "input_image", "audio", "input_audio", "input_file"),
@@ -27,12 +27,13 @@ _TYPES = {
     ),
 }
 _KINDS = {name: kind for kind, names in _TYPES.items() for name in names}
+_UNTYPED = frozenset({"text", "toolUse", "toolResult"})
 # The fields under which a media part keeps its data or its address, or an object that does.
 _MEDIA_FIELDS = (
     *("content", "uri", "url", "data", "base64", "file_data", "file_id", "file_url", "file_uri", "fileUri"),
     *("source", "image_url", "image", "input_audio", "audio", "file"),
 )
-_CALL_IDS = ("call_id", "tool_use_id", "toolCallId", "id")
+_CALL_IDS = ("call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 # smolagents records these roles, and sends the others.
 _SENT_AS = {"tool-call": "assistant", "tool-response": "user"}
 
@@ -95,7 +96,10 @@ def _classified(part: Payload) -> tuple[str, Fields]:
 
 
 def _is_part(part: Payload) -> bool:
-    return isinstance(part, dict) and _text(part.get("type")) in _KINDS
+    """Bedrock's parts have no type, and one field that is named for it."""
+    return isinstance(part, dict) and (
+        _text(part.get("type")) in _KINDS or (len(part) == 1 and not _UNTYPED.isdisjoint(part))
+    )
 
 
 def _words(part: Fields) -> str:
@@ -127,7 +131,7 @@ def _result(part: Fields) -> Message:
     if (
         isinstance(result, list)
         and result
-        and all(_is_part(p) and _KINDS[p["type"]] in ("text", "media") for p in result)
+        and all(_is_part(p) and _classified(p)[0] in ("text", "media") for p in result)
     ):
         return next(_read({"role": "tool", "tool_call_id": call_id, "parts": result}, "tool"))
     return Message("tool", _text(result), (), call_id)

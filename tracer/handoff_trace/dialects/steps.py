@@ -1,4 +1,4 @@
-"""Settling which of other people's spans are steps, and what those took and gave. One span alone cannot say."""
+"""Which spans are steps, what those took and gave, and when they ended, where one span alone cannot say."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -49,6 +49,16 @@ def complete_steps(trace: Trace) -> dict[str, Node]:
     for parent_id, steps in graphs.items():
         changed |= _with_keys(steps, trace.by_id.get(parent_id or ""))
     return changed
+
+
+def returned_functions(trace: Trace) -> dict[str, Node]:
+    """An unmarked function's step ends with its last call, though the recorder says so only at the program's next."""
+    ended: dict[str, Node] = {}
+    for step in (step for step in trace.steps if step.role == "function" and step.status == "open"):
+        ends = [child.end_ns for child in trace.children(step)]
+        if ends and None not in ends:
+            ended[step.id] = replace(step, status="ok", span=replace(step.span, end_ns=max(filter(None, ends))))
+    return ended
 
 
 def _foreign_steps(trace: Trace) -> list[Step]:

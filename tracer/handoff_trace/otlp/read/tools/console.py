@@ -1,4 +1,4 @@
-"""OpenTelemetry's own spans as JSON: what Python's console exporter prints, and JavaScript's spans when dumped."""
+"""OpenTelemetry's own spans as JSON: what Python's console exporter prints, and what JavaScript and Strands dump."""
 
 from typing import Any
 
@@ -19,15 +19,15 @@ _CONTEXTS = ("context", "spanContext", "_spanContext")
 
 
 def is_span(source: dict[str, Any]) -> bool:
-    has_ids = isinstance(first_of(source, *_CONTEXTS), dict) or "traceId" in source
+    has_ids = isinstance(first_of(source, *_CONTEXTS), dict) or "traceId" in source or "span_id" in source
     return has_ids and "attributes" in source and first_of(source, "start_time", "startTime") is not None
 
 
 def read_span(source: dict[str, Any]) -> Span:
     trace, span = _ids(source)
-    parent = first_of(source, "parent_id", "parentSpanId", "parentId", "parent", "parentSpanContext")
+    parent = first_of(source, "parent_id", "parent_span_id", "parentSpanId", "parentId", "parent", "parentSpanContext")
     status, resource = as_object(source.get("status"), "status"), as_object(source.get("resource"), "resource")
-    scope = as_object(first_of(source, "instrumentation_scope", "instrumentationScope"), "the scope")
+    scope = as_object(first_of(source, "instrumentation_scope", "instrumentationScope", "scope"), "the scope")
     return plain_span(
         trace=trace,
         span=span,
@@ -39,7 +39,7 @@ def read_span(source: dict[str, Any]) -> Span:
         otel_kind=kind_of(source.get("kind")),
         status=status_of(first_of(status, "status_code", "code")),
         status_message=as_text(first_of(status, "description", "message"), "the status message"),
-        events=plain_events(source.get("events")),
+        events=plain_events(first_of(source, "events", "span_events")),
         links=tuple(_link(as_object(link, "a link")) for link in as_list(source.get("links"), "links")),
         # Before Python's SDK 1.12, the resource was its attributes.
         resource=plain_attributes(resource.get("attributes", resource)),

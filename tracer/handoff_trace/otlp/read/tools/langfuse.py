@@ -86,7 +86,7 @@ def _usage(source: dict[str, Any]) -> dict[str, Any]:
     older = as_object(unpacked(source.get("usage")), "usage")
     return those_set(
         {
-            "input": older.get("input") or first_of(source, "inputUsage", "promptTokens"),
-            "output": older.get("output") or first_of(source, "outputUsage", "completionTokens"),
+            "input": older.get("input") or first_of(source, "inputUsage", "promptTokens", "prompt_tokens"),
+            "output": older.get("output") or first_of(source, "outputUsage", "completionTokens", "completion_tokens"),
         }
     )

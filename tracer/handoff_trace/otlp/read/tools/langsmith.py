@@ -37,8 +37,9 @@ def with_children(source: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def read_run(run: dict[str, Any]) -> Span:
     extra = as_object(unpacked(run.get("extra")), "extra")
     metadata = as_object(extra.get("metadata") or unpacked(first_of(run, "metadata", "custom_metadata")), "metadata")
+    kind = str(run.get("run_type") or "chain").lower()
     attributes = {
-        "langsmith.span.kind": run.get("run_type") or "chain",
+        "langsmith.span.kind": kind,
         "langsmith.span.id": first_of(run, "id", "run_id"),
         "gen_ai.prompt": as_json(run.get("inputs")),
         "gen_ai.completion": as_json(run.get("outputs")),
@@ -46,7 +47,7 @@ def read_run(run: dict[str, Any]) -> Span:
         keys.TOOL_CALL_ID: extra.get("tool_call_id"),
         **{f"langsmith.metadata.{key}": as_json(value) for key, value in metadata.items()},
     }
-    if run.get("run_type") == "llm":
+    if kind == "llm":
         # Any other run has the sums of those inside it, and a count that LangSmith lacks is 0.
         usage = as_object(run.get("token_usage"), "token_usage") or run
         attributes[keys.INPUT_TOKENS] = usage.get("prompt_tokens") or None
@@ -54,7 +55,7 @@ def read_run(run: dict[str, Any]) -> Span:
     return plain_span(
         trace=_trace_id(run),
         span=first_of(run, "id", "run_id"),
-        parent=run.get("parent_run_id"),
+        parent=_parent_id(run),
         name=run.get("name"),
         start=run.get("start_time"),
         end=run.get("end_time"),
@@ -63,6 +64,13 @@ def read_run(run: dict[str, Any]) -> Span:
         status_message=str(run.get("error") or ""),
         scope={"name": "langsmith"},
     )
+
+
+def _parent_id(run: dict[str, Any]) -> Any:
+    """`runs.query()` lists a run's ancestors from the root down, as the dotted order does."""
+    ordered = [part[-_UUID_CHARS:] for part in str(run.get("dotted_order") or "").split(".")[:-1]]
+    ancestors = ordered or as_list(unpacked(run.get("parent_run_ids")), "parent_run_ids")
+    return run.get("parent_run_id") or (ancestors[-1] if ancestors else None)
 
 
 def _trace_id(run: dict[str, Any]) -> Any:

@@ -79,9 +79,10 @@ def plain_events(source: Any) -> tuple[Event, ...]:
     events = (as_object(event, "an event") for event in as_list(source, "events"))
     return tuple(
         Event(
-            as_text(event.get("name"), "an event's name"),
+            as_text(first_of(event, "name", "event_name"), "an event's name"),
             as_time(first_of(event, "timestamp", "time", "time_unix_nano"), "an event's time") or 0,
-            plain_attributes(event.get("attributes")),
+            # CloudWatch keeps an event's content as a log record's body.
+            plain_attributes(event.get("attributes")) | plain_attributes({"body": as_json(event.get("body"))}),
         )
         for event in events
     )
