@@ -9,12 +9,12 @@ import pytest
 from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
 from handoff_trace.model.trace import Message, ToolCall
-from handoff_trace.otlp.read.sources import read_source
 from handoff_trace.results.outcome import outcome_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Event, Span
 from tests.dialects.recording.story import JOB, PLAN
 from tests.dialects.test_recorded import FIXTURES, WHOLE
+from tests.otlp.samples import read_source
 
 
 def span(number, attributes, parent=None, events=(), end=None, **fields):

@@ -8,8 +8,8 @@ import pytest
 
 from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
-from handoff_trace.otlp.read.sources import read_source
 from tests.dialects.recording.story import JOB, PLAN, RULE
+from tests.otlp.samples import read_source
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SETUPS = sorted(path.stem for path in FIXTURES.glob("*.json"))

@@ -9,6 +9,9 @@ from pathlib import Path
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 import handoff_trace as ht
+from handoff_trace.otlp.read.formats import read_records
+from handoff_trace.otlp.read.records import BadRecord, Unread
+from handoff_trace.otlp.read.sources import opened
 from handoff_trace.record.recorder import end_recordings
 from handoff_trace.results.export.selection import Selection
 from handoff_trace.results.reader import Results
@@ -182,3 +185,13 @@ def recorded_relay(name="relay", cap=60):
     run_id = record_relay(name, cap)
     end_recordings()
     return run_id
+
+
+def read_source(source):
+    records = []
+    try:
+        with opened(source, lambda damage: records.append(Unread("", damage))) as file:
+            records += read_records(file)
+    except BadRecord as error:
+        records.append(Unread("", str(error)))
+    return records

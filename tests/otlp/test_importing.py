@@ -181,3 +181,8 @@ def test_a_full_disk_is_a_service_failure_that_says_what_was_stored(cli, file, m
     result = cli("import", file("a", json_line(json_span())))
     assert result.exit_code == 3
     assert "No space left on device). 0 spans were stored" in result.stderr
+
+
+def test_nothing_is_said_to_be_masked_in_spans_without_a_secret_or_a_resource(cli, file):
+    bare = {"resourceSpans": [{"scopeSpans": [{"spans": [json_span(1), json_span(2)]}]}]}
+    assert "Masked" not in cli("import", file("a.json", json.dumps(bare))).stdout

@@ -12,7 +12,6 @@ from handoff_trace.otlp.read import json_document, json_stream, wire
 from handoff_trace.otlp.read.formats import read_records
 from handoff_trace.otlp.read.jaeger_api import api_url
 from handoff_trace.otlp.read.records import OtherSignal, Unread, place_in_run
-from handoff_trace.otlp.read.sources import read_source
 from handoff_trace.otlp.write.jaeger import jaeger_trace
 from handoff_trace.otlp.write.otlp_json import json_bytes, to_json
 from handoff_trace.otlp.write.protobuf import to_protobuf
@@ -27,6 +26,7 @@ from tests.otlp.samples import (
     proto_request,
     put,
     random_spans,
+    read_source,
     span,
     stored,
 )

@@ -12,14 +12,15 @@ keep_secrets_option = click.option(
 
 
 @click.command("import")
-@click.argument("sources", nargs=-1, required=True, metavar="FILE...")
+@click.argument("sources", nargs=-1, required=True, metavar="PATH...")
 @keep_secrets_option
 @store_option
 def command(sources: tuple[str, ...], keep_secrets: bool) -> None:
-    """Store the traces that other tools have saved.
+    """Store coding agents' transcripts, and the traces that other tools have saved.
 
-    Reads OTLP and the files of LangSmith, Langfuse, Phoenix, MLflow, Jaeger, Tempo, Zipkin and OpenTelemetry's console
-    exporter, compressed or not, and tells them apart by content. A FILE of - is standard input. It may also be the URL
+    Reads Claude Code's and Codex's transcripts, ATIF trajectories and lists of messages, as files or in folders. Also
+    reads OTLP and the files of LangSmith, Langfuse, Phoenix, MLflow, Jaeger, Tempo, Zipkin and OpenTelemetry's console
+    exporter, compressed or not, and tells them apart by content. A PATH of - is standard input. It may also be the URL
     of a trace or a search in Jaeger.
 
     A span is stored once however often it is imported. Bad records are named and the rest is stored; the exit status

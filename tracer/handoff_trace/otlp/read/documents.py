@@ -71,6 +71,10 @@ _SHAPES = (
 )
 
 
+def holds_spans(value: Any) -> bool:
+    return isinstance(value, dict) and any(shape.recognises(value) for shape in _SHAPES)
+
+
 def read_documents(found: Iterable[tuple[int, Any] | Unread]) -> Iterator[Incoming]:
     """The spans in JSON values or table rows, each given with its line."""
     documents, barren = _Documents(), 0

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice, takewhile
 from typing import IO
 
-from handoff_trace.otlp.read.documents import read_documents
+from handoff_trace import transcripts
+from handoff_trace.otlp.read.documents import holds_spans, read_documents
 from handoff_trace.otlp.read.json_stream import read_json
 from handoff_trace.otlp.read.records import CUT_SHORT, Incoming, OtherSignal, Unread
 from handoff_trace.otlp.read.table import is_table, read_rows
@@ -12,7 +14,8 @@ from handoff_trace.otlp.read.wire import read_framed, read_protobuf
 
 KNOWN = (
     "OTLP (JSON or protobuf, as the Collector and Tempo write it too), Jaeger's and Zipkin's JSON, the OpenTelemetry "
-    "console exporter's output, LangSmith's runs, Langfuse's traces, Phoenix's spans (JSON or CSV) and MLflow's traces"
+    "console exporter's output, LangSmith's runs, Langfuse's traces, Phoenix's spans (JSON or CSV), MLflow's traces, "
+    f"and {transcripts.KNOWN}"
 )
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _CONSOLE = re.compile(rb'"span_id": "0x[0-9a-f]{16}",\s+"trace_state"')
@@ -20,6 +23,15 @@ _REFUSED = {
     b"PK\x03\x04": "it is a zip archive. Unpack it and import the files inside",
     b"PAR1": "it is Parquet, which is only exported. Save it as JSON or CSV, or move runs between stores as otlp-json",
 }
+
+
+def transcript_format(file: IO[bytes]) -> transcripts.Format | None:
+    """None for a file that holds spans, or anything else."""
+    file.seek(0)
+    if not transcripts.SIGNS.search(file.read(2**20)):
+        return None
+    values = (value[1] for value in islice(read_json(file), 20) if not isinstance(value, Unread))
+    return transcripts.format_of(takewhile(lambda value: not holds_spans(value), values))
 
 
 def read_records(file: IO[bytes]) -> Iterator[Incoming]:

@@ -2,19 +2,19 @@
 
 import codecs
 import json
+import os
 import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 from handoff_trace.otlp import limits
 from handoff_trace.otlp.read.compression import DAMAGE, unpacker_for
-from handoff_trace.otlp.read.formats import read_records
-from handoff_trace.otlp.read.records import BadRecord, Incoming, Unread
+from handoff_trace.otlp.read.records import BadRecord
 
 STDIN = "-"
 _CHUNK = 2**16
@@ -25,8 +25,12 @@ def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def read_source(source: str) -> Iterator[Incoming]:
-    """The records of a path, of standard input or of a Jaeger URL."""
+@contextmanager
+def opened(source: str | Path, report: Callable[[str], object]) -> Iterator[IO[bytes]]:
+    """The content of a path, of standard input or of a Jaeger URL. Raises BadRecord if none of it can be read.
+
+    `report` is told if only a part can.
+    """
     with ExitStack() as stack:
 
         def scratch() -> IO[bytes]:
@@ -40,24 +44,28 @@ def read_source(source: str) -> Iterator[Incoming]:
                     original, file = file, scratch()
                     original.seek(0)
                     if damage := convert(original, file):
-                        yield Unread("", damage)
-            yield from read_records(file)
-        except BadRecord as error:
-            yield Unread("", str(error))
+                        report(damage)
         except OSError as error:
-            yield Unread("", f"it cannot be read: {error.strerror or error}")
+            raise BadRecord(f"it cannot be read: {error.strerror or error}") from None
+        file.seek(0)
+        yield file
 
 
-def _open(source: str, stack: ExitStack, scratch: Callable[[], IO[bytes]]) -> IO[bytes]:
-    if is_url(source):
+def files_in(folder: Path) -> list[Path]:
+    """At any depth. A link is followed only if it stays in the folder."""
+    inside = folder.resolve()
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sorted(path for path in paths if path.is_file() and path.resolve().is_relative_to(inside))
+
+
+def _open(source: str | Path, stack: ExitStack, scratch: Callable[[], IO[bytes]]) -> IO[bytes]:
+    if isinstance(source, str) and is_url(source):
         from handoff_trace.otlp.read.jaeger_api import download
 
         download(source, copy := scratch())
         return copy
     if source == STDIN:
         file: IO[bytes] = sys.stdin.buffer
-    elif Path(source).is_dir():
-        raise BadRecord(f"it is a folder. Name the files in it, such as {Path(source, '*.json')}")
     else:
         file = stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
         if file.seekable():

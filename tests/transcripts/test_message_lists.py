@@ -1,0 +1,51 @@
+import json
+
+import pytest
+
+from tests.transcripts.writing import SAMPLES, imported, prompt, usage, write
+
+ANTHROPIC = [
+    {"role": "user", "content": "Is booking 5521 paid?"},
+    {"role": "assistant", "content": [{"type": "tool_use", "id": "c1", "name": "find", "input": {"booking": 5521}}]},
+    {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "Paid in full."}]},
+    {"role": "assistant", "content": "Yes."},
+]
+RESPONSES = [
+    ANTHROPIC[0],
+    {"type": "reasoning", "summary": []},
+    {"type": "function_call", "call_id": "c1", "name": "find", "arguments": '{"booking": 5521}'},
+    {"type": "function_call_output", "call_id": "c1", "output": "Paid in full."},
+    {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Yes."}]},
+]
+FORMS = {
+    "a list": json.dumps(ANTHROPIC),
+    "a list, indented": json.dumps(ANTHROPIC, indent=2),
+    "a request": json.dumps({"model": "m", "messages": ANTHROPIC}, indent=2),
+    "a list of lists": json.dumps([ANTHROPIC]),
+    "a list of requests": json.dumps([{"messages": ANTHROPIC}], indent=1),
+    "a message a line": "\n".join(map(json.dumps, ANTHROPIC)),
+    "a request a line": "\n".join(json.dumps({"messages": ANTHROPIC[:n]}) for n in (1, 2, 3, 4)),
+    "the Responses API's items": json.dumps(RESPONSES),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_way_to_save_a_conversation_gives_the_same_calls(store, tmp_path, form):
+    (tmp_path / "log.json").write_text(FORMS[form])
+    (analysis,) = imported(store, tmp_path / "log.json")
+    first, second = analysis.trace.calls
+    assert first.replies[0].tool_calls[0].arguments == {"booking": 5521}
+    assert prompt(second) == [("user", "Is booking 5521 paid?"), ("assistant", ""), ("tool", "Paid in full.")]
+    assert analysis.findings == []
+
+
+def test_a_call_that_nothing_answers_is_a_loss_and_tokens_are_unknown(store):
+    analyses = imported(store, SAMPLES / "message_lists.jsonl")
+    assert [[(f.kind, f.key) for f in each.findings] for each in analyses] == [[("dropped", "send_refund")], []]
+    assert (usage(analyses).llm_calls, usage(analyses).output_tokens) == (4, None)
+
+
+def test_conversations_that_begin_alike_stay_apart(store, tmp_path):
+    other = [*ANTHROPIC[:3], {"role": "assistant", "content": "It is."}]
+    analyses = imported(store, write(tmp_path / "log.jsonl", [ANTHROPIC, other, other]))
+    assert [len(analysis.trace.calls) for analysis in analyses] == [2, 2, 2]
