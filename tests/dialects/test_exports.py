@@ -3,21 +3,15 @@
 import csv
 import io
 import json
-from pathlib import Path
 
 import pytest
 
 from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
+from tests.dialects.samples import EXPORTS, loaded
 from tests.otlp.samples import read_source
 
-EXPORTS = Path(__file__).parent / "exports"
 EXPECTED = json.loads((EXPORTS / "expected.json").read_text())
-
-
-def loaded(name):
-    text = (EXPORTS / name).read_text()
-    return list(map(json.loads, text.splitlines())) if name.endswith(".jsonl") else json.loads(text)
 
 
 def lines(items):

@@ -11,23 +11,10 @@ from handoff_trace.dialects import read_trace
 from handoff_trace.model.trace import Message, ToolCall
 from handoff_trace.results.outcome import outcome_of
 from handoff_trace.spans import keys
-from handoff_trace.spans.span import Event, Span
+from handoff_trace.spans.span import Event
 from tests.dialects.recording.story import JOB, PLAN
-from tests.dialects.test_recorded import FIXTURES, WHOLE
+from tests.dialects.samples import FIXTURES, WHOLE, span
 from tests.otlp.samples import read_source
-
-
-def span(number, attributes, parent=None, events=(), end=None, **fields):
-    return Span(
-        **{"run_id": "r", "trace_id": "t", "name": f"span{number}", **fields},
-        span_id=str(number),
-        parent_id=parent and str(parent),
-        start_ns=number * 10,
-        end_ns=end or number * 10 + 5,
-        attributes=attributes,
-        events=tuple(Event(name, 0, body) for name, body in events),
-    )
-
 
 ASKED = [{"role": "system", "content": "Plan."}, {"role": "user", "content": JOB}]
 ANSWER = {"role": "assistant", "content": PLAN}

@@ -2,18 +2,14 @@
 
 import json
 from functools import cache
-from pathlib import Path
 
 import pytest
 
 from handoff_trace.analysis.analyse import analyse
 from handoff_trace.dialects import read_trace
 from tests.dialects.recording.story import JOB, PLAN, RULE
+from tests.dialects.samples import FIXTURES, SETUPS, WHOLE
 from tests.otlp.samples import read_source
-
-FIXTURES = Path(__file__).parent / "fixtures"
-SETUPS = sorted(path.stem for path in FIXTURES.glob("*.json"))
-WHOLE = [setup for setup in SETUPS if "+" not in setup]
 
 
 def cut(chars):

@@ -10,7 +10,7 @@ from handoff_trace.dialects import read_trace
 from handoff_trace.model.trace import Message, Tool, ToolCall
 from handoff_trace.spans import keys
 from tests.dialects.recording.story import JOB, PLAN, RULE
-from tests.dialects.test_forms import span
+from tests.dialects.samples import span
 
 KIND = "openinference.span.kind"
 

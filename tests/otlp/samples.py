@@ -195,3 +195,20 @@ def read_source(source):
     except BadRecord as error:
         records.append(Unread("", str(error)))
     return records
+
+
+def damaged_bytes(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.randint(1, 4)):
+        at, other = rng.randrange(len(data)), rng.randrange(len(data))
+        patch = rng.choice([b"", rng.randbytes(1), b"\n", b"\\ud800", b"9" * 30, data[other : other + 40]])
+        data[at : at + rng.choice([0, 1, 1, 20])] = patch
+    return bytes(data)
+
+
+def damaged_value(rng, value):
+    if rng.random() < 0.01:
+        return rng.choice([None, True, -1, 1e400, 1.5, 10**50, "", "\ud800", "x", [], [[]], [{}], {}, {"key": 1}])
+    if isinstance(value, dict):
+        return {key: damaged_value(rng, item) for key, item in value.items()}
+    return [damaged_value(rng, item) for item in value] if isinstance(value, list) else value

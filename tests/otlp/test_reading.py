@@ -18,6 +18,8 @@ from handoff_trace.otlp.write.protobuf import to_protobuf
 from handoff_trace.spans.json_text import encodable
 from handoff_trace.spans.span import Event, Link, Span
 from tests.otlp.samples import (
+    damaged_bytes,
+    damaged_value,
     exactly,
     framed,
     json_line,
@@ -343,23 +345,6 @@ def test_another_kind_of_file_is_called_what_it_is(read, data, reason):
 )
 def test_a_page_of_jaegers_ui_becomes_its_api_url(page, api):
     assert api_url(f"http://jaeger.test{page}") == f"http://jaeger.test{api}"
-
-
-def damaged_bytes(rng, data):
-    data = bytearray(data)
-    for _ in range(rng.randint(1, 4)):
-        at, other = rng.randrange(len(data)), rng.randrange(len(data))
-        patch = rng.choice([b"", rng.randbytes(1), b"\n", b"\\ud800", b"9" * 30, data[other : other + 40]])
-        data[at : at + rng.choice([0, 1, 1, 20])] = patch
-    return bytes(data)
-
-
-def damaged_value(rng, value):
-    if rng.random() < 0.01:
-        return rng.choice([None, True, -1, 1e400, 1.5, 10**50, "", "\ud800", "x", [], [[]], [{}], {}, {"key": 1}])
-    if isinstance(value, dict):
-        return {key: damaged_value(rng, item) for key, item in value.items()}
-    return [damaged_value(rng, item) for item in value] if isinstance(value, list) else value
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -12,9 +12,8 @@ from handoff_trace.otlp.read.records import BadRecord, Unread, place_in_run
 from handoff_trace.otlp.read.tools.plain import as_time
 from handoff_trace.otlp.write.protobuf import to_protobuf
 from handoff_trace.spans.span import Event, Span
-from tests.dialects.test_exports import EXPORTS, loaded
-from tests.otlp.samples import put, stored
-from tests.otlp.test_reading import damaged_bytes, damaged_value
+from tests.dialects.samples import EXPORTS, loaded
+from tests.otlp.samples import damaged_bytes, damaged_value, put, stored
 
 NOON = 1_780_000_000 * 10**9
 

@@ -68,7 +68,7 @@ class _Import:
         self.problems: list[str] = []
         self.unreachable = False
         self._doubles = Doubles()
-        self._mask = masker(keep_secrets)
+        self._mask = masker(keep_secrets, self.journal.recall)
         # Transcripts are read last and together, since one may hold another's sub-agent or its saved output.
         self._transcripts: dict[Path, transcripts.Format] = {}
         self._named: list[Path] = []
