@@ -43,6 +43,8 @@ _NOTHING = Usage()
 
 
 def _of_call(call: Call) -> Usage:
+    if call.uncounted:
+        return _NOTHING
     # A call that failed without a reply used nothing that could be counted.
     if call.status != "ok" and not call.replies:
         return Usage(1)
