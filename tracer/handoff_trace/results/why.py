@@ -1,22 +1,22 @@
-"""One fact through a trace: where it came from, which steps had it, and where it vanished."""
+"""One fact through a trace or a conversation: where it came from, which steps had it, and where it vanished."""
 
+import bisect
 import math
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
-from handoff_trace.analysis.facts import Retelling, split_facts
-from handoff_trace.analysis.match import Words
+from handoff_trace.analysis.facts.seeking import Sought
 from handoff_trace.model.answer import answer_of
 from handoff_trace.model.findings import Analysis, Finding
-from handoff_trace.model.payloads import as_text, parts
-from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, Trace
-from handoff_trace.spans.payload import Payload
+from handoff_trace.model.ledger import Edge, ValueKind
+from handoff_trace.model.payloads import as_text
+from handoff_trace.model.trace import Call, Message, Step, Trace
 
 Deed = Literal["given", "read", "prompted", "wrote", "returned"]
-# A model that was shown the fact has retold it if one sentence of its reply holds this share of the fact's terms.
-_RETOLD = 0.5
+_DEEDS: dict[ValueKind, Deed] = {"request": "given", "instructions": "given", "result": "returned", "text": "read"}
+# A title or a moderator's verdict has at most this many characters.
+_ASIDE = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,20 +28,29 @@ class Sighting:
     # The sentence that holds the fact.
     quote: str
     reworded: bool
+    turn: int = 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FactPath:
     text: str
     run_id: str
+    # In a conversation, those of the turn at which it vanished, or else of the last.
     trace_id: str
     task: str | None
-    # In order of time. Empty if nothing in the trace holds the fact.
+    conversation: str | None = None
+    # In order of time. Empty if nothing holds the fact.
     sightings: tuple[Sighting, ...]
-    # It is in the answer, or in the prompt of the call that wrote the answer.
+    # It is in the last turn's answer, or in the prompt of the call that wrote that.
     arrived: bool
-    # The finding whose lost text holds it.
-    finding: Finding | None
+    # The number of turns, the one from which on no answer had it, and those before that had it no more.
+    turns: int = 1
+    left_at: int | None = None
+    missed: tuple[int, ...] = ()
+    # The finding whose lost text holds it, and the line that lost it.
+    finding: Finding | None = None
+    source: str | None = None
+    code: str | None = None
 
     @property
     def origin(self) -> str | None:
@@ -54,28 +63,31 @@ class FactPath:
 
 
 def follow(analysis: Analysis, text: str) -> FactPath:
-    trace, fact = analysis.trace, _Sought(text)
-    sightings: list[Sighting] = []
-    prompted: set[str] = set()
-    for _, node, step, deed, value in sorted(_holdings(trace), key=lambda holding: holding[0]):
-        if found := fact.find(value, is_retelling=deed == "wrote" and node.id in prompted):
-            if deed == "prompted":
-                prompted.add(node.id)
-            sightings.append(Sighting(node.id, step, deed, *found))
-    answer = answer_of(trace)
-    arrived = answer is not None and bool((answer.call and answer.call.id in prompted) or fact.find(answer.value))
-    last = sightings[-1].step if sightings else None
-    nearest = sorted(analysis.findings, key=lambda f: (f.step != last, not f.is_loss, f.kind != "omitted"))
-    blamed = (finding for finding in nearest if finding.lost and fact.find(finding.lost))
-    return FactPath(
-        text=text,
-        run_id=trace.run_id,
-        trace_id=trace.id,
-        task=trace.task,
-        sightings=_without_repeats(sightings),
-        arrived=arrived,
-        finding=None if arrived else next(blamed, None),
-    )
+    follower = _Follower(text)
+    follower.add(analysis)
+    return follower.path()
+
+
+def follow_through(analyses: Iterable[Analysis], text: str) -> list[FactPath]:
+    """A path for each conversation that holds the text, and for each such trace that is in none."""
+    followers: list[_Follower] = []
+    latest: dict[tuple[str, str], _Follower] = {}
+    for analysis in analyses:
+        trace = analysis.trace
+        follower = None if _stands_alone(trace) else latest.get((trace.run_id, trace.conversation or ""))
+        follower = follower or _Follower(text)
+        is_new = not follower.sightings
+        follower.add(analysis)
+        followers += [follower] * (is_new and bool(follower.sightings))
+        if trace.conversation:
+            latest[trace.run_id, trace.conversation] = follower
+    return [follower.path() for follower in followers]
+
+
+def _stands_alone(trace: Trace) -> bool:
+    """Graded tasks may share a user's id and nothing else."""
+    has_history = any(message.role == "assistant" for call in trace.calls[:1] for message in call.messages)
+    return trace.conversation is None or (bool(trace.expected) and not has_history)
 
 
 def follow_expected(analysis: Analysis) -> list[FactPath]:
@@ -87,92 +99,179 @@ def follow_expected(analysis: Analysis) -> list[FactPath]:
     return paths
 
 
+class _Turn(NamedTuple):
+    trace_id: str
+    task: str | None
+    has_fact: bool
+
+
+class _Blame(NamedTuple):
+    turn: int
+    step: str | None
+    finding: Finding | None
+    source: str | None
+    code: str | None
+
+
+class _Follower:
+    """Takes the traces of one conversation in order, and keeps none of their payloads."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._fact = text, Sought(text)
+        self.sightings: list[Sighting] = []
+        self._turns: list[_Turn] = []
+        self._blames: list[_Blame] = []
+        self._run_id = ""
+        self._conversation: str | None = None
+
+    def add(self, analysis: Analysis) -> None:
+        trace = analysis.trace
+        self._run_id, self._conversation = trace.run_id, trace.conversation
+        asides = _asides(analysis)
+        answers = _answers(trace, asides)
+        asides -= {call.id for call in answers if call}
+        ends = [call.end_ns or math.inf for call in answers[:-1] if call]
+        first, is_chat = len(self._turns) + 1, bool(trace.conversation or ends)
+        prompted: set[str] = set()
+        for time_ns, sighting in self._sightings(analysis, prompted):
+            if not (is_chat and sighting.span_id in asides):
+                self.sightings.append(replace(sighting, turn=first + bisect.bisect_left(ends, time_ns)))
+        for call in answers:
+            self._turns.append(
+                _Turn(trace.id, trace.task, self._answer_has(trace, call, prompted, call is answers[-1]))
+            )
+        for span_id, blame in self._losses(analysis) if self.sightings else ():
+            start = node.start_ns if (node := trace.by_id.get(span_id or "")) else math.inf
+            self._blames.append(blame._replace(turn=first + bisect.bisect_left(ends, start)))
+        if not self.sightings:
+            self._fact = Sought(self._text)
+
+    def path(self) -> FactPath:
+        born = self.sightings[0].turn if self.sightings else 1
+        had = [number for number, turn in enumerate(self._turns, 1) if turn.has_fact and number >= born]
+        left_at = None if had[-1:] == [len(self._turns)] else had[-1] + 1 if had else born
+        turn = self._turns[(left_at or 0) - 1]
+        sightings = _without_repeats([each for each in self.sightings if each.turn <= (left_at or math.inf)])
+        blame = self._blame(left_at, sightings[-1].step) if left_at and sightings else None
+        return FactPath(
+            text=self._text,
+            run_id=self._run_id,
+            trace_id=turn.trace_id,
+            task=turn.task,
+            conversation=self._conversation,
+            sightings=sightings,
+            arrived=left_at is None,
+            turns=len(self._turns),
+            left_at=left_at,
+            missed=tuple(sorted(set(range(born, had[-1])).difference(had))) if had else (),
+            finding=blame.finding if blame else None,
+            source=blame.source if blame else None,
+            code=blame.code if blame else None,
+        )
+
+    def _blame(self, left_at: int, step: str | None) -> _Blame | None:
+        """The one nearest to where it vanished."""
+
+        def distance(blame: _Blame) -> tuple[object, ...]:
+            finding = blame.finding
+            rank = (not finding.is_loss, finding.kind != "omitted") if finding else (True, True)
+            return finding is None, abs(blame.turn - left_at), blame.step != step, rank
+
+        return min(self._blames, key=distance, default=None)
+
+    def _sightings(self, analysis: Analysis, prompted: set[str]) -> Iterator[tuple[float, Sighting]]:
+        """In order of time, since a model's own words for the fact are known only once it has written them."""
+        for time_ns, span_id, step, deed, texts in sorted(_holdings(analysis), key=lambda holding: holding[0]):
+            is_retelling = deed == "wrote" and span_id in prompted
+            if found := next(filter(None, (self._fact.find(text, is_retelling=is_retelling) for text in texts)), None):
+                if deed == "prompted":
+                    prompted.add(span_id)
+                yield time_ns, Sighting(span_id, step, deed, *found)
+
+    def _answer_has(self, trace: Trace, call: Call | None, prompted: set[str], is_last: bool) -> bool:
+        if call and (call.id in prompted or self._fact.find(call.reply)):
+            return True
+        # A server that keeps the history still has what the turn before had.
+        if call and call.partial and self._turns and self._turns[-1].has_fact:
+            return True
+        answer = answer_of(trace) if is_last and self.sightings else None
+        return bool(answer and answer.call is call and self._fact.find(as_text(answer.value)))
+
+    def _losses(self, analysis: Analysis) -> Iterator[tuple[str | None, _Blame]]:
+        """The findings that quote the fact, and the lines that cut it off whatever the rules made of that."""
+        for handoff in analysis.handoffs:
+            for finding in handoff.findings:
+                if any(map(self._fact.find, filter(None, (finding.lost, *finding.instructions)))):
+                    blame = _Blame(0, finding.step, finding, finding.source, finding.code)
+                    yield handoff.call_id or handoff.consumer_id, blame
+        for edge in analysis.ledger.edges:
+            if (cut := edge.observation) and self._fact.find(edge.value.text) and not self._fact.find(_arrived(edge)):
+                yield edge.consumer_id, _Blame(0, edge.consumer, None, cut.source, cut.code)
+
+
+# When, in which span, who, how, and the texts.
+_Holding = tuple[float, str, str | None, Deed, Iterable[str]]
+
+
+def _holdings(analysis: Analysis) -> Iterator[_Holding]:
+    trace = analysis.trace
+    for value in analysis.ledger.values:
+        node = trace.by_id.get(value.span_id)
+        # What only a prompt shows is sighted there.
+        if node and not (isinstance(node, Call) and value.kind != "text"):
+            yield value.time_ns, node.id, value.producer, _DEEDS.get(value.kind, "wrote"), [value.text]
+    for edge in analysis.ledger.edges:
+        node = trace.by_id.get(edge.consumer_id)
+        is_unread = isinstance(node, Step) and (node.role == "container" or node.known_read is None)
+        if edge.hop == "received" and edge.consumer and node and not is_unread:
+            yield max(node.start_ns, edge.value.time_ns), node.id, edge.consumer, "read", [_arrived(edge)]
+    for call in trace.calls:
+        yield call.start_ns, call.id, trace.name_of(call), "prompted", _said(call.messages)
+        yield call.end_ns or math.inf, call.id, trace.name_of(call), "wrote", _said(call.replies)
+
+
+def _arrived(edge: Edge) -> str:
+    return "\n".join(edge.value.text[start:end] for start, end in edge.arrived)
+
+
+def _said(messages: Sequence[Message]) -> Iterator[str]:
+    for message in messages:
+        yield message.text
+        yield from (as_text(tool.arguments) for tool in message.tool_calls)
+
+
+def _asides(analysis: Analysis) -> set[str]:
+    """The calls that ask for no tool, and whose short reply no prompt holds, such as a title or a moderator's."""
+    ledger, calls = analysis.ledger, analysis.trace.calls
+    heard = {edge.value.span_id for edge in ledger.edges if edge.hop == "prompted" and edge.value.kind == "reply"}
+    acting = {call.id for call in calls if any(reply.tool_calls for reply in call.replies)}
+    return {call.id for call in calls if len(call.reply) <= _ASIDE} - heard - acting
+
+
+def _answers(trace: Trace, asides: set[str]) -> list[Call | None]:
+    """The call that answers each turn. A chat in one plain loop is one trace, and any other trace is one turn."""
+    last = answer.call if (answer := answer_of(trace)) else None
+    tails = (call.messages[-2:] for call in trace.calls if len(call.messages) > 1)
+    answered = {said.text for said, asked in tails if (said.role, asked.role) == ("assistant", "user") and said.text}
+    chat = [call for call in trace.calls if call.reply in answered]
+    if not chat or last is None:
+        return [last]
+    voice = _voice(trace, chat[-1])
+    if last.id in asides:
+        last = next(call for call in reversed(trace.calls) if _voice(trace, call) == voice)
+    if trace.name_of(last) != voice[0]:
+        return [last]
+    return [*(call for call in chat if call.start_ns < last.start_ns and trace.name_of(call) == voice[0]), last]
+
+
+def _voice(trace: Trace, call: Call) -> tuple[str, str]:
+    """One function may make both the chat's calls and the others, but under other instructions."""
+    return trace.name_of(call), next((message.text for message in call.messages[:1] if message.role == "system"), "")
+
+
 def _without_repeats(sightings: list[Sighting]) -> tuple[Sighting, ...]:
     """Of what a step does again and again, as an agent does on each turn, the last time stays. So does the origin."""
     latest = {(each.step, each.deed): each for each in sightings}
     rest = [each for each in sightings[1:] if latest[each.step, each.deed] is each]
-    is_echo = rest and (rest[0].step, rest[0].deed) == (sightings[0].step, sightings[0].deed)
+    is_echo = rest and all(getattr(rest[0], name) == getattr(sightings[0], name) for name in ("step", "deed", "turn"))
     return (*sightings[:1], *rest[bool(is_echo) :])
-
-
-class _Sought:
-    """A fact, and the sentences in which models have retold it so far."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._spellings = [_spelling(text)]
-        self._found: dict[tuple[str, bool], tuple[str, bool] | None] = {}
-
-    def find(self, value: Payload, *, is_retelling: bool = False) -> tuple[str, bool] | None:
-        """The sentence that holds it, and whether in other words."""
-        for path, part in parts(value):
-            if not isinstance(part, dict | list) and part is not None:
-                text = part if isinstance(part, str) else f"{path[-1] if path else ''}: {as_text(part)}"
-                if (text, is_retelling) not in self._found:
-                    self._found[text, is_retelling] = self._in_text(text, is_retelling)
-                if found := self._found[text, is_retelling]:
-                    return found
-        return None
-
-    def _in_text(self, text: str, is_retelling: bool) -> tuple[str, bool] | None:
-        words = _searchable(text)
-        for place, spelling in enumerate(self._spellings):
-            if spelling.search(words):
-                return next((each for each in split_facts(text) if spelling.search(_searchable(each))), text), place > 0
-        retelling = Retelling([text])
-        sentence = retelling.stating(self._text, _RETOLD) if is_retelling else retelling.stating(self._text)
-        if sentence and is_retelling:
-            self._spellings.append(_spelling(sentence))
-        return (sentence, True) if sentence else None
-
-
-def _searchable(text: str) -> str:
-    return f"{Words(text).words.casefold()} \n{text}"
-
-
-def _spelling(text: str) -> re.Pattern[str]:
-    """It may end inside a word, as the stem "expir" does, but not inside a number."""
-    words = Words(text).words.casefold()
-    return re.compile(rf"(?<!\w){re.escape(words)}(?<!\d(?=\d))" if words else re.escape(text))
-
-
-# When, in which span, who, how, and the value.
-_Holding = tuple[float, Node, str | None, Deed, Payload]
-
-
-def _holdings(trace: Trace) -> Iterator[_Holding]:
-    root = trace.root
-    if not isinstance(root, Call | Tool | Crossing) and not (isinstance(root, Step) and len(trace.roots) > 1):
-        yield -math.inf, root, None, "given", root.input
-    marked = {step.name for step in trace.steps}
-    for node in trace.nodes:
-        start, end = node.start_ns, node.end_ns or math.inf
-        for access in node.accesses:
-            yield access.time_ns, node, node.name, "read" if access.action == "read" else "wrote", access.value
-        if isinstance(node, Call):
-            yield start, node, trace.name_of(node), "prompted", _said(node.messages)
-            yield end, node, trace.name_of(node), "wrote", _said(node.replies)
-        elif isinstance(node, Tool):
-            yield start, node, node.name, "read", node.input
-            yield end, node, node.name, "returned", node.output
-        elif isinstance(node, Step) and node.role != "container":
-            yield start, node, node.name, "read", node.known_read
-            yield end, node, node.name, "wrote", _new(node.input, node.output)
-        elif isinstance(node, Crossing):
-            if node.producers and marked.isdisjoint(node.producers):
-                yield start, node, ", ".join(node.producers), "wrote", node.input
-            if node.consumer and node.consumer not in marked:
-                yield end, node, node.consumer, "read", node.output
-
-
-def _said(messages: tuple[Message, ...]) -> Payload:
-    return [[message.text, *(tool.arguments for tool in message.tool_calls)] for message in messages]
-
-
-def _new(given: Payload, output: Payload) -> Payload:
-    """A step that returns the whole state has not written what it left alone."""
-    if isinstance(given, dict) and isinstance(output, dict):
-        return {key: _new(given.get(key), value) for key, value in output.items() if value != given.get(key)}
-    if isinstance(given, list) and isinstance(output, list) and output[: len(given)] == given:
-        return output[len(given) :]
-    return output

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from handoff_trace.results.why import Deed, FactPath, Sighting
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.faults import place_lines
-from handoff_tui.wording import counted
+from handoff_tui.wording import counted, opening, some_of
 
 _DEEDS: dict[Deed, str] = {
     "given": "held it",
@@ -14,7 +14,7 @@ _DEEDS: dict[Deed, str] = {
     "wrote": "wrote it",
     "returned": "returned it",
 }
-_LONGEST_QUOTE, _MOST_NAMES = 200, 12
+_MOST_NAMES = 12
 
 
 def why_blocks(paths: Iterable[FactPath]) -> Iterator[Block]:
@@ -22,11 +22,15 @@ def why_blocks(paths: Iterable[FactPath]) -> Iterator[Block]:
     ways: dict[Hashable, list[FactPath]] = {}
     for path in paths:
         steps = tuple((sighting.step, sighting.deed) for sighting in path.sightings)
-        ways.setdefault((path.text, path.run_id, path.arrived, steps), []).append(path)
+        ways.setdefault((path.text, path.run_id, path.turns, path.left_at, path.missed, path.source, steps), []).append(
+            path
+        )
     for alike in sorted(ways.values(), key=lambda alike: (alike[0].arrived, -len(alike))):
         yield Heading(f"{verdict(alike[0])}{_where(alike)}", "plain" if alike[0].arrived else "loss")
         if alike[0].sightings:
-            yield Table(("step", "", "text"), tuple(_rows(alike[0].sightings)), word_columns=3)
+            first = 0 if alike[0].turns > 1 else 1
+            rows = tuple(Row(cells[first:]) for cells in _rows(alike[0].sightings))
+            yield Table(("turn", "step", "", "text")[first:], rows, word_columns=4 - first)
         if lines := reason_lines(alike[0]):
             yield Lines(lines)
 
@@ -35,10 +39,12 @@ def verdict(path: FactPath) -> str:
     if not path.sightings:
         return f'✗ No step ever had "{path.text}"'
     if path.arrived:
-        return f'✓ "{path.text}" reached the step that wrote the answer'
+        last = f" of the last turn, {path.turns}," if path.turns > 1 else ""
+        return f'{"!" if path.missed else "✓"} "{path.text}" reached the step that wrote the answer{last}'
     if path.sightings[-1].step is None:
         return f'✗ "{path.text}" was in the input and reached no step'
-    return f'✗ "{path.text}" vanished at {path.vanished_at}'
+    when = f", at turn {path.left_at} of {path.turns}," if path.turns > 1 else ""
+    return f'✗ "{path.text}" vanished at {path.vanished_at}{when}'
 
 
 def deed_of(sighting: Sighting) -> str:
@@ -46,26 +52,26 @@ def deed_of(sighting: Sighting) -> str:
 
 
 def reason_lines(path: FactPath) -> tuple[str, ...]:
-    if (finding := path.finding) is None:
-        return ()
-    fix = [f"Fix: {finding.fix}"] if finding.fix else []
-    return finding.message, *fix, *place_lines(finding.source, finding.code)
+    missed = f"{'turn' if len(path.missed) == 1 else 'turns'} {some_of(list(map(str, path.missed)), _MOST_NAMES)}"
+    lines = [f"The answer was written without it at {missed}."] if path.missed else []
+    if finding := path.finding:
+        lines += filter(None, [finding.message, finding.fix and f"Fix: {finding.fix}"])
+    return *lines, *place_lines(path.source, path.code)
 
 
-def _rows(sightings: Sequence[Sighting]) -> Iterator[Row]:
+def _rows(sightings: Sequence[Sighting]) -> Iterator[tuple[str, ...]]:
     """A text is quoted where it changes."""
     before = None
     for sighting in sightings:
-        quote = "" if sighting.quote == before else sighting.quote
-        if len(quote) > _LONGEST_QUOTE:
-            quote = f"{quote[:_LONGEST_QUOTE]}… ({counted(len(quote) - _LONGEST_QUOTE, 'more character')})"
-        yield Row((sighting.step or "input", deed_of(sighting), quote))
+        quote = "" if sighting.quote == before else opening(sighting.quote)
+        yield str(sighting.turn), sighting.step or "input", deed_of(sighting), quote
         before = sighting.quote
 
 
 def _where(alike: Sequence[FactPath]) -> str:
-    names = [path.task or path.trace_id[:8] for path in alike[:_MOST_NAMES]]
+    is_chat = alike[0].turns > 1
+    names = [(is_chat and path.conversation) or path.task or path.trace_id[:8] for path in alike]
     if len(alike) == 1:
-        return f" on {names[0]}"
-    more = f" and {len(alike) - len(names):,} more" if len(alike) > len(names) else ""
-    return f" on {counted(len(alike), 'task' if alike[0].task else 'trace')}: {', '.join(names)}{more}"
+        return f" in conversation {names[0]}" if is_chat else f" on {names[0]}"
+    noun = "conversation" if is_chat else "task" if alike[0].task else "trace"
+    return f" {'in' if is_chat else 'on'} {counted(len(alike), noun)}: {some_of(names, _MOST_NAMES)}"
