@@ -1,14 +1,33 @@
-"""Two runs on the tasks that they share: which fields flipped, at which step, and whether it could be chance."""
+"""Two runs on the tasks that they share: which faults went and came, which fields flipped, and whether by chance."""
 
+from collections import deque
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Literal
+from typing import Literal, get_args
 
-from handoff_trace.analysis.statistics import Interval, SignFlip, accuracy_interval, difference_interval, sign_flip
-from handoff_trace.results.changes import FaultChange, fault_changes, paired_places
+from handoff_trace.results.baseline.falls import Fall, falls, is_mended
+from handoff_trace.results.baseline.known import KnownRun, known_run
+from handoff_trace.results.faults import FaultSite, RunFault
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.settings import Tolerances
+from handoff_trace.results.statistics import Interval, SignFlip, accuracy_interval, difference_interval, sign_flip
+
+# "unpaired": one run has it, but only on traces that the other run lacks.
+# "unobserved": the later run does not have the loss, and does not show that it is gone.
+ChangeKind = Literal["came", "unobserved", "went", "stayed", "unpaired"]
+_ORDER = get_args(ChangeKind)
+
+
+@dataclass(frozen=True, slots=True)
+class FaultChange:
+    change: ChangeKind
+    # As it is in the later run, if it is there.
+    fault: RunFault
+    before: RunFault | None
+    after: RunFault | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +61,7 @@ class Comparison:
     @cached_property
     def places(self) -> list[tuple[int, int]]:
         """Each pair of traces with the same task or input, as places among the two runs' outcomes."""
-        return paired_places(self.baseline, self.candidate)
+        return _paired_places(self.baseline, self.candidate)
 
     @property
     def pairs(self) -> list[tuple[Outcome, Outcome]]:
@@ -51,7 +70,18 @@ class Comparison:
 
     @cached_property
     def faults(self) -> list[FaultChange]:
-        return fault_changes(self.baseline, self.candidate, self.places)
+        before, after = self._known
+        unmended = {loss.site for loss in before.losses if not is_mended(loss, before, after)}
+        return _fault_changes(self.baseline, self.candidate, self.places, unmended)
+
+    @cached_property
+    def falls(self) -> list[Fall]:
+        """Where the flow fell as far as fails a baseline's check by default."""
+        return falls(*self._known, Tolerances().flow_falls)
+
+    @cached_property
+    def _known(self) -> tuple[KnownRun, KnownRun]:
+        return known_run([self.baseline]), known_run([self.candidate])
 
     @property
     def gain(self) -> float | None:
@@ -182,3 +212,44 @@ def _responsible(outcome: Outcome, field: str, final: bool) -> str | None:
                     return responsible
                 responsible = step.name
     return responsible
+
+
+def _paired_places(baseline: RunSummary, candidate: RunSummary) -> list[tuple[int, int]]:
+    """By task; then by input; then, where the input is unknown, by name. Equals are paired in order."""
+    before, after = (dict(enumerate(map(_marks, run.outcomes))) for run in (baseline, candidate))
+    pairs = []
+    for way in range(2):
+        waiting: dict[Hashable, deque[int]] = {}
+        for place, marks in before.items():
+            waiting.setdefault(marks[way], deque()).append(place)
+        for place, marks in list(after.items()):
+            if marks[way] is not None and waiting.get(marks[way]):
+                pairs.append((waiting[marks[way]].popleft(), place))
+                del before[pairs[-1][0]], after[place]
+    return sorted(pairs, key=lambda pair: pair[1])
+
+
+def _marks(outcome: Outcome) -> tuple[Hashable, Hashable]:
+    return outcome.task, outcome.input_digest or outcome.label
+
+
+def _fault_changes(
+    baseline: RunSummary, candidate: RunSummary, pairs: Sequence[tuple[int, int]], unmended: Collection[FaultSite]
+) -> list[FaultChange]:
+    """Losses first. Where a site has both a loss and a note, the loss stands for it."""
+    before, after = ({FaultSite.of(f.first): f for f in reversed(run.faults)} for run in (baseline, candidate))
+    paired = _sites(baseline, {left for left, _ in pairs}) | _sites(candidate, {right for _, right in pairs})
+    changes = []
+    for site in dict.fromkeys([*reversed(after), *reversed(before)]):
+        old, new = before.get(site), after.get(site)
+        gone: ChangeKind = "unobserved" if site in unmended else "went"
+        change: ChangeKind = "stayed" if old and new else "unpaired" if site not in paired else "came" if new else gone
+        changes.append(FaultChange(change, new or before[site], old, new))
+    return sorted(changes, key=lambda each: (not each.fault.first.is_loss, _ORDER.index(each.change)))
+
+
+def _sites(run: RunSummary, places: Collection[int]) -> set[FaultSite]:
+    """Of the faults on those traces; with none, on all."""
+    if len(places) in (0, len(run.outcomes)):
+        return {FaultSite.of(fault.first) for fault in run.faults}
+    return {FaultSite.of(f) for place, outcome in enumerate(run.outcomes) if place in places for f in outcome.findings}

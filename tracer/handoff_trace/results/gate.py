@@ -9,10 +9,12 @@ from handoff_trace.results.run_summary import RunSummary
 
 def require_payloads(summaries: Sequence[RunSummary]) -> None:
     """Raises InputError if no trace had any: such runs must not pass as free of loss."""
+    unseen = "".join(
+        f" Not seen: {spot.what.rstrip('.')}." for run in summaries for spot in run.blind_spots[:3] if not spot.advice
+    )
     if summaries and not any(run.outcomes for run in summaries):
         info = summaries[-1].info
         ending = "" if info.status == "ok" else f", and {'is' if info.status == 'running' else 'it'} {info.standing}"
-        unseen = "".join(f" Not seen: {what.rstrip('.')}." for what in info.unseen)
         raise InputError(
             f"There is nothing to check: {info.name} ({info.id}) traced nothing{ending}.{unseen} "
             "Record it again, or name an earlier run; `handoff-trace ls` lists them."
@@ -21,7 +23,7 @@ def require_payloads(summaries: Sequence[RunSummary]) -> None:
         hints = (run.payload_hint for run in summaries if run.payload_hint)
         hint = next(hints, "Run the program under `handoff-trace exec`, or mark its steps with `@handoff_trace.step`.")
         names = ", ".join(run.info.name for run in summaries)
-        raise InputError(f"There is nothing to check: {names} recorded no payloads. {hint}")
+        raise InputError(f"There is nothing to check: {names} recorded no payloads.{unseen} {hint}")
 
 
 def gaps(summaries: Sequence[RunSummary]) -> Iterator[str]:

@@ -139,10 +139,11 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
 
 
 def _coverage(analysis: Analysis) -> Coverage:
-    """With what the recorder knows that it did not see."""
+    """With what the recorder knows that it did not see, once for each span that says so."""
     coverage = analysis.coverage
-    unseen = [BlindSpot(what) for node in analysis.trace.nodes for what in node.unseen]
-    return replace(coverage, blind_spots=tuple(dict.fromkeys([*coverage.blind_spots, *unseen]))) if unseen else coverage
+    if not (unseen := [BlindSpot(what) for node in analysis.trace.nodes for what in node.unseen]):
+        return coverage
+    return replace(coverage, blind_spots=(*(spot for spot in coverage.blind_spots if spot not in unseen), *unseen))
 
 
 def _opening(text: str) -> str:

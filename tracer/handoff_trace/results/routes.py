@@ -43,14 +43,16 @@ class Supply:
 @dataclass(slots=True)
 class Consumer:
     calls: int = 0
-    # The characters of all its prompts.
+    # The characters of all its prompts, and the tokens of its longest reply.
     chars: int = 0
+    most_tokens: int = 0
     # By supply, the values that it could have got: those made before it last ran in their trace.
     offered: dict[str, int] = field(default_factory=dict)
 
     def __iadd__(self, other: "Consumer") -> Self:
         self.calls += other.calls
         self.chars += other.chars
+        self.most_tokens = max(self.most_tokens, other.most_tokens)
         for name, count in other.offered.items():
             self.offered[name] = self.offered.get(name, 0) + count
         return self
@@ -69,7 +71,7 @@ class Route:
     chars: int = 0
     # The sum of the shares whose loss the user accepted.
     accepted: float = 0.0
-    # The characters in its prompts, counted again for each call. A window over a history lowers only this.
+    # Where it made several calls, the characters in its prompts, counted again for each. A window lowers only this.
     prompted: int = 0
     # The values that had a loss on the way, and the sum of their shares.
     lossy: int = 0
@@ -104,7 +106,8 @@ class Flow:
         _add(self.supplies, other.supplies)
         _add(self.routes, other.routes)
         for name, consumer in other.consumers.items():
-            self.consumers.setdefault(name, Consumer()).__iadd__(consumer)
+            total = self.consumers.get(name) or self.consumers.setdefault(name, Consumer())
+            total += consumer
         return self
 
     def route(self, supply: str, consumer: str) -> Route:
@@ -146,7 +149,9 @@ def flow_of(analysis: Analysis) -> Flow:
         _count_edges(route, edges, found, trace.id, is_prompted=consumer in prompts)
     _count_offers(flow, trace, ledger.values, names)
     for consumer, texts in prompts.items():
-        _count_prompts(flow, consumer, texts, ledger, names)
+        flow.consumers[consumer].chars = sum(calls * len(text) for text, calls in texts.items())
+        if trace.conversation or flow.consumers[consumer].calls > 1:
+            _count_prompts(flow, consumer, texts, ledger, names)
     return flow
 
 
@@ -207,7 +212,7 @@ def _count_offers(flow: Flow, trace: Trace, values: Sequence[Value], names: Mapp
         offered = flow.consumers.setdefault(route.consumer, Consumer()).offered
         offered[route.supply] = max(offered.get(route.supply, 0), route.edges)
     for call in trace.calls:
-        flow.consumers[trace.name_of(call)].calls += 1
+        flow.consumers[trace.name_of(call)] += Consumer(calls=1, most_tokens=call.output_tokens or 0)
 
 
 def _prompts(trace: Trace) -> dict[str, Counter[str]]:
@@ -220,6 +225,5 @@ def _prompts(trace: Trace) -> dict[str, Counter[str]]:
 
 def _count_prompts(flow: Flow, consumer: str, texts: Counter[str], ledger: Ledger, names: Mapping[str, str]) -> None:
     for text, calls in texts.items():
-        flow.consumers[consumer].chars += calls * len(text)
         for value_id, (start, end) in {(each.value.id, each.taken) for each in ledger.stretches.get(text, ())}:
             flow.route(names[value_id], consumer).prompted += calls * (end - start)

@@ -18,6 +18,8 @@ class Tolerances:
     # A known loss is worse when it keeps this many per cent less, or strikes this many points more of the traces.
     keeps_less: float = 20
     strikes_more: float = 20
+    # The flow is worse when a consumer gets this many per cent less of a producer's values.
+    flow_falls: float = 20
     # Accuracy may fall by up to this many points.
     accuracy_falls: float = 5
 

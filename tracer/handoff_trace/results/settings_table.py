@@ -9,9 +9,10 @@ from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Kind
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Tolerance = Literal["keeps_less", "strikes_more", "flow_falls", "accuracy_falls"]
 _EXAMPLES = {
     "accept": "Start each entry with [[tool.handoff-trace.accept]], and give kind, key, producer or consumer.",
-    "baseline": "Give keeps_less, strikes_more or accuracy_falls, each from 0 to 100.",
+    "baseline": "Give keeps_less, strikes_more, flow_falls or accuracy_falls, each from 0 to 100.",
     "prices": 'Give prices per million tokens: "llama3.1:8b" = { input = 0.1, output = 0.4, cached_input = 0.01 }.',
     "currency": 'Give a sign or a code: currency = "€".',
     "keep": """Give a list of regular expressions: keep = ["do not refund", 'ORD-\\d+'].""",
@@ -61,7 +62,7 @@ class _PriceEntry(_Strict):
 
 class SettingsTable(_Strict):
     accept: list[_AcceptEntry] = []
-    baseline: dict[Literal["keeps_less", "strikes_more", "accuracy_falls"], Annotated[float, Field(ge=0, le=100)]] = {}
+    baseline: dict[_Tolerance, Annotated[float, Field(ge=0, le=100)]] = {}
     prices: dict[str, _PriceEntry] = {}
     currency: str = "$"
     keep: list[Annotated[str, AfterValidator(checked_pattern)]] = []

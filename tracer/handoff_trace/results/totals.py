@@ -2,16 +2,17 @@
 
 import copy
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, TypeVar
 
-from handoff_trace.analysis.statistics.percentiles import percentile
 from handoff_trace.model.findings import Limit
 from handoff_trace.results.faults import FaultTotals, fault_totals
 from handoff_trace.results.measure import Measure
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.routes import Flow
+from handoff_trace.results.statistics.percentiles import percentile
 from handoff_trace.results.usage import Usage
 
 K = TypeVar("K")
@@ -103,11 +104,12 @@ class EdgeTotals(_Sums):
 
 @dataclass
 class Unseen(_Sums):
-    """A blind spot, and the number of traces that have it."""
+    """A blind spot, the number of traces that have it, and how often they do."""
 
     what: str
     advice: str
     traces: int
+    times: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,8 +217,8 @@ class Totals(_Work):
         self.flow += outcome.flow
         for limit in outcome.limits:
             _put(self.by_limit, f"{limit.source} {limit.expression} {limit.limit}", Unreached(limit))
-        for spot in dict.fromkeys(outcome.coverage.blind_spots):
-            _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1))
+        for spot, times in Counter(outcome.coverage.blind_spots).items() if outcome.coverage.blind_spots else ():
+            _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1, times))
         for edge in outcome.edges:
             ends = edge.producer, edge.consumer, edge.lossy, edge.reworded
             if (sums := self.by_edge.get(name := repr(ends))) is None:

@@ -92,6 +92,11 @@ def abandon_output(error: OSError) -> None:
         click.echo(visible(f"handoff-trace: {what}: {error.strerror or error}.{advice}"), err=True)
 
 
+def at_most_one(**options: object) -> None:
+    """Each option by its flag's name."""
+    if len(given := [f"--{name.replace('_', '-')}" for name, value in options.items() if value]) > 1:
+        raise click.UsageError(f"Give {given[0]} or {given[1]}, not both.")
+
+
 def one_format(as_json: bool, markdown: bool) -> None:
-    if as_json and markdown:
-        raise click.UsageError("Give --json or --markdown, not both.")
+    at_most_one(json=as_json, markdown=markdown)

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from handoff_trace.analysis.statistics import Interval
 from handoff_trace.model.findings import Finding
-from handoff_trace.results.changes import FaultChange
-from handoff_trace.results.comparison import Comparison, compare_runs, flaky_tasks, interval_of
+from handoff_trace.results.comparison import Comparison, FaultChange, compare_runs, flaky_tasks, interval_of
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.prices import Price, cost
 from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.statistics import Interval
 from handoff_trace.results.totals import Latency
 from handoff_trace.results.usage import Usage
 from handoff_tui.reports.faults import blind_spots
@@ -125,6 +124,7 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         "warnings": comparison.warnings,
         "paired_traces": len(comparison.places),
         "faults": list(map(_change, comparison.faults)),
+        "flow": list(map(asdict, comparison.falls)),
     }
 
 

@@ -1,15 +1,15 @@
 """One run against another: which faults went, came and stayed, and what became of the answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from handoff_trace.results.changes import FaultChange
-from handoff_trace.results.comparison import Comparison, Flip
+from handoff_trace.results.baseline.falls import Fall
+from handoff_trace.results.comparison import Comparison, FaultChange, Flip
 from handoff_tui.reports.blocks import Block, Lines, Row, Table
-from handoff_tui.reports.faults import MOST_NOTES
-from handoff_tui.wording import counted
+from handoff_tui.reports.faults import MOST_NOTES, value_name
+from handoff_tui.wording import counted, percent
 
 _RATIOS = {"llm_calls": "calls", "tokens": "tokens", "latency": "time"}
-_MARKS = {"came": "✗", "went": "✓", "stayed": "=", "unpaired": "?"}
+_MARKS = {"came": "✗", "went": "✓", "stayed": "=", "unpaired": "?", "unobserved": "?"}
 
 
 def change_lines(comparison: Comparison) -> list[str]:
@@ -19,6 +19,7 @@ def change_lines(comparison: Comparison) -> list[str]:
     lines = [
         _change(change, comparison) for change in (*(c for c in comparison.faults if c.fault.first.is_loss), *shown)
     ]
+    lines = [*fall_lines(comparison.falls), *lines]
     if others := len(notes) - len(shown):
         stayed = sum(change.change == "stayed" for change in notes)
         lines.append(
@@ -34,6 +35,24 @@ def change_lines(comparison: Comparison) -> list[str]:
     return lines
 
 
+def fall_lines(falls: Sequence[Fall], label: str = "") -> list[str]:
+    lines = [f"✗ flow {label}{_fall_sentence(fall)}" for fall in falls]
+    if len(lines) <= MOST_NOTES + 1:
+        return lines
+    return [*lines[:MOST_NOTES], f"… and {len(lines) - MOST_NOTES:,} smaller falls; `--json` has them"]
+
+
+def _fall_sentence(fall: Fall) -> str:
+    """Such as "judge got all of debater's replies, and now gets none"."""
+    what = value_name(fall.producer, fall.kind, fall.key, many=True)
+    before, after = ({0.0: "none", 1.0: "all"}.get(share) or percent(share) for share in (fall.before, fall.after))
+    if fall.consumer is None:
+        return f"a step got {before} of {what}, and now nobody gets any"
+    if fall.in_fewer_calls:
+        return f"{fall.consumer} still gets {what}, but its prompts together hold {after} of what they did"
+    return f"{fall.consumer} got {before} of {what}, and now gets {after}"
+
+
 def _change(change: FaultChange, comparison: Comparison) -> str:
     fault, before = change.fault, change.before
     run = comparison.candidate if change.after else comparison.baseline
@@ -41,7 +60,8 @@ def _change(change: FaultChange, comparison: Comparison) -> str:
     if before and change.after and (before.headline, before.traces) != (fault.headline, fault.traces):
         was = f" (before: {f'{before.headline} ' if before.headline != fault.headline else ''}on {before.traces:,})"
     mark = _MARKS[change.change] if fault.first.is_loss else "· note"
-    return f"{mark} {change.change} ({fault.first.kind}) {fault.sentence(len(run.outcomes))}{was}"
+    word = "no longer observed" if change.change == "unobserved" else change.change
+    return f"{mark} {word} ({fault.first.kind}) {fault.sentence(len(run.outcomes))}{was}"
 
 
 def comparison_lines(comparison: Comparison) -> list[str]:

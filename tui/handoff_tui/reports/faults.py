@@ -1,6 +1,5 @@
 """Sentences about faults and coverage, alike in commands, screens and reports."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 from handoff_trace.model.faults import Fault
@@ -12,6 +11,7 @@ from handoff_tui.wording import counted, percent, short_source
 
 # A list of notes that is longer than this is not read.
 MOST_NOTES = 8
+_PLURALS = {"reply": "replies", "result": "results", "write": "writes"}
 
 
 def run_labels(summaries: Sequence[RunSummary]) -> dict[str, str]:
@@ -70,6 +70,14 @@ def _doubts(summaries: Sequence[RunSummary]) -> str:
     return f", but {' and '.join(doubts)}" if doubts else ""
 
 
+def value_name(producer: str | None, kind: str, key: str | None, *, many: bool = False) -> str:
+    """Such as "planner's reply" or "the input's `ticket`"."""
+    if key:
+        return f"{producer or 'the input'}'s `{key}`"
+    noun = _PLURALS.get(kind, kind) if many else kind
+    return f"{producer}'s {noun}" if producer else f"the {noun}"
+
+
 def place_lines(source: str | None, code: str | None) -> list[str]:
     """The place, and under it the line's code where that was recorded."""
     if not source:
@@ -87,10 +95,11 @@ def limit_sentence(limit: Limit) -> str:
 
 def blind_spots(summaries: Sequence[RunSummary]) -> list[Unseen]:
     """The most frequent first."""
-    traces: Counter[tuple[str, str]] = Counter()
+    sums: dict[tuple[str, str], Unseen] = {}
     for spot in (spot for run in summaries for spot in run.blind_spots):
-        traces[spot.what, spot.advice] += spot.traces
-    return [Unseen(what, advice, count) for (what, advice), count in traces.most_common()]
+        total = sums.setdefault((spot.what, spot.advice), Unseen(spot.what, spot.advice, 0, 0))
+        total += spot
+    return sorted(sums.values(), key=lambda spot: -spot.traces)
 
 
 def unseen_lines(summaries: Sequence[RunSummary], most: int = MOST_NOTES) -> list[str]:
@@ -98,5 +107,6 @@ def unseen_lines(summaries: Sequence[RunSummary], most: int = MOST_NOTES) -> lis
     lines = []
     for spot in spots[:most]:
         where = f" in {spot.traces:,} of {total:,} traces" if spot.traces < total else ""
-        lines.append(f"Not seen{where}: {spot.what.rstrip('.')}. {spot.advice}".strip())
+        times = f" ({spot.times:,} times)" if spot.times > spot.traces else ""
+        lines.append(f"Not seen{where}: {spot.what.rstrip('.')}{times}. {spot.advice}".strip())
     return lines + [f"`check --json` names {len(spots) - most:,} more."] * (len(spots) > most)

@@ -1,1 +1,1 @@
-"""The losses and accuracy that a project lives with, kept in a file, so that CI fails only on what is new or worse."""
+"""A project's known losses, flow and accuracy, kept in a file, so that CI fails only on what is new or worse."""

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from handoff_trace.results.baseline.known import Baseline, KnownLoss, KnownRun, baseline_of
-from handoff_trace.results.run_summary import RunSummary
+from handoff_trace.results.baseline.falls import SLACK, Fall, falls, had_limit, is_less, is_mended
+from handoff_trace.results.baseline.known import Baseline, KnownLoss, KnownRun
 from handoff_trace.results.settings import Tolerances
 
-# Shares are rounded in the file, and a figure that lies on a limit must not fall to either side by that.
-_SLACK = 0.01
+# "reached": a longer reply met a limit that the baseline's run had too.
+# "unobserved": not found, and not seen to be gone.
+Standing = Literal["new", "worse", "reached", "known", "fixed", "unobserved"]
+_CUTS = ("truncated", "dropped")
+# An agent that takes another route makes more or fewer traces, so only a great fall in a fair number of them counts.
+_FAIR_NUMBER = 8
 
 
 @dataclass(frozen=True, slots=True)
 class LossStanding:
-    standing: Literal["new", "worse", "known", "fixed"]
-    # As it is now, unless it is fixed.
+    standing: Standing
+    # As it is now, if it is still found.
     loss: KnownLoss
     before: KnownLoss | None
 
@@ -36,52 +40,153 @@ class SharedAccuracy:
 class RunStanding:
     name: str
     losses: tuple[LossStanding, ...]
+    falls: tuple[Fall, ...]
     accuracy: SharedAccuracy | None
 
 
 @dataclass(frozen=True, slots=True)
 class BaselineVerdict:
     runs: tuple[RunStanding, ...]
-    # What could not be compared.
+    # Why the runs cannot stand in for the baseline's, and so cannot pass.
+    unchecked: tuple[str, ...]
+    # What else could not be compared.
     warnings: tuple[str, ...]
 
     @property
-    def failed(self) -> bool:
+    def is_worse(self) -> bool:
         is_behind = any(loss.standing in ("new", "worse") for run in self.runs for loss in run.losses)
-        return is_behind or any(run.accuracy and run.accuracy.fell for run in self.runs)
+        return is_behind or any(run.falls or (run.accuracy and run.accuracy.fell) for run in self.runs)
 
 
 def judge_against(
-    baseline: Baseline, summaries: Sequence[RunSummary], limits: Tolerances, kinds: Collection[str] = ()
+    baseline: Baseline, now: Baseline, limits: Tolerances, kinds: Collection[str] = ()
 ) -> BaselineVerdict:
     """Runs are matched by name; a lone run is matched with a lone run whatever they are called."""
-    now, known = baseline_of(summaries).runs, baseline.runs
-    if len(now) == len(known) == 1:
-        known = dict(zip(now, known.values(), strict=True))
-    runs, warnings = [], [f"The baseline's run {name} is not among those checked." for name in known if name not in now]
-    for name, run in now.items():
+    known = _by_present_name(baseline, now)
+    runs, unchecked = [], list[str]()
+    warnings = [f"The baseline's run {name} is not among those checked." for name in known if name not in now.runs]
+    if known and known.keys().isdisjoint(now.runs):
+        unchecked, warnings = warnings, []
+    for name, run in now.runs.items():
         before = known.get(name, KnownRun())
         losses = (each for each in _losses(before, run, limits) if not kinds or each.loss.kind in kinds)
-        runs.append(RunStanding(name, tuple(losses), _accuracy(before, run, limits)))
+        fallen = falls(before, run, limits.flow_falls) if not kinds or set(kinds) & set(_CUTS) else ()
+        runs.append(RunStanding(name, tuple(losses), tuple(fallen), _accuracy(before, run, limits)))
         if name not in known:
             warnings.append(f"The baseline has no run called {name}, so all of its losses are new.")
-        if missing := before.tasks.keys() - run.tasks.keys():
+        elif shortfall := _shortfall(before, run):
+            unchecked.append(f"{name} {shortfall}.")
+        elif missing := before.tasks.keys() - run.tasks.keys():
             warnings.append(f"{len(missing):,} of the baseline's {len(before.tasks):,} tasks are not graded in {name}.")
-    return BaselineVerdict(tuple(runs), tuple(warnings))
+    if not all(run.has_flow for run in known.values()):
+        warnings.append(
+            "The baseline holds no flow, so only losses and accuracy are compared. Save it again to add it."
+        )
+    return BaselineVerdict(tuple(runs), tuple(unchecked), tuple(warnings))
+
+
+def left_out(baseline: Baseline, now: Baseline) -> Iterator[str]:
+    """What the baseline covers, and would no longer if `now` were saved in its place."""
+    for name, before in _by_present_name(baseline, now).items():
+        if name not in now.runs:
+            yield f"its run {name} is not among these"
+        elif shortfall := _shortfall(before, now.runs[name]):
+            yield f"{name} {shortfall}"
+
+
+def _by_present_name(baseline: Baseline, now: Baseline) -> dict[str, KnownRun]:
+    is_lone = len(now.runs) == len(baseline.runs) == 1
+    return dict(zip(now.runs, baseline.runs.values(), strict=True)) if is_lone else baseline.runs
+
+
+def _shortfall(before: KnownRun, now: KnownRun) -> str | None:
+    """How the run did too little of what the baseline's did, if it did."""
+    shared, traces = len(before.tasks.keys() & now.tasks.keys()), now.traces or 0
+    ending = {"ok": "ended", "failed": "failed", "running": "is still running"}.get(now.ended, "was interrupted")
+    if shared < len(before.tasks) and (
+        now.ended != "ok" or not shared or is_less(len(now.tasks), len(before.tasks), 20)
+    ):
+        return f"{ending} with {shared:,} of the baseline's {len(before.tasks):,} tasks graded"
+    if before.tasks:
+        return None
+    if now.ended not in ("ok", before.ended):
+        return f"{ending} after {traces:,} trace{'s' * (traces != 1)}, and the baseline's run did not"
+    if (before.traces or 0) >= (_FAIR_NUMBER if now.ended == "ok" else 0) and traces <= (before.traces or 0) / 2:
+        return f"{ending} with {traces:,} trace{'s' * (traces != 1)}, where the baseline has {before.traces:,}"
+    if before.traces and now.failed_traces / max(traces, 1) > before.failed_traces / before.traces + 0.2:
+        return f"failed on {now.failed_traces:,} of {traces:,} traces, and the baseline on {before.failed_traces:,}"
+    if any(step.calls for step in before.steps.values()) and not any(step.calls for step in now.steps.values()):
+        return "has no model call, and the baseline's run has"
+    return None
 
 
 def _losses(before: KnownRun, now: KnownRun, limits: Tolerances) -> Iterator[LossStanding]:
-    known = {loss.site: loss for loss in before.losses}
+    sites = {loss.site for loss in now.losses}
+    known, gone = (
+        {loss.site: loss for loss in before.losses},
+        [each for each in before.losses if each.site not in sites],
+    )
+    renamed = {} if before.has_flow else _renamed(gone, [loss for loss in now.losses if loss.site not in known], now)
     for loss in now.losses:
-        old = known.pop(loss.site, None)
-        yield LossStanding("new" if old is None else "worse" if _is_worse(old, loss, limits) else "known", loss, old)
-    yield from (LossStanding("fixed", loss, loss) for loss in known.values())
+        if old := known.get(loss.site):
+            is_worse = _is_worse(old, loss, before, now, limits)
+        elif old := renamed.get(loss.site):
+            # What a trace is may have changed with the names, so only the share that it keeps is compared.
+            is_worse = is_less(loss.keeps or 0, old.keeps or 0, limits.keeps_less)
+        else:
+            is_reached = had_limit(before, loss) and now.step(loss.producer).calls > 0
+            yield LossStanding("reached" if is_reached else "new", loss, None)
+            continue
+        yield LossStanding("worse" if is_worse else "known", loss, old)
+    for loss in gone:
+        if loss not in renamed.values():
+            yield LossStanding("fixed" if is_mended(loss, before, now) else "unobserved", loss, loss)
 
 
-def _is_worse(old: KnownLoss, new: KnownLoss, limits: Tolerances) -> bool:
-    less = 100 * (1 - new.keeps / old.keeps) if old.keeps and new.keeps is not None else 0
+def _renamed(gone: Sequence[KnownLoss], came: Sequence[KnownLoss], now: KnownRun) -> dict[object, KnownLoss]:
+    """A baseline without the flow is from a version that named steps, keys and causes otherwise.
+
+    Each of its losses that is not found is taken for the most similar new one. Returns them by the new one's site.
+    """
+    ranked = sorted(((_likeness(old, new, now), n, m) for n, old in enumerate(gone) for m, new in enumerate(came)))
+    renamed: dict[object, KnownLoss] = {}
+    for likeness, n, m in reversed(ranked):
+        if likeness >= 2 and came[m].site not in renamed and gone[n] not in renamed.values():
+            renamed[came[m].site] = gone[n]
+    return renamed
+
+
+def _likeness(old: KnownLoss, new: KnownLoss, now: KnownRun) -> float:
+    """2 for keeping about as much, and 1 for each end that has the same name or whose name is no longer in use."""
+    if old.kind != new.kind and not (old.kind in _CUTS and new.kind in _CUTS):
+        return 0
+    gap = abs((old.keeps or 0) - (new.keeps or 0))
+    is_close = gap <= 0.1 * (old.keeps or 0)
+    same_consumer = old.consumer in (new.consumer, new.step) or not now.has(old.consumer)
+    same_producer = old.producer in (new.producer, new.step) or not now.has(old.producer) or old.key == new.key
+    return 2 * (is_close and bool(old.keeps)) + same_consumer + same_producer + (1 - gap) / 2
+
+
+def _is_worse(old: KnownLoss, new: KnownLoss, before: KnownRun, now: KnownRun, limits: Tolerances) -> bool:
+    if old.limit and new.limit:
+        # The same limit keeps less of longer values, and strikes more of them, with no change to the code.
+        if new.limit >= old.limit:
+            return False
+        if is_less(new.limit, old.limit, limits.keeps_less):
+            return True
+    elif now.step(new.producer).calls and old.arrives and not is_less(new.arrives or 0, old.arrives, limits.keeps_less):
+        return False
+    if new.keeps is not None and is_less(new.keeps, old.keeps or 0, limits.keeps_less):
+        return True
     more = 100 * (new.strikes - old.strikes)
-    return (less > 0 and less > limits.keeps_less - _SLACK) or (more > 0 and more > limits.strikes_more - _SLACK)
+    if more <= max(limits.strikes_more - SLACK, 0):
+        return False
+    # A step that more traces are routed to strikes more of them, with no more losses for each of its calls.
+    calls_before, calls_now = before.step(old.consumer).calls, now.step(new.consumer).calls
+    if not (calls_before and calls_now and before.traces and now.traces):
+        return True
+    rates = old.strikes * before.traces / calls_before, new.strikes * now.traces / calls_now
+    return is_less(*rates, limits.strikes_more / 2)
 
 
 def _accuracy(before: KnownRun, now: KnownRun, limits: Tolerances) -> SharedAccuracy | None:
@@ -89,4 +194,4 @@ def _accuracy(before: KnownRun, now: KnownRun, limits: Tolerances) -> SharedAccu
         return None
     old, new = (fmean(run.tasks[task] for task in shared) for run in (before, now))
     worse = tuple(task for task in shared if now.tasks[task] < before.tasks[task])
-    return SharedAccuracy(len(shared), old, new, 100 * (old - new) > limits.accuracy_falls + _SLACK, worse)
+    return SharedAccuracy(len(shared), old, new, 100 * (old - new) > limits.accuracy_falls + SLACK, worse)

@@ -1,18 +1,18 @@
-"""A baseline and its file, which holds names and shares and no payloads."""
+"""A baseline and its file, which holds names and figures and no payloads."""
 
 import contextlib
 import json
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from handoff_trace.errors import InputError, ServiceError
-from handoff_trace.results.faults import FaultSite
+from handoff_trace.results.faults import FaultSite, RunFault
+from handoff_trace.results.routes import Flow
 from handoff_trace.results.run_summary import RunSummary
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -28,16 +28,74 @@ class KnownLoss(BaseModel):
     # The share of the traces that it strikes, and on those, of the characters that arrive.
     strikes: _Share
     keeps: _Share | None = None
+    # The number in the code that does it, where that was observed; and the mean of the characters that arrive.
+    limit: int | None = None
+    arrives: NonNegativeInt | None = None
 
     @property
     def site(self) -> FaultSite:
         return FaultSite(self.kind, self.cause, self.producer, self.step, self.consumer, self.key)
 
 
+class KnownRoute(BaseModel):
+    """See `Route`. A loss that the user accepted counts in `share` as if it had arrived."""
+
+    offered: NonNegativeInt
+    reached: NonNegativeInt = 0
+    share: _Share = 0
+    chars: NonNegativeInt = 0
+    prompted: NonNegativeInt = 0
+    lossy: bool = False
+
+
+class KnownSupply(BaseModel):
+    producer: str | None = None
+    kind: str
+    key: str | None = None
+    values: NonNegativeInt
+    chars: NonNegativeInt
+    unaccounted: NonNegativeInt = 0
+    # By consumer. The file leaves out those that got nothing and lost nothing.
+    to: dict[str, KnownRoute] = {}
+
+    @property
+    def name(self) -> tuple[str | None, str, str | None]:
+        return self.producer, self.kind, self.key
+
+
+class KnownStep(BaseModel):
+    """See `Consumer`."""
+
+    calls: NonNegativeInt = 0
+    chars: NonNegativeInt = 0
+    most_tokens: NonNegativeInt = 0
+    # Those in its code that no value reached.
+    limits: list[int] = []
+
+
 class KnownRun(BaseModel):
+    ended: str = "ok"
+    # None in a file that was saved without the flow, and so without anything below `tasks`.
+    traces: NonNegativeInt | None = None
+    failed_traces: NonNegativeInt = 0
     losses: list[KnownLoss] = []
     # By task, its share of fields right.
     tasks: dict[str, _Share] = {}
+    # What watched code cut without a loss, such as a window over a history or the best few of a list.
+    cuts: list[KnownLoss] = []
+    steps: dict[str, KnownStep] = {}
+    flow: list[KnownSupply] = []
+
+    @property
+    def has_flow(self) -> bool:
+        return self.traces is not None
+
+    def step(self, name: str | None) -> KnownStep:
+        return self.steps.get(name or "") or KnownStep()
+
+    def has(self, name: str | None) -> bool:
+        """Whether a step or tool of that name ran. The input and the answer, which are None, are always there."""
+        return name is None or name in self.steps or any(supply.producer == name for supply in self.flow)
 
 
 class Baseline(BaseModel):
@@ -48,28 +106,78 @@ class Baseline(BaseModel):
 
 def baseline_of(summaries: Sequence[RunSummary]) -> Baseline:
     names = sorted({run.info.name for run in summaries})
-    runs = {name: _known([run for run in summaries if run.info.name == name]) for name in names}
+    runs = {name: known_run([run for run in summaries if run.info.name == name]) for name in names}
     return Baseline(handoff_trace_baseline=1, runs=runs)
 
 
-def _known(runs: Sequence[RunSummary]) -> KnownRun:
-    sums: dict[FaultSite, Counter[str]] = {}
-    for totals in (fault.totals for run in runs for fault in run.faults if fault.first.is_loss):
-        counts = {"traces": totals.traces, "produced": totals.produced_chars, "seen": totals.seen_chars}
-        sums.setdefault(FaultSite.of(totals.example), Counter()).update(counts)
+def known_run(runs: Sequence[RunSummary]) -> KnownRun:
     grades: dict[str, list[float]] = {}
     for outcome in (outcome for run in runs for outcome in run.graded if outcome.task):
         grades.setdefault(outcome.label, []).append(outcome.fields_correct / len(outcome.scores))
-    traces = sum(len(run.outcomes) for run in runs)
-    losses = [
-        KnownLoss(
+    flow, traces = Flow(), sum(len(run.outcomes) for run in runs)
+    for run in runs:
+        flow += run.flow
+    faults = [fault for run in runs for fault in run.faults]
+    notes = [fault for fault in faults if not fault.first.is_loss and fault.first.accepted is None]
+    return KnownRun(
+        ended=next((run.info.status for run in runs if run.info.status != "ok"), "ok"),
+        traces=traces,
+        failed_traces=sum(run.failed for run in runs),
+        losses=list(_losses((fault for fault in faults if fault.first.is_loss), traces)),
+        tasks={task: _rounded(fmean(grades[task])) for task in sorted(grades)},
+        cuts=list(_losses((fault for fault in notes if fault.first.basis == "observed"), traces)),
+        steps=_steps(runs, flow),
+        flow=_supplies(flow),
+    )
+
+
+def _losses(faults: Iterable[RunFault], traces: int) -> Iterator[KnownLoss]:
+    by_site: dict[FaultSite, list[RunFault]] = {}
+    for fault in faults:
+        by_site.setdefault(FaultSite.of(fault.first), []).append(fault)
+    for site in sorted(by_site, key=str):
+        totals = [fault.totals for fault in by_site[site]]
+        produced, seen = sum(each.produced_chars for each in totals), sum(each.seen_chars for each in totals)
+        findings = (finding for fault in by_site[site] for finding in fault.findings)
+        limits = [f.amount for f in findings if f.amount and (f.basis == "observed" or f.kind == "output_cut")]
+        yield KnownLoss(
             **site._asdict(),
-            strikes=_rounded(sums[site]["traces"] / traces),
-            keeps=_rounded(sums[site]["seen"] / sums[site]["produced"]) if sums[site]["produced"] else None,
+            strikes=_rounded(sum(each.traces for each in totals) / traces),
+            keeps=_rounded(seen / produced) if produced else None,
+            limit=max(limits, default=None),
+            arrives=round(seen / sum(each.findings for each in totals)) if produced else None,
         )
-        for site in sorted(sums, key=str)
-    ]
-    return KnownRun(losses=losses, tasks={task: _rounded(fmean(grades[task])) for task in sorted(grades)})
+
+
+def _steps(runs: Sequence[RunSummary], flow: Flow) -> dict[str, KnownStep]:
+    steps = {name: KnownStep() for run in runs for name in run.by_step}
+    for name, each in flow.consumers.items():
+        steps[name] = KnownStep(calls=each.calls, chars=each.chars, most_tokens=each.most_tokens)
+    for limit in (each.limit for run in runs for each in run.by_limit.values()):
+        step = steps.setdefault(limit.step or "", KnownStep())
+        step.limits = sorted({*step.limits, limit.limit})
+    return {name: steps[name] for name in sorted(steps) if name or steps[name].limits}
+
+
+def _supplies(flow: Flow) -> list[KnownSupply]:
+    supplies = {
+        name: KnownSupply(
+            producer=s.producer, kind=s.kind, key=s.key, values=s.values, chars=s.chars, unaccounted=s.unaccounted
+        )
+        for name, s in sorted(flow.supplies.items())
+    }
+    for consumer in sorted(flow.consumers):
+        for name, offered in flow.consumers[consumer].offered.items():
+            route = flow.route(name, consumer)
+            supplies[name].to[consumer] = KnownRoute(
+                offered=offered,
+                reached=route.reached,
+                share=_rounded(min((route.arrived + route.accepted) / offered, 1)),
+                chars=route.chars,
+                prompted=route.prompted,
+                lossy=route.lossy > 0,
+            )
+    return list(supplies.values())
 
 
 def _rounded(share: float) -> float:
@@ -92,6 +200,9 @@ def read_baseline(path: Path) -> Baseline:
 
 def write_baseline(baseline: Baseline, path: Path) -> None:
     """The same results give the same bytes. It replaces only another baseline, and only once it is whole."""
+    baseline = baseline.model_copy(deep=True)
+    for supply in (supply for run in baseline.runs.values() for supply in run.flow):
+        supply.to = {consumer: route for consumer, route in supply.to.items() if route.reached or route.lossy}
     text = json.dumps(baseline.model_dump(by_alias=True, exclude_defaults=True), indent=2, ensure_ascii=False)
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}")

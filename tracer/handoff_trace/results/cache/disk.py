@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from handoff_trace.results.cache.pages import Page, pack, unpack
-from handoff_trace.store.location import summaries_folder
+from handoff_trace.store.location import cached_run
 
 
 def digest(data: bytes) -> str:
@@ -30,8 +30,7 @@ CODE = source_digest(
 
 class PageFiles:
     def __init__(self, store_folder: Path, run_id: str) -> None:
-        # An imported run's id can be any text.
-        self._folder = summaries_folder(store_folder) / digest(run_id.encode())
+        self._folder = cached_run(store_folder, run_id)
 
     def load(self, number: int) -> Page | None:
         try:

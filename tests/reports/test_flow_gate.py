@@ -1,0 +1,172 @@
+"""The baseline on the flow. The models are scripted; those that `sample` say something else on every run."""
+
+import json
+import random
+
+import pytest
+
+import handoff_trace as ht
+from handoff_trace.record.recorder import end_recordings
+
+WORDS = ["".join(random.Random(number).choices("etaoinshrdlucmfwyp", k=7)) for number in range(3000)]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def prose(seed, words=30):
+    return " ".join(random.Random(str(seed)).choices(WORDS, k=words)).capitalize() + "."
+
+
+def ask(step, prompt, reply):
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    with ht.step(step), ht.llm_call({"model": "scripted", "messages": messages}) as call:
+        call.reply(reply)
+    return reply
+
+
+def debate(show="\n".join, *, sample=None, tasks=4, words=30, judge="judge", crash_at=None):
+    """With `sample`, the number of rounds and the length of each argument vary."""
+    dice = random.Random(sample)
+    with ht.run("debate") as run:
+        for number in range(tasks):
+            if number == crash_at:
+                raise KeyError("boom")
+            with ht.task(f"T{number}", input=(motion := prose(number))):
+                said = [
+                    ask(
+                        "debater",
+                        f"Argue: {motion}",
+                        prose((sample, number, turn), dice.randint(15, 60) if sample else words),
+                    )
+                    for turn in range(dice.randint(1, 4) if sample else 3)
+                ]
+                if judge:
+                    ask(judge, f"Judge the motion: {motion}\n{show(said)}", prose((sample, number, "verdict")))
+                ask("clerk", f"File the motion: {motion}", "Filed.")
+    end_recordings()
+    return run.id
+
+
+def gate(cli, before, after, *options):
+    before()
+    assert cli("check", "--save-baseline", "known.json").exit_code == 0
+    after()
+    return cli("check", "--baseline", "known.json", *options)
+
+
+@pytest.mark.parametrize("sample", [None, 1])
+def test_a_consumer_that_now_gets_nothing_fails_the_gate(cli, sample):
+    result = gate(cli, lambda: debate(sample=sample), lambda: debate(lambda _: "", sample=sample and 2))
+    assert (result.exit_code, "judge got all of debater's replies, and now gets none" in result.stdout) == (1, True)
+
+
+def test_json_gives_a_fall_to_only_the_last_value(cli):
+    report = json.loads(gate(cli, debate, lambda: debate(lambda said: said[-1]), "--json").stdout)["baseline"]
+    falls = [(fall["producer"], fall["consumer"], fall["before"], round(fall["after"], 2)) for fall in report["flow"]]
+    assert (report["failed"], falls) == (True, [("debater", "judge", 1, 0.33)])
+
+
+def test_a_producer_whose_only_consumer_is_gone_fails_the_gate(cli):
+    result = gate(cli, debate, lambda: debate(judge=None))
+    assert (result.exit_code, "debater's replies, and now nobody gets any" in result.stdout) == (1, True)
+
+
+def test_a_renamed_consumer_passes(cli):
+    assert gate(cli, debate, lambda: debate(judge="referee")).exit_code == 0
+
+
+def test_the_tolerance_can_be_set(cli, tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.handoff-trace.baseline]\nflow_falls = 50")
+    assert (
+        json.loads(gate(cli, debate, lambda: debate(lambda said: "\n".join(said[1:])), "--json").stdout)["baseline"][
+            "flow"
+        ]
+        == []
+    )
+
+
+def test_other_routes_and_lengths_pass(cli):
+    debate(sample=1)
+    cli("check", "--save-baseline", "known.json")
+    for sample in range(2, 6):
+        debate(sample=sample)
+        result = cli("check", "--baseline", "known.json")
+        assert result.exit_code == 0, result.stdout
+
+
+@pytest.mark.parametrize(("limit", "words", "status"), [(100, 90, 0), (50, 30, 1)])
+def test_a_known_cut_is_worse_when_it_is_tighter_and_not_when_replies_are_longer(cli, limit, words, status):
+    def cut(most):
+        return lambda said: "\n".join(each[:most] for each in said)
+
+    result = gate(cli, lambda: debate(cut(100)), lambda: debate(cut(limit), words=words))
+    assert result.exit_code == status, result.stdout
+
+
+def test_a_new_window_over_a_history_fails_the_gate(cli):
+    def chat(window):
+        history = []
+        with ht.run("chat"), ht.task("only"):
+            for turn in range(6):
+                history.append({"role": "user", "content": prose(("asked", turn))})
+                history.append({"role": "assistant", "content": ask("bot", history[-window:], prose(turn))})
+        end_recordings()
+
+    result = gate(cli, lambda: chat(99), lambda: chat(3))
+    assert (result.exit_code, "its prompts together hold" in result.stdout) == (1, True), result.stdout
+
+
+def test_summary_says_where_the_flow_fell(cli):
+    runs = debate(), debate(lambda _: "")
+    assert "judge got all of debater's replies, and now gets none" in cli("summary", *runs).stdout
+    assert json.loads(cli("summary", "--json", *runs[::-1]).stdout)["comparisons"][0]["flow"] == []
+
+
+def test_a_loss_whose_step_is_gone_is_not_called_fixed(cli):
+    runs = []
+    result = gate(
+        cli,
+        lambda: runs.append(debate(lambda said: "\n".join(each[:100] for each in said))),
+        lambda: runs.append(debate(judge="referee")),
+    )
+    assert ("? no longer observed (truncated)" in result.stdout, "fixed" in result.stdout) == (True, False)
+    assert "? no longer observed (truncated)" in cli("summary", *runs).stdout
+
+
+def test_a_run_that_died_part_way_neither_passes_nor_replaces_the_baseline(cli, tmp_path):
+    def die():
+        with pytest.raises(KeyError):
+            debate(crash_at=3)
+
+    result = gate(cli, debate, die)
+    assert (result.exit_code, "No worse" in result.stdout, "failed after 3 traces" in result.stderr) == (2, False, True)
+    saved = (tmp_path / "known.json").read_bytes()
+    assert cli("check", "--save-baseline", "known.json").exit_code == 2
+    assert (tmp_path / "known.json").read_bytes() == saved
+
+
+def test_a_run_that_ended_quietly_after_a_few_tasks_does_not_pass(cli):
+    assert gate(cli, lambda: debate(tasks=8), lambda: debate(tasks=2)).exit_code == 2
+
+
+def test_a_run_that_traced_nothing_does_not_pass_on_the_one_before(cli):
+    def nothing():
+        with ht.run("debate"):
+            pass
+        end_recordings()
+
+    result = gate(cli, debate, nothing)
+    assert (result.exit_code, "traced nothing" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("limit", "status"), [(100, 0), (40, 1)])
+def test_a_released_baseline_knows_its_loss_under_other_names(cli, tmp_path, limit, status):
+    loss = {"kind": "truncated", "cause": "start", "producer": "Model.__call__", "step": "main", "consumer": "main"}
+    saved = {"handoff_trace_baseline": 1, "runs": {"debate": {"losses": [loss | {"strikes": 1, "keeps": 0.4167}]}}}
+    (tmp_path / "known.json").write_text(json.dumps(saved))
+    debate(lambda said: "\n".join(each[:limit] for each in said))
+    result = cli("check", "--baseline", "known.json")
+    assert (result.exit_code, "holds no flow" in result.stdout) == (status, True), result.stdout
