@@ -14,7 +14,7 @@ from handoff_tui.wording import visible
 # Summaries live here so that `--help` imports no command.
 COMMANDS = {
     "demo": "See the whole product on a recording, with no model and no network.",
-    "exec": "Trace an unmodified Python program and report what it loses.",
+    "exec": "Trace an unmodified program and report what it loses.",
     "run": "Run pipelines over a set of tasks.",
     "view": "Inspect runs and their handoff diffs.",
     "check": "Print the findings with their diffs; exit 1 on a loss.",

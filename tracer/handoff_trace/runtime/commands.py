@@ -12,16 +12,22 @@ import secrets
 import shlex
 import shutil
 import sys
-from collections.abc import Collection, Mapping, Sequence
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from handoff_trace.errors import InputError
+from handoff_trace.record.intervention import Intervention
 from handoff_trace.record.process import ProcessRun, ticket_for
+from handoff_trace.record.watch import WATCH_VARIABLE
 from handoff_trace.runtime.interventions import INSTRUCTIONS_VARIABLE
 from handoff_trace.runtime.joining import TICKET_VARIABLE
-from handoff_trace.runtime.launch import lending_environment
+from handoff_trace.runtime.launch import SITE, lending_environment
+from handoff_trace.runtime.launch.overrides import overrides_in, with_launchers
+from handoff_trace.runtime.proxy import listening, node_option
 from handoff_trace.spans.masks import holds_mask
 from handoff_trace.spans.payload import read_json
 
@@ -30,12 +36,18 @@ from handoff_trace.spans.payload import read_json
 class Command:
     words: tuple[str, ...]
     folder: str
+    # Each `--proxy`, as it was given.
+    proxies: tuple[str, ...] = ()
+    # The packages of `--watch` with commas between them, or "off".
+    watch: str = ""
 
     @classmethod
-    def here(cls, words: Sequence[str]) -> "Command":
+    def here(cls, words: Sequence[str], proxies: Sequence[str] = (), watch: str = "") -> "Command":
         """With the program that the first word names now: on another day, `python` may be another environment's."""
         found = shutil.which(words[0])
-        return cls((str(Path(found).absolute()) if found else words[0], *words[1:]), str(Path.cwd()))
+        return cls(
+            (str(Path(found).absolute()) if found else words[0], *words[1:]), str(Path.cwd()), tuple(proxies), watch
+        )
 
     @property
     def line(self) -> str:
@@ -49,9 +61,36 @@ def environment_for(run: ProcessRun, instructions: Path | None) -> dict[str, str
     return environment | ({INSTRUCTIONS_VARIABLE: str(instructions)} if instructions else {})
 
 
+@contextmanager
+def recording_environment(run: ProcessRun, command: Command, instructions: Path | None) -> Iterator[dict[str, str]]:
+    """The environment in which the command records into the run, in any language. Wait for it inside the block."""
+    environment = environment_for(run, instructions)
+    environment |= {WATCH_VARIABLE: command.watch} if command.watch else {}
+    if instructions:
+        run.intervention = _following(instructions)
+    overrides = overrides_in(command.words, command.folder)
+    for phrase in filter(None, (each.unseen for each in overrides)):
+        run.note_unseen(phrase)
+    with (
+        tempfile.TemporaryDirectory(prefix="handoff-trace-") as folder,
+        listening(run, command.proxies, Path(folder)) as variables,
+    ):
+        ours = {"PYTHONPATH": SITE, "NODE_OPTIONS": node_option()}
+        yield environment | variables | with_launchers(overrides, ours, Path(folder, "launchers"))
+
+
+def _following(path: Path) -> Intervention:
+    """For the calls that this process records on the program's behalf."""
+    from handoff_trace.runtime.interventions.following import Following
+    from handoff_trace.runtime.interventions.instructions import Instructions
+
+    return Following(Instructions.load(str(path)))
+
+
 def seal(command: Command, grading: Mapping[str, Any], store: Path, recording_id: str) -> str:
     """The value of RUN_COMMAND. `grading` is sealed apart, so that it is still trusted when an argument is masked."""
-    parts = {"command": {"line": command.line, "folder": command.folder}, "grading": grading}
+    given = {"line": command.line, "folder": command.folder, "proxies": command.proxies, "watch": command.watch}
+    parts = {"command": {name: value for name, value in given.items() if value}, "grading": grading}
     return json.dumps(parts | {"seals": [_seal_of(part, store, recording_id, create=True) for part in parts.values()]})
 
 
@@ -75,7 +114,10 @@ class StoredCommand:
             return bool(made) and all(each and each in seals for each in made)
 
         given, grading = parts.get("command"), parts.get("grading")
-        command = Command(tuple(shlex.split(given["line"])), given["folder"]) if given and holds(given) else None
+        command = None
+        if given and holds(given):
+            words, proxies = tuple(shlex.split(given["line"])), tuple(given.get("proxies", ()))
+            command = Command(words, given["folder"], proxies, given.get("watch", ""))
         return cls(command, holds_mask(given), grading if isinstance(grading, dict) else {}, holds(grading))
 
     def or_refuse(self, run_name: str, how: str) -> Command:

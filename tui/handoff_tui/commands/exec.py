@@ -1,7 +1,8 @@
 import re
 import signal
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,8 +16,10 @@ if TYPE_CHECKING:
     from handoff_runners.grading import TaskFile
     from handoff_tasks import Task
     from handoff_trace.record.recorder import Recorder
+    from handoff_trace.runtime.commands import Command
 
 F = TypeVar("F", bound=Callable[..., Any])
+_PRELOADING = ("-r", "--require", "--import", "--loader")
 _GRADING_OPTIONS = (
     click.option(
         "--grader",
@@ -57,32 +60,60 @@ def grading_options(function: F) -> F:
     envvar="HANDOFF_TRACE_OTLP",
     help="Also send each span to this OTLP endpoint as it ends.  [default: $HANDOFF_TRACE_OTLP]",
 )
+@click.option(
+    "--proxy",
+    "proxies",
+    multiple=True,
+    metavar="NAME[=URL]",
+    help="Record a program in any language: point its variable NAME at a recorder that forwards to URL, or else to the "
+    "variable's present value. May be repeated.",
+)
+@click.option(
+    "--watch", multiple=True, metavar="PACKAGE", help="Watch an installed package's cuts too. May be repeated."
+)
+@click.option("--no-watch", is_flag=True, help="Do not watch the program's code. Cuts are then found by matching text.")
 @store_option
-def command(program: tuple[str, ...], name: str | None, otlp: str | None, **grading: Any) -> None:
-    """Trace an unmodified Python program, then report its losses on standard error.
+def command(
+    program: tuple[str, ...],
+    name: str | None,
+    otlp: str | None,
+    proxies: tuple[str, ...],
+    watch: tuple[str, ...],
+    no_watch: bool,
+    **grading: Any,
+) -> None:
+    """Trace an unmodified program, then report its losses on standard error.
 
-    The program keeps its own output, input, signals and exit status. It may be in another environment, on Python 3.11
-    or newer, and the Python processes that it starts join the same run. Under pytest, each test is a task that is
-    right if it passes. Example: handoff-trace exec -- python app.py
+    The program keeps its own output, input, signals and exit status. Every Python from 3.11 and Node.js from 18 that
+    it starts joins the run, in any environment; other languages need --proxy. Under pytest, each test is a task that
+    is right if it passes. Example: handoff-trace exec -- python app.py
     """
     from handoff_trace.record.process import ProcessRun
     from handoff_trace.record.recorder import Recorder
-    from handoff_trace.runtime.commands import Command, environment_for, seal
+    from handoff_trace.runtime.commands import Command, recording_environment, seal
     from handoff_trace.runtime.init import export_live
     from handoff_trace.runtime.launch.running import exit_like, run_in_foreground
     from handoff_trace.spans import keys
 
+    started = Command.here(program, proxies, _watched(watch, no_watch))
     task_file, tasks = _read_tasks({name: value for name, value in grading.items() if value})
     recorder = Recorder(chosen_folder())
     journal, settings = recorder.journal, task_file.settings if task_file else {}
-    recorder.run_attributes = {
-        keys.RUN_COMMAND: seal(Command.here(program), settings, journal.folder, journal.recording_id)
-    }
+    recorder.run_attributes = {keys.RUN_COMMAND: seal(started, settings, journal.folder, journal.recording_id)}
     if otlp:
         export_live(recorder, otlp)
     run = ProcessRun(recorder, name or _name_of(program))
-    with tempfile.TemporaryDirectory(prefix="handoff-trace-") as folder:
-        status = run_in_foreground(program, environment_for(run, _instructions(tasks, Path(folder))))
+    try:
+        with _instructions(tasks) as instructions, recording_environment(run, started, instructions) as environment:
+            status = run_in_foreground(program, environment)
+    except InputError as error:
+        # Kept as a run, or `check` would pass on the one before it.
+        run.begin()
+        run.end(failure=str(error))
+        recorder.seal()
+        raise
+    if not _has_runs(recorder):
+        run.begin()
     # A shell reports a command that a signal killed as 128 plus its number.
     killed = status < 0 or status - 128 in (signal.SIGINT, signal.SIGTERM, 9)
     run.end(KeyboardInterrupt() if killed else None, failure=f"exit status {status}" if status else None)
@@ -91,10 +122,28 @@ def command(program: tuple[str, ...], name: str | None, otlp: str | None, **grad
 
     from handoff_tui.ending import report_recording
 
-    report_recording(journal.folder, journal.recording_id, advice=_advice(program))
+    report_recording(journal.folder, journal.recording_id, advice=_advice(started))
     for line in grades:
         click.echo(f"handoff-trace: {visible(line)}", err=True)
     exit_like(status)
+
+
+def _watched(packages: Sequence[str], is_off: bool) -> str:
+    if packages and is_off:
+        raise InputError("--watch adds a package to those that are watched, and --no-watch watches none. Give one.")
+    names = [name.strip() for each in packages for name in each.split(",")]
+    if odd := [name for name in names if not all(map(str.isidentifier, name.split(".")))]:
+        raise InputError(f'--watch takes the name by which a package is imported, such as my_agent, not "{odd[0]}".')
+    return "off" if is_off else ",".join(names)
+
+
+def _has_runs(recorder: "Recorder") -> bool:
+    from handoff_trace.results.reader import Results
+    from handoff_trace.store.reader import Store
+
+    with suppress(HandoffTraceError, OSError):
+        return bool(Results(Store(recorder.journal.folder)).of_recording(recorder.journal.recording_id))
+    return True
 
 
 def _read_tasks(given: dict[str, Any]) -> "tuple[TaskFile | None, list[Task]]":
@@ -111,14 +160,17 @@ def _read_tasks(given: dict[str, Any]) -> "tuple[TaskFile | None, list[Task]]":
     return task_file, tasks
 
 
-def _instructions(tasks: "Sequence[Task]", folder: Path) -> Path | None:
+@contextmanager
+def _instructions(tasks: "Sequence[Task]") -> Iterator[Path | None]:
     """The tasks' inputs, by which a script that loops over them gets a trace for each."""
     if not tasks:
-        return None
+        yield None
+        return
     from handoff_trace.runtime.interventions.instructions import Instructions
 
-    Instructions(inputs={task.id: task.input for task in tasks}).save(path := folder / "instructions")
-    return path
+    with tempfile.TemporaryDirectory(prefix="handoff-trace-") as folder:
+        Instructions(inputs={task.id: task.input for task in tasks}).save(path := Path(folder, "instructions"))
+        yield path
 
 
 def _grade(recorder: "Recorder", task_file: "TaskFile", tasks: "Sequence[Task]") -> list[str]:
@@ -148,7 +200,11 @@ def _name_of(program: tuple[str, ...]) -> str:
     for before, word in zip(("", *program), program, strict=False):
         if before == "-m":
             return word
-        if word.endswith(".py") and not _is_pytest(program):
+        if (
+            re.fullmatch(r"[^\s=]+\.(py|[cm]?[jt]s|sh|rb|go)", word)
+            and before not in _PRELOADING
+            and not _is_pytest(program)
+        ):
             return Path(word).stem
     return Path(program[0]).stem
 
@@ -157,8 +213,22 @@ def _is_pytest(program: tuple[str, ...]) -> bool:
     return any(Path(word).stem == "pytest" for word in program)
 
 
-def _advice(program: tuple[str, ...]) -> str:
-    deaf = next((word for word in program[1:] if re.fullmatch(r"-[bBdOqsuvP]*[EIS][a-zA-Z]*", word)), None)
-    if deaf and Path(program[0]).name.startswith("python"):
-        return f"Python's option {deaf} keeps tracing from loading: leave it out, or call handoff_trace.init()."
-    return ""
+def _advice(started: "Command") -> str:
+    """Why nothing may have been traced."""
+    from handoff_trace.runtime.launch.overrides import overrides_in
+
+    program, *arguments = started.words
+    if Path(program).name.startswith("python"):
+        deaf = next((word for word in arguments if re.fullmatch(r"-[bBdOqsuvP]*[EIS][a-zA-Z]*", word)), None)
+        why = f"Python's option {deaf} keeps tracing from loading: leave it out, or call handoff_trace.init()."
+        return why if deaf else ""
+    if unseen := [each.unseen for each in overrides_in(started.words, started.folder) if each.unseen]:
+        return f"Tracing cannot reach {unseen[0]}."
+    if names := [each.partition("=")[0] for each in started.proxies]:
+        return f"No model call came through {' or '.join(names)}: check that the program takes its address from there."
+    if Path(program).stem == "node":
+        return "Node.js is traced from version 18, when it calls a model over HTTP."
+    return (
+        "So is Node.js, from version 18. Whatever sets PYTHONPATH or NODE_OPTIONS on the way must keep the old value. "
+        "In another language, name the variable that holds the model's address: --proxy OPENAI_BASE_URL."
+    )

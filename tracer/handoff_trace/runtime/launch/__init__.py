@@ -7,6 +7,8 @@ from pathlib import Path
 _HERE = Path(__file__).parent
 # Read by site/sitecustomize.py.
 LEND_VARIABLE = "HANDOFF_TRACE_LEND"
+# What goes first in PYTHONPATH.
+SITE = str(_HERE / "site")
 _PRIVATE = ("opentelemetry", "typing_extensions")
 
 
@@ -17,10 +19,9 @@ def lending_environment() -> dict[str, str]:
     under a private name. A program that has handoff-trace installed uses its own.
     """
     homes = [str(_HERE.parents[2]), *dict.fromkeys(home for name in _PRIVATE for home in _homes(name))]
-    site = str(_HERE / "site")
     # An empty entry means the working folder, so the program's own value is kept as it is.
     own = os.environ.get("PYTHONPATH")
-    path = own if own and site in own.split(os.pathsep) else os.pathsep.join(filter(None, (site, own)))
+    path = own if own and SITE in own.split(os.pathsep) else os.pathsep.join(filter(None, (SITE, own)))
     return {**os.environ, "PYTHONPATH": path, LEND_VARIABLE: os.pathsep.join(homes)}
 
 

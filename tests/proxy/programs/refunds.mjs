@@ -1,0 +1,27 @@
+// An agent whose tool leaves a line in refunds.txt. It is briefed with only the start of a review.
+import { appendFileSync } from "node:fs";
+
+const tools = [{ type: "function", function: { name: "refund", parameters: { type: "object" } } }];
+
+async function chat(messages, more) {
+  const body = JSON.stringify({ model: "scripted", temperature: 0, messages, ...more });
+  const response = await fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, { method: "POST", body });
+  return (await response.json()).choices[0].message;
+}
+
+async function review(order) {
+  return (await chat([{ role: "user", content: `Review the order ${order}` }])).content;
+}
+
+async function decide(notes) {
+  const messages = [{ role: "user", content: `Decide from these notes:\n${notes.slice(0, 110)}` }];
+  for (;;) {
+    const message = await chat(messages, { tools });
+    if (!message.tool_calls) return message.content;
+    appendFileSync("refunds.txt", "refunded\n");
+    messages.push(message, { role: "tool", tool_call_id: message.tool_calls[0].id, content: "The refund is booked." });
+  }
+}
+
+console.log(await decide(await review("A-17")));
+if (process.env.HOOK_URL) await fetch(`${process.env.HOOK_URL}/done`, { method: "POST", body: "{}" });

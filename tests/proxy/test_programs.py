@@ -1,0 +1,176 @@
+"""Steps, traces, losses and experiments, for programs in other languages."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from handoff_trace.runtime.proxy import UNGUARDED, UNWATCHED
+from handoff_trace.spans import keys
+from tests.programs.scripted import call
+from tests.proxy.reading import PLAN, RULES, losses, replies, steps
+from tests.record.reading import script, spans
+
+pytestmark = pytest.mark.slow
+
+PROXY = ["--proxy", "OPENAI_BASE_URL", "--"]
+REVIEW = (
+    "The lamp arrived on Tuesday in a box that was soaked through, and its shade is cracked along the whole of one "
+    "side. The customer is owed the full price."
+)
+
+
+def ablate(cli, *options):
+    return cli("ablate", "--arm", "whole", "--yes", "--json", *options)
+
+
+def changed(result):
+    return max(arm["changed"] for arm in json.loads(result.stdout)["arms"])
+
+
+@pytest.mark.parametrize(
+    "sdk", ["openai", "anthropic", "vercel", "genai", "langchain", "agents", "axios", "got", "undici"]
+)
+def test_each_sdk_gives_the_users_functions_as_steps_and_the_loss(run, cli, store, packages, model, sdk):
+    model(RULES)
+    result = run("node", "sdks.mjs", sdk, "move the shed", "move the greenhouse")
+    assert (result.stdout.splitlines(), result.stderr) == ([RULES["Carry out"]] * 2, "")
+    assert steps(store) == [["plan", "carryOut"]] * 2
+    assert {(each["kind"], each["step"]) for each in losses(cli)} == {("truncated", "carryOut")}
+
+
+@pytest.mark.live
+def test_ollamas_client_streams_from_a_real_server(run, store, packages, ollama_server, monkeypatch):
+    monkeypatch.setenv("TEST_OLLAMA_MODEL", ollama_server.model)
+    result = run("node", "sdks.mjs", "ollama", "move the shed")
+    assert steps(store) == [["plan", "carryOut"]]
+    assert replies(store)[-1] + "\n" == result.stdout
+
+
+def test_typescript_through_npm_has_its_own_lines_and_its_nodes_names(run, store, home, packages, model):
+    model(RULES)
+    scripts = {"start": "NODE_OPTIONS=--no-warnings npx --offline tsx typed/graph.ts"}
+    (home / "package.json").write_text(json.dumps({"scripts": scripts}))
+    assert run("npm", "--silent", "--no-update-notifier", "start").stdout == RULES["Carry out"] + "\n"
+    assert steps(store) == [["plan", "worker"]]
+    lines = [(Path(each.attributes[keys.FILE]).name, each.attributes[keys.LINE]) for each in spans(store, "llm")]
+    assert lines == [("planner.ts", 5), ("graph.ts", 10)]
+
+
+def test_requests_that_a_server_handles_at_once_are_traces_of_their_own(run, store, home, model):
+    model({"": "Yes."})
+    source = """
+        import http from "node:http";
+        const ask = (content) => fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, {
+          method: "POST", body: JSON.stringify({ model: "m", messages: [{ role: "user", content }] }),
+        }).then((response) => response.text());
+        const sort = (name) => ask(`Sort the mail of ${name}`);
+        const answer = (name) => ask(`Answer the mail of ${name}`);
+        const server = http.createServer(async (request, response) => {
+          await sort(request.url);
+          await Promise.all([answer(request.url), answer(request.url)]);
+          response.end();
+        }).listen(0, "127.0.0.1", async () => {
+          const address = `http://127.0.0.1:${server.address().port}`;
+          await Promise.all(["ann", "bo", "cy"].map((name) => fetch(`${address}/${name}`)));
+          process.exit();
+        });
+    """
+    run("node", script(home, source, "server.mjs"))
+    assert steps(store) == [["sort", "answer", "answer"]] * 3
+    asked = {(each.trace_id, each.attributes[keys.LLM_REQUEST].rpartition("/")[2]) for each in spans(store, "llm")}
+    assert len(asked) == 3
+
+
+def test_http2_in_a_worker_thread_is_recorded(run, store, home):
+    source = """
+        const http2 = require("node:http2");
+        const { Worker, isMainThread, workerData } = require("node:worker_threads");
+        if (isMainThread) {
+          const reply = JSON.stringify({ output: { message: { role: "assistant", content: [{ text: "Hi." }] } } });
+          const server = http2.createServer((asked, answer) => asked.resume().on("end", () => answer.end(reply)));
+          server.listen(0, "127.0.0.1", () => new Worker(__filename, { workerData: server.address().port })).unref();
+        } else {
+          const session = http2.connect(`http://127.0.0.1:${workerData}`);
+          const stream = session.request({ ":method": "POST", ":path": "/model/m/converse" });
+          stream.end(JSON.stringify({ messages: [{ role: "user", content: [{ text: "Hello" }] }] }));
+          stream.resume().on("end", () => session.close());
+        }
+    """
+    assert run("node", script(home, source, "bedrock.cjs")).stderr == ""
+    assert replies(store) == ["Hi."]
+
+
+def test_what_is_not_watched_or_not_read_is_said(run, cli, home, model):
+    model({"": "Yes."})
+    source = """
+        const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Is it raining?" }] });
+        for (const path of ["v1/chat/completions", "v9/talk"]) {
+          await fetch(`${process.env.MODEL_URL}/${path}`, { method: "POST", body });
+        }
+    """
+    run("node", script(home, source, "two.mjs"))
+    report = " ".join(cli("check").stdout.split())
+    assert UNWATCHED in report
+    assert "/v9/talk" in report
+    assert "No losses" not in report
+
+
+@pytest.mark.parametrize(
+    "command", [["node", "sdks.mjs", "fetch"], [*PROXY, "sh", "pipeline.sh"]], ids=["hook", "proxy"]
+)
+def test_tasks_are_graded_and_an_experiment_sends_only_the_changed_calls(run, cli, store, home, model, command):
+    server = model(RULES)
+    jobs = ["move the shed", "move the greenhouse"]
+    (home / "jobs.csv").write_text("input,expected\n" + "".join(f"{job},kept clear\n" for job in jobs))
+    assert "0 of 2 answers right" in run("--tasks", "jobs.csv", *command, *jobs).report
+    assert [len(each) for each in steps(store)] == [2, 2]
+    server.requests.clear()
+    result = ablate(cli)
+    assert changed(result) == 2
+    assert UNGUARDED in " ".join(result.stderr.split())
+    assert [PLAN in each["messages"][0]["content"] for each in server.requests] == [True, True]
+
+
+@pytest.mark.parametrize("sdk", ["anthropic", "axios", "undici"])
+def test_an_experiment_reaches_each_kind_of_client(run, cli, packages, model, sdk):
+    server = model(RULES)
+    run("node", "sdks.mjs", sdk, "move the shed")
+    assert changed(ablate(cli)) == 1
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("way", [[], [*PROXY, "env", "-u", "NODE_OPTIONS"]], ids=["hook", "proxy"])
+def test_an_experiment_hands_over_no_tool_call_until_it_is_allowed(run, cli, home, model, way):
+    model({"is booked": "Refunded.", "full price": call("refund", order="A-17"), "Decide": "Denied.", "Review": REVIEW})
+    assert run(*way, "node", "refunds.mjs").stdout == "Denied.\n"
+    assert "refund" in ablate(cli).stdout
+    assert not (home / "refunds.txt").exists()
+    ablate(cli, "--allow", "refund")
+    assert (home / "refunds.txt").read_text() == "refunded\n"
+
+
+def test_an_experiment_does_not_start_until_the_other_servers_are_allowed(run, cli, model, awkward, monkeypatch):
+    hook = awkward()
+    monkeypatch.setenv("HOOK_URL", hook.url)
+    model({"full price": "Approved.", "Decide": "Denied.", "Review": REVIEW})
+    run("node", "refunds.mjs")
+    server = hook.url.removeprefix("http://")
+    assert (server in ablate(cli).stderr, len(hook.seen)) == (True, 1)
+    assert changed(ablate(cli, "--allow", server)) == 1
+    assert len(hook.seen) > 1
+
+
+def test_a_call_that_passes_two_recorders_is_counted_once(run, store, home, model):
+    server = model(RULES)
+    source = """
+        import os, subprocess, httpx
+        asked = {"model": "m", "messages": [{"role": "user", "content": "Plan this job: paint"}]}
+        httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=asked)
+        subprocess.run(["node", "sdks.mjs", "fetch", "dig"])
+        subprocess.run(["sh", "pipeline.sh", "mow"])
+    """
+    run(*PROXY, sys.executable, script(home, source))
+    assert len(spans(store, "llm")) == len(server.requests) == 5
+    assert not [name for headers in server.headers for name in headers if "handoff" in name]

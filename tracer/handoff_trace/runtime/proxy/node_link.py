@@ -1,0 +1,99 @@
+"""What one Node.js process tells of its requests. node/link.cjs is the other end."""
+
+import hmac
+import json
+import socket
+import struct
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from handoff_trace.runtime.proxy.calls import Call, Calls, Request, Response, Verdict
+from handoff_trace.runtime.proxy.javascript import Frame
+from handoff_trace.runtime.proxy.steps import Origin
+
+_LENGTHS = struct.Struct(">II")
+# Once the command has ended, a process that it left behind is not waited for past this much silence.
+_SILENCE_SECONDS = 0.25
+_KEPT_ORIGINS = 10_000
+_LOST = "requests or replies of a Node.js process that were too large, or came too fast, to be copied"
+
+
+class NodeLink(threading.Thread):
+    def __init__(self, connection: socket.socket, token: str, calls: Calls, ended: threading.Event) -> None:
+        super().__init__(name="handoff-trace node", daemon=True)
+        self._connection, self._token, self._calls, self._ended = connection, token.encode(), calls, ended
+        self._open: dict[int, Call] = {}
+        self._origins: dict[int, Origin] = {}
+        # How many more messages are read once the command has ended, should a process go on sending.
+        self._last_messages = 10_000
+
+    def run(self) -> None:
+        with self._connection, suppress(OSError, EOFError):
+            self._connection.settimeout(_SILENCE_SECONDS)
+            if hmac.compare_digest(self._read(len(self._token)), self._token):
+                while self._last_messages:
+                    of_head, of_body = _LENGTHS.unpack(self._read(_LENGTHS.size))
+                    self._take(json.loads(self._read(of_head)), self._read(of_body))
+                    self._last_messages -= self._ended.is_set()
+        for call in self._open.values():
+            self._calls.finish(call, Response(is_stopped=True))
+
+    def _read(self, size: int) -> bytes:
+        content, at = memoryview(bytearray(size)), 0
+        while at < size:
+            try:
+                if not (count := self._connection.recv_into(content[at:])):
+                    raise EOFError
+                at += count
+            except TimeoutError:
+                if self._ended.is_set():
+                    raise
+        return bytes(content)
+
+    def _take(self, head: dict[str, Any], body: bytes) -> None:
+        if head.get("isLost"):
+            self._calls.note_unseen(_LOST)
+        if head["kind"] == "socket":
+            self._calls.note_socket(head["url"])
+        elif head["kind"] == "request":
+            origin = Origin([Frame(**frame) for frame in head["frames"]], self._origins.get(head.get("after", 0)))
+            self._origins[head["id"]] = origin
+            self._origins.pop(head["id"] - _KEPT_ORIGINS, None)
+            request = Request(head["method"], head["url"], body, head.get("encoding"), {}, _ns(head["startMs"]))
+            call = self._open[head["id"]] = Call(request, origin)
+            self._answer(head["id"], self._calls.begin(call))
+        elif ended := self._open.pop(head["id"], None):
+            response = Response(
+                head.get("status", 0),
+                head.get("type"),
+                body,
+                head.get("encoding"),
+                head.get("failure"),
+                head.get("isStopped", False),
+                _ns(head["endMs"]),
+            )
+            self._answer(head["id"], self._calls.finish(ended, response))
+
+    def _answer(self, number: int, coming: "Future[Verdict]") -> None:
+        if not self._calls.holds:
+            return
+        verdict = coming.result()
+        head: dict[str, Any] = {
+            "id": number,
+            "isModelCall": verdict.is_model_call,
+            "isEdited": verdict.edited is not None,
+        }
+        if served := verdict.served:
+            head |= {"status": served.status, "headers": {"content-type": served.content_type}}
+        if served or not verdict.is_model_call:
+            self._open.pop(number, None)
+        text, body = json.dumps(head).encode(), served.content if served else verdict.edited or b""
+        self._connection.settimeout(None)
+        self._connection.sendall(_LENGTHS.pack(len(text), len(body)) + text + body)
+        self._connection.settimeout(_SILENCE_SECONDS)
+
+
+def _ns(milliseconds: float) -> int:
+    return int(milliseconds * 1e6)
