@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -117,6 +117,13 @@ class SpanMasker:
         if isinstance(value, list):
             return [self.unmasked(item, hints, secrets) for item in value]
         return MASK.sub(secret_in, value) if isinstance(value, str) else value
+
+    def learn_variables(self, variables: Mapping[str, str]) -> None:
+        """Mask the secrets in another process's environment too."""
+        with self.lock:
+            for secret, is_password in secret_variables(variables):
+                self.masker.learn(secret, (0, len(secret)), is_password=is_password)
+            self._offer()
 
     def _learn_surroundings(self) -> None:
         is_first, self._variables = self._variables < 0, len(os.environ)
