@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handoff_trace.analysis.match import DiffSegment, compare, diff_words, find_cut, survival
+from handoff_trace.analysis.match import compare, find_cut, survival
 from handoff_trace.analysis.match.excerpts import find_excerpt_in
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.payloads import parsed
 from handoff_trace.spans.payload import OMITTED, OPAQUE
-from tests.analysis.lineage.building import Builder
+from tests.analysis.ledger.building import Builder
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 pieces = st.sampled_from(
@@ -31,21 +31,6 @@ def judge(produced, seen):
 
 def prose(chance, words):
     return " ".join("".join(chance.choices("abcdefghijklmnop", k=chance.randint(2, 8))) for _ in range(words))
-
-
-@seeded
-@given(texts, texts, texts, texts)
-def test_segments_rejoin_to_both_texts(head, old, new, tail):
-    for produced, seen in [(old, new), (head + old + tail, head + new + tail), (head + old + tail, new + old)]:
-        segments = diff_words(produced, seen)
-        assert "".join(segment.produced for segment in segments) == produced
-        assert "".join(segment.seen for segment in segments) == seen
-        assert all((segment.kind == "equal") == (segment.produced == segment.seen) for segment in segments)
-
-
-def test_a_change_shows_as_whole_words_and_a_cut_at_its_character():
-    assert diff_words("drain the tank now", "drain the tanks now")[1] == DiffSegment("replaced", "tank", "tanks")
-    assert diff_words("drain the tank now", "drain the ta")[1] == DiffSegment("removed", "nk now", "")
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -102,13 +87,6 @@ def test_json_that_is_nested_too_deeply_to_walk_stays_text():
     assert parsed(text) is text
 
 
-def test_megabytes_are_diffed_exactly():
-    text = prose(random.Random(0), 180_000)
-    changed = [s for s in diff_words(text, f"new {text[:500_000]}X{text[500_000:]} end") if s.kind != "equal"]
-    assert len(changed) == 3
-    assert survival(text, text[: len(text) // 4]) == pytest.approx(0.25, abs=0.001)
-
-
 @pytest.mark.parametrize(
     "edit",
     [
@@ -121,10 +99,5 @@ def test_megabytes_are_diffed_exactly():
 def test_another_first_or_last_word_is_no_cut_at_any_length(edit):
     for seed in range(100):
         text = f"{prose(random.Random(seed), 30).capitalize()}."
-        assert find_excerpt_in(Words(text), Words(edit(text))) is None
-
-
-def test_a_round_cut_is_found_though_it_takes_only_the_last_word():
-    text = f"{prose(random.Random(0), 60)[:199]}x refund"
-    excerpt = find_excerpt_in(Words(text), Words(f"Ticket: {text[:200]}\nReply."))
-    assert (excerpt.sign, excerpt.kept) == ("round", text[:200])
+        excerpt = find_excerpt_in(Words(text), Words(edit(text)))
+        assert excerpt is None or excerpt.sign == "unit"

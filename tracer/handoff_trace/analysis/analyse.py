@@ -1,20 +1,22 @@
-"""From a trace to its handoffs and findings, hop by hop, so that a loss is told where it first happened."""
+"""From a trace to its ledger and findings. The surest evidence comes first, so a loss is told where it happened."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from handoff_trace.analysis.coverage import coverage_of
-from handoff_trace.analysis.findings.accepted import apply_acceptances
-from handoff_trace.analysis.findings.context_overflow import overflows
-from handoff_trace.analysis.findings.contract_violation import with_violations
-from handoff_trace.analysis.findings.fates import with_findings
-from handoff_trace.analysis.findings.omitted import omissions
-from handoff_trace.analysis.findings.output_cut import cut_outputs
-from handoff_trace.analysis.findings.state import state_handoffs
-from handoff_trace.analysis.findings.unused import with_unused
-from handoff_trace.analysis.lineage.declared import declared_handoffs
-from handoff_trace.analysis.lineage.flow import Flow
-from handoff_trace.analysis.lineage.follow import follow
+from handoff_trace.analysis.ledger import contracts, declared, tools, unsent
+from handoff_trace.analysis.ledger.edges import Edges
+from handoff_trace.analysis.ledger.fields import discarded_fields
+from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.handoffs import Handoffs
+from handoff_trace.analysis.ledger.history import conversations
+from handoff_trace.analysis.ledger.models import at_models
+from handoff_trace.analysis.ledger.observed import Watched
+from handoff_trace.analysis.ledger.parts import list_parts, text_parts
+from handoff_trace.analysis.ledger.rewording import omissions
+from handoff_trace.analysis.ledger.state import state_runs
+from handoff_trace.analysis.rules.accepted import apply_acceptances
+from handoff_trace.analysis.rules.judge import Judge
 from handoff_trace.model.findings import Analysis, Handoff
 from handoff_trace.model.trace import Acceptance, Trace
 
@@ -24,18 +26,37 @@ def analyse(
 ) -> Analysis:
     """`earlier` holds the turns of its conversation that came just before it, oldest first. `keep` holds the patterns
     of the facts that must be kept."""
-    declared = declared_handoffs(trace)
-    handoffs = with_findings((handoff for handoff, _ in declared), (fate for _, fates in declared for fate in fates))
-    handoffs += state_handoffs(trace, handoffs, earlier)
     flow = Flow(trace, earlier)
-    lineage = follow(flow, handoffs)
-    handoffs = [*with_findings(lineage.handoffs, lineage.fates), *overflows(trace), *cut_outputs(trace)]
-    handoffs = with_violations(trace, with_unused(trace, handoffs))
-    handoffs += omissions(flow, handoffs, keep)
-    handoffs, matched = apply_acceptances(trace, handoffs, accepted)
-    handoffs.sort(key=lambda handoff: _time(trace, handoff))
-    placed = tuple(_placed(trace, handoff) for handoff in handoffs)
-    return Analysis(trace, placed, coverage_of(flow, placed), matched)
+    handoffs, fates = Handoffs(flow), unsent.Fates(flow)
+    edges, watched = Edges(flow, fates), Watched(flow, handoffs)
+    judge = Judge(flow, handoffs, edges, watched)
+
+    judge.decide(declared.declared(flow, handoffs), is_news=True)
+    judge.decide(contracts.violations(flow, handoffs), is_news=True)
+    for run in state_runs(flow):
+        judge.decide(run.gaps, is_news=True)
+        handoffs.add(run.healthy(handoffs.by_id))
+    judge.decide(declared.arguments(flow, handoffs))
+    judge.decide(watched.cuts, is_news=True)
+    judge.decide(watched.unsent())
+    judge.decide(list_parts(flow, handoffs))
+    judge.decide(text_parts(flow, handoffs))
+    handoffs.link_wholes()
+    if trace.calls:
+        judge.decide([*tools.tool_results(flow), *tools.unrun_calls(flow), *discarded_fields(flow)])
+        judge.decide([*unsent.requests(flow), *unsent.read_and_left(flow)])
+        judge.decide(conversations(flow, is_doubled=any(f.kind == "duplicated" for f in judge.findings)))
+        judge.decide(fates.unaccounted())
+        judge.decide([*unsent.markers(flow), *at_models(flow)], is_news=True)
+    judge.decide(contracts.unread(flow, handoffs), is_news=True)
+    judge.decide(omissions(flow, handoffs, keep, [f for f in judge.findings if f.is_loss]), is_news=True)
+
+    judged, matched = apply_acceptances(trace, judge.handoffs(), accepted)
+    placed = tuple(map(_with_source, sorted(judged, key=lambda handoff: _time(trace, handoff))))
+    ledger = edges.ledger()
+    return Analysis(
+        trace, placed, coverage_of(flow, ledger, placed), matched, ledger, (*judge.rulings,), (*watched.limits(),)
+    )
 
 
 def _time(trace: Trace, handoff: Handoff) -> float:
@@ -43,18 +64,5 @@ def _time(trace: Trace, handoff: Handoff) -> float:
     return node.start_ns if node else float("inf")
 
 
-def _placed(trace: Trace, handoff: Handoff) -> Handoff:
-    if not handoff.findings:
-        return handoff
-    findings = tuple(
-        replace(
-            finding,
-            run_id=trace.run_id,
-            trace_id=trace.id,
-            task=trace.task,
-            handoff_id=handoff.id,
-            source=finding.source or handoff.source,
-        )
-        for finding in handoff.findings
-    )
-    return replace(handoff, findings=findings, source=handoff.source or findings[0].source)
+def _with_source(handoff: Handoff) -> Handoff:
+    return replace(handoff, source=handoff.findings[0].source) if handoff.findings and not handoff.source else handoff

@@ -2,32 +2,32 @@
 
 from collections.abc import Callable, Sequence
 
-from handoff_trace.analysis.lineage.flow import Flow
+from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.model.findings import BlindSpot, Coverage, Handoff
-from handoff_trace.model.trace import Tool, Trace
+from handoff_trace.model.ledger import Ledger, Value
+from handoff_trace.model.trace import Call, Tool, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
 
 
-def coverage_of(flow: Flow, handoffs: Sequence[Handoff]) -> Coverage:
+def coverage_of(flow: Flow, ledger: Ledger, handoffs: Sequence[Handoff]) -> Coverage:
     trace = flow.trace
     if trace.payload_hint:
         spots = [BlindSpot("payloads that the sender left out or cut short", trace.payload_hint)]
     else:
         spots = [spot for applies, spot in _BLIND_SPOTS if applies(flow)]
-    return Coverage(max(_values_followed(flow), sum(map(_was_compared, handoffs))), tuple(spots))
+    # A value was followed if some later place could have got it.
+    last = max((place.node.start_ns for place in flow.places if place.fresh), default=0)
+    own = [value for value in ledger.values if value.span_id in trace.by_id]
+    followed = sum(value.time_ns < last for value in own if not _is_only_a_prompt(value, ledger, trace))
+    unaccounted = sum(any(unit.fate == "unaccounted" for unit in value.units) for value in own)
+    return Coverage(max(followed, sum(map(_was_compared, handoffs))), tuple(spots), unaccounted)
 
 
-def _values_followed(flow: Flow) -> int:
-    """Those that some later place could have got."""
-    last = max((place.node.start_ns for place in flow.places if place.fresh), default=None)
-    count = 0
-    for value in flow.pieces.values if last is not None else ():
-        made = value.node.start_ns if value.author in ("user", "given") else value.node.end_ns
-        count += (
-            value.node.id in flow.trace.by_id and made is not None and made < (last or 0) + (value.node.end_ns == made)
-        )
-    return count
+def _is_only_a_prompt(value: Value, ledger: Ledger, trace: Trace) -> bool:
+    """Nothing recorded it before the one prompt that shows it, so there was nothing to compare."""
+    is_prompt = value.kind != "reply" and isinstance(trace.by_id[value.span_id], Call)
+    return is_prompt and len(ledger.edges_of(value)) < 2
 
 
 def _was_compared(handoff: Handoff) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from handoff_trace.analysis.lineage.rewording.stand_ins import step_name
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Message
@@ -38,7 +37,7 @@ def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[PromptMakeup]:
     for analysis in analyses:
         summarised = {handoff.call_id for handoff in analysis.handoffs if handoff.facts}
         for call in analysis.trace.calls:
-            step = step_name(analysis.trace, call)
+            step = analysis.trace.name_of(call)
             before = _continued(call, earlier.setdefault(step, deque(maxlen=_RIVALS)), call.id in summarised)
             gone = _gone(before, call) if before else []
             shortened = [message for message in gone if any(_remains(message, now) for now in call.messages)]

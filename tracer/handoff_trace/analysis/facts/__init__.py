@@ -6,8 +6,9 @@ judge(source, Retelling(["The order arrived broken."]))
 # Fact("Do not refund.", kept=False)
 """
 
+from handoff_trace.analysis.facts.instructions import is_instruction
 from handoff_trace.analysis.facts.judging import Retelling, judge, ranked
 from handoff_trace.analysis.facts.splitting import split_facts
 from handoff_trace.analysis.facts.terms import terms_of
 
-__all__ = ["Retelling", "judge", "ranked", "split_facts", "terms_of"]
+__all__ = ["Retelling", "is_instruction", "judge", "ranked", "split_facts", "terms_of"]

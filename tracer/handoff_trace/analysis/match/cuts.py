@@ -1,4 +1,4 @@
-"""Recognising a text as a part of another, and the one judge of whether that part is a cut."""
+"""Recognising a text as a part of another, and what the place where it stops says about how it was taken."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from typing import Literal
 from rapidfuzz.distance import Postfix, Prefix
 
 from handoff_trace.analysis.match.units import is_unit
+from handoff_trace.model.ledger import Range
 from handoff_trace.spans.masks import is_alnum
 
 # What programs put in place of the text that they remove.
@@ -25,17 +26,16 @@ _TELLING_MARKER = re.compile(
 _COUNT = r"(?:and |\+)?\d[\d,]* (?:more|(?:more )?(?:char|word|line|token|byte)\w*(?: (?:omitted|truncated|more))?)"
 _FILLER = re.compile(rf"\s*(?:(?:{MARKER}|{_COUNT}|truncated)\s*){{0,3}}", re.IGNORECASE)
 _LONGEST_FILLER = 120
-# Less than this at an end, or inside, may be there by chance.
-_LEAST_END, _LEAST_MIDDLE = 8, 20
+# Less than this at each end may be there by chance.
+_LEAST_END = 8
 _SENTENCE_END = re.compile(r"""[.!?:。！？：\n]["')*]*\s*\Z""")
 _SENTENCE_END_NEXT = re.compile(r"[.!?。]?[ \t]*[\r\n]|[.!?]\s|[。！？]")
-# Less than this, taken off between two words, is a label or a signal word.
-LEAST_LOST = 20
+# A shorter text is a label, a name or a receipt. It may be shared by chance, and its absence says nothing.
+TELLING = 20
 
-Range = tuple[int, int]
-# "limit": it splits a word or has a marker. "round": it has a round length, inside a sentence. "break": it ends between
-# words or sentences. "unit": it is a title, a field, a code block or the like, and so no cut.
-Sign = Literal["limit", "round", "break", "unit"]
+# "limit": it splits a word or has a marker. "break": it ends between words or sentences.
+# "unit": it is a title, a field, a code block or the like, or only a label was taken off.
+Sign = Literal["limit", "break", "unit"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +58,11 @@ class Cut:
         edges = [edge for span in self.ranges for edge in span if 0 < edge < len(produced)]
         if self.marked or any(splits_word(produced, edge) for edge in edges):
             return "limit"
-        if self.kept != "ends" and is_unit(produced, *self.ranges[0]):
+        if self.kept == "middle" or (self.kept != "ends" and is_unit(produced, *self.ranges[0])):
             return "unit"
-        if is_round(self.chars) and not any(ends_sentence(produced, edge) for edge in edges):
-            return "round"
-        return "unit" if self.kept == "middle" or len(produced) - self.chars < LEAST_LOST else "break"
+        end = self.ranges[0][1]
+        breaks_a_sentence = self.kept == "head" and not ends_sentence(produced, end) and len(produced[end:].split()) > 1
+        return "break" if breaks_a_sentence or len(produced) - self.chars >= TELLING else "unit"
 
 
 def find_cut(produced: str, seen: str) -> Cut | None:
@@ -107,10 +107,6 @@ def ends_sentence(text: str, position: int) -> bool:
     return bool(_SENTENCE_END.search(text, max(position - 8, 0), position) or _SENTENCE_END_NEXT.match(text, position))
 
 
-def is_round(length: int) -> bool:
-    return length % 10 == 0 or length % 64 == 0
-
-
 def _cut(produced: str, seen: str) -> Cut | None:
     total = len(produced)
     head, tail = Prefix.similarity(produced, seen), Postfix.similarity(produced, seen)
@@ -124,10 +120,10 @@ def _cut(produced: str, seen: str) -> Cut | None:
         between = seen[head : len(seen) - tail]
         # With no marker, a few words missing from the middle are an edit.
         marked = is_filler(between, seen[head - 1 : len(seen) - tail]) and between.strip()
-        if marked or (not between.strip() and head + tail < 0.6 * total and min(head, tail) >= _LEAST_MIDDLE):
+        if marked or (not between.strip() and head + tail < 0.6 * total and min(head, tail) >= TELLING):
             return Cut("ends", ((0, head), (total - tail, total)))
     for inner in (seen, seen.strip(". …\n")):
-        if len(inner) >= _LEAST_MIDDLE and (start := produced.find(inner)) > 0:
+        if len(inner) >= TELLING and (start := produced.find(inner)) > 0:
             return Cut("middle", ((start, start + len(inner)),))
     return None
 

@@ -1,21 +1,10 @@
-"""Where a text's part stands inside another text, and whether it came from there or is only shared by chance."""
+"""Where a part of one text stands inside another, and how it is set off from the words around it there."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from handoff_trace.analysis.match.cuts import (
-    LEAST_LOST,
-    MARKER,
-    Cut,
-    Sign,
-    ends_sentence,
-    gaps,
-    has_words,
-    is_filler,
-    is_round,
-    splits_word,
-)
+from handoff_trace.analysis.match.cuts import MARKER, TELLING, Cut, Sign, gaps, has_words, is_filler, splits_word
 from handoff_trace.analysis.match.index import SHORTEST, Index, Run
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.spans.masks import is_alnum
@@ -24,11 +13,8 @@ _MARKER_NEXT = re.compile(rf"[ \t]*(?:\.{{3}}|…)|\s*(?:\.\._|{MARKER})", re.IG
 _MARKER_LAST = re.compile(rf"(?:{MARKER})\s{{0,3}}\Z", re.IGNORECASE)
 _BREAK_NEXT = re.compile(r"""[ \t]*(?:\Z|[\r\n"'`<|\])}”»])|[.;,!?]""")
 _BREAK_LAST = re.compile(r"""(?:\A|[\n:=>|"'`\[({“«.!?。：])[ \t*#-]*\Z""")
-_JSON_VALUE = re.compile(r"""(?:["']\s*:\s*|[=\[]|["'],\s*)["']\Z""")
-# The fewest characters that are no coincidence: with a split word or a marker; standing apart; with a round length or
-# in a labelled quotation; inside a sentence; in a quotation.
-_LIMITED, _APART, _LABELLED, _IN_PROSE, _QUOTED = 18, 25, 50, 70, 100
-_PROBE = 18
+# A quotation mark in the middle of a sentence, as against one after a label or in JSON.
+_QUOTE_LAST = re.compile(r"""\w,? ["'“«]\Z""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +25,10 @@ class Excerpt:
     kept: str
     # The runs that it was found by: one, or a head and a tail.
     runs: tuple[Run, ...]
-    # The other text does not run on from where it breaks off.
-    apart: bool = True
+    # Where it breaks off, the other text goes on in the same sentence, as it would after an edit.
+    runs_on: bool = False
+    # It begins inside a sentence of the other text, as a quotation or a shared phrase does.
+    is_embedded: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,91 +58,47 @@ def find_excerpt_in(source: Words, text: Words) -> Excerpt | None:
     return find_excerpt(text, runs) if runs and not any(run.is_whole for run in runs) else None
 
 
-def find_broken_json(text: Words, head: Run) -> Excerpt | None:
-    """A serialised value that stops with its brackets open. Picked fields would have been closed."""
-    source, opening = head.source, text.in_plain(head.at)
-    before = re.search(r"""[\[{][\s\[{"']*\Z""", text.plain[max(opening - 40, 0) : opening])
-    edge = _right_stop(text, head)
-    after = re.match(r"[^\w\n]*(?:\s*[\]}])*", text.plain[edge.text : edge.text + 200])
-    if not before or not after or edge.source < _APART:
-        return None
-    piece, stop = before[0] + text.plain[opening : edge.text] + after[0], edge.text + after.end()
-    # An indented line that follows is the rest of a value that differs, laid out over several lines.
-    stopped = _MARKER_NEXT.search(text.plain, edge.text, stop + 60) or re.match(
-        r"\n(?![ \t])|\Z", text.plain[stop : stop + 2]
-    )
-    if not stopped or open_brackets(piece) <= 0:
-        return None
-    kept = source.in_text(min(edge.source + len(after[0].partition("...")[0]), len(source.plain)))
-    remnant = text.text[text.in_text(opening - len(before[0])) : text.in_text(stop)]
-    return Excerpt(Cut("head", ((0, kept),)), "limit", remnant, (head,))
-
-
 def is_edit(excerpt: Excerpt, text: Words) -> bool:
     """Whether most of what seems lost stands nearby in the same text, rearranged or with changes."""
     first, last = excerpt.runs[0], excerpt.runs[-1]
-    words = first.source.words
+    words, width = first.source.words, SHORTEST * 3 // 2
     kept = [words[run.start : run.end] for run in excerpt.runs]
     nearby = text.words[max(first.at - 2 * len(words), 0) : last.until + 2 * len(words)]
     found = []
     for start, end in gaps([(run.start, run.end) for run in excerpt.runs], len(words)):
-        for place in range(start + 1, end - _PROBE // 2, max((end - start) // 16, _PROBE)):
+        for place in range(start + 1, end - width // 2, max((end - start) // 16, width)):
             # Each sample has a spare, as one may lie across a change.
-            pair = (words[at : min(at + _PROBE, end)].strip() for at in (place, place + _PROBE))
-            if probes := [p for p in pair if len(p) > _PROBE // 2 and not any(p in part for part in kept)]:
+            pair = (words[at : min(at + width, end)].strip() for at in (place, place + width))
+            if probes := [p for p in pair if len(p) > width // 2 and not any(p in part for part in kept)]:
                 found.append(any(probe in nearby for probe in probes))
     return bool(found) and sum(found) >= 0.6 * len(found)
-
-
-def open_brackets(text: str) -> int:
-    return text.count("[") + text.count("{") - text.count("]") - text.count("}")
 
 
 def _stretch(text: Words, run: Run) -> Excerpt | None:
     source, old = run.source, run.source.plain
     left, right = _left_stop(text, run), _right_stop(text, run)
     start, end = 0 if run.is_head else left.source, len(old) if run.is_tail else right.source
-    open_edges = [edge for edge, closed in ((left, run.is_head), (right, run.is_tail)) if not closed]
-    cut = Cut(
-        "head" if run.is_head else "tail" if run.is_tail else "middle",
-        ((source.in_text(start), source.in_text(end)),),
-        marked=open_edges[-1].marked,
-    )
-    if end <= start or not has_words(cut.lost(source.text)):
+    edges = [edge for edge, closed in ((left, run.is_head), (right, run.is_tail)) if not closed]
+    kept = (source.in_text(start), source.in_text(end))
+    cut = Cut("head" if run.is_head else "tail" if run.is_tail else "middle", (kept,), edges[-1].marked)
+    is_bare = run.at == 0 and run.until == len(text.words)
+    if end - start < (1 if is_bare else TELLING) or not has_words(cut.lost(source.text)):
         return None
-    sign = cut.sign(source.text)
-    bare = run.at == 0 and run.until == len(text.words)
-    if not bare and end - start < _least(sign, old, open_edges, text.plain[max(left.text - 100, 0) : left.text]):
-        return None
-    return Excerpt(cut, sign, source.text[slice(*cut.ranges[0])], (run,), (left if run.is_tail else right).apart)
-
-
-def _least(sign: Sign, old: str, edges: Sequence[_Stop], lead: str) -> float:
-    """How long a stretch must be, where it stands, to have been taken from the source."""
     if any(edge.marked or _is_half_a_word(old, edge) for edge in edges):
-        return _LIMITED
-    apart, introduced = all(edge.apart for edge in edges), bool(_BREAK_LAST.search(lead))
-    quoted = lead.endswith(('"', "'", "“", "«")) and not lead.endswith('"""') and not _JSON_VALUE.search(lead)
-    if quoted:
-        least = _LABELLED if lead[:-1].rstrip().endswith(":") or sign == "round" else _QUOTED
-    else:
-        least = _APART if introduced else _LABELLED if sign == "round" else _IN_PROSE
-    if apart:
-        return least
-    # The text runs on, so only the place where the source stops can speak for a cut.
-    # A round length does not, where all that differs is a word or two at an end.
-    inside = any(LEAST_LOST <= edge.source <= len(old) - LEAST_LOST for edge in edges)
-    telling = (sign == "round" and inside) or all(ends_sentence(old, edge.source) for edge in edges)
-    return max(least, _LABELLED) if telling else float("inf")
+        return Excerpt(cut, "limit", source.text[slice(*kept)], (run,))
+    lead, sign = text.plain[max(left.text - 100, 0) : left.text], cut.sign(source.text)
+    runs_on = not all(edge.apart for edge in edges)
+    is_embedded = not _BREAK_LAST.search(lead) or bool(_QUOTE_LAST.search(lead))
+    return Excerpt(
+        cut, "break" if runs_on and sign == "limit" else sign, source.text[slice(*kept)], (run,), runs_on, is_embedded
+    )
 
 
 def _is_half_a_word(old: str, edge: _Stop) -> bool:
-    """ "tank" beside "tanks", or "item 1" beside "item 12", may be another word."""
-    if not splits_word(old, edge.source):
+    """In running text, "tank" beside "tanks", or "item 1" beside "item 12", may be another word."""
+    if not splits_word(old, edge.source) or old[edge.source - 1 : edge.source + 1].isdigit():
         return False
-    if old[edge.source - 1 : edge.source + 1].isdigit():
-        return is_round(edge.source) or is_round(len(old) - edge.source)
-    return edge.apart or is_round(edge.source) or is_alnum(old[edge.source - 3 : edge.source + 3])
+    return edge.apart or is_alnum(old[edge.source - 3 : edge.source + 3])
 
 
 def _ends(text: Words, head: Run, tail: Run) -> Excerpt | None:
@@ -169,7 +113,7 @@ def _ends(text: Words, head: Run, tail: Run) -> Excerpt | None:
         while left < right and end < start and old[start - 1] == new[right - 1]:
             start, right = start - 1, right - 1
     between, missing = new[left:right], start - end
-    if missing <= len(between) or len(old) - missing < _APART:
+    if missing <= len(between) or len(old) - missing < TELLING:
         return None
     marked = bool(between.strip()) and (is_filler(between) or (first.marked and len(between) < 200))
     split = splits_word(old, end) or splits_word(old, start)
@@ -193,7 +137,7 @@ def _right_stop(text: Words, run: Run) -> _Stop:
     gap = re.match(r"[\W_]*", new[edge : edge + 200])
     shared = re.split(r"\.{3}(?!\.)|…|[\r\n]", gap[0] if gap else "")[0]
     extra = next((n for n, char in enumerate(shared) if old[end + n : end + n + 1] != char), len(shared))
-    if shared[:extra].endswith(" ") and is_alnum(new[edge + extra : edge + extra + 1]) and not is_round(end + extra):
+    if shared[:extra].endswith(" ") and is_alnum(new[edge + extra : edge + extra + 1]):
         extra -= 1
     end, edge = end + extra, edge + extra
     return _Stop(end, edge, bool(_MARKER_NEXT.match(new, edge)), bool(_BREAK_NEXT.match(new, edge)))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from rapidfuzz.distance import Postfix, Prefix
@@ -109,14 +108,6 @@ class Index:
                 taken[run.at : run.until] = (b"\2" if run.is_whole else b"\1") * length
                 chosen.append(run)
         return sorted(chosen, key=lambda run: run.at)
-
-
-def longest_head(source: Words, text: Words) -> Run | None:
-    """The furthest agreement that starts where `source` does, among the first places where it does."""
-    opening = source.words[:SHORTEST]
-    places = islice(re.finditer(re.escape(opening), text.words), 50) if opening in text.words else ()
-    runs = (_extended(source, 0, text.words, place.start()) for place in places if len(opening) == SHORTEST)
-    return max((run for run in runs if run and run.is_head), key=lambda run: run.end, default=None)
 
 
 def _extended(source: Words, place: int, words: str, at: int) -> Run | None:

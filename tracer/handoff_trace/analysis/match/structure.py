@@ -8,7 +8,6 @@ from typing import Literal
 from rapidfuzz.distance import Indel
 
 from handoff_trace.analysis.match.cuts import find_cut
-from handoff_trace.analysis.match.diff import diff_words
 from handoff_trace.model.payloads import Path, as_text, fingerprint, has_unknown, holds
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
@@ -51,8 +50,10 @@ def _lost_chars(change: Change) -> float:
         return _weight(produced)
     if isinstance(produced, dict | list) and (change.kind == "truncated" or holds(produced, seen)):
         return _weight(produced) - _weight(seen)
-    old = as_text(produced)
-    kept = sum(len(part.produced) for part in diff_words(old, as_text(seen)) if part.kind == "equal")
+    old, new = as_text(produced), as_text(seen)
+    shared = Counter(old.split()) & Counter(new.split())
+    cut = find_cut(old, new)
+    kept = cut.chars if cut else min(sum((len(word) + 1) * count for word, count in shared.items()), len(old))
     return _weight(produced) * (1 - kept / max(len(old), 1))
 
 

@@ -39,6 +39,12 @@ class Words:
         word = bisect_right(in_words, position) - 1
         return in_plain[word] + position - in_words[word]
 
+    def place(self, position: int) -> int:
+        """Where a position in `words` lies in `text`. The two ends take in the punctuation around them."""
+        if position in (0, len(self.words)):
+            return position and len(self.text)
+        return self.in_text(self.in_plain(position))
+
     def in_text(self, position: int) -> int:
         """Where a position in `plain` lies in `text`."""
         if len(self.plain) == len(self.text):
@@ -78,29 +84,29 @@ class Haystack:
 
     def holds(self, words: str) -> bool:
         """Whether these whole words appear in a row."""
-        if not words:
-            return False
-        if words in self._whole:
-            return True
-        # Looking for each item of a long list must not read a long prompt once per item. Items that are there come
-        # in order, so the search resumes; after many misses, absent ones are told by their pairs of words.
-        if self._missed > _PATIENCE and not self._pairs.issuperset(_pairs(words)):
-            return False
-        place = self._joined.find(f" {words} ", self._resume)
-        if place < 0 and self._resume:
-            place = self._joined.find(f" {words} ", 0, self._resume + len(words) + 2)
-        self._resume = max(place, 0)
-        self._missed += place < 0
-        return place >= 0
+        return bool(words) and (words in self._whole or self._find(f" {words} ") >= 0)
 
     def contains(self, fragment: str) -> bool:
         """Whether a stretch of words appears, even if it starts or ends inside a word."""
+        return self._find(fragment) >= 0
+
+    def holder(self, fragment: str) -> Words | None:
+        """A text that contains the stretch."""
+        place = self._find(fragment)
+        return self.texts[bisect_right(self._ends, place)] if place >= 0 and self.texts else None
+
+    def _find(self, fragment: str) -> int:
+        # Looking for each item of a long list must not read a long prompt once per item. Items that are there come
+        # in order, so the search resumes; after many misses, absent ones are told by their pairs of words.
         inner = fragment.partition(" ")[2].rpartition(" ")[0] if self._missed > _PATIENCE else ""
         if inner and not self._pairs.issuperset(_pairs(inner)):
-            return False
-        found = fragment in self._joined
-        self._missed += not found
-        return found
+            return -1
+        place = self._joined.find(fragment, self._resume)
+        if place < 0 and self._resume:
+            place = self._joined.find(fragment, 0, self._resume + len(fragment))
+        self._resume = place if place >= 0 else self._resume
+        self._missed += place < 0
+        return place
 
     def shows(self, text: Words) -> bool:
         """Whether any of a text appears: all of it, or its opening, its middle or its end."""
@@ -117,6 +123,10 @@ class Haystack:
     @cached_property
     def _joined(self) -> str:
         return " " + " \n ".join(text.words for text in self.texts) + " "
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return list(accumulate(len(text.words) + 3 for text in self.texts))
 
     @cached_property
     def _pairs(self) -> set[int]:

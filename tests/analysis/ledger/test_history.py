@@ -1,0 +1,106 @@
+"""Messages that leave a conversation, within one trace and from turn to turn."""
+
+import pytest
+
+from handoff_trace.model.trace import Message
+from tests.analysis.ledger.building import OTHER, PLAN, Builder, answers, asks, said
+
+ASK = "Total the harvest by grade, and leave out the north orchard."
+NEXT = "And how did that compare with the year before?"
+SUMMARY = "They want totals by grade without the north orchard."
+FIRST = [ASK, asks(log={}), answers("log", PLAN)]
+LAST = [asks(weather={}), answers("weather", OTHER)]
+
+
+def loop(last_prompt, summariser=None):
+    """An agent calls two tools. Its third prompt is given."""
+    with (trace := Builder(ASK)).inside("agent", role="agent"):
+        trace.call(ASK, asks(log={})).tool("log", PLAN, call_id="log")
+        trace.call(FIRST, asks(weather={})).tool("weather", OTHER, call_id="weather")
+        if summariser:
+            trace.call("Summarise this:\n" + "\n".join(summariser), SUMMARY)
+        trace.call(last_prompt, "Forty crates.")
+    return trace.verdicts()
+
+
+def test_a_conversation_that_only_grows_loses_nothing():
+    assert loop([*FIRST, *LAST]) == []
+
+
+def test_a_window_is_a_note_for_each_producer():
+    assert loop(LAST) == [("note", "dropped", None, ASK), ("note", "dropped", "log", PLAN)]
+
+
+def test_a_result_that_is_cleared_or_shortened_after_the_model_saw_it_is_a_note():
+    assert loop([*FIRST[:2], answers("log", "[cleared]"), *LAST]) == [("note", "dropped", "log", PLAN)]
+    assert loop([*FIRST[:2], answers("log", PLAN[:100]), *LAST]) == [("note", "truncated", "log", PLAN[100:])]
+
+
+def test_a_stock_sentence_in_place_of_the_request_is_a_loss():
+    assert loop(["The conversation was too long.", *LAST]) == [("loss", "dropped", None, f"{ASK}\n{PLAN}")]
+
+
+@pytest.mark.parametrize("role", ["user", "system", "assistant"])
+def test_a_summary_may_replace_only_what_its_writer_was_given(role):
+    prompt = [Message(role, f"So far: {SUMMARY}"), *LAST]
+    assert loop(prompt, summariser=[ASK, PLAN]) == []
+    assert loop(prompt, summariser=[PLAN]) == [("loss", "dropped", None, ASK)]
+
+
+def test_a_turn_that_leaves_the_window_is_told_in_the_turn_where_it_leaves():
+    first = Builder(ASK).agent("chat", ASK, PLAN)
+    second = Builder(NEXT, start=100).agent("chat", [ASK, said(PLAN), NEXT], OTHER)
+    third = Builder("Thanks.", start=200).agent("chat", [NEXT, said(OTHER), "Thanks."], "Welcome.")
+    assert second.verdicts([first]) == []
+    assert [verdict[3] for verdict in third.verdicts([first, second])] == [ASK, PLAN]
+
+
+def test_a_reply_of_an_earlier_turn_that_code_cuts_is_lost_but_not_one_that_a_person_edits():
+    first = Builder(ASK).agent("chat", ASK, PLAN)
+    cut = Builder(NEXT, start=100).agent("chat", [ASK, said(PLAN[:100]), NEXT], OTHER)
+    edited = Builder(start=100).step("send", {"draft": PLAN[:100]}, prompts=[f"Send: {PLAN[:100]}"])
+    assert (cut.verdicts([first]), edited.verdicts([first])) == ([("loss", "truncated", "chat", PLAN[100:])], [])
+
+
+def test_what_a_person_deletes_while_the_run_is_paused_is_their_choice():
+    trace = Builder().agent("write", ASK, PLAN).step("review", {"draft": PLAN}, status="paused")
+    trace.step("review", {"draft": PLAN}, {"draft": PLAN[:62]}).step("send", prompts=[PLAN[:62]])
+    assert trace.verdicts() == []
+
+
+def test_jobs_that_share_examples_are_no_conversation():
+    trace = Builder()
+    for job in (ASK, NEXT, OTHER):
+        with trace.inside("label", {"text": job}, role="function"):
+            trace.call(["An example of a complaint about a tank.", said("A label for the tank complaint."), job], PLAN)
+    assert trace.verdicts() == []
+
+
+def test_context_that_is_put_around_only_the_latest_question_does_not_leave():
+    with (trace := Builder()).inside("chat"):
+        trace.call([f"Context: {OTHER}\nQuestion: {ASK}"], PLAN).call([ASK, said(PLAN), NEXT])
+    assert trace.verdicts() == []
+
+
+def test_a_handoff_that_passes_nothing_on_leaves_the_next_agent_without_its_request():
+    with (trace := Builder(ASK)).inside("desk", role="agent"):
+        trace.call(ASK, asks(transfer_to_clerk={}))
+    with trace.inside("clerk", role="agent", handed_from="desk"):
+        trace.call([Message("system", "You add up harvests.")])
+    assert trace.verdicts() == [("loss", "dropped", None, ASK)]
+
+
+@pytest.mark.parametrize("prompt", [[ASK, ASK, *FIRST[1:], *LAST], [*FIRST, *FIRST[1:], *LAST]])
+def test_a_message_that_comes_twice_from_one_origin_is_a_loss(prompt):
+    assert [verdict[:2] for verdict in loop(prompt)] == [("loss", "duplicated")]
+
+
+def test_a_stock_reply_that_the_history_held_before_the_trace_began_is_no_double():
+    history = [ASK, said(PLAN), NEXT]
+    assert Builder().call(history, PLAN).call([*history, said(PLAN), "Again."]).verdicts() == []
+
+
+def test_a_model_or_a_user_who_repeats_themselves_doubles_nothing():
+    with (trace := Builder()).inside("chat"):
+        trace.call([ASK], PLAN).call([ASK, said(PLAN), ASK], PLAN).call([ASK, said(PLAN), ASK, said(PLAN), NEXT])
+    assert trace.verdicts() == []

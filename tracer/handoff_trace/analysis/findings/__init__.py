@@ -1,1 +1,0 @@
-"""From fates to findings, a file for each kind."""

@@ -1,0 +1,306 @@
+"""How each prompt carries on from an earlier one, and what left the conversation on the way or came twice."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
+from handoff_trace.analysis.ledger.values import Place, Text, texts_of
+from handoff_trace.model.findings import Write
+from handoff_trace.model.trace import Call, Message, Step
+
+# The prompt that another continues is looked for among this many before it, and so are the summarisers of a message.
+_RECENT = 12
+
+
+@dataclass(eq=False)
+class Prompt:
+    place: Place
+    call: Call
+
+    @cached_property
+    def turns(self) -> list[Message]:
+        """Each agent has its own instructions, which are no part of the conversation."""
+        return [message for message in self.call.messages if message.role != "system"]
+
+    @property
+    def name(self) -> str:
+        return self.place.consumer.name
+
+    @property
+    def agent(self) -> Step | None:
+        step = self.place.consumer
+        return step if isinstance(step, Step) and (step.role == "agent" or step.handed_from) else None
+
+    def has(self, message: Message) -> bool:
+        """As a turn of its own, under any role."""
+        return _mark(message) in self._marks
+
+    def extends(self, other: "Prompt") -> bool:
+        return bool(other.turns) and self.turns[: len(other.turns)] == other.turns
+
+    @cached_property
+    def _marks(self) -> set[Hashable]:
+        return set(map(_mark, self.turns))
+
+
+@dataclass(eq=False)
+class Continuation:
+    """`prompt` carries on from `before`, without the messages in `gone`."""
+
+    flow: Flow
+    before: Prompt
+    prompt: Prompt
+    gone: list[Message]
+    # The calls whose replies stand in front of what is left of the conversation.
+    summarisers: list[Prompt]
+
+    @property
+    def is_same_step(self) -> bool:
+        return self.before.name == self.prompt.name
+
+    @cached_property
+    def lost_its_request(self) -> bool:
+        """The request that it is acting on has gone, and only words that nobody wrote stand in its place."""
+        before, prompt = self.before, self.prompt
+        request = next((message for message in reversed(before.turns) if message.role == "user"), None)
+        asked = [message for message in prompt.turns if message.role == "user"]
+        is_asked_anew = any(self._holds_a_value(message) or before.has(message) for message in asked)
+        if request not in self.gone or not before.place.current or is_asked_anew:
+            return False
+        if prompt.agent and prompt.agent.handed_from == before.name:
+            return not any(map(self._holds_a_value, prompt.call.messages))
+        in_front = bool(asked) and asked == prompt.turns[: len(asked)]
+        return in_front and prompt.turns[-1].role == "tool" and self.is_one_conversation
+
+    @cached_property
+    def is_one_conversation(self) -> bool:
+        """Separate jobs share examples and wording too, but not what a model or a tool has just said."""
+        before, prompt, trace = self.before, self.prompt, self.flow.trace
+        if prompt.agent and (before.agent or prompt.agent.handed_from) and not self.is_same_step:
+            ends = before.place.consumer, prompt.place.consumer
+            return not any(outer is end for node in ends for outer in trace.ancestors(node) for end in ends)
+        kept = (self.flow.origins.get(m.text) for m in before.turns if m.role != "user" and prompt.has(m))
+        return any(map(prompt.has, before.call.replies)) or any(
+            t and (t.author == "model" or t.output.tool) for t in kept
+        )
+
+    def _holds_a_value(self, message: Message) -> bool:
+        """Besides the call that handed over, and its answer."""
+        text = None if message.role == "tool" or message.tool_calls else self.flow.origins.get(message.text)
+        texts = [text, *(self.flow.origins.texts[run.source] for run in text.runs)] if text else []
+        return any(each.author in ("user", "model", "tool", "given") for each in texts)
+
+
+@dataclass(eq=False)
+class Left(Gap):
+    """Messages of one producer's, or all that a summary or a lost request took, are gone from a conversation."""
+
+    step: Continuation
+    texts: list[Text]
+    producer: str | None
+    tool: str | None
+
+    @cached_property
+    def route(self) -> Route:
+        first, lost, place = self.texts[0].output, [text.words.text for text in self.texts], self.step.prompt.place
+        write = Write(self.producer, lost if len(lost) > 1 else lost[0], first.write.span_id)
+        aliases = (("producer", self.step.before.name), ("producer", first.producer))
+        return absence(self.flow, write, place, place.consumer, key=self.tool, aliases=aliases, lost=lost)
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        is_grave = self.step.summarisers or self.step.lost_its_request
+        return self.texts[:1] if is_grave else ((self.producer, self.tool, self.step.prompt.name),)
+
+
+@dataclass(eq=False)
+class Unrepeated(Found):
+    """A conversation went on without its system message, a reply's reasoning, or an image."""
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return ((self.route.noun, self.route.consumer),)
+
+
+class Repeated(Found):
+    """A message stands in one prompt more often than anyone said it."""
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return (("twice", self.route.produced),)
+
+
+def conversations(flow: Flow, *, is_doubled: bool) -> Iterator[Gap]:
+    """`is_doubled`: a reducer or a boundary is known to double things, which is reported there."""
+    calls = ((place, place.node) for place in flow.places if isinstance(place.node, Call))
+    prompts = [Prompt(place, call) for place, call in calls if call.messages and not call.partial]
+    summarisers: list[Prompt] = []
+    said, repeats = Counter[str](), _Repeats(flow)
+    for position, prompt in enumerate(prompts):
+        start = prompt.call.start_ns
+        recent = reversed(prompts[max(position - _RECENT, 0) : position])
+        ended = [other for other in recent if (other.call.end_ns or start + 1) <= start]
+        before = _continued(flow, prompt, ended)
+        only_adds = before is not None and prompt.extends(before)
+        found = [] if is_doubled else [*repeats.at(prompt, before if only_adds else None, said)]
+        if before and not only_adds:
+            step = _continuation(flow, before, prompt, ended, summarisers)
+            found += [*_left(step), *_media_left(step)]
+        found += _unrepeated(flow, before, prompt) if before else ()
+        yield from found if prompt.place.current else ()
+        said.update(
+            mark for reply in prompt.call.replies for mark in (reply.text, *(c.id for c in reply.tool_calls)) if mark
+        )
+
+
+def _continued(flow: Flow, prompt: Prompt, ended: Sequence[Prompt]) -> Prompt | None:
+    """The latest prompt that this one shares a turn with; or its own step's, if a reply between them leads it."""
+    consumer = prompt.place.consumer
+    giver = consumer.handed_from if isinstance(consumer, Step) else None
+    if giver and not any(other.place.consumer is consumer for other in ended):
+        return next((other for other in ended if other.name == giver), None)
+    for position, other in enumerate(ended):
+        if prompt.extends(other):
+            return other
+        own = next((p for p in ended[position + 1 :] if p.name == prompt.name and len(p.turns) > 1), None)
+        if own and _leads(flow, other, prompt, own):
+            return own
+        # As a tool's result, the reply that ended another conversation is only a report.
+        said = set(map(_mark, other.call.replies)) if len(other.turns) > 1 or prompt.name == other.name else ()
+        if any(map(prompt.has, other.turns)) or any(
+            _mark(turn) in said and turn.role != "tool" for turn in prompt.turns
+        ):
+            return other
+    return None
+
+
+def _leads(flow: Flow, writer: Prompt, prompt: Prompt, before: Prompt) -> bool:
+    """Whether the writer's reply is new in the prompt, and stands in front of what is left of `before`."""
+    arrivals = flow.arrivals.get(flow.words(writer.call.reply), ())
+    holders = {arrival.within.words.text for arrival in arrivals if arrival.place is prompt.place and not arrival.run}
+    for message in prompt.call.messages[:-1] if holders else ():
+        if message.role != "system" and before.has(message):
+            break
+        if message.text in holders:
+            return True
+    return False
+
+
+def _continuation(flow: Flow, before: Prompt, prompt: Prompt, ended: list[Prompt], known: list[Prompt]) -> Continuation:
+    """The summarisers that it finds are added to `known`."""
+    had = [*before.turns, *(before.call.replies if before.agent and before.name != prompt.name else ())]
+    gone = _absent(flow, [message for message in had if not prompt.has(message)], prompt)
+    # A conversation may be asked for its own summary. With nothing else of it left, that is just its last word.
+    since = ended[: ended.index(before) + any(map(prompt.has, before.turns))] if gone else []
+    opening = flow.words(prompt.turns[0].text if prompt.turns else "").words
+    # A reply in the instructions may be a profile or a plan, unless its writer was shown what has gone.
+    summarisers = [
+        writer
+        for writer in since
+        if _leads(flow, writer, prompt, before)
+        and (flow.words(writer.call.reply).words in opening or _absent(flow, gone, writer) != gone)
+    ]
+    known += summarisers
+    for writer in reversed(known[-_RECENT:]) if summarisers else ():
+        gone = _absent(flow, gone, writer)
+    return Continuation(flow, before, prompt, gone, summarisers)
+
+
+def _absent(flow: Flow, messages: Sequence[Message], prompt: Prompt) -> list[Message]:
+    told = (message for message in messages if not prompt.has(message) and flow.telling(message.text))
+    return [message for message in told if not flow.haystack(prompt.place).shows(flow.words(message.text))]
+
+
+def _left(step: Continuation) -> Iterator[Gap]:
+    flow, turns = step.flow, step.before.turns
+    is_grave = bool(step.gone) and bool(step.summarisers or step.lost_its_request)
+    is_still_asked = any(turn.role == "user" for turn in step.prompt.turns)
+    groups: dict[tuple[str | None, str | None], list[Text]] = {}
+    for message in step.gone:
+        if (text := flow.origins.get(message.text)) is None:
+            continue
+        # No later prompt was meant to have the answer to a transfer, or a template around a turn.
+        is_receipt = message.role == "tool" and flow.is_transfer(
+            text.output.tool or "", [message.text], text.output.node
+        )
+        is_wrapped = message is turns[-1] or (text.runs and message is not turns[0])
+        is_template = message.role != "tool" and text.author == "prompt" and is_still_asked and is_wrapped
+        if not is_receipt and (is_grave or not is_template):
+            is_handed = text.output.tool and not step.is_same_step and not is_grave
+            owner = (step.before.name, text.output.tool) if is_handed else (text.output.producer, None)
+            groups.setdefault(next(iter(groups), owner) if is_grave else owner, []).append(text)
+    yield from (Left(flow, step, texts, *owner) for owner, texts in groups.items())
+
+
+def _media_left(step: Continuation) -> Iterator[Gap]:
+    """An image that a summary replaced unseen. A summariser that was told where it is kept can pass that on."""
+    sent = {
+        item for each in (step.prompt, *step.summarisers) for message in each.call.messages for item in message.media
+    }
+    gone = [item for turn in step.before.turns for item in turn.media if item not in sent] if step.summarisers else []
+    if gone:
+        place, lost = step.prompt.place, ("[media of the conversation]",)
+        yield Unrepeated(
+            step.flow, absence(step.flow, Write(None, lost[0]), place, place.consumer, noun="media", lost=lost)
+        )
+
+
+def _unrepeated(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
+    place, first, now = prompt.place, before.call.messages[0], prompt.call.messages
+    if before.name != prompt.name or len(now) < 2:
+        return
+    # A window over the whole list of messages takes the system message first.
+    if first.role == "system" and len(now) == len(prompt.turns) and any(map(prompt.has, before.call.replies)):
+        for text in (message.text for message in _absent(flow, [first], prompt)):
+            write = Write(None, text, before.call.id)
+            yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="instructions", lost=(text,)))
+    for reply in before.call.replies:
+        if reply.tool_calls and flow.telling(reply.reasoning) and not prompt.call.rebuilt:
+            again = [turn for turn in now[-len(reply.tool_calls) - 3 :] if turn.tool_calls == reply.tool_calls]
+            if again and not again[0].reasoning and not flow.shows(again[0].text, reply.reasoning):
+                write = Write(before.name, reply.reasoning, before.call.id)
+                yield Unrepeated(
+                    flow, absence(flow, write, place, place.consumer, noun="reasoning", lost=(write.value,))
+                )
+
+
+class _Repeats:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        # By a reply's text or a tool call's id, how often it was in a prompt before any model gave it.
+        self._inherited = Counter[str]()
+        self._counts: dict[Prompt, Counter[str]] = {}
+
+    def at(self, prompt: Prompt, extended: Prompt | None, said: Counter[str]) -> Iterator[Gap]:
+        """Of a prompt that only adds to another, only the new turns are gone through."""
+        counts = self._counts.pop(extended, None) if extended else None
+        new = prompt.turns[len(extended.turns) :] if extended and counts else prompt.turns
+        counts = self._counts[prompt] = counts or Counter()
+        marks = [turn.tool_call_id or turn.text for turn in new]
+        counts.update(marks)
+        self._inherited.update({mark: counts[mark] - self._inherited[mark] for mark in marks if not said[mark]})
+        turns = zip(new, marks, strict=True)
+        twice = [t for t, m in turns if t.role != "user" and said[m] and counts[m] > said[m] + self._inherited[m]]
+        twice += [a for a, b in pairwise(new) if a.role == "user" and a == b and self._was_given_once(a)]
+        for text in [turn.text for turn in twice if self._flow.telling(turn.text)][:1]:
+            if known := self._flow.origins.get(text):
+                write, place = replace(known.output.write, value=text), prompt.place
+                route = absence(
+                    self._flow, write, place, place.consumer, [text] * 2, noun="message", seen_chars=len(text)
+                )
+                yield Repeated(self._flow, route)
+
+    def _was_given_once(self, message: Message) -> bool:
+        """A user may say the same twice, but not in one turn."""
+        text = self._flow.origins.get(message.text)
+        if text is None or text.author not in ("user", "given") or text.output.node.id not in self._flow.trace.by_id:
+            return False
+        return texts_of(text.output.node.input).count(message.text) == 1
+
+
+def _mark(message: Message) -> Hashable:
+    return message.text or tuple((call.id, call.name) for call in message.tool_calls)

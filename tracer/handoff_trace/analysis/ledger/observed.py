@@ -1,0 +1,455 @@
+"""Gaps that watched code showed: a limit or a split, a key that was asked for in vain, a placeholder left unfilled."""
+
+import ast
+import re
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from handoff_trace.analysis.ledger.flow import REPORT, Flow
+from handoff_trace.analysis.ledger.gaps import Gap, Route, absence
+from handoff_trace.analysis.ledger.handoffs import Handoffs
+from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Output, Place, Text, longest_text, texts_of
+from handoff_trace.analysis.match.cuts import TELLING, find_cut, gaps
+from handoff_trace.analysis.match.excerpts import find_excerpt_in
+from handoff_trace.analysis.match.shown import remainder
+from handoff_trace.analysis.match.units import is_unit
+from handoff_trace.analysis.match.words import Haystack, Words
+from handoff_trace.model.findings import Limit, Remnant, Write
+from handoff_trace.model.ledger import Range
+from handoff_trace.model.payloads import as_text, fingerprint, is_conversation, is_message, parts, size
+from handoff_trace.model.trace import Call, Node, Observation, Step, Tool
+from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
+
+# A text is looked for by this many characters of its words.
+_PROBE = 60
+# The step that ran a line is looked for among this many that began before it.
+_RECENT = 64
+# A hash, an id, an address or a time stamp: short, or of one piece.
+_TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28})\s*")
+
+
+@dataclass(eq=False)
+class Observed(Gap):
+    observation: Observation
+    # The span that its outcome reached first.
+    node: Node
+
+    @cached_property
+    def at(self) -> Node | None:
+        """The step or tool in which the line ran."""
+        trace, time, function = self.flow.trace, self.observation.time_ns, self.observation.function
+        around = [n for n in (self.node, *trace.ancestors(self.node)) if isinstance(n, Step | Tool)]
+        last = bisect_right(trace.nodes, time, key=lambda node: node.start_ns)
+        recent = [n for n in reversed(trace.nodes[max(last - _RECENT, 0) : last]) if isinstance(n, Step | Tool)]
+        running = (n for n in (*around[:1], *recent, *around) if n.start_ns <= time <= (n.end_ns or time))
+        return next((n for n in (*around, *recent) if n.name == function), None) or next(running, None)
+
+    def placed(self, route: Route) -> Route:
+        return replace(route, basis="observed", observation=self.observation, source=self.observation.source)
+
+
+@dataclass(eq=False)
+class WatchedCut(Observed):
+    """Code kept `ranges` of a text's characters or of a list's items."""
+
+    handoffs: Handoffs
+    # The first prompt that holds the kept part.
+    place: Place | None
+    ranges: list[Range]
+    # What the other watched lines kept of the same whole.
+    others: Sequence[Range] = ()
+
+    @property
+    def whole(self) -> Payload:
+        return self.observation.whole
+
+    @cached_property
+    def lost(self) -> list[Payload]:
+        stretches = [self.whole[start:end] for start, end in gaps(self.ranges, len(self.whole))]
+        return list(map(_joined, stretches)) if self.is_text else [item for part in stretches for item in part]
+
+    @cached_property
+    def is_text(self) -> bool:
+        """A list of single words is a text that was split to count them."""
+        return isinstance(self.whole, str) or (
+            all(isinstance(item, str) and len(item.split()) <= 1 for item in self.whole) and self._holder is not None
+        )
+
+    @cached_property
+    def lost_texts(self) -> list[str]:
+        return [text for text in texts_of(self.lost, numbers=True) if self.flow.words(text).words]
+
+    @cached_property
+    def origins(self) -> list[Text]:
+        """The recorded texts that lost something here, the one that lost most first."""
+        if self._holder:
+            return [self._holder]
+        wholes = [self.whole] if isinstance(self.whole, str) else self.lost_texts[:_RECENT]
+        known = [text for whole in wholes for text in self.flow.origins.made_of(whole)]
+        made = [text for text in known if text.author not in PROMPT_ONLY or text.output.tool]
+        lost = self.flow.search(self.lost_texts)
+        ends = (text for text in made if text.words.text == self.whole or lost.shows(text.words))
+        return [text for text in ends if text.output.time_ns <= self.observation.time_ns]
+
+    @cached_property
+    def output(self) -> Output:
+        """Where nothing recorded the whole, it is the product of the tool or function that held it."""
+        if self.origins:
+            return self.origins[0].output
+        at, node = self.at, self.at or self.node
+        if is_conversation(self.whole):
+            return Output(self.whole, "user", node)
+        if at and (isinstance(at, Tool) or self.place is None or at is not self.place.consumer):
+            return Output(self.whole, "code", node, at, tool=at.name if isinstance(at, Tool) else None)
+        is_elsewhere = self.observation.function.isidentifier() and self.observation.function != node.name
+        return Output(self.whole, "code", node, tool=self.observation.function if is_elsewhere else None)
+
+    @cached_property
+    def route(self) -> Route:
+        kept = [self.whole[start:end] for start, end in self.ranges]
+        whole = _joined(self.whole) if self.is_text else self.whole
+        seen: Payload = "".join(map(_joined, kept)) if self.is_text else [item for part in kept for item in part]
+        fields = {"produced": whole, "seen_chars": size(seen), "lost": self.lost}
+        if self.place is None:
+            return self.placed(absence(self.flow, Write(self.output.producer, whole), None, self.at, seen, **fields))
+        origin = self.origins[0] if self.origins else None
+        path = origin.path if origin else ()
+        if not self.is_text:
+            path = path[: max((n for n, part in enumerate(path) if isinstance(part, int)), default=len(path))]
+        outputs = (self.output, *(origin.copies if origin else ()))
+        route = self.handoffs.route(outputs, path, self.place, self.at, **fields)
+        handoff = route.handoff
+        if self.is_text and origin and origin.words.text == whole:
+            return self.placed(replace(route, remnants=(Remnant(_joined(kept[0]), whole),)))
+        # The whole was joined from several values, so its own two sides make the clearer diff.
+        write = Write(route.producer, whole, handoff.writes[0].span_id)
+        own = f"{self.place.node.id}:{self.observation.time_ns}:cut"
+        handoff = replace(handoff, id=own, writes=(write,), seen=seen, prompted=seen, call_id=self.place.node.id)
+        remnants = (Remnant(_joined(kept[0]), whole),) if self.is_text else ()
+        return self.placed(replace(route, handoff=replace(handoff, inferred=True), remnants=remnants, place=None))
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        consumer = self.place and self.place.consumer.name
+        return ((consumer, self.observation.source, fingerprint(self.lost)),)
+
+    def lost_as_much_as(self, route: Route) -> bool:
+        own, other = (sum(map(len, texts_of(list(lost), numbers=True))) for lost in (self.lost, route.lost))
+        return abs(own - other) <= TELLING + own // 5
+
+    @property
+    def is_token(self) -> bool:
+        return isinstance(self.whole, str) and bool(_TOKEN.fullmatch(self.whole))
+
+    @property
+    def is_pick(self) -> bool:
+        """One item was taken by its index, or as the one piece of a list."""
+        return self.observation.operation == "limit" and self.observation.key is not None
+
+    @property
+    def left_the_others(self) -> bool:
+        """The other items are separate replies or results that no model got, and no ranking chose this one."""
+        made = [
+            text for text in self.origins if text.author in ("model", "tool") and self.flow.telling(text.words.text)
+        ]
+        kept = self.flow.origins.made_of(longest_text(self.observation.kept))
+        are_separate = {text.output for text in made}.isdisjoint(text.output for text in kept)
+        is_unseen = not any(self.flow.was_prompted(t.words.text) or self.flow.is_the_answer(t.words.text) for t in made)
+        return bool(made) and are_separate and is_unseen and not self.observation.ranked
+
+    @property
+    def is_page(self) -> bool:
+        """Both ends are given and the start is worked out, as in `text[start : start + size]`."""
+        try:
+            tree = ast.parse(self.observation.expression, mode="eval").body
+        except (SyntaxError, ValueError):
+            return False
+        bounds = tree.slice if isinstance(tree, ast.Subscript) else None
+        return (
+            isinstance(bounds, ast.Slice)
+            and bounds.upper is not None
+            and not isinstance(bounds.lower, ast.Constant | None)
+        )
+
+    @property
+    def is_stripped(self) -> bool:
+        """With no limit in play, a label, a fence or one item was taken off, or a title or a block was taken out."""
+        if self.observation.limit is not None:
+            return False
+        if not isinstance(self.whole, str):
+            return len(self.whole) - sum(end - start for start, end in self.ranges) == 1
+        if all(len(self.flow.words(text).words) < TELLING for text in self.lost_texts):
+            return True
+        return self._is_unit and not (self.observation.operation == "split" and self._is_anothers_section)
+
+    @property
+    def was_parsed(self) -> bool:
+        """The step that asked a model, or the code around it, took the answer out of the reply."""
+        replies = [text for text in self.origins[:1] if text.author == "model"]
+        if not replies or not (self.observation.operation == "split" or self._is_unit):
+            return False
+        asker = replies[0].output.step
+        if self.at is None or asker is None or self.at.name == asker.name:
+            return True
+        is_consumer = self.place is not None and self.at is self.place.consumer
+        return not is_consumer and any(self.at is outer for outer in self.flow.trace.ancestors(asker))
+
+    @property
+    def rest_is_here(self) -> bool:
+        return self.place is not None and self._holds_the_rest(self.flow.haystack(self.place))
+
+    @property
+    def rest_is_in_other_chunks(self) -> bool:
+        apart = [(a, b) for a, b in self.others if not any(start <= (a + b) // 2 < end for start, end in self.ranges)]
+        return bool(apart) and not gaps([*self.ranges, *apart], len(self.whole))
+
+    @cached_property
+    def rest_came_too(self) -> bool:
+        """In another prompt of this consumer's, or as its own reply."""
+        if self.place is None:
+            return False
+        replies = (text.words for text in self.origins if text.author == "model" and text.output.step)
+        own = Haystack(replies if is_conversation(self.whole) else ())
+        return self._holds_the_rest(self.flow.had_by(self.place), own)
+
+    @property
+    def rest_came_before(self) -> bool:
+        """And does not come again."""
+        if self.place is None or not self.lost_texts:
+            return False
+        holder = self.flow.had_by(self.place).holder(self.flow.words(self.lost_texts[-1]).words[-_PROBE:])
+        arrivals = self.flow.arrivals.get(holder, ()) if holder else ()
+        return all(each.place.order < self.place.order for each in arrivals if each.place.hop == "prompted")
+
+    @property
+    def is_remainder(self) -> bool:
+        """With no limit in play, items were skipped that a model has had."""
+        is_skipped = self.observation.limit is None and not self.is_text and self.observation.operation == "limit"
+        return is_skipped and all(map(self.flow.was_prompted, self.lost_texts))
+
+    @property
+    def is_window(self) -> bool:
+        """The latest messages were kept, and a model had the others: it was sent them, wrote them or answered them."""
+        if self.is_text or self.ranges[-1][1] < len(self.whole):
+            return False
+        texts = self.flow.telling(self.lost)
+        if is_conversation(self.whole) and not any(text.author in ("code", "tool") for text in self.origins):
+            return True
+        said = {text.words.text for text in self.origins if text.author == "model"}
+        prompted = [text for text in texts if self.flow.was_prompted(text)]
+        return bool(prompted) and said.issuperset(set(texts) - set(prompted))
+
+    @cached_property
+    def _holder(self) -> Text | None:
+        """The text of which the list is the words, lines or sentences."""
+        if isinstance(self.whole, str) or not all(isinstance(item, str) for item in self.whole):
+            return None
+        words = self.flow.words(" ".join(self.whole)).words
+        return next(
+            (text for text in self.flow.origins.made_of(" ".join(self.whole)) if text.words.words == words), None
+        )
+
+    @property
+    def _is_unit(self) -> bool:
+        return isinstance(self.whole, str) and len(self.ranges) == 1 and is_unit(self.whole, *self.ranges[0])
+
+    @property
+    def _is_anothers_section(self) -> bool:
+        """Most of another step's value went, and not only a wrapper around it."""
+        is_known = bool(self.origins) and self.origins[0].output.step is not self.at
+        is_wrapped = self.observation.key is not None and self.observation.key.strip()[:1] in ("<", "`")
+        return is_known and not is_wrapped and 4 * sum(map(len, self.lost_texts)) > len(self.whole)
+
+    def _holds_the_rest(self, *haystacks: Haystack) -> bool:
+        if isinstance(self.whole, str) and haystacks[0].holds(self.flow.words(self.whole).words):
+            return True
+        kept = texts_of([self.whole[start:end] for start, end in self.ranges])
+        rest = remainder(self.lost_texts, haystacks, kept)
+        if rest.found or rest.missing:
+            return rest.share >= 0.9
+        # Too short to be looked for by its sentences, or all of them are in the kept part too.
+        return not self.is_text and all(haystacks[0].holds(self.flow.words(text).words) for text in self.lost_texts)
+
+
+@dataclass(eq=False)
+class Unsent(Observed):
+    """Code went without a value, by a wrong key or an unfilled placeholder. `texts` then reached no prompt."""
+
+    place: Place | None
+
+    @cached_property
+    def route(self) -> Route:
+        output, lost = self.texts[0].output if self.texts else None, [text.words.text for text in self.texts]
+        write = output.write if output else Write(None, self.observation.kept)
+        key = output.key if output else None
+        return self.placed(absence(self.flow, write, self.place, self.at, key=key, lost=lost))
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return ((self.observation.source, self.observation.key, *self.texts),)
+
+    @property
+    def lost_a_reply(self) -> bool:
+        return any(text.author == "model" for text in self.texts)
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        raise NotImplementedError
+
+    def _goes_no_further(self, text: Text, since: int) -> bool:
+        """It is in no prompt from that time on, and no code of another step read it."""
+        own, output = text.words.text, text.output
+        if text.inner or not self.flow.telling(own) or output.time_ns > self.observation.time_ns:
+            return False
+        places = (each.place for each in self.flow.arrivals.get(text.words, ()))
+        if any(place.hop == "prompted" and place.node.start_ns >= since for place in places):
+            return False
+        is_here = self.place is not None and self.flow.haystack(self.place).shows(text.words)
+        return not is_here and not self.flow.is_the_answer(own)
+
+
+class MissingKey(Unsent):
+    @cached_property
+    def texts(self) -> list[Text]:
+        inside = (
+            text for whole in self.flow.telling(self.observation.whole) for text in self.flow.origins.made_of(whole)
+        )
+        made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")]
+        unsent = [text for text in made if self._goes_no_further(text, self.observation.time_ns)]
+        return sorted(unsent, key=lambda text: (text.author != "model", -text.output.time_ns))
+
+    @property
+    def is_held_elsewhere(self) -> bool:
+        return self.observation.key in self.flow.keys
+
+    @property
+    def is_in_a_message(self) -> bool:
+        """In a message, or in the fields of its own reply, a step looks for optional keys as a matter of course."""
+        own = self.at is None or all(text.output.step is self.at for text in self.texts if text.author == "model")
+        return is_message(self.observation.whole) or (own and self.lost_a_reply and not self._feeds_the_prompt)
+
+    @property
+    def lost_a_body(self) -> bool:
+        """The mapping's longest text reached no prompt, and an empty text was used in its place."""
+        body = longest_text(self.observation.whole)
+        is_unsent = any(text.words.text == body for text in self.texts) and not self.flow.was_prompted(body)
+        return is_unsent and len(body) >= REPORT and self.observation.kept == ""
+
+    @property
+    def _feeds_the_prompt(self) -> bool:
+        return self.observation.kept == "" and self.place is not None and self.at is self.place.consumer
+
+
+class Unfilled(Unsent):
+    @cached_property
+    def texts(self) -> list[Text]:
+        """What the step holds under that name, or else the latest output that reached no prompt."""
+        name = re.findall(r"\w+", self.observation.key or "")
+        given = self.place.consumer.input if self.place else None
+        named = (
+            [value for path, value in parts(given) if path and path[-1] in name[-1:]] if isinstance(given, dict) else []
+        )
+        known = [text for whole in self.flow.telling(named) if (text := self.flow.origins.get(whole))]
+        if meant := [text for text in known if self.place and not self.flow.haystack(self.place).shows(text.words)]:
+            return meant
+        made = [text for text in self.flow.origins.texts.values() if text.author in ("model", "tool", "user")]
+        unsent = [t for t in made if self._goes_no_further(t, 0) and not self.flow.was_prompted(t.words.text)]
+        unsent = [text for text in unsent if not self.flow.was_read(text.words.text, text.output.node)]
+        latest = max(unsent, key=lambda text: text.output.time_ns, default=None)
+        return [text for text in unsent if latest and text.output is latest.output]
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return ((self.observation.source, self.place and self.place.consumer.name),)
+
+
+class Watched:
+    """All that watched code did in a trace."""
+
+    def __init__(self, flow: Flow, handoffs: Handoffs) -> None:
+        self._flow, self._handoffs = flow, handoffs
+        self._seen = [(each, node) for node in flow.trace.nodes for each in node.observations]
+        self._places = {place.node.id: place for place in flow.prompts} if self._seen else {}
+        self.cuts = list(self._cuts())
+        self._by_lost = {flow.words("\n".join(cut.lost_texts)): cut for cut in self.cuts}
+        self._lost = Haystack(self._by_lost)
+
+    def unsent(self) -> Iterator[Unsent]:
+        for each, node in self._seen:
+            if each.operation in ("missing_key", "placeholder"):
+                kind = MissingKey if each.operation == "missing_key" else Unfilled
+                yield kind(self._flow, each, node, self._places.get(node.id) or self._flow.next_prompt(node))
+
+    def limits(self) -> list[Limit]:
+        """Those that no value of this trace reached, each with the longest that came to it."""
+        found: dict[tuple[str, str], Limit] = {}
+        for each, node in sorted(self._seen, key=lambda pair: pair[0].length or 0):
+            if each.operation == "limit" and each.limit is not None and each.length is not None:
+                at = Observed(self._flow, each, node).at
+                found[each.source, each.expression] = Limit(
+                    source=each.source,
+                    step=at.name if at else self._flow.trace.name_of(node),
+                    expression=each.expression,
+                    limit=each.limit,
+                    longest=each.length,
+                    unit=each.unit,
+                )
+        return [limit for limit in found.values() if limit.longest <= limit.limit]
+
+    def that_lost(self, probe: str) -> WatchedCut | None:
+        """The cut that took away these words."""
+        holder = self._lost.holder(probe) if self.cuts else None
+        return self._by_lost[holder] if holder else None
+
+    def _cuts(self) -> Iterator[WatchedCut]:
+        """Stretches of one whole that one prompt holds, such as its head and its tail, are one cut."""
+        wholes: dict[str, dict[Hashable, WatchedCut]] = {}
+        for each, node in sorted(self._seen, key=lambda pair: pair[0].time_ns):
+            if each.operation in ("limit", "split") and (ranges := _kept_ranges(each)):
+                place = self._places.get(node.id) if isinstance(node, Call) else self._prompt_with(each)
+                cut = WatchedCut(self._flow, each, node, self._handoffs, place, [])
+                cuts = wholes.setdefault(fingerprint(each.whole), {})
+                cuts.setdefault(place or each.source, cut).ranges += ranges
+        for cuts in wholes.values():
+            kept = [each for cut in cuts.values() for each in cut.ranges]
+            for cut in cuts.values():
+                cut.ranges, cut.others = gaps(gaps(cut.ranges, len(cut.whole)), len(cut.whole)), kept
+                yield cut
+
+    def _prompt_with(self, cut: Observation) -> Place | None:
+        """Of the prompts after a cut that hold its kept part, the first that lacks the whole."""
+        kept = cut.kept if isinstance(cut.kept, str) else " ".join(texts_of(cut.kept)[-_RECENT:])
+        known = self._flow.origins.made_of(longest_text(cut.kept))[:1] if longest_text(cut.kept) else []
+        holders = [text.words for text in known if text.words.text == longest_text(cut.kept)]
+        holders += filter(None, [self._flow.prompted.holder(self._flow.words(kept).words[-_PROBE:])])
+        holders += filter(None, [self._flow.prompted.holder(self._flow.words(longest_text(cut.kept)).words)])
+        arrivals = (each for words in holders for each in self._flow.arrivals.get(words, ()) if each.run is None)
+        places = {each.place for each in arrivals if each.place.hop == "prompted" and each.place.current}
+        later = sorted((place for place in places if place.node.start_ns >= cut.time_ns), key=lambda place: place.order)
+        whole = self._flow.words(_joined(cut.whole)).words
+        return next((p for p in later[:_RECENT] if not self._flow.haystack(p).holds(whole)), next(iter(later), None))
+
+
+def _joined(value: Payload) -> str:
+    return value if isinstance(value, str) else " ".join(texts_of(value))
+
+
+def _kept_ranges(cut: Observation) -> list[Range]:
+    """Which characters or items were kept. Empty where nothing was cut, or the trace does not hold both sides."""
+    whole, kept = cut.whole, cut.kept
+    if whole is UNRECORDED or is_unknown(whole) or is_unknown(kept) or not kept or whole == kept:
+        return []
+    if isinstance(whole, list):
+        kept = kept if isinstance(kept, list) and (kept not in whole or kept[0] in whole) else [kept]
+        starts = (0, len(whole) - len(kept), *(n for n, item in enumerate(whole) if item == kept[0]))
+        return [(n, n + len(kept)) for n in starts if whole[n : n + len(kept)] == kept][:1]
+    if not isinstance(whole, str) or not isinstance(kept := as_text(kept), str):
+        return []
+    if (start := 0 if whole.startswith(kept) else whole.rfind(kept)) >= 0:
+        return [(start, start + len(kept))]
+    # `textwrap.shorten` also changes the spaces and adds a marker.
+    excerpt = find_excerpt_in(Words(whole), Words(kept))
+    found = find_cut(whole, kept) or (excerpt and excerpt.cut)
+    return list(found.ranges) if found else []

@@ -1,0 +1,200 @@
+"""Everything that has been produced so far, indexed so that each later text or list can be traced back to it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from handoff_trace.analysis.ledger.values import BUILT, PROMPT_ONLY, Output, Series, Taken, Text, contents, texts_of
+from handoff_trace.analysis.match.cuts import ends_sentence
+from handoff_trace.analysis.match.excerpts import Excerpt, find_excerpt, is_edit
+from handoff_trace.analysis.match.index import SHORTEST, SLACK, Index, Run
+from handoff_trace.analysis.match.words import Lexicon, Words
+from handoff_trace.model.ledger import Range
+from handoff_trace.model.payloads import Path, as_text, fingerprint, has_unknown, is_conversation, parsed
+from handoff_trace.model.reply_json import find_json
+from handoff_trace.model.trace import Tool
+from handoff_trace.spans.payload import Payload, is_unknown
+
+# A text or a list remembers this many of its namesakes.
+_FEW = 8
+
+
+class Origins:
+    def __init__(self) -> None:
+        self.lexicon = Lexicon()
+        self.texts: dict[Words, Text] = {}
+        # By the id of a payload's list, which is kept alive here; and the latest, innermost list that holds each text.
+        self.lists: dict[int, tuple[list[Payload], Series]] = {}
+        self.holding: dict[Words, Series] = {}
+        self._by_end: dict[str, list[Series]] = {}
+        self._index = Index()
+        self._passed_on: dict[tuple[Words, tuple[Range, ...]], Taken] = {}
+
+    def get(self, text: str) -> Text | None:
+        return self.texts.get(self.lexicon[text])
+
+    def made_of(self, text: str) -> list[Text]:
+        """The known texts that this one is, or that stand whole in it, longest first."""
+        known = self.get(text)
+        runs = known.runs if known else self._index.runs(self.lexicon[text])
+        outer = [self.texts[run.source] for run in runs if run.is_whole]
+        inner = [] if known else [self.texts[run.source] for each in outer for run in each.runs if run.is_whole]
+        return sorted(filter(None, [known, *outer, *inner]), key=lambda each: -len(each.words.words))
+
+    def add(self, output: Output, skip: set[int] | None = None) -> list[Text]:
+        """The output's texts, but for those in the items that `skip` holds."""
+        found = [text for path, part in contents(output.payload, skip) for text in self._add(output, path, part)]
+        # Only now, so that one text of an output is not taken for a cut of another.
+        for text in found:
+            if not text.inner and (text.author != "prompt" or unexplained(text) > 2 * SLACK):
+                self._index.add(text.words)
+        return found
+
+    def _add(self, output: Output, path: Path, part: str | list[Payload]) -> Iterator[Text]:
+        if isinstance(part, list):
+            if part and id(part) not in self.lists:
+                self._add_list(output, path, part)
+            return
+        if len(part) < SHORTEST:
+            return
+        words = self.lexicon[part]
+        known = self.texts.get(words)
+        if known and (output.author in BUILT or (output.author != "model" and not _takes_over(output, known))):
+            _pass_on(known, output, path)
+            yield known
+            return
+        text = self.texts[words] = Text(words, output, path, output.author, copies=[known.output] if known else [])
+        structure = None if output.author in PROMPT_ONLY else _structure(part, output)
+        if structure is not None:
+            inner = [each for at, item in contents(structure) for each in self._add(output, (*path, *at), item)]
+            yield from inner
+            if parsed(part) is not part:
+                text.inner = tuple(each.words for each in inner) or (words,)
+                text.runs = [run for each in inner for run in each.runs]
+                text.cuts = [cut for each in inner for cut in each.cuts]
+        elif output.author in BUILT:
+            self._trace_back(text)
+        yield text
+
+    def _add_list(self, output: Output, path: Path, items: list[Payload]) -> None:
+        ends, count = dict.fromkeys((fingerprint(items[0]), fingerprint(items[-1]))), len(items)
+        rivals = [series for end in ends for series in reversed(self._by_end.get(end, ()))]
+        series = next((rival for rival in rivals if rival.items == items), None)
+        if series is None or output.author not in BUILT:
+            longer = (r for r in rivals if len(r.items) > count and items in (r.items[:count], r.items[-count:]))
+            # One small number is equal by chance.
+            may_be_part = output.author in BUILT and (count > 1 or len(as_text(items)) > SHORTEST + 4)
+            parent = next((each for each in longer if may_be_part and not has_unknown(each.items)), None)
+            series = Series(items, output, path, parent)
+            for end in ends:
+                self._by_end[end] = [*self._by_end.get(end, ())[1 - _FEW :], series]
+            if count > 1:
+                self.holding.update((self.lexicon[text], series) for text in texts_of(items))
+        elif output.author == "code" and series.output.step is output.step and not series.output.requested:
+            series.output, series.path = output, path
+        self.lists[id(items)] = items, series
+
+    def _trace_back(self, text: Text) -> None:
+        partly: dict[Words, list[Run]] = {}
+        for run in self._without_rivals(self._index.runs(text.words)):
+            source = self.texts[run.source]
+            along = list(filter(None, (inner.through(run) for inner in source.runs)))
+            text.runs += [run, *along]
+            if run.is_whole:
+                text.cuts += source.cuts
+            for part in () if run.is_whole else (run, *along):
+                if not part.is_whole:
+                    partly.setdefault(part.source, []).append(part)
+        text.cuts += self._taken(text, partly) if partly else ()
+
+    def _without_rivals(self, runs: list[Run]) -> list[Run]:
+        """Where an earlier cut of a text lies inside a part of it, this is either that cut again or a longer one."""
+        rivals = set()
+        for first, second in pairwise(runs):
+            whole, part = (first, second) if first.is_whole else (second, first)
+            inside = whole.is_whole and not part.is_whole and part.at <= whole.at and whole.until <= part.until
+            if inside and self.texts[whole.source].cuts:
+                rivals.add(whole if (part.until - part.at) - (whole.until - whole.at) > SLACK // 2 else part)
+        return [run for run in runs if run not in rivals] if rivals else runs
+
+    def _taken(self, text: Text, partly: dict[Words, list[Run]]) -> Iterator[Taken]:
+        wholes = [run for run in text.runs if run.is_whole]
+        present = {run.source for run in wholes}
+        edges: set[int] = set()
+        innermost_first = list(partly.items())[::-1]
+        for words, runs in sorted(innermost_first, key=lambda pair: not self._is_output(*pair)):
+            source = self.texts[words]
+            if words in present or source.author == "instructions":
+                continue
+            if source.author == "prompt" and not source.output.tool:
+                # Two prompts share their wording too, so only the longest stretch can be a value's.
+                runs = [max(runs, key=lambda run: run.end - run.start)]
+            excerpt = find_excerpt(text.words, runs)
+            if not excerpt or excerpt.sign == "unit" or not edges.isdisjoint(stops := _stops(excerpt)):
+                continue
+            others = [run for run in wholes if all(cut.source is not source for cut in self.texts[run.source].cuts)]
+            if _is_shared(source, excerpt, text, others) or is_edit(excerpt, text.words):
+                continue
+            edges.update(stops)
+            cut = self._passed_on.get((words, excerpt.cut.ranges)) or Taken(source, excerpt, text)
+            if text.author in ("code", "given"):
+                self._passed_on[words, excerpt.cut.ranges] = cut
+            yield cut
+
+    def _is_output(self, words: Words, runs: Sequence[Run]) -> bool:
+        """A cut through a step's output is a cut of that. In any other joined text, it is one of what it fell in."""
+        text = self.texts[words]
+        return text.author == "code" and not text.output.tool and any(run.is_head or run.is_tail for run in runs)
+
+
+def unexplained(text: Text) -> int:
+    """How much of it is no earlier text."""
+    return len(text.words.words) - sum(run.end - run.start for run in text.runs if run.is_whole)
+
+
+def _takes_over(output: Output, known: Text) -> bool:
+    """A tool or a boundary that returns a known text has chosen it. A plain tool may only be reading it back."""
+    if output.author == "tool":
+        return not known.cuts or (isinstance(output.node, Tool) and output.node.is_retriever)
+    return output.author == "boundary" and bool(known.cuts)
+
+
+def _pass_on(text: Text, output: Output, path: Path) -> None:
+    """A step that returns its model's reply, or what it fetched, gives that text a key."""
+    first = text.output
+    own = output.author == "code" and first.step is output.step and first.author in ("model", "tool")
+    if own and not first.requested and not is_conversation(output.payload):
+        text.output, text.path, output = output, path, first
+    if output.author in ("code", "model", "tool") and len(text.copies) < _FEW:
+        text.copies.append(output)
+
+
+def _structure(text: str, output: Output) -> object:
+    """What a text spells in JSON. A model may put words around that."""
+    structure = parsed(text)
+    if structure is text and output.author == "model" and ("{" in text or "[" in text):
+        structure = find_json(text)
+    return structure if isinstance(structure, dict | list) and not is_unknown(structure) else None
+
+
+def _stops(excerpt: Excerpt) -> set[int]:
+    """Where the source breaks off, in the words of the text that holds it."""
+    runs = excerpt.runs
+    return {run.at for run in runs if not run.is_head} | {run.until for run in runs if not run.is_tail}
+
+
+def _is_shared(source: Text, excerpt: Excerpt, text: Text, wholes: Sequence[Run]) -> bool:
+    """Whether both texts have these words from somewhere else: a value that is there whole, or one template."""
+    slack = 1 if excerpt.sign == "limit" else SLACK
+    for run in excerpt.runs:
+        for whole in wholes:
+            if not run.is_tail and whole.at + SLACK < run.until <= whole.until + slack:
+                return True
+            if not run.is_head and whole.at - slack <= run.at < whole.until - SLACK:
+                return True
+    if excerpt.sign == "limit" or source.author == "model":
+        return False
+    first, last = excerpt.runs[0], excerpt.runs[-1]
+    (start, end), total = excerpt.cut.ranges[0], len(text.words.words)
+    if excerpt.cut.kept == "head":
+        return first.at == 0 and last.until < total - SLACK and ends_sentence(source.words.text, end)
+    return last.until == total and first.at > SLACK and ends_sentence(source.words.text, start)

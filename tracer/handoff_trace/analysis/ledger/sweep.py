@@ -1,0 +1,181 @@
+"""One pass over a trace in order of time: what was produced, and the places at which each text then showed."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from handoff_trace.analysis.ledger.origins import Origins
+from handoff_trace.analysis.ledger.values import Arrival, Author, Output, Place, Text, input_read, prompt_texts, unseen
+from handoff_trace.analysis.match.words import Words
+from handoff_trace.model.ledger import Hop
+from handoff_trace.model.payloads import holds, is_message
+from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, ToolCall, Trace
+from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
+
+# So many replies of a batch may be waiting for their parser.
+_WAITING = 32
+
+
+class Sweep:
+    def __init__(self, trace: Trace, earlier: Sequence[Trace] = ()) -> None:
+        self.trace, self.origins = trace, Origins()
+        self.places: list[Place] = []
+        self.arrivals: dict[Words, list[Arrival]] = {}
+        # For each tool that a model asked for, by its span's id, that call and what it asked.
+        self.requests: dict[str, tuple[Call, ToolCall]] = {}
+        # By a tool call's id, the messages that answer it, where each was first prompted; and the tool that it names.
+        self.answers: dict[str | None, list[tuple[Place, Message]]] = {}
+        self.tool_names: dict[str | None, str] = {}
+        # By the span id of a parser or an agent, the reply that its output was made from.
+        self.reply_before: dict[str, Call] = {}
+        # Each image, sound and file, and the order of the last place that newly prompted with it.
+        self.media_prompted: dict[str, int] = {}
+        self._asked: list[tuple[Call, ToolCall]] = []
+        self._last_call: dict[str, Call] = {}
+        self._replied: deque[Call] = deque(maxlen=_WAITING)
+        self._seen: dict[tuple[str, Hop], tuple[set[int], set[Words]]] = {}
+        self._walked: set[int] = set()
+        self.paused = [step for turn in (*earlier, trace) for step in turn.steps if step.status == "paused"]
+        self.earlier = earlier
+        for turn in (*earlier, trace):
+            self._turn = turn
+            for starting, node in _events(turn):
+                if turn is trace or isinstance(node, Call | Tool):
+                    (self._start if starting else self._end)(node)
+
+    def _start(self, node: Node) -> None:
+        if isinstance(node, Call):
+            self._prompt(node)
+        elif isinstance(node, Tool):
+            self._match_request(node)
+        elif isinstance(node, Step) and node.role not in ("container", "parser"):
+            self._input(node)
+        elif not isinstance(node, Crossing) and not (isinstance(node, Step) and node.input_is_prompt):
+            self._add(Output(node.input, self._giver(node), node), self._walked)
+
+    def _giver(self, node: Node) -> Author:
+        first = node.start_ns == self.trace.nodes[0].start_ns or not isinstance(node, Step)
+        return "user" if first else "given"
+
+    def _input(self, step: Step) -> None:
+        if is_unknown(given := input_read(step)):
+            return
+        place, (items, texts) = self._place(step, step)
+        self._arrive(place, self._add(Output(given, self._giver(step), step), items), texts)
+
+    def _prompt(self, call: Call) -> None:
+        place, (messages, texts) = self._place(call, self._turn.step_of(call) or call)
+        for message in unseen(call.messages, messages):
+            tool = None
+            if message.role == "tool":
+                tool = self.tool_names.get(message.tool_call_id) if message.tool_call_id else None
+                self.answers.setdefault(message.tool_call_id, []).append((place, message))
+            for item in message.media:
+                self.media_prompted[item] = place.order
+            author: Author = "instructions" if message.role == "system" else "prompt"
+            for text in prompt_texts([message]):
+                known = self.origins.get(text)
+                output = Output(text, author, call, tool=tool)
+                self._arrive(place, [known] if known else self.origins.add(output), texts)
+
+    def _place(self, node: Step | Call, consumer: Node) -> tuple[Place, tuple[set[int], set[Words]]]:
+        place = Place(node, consumer, len(self.places), current=self._turn is self.trace)
+        self.places.append(place)
+        return place, self._seen.setdefault((consumer.name, place.hop), (set(), set()))
+
+    def _arrive(self, place: Place, texts: Iterable[Text], seen: set[Words]) -> None:
+        for text in texts:
+            if text.words not in seen:
+                seen.add(text.words)
+                place.fresh.append(text)
+                for words in (text.words, *text.inner):
+                    self.arrivals.setdefault(words, []).append(Arrival(place, text))
+                for run in text.runs:
+                    self.arrivals.setdefault(run.source, []).append(Arrival(place, text, None if run.is_whole else run))
+
+    def _match_request(self, tool: Tool) -> None:
+        same = [pair for pair in self._asked if pair[1].id and pair[1].id == tool.call_id]
+        named = same or [pair for pair in self._asked if pair[1].name == tool.name]
+        if named:
+            pair = next((pair for pair in named if pair[1].arguments == tool.input), named[0])
+            self.requests[tool.id] = pair
+            self._asked = [other for other in self._asked if other is not pair]
+
+    def _end(self, node: Node) -> None:
+        step = self._turn.step_of(node)
+        if isinstance(node, Step) and (reply := self._reply_for(node)):
+            self.reply_before[node.id] = reply
+        if isinstance(node, Call):
+            self._reply(node, step or node)
+        elif isinstance(node, Tool):
+            self._result(node, step)
+        elif isinstance(node, Crossing):
+            self._add(Output(node.input, "code", node, step, node.key), self._walked)
+            self._add(Output(node.output, "boundary", node, step, node.key), None)
+        elif isinstance(node, Step) and node.role == "parser":
+            self._add(Output(node.output, "boundary", node, step), None)
+        elif isinstance(node, Step):
+            self._add(Output(node.output, "code", node, node), self._walked)
+
+    def _reply_for(self, step: Step) -> Call | None:
+        if step.role != "parser":
+            return self._last_call.get(step.id)
+        given = (call for call in reversed(self._replied) if _is_reply_of(call, step.input))
+        around = self._turn.step_of(step)
+        return next(given, None) or (self._last_call.get(around.id) if around else None)
+
+    def _reply(self, call: Call, step: Node) -> None:
+        self._last_call[step.id] = call
+        self._replied.append(call)
+        # Only a step's latest reply can still be waiting for its tools.
+        self._asked = [pair for pair in self._asked if self._turn.step_of(pair[0]) is not step]
+        for message in call.replies:
+            self.origins.add(Output(message.text, "model", call, step))
+            for asked in message.tool_calls:
+                self.origins.add(Output(asked.arguments, "model", call, step))
+                self._asked.append((call, asked))
+                self.tool_names[asked.id] = asked.name
+
+    def _result(self, tool: Tool, step: Step | None) -> None:
+        # A tool that runs other work may cut what that gave it.
+        builds = not tool.is_retriever and bool(self._turn.work_in(tool))
+        code = None if tool.id in self.requests else self._code_that_ran(tool)
+        requested = tool.id in self.requests or code is not None
+        output = Output(tool.output, "code" if builds else "tool", tool, step, None, tool.name, requested, code)
+        if tool.output is not UNRECORDED:
+            self.origins.add(output)
+
+    def _code_that_ran(self, tool: Tool) -> str | None:
+        calls = (self._last_call.get(node.id) for node in self._turn.ancestors(tool))
+        last = next(filter(None, calls), None)
+        return last.reply if last and re.search(rf"\b{re.escape(tool.name)}\(", last.reply) else None
+
+    def _add(self, output: Output, skip: set[int] | None) -> list[Text]:
+        """Each key of a mapping is a value of its own."""
+        payload: Payload = output.payload
+        if is_unknown(payload):
+            return []
+        if not isinstance(payload, dict) or output.key is not None or is_message(payload):
+            return self.origins.add(output, skip)
+        # The longest first, so that a preview is known for a part of the text that is written beside it.
+        items = sorted(payload.items(), key=lambda pair: -len(pair[1]) if isinstance(pair[1], str | list) else 0)
+        keyed = (Output(item, output.author, output.node, output.step, key) for key, item in items)
+        return [text for part in keyed for text in self.origins.add(part, skip)]
+
+
+def _is_reply_of(call: Call, given: Payload) -> bool:
+    said = [asked.arguments for reply in call.replies for asked in reply.tool_calls] or [call.reply]
+    return bool(said[0]) and holds(given, said[0])
+
+
+def _events(trace: Trace) -> list[tuple[bool, Node]]:
+    """Starts and ends. On a coarse clock ends come first, inner ones before outer, but never before their own start."""
+    events = []
+    for place, node in enumerate(trace.nodes):
+        if type(node) is not Node or node.parent_id not in trace.by_id:
+            events.append((node.start_ns, 1, place, 0))
+            if node.end_ns is not None:
+                events.append(
+                    (node.end_ns, 0, -place, 1) if node.end_ns > node.start_ns else (node.start_ns, 1, place, 1)
+                )
+    return [(not ending, trace.nodes[abs(place)]) for _, _, place, ending in sorted(events)]

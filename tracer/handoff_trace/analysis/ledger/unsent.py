@@ -1,0 +1,294 @@
+"""Values that no model got: requests, instructions, what a step read, and whatever else is unaccounted for."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from handoff_trace.analysis.ledger.flow import REPORT, Flow, final
+from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
+from handoff_trace.analysis.ledger.values import Output, Place, Text, media_in, role_in, texts_of
+from handoff_trace.analysis.match.cuts import telling_marker
+from handoff_trace.model.findings import Write
+from handoff_trace.model.ledger import Fate
+from handoff_trace.model.payloads import is_conversation, is_message, parsed, parts
+from handoff_trace.model.reply_json import opens_json
+from handoff_trace.model.trace import Call, Node, Step, Tool
+from handoff_trace.spans.payload import Payload, is_unknown
+
+
+@dataclass(eq=False)
+class Request(Found):
+    """What a user or a calling agent asked. A graph's own code may be all that reads it; an agent has only a model."""
+
+    is_an_agents_task: bool
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return tuple(self.route.lost)
+
+
+@dataclass(eq=False)
+class Instructions(Found):
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return tuple(self.route.lost)
+
+
+@dataclass(eq=False)
+class Marked(Found):
+    """A marker such as "[truncated]", or JSON that breaks off, tells of a cut where nothing was recording."""
+
+    marker: str | None
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return (("marked", self.route.produced), ("marked", self.route.producer, self.route.consumer))
+
+
+@dataclass(eq=False)
+class Unprompted(Gap):
+    """These texts of one output are not in the prompt at `place`."""
+
+    output: Output
+    texts: list[Text]
+    place: Place | None
+
+    @cached_property
+    def route(self) -> Route:
+        output, lost = self.output, [text.words.text for text in self.texts]
+        noun = "result" if output.tool else "output"
+        return absence(self.flow, output.write, self.place, self.at, key=output.key, noun=noun, lost=lost)
+
+    @property
+    def at(self) -> Node | None:
+        return self.place.consumer if self.place else self.output.step
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return self.texts[:1]
+
+
+class ReadAndLeft(Unprompted):
+    """A step read them, and prompted without them."""
+
+    @property
+    def are_messages_passed_over(self) -> bool:
+        """Another step added them to a conversation for a model, which got only the ones after them."""
+        if not is_conversation(self.output.payload) or self.place is None:
+            return False
+        shown, last = self.flow.haystack(self.place), self.flow.telling(self.output.payload)[-1]
+        return shown.holds(self.flow.words(last).words) and not any(
+            self.flow.was_prompted(t.words.text) for t in self.texts
+        )
+
+
+class Unaccounted(Unprompted):
+    """They are in no prompt and not in the answer, and no code is seen to have acted on them."""
+
+    @property
+    def at(self) -> Node | None:
+        return self.parent or self.output.step
+
+    @cached_property
+    def parent(self) -> Node | None:
+        return self.flow.trace.work_around(self.output.step) if self.output.step else None
+
+    @property
+    def was_withheld(self) -> bool:
+        """An agent ran as all the work of a tool that a model called, and the tool returned none of its output."""
+        tool, step = self.parent, self.output.step
+        if not (
+            isinstance(tool, Tool) and isinstance(step, Step) and step.role == "agent" and tool.id in self.flow.requests
+        ):
+            return False
+        is_alone = sum(isinstance(child, Step | Call) for child in self.flow.trace.work_in(tool)) == 1
+        is_output = self.flow.shows(final(step.output), self.texts[0].words.text)
+        return is_alone and is_output and tool.status == "ok" and not is_unknown(tool.output)
+
+    @property
+    def lost_a_join(self) -> bool:
+        """It ran beside another branch, and the step that followed both got only the other's output."""
+        step, place = self.output.step, self.place
+        if (
+            step is None
+            or place is None
+            or self.parent is None
+            or not self.flow.shows(step.output, self.texts[0].words.text)
+        ):
+            return False
+        fresh = (self.flow.origins.texts[run.source] for text in place.fresh for run in text.runs if run.is_whole)
+        others = (text.output.step for text in (*place.fresh, *fresh) if text.author == self.texts[0].author)
+        return place.consumer.parent_id == step.parent_id and any(
+            other and _ran_beside(step, other) for other in others
+        )
+
+
+def _ran_beside(step: Node, other: Node) -> bool:
+    overlap = other.start_ns < (step.end_ns or 0) and step.start_ns < (other.end_ns or 0)
+    return overlap and other.parent_id == step.parent_id and other.name != step.name
+
+
+class Fates:
+    """Where each text of the trace's own requests, results and replies ended."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self.outputs: dict[Output, list[Text]] = {}
+        for text in flow.origins.texts.values():
+            if not text.inner:
+                self.outputs.setdefault(text.output, []).append(text)
+        self._fates: dict[Output, list[Fate]] = {}
+
+    def of(self, output: Output) -> list[Fate]:
+        """One for each of its texts."""
+        if output not in self._fates:
+            texts = self.outputs[output]
+            seen = [self._seen(text) for text in texts]
+            items = {_item(text) for text, fate in zip(texts, seen, strict=True) if fate}
+            lists = {item[:-1] for item in items if item}
+            self._fates[output] = [
+                fate or self._unseen(text, items, lists) for text, fate in zip(texts, seen, strict=True)
+            ]
+        return self._fates[output]
+
+    def unaccounted(self) -> Iterator[Gap]:
+        for output, texts in self.outputs.items():
+            if lost := [text for text, fate in zip(texts, self.of(output), strict=True) if fate == "unaccounted"]:
+                yield Unaccounted(self._flow, output, lost, self._next_place(output))
+
+    def _seen(self, text: Text) -> Fate | None:
+        flow, own = self._flow, text.words.text
+        if text.author in ("prompt", "instructions") or flow.was_prompted(own):
+            return "prompted"
+        if flow.is_the_answer(own):
+            return "answered"
+        # What code wrote or was given is its own affair, and a label or a verdict is there to be acted on.
+        is_made = text.author in ("model", "tool") and text.output.node.id in flow.trace.by_id and flow.telling(own)
+        return None if is_made and not flow.was_read(own, text.output.node) else "acted_on"
+
+    def _unseen(self, text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> Fate:
+        """`items` are the list items of its output of which something was used, and `lists` their lists."""
+        flow, output, item = self._flow, text.output, _item(text)
+        place = self._next_place(output)
+        if place is None or (text.author == "model" and output.producer == flow.prompts[-1].consumer.name):
+            # No other step's model came after it, so it went to the program.
+            return "answered"
+        if place.is_unsure or output.requested or flow.is_in_answer(text.words.text) or self._is_argument(text):
+            return "acted_on"
+        if item and item not in items and item[:-1] in lists:
+            is_chosen = isinstance(output.node, Tool) and output.node.is_retriever
+            return "unaccounted" if len(text.words.text) >= REPORT // 2 and not is_chosen else "acted_on"
+        # Code that took one field of a record has chosen, and a record with a flag or a number is a verdict.
+        values = [part for _, part in parts(parsed(output.payload))] if text.path else []
+        is_verdict = text.author == "model" and any(isinstance(part, bool | int | float) for part in values)
+        return "acted_on" if items or is_verdict else "unaccounted"
+
+    def _is_argument(self, text: Text) -> bool:
+        """A tool call's arguments, the words beside them, and a reply that was asked for again."""
+        call = next((each.node for each in (text.output, *text.copies) if isinstance(each.node, Call)), None)
+        if call is None:
+            return False
+        again = self._flow.next_prompt(call)
+        is_retried = again is not None and isinstance(again.node, Call) and again.node.messages == call.messages
+        return is_retried or call.status != "ok" or any(reply.tool_calls for reply in call.replies)
+
+    def _next_place(self, output: Output) -> Place | None:
+        """The next prompt of a step that began after this one's, or else the next prompt of all."""
+        return self._flow.next_prompt(output.step or output.node) or self._flow.next_prompt(output.node)
+
+
+def _item(text: Text) -> tuple[str | int, ...]:
+    """The path of the innermost list item that holds it; empty if it is in no list."""
+    return text.path[: max((n + 1 for n, part in enumerate(text.path) if isinstance(part, int)), default=0)]
+
+
+def read_and_left(flow: Flow) -> Iterator[Gap]:
+    for place in flow.places:
+        prompt = flow.first_prompt_in(place.node) if place.hop == "received" and not place.is_unsure else None
+        if prompt is None or prompt.is_unsure:
+            continue
+        # A graph's node is known to have asked for the value. A function may only be passing its argument along.
+        asked = isinstance(place.node, Step) and place.node.is_in_graph
+        left: dict[Output, list[Text]] = {}
+        for text in place.fresh:
+            own, output = text.words.text, text.output
+            is_message = text.author == "code" and is_conversation(output.payload) and bool(flow.telling(own))
+            is_report = text.author == "model" and not text.path and not text.inner and len(own) >= REPORT
+            if (is_message or is_report) and output.node.id in flow.trace.by_id and output.step is not place.node:
+                is_shown = flow.had_by(prompt).shows(text.words) or flow.shows(place.node.output, own)
+                if not is_shown and not (flow.was_prompted(own) and (is_message or not asked or _is_turn(text, place))):
+                    left.setdefault(output, []).append(text)
+        yield from (ReadAndLeft(flow, output, texts, prompt) for output, texts in left.items())
+
+
+def _is_turn(text: Text, place: Place) -> bool:
+    """Whether the step got it only inside something larger, such as a conversation that it takes the end of."""
+    given = place.node.input
+    return not isinstance(given, dict) or text.words.text not in given.values()
+
+
+def requests(flow: Flow) -> Iterator[Gap]:
+    trace = flow.trace
+    for step in trace.steps:
+        place = flow.first_prompt_in(step) if step.role in ("agent", "container") and step.status == "ok" else None
+        if place is None or place.is_unsure:
+            continue
+        if flow.telling(step.instructions) and not flow.had_by(place).shows(flow.words(step.instructions)):
+            write = Write(step.name, step.instructions, step.id)
+            yield Instructions(flow, absence(flow, write, place, step, noun="instructions", lost=(step.instructions,)))
+        parent = trace.work_around(step)
+        # Inside a team, an agent may be meant to see only what others made of the request.
+        asked = [] if step.input_is_prompt or (isinstance(parent, Step) and parent.role != "function") else _asked(step)
+        latest = next((each for each in reversed(asked) if isinstance(each, str) or role_in(each) == "user"), None)
+        giver = trace.step_of(parent) if isinstance(parent, Tool) else None
+        for request in asked:
+            if lost := _missing(flow, request):
+                write = Write(giver.name, request, giver.id) if giver else Write(None, request)
+                around = (place.consumer, *trace.ancestors(place.consumer))
+                is_agent = any(isinstance(n, Step) and n.role == "agent" and n.input == step.input for n in around)
+                route = absence(flow, write, place, place.consumer, noun="request", lost=lost)
+                yield Request(flow, route, is_agent and request is latest)
+
+
+def _asked(step: Step) -> list[Payload]:
+    """The user's and the system's messages among its input, or the one text that an agent was given."""
+    given = step.input
+    if isinstance(given, str):
+        return [given] if step.role == "agent" else []
+    values = given.values() if isinstance(given, dict) and not is_message(given) else [given]
+    listed = (value if is_conversation(value) else [value] for value in values)
+    return [
+        each for messages in listed for each in messages if is_message(each) and role_in(each) in ("user", "system")
+    ]
+
+
+def _missing(flow: Flow, request: Payload) -> list[str]:
+    content = request[1] if isinstance(request, list) else request
+    texts = flow.telling(texts_of(content))
+    if texts and not any(map(flow.was_prompted, texts)):
+        return texts
+    return ["[media of the request]"] if media_in(content) and not flow.media_prompted else []
+
+
+def markers(flow: Flow) -> Iterator[Gap]:
+    for place in flow.prompts:
+        for text in (text for text in place.fresh if not text.cuts):
+            own = text.words.text
+            is_broken = text.output.tool and opens_json(own) and own.count("{") > own.count("}")
+            if not (marker := telling_marker(own)) and not (is_broken and own.rstrip()[-1] not in "]}"):
+                continue
+            inner = [run.source for run in text.runs if run.is_whole and telling_marker(run.source.text)]
+            origin = flow.origins.texts[min(inner, key=lambda words: len(words.text))] if inner else text
+            # Where it is a part of a text that was recorded, what became of that text is known.
+            is_known = any(not run.is_whole and flow.origins.texts[run.source].author == "tool" for run in origin.runs)
+            output, own = origin.output, origin.words.text
+            if (
+                not is_known
+                and origin.author not in ("user", "model", "instructions")
+                and output.node.id in flow.trace.by_id
+            ):
+                at = place.consumer if isinstance(output.node, Call) else output.node
+                route = absence(
+                    flow, replace(output.write, value=own), place, at, own, key=output.key, seen_chars=len(own)
+                )
+                yield Marked(flow, replace(route, noun="result" if output.tool else "output"), marker)

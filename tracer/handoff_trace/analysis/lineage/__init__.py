@@ -1,1 +1,0 @@
-"""Where each value went. It holds no verdicts and no wording."""

@@ -1,0 +1,163 @@
+"""Applying the table to a trace's gaps, so that each fault is told once and every gap gets a ruling."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from handoff_trace.analysis.ledger.edges import Edges
+from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.gaps import Gap, Route
+from handoff_trace.analysis.ledger.handoffs import Handoffs
+from handoff_trace.analysis.ledger.observed import Watched, WatchedCut
+from handoff_trace.analysis.ledger.rewording import Rewording
+from handoff_trace.analysis.ledger.values import longest_text
+from handoff_trace.analysis.rules.state_wording import STATE_WORDINGS
+from handoff_trace.analysis.rules.table import FINE, LOSS, NOTE, RULES, SOFTENERS, Rule
+from handoff_trace.analysis.rules.wording import WORDINGS
+from handoff_trace.model.faults import fault_key
+from handoff_trace.model.findings import Finding, Handoff, Ruling
+from handoff_trace.model.payloads import as_text, size
+from handoff_trace.spans.payload import Payload
+
+_TOLD = Rule[Gap]("told_already", FINE, "It is reported where it first happened.")
+_OBSERVED = Rule[Gap]("observed", FINE, "Watched code made this cut, and it is judged at its line.")
+_WORDINGS = WORDINGS | STATE_WORDINGS
+_LONGEST_LOST = 65_536
+# Two gaps are one fault if this many characters at the start of what one lost are in what the other lost.
+_PROBE = 200
+# More findings of one fault than this, in one list or mapping, are told as one.
+_MOST_ALIKE = 5
+
+
+class Judge:
+    def __init__(self, flow: Flow, handoffs: Handoffs, edges: Edges, watched: Watched) -> None:
+        self._flow, self._handoffs, self._edges, self._watched = flow, handoffs, edges, watched
+        self.rulings: list[Ruling] = []
+        self.findings: list[Finding] = []
+        self._marks: set[tuple[Hashable, str]] = set()
+        self._claimed: set[WatchedCut] = set()
+
+    def decide(self, gaps: Iterable[Gap], *, is_news: bool = False) -> None:
+        """A gap that lost a text which is reported already is dismissed, unless `is_news`."""
+        before = [] if is_news else [f.lost for f in self.findings if f.lost and f.kind != "unused"]
+        told = self._flow.search(before)
+        for whole in gaps:
+            if not (ruled := [(gap, rule) for gap in whole.aspects if (rule := _first_rule(gap))]):
+                continue
+            gap, rule = min(ruled, key=lambda pair: (LOSS, NOTE, FINE).index(pair[1].outcome))
+            route = gap.route
+            if rule.outcome != FINE:
+                probe = (
+                    self._flow.words(longest_text(route.lost[0]) or as_text(route.lost[0])).words if route.lost else ""
+                )
+                cut = self._watched.that_lost(probe[:_PROBE]) if probe and not route.observation else None
+                if self._is_told(gap, rule) or (probe and told.texts and told.contains(probe[:_PROBE])):
+                    rule = _TOLD
+                elif cut and cut.place and route.basis == "matched" and cut.place.consumer.name == route.consumer:
+                    rule = _OBSERVED
+                elif cut and cut.lost_as_much_as(route):
+                    self._claimed.add(cut)
+                    route = replace(route, source=cut.observation.source, observation=cut.observation)
+            self._record(gap, rule, route)
+
+    def handoffs(self) -> list[Handoff]:
+        """Each with its findings. A fault that strikes many items is told once."""
+        groups: dict[str, dict[Hashable, list[Finding]]] = {}
+        for finding in self.findings:
+            groups.setdefault(finding.handoff_id, {}).setdefault(fault_key(finding), []).append(finding)
+        return [
+            replace(handoff, findings=tuple(f for group in groups[handoff.id].values() for f in _together(group)))
+            if handoff.id in groups
+            else handoff
+            for handoff in self._handoffs.by_id.values()
+        ]
+
+    def _is_told(self, gap: Gap, rule: Rule[Any]) -> bool:
+        """A note does not stand in the way of a later loss."""
+        return gap in self._claimed or any(
+            (mark, outcome) in self._marks for mark in gap.marks for outcome in (LOSS, rule.outcome)
+        )
+
+    def _record(self, gap: Gap, rule: Rule[Any], route: Route) -> None:
+        finding = None if rule.outcome == FINE else _finding(gap, rule, route)
+        if finding and (again := self._as_before(finding)) in self._marks:
+            finding, rule = None, _TOLD
+        value = self._edges.mark(route) if finding else self._edges.value_of(route)
+        ends = {"producer": route.producer, "consumer": route.consumer, "key": route.full_key, "source": route.source}
+        outcome = finding.severity if finding else FINE
+        self.rulings.append(
+            Ruling(rule=rule.name, outcome=outcome, reason=rule.reason, **ends, value_id=value.id if value else None)
+        )
+        if finding:
+            self._marks.update((mark, rule.outcome) for mark in gap.marks)
+            if route.basis == "declared" or not (finding.is_loss or finding.lost):
+                self._marks.add(again if route.basis != "declared" else (_gist(finding), ""))
+            self._handoffs.show(route)
+            self.findings.append(finding)
+
+    def _as_before(self, finding: Finding) -> tuple[Hashable, str]:
+        """State shows again what a declared handoff showed, and a note that takes nothing away repeats on each pass."""
+        gist = (_gist(finding), "")
+        return gist if finding.basis == "state" and gist in self._marks else (finding.message, finding.kind)
+
+
+def _first_rule(gap: Gap) -> Rule[Any] | None:
+    return next((rule for rule in RULES[type(gap)] if rule.when(gap)), None)
+
+
+def _gist(finding: Finding) -> Hashable:
+    return finding.kind, finding.producer, finding.produced_chars, finding.seen_chars
+
+
+def _finding(gap: Gap, rule: Rule[Any], route: Route) -> Finding:
+    said, seen, trace = _WORDINGS[rule.name](gap), route.observation, gap.flow.trace
+    softener = next((each for each in SOFTENERS if each.when(gap)), None)
+    message = said.message[0].upper() + said.message[1:] if said.message.startswith(("the ", "a ")) else said.message
+    accepted = (seen.accepted or "marked `# handoff: ok`") if seen and seen.accepted is not None else None
+    return Finding(
+        kind=said.kind,
+        severity="loss" if rule.outcome == LOSS and not softener and not accepted else "note",
+        key=route.full_key,
+        producer=route.producer,
+        consumer=route.consumer,
+        step=route.step,
+        lost=_lost_text(route.lost) if route.lost else None,
+        evidence=(softener or rule).name,
+        cause=said.cause,
+        amount=said.amount,
+        aliases=route.aliases,
+        headline=said.headline,
+        message=f"{message} {softener.reason}" if softener else message,
+        fix="" if softener and softener.name == "declared_filter" else said.fix,
+        produced_chars=None if said.cause == "marker" else size(route.produced),
+        seen_chars=route.seen_chars,
+        hop=route.hop,
+        basis=route.basis,
+        source=route.source or route.handoff.source,
+        code=seen.code if seen else None,
+        expression=seen.expression if seen else None,
+        instructions=gap.instructions if isinstance(gap, Rewording) else (),
+        accepted=accepted,
+        run_id=trace.run_id,
+        trace_id=trace.id,
+        task=trace.task,
+        handoff_id=route.handoff.id,
+    )
+
+
+def _lost_text(parts: Iterable[Payload]) -> str:
+    """What did not arrive, a part on each line. Of more than 64 Ki characters it is the two ends, marked so."""
+    text = "\n".join(map(as_text, parts))
+    if len(text) <= _LONGEST_LOST:
+        return text
+    half = _LONGEST_LOST // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} lost characters are not shown …]\n{text[-half:]}"
+
+
+def _together(alike: list[Finding]) -> list[Finding]:
+    first, *rest = alike
+    if len(rest) < _MOST_ALIKE and not (rest and first.kind == "duplicated" and first.basis != "state"):
+        return alike
+    others = "1 more item" if len(rest) == 1 else f"{len(rest):,} more items"
+    lost = _lost_text(finding.lost for finding in alike if finding.lost) or None
+    return [replace(first, message=f"{first.message} The same happened to {others}.", lost=lost)]
