@@ -4,6 +4,7 @@ import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, ParamSpec
 
+from handoff_trace.record.intervention import Skip
 from handoff_trace.record.scope import Scope, active
 
 P = ParamSpec("P")
@@ -11,6 +12,9 @@ P = ParamSpec("P")
 
 class Watch:
     """Follows one call. Its span is current only inside `with watch:`, so a generator's is not while it is paused."""
+
+    # What an experiment gives in place of the call.
+    skip: Skip | None = None
 
     def __init__(self, scope: Scope | None) -> None:
         self.scope = self._inner = scope
@@ -76,7 +80,7 @@ def relaying(
         watch = begin(*args, **kwargs)
         watch.may_be_abandoned()
         try:
-            inner = function(*args, **kwargs)
+            inner = _items(watch.skip) if watch.skip else function(*args, **kwargs)
             resume: Callable[[Any], Any] = inner.send
             value = None
             while True:
@@ -105,7 +109,7 @@ def async_relaying(
         watch = begin(*args, **kwargs)
         watch.may_be_abandoned()
         try:
-            inner = function(*args, **kwargs)
+            inner = _async_items(watch.skip) if watch.skip else function(*args, **kwargs)
             pending, value = _first_step(inner), None
             while True:
                 try:
@@ -125,6 +129,17 @@ def async_relaying(
             raise
 
     return relay
+
+
+def _items(skip: Skip) -> Generator[Any, Any, None]:
+    """A generator's items are recorded as a list, or as one text."""
+    recorded = skip.give()
+    yield from recorded if isinstance(recorded, list) else [recorded]
+
+
+async def _async_items(skip: Skip) -> AsyncGenerator[Any, Any]:
+    for item in _items(skip):
+        yield item
 
 
 def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 from handoff_trace.record import deferred
 from handoff_trace.record.guard import guarded, suppressed
+from handoff_trace.record.holding import result_attributes
 from handoff_trace.record.ids import SpanIds, new_span_id
 from handoff_trace.record.recording import Recording, TraceState
-from handoff_trace.record.snapshot import Large, is_exact, json_attribute, payload_attributes, snapshot, to_json
+from handoff_trace.record.snapshot import Large, json_attribute, payload_attributes, snapshot, to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.span import Event
@@ -128,7 +129,7 @@ class Scope:
     def set_output(self, value: object) -> None:
         self.set_payload(keys.OUTPUT, value)
         if self.kind == "tool":
-            self.set({keys.TOOL_EXACT: is_exact(value) or None})
+            self.set(result_attributes(value))
         if self.recording.intervention:
             self.recording.intervention.produced(self, value)
         if self.kind == "step" and self.trace.grade:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.holding import held_back
 from handoff_trace.record.intervention import Skip
 from handoff_trace.record.relay import Watch, async_relaying, relaying
 from handoff_trace.record.scope import Scope, current, recording_of
@@ -39,27 +40,27 @@ def wrap(function: F, name: str, open_scope: Callable[[Mapping[str, Any]], Scope
         intervention = recording_of(parent).intervention if parent and skippable else None
         return intervention.step(name, args, kwargs) if intervention else (args, kwargs)
 
-    def watched(given: Arguments) -> tuple[Watch, Skip | None]:
-        """With the result that the tool gave before, in an experiment. A method's result may depend on its object."""
-        scope = start(*given)
-        if not scope or scope.kind != "tool" or not scope.recording.intervention or _is_method(function):
-            return Watch(scope), None
-        return Watch(scope), scope.recording.intervention.recorded_result(scope, name_arguments(*given))
+    def held(scope: Scope | None, given: Arguments) -> Skip | None:
+        return held_back(scope, name_arguments(*given)) if scope and scope.kind == "tool" else None
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         if isinstance(given := intervene(args, kwargs), Skip):
             return given.result
-        watch, skip = watched(given)
-        return watch.returned(skip.result) if skip else watch.run(function, *given[0], **given[1])
+        watch = Watch(start(*given))
+        skip = held(watch.scope, given)
+        return watch.run(skip.give) if skip else watch.run(function, *given[0], **given[1])
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         if isinstance(given := intervene(args, kwargs), Skip):
             return given.result
-        watch, skip = watched(given)
-        return watch.returned(skip.result) if skip else await watch.run_async(function, *given[0], **given[1])
+        watch = Watch(start(*given))
+        skip = held(watch.scope, given)
+        return watch.run(skip.give) if skip else await watch.run_async(function, *given[0], **given[1])
 
     def begin(*args: Any, **kwargs: Any) -> Watch:
-        return _Stream(start(args, kwargs, can_skip=False))
+        watch = _Stream(start(args, kwargs, can_skip=False))
+        watch.skip = held(watch.scope, (args, kwargs))
+        return watch
 
     # An object that is called does its work in __call__.
     body = (
@@ -92,11 +93,6 @@ class _Stream(Watch):
             is_text = self._items and all(isinstance(item, str) for item in self._items)
             self.scope.set_output("".join(self._items) if is_text else self._items)
         super().finish(error)
-
-
-def _is_method(function: Callable[..., Any]) -> bool:
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return not code or (code.co_argcount > 0 and code.co_varnames[0] in _RECEIVERS)
 
 
 def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
