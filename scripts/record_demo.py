@@ -17,18 +17,20 @@ import threading
 from pathlib import Path
 
 from handoff_runners.demo import ABLATED, APP, APP_REPLIES, ARMS, ablate, recording_of, run_app
-from handoff_runners.errors import NotRecorded
 from handoff_runners.grading import TaskFile
-from handoff_runners.harness import Job, Observer, check_job, recording, run_job
+from handoff_runners.harness import Job, Observer, check_job, check_models, recording, run_job
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.models.ollama import Ollama
-from handoff_runners.models.replay import Replay
-from handoff_runners.models.replay_file import Line, read_lines
+from handoff_runners.models.replay_file import dump, line_of, read_lines
+from handoff_runners.models.source import Reply
 from handoff_runners.models.traced import save_replay
 from handoff_runners.pipelines import find_pipeline
 from handoff_tasks import load_tasks
 from handoff_trace.errors import HandoffTraceError, ServiceError
+from handoff_trace.providers import APIS
+from handoff_trace.providers.api import ModelRequest, RequestRefused
 from handoff_trace.results.reader import Results
+from handoff_trace.runtime.interventions.replay import Replay
 from handoff_trace.store.reader import Store
 
 
@@ -42,11 +44,13 @@ class KeepingReplies(Ollama):
         self.earlier, self.writing = Replay(lines, str(path)), threading.Lock()
 
     def answer(self, request, place):
-        with contextlib.suppress(NotRecorded):
-            return self.earlier.answer(request, place)
+        with contextlib.suppress(RequestRefused):
+            asked = ModelRequest(APIS["ollama_chat"], "/api/chat", request)
+            known = self.earlier.answer(asked, place.task, place.step)
+            return Reply.read(asked.api.read(known.body), known.ms)
         reply = super().answer(request, place)
         with self.writing, self.unfinished.open("a", encoding="utf-8") as file:
-            file.write(Line(place.task, place.step, reply, request["model"], request).dump())
+            file.write(dump(line_of(place.task, place.step, reply, model=request["model"], request=request)))
         return reply
 
 
@@ -67,13 +71,14 @@ def record(name: str, results: Results, arguments: argparse.Namespace) -> None:
         pipeline=pipeline, tasks=tasks[: arguments.limit], task_file=TaskFile(tasks=pipeline.tasks), choice=choice
     )
     source = KeepingReplies(recording_of(pipeline))
-    check_job(job, source)
+    check_job(job)
+    check_models(job, source)
     ran = run_job(job, source, Log())
     # A pipeline that gives up on a task is a result. A server that fails leaves a hole in the recording.
     if holes := [error for error in ran.failures if isinstance(error, ServiceError)]:
         raise ServiceError(f"{holes[0]} Run this script again to resume.")
     if name == ABLATED:
-        ablate(results, ran.run_id, Log(), ARMS, source)
+        ablate(results, ran.run_id, Log(), ARMS, Ollama(timeout=1800))
     save(results, ran.run_id, recording_of(pipeline))
     source.unfinished.unlink(missing_ok=True)
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from handoff_runners.models.asking import ask, chat
-    from handoff_runners.models.source import Reply, ToolCall
+    from handoff_runners.models.source import Reply
 
-__all__ = ["Reply", "ToolCall", "ask", "chat"]
+__all__ = ["Reply", "ask", "chat"]
 
 
 if not TYPE_CHECKING:

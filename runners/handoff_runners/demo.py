@@ -9,13 +9,11 @@ from pathlib import Path
 
 from handoff_runners.ablation.experiment import Experiment
 from handoff_runners.ablation.parent import load_parent
-from handoff_runners.ablation.record import replies_in
-from handoff_runners.ablation.rerun import rerun_of
+from handoff_runners.ablation.rerun import Rerun
 from handoff_runners.ablation.running import Conditions, ExperimentRunner
 from handoff_runners.grading import TaskFile, grade_recording
 from handoff_runners.harness import Job, Observer
-from handoff_runners.models.replay import Replay
-from handoff_runners.models.replay_file import read_lines
+from handoff_runners.models.replay_file import ReplayFile, read_lines
 from handoff_runners.models.source import Source
 from handoff_runners.pipeline import Pipeline
 from handoff_runners.pipelines import PIPELINES
@@ -26,6 +24,7 @@ from handoff_trace.record.recorder import recorder_for
 from handoff_trace.results.reader import Results
 from handoff_trace.runtime.commands import Command, environment_for, seal
 from handoff_trace.runtime.interventions.instructions import Instructions
+from handoff_trace.runtime.interventions.replay import Replay
 from handoff_trace.spans import keys
 from handoff_trace.store.location import create_store
 
@@ -46,14 +45,14 @@ def recorded_pipelines() -> list[Pipeline]:
     return [pipeline for pipeline in PIPELINES.values() if recording_of(pipeline).is_file()]
 
 
-def recorded_job(pipeline: Pipeline) -> tuple[Job, Replay]:
+def recorded_job(pipeline: Pipeline) -> tuple[Job, ReplayFile]:
     """The pipeline on those of its own tasks that its recording holds."""
     path = recording_of(pipeline)
     lines = read_lines(path)
     recorded = {line.task for line in lines}
     tasks = [task for task in load_tasks(pipeline.tasks) if task.id in recorded]
     job = Job(pipeline=pipeline, tasks=tasks, task_file=TaskFile(tasks=pipeline.tasks), replay=str(path))
-    return job, Replay(lines, f"The bundled recording of {pipeline.name}")
+    return job, ReplayFile(lines, f"The bundled recording of {pipeline.name}")
 
 
 def run_app(store: Path, *, replayed: bool = True) -> str:
@@ -63,10 +62,11 @@ def run_app(store: Path, *, replayed: bool = True) -> str:
     shutil.copytree(APP_REPLIES.parent, home, dirs_exist_ok=True, ignore=shutil.ignore_patterns("replies*", "__*"))
     command, task_file = Command((sys.executable, f"{APP}.py"), str(home)), TaskFile(tasks=str(home / "tickets.jsonl"))
     recorder, tasks = recorder_for(store), task_file.load()
+    recorder.insists = True
     grading = task_file.settings | ({"replay": str(APP_REPLIES)} if replayed else {})
     sealed = seal(command, grading, store, recorder.journal.recording_id)
     recorder.run_attributes = {keys.RUN_COMMAND: sealed, keys.RUN_REPLAYED: replayed}
-    run, replies = ProcessRun(recorder, APP), replies_in(read_lines(APP_REPLIES)) if replayed else None
+    run, replies = ProcessRun(recorder, APP), Replay(read_lines(APP_REPLIES), "The recording") if replayed else None
     with tempfile.TemporaryDirectory() as folder:
         Instructions(inputs={task.id: task.input for task in tasks}, replay=replies).save(path := Path(folder, "demo"))
         ended = subprocess.run(
@@ -86,5 +86,5 @@ def ablate(
     """On the run's recording, unless a `live` source is given."""
     parent = load_parent(results, results.select([run_id])[0])
     experiment = Experiment(results, parent, arms)
-    ExperimentRunner(experiment, rerun_of(parent, results.store.folder, live, {}), observer, Conditions()).run()
+    ExperimentRunner(experiment, Rerun(parent, live, {}), observer, Conditions()).run()
     return experiment

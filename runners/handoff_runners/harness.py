@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, redirect_stdout
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,15 +14,17 @@ from handoff_runners.errors import ApprovalNeeded, Halt
 from handoff_runners.grading import TaskFile, scores_of
 from handoff_runners.models.asking import Caller, calling
 from handoff_runners.models.choice import ModelChoice
-from handoff_runners.models.own_clients import serving_own_clients
 from handoff_runners.models.source import Source
 from handoff_runners.pipeline import Pipeline
 from handoff_tasks import Grader, Task, check_tasks, get_grader, grade, parse_answer
 from handoff_trace import integrations
 from handoff_trace.errors import ServiceError
 from handoff_trace.model.answer import last_message
+from handoff_trace.record.intervention import intervening
 from handoff_trace.record.recorder import end_recordings, recorder_for
 from handoff_trace.record.snapshot import snapshot
+from handoff_trace.runtime.interventions.answering import Answering
+from handoff_trace.runtime.interventions.instructions import Instructions
 
 _SERVICE_FAILURES_IN_A_ROW = 3
 # Asked for beside a lone field, it stops bare text from being taken as that field's answer.
@@ -44,9 +46,8 @@ class Job:
     # Its model is on an OpenAI-compatible server. The address is not kept: that of a trace is never used.
     hosted: bool = False
     name: str | None = None
-    parent: str | None = None
-    # Kept with the run's other settings.
-    notes: Mapping[str, Any] = field(default_factory=dict)
+    # Each task's id and repeat, where only some are to run.
+    attempts: Sequence[tuple[str, int]] = ()
 
     @property
     def run_name(self) -> str:
@@ -64,7 +65,6 @@ class Job:
             "options": self.options,
             "replay": self.replay,
             "hosted": self.hosted,
-            **self.notes,
         }
         return {key: value for key, value in given.items() if value}
 
@@ -80,25 +80,6 @@ class Observer:
 
     def approve(self, question: str) -> bool:
         raise ApprovalNeeded("The pipeline asks for approval. Run it in a terminal, or pass --yes.")
-
-
-class Variation:
-    """How an experiment departs from a job. This one does not."""
-
-    def started(self, run_id: str) -> None:
-        pass
-
-    def attempts(self, job: Job) -> list[tuple[Task, int]]:
-        return [(task, repeat) for repeat in range(job.repeats) for task in job.tasks]
-
-    def around(self, task: Task, repeat: int) -> AbstractContextManager[object]:
-        return nullcontext()
-
-    def ending(self) -> None:
-        """Called inside the run, after its last task."""
-
-    def ends_run(self, error: Exception) -> bool:
-        return isinstance(error, Halt)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,64 +105,69 @@ def recording(folder: Path, otlp: str | None = None) -> Iterator[None]:
         end_recordings()
 
 
-def check_job(job: Job, source: Source) -> None:
+def check_job(job: Job) -> None:
     """Raise for whatever would fail every task, before anything is recorded."""
     integrations.install()
     with redirect_stdout(sys.stderr):
         _ = job.pipeline.parameters
     check_tasks(job.tasks, job.task_file.grader)
+
+
+def check_models(job: Job, source: Source) -> None:
     # A user's pipeline may have a client of its own, and no use for this source.
     if job.pipeline.built_in:
         models = {job.choice.model or source.default_model(), *job.choice.step_models.values()}
         source.prepare({model for model in models if model})
 
 
-def run_job(job: Job, source: Source, observer: Observer | None = None, variation: Variation | None = None) -> Ran:
+def run_job(job: Job, source: Source, observer: Observer | None = None) -> Ran:
     """Record the job as one run. A failed task counts as wrong, and the run goes on."""
-    observer, variation = observer or Observer(), variation or Variation()
+    observer = observer or Observer()
     integrations.install()
-    source.start_run()
-    attempts, failures, in_a_row = variation.attempts(job), [], 0
-    model = job.choice.model or source.default_model()
+    tasks = {task.id: task for task in job.tasks}
+    attempts = job.attempts or [(task, repeat) for repeat in range(job.repeats) for task in tasks]
+    failures, in_a_row = [], 0
     run = ht.run(
         job.run_name,
         pipeline=job.pipeline.name,
         # Otherwise the calls themselves say which models were used.
-        model=model if job.pipeline.built_in and not job.choice.step_models else None,
-        parent=job.parent,
-        replayed=source.replayed,
+        model=job.choice.model or source.default_model()
+        if job.pipeline.built_in and not job.choice.step_models
+        else None,
+        replayed=bool(source.replay),
         settings=job.settings,
         store=_folder.get(),
     )
-    clients = nullcontext() if job.pipeline.built_in else serving_own_clients()
-    # One event loop serves every task, since an async client is tied to the loop that first used it.
-    with run, clients, closing(asyncio.Runner()) as loop, ExitStack() as later:
+    with ExitStack() as stack:
+        if source.replay:
+            source.replay.start_run(job.pipeline.name)
+            stack.enter_context(intervening(Answering(Instructions(replay=source.replay))))
+        stack.enter_context(run)
         observer.started(run.id, job.run_name, len(attempts))
-        variation.started(run.id)
         # Only now, since a progress bar may just have replaced standard error in order to stay below what is printed.
-        later.enter_context(redirect_stdout(sys.stderr))
-        attempt = _TaskRunner(job, source, observer, variation, loop)
-        for task, repeat in attempts:
+        stack.enter_context(redirect_stdout(sys.stderr))
+        # One event loop serves every task, since an async client is tied to the loop that first used it.
+        attempt = _TaskRunner(job, source, observer, stack.enter_context(closing(asyncio.Runner())))
+        for name, repeat in attempts:
             try:
-                attempt(task, repeat)
+                attempt(tasks[name], repeat)
+            except Halt:
+                raise
             except Exception as error:
-                if variation.ends_run(error):
-                    raise
                 failures.append(error)
-                observer.finished(task, error)
+                observer.finished(tasks[name], error)
                 in_a_row = in_a_row + 1 if isinstance(error, ServiceError) else 0
                 if in_a_row == _SERVICE_FAILURES_IN_A_ROW:
                     raise ServiceError(f"Stopped after {in_a_row} tasks in a row failed. {error}") from None
             else:
                 in_a_row = 0
-                observer.finished(task, None)
-        variation.ending()
+                observer.finished(tasks[name], None)
     return Ran(run.id, len(attempts), tuple(failures))
 
 
 class _TaskRunner:
-    def __init__(self, job: Job, source: Source, observer: Observer, variation: Variation, loop: asyncio.Runner):
-        self._job, self._source, self._observer, self._variation, self._loop = job, source, observer, variation, loop
+    def __init__(self, job: Job, source: Source, observer: Observer, loop: asyncio.Runner):
+        self._job, self._source, self._observer, self._loop = job, source, observer, loop
         self._grader: Grader = get_grader(job.task_file.grader)
         self._usual_fields = tuple(dict.fromkeys(name for task in job.tasks for name in task.expected)) or ("answer",)
 
@@ -193,10 +179,8 @@ class _TaskRunner:
             "seed": job.choice.seed(repeat),
             "approve": self._observer.approve,
         } | self._model()
-        with (
-            ht.task(task.id, input=task.input, expected=task.expected, repeat=repeat, grade=self._steps(task)) as trace,
-            self._variation.around(task, repeat),
-        ):
+        grading = self._steps(task)
+        with ht.task(task.id, input=task.input, expected=task.expected, repeat=repeat, grade=grading) as trace:
             try:
                 with calling(Caller(self._source, job.choice, job.pipeline.name, task.id, repeat)):
                     answer = trace.output(job.pipeline.call(task.input, provided, job.options, self._loop))

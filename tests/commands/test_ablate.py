@@ -156,7 +156,7 @@ def test_a_users_pipeline_is_not_run_again_unasked(cli, run_own, server):
     run_own("def go(text): return executor(planner(text)[:60])", count=1)
     result = cli("ablate")
     assert (result.exit_code, server.chats) == (2, [])
-    assert "tools and side effects" in result.stderr
+    assert "side effects" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """The control arm: would one agent do as well with the tokens that the pipeline spent?"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
 
 import handoff_trace as ht
+from handoff_runners.harness import Job
 from handoff_runners.pipeline import Pipeline
 from handoff_runners.pipelines.extraction import REVISE, extraction
 from handoff_trace.model.trace import Tool, Trace
@@ -24,6 +27,16 @@ def control(report: str, fields: Sequence[str], extra: Mapping[str, float]) -> s
         if not cost or spent + cost / 2 >= extra["tokens"]:
             break
     return answer
+
+
+def as_control(job: Job, traces: Sequence[Trace], model: str | None) -> Job:
+    """The job's tasks for the control agent, each with the tokens that the traces spent on it."""
+    spent: dict[str | None, list[int]] = {}
+    for trace in traces:
+        spent.setdefault(trace.task, []).append(Usage.of(trace.calls).tokens or 0)
+    tasks = [replace(task, extra={"tokens": fmean(spent[task.id])}) for task in job.tasks]
+    choice = replace(job.choice, model=model, step_models={})
+    return replace(job, pipeline=CONTROL, tasks=tasks, options={}, choice=choice)
 
 
 def why_no_control(traces: Sequence[Trace]) -> str | None:

@@ -1,10 +1,11 @@
 """One ablation before it runs: its arms, which of them are still to do, and what they will cost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from handoff_runners.ablation.matching import is_sampled
 from handoff_runners.ablation.parent import RecordedRun
 from handoff_runners.ablation.plan import PlannedArm, Untested, plan_ablation
+from handoff_runners.ablation.record import reply_of, request_in
 from handoff_trace.model.trace import Call
 from handoff_trace.results.ablation import Arm, arm_of, latest_arms
 from handoff_trace.results.ablation.pairing import pairing_of
@@ -34,6 +35,33 @@ class Experiment:
         least = len(self.pending) + (not self.parent.is_built_in)
         return least, least + sum(bool(self.sampled_calls(each)) for each in self.pending)
 
+    @property
+    def objection(self) -> str:
+        """Why the program may not start: it would do something that cannot be held back, and is not allowed."""
+        reach, allowed = self.parent.reach, self.parent.allowed
+        servers = [server for server in reach.servers if not allowed.has_server(server)]
+        return self.asking_for(servers, [tool for tool in reach.unholdable if not allowed.has_tool(tool)])
+
+    @staticmethod
+    def asking_for(servers: Iterable[str], tools: Iterable[str]) -> str:
+        servers, tools = sorted(servers), sorted(tools)
+        said = [f"Outside its tools, the program sends requests or mail to {', '.join(servers)}."] if servers else []
+        said += [f"It runs {', '.join(tools)} in a way that cannot be held back."] if tools else []
+        flags = " ".join(f"--allow {name}" for name in (*servers, *tools))
+        return (
+            " ".join([*said, f"Every experiment would do so again, for real. If that is safe, pass {flags}."])
+            if said
+            else ""
+        )
+
+    @property
+    def calls_in_all(self) -> list[Call]:
+        """Recorded calls like all the new ones that it may make."""
+        calls = (call for trace in self.parent.traces for call in trace.calls if not self.parent.holder_of(trace, call))
+        sent_each_time = [call for call in calls if request_in(call) and not reply_of(call)]
+        new = [call for planned in self.pending for call in self.calls_expected(planned)]
+        return new + sent_each_time * self.runs_expected[1]
+
     def calls_expected(self, planned: PlannedArm) -> list[Call]:
         """Recorded calls like the new ones that it may make."""
         return [*planned.calls_affected(self.parent), *self.sampled_calls(planned)]
@@ -47,5 +75,9 @@ class Experiment:
         """A name passes to another fault once one is accepted. The first release did not say which an arm undid."""
         run = self._finished.get(arm.name)
         if run is None or set(arm_of(run).undoes or arm.undoes) != set(arm.undoes):
+            return False
+        # It may have been stopped at, or misled by, a tool that is allowed now. The last release ran tools unasked.
+        allowed = run.settings.get("allowed")
+        if not self.parent.allowed_by_user <= set(allowed or ()) or (allowed is None and self.parent.reach.holdable):
             return False
         return not ((pairing := pairing_of(run)) and pairing.sampled) or arm.sent_again.name in self._finished

@@ -1,23 +1,19 @@
 """Setting an arm's traces beside the recorded ones: which repeats which, and whether they may be compared."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
-from handoff_runners.ablation.record import TraceRecord, key_of, request_in, signs_of
+from handoff_runners.ablation.record import TraceRecord, request_in, signs_of
 from handoff_trace.errors import ServiceError
-from handoff_trace.model.answer import answer_of
-from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Trace
+from handoff_trace.results.ablation import conduct
 from handoff_trace.results.ablation.pairing import Repetition, pairing_of
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.runtime.interventions.inputs import shared_start
 from handoff_trace.runtime.interventions.instructions import digest
-from handoff_trace.spans.masks import FIRST_GLYPH, GLYPHS
+from handoff_trace.runtime.interventions.log import Report
+from handoff_trace.runtime.interventions.noise import MASK, Leaves, leaves, leaves_of, noise_between
+from handoff_trace.spans.payload import Payload
 
-# Each recording spells a masked secret in its own way.
-_ANY_MASK = dict.fromkeys(range(FIRST_GLYPH, FIRST_GLYPH + GLYPHS), "*")
-# A framework gives one to each message of a state. It is no part of what was answered.
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CONTEXT = 24
 # So many equal replies to calls sent again show that a step's model does not sample, whatever its settings.
 _STEADY_AFTER = 8
@@ -50,26 +46,49 @@ def match_stored(records: Mapping[str, TraceRecord], run: RunInfo, traces: Itera
     return matched
 
 
-def repetition(before: Trace, after: Trace) -> Repetition:
-    return Repetition(after.id, digest(answer_text(before, before)), digest(answer_text(after, before)))
+def repetition(
+    before: Trace, after: Trace, stop: Report | None, varying: Container[str], *, routes: bool
+) -> Repetition:
+    def is_same(old: Payload, new: Payload) -> bool:
+        return noise_between(leaves(old), leaves(new), varying) is not None
+
+    until = stop.time_ns if stop else None
+    found = conduct.changes(before, after, until, is_same, routes=routes)
+    # Each recording spells a masked secret in its own way.
+    changes = {aspect: digest([MASK.sub("*", text) for text in leaves(values)]) for aspect, values in found.items()}
+    if stop is None:
+        return Repetition(after.id, changes)
+    if stop.what == "server":
+        return Repetition(
+            after.id, changes | {f"what is sent to {stop.name}": ""}, f"would now send to {stop.name}", until
+        )
+    calls = [action.in_brief for action in conduct.actions_of(after, until) if action.tool == stop.name]
+    return Repetition(after.id, changes, f"would now call {calls[-1] if calls else stop.name}", until)
 
 
-def answer_text(trace: Trace, recorded: Trace) -> str:
-    answer = answer_of(trace, recorded.expected)
-    return _UUID.sub("", as_text(answer.value).translate(_ANY_MASK)) if answer else ""
+def noise_in_conduct(before: Trace, after: Trace) -> set[str]:
+    """The recorded words that are others in the answer or the tool calls of a trace in which nothing was changed."""
+    words: set[str] = set()
+
+    def note(old: Payload, new: Payload) -> bool:
+        words.update(noise_between(leaves(old), leaves(new)) or ())
+        return True
+
+    conduct.changes(before, after, None, note, routes=False)
+    return words
 
 
-def why_not_reproduced(before: Trace, after: Trace) -> tuple[str, str] | None:
+def why_not_reproduced(before: Trace, after: Trace, again: Repetition, stop: Report | None) -> tuple[str, str] | None:
     """The reason, which is the same for all tasks with one cause, and what differs on this one."""
-    prompts = [(call, _prompt(call)) for call in before.calls]
-    for call in after.calls:
-        if not call.served and all(_prompt(call) != text for _, text in prompts):
-            step = _step(after, call)
-            earlier = [text for other, text in prompts if _step(before, other) == step]
-            return f"the prompt of {step} differs from run to run", _difference(earlier, _prompt(call))
-    if (old := answer_text(before, before)) != (new := answer_text(after, before)):
-        return "their answers differ from run to run", _difference([old], new)
-    if not _grades(after) <= _grades(before):
+    if stop and stop.what == "prompt":
+        call = [call for call in after.calls if call.start_ns <= stop.time_ns][-1]
+        step = after.name_of(call)
+        earlier = [_prompt(other) for other in before.calls if before.name_of(other) == step]
+        return f"the prompt of {step} differs from run to run", _difference(earlier, _prompt(call))
+    if again.changes:
+        difference = _difference([conduct.shown(before)], conduct.shown(after, again.stopped_ns))
+        return f"their {'tool calls' if stop else 'answers'} differ from run to run", difference
+    if not stop and not _grades(after) <= _grades(before):
         return "their grades differ from run to run", "the answer is the same"
     return None
 
@@ -83,11 +102,13 @@ def unanswered(made: Mapping[str, Trace], *, ended_early: bool) -> dict[str, str
     return dict.fromkeys(failed, "the model did not answer")
 
 
-def sampled_requests(before: Trace, after: Trace, steady: Collection[str] = ()) -> set[str]:
+def sampled_requests(record: TraceRecord, after: Trace, steady: Collection[str]) -> set[Leaves]:
     """The recorded requests that the arm made otherwise or not at all, of those whose replies are left to chance."""
-    kept = {key_of(call) for call in after.calls}
-    chancy = (call for call in before.calls if is_sampled(call) and _step(before, call) not in steady)
-    return {key for call in chancy if (key := key_of(call)) and key not in kept}
+    before = record.trace
+    kept = [leaves_of(request) for call in after.calls if call.served == "reuse" and (request := request_in(call))]
+    chancy = (call for call in before.calls if is_sampled(call) and before.name_of(call) not in steady)
+    asked = (record.asked[call.id] for call in chancy if call.id in record.asked)
+    return {key for key in asked if all(noise_between(key, other) is None for other in kept)}
 
 
 def is_sampled(call: Call) -> bool:
@@ -98,10 +119,10 @@ def steady_steps(pairs: Iterable[tuple[Trace, Trace]]) -> set[str]:
     """From recorded traces, each with one that sent some of its calls again."""
     same: dict[str, list[bool]] = {}
     for before, after in pairs:
-        said = {key_of(call): _said(call) for call in before.calls}
+        said = {_prompt(call): _said(call) for call in before.calls}
         for call in after.calls:
-            if not call.served and (key := key_of(call)) in said:
-                same.setdefault(_step(after, call), []).append(said[key] == _said(call))
+            if not call.served and (prompt := _prompt(call)) in said:
+                same.setdefault(after.name_of(call), []).append(said[prompt] == _said(call))
     return {step for step, equal in same.items() if len(equal) >= _STEADY_AFTER and all(equal)}
 
 
@@ -109,12 +130,8 @@ def _said(call: Call) -> object:
     return [(reply.text, [(each.name, each.arguments) for each in reply.tool_calls]) for reply in call.replies]
 
 
-def _step(trace: Trace, call: Call) -> str:
-    return (trace.step_of(call) or call).name
-
-
 def _prompt(call: Call) -> str:
-    return "\n".join(message.text for message in call.messages).translate(_ANY_MASK)
+    return MASK.sub("*", "\n".join(message.text for message in call.messages))
 
 
 def _grades(trace: Trace) -> set[tuple[str, bool]]:

@@ -1,10 +1,12 @@
 """The run to be varied, read back from the store with all that it takes to run it again."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from handoff_runners.ablation.reach import Reach
 from handoff_runners.grading import TaskFile, is_graded_by_us, last_work
 from handoff_runners.harness import Job
 from handoff_runners.models.choice import ModelChoice
@@ -14,14 +16,20 @@ from handoff_trace.errors import InputError
 from handoff_trace.model.answer import input_of
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text
-from handoff_trace.model.trace import Trace
+from handoff_trace.model.trace import Node, Trace
+from handoff_trace.results.ablation import arm_of
+from handoff_trace.results.ablation.conduct import can_hold
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.runtime.commands import Command, StoredCommand
+from handoff_trace.runtime.interventions.instructions import Allowance
+from handoff_trace.runtime.proxy import UNWATCHED
 from handoff_trace.spans.masks import holds_mask
 
+EVERY_TOOL = "every tool"
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class RecordedRun:
     info: RunInfo
     # How it is run again: the harness's job, or the program's command.
@@ -35,6 +43,20 @@ class RecordedRun:
     # The replay file that stood in for the model.
     replay: str | None
     warnings: tuple[str, ...]
+    reach: Reach
+    # The tools and hosts that the user has allowed, with EVERY_TOOL for all the tools.
+    allowed_by_user: frozenset[str]
+
+    @cached_property
+    def allowed(self) -> Allowance:
+        """Our own pipelines' tools touch nothing."""
+        every_tool = self.is_built_in or EVERY_TOOL in self.allowed_by_user
+        return Allowance(names=self.allowed_by_user | self.reach.model_servers, every_tool=every_tool)
+
+    def holder_of(self, trace: Trace, node: Node) -> Node | None:
+        """The tool at or around the node that will not run, if there is one."""
+        around = (node, *trace.ancestors(node))
+        return next((each for each in around if can_hold(each) and not self.allowed.has_tool(each.span.name)), None)
 
     @property
     def usable(self) -> list[Analysis]:
@@ -62,7 +84,25 @@ def made_by_harness(info: RunInfo) -> bool:
     return "grader" in info.settings and not info.command
 
 
-def load_parent(results: Results, info: RunInfo, words: Sequence[str] = ()) -> RecordedRun:
+def choose_parent(results: Results, wanted: str | None) -> RunInfo:
+    """An arm stands for its parent. Of a recording's runs, take one under ablation, else the first with a loss."""
+    runs = results.select([wanted] if wanted else [])
+    for info in runs:
+        if info.parent and arm_of(info).change != "other":
+            if parent := next((run for run in results.runs() if run.id == info.parent), None):
+                return parent
+            raise InputError(
+                f"{info.name} is an experiment on run {info.parent}, which is not in this store. Name another run."
+            )
+    candidates = [run for run in runs if run.command or made_by_harness(run)] or runs
+    if len(candidates) == 1:
+        return candidates[0]
+    return max(map(results.summary, candidates), key=lambda each: (bool(each.losses), len(each.steps) > 1)).info
+
+
+def load_parent(
+    results: Results, info: RunInfo, words: Sequence[str] = (), allowed: Collection[str] = ()
+) -> RecordedRun:
     """`words` is the command that the user gave, if any."""
     if info.status == "running":
         raise InputError(f"{info.name} is still running. Ablate it when it has finished.")
@@ -77,7 +117,8 @@ def load_parent(results: Results, info: RunInfo, words: Sequence[str] = ()) -> R
     replay = _setting(settings, "replay", str, None)
     origin = command or _job(info, task_file, list(tasks.values()), replay)
     warnings = tuple(_warnings(info, task_file, from_file=from_file, is_program=bool(command)))
-    return RecordedRun(info, origin, analyses, left_out, task_file, tasks, replay, warnings)
+    reach = Reach.of((each.trace for each in analyses.values()), sees_tools=UNWATCHED not in info.unseen)
+    return RecordedRun(info, origin, analyses, left_out, task_file, tasks, replay, warnings, reach, frozenset(allowed))
 
 
 def _command(results: Results, info: RunInfo, words: Sequence[str]) -> tuple[Command, Mapping[str, Any]]:
@@ -85,6 +126,8 @@ def _command(results: Results, info: RunInfo, words: Sequence[str]) -> tuple[Com
     stored = StoredCommand.read(info.command, results.store.folder, results.recordings(info))
     how = f"`handoff-trace ablate {info.id} -- python app.py`"
     command = Command.here(words) if words else stored.or_refuse(info.name, how)
+    if stored.command:
+        command = replace(command, proxies=stored.command.proxies, watch=stored.command.watch)
     if stored.grading_is_trusted:
         return command, stored.grading
     grader = TaskFile.stored(stored.grading).grader

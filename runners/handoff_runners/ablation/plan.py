@@ -2,14 +2,15 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from handoff_runners.ablation.control import why_no_control
 from handoff_runners.ablation.parent import RecordedRun
+from handoff_runners.ablation.record import Line
 from handoff_runners.ablation.removing import blanked_handoffs, step_arms
-from handoff_runners.ablation.undoing import TAKING, PlacedFinding, Undo, producers_of, undo
+from handoff_runners.ablation.undoing import TAKING, PlacedFinding, Undo, lines_with_secrets, producers_of, undo
 from handoff_runners.harness import Job
 from handoff_trace.errors import InputError
 from handoff_trace.model.faults import Fault, faults_of, without_positions
@@ -42,6 +43,10 @@ class PlannedArm:
         general = _for_any_trace(list(own.values()), with_faults=self.arm.name == ALL)
         return {name: own.get(name, Edits()) + general for name in trace_ids}
 
+    @property
+    def lifts(self) -> frozenset[Line]:
+        return frozenset(each.line for undos in self.undos.values() for each in undos if each.line)
+
     def calls_affected(self, parent: RecordedRun) -> list[Call]:
         """The recorded calls from the change on. Those whose prompts come out the same will be reused."""
         if self.arm.change == "control":
@@ -50,7 +55,7 @@ class PlannedArm:
         for trace_id, undos in self.undos.items():
             trace, start = parent.analyses[trace_id].trace, min(each.at.start_ns for each in undos)
             skipped = {each.at.id for each in undos if each.edits.skips}
-            later = (call for call in trace.calls if call.start_ns >= start)
+            later = (call for call in trace.calls if call.start_ns >= start and not parent.holder_of(trace, call))
             calls += [call for call in later if not any(node.id in skipped for node in trace.ancestors(call))]
         return calls
 
@@ -103,18 +108,10 @@ def _fault_arms(parent: RecordedRun) -> tuple[list[PlannedArm], dict[str, list[F
         if finding.is_loss or finding.kind in TAKING
     ]
     groups: dict[object, list[tuple[PlacedFinding, Undo | str]]] = {}
+    with_secrets = lines_with_secrets(each.trace for each in parent.analyses.values())
     for loss in sorted(losses, key=lambda loss: not loss.finding.is_loss):
-        result, finding = undo(loss), loss.finding
-        # Whatever was lost at one handoff or in one argument is undone together.
-        together = isinstance(result, Undo) and (result.edits.opened or result.edits.swaps)
-        fault = (
-            loss.handoff.key
-            if together
-            else (finding.kind, finding.cause, finding.step, without_positions(finding.key))
-        )
-        groups.setdefault((producers_of(loss.handoff), finding.consumer, fault, _is_deliberate(loss)), []).append(
-            (loss, result)
-        )
+        result = undo(loss, parent, with_secrets)
+        groups.setdefault((_fault_of(loss, result, with_secrets), _is_deliberate(loss)), []).append((loss, result))
     arms: list[PlannedArm] = []
     stuck: dict[str, list[Finding]] = {}
     for group in groups.values():
@@ -123,6 +120,17 @@ def _fault_arms(parent: RecordedRun) -> tuple[list[PlannedArm], dict[str, list[F
         else:
             stuck.setdefault(str(group[0][1]), []).extend(loss.finding for loss, _ in group)
     return arms, stuck
+
+
+def _fault_of(loss: PlacedFinding, result: Undo | str, with_secrets: Collection[Line]) -> object:
+    """Whatever was lost at one line, at one handoff or in one argument is undone together."""
+    finding = loss.finding
+    if loss.cut and loss.line not in with_secrets:
+        return loss.line
+    route = producers_of(loss.handoff), finding.consumer
+    if isinstance(result, Undo) and (result.edits.opened or result.edits.swaps):
+        return route, loss.handoff.key
+    return route, finding.kind, finding.cause, finding.step, without_positions(finding.key)
 
 
 def _fault_arm(group: Sequence[tuple[PlacedFinding, Undo | str]]) -> PlannedArm:

@@ -1,52 +1,69 @@
 """Running an experiment's arms, one after another."""
 
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from handoff_runners.ablation import matching
 from handoff_runners.ablation.experiment import Experiment
 from handoff_runners.ablation.plan import PlannedArm, Untested
 from handoff_runners.ablation.record import TraceRecord
-from handoff_runners.ablation.rerun import ArmRun, CallLimit, Rerun, Untestable
+from handoff_runners.ablation.rerun import CallLimit, Rerun, Untestable
 from handoff_runners.ablation.undoing import source_of
 from handoff_runners.errors import NotRecorded
 from handoff_runners.grading import graded, store_grades
 from handoff_runners.harness import Job, Observer
 from handoff_trace.errors import InputError
 from handoff_trace.model.trace import Trace
+from handoff_trace.record.process import ProcessRun
 from handoff_trace.record.recorder import recorder_for
 from handoff_trace.results.ablation import MARGIN, Arm, arm_of
 from handoff_trace.results.ablation.arm import UNCHANGED
-from handoff_trace.results.ablation.pairing import Pairing
+from handoff_trace.results.ablation.pairing import Pairing, Repetition
+from handoff_trace.results.ablation.sentences import title_of
 from handoff_trace.runtime.interventions.instructions import Edits, Instructions, KnownTrace
-from handoff_trace.runtime.interventions.log import ExperimentLog
+from handoff_trace.runtime.interventions.log import STOPS, ExperimentLog, Report
+from handoff_trace.runtime.interventions.noise import Leaves
+from handoff_trace.spans import keys
 from handoff_trace.store.removal import remove_runs
 
 _NEW_PROMPT = "A recording cannot answer a new prompt. Pass --live to send those to the model that was recorded."
 _NEVER_MADE = "The change could not be made on any task: the program no longer runs as it was traced."
-# By recorded trace id: an arm's traces, and the requests that are not to be answered from the record.
-_Traces = Mapping[str, Trace]
-_Withheld = Mapping[str, set[str]]
+# By recorded trace id, the requests that are not to be answered from the record.
+_Withheld = Mapping[str, set[Leaves]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Conditions:
     margin: float = MARGIN
     most_calls: int | None = None
-    live_tools: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Made:
+    """What one running of an arm gave, by recorded trace id."""
+
+    traces: Mapping[str, Trace]
+    stops: Mapping[str, Report]
+    log: ExperimentLog
+    last_words: str
 
 
 class ExperimentRunner:
     def __init__(self, experiment: Experiment, rerun: Rerun, observer: Observer, conditions: Conditions) -> None:
         self._experiment, self._rerun, self._observer, self._conditions = experiment, rerun, observer, conditions
-        self._parent, self._results = experiment.parent, experiment.results
-        self._recorded = {name: each.trace for name, each in self._parent.analyses.items()}
-        self._records = {name: TraceRecord(trace) for name, trace in self._recorded.items()}
+        self._parent = parent = experiment.parent
+        self._results = experiment.results
+        self._recorded = {name: each.trace for name, each in parent.analyses.items()}
+        self._records = {
+            name: TraceRecord(trace, {call.id for call in trace.calls if parent.holder_of(trace, call)})
+            for name, trace in self._recorded.items()
+        }
         # By recorded trace id, why a task is left out of every arm.
-        self._left_out = dict(self._parent.left_out)
+        self._left_out = dict(parent.left_out)
+        # The recorded words that differ from run to run.
+        self._varying: set[str] = set()
         # Recorded traces, each with one that sent its calls again.
         self._sent_again: list[tuple[Trace, Trace]] = []
         # Runs that turned out to measure nothing, and those that a later one has replaced.
@@ -78,112 +95,175 @@ class ExperimentRunner:
 
     def _run_arm(self, planned: PlannedArm, withheld: _Withheld) -> _Withheld:
         """Returns the sampled calls that must be sent again, for the arm to be compared with."""
-        arm, run_ids, to_send_again = planned.arm, list[str](), dict[str, set[str]]()
-
-        def conclude(last_words: str) -> Mapping[str, Any]:
-            made = self._collect(arm, run_ids[0], log)
-            left_out = self._left_out_of(planned, made, log, last_words) | self._left_out
-            pairs = {n: matching.repetition(old, made[n]) for n, old in self._recorded.items() if n not in left_out}
-            if self._experiment.sampled_calls(planned) and any(pair.before != pair.after for pair in pairs.values()):
-                to_send_again.update(self._sampled(made, pairs))
-            return Pairing(pairs, left_out, bool(to_send_again)).settings()
-
+        arm, info, recorder = planned.arm, self._parent.info, recorder_for(self._results.store.folder)
+        origin = self._rerun.origin_of(arm)
+        settings = arm.settings(self._conditions.margin) | (origin.settings if isinstance(origin, Job) else {})
+        settings["allowed"] = sorted(self._parent.allowed_by_user)
+        # A program may set OTEL_SDK_DISABLED to silence its framework, as it did under `exec`.
+        recorder.insists = True
+        recorder.run_attributes = {
+            keys.RUN_PARENT: info.id,
+            keys.RUN_PIPELINE: origin.pipeline.name if isinstance(origin, Job) else info.pipeline,
+            keys.RUN_REPLAYED: self._rerun.replayed or None,
+            keys.RUN_SETTINGS: settings,
+        }
+        run = ProcessRun(recorder, f"{info.name}/{arm.name}")
+        if arm.change == "blank" and arm.key:
+            run.accepted.append({keys.KEY: arm.key, keys.ACCEPT_REASON: "blanked by the ablation"})
         with tempfile.TemporaryDirectory(prefix="handoff-trace-") as folder:
             log, instructions = ExperimentLog(Path(folder)), self._instructions(planned, withheld, Path(folder))
-            settings = arm.settings(self._conditions.margin)
+            self._observer.started(run.run_id, title_of(arm), len(instructions.traces))
             try:
-                self._rerun.run(
-                    ArmRun(arm, settings, instructions, Path(folder), self._observer, run_ids.append, conclude)
-                )
-            except (NotRecorded, Untestable) as error:
-                self._abandoned += run_ids
-                raise Untestable(_NEW_PROMPT if isinstance(error, NotRecorded) else str(error)) from None
-            except CallLimit:
-                most = self._conditions.most_calls
-                raise CallLimit(f"Stopped at the limit on new calls, {most:,}. Raise it with --max-calls.") from None
+                made = self._collect(arm, run.run_id, log, self._rerun.run(origin, run, instructions, self._observer))
+                pairing = self._paired(planned, made)
+                again = self._to_send_again(planned, made, pairing)
+                recorder.run_attributes[keys.RUN_SETTINGS] = settings | replace(pairing, sampled=bool(again)).settings()
+            except BaseException as error:
+                run.end(error)
+                raise self._explained(error, run.run_id) from None
+            else:
+                run.end()
             finally:
+                recorder.run_attributes = {}
                 self.new_calls += log.requests
         earlier = self._experiment.earlier
         self._abandoned += [run.id for run in earlier if arm_of(run).name == arm.name and run.status != "running"]
-        return to_send_again
+        return again
+
+    def _explained(self, error: BaseException, run_id: str) -> BaseException:
+        if isinstance(error, NotRecorded | Untestable):
+            self._abandoned.append(run_id)
+            return Untestable(_NEW_PROMPT if isinstance(error, NotRecorded) else str(error))
+        if isinstance(error, CallLimit):
+            most = self._conditions.most_calls
+            return CallLimit(f"Stopped at the limit on new calls, {most:,}. Raise it with --max-calls.")
+        return error
 
     def _instructions(self, planned: PlannedArm, withheld: _Withheld, log: Path) -> Instructions:
         parent, most = self._parent, self._conditions.most_calls
-        is_job = isinstance(parent.origin, Job)
         # The harness runs only the tasks that it is given, and a program all of its own.
-        names = [name for name in self._recorded if not (is_job and name in parent.left_out)]
-        edits = planned.edits(name for name in names if name not in self._left_out)
+        names = [name for name in self._recorded if not (isinstance(parent.origin, Job) and name in parent.left_out)]
+        edits, lifts = planned.edits(name for name in names if name not in self._left_out), planned.lifts
         traces = (
             KnownTrace(
                 id=name,
-                signs=self._records[name].signs,
-                source=source_of(self._recorded[name]),
-                replies=self._records[name].replies(withheld.get(name, ())),
-                results={} if self._conditions.live_tools else self._records[name].results,
+                task=(record := self._records[name]).trace.task,
+                signs=record.signs,
+                source=source_of(record.trace),
+                calls=record.calls,
+                replies=record.replies | {key: [] for key in withheld.get(name, ())},
+                results=record.results(lifts),
                 edits=edits.get(name, Edits()),
+                is_left_out=name in self._left_out,
             )
             for name in names
         )
         return Instructions(
             inputs={task.id: task.input for task in parent.tasks.values()},
-            traces=tuple(traces),
-            answering=frozenset(step.name for trace in parent.traces for step in trace.steps if step.scores),
-            run_name=None if is_job else parent.info.name,
             log=log,
+            traces=tuple(traces),
+            lifts=lifts,
+            varying=None if planned.arm == UNCHANGED else frozenset(self._varying),
+            allowed=parent.allowed,
+            safe_tools=parent.reach.safe_tools,
+            sees_tools=parent.reach.sees_tools,
             most_calls=None if most is None else most - self.new_calls,
+            answering=frozenset(step.name for trace in parent.traces for step in trace.steps if step.scores),
+            run_name=parent.info.name,
         )
 
-    def _collect(self, arm: Arm, run_id: str, log: ExperimentLog) -> _Traces:
+    def _collect(self, arm: Arm, run_id: str, log: ExperimentLog, last_words: str) -> _Made:
         """Read the arm's traces, learn their replies, and grade those that `exec` graded."""
         parent, recorder = self._parent, recorder_for(self._results.store.folder)
         runs = self._results.of_recording(recorder.journal.recording_id)
         traces = [trace for run in runs if run.id == run_id for trace in self._results.traces(run)]
         self.reused_calls += sum(call.served == "reuse" for trace in traces for call in trace.calls)
-        made = matching.match_traces(self._recorded, traces, log.reported("met"))
+        made = matching.match_traces(self._recorded, traces, {each.trace_id: each.name for each in log.reported("met")})
         self._learn(arm, made)
-        if not isinstance(parent.origin, Job):
-            # The program may make runs of its own, beside the one that is being varied.
-            ours = f"{parent.info.name}/"
-            self._abandoned += [r.id for r in runs if r.parent == parent.info.id and not r.name.startswith(ours)]
-            for name, trace in made.items():
-                if task := parent.tasks.get(self._recorded[name].task or ""):
-                    store_grades(recorder, [graded(trace, task, parent.task_file.grader, self._recorded[name].repeat)])
-        return made
+        self._varying |= {report.name for report in log.reported("noise")}
+        first_stops = {report.trace_id: report for report in reversed(log.reported(*STOPS))}
+        stops = {name: first_stops[trace.id] for name, trace in made.items() if trace.id in first_stops}
+        # The program may make runs of its own, beside the one that is being varied.
+        ours = f"{parent.info.name}/"
+        self._abandoned += [r.id for r in runs if r.parent == parent.info.id and not r.name.startswith(ours)]
+        for name in [] if isinstance(parent.origin, Job) else made.keys() - stops.keys() - self._left_out.keys():
+            if task := parent.tasks.get(self._recorded[name].task or ""):
+                store_grades(recorder, [graded(made[name], task, parent.task_file.grader, self._recorded[name].repeat)])
+        return _Made(made, stops, log, last_words)
 
-    def _left_out_of(self, planned: PlannedArm, made: _Traces, log: ExperimentLog, last_words: str) -> dict[str, str]:
+    def _paired(self, planned: PlannedArm, made: _Made) -> Pairing:
         compared = [name for name in self._recorded if name not in self._left_out]
-        left_out = {name: "the program did not run them again" for name in compared if name not in made}
-        left_out |= matching.unanswered(
-            {name: made[name] for name in compared if name in made}, ended_early=bool(left_out)
-        )
+        left_out = {name: "the program did not run them again" for name in compared if name not in made.traces}
+        finished = {name: made.traces[name] for name in compared if name in made.traces and name not in made.stops}
+        left_out |= matching.unanswered(finished, ended_early=bool(left_out))
+        if planned.arm == UNCHANGED:
+            for name, trace in finished.items():
+                self._varying |= matching.noise_in_conduct(self._recorded[name], trace)
+        routes = planned.arm.change not in ("skip", "only", "control")
+        pairs = {
+            name: matching.repetition(before, made.traces[name], made.stops.get(name), self._varying, routes=routes)
+            for name, before in self._recorded.items()
+            if name in compared and name not in left_out
+        }
         if planned.arm == UNCHANGED:
             self._left_out |= left_out
-            self._leave_out_irreproducible(made, last_words)
-        elif planned.undos:
-            if not (edited := log.reported("edited")):
-                raise Untestable(f"{_NEVER_MADE} {last_words}".strip())
-            missed = (name for name in planned.undos if name in made and made[name].id not in edited)
-            left_out |= dict.fromkeys(missed, "the change could not be made on them") | dict(planned.left_out)
-        return left_out
+            self._leave_out_irreproducible(made, pairs)
+        elif planned.arm.change != "again":
+            left_out |= self._not_measured(planned, made, pairs)
+        left_out |= self._left_out
+        held = tuple(sorted(name for name in self._parent.reach.holdable if not self._parent.allowed.has_tool(name)))
+        return Pairing({name: pair for name, pair in pairs.items() if name not in left_out}, left_out, held=held)
 
-    def _leave_out_irreproducible(self, made: _Traces, last_words: str) -> None:
+    def _not_measured(self, planned: PlannedArm, made: _Made, pairs: Mapping[str, Repetition]) -> dict[str, str]:
+        edited = {report.trace_id for report in made.log.reported("edited")}
+        in_results = any(each.is_in_result for undos in planned.undos.values() for each in undos)
+        is_lifted = in_results or bool(made.log.reported("lifted"))
+        stuck = {
+            name: f"they stop at {stop.name} before anything differs; --allow {stop.name} lets it run"
+            for name, stop in made.stops.items()
+            if name in pairs and not pairs[name].changes
+        }
+        if stuck and stuck.keys() >= pairs.keys():
+            raise Untestable(f"No task could be compared: {next(iter(stuck.values()))}.")
+        if planned.undos and not (edited or is_lifted):
+            raise Untestable(f"{_NEVER_MADE} {made.last_words}".strip())
+        missed = (
+            name
+            for name, undos in planned.undos.items()
+            if name in pairs and made.traces[name].id not in edited and not pairs[name].changes
+            if not (is_lifted and any(each.line for each in undos))
+        )
+        return dict.fromkeys(missed, "the change could not be made on them") | stuck | dict(planned.left_out)
+
+    def _leave_out_irreproducible(self, made: _Made, pairs: Mapping[str, Repetition]) -> None:
+        if servers := {report.name for report in made.log.reported("server")}:
+            raise InputError(f"Nothing was sent. {self._experiment.asking_for(servers, ())}")
         example = ""
-        for name in [name for name in made if name not in self._left_out]:
-            if found := matching.why_not_reproduced(self._recorded[name], made[name]):
+        for name, pair in pairs.items():
+            if found := matching.why_not_reproduced(
+                self._recorded[name], made.traces[name], pair, made.stops.get(name)
+            ):
                 self._left_out[name] = found[0]
                 example = example or f"For one thing, {found[0]}: {found[1]}."
         if self._left_out.keys() >= self._recorded.keys():
-            advice = [example, "Take clocks and random ids out of it, or if its code has changed, record it again."]
-            if any(record.results for record in self._records.values()) and not self._conditions.live_tools:
-                advice.append("If it needs the side effects of its tools, pass --live-tools.")
-            why = " ".join(advice) if example else last_words or "It was given no standard input: does it read any?"
+            advice = [example, "If its code or its data has changed, record it again."]
+            if held := [
+                f"--allow {name}" for name in self._parent.reach.holdable if not self._parent.allowed.has_tool(name)
+            ]:
+                advice.append(f"If it needs its tools to really run, pass {' or '.join(sorted(held))}.")
+            why = (
+                " ".join(advice) if example else made.last_words or "It was given no standard input: does it read any?"
+            )
             raise InputError(f"Run again unchanged, the program reproduced no task. {why}")
 
-    def _sampled(self, made: _Traces, names: Iterable[str]) -> _Withheld:
+    def _to_send_again(self, planned: PlannedArm, made: _Made, pairing: Pairing) -> _Withheld:
+        if not (self._experiment.sampled_calls(planned) and any(pair.changes for pair in pairing.pairs.values())):
+            return {}
         steady = matching.steady_steps(self._sent_again)
-        return {n: keys for n in names if (keys := matching.sampled_requests(self._recorded[n], made[n], steady))}
+        requests = {n: matching.sampled_requests(self._records[n], made.traces[n], steady) for n in pairing.pairs}
+        return {name: each for name, each in requests.items() if each}
 
-    def _learn(self, arm: Arm, made: _Traces) -> None:
+    def _learn(self, arm: Arm, made: Mapping[str, Trace]) -> None:
         for name, trace in made.items():
             if arm.change == "again":
                 self._sent_again.append((self._recorded[name], trace))

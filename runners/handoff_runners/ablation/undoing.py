@@ -2,16 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
-from handoff_runners.ablation.record import request_in
+from handoff_runners.ablation.parent import RecordedRun
+from handoff_runners.ablation.record import Line, cuts_inside, request_in, step_name, uncut
 from handoff_trace.model.answer import input_of
 from handoff_trace.model.findings import Finding, Handoff, Remnant
 from handoff_trace.model.payloads import as_text, has_unknown, holds
-from handoff_trace.model.trace import Call, Crossing, Node, Step, Tool, Trace
+from handoff_trace.model.trace import Call, Crossing, Node, Observation, Step, Tool, Trace
 from handoff_trace.providers.api import ModelRequest
 from handoff_trace.runtime.interventions.instructions import Edits, PromptEdit, SettingEdit, Site, StateEdit, Swap
+from handoff_trace.runtime.interventions.noise import MASK
 from handoff_trace.runtime.interventions.prompts import SHORT, put_back
 from handoff_trace.runtime.interventions.values import gathered, replaced
 from handoff_trace.spans import keys
@@ -23,6 +25,7 @@ TAKING = frozenset(
     {"truncated", "dropped", "overwritten", "merge_lost", "omitted", "altered", "output_cut", "context_overflow"}
 )
 _MASKED = "The lost text holds a masked secret, which is never put back."
+_INSIDE = "It cannot be undone without running {0}. Pass --allow {0}."
 _REPLY_LIMITS = (
     *(("max_tokens",), ("max_completion_tokens",), ("max_output_tokens",), ("options", "num_predict")),
     *(("generationConfig", "maxOutputTokens"), ("inferenceConfig", "maxTokens")),
@@ -39,6 +42,9 @@ class Undo:
     edits: Edits
     # The first span that it changes.
     at: Node
+    # The watched cut to undo at its line; and whether that is in a tool which will not run, so in its result.
+    line: Line | None = None
+    is_in_result: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +56,19 @@ class PlacedFinding:
     @property
     def consumer(self) -> Node | None:
         return self.trace.by_id.get(self.handoff.consumer_id or "")
+
+    @property
+    def line(self) -> Line:
+        return self.finding.source or "", self.finding.expression or ""
+
+    @property
+    def cut(self) -> tuple[Node, Observation] | None:
+        """What watched code did at the finding's line, and the first span that it reached."""
+        seen = ((node, each) for node in self.trace.nodes for each in node.observations)
+        cuts = (
+            (node, each) for node, each in seen if each.operation in ("limit", "split") and each.kept is not UNRECORDED
+        )
+        return next((found for found in cuts if (found[1].source, found[1].expression) == self.line), None)
 
     @property
     def produced(self) -> Payload:
@@ -64,11 +83,38 @@ class PlacedFinding:
         return named or [c for c in trace.calls if any(n.id == handoff.consumer_id for n in (c, *trace.ancestors(c)))]
 
 
-def undo(loss: PlacedFinding) -> Undo | str:
+def undo(loss: PlacedFinding, parent: RecordedRun, with_secrets: Collection[Line]) -> Undo | str:
     """The edits, or else the reason why there are none."""
     if loss.finding.kind not in TAKING:
         return "Nothing was taken away that could be put back. Fix the code, and compare the two runs with `summary`."
-    return next(filter(None, (way(loss) for way in _WAYS)), "No model call or graph node that came after it is known.")
+    if (cut := loss.cut) and loss.line not in with_secrets:
+        return _at_its_line(loss, *cut, parent)
+    found = next(filter(None, (way(loss) for way in _WAYS)), "No model call or graph node that came after it is known.")
+    holder = isinstance(found, Undo) and parent.holder_of(loss.trace, found.at)
+    return _INSIDE.format(holder.span.name) if holder else found
+
+
+def lines_with_secrets(traces: Iterable[Trace]) -> set[Line]:
+    """The cuts that kept a secret from a model on some task. At its line, one could only be undone on all of them."""
+    cuts = (each for trace in traces for node in trace.nodes for each in node.observations)
+    return {
+        (cut.source, cut.expression)
+        for cut in cuts
+        if cut.operation in ("limit", "split") and _masked_chars(cut.whole) > _masked_chars(cut.kept)
+    }
+
+
+def _masked_chars(value: Payload) -> int:
+    return sum(map(len, MASK.findall(as_text(value))))
+
+
+def _at_its_line(loss: PlacedFinding, at: Node, cut: Observation, parent: RecordedRun) -> Undo | str:
+    """The line of a tool that is held back never runs, so there the recorded result gets the recorded whole."""
+    held = (node for node in loss.trace.nodes if parent.holder_of(loss.trace, node) is node)
+    around = [tool for tool in held if cut in cuts_inside(loss.trace, tool)]
+    if around and all(uncut(tool.output, cut) == tool.output for tool in around):
+        return _INSIDE.format(around[0].span.name)
+    return Undo(Edits(), at, loss.line, is_in_result=bool(around))
 
 
 def site_of(trace: Trace, handoff: Handoff) -> Site | None:
@@ -108,7 +154,7 @@ def _at_the_model(loss: PlacedFinding) -> Undo | str | None:
 
 
 def _raised(loss: PlacedFinding, call: Call, request: ModelRequest) -> SettingEdit | None:
-    step = _step_name(loss.trace, call)
+    step = step_name(loss.trace, call)
     if loss.finding.kind == "context_overflow":
         # At two characters a token, with room for the reply.
         size = sum(len(message.text) for message in call.messages) // 2 + _LEAST_TOKENS
@@ -190,7 +236,7 @@ def _for_later_steps(loss: PlacedFinding, call: Call, edit: PromptEdit) -> list[
         return []
     later: dict[str, PromptEdit] = {}
     for each in itertools.dropwhile(lambda other: other is not call, trace.calls):
-        if (step := _step_name(trace, each)) not in (edit.step, edit.producer, *later):
+        if (step := step_name(trace, each)) not in (edit.step, edit.producer, *later):
             later[step] = replace(edit, step=step, calls_before=_calls_before(trace, each))
     return list(later.values())
 
@@ -198,13 +244,13 @@ def _for_later_steps(loss: PlacedFinding, call: Call, edit: PromptEdit) -> list[
 def _calls_before(trace: Trace, call: Call) -> int:
     """Those of the same step."""
     earlier = itertools.takewhile(lambda other: other is not call, trace.calls)
-    return sum(_step_name(trace, other) == _step_name(trace, call) for other in earlier)
+    return sum(step_name(trace, other) == step_name(trace, call) for other in earlier)
 
 
 def _prompt_edits(loss: PlacedFinding, call: Call) -> list[PromptEdit]:
     """In its place if it left a remnant, and else added."""
     trace, handoff, finding = loss.trace, loss.handoff, loss.finding
-    step, produced, lost = _step_name(trace, call), loss.produced, finding.lost or ""
+    step, produced, lost = step_name(trace, call), loss.produced, finding.lost or ""
     label = f"{finding.key or 'Output'} from {finding.producer or 'the input'}"
     if finding.kind == "omitted":
         summary = as_text(handoff.seen)
@@ -254,10 +300,6 @@ def _is_on_arrival(loss: PlacedFinding) -> bool:
 
 def _is_node(node: Node | None) -> bool:
     return isinstance(node, Step) and (node.state is not None or node.superstep is not None)
-
-
-def _step_name(trace: Trace, call: Call) -> str:
-    return step.span.name if (step := trace.step_of(call)) else ""
 
 
 _WAYS: tuple[Callable[[PlacedFinding], Undo | str | None], ...] = (

@@ -1,23 +1,23 @@
 """The two calls through which a pipeline reaches its model."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from typing import Any
 
 from handoff_runners.errors import NotRecorded
 from handoff_runners.models.choice import ModelChoice
 from handoff_runners.models.source import CallPlace, Reply, Request, Source
 from handoff_trace.errors import InputError
+from handoff_trace.integrations.http.exchange import begin_request
 from handoff_trace.providers import APIS
-from handoff_trace.providers.api import ModelRequest, Recorded
-from handoff_trace.providers.messages import Json
-from handoff_trace.record.callers.call_scope import CallScope, Prompt
-from handoff_trace.record.callers.functions import FunctionStep
-from handoff_trace.record.calls import is_call
-from handoff_trace.record.relay import Watch
-from handoff_trace.record.scope import Recording, Scope, current
+from handoff_trace.providers.api import ModelRequest
+from handoff_trace.providers.framing import refusal_in
+from handoff_trace.record.scope import Scope, current
 from handoff_trace.record.snapshot import snapshot
+from handoff_trace.runtime.interventions.answering import marked_steps
+from handoff_trace.runtime.interventions.replay import named_step
 from handoff_trace.spans import keys
 
 _MAX_TOKENS = 1024
@@ -33,31 +33,28 @@ class Caller:
     pipeline: str
     task: str
     repeat: int = 0
-    unanswered: list[NotRecorded] = field(default_factory=list)
-
-    def place(self, step: str | None = None) -> CallPlace:
-        """Where a call made now belongs. Outside any step, the pipeline stands for it."""
-        return CallPlace(self.task, step or next(_open_steps(), self.pipeline), self.repeat)
 
 
 # No context variable: tasks run one at a time, and a thread that a pipeline starts must find it too.
-active_caller: Caller | None = None
+_caller: Caller | None = None
 
 
 @contextmanager
 def calling(caller: Caller) -> Iterator[None]:
     """Raises the first reply that a recording lacked, even where the pipeline's client hid or survived it."""
-    global active_caller
-    outer, active_caller = active_caller, caller
+    global _caller
+    outer, _caller = _caller, caller
+    refusals = caller.source.replay.refusals if caller.source.replay else []
+    refusals.clear()
     try:
         yield
     except Exception:
-        if not caller.unanswered:
+        if not refusals:
             raise
     finally:
-        active_caller = outer
-    if caller.unanswered:
-        raise caller.unanswered[0]
+        _caller = outer
+    if refusals:
+        raise NotRecorded(refusals[0])
 
 
 def ask(
@@ -79,54 +76,52 @@ def chat(
 
     `step` is the name that `--model STEP=M` and replay lines go by; by default, that of the step making the call.
     """
-    caller = active_caller
-    if caller is None:
+    if (caller := _caller) is None:
         raise InputError(
             "ask() and chat() work only inside a pipeline. Start it with `handoff-trace run module:function`."
         )
-    place = caller.place(step)
-    model = caller.choice.model_for([place.step, *_open_steps()]) or caller.source.default_model(place)
-    parts = {"model": model, "messages": [dict(message) for message in messages], "format": schema, "tools": [*tools]}
-    request = {key: value for key, value in parts.items() if value} | caller.choice.settings(place.repeat, max_tokens)
-    if (parent := current()) is None or is_call(parent):
-        return _answer(caller, request, place)
-    return _recorded_answer(parent, caller, request, place)
-
-
-def _recorded_answer(parent: Scope | Recording, caller: Caller, request: Request, place: CallPlace) -> Reply:
-    asked = ModelRequest(_API, "/api/chat", cast(Json, snapshot(request)))
-    call = CallScope(parent, Prompt.on_the_wire(asked).by(caller.source.provider), "request")
+    around = list(marked_steps(scope if isinstance(scope := current(), Scope) else None))
+    place = CallPlace(caller.task, step or next(iter(around), caller.pipeline))
+    model = caller.choice.model_for([place.step, *around]) or caller.source.default_model(place)
+    parts = {"model": model, "messages": [*map(_with_images, messages)], "format": schema, "tools": [*tools]}
+    request = {key: value for key, value in parts.items() if value} | caller.choice.settings(caller.repeat, max_tokens)
+    named = named_step.set(step)
     try:
-        with Watch(call):
-            sent, recorded = call.ask(asked)
-            reply = _reused(recorded) if recorded else _answer(caller, request if sent is asked else sent.body, place)
-        recorded = recorded or reply.as_recorded(sent)
-        call.answered(_API.read(recorded.body), recorded.body, recorded if reply.served else None)
-        call.set({keys.LLM_OVERFLOW: reply.overflow or None, keys.LLM_WINDOW: reply.context_window})
-    except BaseException as error:
-        call.end(error)
-        raise
-    call.end()
-    return reply
+        return _through_the_recorder(caller.source, snapshot(request), place)
+    finally:
+        named_step.reset(named)
 
 
-def _answer(caller: Caller, request: Request, place: CallPlace) -> Reply:
-    try:
-        return caller.source.answer(request, place)
-    except NotRecorded as error:
-        caller.unanswered.append(error)
-        raise
+def _with_images(message: Mapping[str, Any]) -> dict[str, Any]:
+    """Ollama's client takes an image as a path or as bytes, too."""
+    if not message.get("images"):
+        return dict(message)
+    import ollama
+
+    images = (each if isinstance(each, ollama.Image) else ollama.Image(value=each) for each in message["images"])
+    return dict(message) | {"images": [image.model_dump() for image in images]}
 
 
-def _reused(recorded: Recorded) -> Reply:
-    reply = replace(Reply.read(_API.read(recorded.body)), latency_ms=recorded.ms, load_ms=None, served=recorded.served)
-    return replace(reply, overflow=recorded.overflow, context_window=recorded.context_window)
-
-
-def _open_steps() -> Iterator[str]:
-    """The names of the marked steps and nodes around the caller, innermost first."""
-    scope = current()
-    while isinstance(scope, Scope):
-        if scope.kind == "step" and not isinstance(scope, FunctionStep):
-            yield scope.name
-        scope = scope.parent
+def _through_the_recorder(source: Source, request: Request, place: CallPlace) -> Reply:
+    """It is recorded in Ollama's shape whatever the source, so that one replay file serves any."""
+    asked = ModelRequest(_API, "/api/chat", {**request, "stream": False})
+    if not (exchange := begin_request(asked, source.url + asked.path, source.provider)):
+        return source.answer(request, place)
+    reply, content = None, b""
+    with exchange as attempt:
+        if not exchange.served:
+            reply = source.answer({key: exchange.request.body[key] for key in request}, place)
+            exchange.scope.set({keys.LLM_OVERFLOW: reply.overflow or None, keys.LLM_WINDOW: reply.context_window})
+            content = json.dumps(_API.compose(reply.in_parts, asked.model)).encode()
+            exchange.screen(200, "application/json", content)
+    assert exchange.served
+    status, _, given = exchange.served
+    attempt.responded(status, given)
+    if status != 200:
+        raise NotRecorded(refusal_in(given))
+    if reply and given == content:
+        return reply
+    reply = Reply.read(_API.read(json.loads(given)))
+    if known := exchange.recorded:
+        reply = replace(reply, served=known.served, overflow=known.overflow, context_window=known.context_window)
+    return replace(reply, latency_ms=known.ms if known else None, load_ms=None)

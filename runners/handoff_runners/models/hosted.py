@@ -3,6 +3,7 @@
 from typing import Any
 
 from handoff_runners.errors import ModelMissing
+from handoff_runners.models.ollama import Ollama
 from handoff_runners.models.server import OPENAI, TIMEOUT_S, Server
 from handoff_runners.models.source import CallPlace, Reply, Request, Source
 from handoff_trace.providers import APIS
@@ -21,7 +22,10 @@ class Hosted(Source):
 
     def __init__(self, url: str, timeout: float = TIMEOUT_S) -> None:
         self._server = Server(OPENAI, url, timeout)
-        self.url = self._server.url
+
+    @property
+    def url(self) -> str:
+        return self._server.url
 
     def default_model(self, place: CallPlace | None = None) -> None:
         return None
@@ -31,6 +35,11 @@ class Hosted(Source):
             raise ModelMissing(f"There is no default model for {self.url}. Name one with --model.")
         body = _chat_request(request, self._server.url == OPENAI.url)
         return self._server.send(ModelRequest(APIS["openai_chat"], "/chat/completions", body))
+
+
+def live_source(base_url: str | None, timeout: float = TIMEOUT_S) -> Source:
+    """The OpenAI-compatible server at that address, with the key in OPENAI_API_KEY. With none, Ollama."""
+    return Hosted(base_url, timeout) if base_url else Ollama(timeout)
 
 
 def _chat_request(request: Request, at_openai: bool) -> Json:

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictInt, StrictStr, ValidationError
 
-from handoff_runners.models.source import Reply, Request, ToolCall, essentials
+from handoff_runners.errors import NotRecorded
+from handoff_runners.models.source import CallPlace, Reply, Request, Source
 from handoff_trace.errors import InputError
-from handoff_trace.otlp.read.text import encoding_of
+from handoff_trace.model.trace import ToolCall
+from handoff_trace.runtime.interventions.replay import Line, Replay, replayed_parts
 
 
 def _not_text(value: object) -> object:
@@ -60,40 +61,58 @@ class _WrittenLine(BaseModel):
 _DETAILS = ("thinking", "input_tokens", "output_tokens", "finish_reason", "latency_ms", "overflow", "context_window")
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
-    task: str
-    step: str
-    reply: Reply
-    model: str | None = None
-    request: Request | None = None
-    # The text of the last message, from a recorder that kept no more of the request.
-    prompt: str | None = None
+class ReplayFile(Source):
+    """The recorder gives its replies, to `ask` and to a pipeline's own client alike."""
 
-    def dump(self) -> str:
-        request = essentials(self.request) if self.request else None
-        optional = {
-            "model": self.model,
-            "tool_calls": [
-                {"name": call.name, "arguments": call.arguments} | ({"id": call.id} if call.id else {})
-                for call in self.reply.tool_calls
-            ],
-            **{name: getattr(self.reply, name) for name in _DETAILS},
-            "prompt": self.prompt,
-            "request": request and {key: value for key, value in request.items() if key != "model"},
-        }
-        known = {key: value for key, value in optional.items() if value or type(value) in (int, float)}
-        return json.dumps({"task": self.task, "step": self.step, "reply": self.reply.text} | known) + "\n"
+    provider = None
+    replay: Replay
+
+    def __init__(self, lines: Iterable[Line], name: str) -> None:
+        self.replay = Replay(lines, name)
+
+    def default_model(self, place: CallPlace | None = None) -> str | None:
+        if place:
+            return self.replay.model_at(place.task, place.step)
+        models = {line.model for line in self.replay.lines}
+        return models.pop() if len(models) == 1 else None
+
+    def answer(self, request: Request, place: CallPlace) -> Reply:
+        raise NotRecorded("A replay file answers only calls that are being recorded, and this one is not.")
+
+
+def line_of(task: str, step: str, reply: Reply, **asked: Any) -> Line:
+    costs: dict[str, Any] = {
+        "latency_ms": reply.latency_ms,
+        "overflow": reply.overflow,
+        "context_window": reply.context_window,
+    }
+    return Line(task, step, reply.in_parts, **asked, **costs)
+
+
+def dump(line: Line) -> str:
+    reply = Reply.read(line.reply)
+    optional = {
+        "model": line.model,
+        "tool_calls": [
+            {"name": call.name, "arguments": call.arguments} | ({"id": call.id} if call.id else {})
+            for call in reply.tool_calls
+        ],
+        **{name: getattr(line if hasattr(line, name) else reply, name) for name in _DETAILS},
+        "prompt": line.prompt,
+        "request": {key: value for key, value in replayed_parts(line.request or {}).items() if key != "model"},
+    }
+    known = {key: value for key, value in optional.items() if value or type(value) in (int, float)}
+    return json.dumps({"task": line.task, "step": line.step, "reply": reply.text} | known) + "\n"
 
 
 def read_lines(path: Path) -> list[Line]:
     try:
         data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). `run --save-replay FILE` writes one.") from None
-    if not (encoding := encoding_of(data)):
-        raise InputError(f"{path}: is not UTF-8 text. A replay file holds one JSON object per line.")
-    text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text. A replay file holds one JSON object per line.") from None
     lines = []
     for number, raw in enumerate(text.split("\n"), 1):
         try:
@@ -109,7 +128,7 @@ def read_lines(path: Path) -> list[Line]:
 
 
 def write_lines(path: Path, lines: Iterable[Line]) -> None:
-    text = "".join(line.dump() for line in lines)
+    text = "".join(map(dump, lines))
     try:
         path.write_text(text, encoding="utf-8", newline="\n")
     except OSError as error:
@@ -128,9 +147,8 @@ def _parse(record: Any) -> Line:
             raise ValueError(f'has no "{key}" (found: {", ".join(given) or "nothing"})') from None
         raise ValueError(f'"{key}" must be {_WrittenLine.model_fields[key].description}') from None
     text = line.reply if isinstance(line.reply, str) else json.dumps(line.reply, ensure_ascii=False)
-    calls = tuple(ToolCall(call.name, call.arguments, str(call.id) if call.id else None) for call in line.tool_calls)
+    calls = tuple(ToolCall(str(call.id) if call.id else None, call.name, call.arguments) for call in line.tool_calls)
     reply = Reply(text, calls, **{name: getattr(line, name) for name in _DETAILS if name in given})
     model = line.model or line.request.get("model")
-    return Line(
-        str(line.task), line.step, reply, str(model) if model else None, given.get("request"), given.get("prompt")
-    )
+    asked = {"model": str(model) if model else None, "request": given.get("request"), "prompt": given.get("prompt")}
+    return line_of(str(line.task), line.step, reply, **asked)

@@ -1,24 +1,17 @@
 """What every source of replies takes and gives."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from handoff_trace.providers.api import ModelReply, ModelRequest, Recorded
-from handoff_trace.providers.api import essentials as deciding_parts
+from handoff_trace.model.trace import ToolCall
+from handoff_trace.providers.api import ModelReply
 from handoff_trace.providers.messages import call_part, choice, parts_of, text_part, texts
+from handoff_trace.runtime.interventions.replay import Replay
 
 # The body of an Ollama chat request: "model", "messages", "options", and "format" or "tools" where used.
 Request = Mapping[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    name: str
-    arguments: Mapping[str, Any]
-    id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +29,8 @@ class Reply:
     load_ms: float | None = None
     overflow: bool = False
     context_window: int | None = None
-    served: Literal["replay", "reuse"] | None = None
+    # Such as "replay" or "reuse", where no model was called.
+    served: str | None = None
 
     @classmethod
     def read(cls, reply: ModelReply, elapsed_ms: float | None = None) -> "Reply":
@@ -46,7 +40,7 @@ class Reply:
         return cls(
             texts(said),
             tuple(
-                ToolCall(name, given if isinstance(given, dict) else {"unparsed": given}, id)
+                ToolCall(id, name, given if isinstance(given, dict) else {"unparsed": given})
                 for name, given, id in calls
             ),
             texts(said, "reasoning"),
@@ -64,15 +58,13 @@ class Reply:
         extras = {"tool_calls": calls, "thinking": self.thinking}
         return {"role": "assistant", "content": self.text} | {key: value for key, value in extras.items() if value}
 
-    def as_recorded(self, request: ModelRequest) -> Recorded:
-        """The reply in the form of the request's API."""
+    @property
+    def in_parts(self) -> ModelReply:
+        """The reverse of `read`."""
         parts = [text_part(self.thinking, "reasoning"), text_part(self.text)]
         parts += [call_part(call.id, call.name, dict(call.arguments)) for call in self.tool_calls]
-        reply = ModelReply(
-            [choice(parts, self.finish_reason)], self.input_tokens, self.output_tokens, load_ms=self.load_ms
-        )
-        body = request.api.compose(reply, request.model)
-        return Recorded(body, self.served or "replay", self.latency_ms, self.overflow, self.context_window)
+        said = [choice(parts, self.finish_reason)]
+        return ModelReply(said, self.input_tokens, self.output_tokens, load_ms=self.load_ms)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,15 +73,19 @@ class CallPlace:
 
     task: str
     step: str
-    repeat: int = 0
 
 
 class Source(ABC):
     """Answers requests. It is called from several threads at once."""
 
     provider: str | None = "ollama"
-    # No model is called: every reply comes from a recording.
-    replayed = False
+    # With one, no model is called.
+    replay: Replay | None = None
+
+    @property
+    def url(self) -> str:
+        """The server's address, without any credentials."""
+        return ""
 
     @abstractmethod
     def answer(self, request: Request, place: CallPlace) -> Reply: ...
@@ -98,36 +94,5 @@ class Source(ABC):
     def default_model(self, place: CallPlace | None = None) -> str | None:
         """The model to name when the user chose none."""
 
-    def recorded(self, request: Request, place: CallPlace) -> Reply | None:
-        """The reply if it needs no model; None where the pipeline's own client should send the request."""
-        return None
-
     def prepare(self, models: set[str]) -> None:  # noqa: B027
         """Called before each run of a built-in pipeline. Raises if it could not be served."""
-
-    def start_run(self) -> None:  # noqa: B027
-        """Called as each run starts."""
-
-
-def essentials(request: Request) -> dict[str, Any]:
-    """The parts of a request that decide its reply."""
-    kept = deciding_parts(request)
-    if isinstance(messages := kept.get("messages"), list):
-        kept["messages"] = [_with_parsed_arguments(message) for message in messages]
-    return kept
-
-
-def _with_parsed_arguments(message: Any) -> Any:
-    """An OpenAI tool call as a recording keeps it: not the spacing of its arguments, nor a server's extra keys."""
-    try:
-        calls = [
-            {"id": call["id"], "name": call["function"]["name"], "arguments": json.loads(call["function"]["arguments"])}
-            for call in message["tool_calls"]
-        ]
-    except (LookupError, TypeError, ValueError):
-        return message
-    return {"role": message.get("role"), "content": message.get("content") or "", "tool_calls": calls}
-
-
-def request_key(request: Request) -> str:
-    return json.dumps(essentials(request), sort_keys=True, default=str)

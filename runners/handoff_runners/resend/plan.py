@@ -1,25 +1,29 @@
 """Choosing the call to send again, and putting the lost text back into its request."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from handoff_runners.ablation.record import request_in
 from handoff_runners.ablation.undoing import PlacedFinding, in_the_request, source_of
-from handoff_runners.models.sending import address_for
+from handoff_runners.resend.destination import destination_of
 from handoff_trace.errors import InputError
-from handoff_trace.model.findings import Analysis, Handoff
+from handoff_trace.model.findings import Analysis, Finding, Handoff
 from handoff_trace.model.trace import Call, Message
 from handoff_trace.providers import APIS, request_of
 from handoff_trace.providers.api import ModelRequest
+from handoff_trace.results.reader import Results
+from handoff_trace.results.run_info import RunInfo
 from handoff_trace.runtime.interventions.instructions import Edits
 from handoff_trace.runtime.interventions.prompts import put_back, with_setting
 from handoff_trace.spans.masks import holds_mask
 
+_SHORTEST_ID = 4
 _OF_OLLAMA = ("model", "messages", "options", "format", "tools", "think")
 _OF_OPENAI = (
     *("temperature", "top_p", "seed", "stop", "frequency_penalty", "presence_penalty", "max_tokens"),
-    *("max_completion_tokens", "response_format", "tools", "tool_choice", "reasoning_effort"),
+    *("max_completion_tokens", "response_format", "tools", "tool_choice", "reasoning_effort", "store"),
 )
 
 
@@ -36,6 +40,38 @@ class Resend:
     @property
     def model(self) -> str | None:
         return self.call.model
+
+
+def first_resend(
+    results: Results, runs: Sequence[RunInfo], task: str | None = None, step: str | None = None
+) -> tuple[Finding, Resend]:
+    """The first finding whose call can be sent again. Tasks that went wrong come first, and losses before notes."""
+    refusal: InputError | None = None
+    for wrong, severity in ((True, "loss"), (True, "note"), (False, "loss"), (False, "note")):
+        for analysis in _traces(results, runs, task, wrong=wrong, severity=severity):
+            for handoff in analysis.handoffs:
+                finding = next((each for each in handoff.findings if each.severity == severity), None)
+                try:
+                    if finding and step in (None, handoff.consumer):
+                        return finding, plan_resend(analysis, handoff)
+                except InputError as error:
+                    refusal = refusal or error
+    where = "".join([f' in task "{task}"' if task else "", f' on the way to "{step}"' if step else ""])
+    raise refusal or InputError(f"No loss was found{where}, so there is nothing to put back. `check` lists the losses.")
+
+
+def _traces(
+    results: Results, runs: Sequence[RunInfo], task: str | None, *, wrong: bool, severity: str
+) -> Iterator[Analysis]:
+    for run in runs:
+        chosen = {
+            outcome.trace_id
+            for outcome in results.summary(run).outcomes
+            if outcome.is_wrong == wrong
+            and any(finding.severity == severity for finding in outcome.findings)
+            and (not task or outcome.task == task or (len(task) >= _SHORTEST_ID and outcome.trace_id.startswith(task)))
+        }
+        yield from results.scan(run, only=chosen)
 
 
 def plan_resend(analysis: Analysis, handoff: Handoff) -> Resend:
@@ -57,7 +93,7 @@ def plan_resend(analysis: Analysis, handoff: Handoff) -> Resend:
         restored = put_back(restored, edit, source_of(trace))
     for setting in edits.settings:
         restored = with_setting(restored, setting)
-    return Resend(call, recorded, restored, _how(edits), address_for(recorded, call.provider))
+    return Resend(call, recorded, restored, _how(edits), destination_of(call, recorded).url)
 
 
 def _how(edits: Edits) -> str:

@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from handoff_runners import ToolCall
 from handoff_runners.errors import ModelMissing
 from handoff_runners.models.ollama import Ollama
 from handoff_runners.models.source import CallPlace
 from handoff_trace.errors import InputError, ServiceError
+from handoff_trace.model.trace import ToolCall
 from tests.runners.mock_server import Raw, stop
 
 HERE = CallPlace("task", "step")
@@ -71,7 +71,7 @@ def test_a_missing_model_lists_the_installed_ones(server):
 @pytest.mark.parametrize("body", ["<html>", "[]", "{}"])
 def test_another_kind_of_server_is_recognised(server, body):
     server.in_turn(Raw(200, body))
-    with pytest.raises(ServiceError, match="not in Ollama's format"):
+    with pytest.raises(ServiceError, match=r"did not answer with a model's reply.*OLLAMA_HOST"):
         Ollama().answer(request(), HERE)
 
 
@@ -102,7 +102,7 @@ def test_loading_the_model_is_kept_out_of_latency(server):
 def test_tools_go_out_and_tool_calls_come_back(server):
     server.in_turn({"content": "", "tool_calls": [{"function": {"name": "add", "arguments": {"a": 1}}}]})
     reply = Ollama().answer(request(tools=[{"type": "function", "function": {"name": "add"}}]), HERE)
-    assert reply.tool_calls == (ToolCall("add", {"a": 1}),)
+    assert reply.tool_calls == (ToolCall(None, "add", {"a": 1}),)
     assert server.chats[0]["tools"][0]["function"]["name"] == "add"
     Ollama().answer({"model": "tiny", "messages": [reply.message]}, HERE)
     assert server.chats[1]["messages"][0]["tool_calls"] == reply.message["tool_calls"]

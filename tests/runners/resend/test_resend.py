@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 
 import handoff_trace as ht
-from handoff_runners.resend import plan_resend, send_again
-from handoff_runners.resend.choosing import first_resend
+from handoff_runners.resend import first_resend, plan_resend, send_again
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.results.reader import Results
 from tests.runners.mock_server import MockServer, Raw

@@ -52,7 +52,7 @@ def server_of(url: str) -> str:
 
 def note_call(call: "Scope", url: str) -> None:
     noted = _noted.setdefault(call.recording, _Noted())
-    call.set({keys.LLM_SERVER: server_of(url) if url else None, keys.SENT_TO: noted.waiting or None})
+    call.set({keys.LLM_SERVER: server_of(url) if "://" in url else None, keys.SENT_TO: noted.waiting or None})
     noted.waiting, noted.last_trace = [], call.trace
 
 

@@ -5,26 +5,25 @@ from typing import Any
 
 import click
 
-from handoff_runners.ablation.choosing import choose_parent
 from handoff_runners.ablation.experiment import Experiment
-from handoff_runners.ablation.parent import RecordedRun, load_parent
-from handoff_runners.ablation.rerun import rerun_of
+from handoff_runners.ablation.parent import EVERY_TOOL, RecordedRun, choose_parent, load_parent
+from handoff_runners.ablation.rerun import Rerun
 from handoff_runners.ablation.running import Conditions, ExperimentRunner
 from handoff_runners.arguments import read_choice
 from handoff_runners.errors import Halt
 from handoff_runners.harness import Job, recording
-from handoff_runners.models.live import live_source
-from handoff_runners.models.source import essentials
-from handoff_runners.resend import send_again
-from handoff_runners.resend.choosing import first_resend
+from handoff_runners.models.hosted import live_source
+from handoff_runners.resend import first_resend, send_again
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.model.trace import Call
+from handoff_trace.providers.api import essentials
 from handoff_trace.results.ablation import MARGIN, ArmVerdict, verdicts_for
-from handoff_trace.results.ablation.answers import AnswerPair, changed_answers
 from handoff_trace.results.ablation.sentences import title_of
+from handoff_trace.results.ablation.verdicts import AnswerPair, changed_answers
 from handoff_trace.results.prices import cost
 from handoff_trace.results.reader import Results
 from handoff_trace.results.usage import Usage
+from handoff_trace.runtime.proxy import UNGUARDED
 from handoff_tui.commands.options import json_option, markdown_option, one_format, open_results, store_option
 from handoff_tui.commands.run import base_url_option, timeout_option
 from handoff_tui.progress import RunProgress, can_ask, next_command, say
@@ -44,6 +43,7 @@ class _Flags:
     listing: bool
     margin: float | None
     max_calls: int | None
+    allowed: tuple[str, ...]
     live_tools: bool
     live: bool
     call: bool
@@ -98,7 +98,14 @@ class _TakingCommand(click.Command):
     metavar="N",
     help="Stop before sending more new model calls than this.  [default: twice the estimate, plus the run's own]",
 )
-@click.option("--live-tools", is_flag=True, help="Run every tool, where one called as before would get its old result.")
+@click.option(
+    "--allow",
+    "allowed",
+    multiple=True,
+    metavar="NAME",
+    help="Let this tool really run, or the program send requests or mail to this host. May be repeated.",
+)
+@click.option("--live-tools", is_flag=True, help="Let every tool really run.")
 @click.option("--live", is_flag=True, help="For a replayed run, send new prompts to the model that was recorded.")
 @click.option("--call", is_flag=True, help="Only send one LLM call again, with the lost text put back.")
 @click.option("--task", metavar="ID", help="With --call: the task, or the start of a trace id.")
@@ -107,7 +114,12 @@ class _TakingCommand(click.Command):
 @click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="An Ollama option, such as num_thread=4.")
 @base_url_option
 @timeout_option
-@click.option("-y", "--yes", is_flag=True, help="Run your own code again without asking, and approve what it asks.")
+@click.option(
+    "-y",
+    "--yes",
+    is_flag=True,
+    help="Run your own code again without asking, and approve what it asks. It allows no tool or host.",
+)
 @json_option
 @markdown_option
 @store_option
@@ -115,8 +127,9 @@ def command(as_json: bool, markdown: bool, **given: Any) -> None:
     """Run a program again with each fault undone in turn, and say which of them mattered.
 
     RUN was made by `exec` or `run`. It is an id, the start of one, or a name; with none, it is of the latest recording.
-    Unchanged calls are answered from the record, and an interrupted ablation resumes. COMMAND is needed only for a run
-    that you did not record into this store. --call works on any trace, imported ones too.
+    Unchanged calls are answered from the record, no tool runs unless it is allowed, and an interrupted ablation
+    resumes. COMMAND is needed only for a run that you did not record into this store. --call works on any trace,
+    imported ones too.
     """
     one_format(as_json, markdown)
     flags = _Flags(**given)
@@ -125,7 +138,8 @@ def command(as_json: bool, markdown: bool, **given: Any) -> None:
     if flags.call:
         result, blocks = _one_call(results, flags)
     else:
-        parent = load_parent(results, choose_parent(results, flags.run), flags.program)
+        allowed = [*flags.allowed, *([EVERY_TOOL] if flags.live_tools else [])]
+        parent = load_parent(results, choose_parent(results, flags.run), flags.program, allowed)
         experiment = Experiment(results, parent, flags.patterns)
         for warning in parent.warnings:
             say(warning)
@@ -145,7 +159,7 @@ def command(as_json: bool, markdown: bool, **given: Any) -> None:
 
 def _check(flags: _Flags) -> None:
     whole_run = flags.patterns, flags.listing, flags.margin, flags.live, flags.live_tools, flags.base_url, flags.program
-    if flags.call and (any(whole_run) or flags.max_calls is not None):
+    if flags.call and (any(whole_run) or flags.allowed or flags.max_calls is not None):
         raise InputError("--call sends one call, so it takes none of the options for running a program again.")
     if not flags.call and (flags.task or flags.step or flags.model):
         raise InputError("--task, --step and --model go with --call. An experiment keeps its run's tasks and model.")
@@ -164,16 +178,19 @@ def _listing(experiment: Experiment) -> _Report:
         rows.append(Row((planned.arm.name, title_of(planned.arm), "done" if done else f"{calls:,}")))
     result = {"run": experiment.parent.info.id, "arms": arms, "untested": [*map(asdict, experiment.untested)]}
     table = Table(("--arm", "experiment", "new calls, at most about"), tuple(rows), word_columns=2)
-    return result, [table, *_untested(experiment)]
+    objection = [Lines((experiment.objection,), "note")] if experiment.objection else []
+    return result, [table, *_untested(experiment), *objection]
 
 
 def _run_arms(experiment: Experiment, flags: _Flags) -> None:
     parent, store = experiment.parent, experiment.results.store
     _check_server(parent, flags)
+    if objection := experiment.objection:
+        raise InputError(f"Nothing was run. {objection}")
     replayed = parent.info.replayed and not flags.live
     source = None if replayed else live_source(flags.base_url, flags.timeout)
-    rerun = rerun_of(parent, store.folder, source, flags.model_options)
-    calls = [call for planned in experiment.pending for call in experiment.calls_expected(planned)]
+    rerun = Rerun(parent, source, flags.model_options)
+    calls = experiment.calls_in_all
     most = 2 * len(calls) + sum(len(each.trace.calls) for each in parent.analyses.values())
     most = most if flags.max_calls is None else flags.max_calls
     size = f"{counted(len(experiment.pending), 'experiment')} on {counted(len(parent.usable), 'task')}"
@@ -184,7 +201,6 @@ def _run_arms(experiment: Experiment, flags: _Flags) -> None:
     conditions = Conditions(
         margin=flags.margin / 100 if flags.margin else MARGIN,
         most_calls=None if rerun.replayed else most,
-        live_tools=flags.live_tools,
     )
     progress = RunProgress(approve_all=flags.yes)
     runner = ExperimentRunner(experiment, rerun, progress, conditions)
@@ -223,11 +239,16 @@ def _confirm(experiment: Experiment, most_calls: int | None, flags: _Flags) -> N
     parent, (least, most) = experiment.parent, experiment.runs_expected
     times = counted(least, "time") if least == most else f"{least} to {most} times"
     where = "on every task" if isinstance(parent.origin, Job) else f"in {parent.origin.folder}"
-    say(f"This runs the whole program {times} {where}, with all of its tools and side effects:")
+    say(f"This runs the whole program {times} {where}:")
     say("\n".join(f"  {code}" for code in parent.users_code))
     limit = "" if most_calls is None else f" It stops at {counted(most_calls, 'new call')} (--max-calls)."
-    reused = "Model calls" if flags.live_tools else "Model calls and traced tool calls"
-    say(f"{reused} that are the same as before are answered from the record.{limit}")
+    say(f"Model calls that are the same as before are answered from the record.{limit}")
+    if parent.allowed_by_user:
+        say(f"Allowed, so these really run or are sent to: {', '.join(sorted(parent.allowed_by_user))}.")
+    if held := sorted(name for name in parent.reach.holdable if not parent.allowed.has_tool(name)):
+        say(f"Held back: {', '.join(held)}. A call made before gets its recorded result, and a new one ends its task.")
+    effects = "Outside its tools, the program's side effects on files, databases and other programs happen again."
+    say(effects if parent.reach.sees_tools else UNGUARDED)
     if flags.yes:
         return
     if not can_ask():
@@ -256,7 +277,7 @@ def _verdicts(experiment: Experiment, flags: _Flags) -> _Report:
 
 
 def _pairs(results: Results, verdict: ArmVerdict) -> list[AnswerPair]:
-    wanted = {trace_id for pair in verdict.changes.values() for trace_id in pair}
+    wanted = {side.trace_id for sides in verdict.changes.values() for side in sides}
     runs = results.select([verdict.baseline_id, verdict.run_id]) if wanted else []
     return changed_answers(verdict, {t.id: t for run in runs for t in results.traces(run) if t.id in wanted})
 

@@ -9,11 +9,11 @@ import click
 
 from handoff_runners.arguments import read_choice, read_pipeline_options
 from handoff_runners.grading import TaskFile
-from handoff_runners.harness import Job, Ran, check_job, recording, run_job
+from handoff_runners.harness import Job, Ran, check_job, check_models, recording, run_job
 from handoff_runners.models.choice import ModelChoice
-from handoff_runners.models.live import live_source
+from handoff_runners.models.hosted import live_source
 from handoff_runners.models.ollama import DEFAULT_MODEL
-from handoff_runners.models.replay import Replay
+from handoff_runners.models.replay_file import ReplayFile, read_lines
 from handoff_runners.models.server import TIMEOUT_S
 from handoff_runners.models.traced import save_replay
 from handoff_runners.pipeline import Pipeline
@@ -99,7 +99,7 @@ def command(
     load_settings()
     pipelines = [find_pipeline(each) for each in names or ("single", "relay")]
     choice = read_choice(models, options)
-    source = Replay.open(replay) if replay else live_source(base_url, timeout)
+    source = ReplayFile(read_lines(replay), str(replay)) if replay else live_source(base_url, timeout)
     given = {key: value for key, value in grading.items() if value}
     task_files = [TaskFile(tasks=tasks or pipeline.tasks, **given) for pipeline in pipelines]
     task_sets = {each: each.load()[:limit] for each in dict.fromkeys(task_files)}
@@ -126,7 +126,8 @@ def command(
                 for pipeline, task_file, share in zip(pipelines, task_files, shares, strict=True)
             ]
             for job in jobs:
-                check_job(job, source)
+                check_job(job)
+                check_models(job, source)
             ran.extend(run_job(job, source, progress) for job in jobs)
     except (KeyboardInterrupt, HandoffTraceError) as error:
         if progress.finished_any:

@@ -6,15 +6,16 @@ from textwrap import shorten
 from typing import Any
 
 from handoff_trace.results.ablation import ArmVerdict
-from handoff_trace.results.ablation.answers import AnswerPair
+from handoff_trace.results.ablation.conduct import is_deed
 from handoff_trace.results.ablation.trial import named
+from handoff_trace.results.ablation.verdicts import AnswerPair
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Row, Table
 from handoff_tui.reports.word_diff import diff_words
 from handoff_tui.wording import UNKNOWN, counted, fraction
 
 _HEADERS = ("experiment", "verdict", "right", "points (95% interval)", "p", "tokens", "time")
-_MOST_PAIRS = 3
+_MOST_PAIRS, _MOST_ASPECTS = 3, 5
 
 
 def ablation_blocks(
@@ -51,6 +52,13 @@ def _effect_lines(verdict: ArmVerdict) -> Iterator[str]:
     for label, tasks in (("Fixed", verdict.fixed), ("Broken", verdict.broken)):
         if tasks and verdict.change == "whole":
             yield f"  {label}: {named(tasks)}"
+    if len(verdict.aspects) > 1 and verdict.gain is None and any(is_deed(each.name) for each in verdict.aspects):
+        yield f"  Changed: {', '.join(f'{each.name} ({each.changed:,})' for each in verdict.aspects[:_MOST_ASPECTS])}"
+    yield from (f"  {task} {action}" for task, action in [*verdict.stopped.items()][:_MOST_PAIRS])
+    if verdict.stopped:
+        others = len(verdict.stopped) - _MOST_PAIRS
+        more = f"{others:,} more stopped too. " if others > 0 else ""
+        yield f"  {more}That was not done, and nothing after it is graded. --allow NAME lets it happen."
 
 
 def _pair_blocks(pairs: Sequence[AnswerPair]) -> Iterator[Block]:
@@ -102,6 +110,8 @@ def arm_json(verdict: ArmVerdict, pairs: Sequence[AnswerPair] = ()) -> dict[str,
         "broken": verdict.broken,
         "changed": verdict.changed,
         "changed_by_chance": verdict.changed_by_chance,
+        "aspects": [*map(asdict, verdict.aspects)],
+        "stopped": verdict.stopped,
         "pairs": [*map(asdict, pairs)],
         "gain": verdict.gain,
         "interval": verdict.interval and [verdict.interval.low, verdict.interval.high],

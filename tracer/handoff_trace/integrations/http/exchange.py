@@ -24,6 +24,7 @@ from urllib.parse import urlsplit
 from handoff_trace.integrations import foreign
 from handoff_trace.integrations.http.attempt import Attempt
 from handoff_trace.integrations.http.ollama_window import OllamaServer
+from handoff_trace.integrations.http.unread import note_request
 from handoff_trace.integrations.outbound import in_model_call, note_call
 from handoff_trace.integrations.proxied import note_recorded
 from handoff_trace.integrations.signing import signed_again
@@ -44,8 +45,6 @@ Headers = Callable[[], Mapping[str, str]]
 _latest: ContextVar["weakref.ref[Exchange] | None"] = ContextVar("handoff_trace.latest", default=None)
 # By the id of the reply that the server is still writing.
 _in_background: dict[str, "Exchange"] = {}
-# Set while a pipeline runs on a replay file, which answers whatever an experiment does not.
-replaying: Callable[[ModelRequest], Recorded | None] | None = None
 
 
 class Served(NamedTuple):
@@ -61,17 +60,33 @@ def begin(method: str, url: object, content: Content, headers: Headers | None) -
     if method.upper() == "GET" and _in_background:
         found = FETCH_PATH.search(str(url).partition("?")[0])
         return _in_background.get(found["id"]) if found else None
-    exchange = _begin(str(url), content, headers) if method.upper() == "POST" else None
-    if exchange and exchange.attempts == 1:
-        exchange.ask()
+    if method.upper() != "POST" or not (request := guarded(read_request)(str(url), content)):
+        note_request(method.upper(), str(url), content)
+        return None
+    exchange = _asked(
+        _begin(request, str(url), request.api.provider, lambda: OllamaServer(str(url), headers() if headers else None))
+    )
     if exchange and exchange.edited and headers:
         exchange.edited_headers = signed_again(str(url), headers(), exchange.edited)
     return exchange
 
 
+def begin_request(request: ModelRequest, url: str, provider: str | None) -> "Exchange | None":
+    """For a client of our own, which has the request in hand and learns for itself whether the prompt fitted."""
+    return _asked(_begin(request, url, provider, lambda: None))
+
+
+def _asked(exchange: "Exchange | None") -> "Exchange | None":
+    if exchange and exchange.attempts == 1:
+        exchange.ask()
+    return exchange
+
+
 @guarded
-def _begin(url: str, content: Content, headers: Headers | None) -> "Exchange | None":
-    if not (request := read_request(url, content)) or not (place := current()):
+def _begin(
+    request: ModelRequest, url: str, provider: str | None, server: Callable[[], OllamaServer | None]
+) -> "Exchange | None":
+    if not (place := current()):
         return None
     if isinstance(place, Recording):
         place = foreign.place_within(place) or place
@@ -81,12 +96,19 @@ def _begin(url: str, content: Content, headers: Headers | None) -> "Exchange | N
             return exchange
     if isinstance(place, CallScope) and place.has_request and place.opener != "hook":
         return None
-    return Exchange(place, request, url, OllamaServer(url, headers() if headers else None))
+    return Exchange(place, request, url, provider, server())
 
 
 class Exchange:
-    def __init__(self, place: Scope | Recording, request: ModelRequest, url: str, server: OllamaServer) -> None:
-        self._place, self._asked, self._request, self._url, self._server = place, request, request, url, server
+    def __init__(
+        self,
+        place: Scope | Recording,
+        request: ModelRequest,
+        url: str,
+        provider: str | None,
+        server: OllamaServer | None,
+    ) -> None:
+        self._place, self._asked, self.request, self._url, self._server = place, request, request, url, server
         # The content to send in place of the program's, and the response to give in place of the server's.
         self.edited: bytes | None = None
         self.edited_headers: dict[str, str] = {}
@@ -96,28 +118,27 @@ class Exchange:
         self._reply = ModelReply()
         self.attempts = 1
         self._attempt = Attempt(self._closed)
-        self._recorded: Recorded | None = None
+        self.recorded: Recorded | None = None
         # The failure of the latest attempt, while its client may still try again.
         self._failure: str | None = None
         self._background_id: str | None = None
         self._ended = False
-        prompt = Prompt.on_the_wire(request)
+        prompt = Prompt.on_the_wire(request).by(provider)
         if isinstance(place, CallScope) and not place.has_request:
-            self._scope = place
+            self.scope = place
             place.take_request(prompt)
         else:
             # A hook's one call may make several requests.
             parent = (place.parent or place.recording) if isinstance(place, CallScope) else place
-            self._scope = CallScope(parent, prompt, "request")
+            self.scope = CallScope(parent, prompt, "request")
         # A hook's span ends with the hook. Any other stream may be read long after its step has ended.
-        self._waits_in = place.leftovers if self._scope is place else self._scope.recording.recorder.unfinished
+        self._waits_in = place.leftovers if self.scope is place else self.scope.recording.recorder.unfinished
         self._waits_in[self] = self._abandon
-        note_call(self._scope, url)
+        note_call(self.scope, url)
 
     def ask(self) -> None:
         try:
-            self._request, self._recorded = self._scope.ask(self._asked)
-            self._recorded = self._recorded or (replaying(self._request) if replaying else None)
+            self.request, self.recorded = self.scope.ask(self._asked)
         except RequestRefused as refusal:
             # Raised through the client, it would be retried as a broken connection.
             problem = {"error": {"message": str(refusal)}, "message": str(refusal)}
@@ -125,25 +146,26 @@ class Exchange:
         except BaseException as error:
             self._end(error)
             raise
-        intervention = self._scope.recording.intervention
-        screened = bool(intervention and intervention.screens(self._request))
-        if self._recorded:
-            instead = self._instead_of(self._request.api.read(self._recorded.body)) if screened else None
-            self.served = instead or Served(200, *self._request.answer(self._recorded.body))
+        intervention = self.scope.recording.intervention
+        screened = bool(intervention and intervention.screens(self.request))
+        if self.recorded:
+            instead = self._instead_of(self.request.api.read(self.recorded.body)) if screened else None
+            self.served = instead or Served(200, *self.request.answer(self.recorded.body))
         elif not self.served:
             self.screens = screened
-            note_recorded(self._url, self._request)
-            self.edited = None if self._request is self._asked else json.dumps(self._request.body).encode()
+            note_recorded(self._url, self.request)
+            self.edited = None if self.request is self._asked else json.dumps(self.request.body).encode()
 
     def screen(self, status: int, content_type: str, content: bytes) -> None:
         """Record the server's whole response, and set `served` to what the program may have of it."""
         self._attempt.responded(status, content)
-        self.served = self._instead_of(self._reply) or Served(status, content_type, content)
+        instead = self._instead_of(self._reply) if self.screens else None
+        self.served = instead or Served(status, content_type, content)
 
     def _instead_of(self, reply: ModelReply) -> Served | None:
-        intervention = self._scope.recording.intervention
-        instead = intervention.instead_of(self._request, reply, self._scope) if intervention else None
-        return Served(200, *self._request.answer(instead.body)) if instead else None
+        intervention = self.scope.recording.intervention
+        instead = intervention.instead_of(self.request, reply, self.scope) if intervention else None
+        return Served(200, *self.request.answer(instead.body)) if instead else None
 
     def retry_or_give_up(self, request: ModelRequest, place: Scope | Recording) -> bool:
         """Whether the next request in this thread or task is this one again, after a failure."""
@@ -157,7 +179,7 @@ class Exchange:
             return False
         self.attempts, self._failure = self.attempts + 1, None
         self.served = None if self.screens else self.served
-        self._scope.set({keys.LLM_ATTEMPTS: self.attempts})
+        self.scope.set({keys.LLM_ATTEMPTS: self.attempts})
         leftovers_of(place).pop(self, None)
         self._waits_in[self] = self._abandon
         return True
@@ -191,22 +213,22 @@ class Exchange:
 
     def _record(self, content: bytes, error: BaseException | None) -> str | None:
         """Returns the reply's id if the server is still writing it."""
-        api = self._request.api
-        body, reported = (self._recorded.body, None) if self._recorded else api.body_in(content)
+        api = self.request.api
+        body, reported = (self.recorded.body, None) if self.recorded else api.body_in(content)
         self._failure = reported or self._failure
         self._reply = reply = api.read(body) if body else ModelReply()
-        reply.provider = reply.provider or self._server.provider
-        if "ollama" in (reply.provider, api.provider) and not self._recorded:
-            self._scope.set(self._server.window_attributes(self._request, reply))
+        reply.provider = reply.provider or (self._server.provider if self._server else None)
+        if self._server and "ollama" in (reply.provider, api.provider) and not self.recorded:
+            self.scope.set(self._server.window_attributes(self.request, reply))
         for each in reply.choices if error or reported else ():
             # Every piece of Ollama's stream but the last says that it is unfinished.
             each["finish_reason"] = None if each["finish_reason"] == "unfinished" else each["finish_reason"]
-        self._scope.answered(reply, body, self._recorded)
+        self.scope.answered(reply, body, self.recorded)
         endings = {each["finish_reason"] for each in reply.choices} - {None}
         if isinstance(error, GeneratorExit) and not endings:
-            self._scope.set({keys.LLM_ABANDONED: True})
+            self.scope.set({keys.LLM_ABANDONED: True})
         _in_background.pop(reply.id or "", None)
-        return reply.id if "queued" in endings and self._scope is not self._place else None
+        return reply.id if "queued" in endings and self.scope is not self._place else None
 
     def _abandon(self) -> None:
         self._attempt.close(GeneratorExit())
@@ -220,12 +242,12 @@ class Exchange:
         for waiting in (self._waits_in, leftovers_of(self._place)):
             waiting.pop(self, None)
         if self._failure:
-            self._scope.fail(self._failure)
+            self.scope.fail(self._failure)
             kind = re.match(r"HTTP (\d+):|(\w+):", self._failure)
-            self._scope.set({"error.type": (kind[1] or kind[2]) if kind else "_OTHER"})
-            self._scope.set({keys.LLM_OVERFLOW: is_too_long(self._failure) or None})
-        if self._scope is not self._place:
-            self._scope.end(interruption, self._attempt.last_ns)
+            self.scope.set({"error.type": (kind[1] or kind[2]) if kind else "_OTHER"})
+            self.scope.set({keys.LLM_OVERFLOW: is_too_long(self._failure) or None})
+        if self.scope is not self._place:
+            self.scope.end(interruption, self._attempt.last_ns)
 
 
 def _failure_of(attempt: Attempt, error: BaseException | None, url: str) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handoff_trace.results.ablation.arm import ALL, Arm
+from handoff_trace.results.ablation.conduct import ANSWER, WORDING, is_deed
 from handoff_trace.results.statistics import Verdict
 
 _FAULTS = {
@@ -29,6 +30,16 @@ _CHANGES = {
 
 
 @dataclass(frozen=True, slots=True)
+class Aspect:
+    """Something that an arm changed, such as '"verdict" given to send_email', and on how many tasks."""
+
+    name: str
+    changed: int
+    # When the same calls are only sent again; None where they were not.
+    by_chance: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Tally:
     """What an arm did to the tasks that it was compared on."""
 
@@ -37,6 +48,9 @@ class Tally:
     changed: int | None
     # Those whose answer differs when the same calls are only sent again; None where they were not.
     by_chance: int | None
+    aspects: tuple[Aspect, ...] = ()
+    # Those that were stopped at an action.
+    stopped: int = 0
     # Those with more fields right, and with fewer. None without grades.
     better: int | None
     worse: int | None
@@ -74,16 +88,27 @@ def effect_of(arm: Arm, tally: Tally) -> str:
     if tally.better or tally.worse:
         effect = f"{gains} {tally.better or 'none'} {tasks} and {loses} {tally.worse or 'none'}"
     elif tally.changed:
-        effect = f"changes the answer on {tally.changed:,} {tasks}"
+        effect = f"changes {_what_changed(tally)} on {tally.changed:,} {tasks}"
         effect += "" if tally.by_chance is None else f" (chance alone changes {tally.by_chance or 'none'})"
-        effect += "" if tally.better is None else " but no grade"
+        effect += "" if tally.better is None or tally.stopped else " but no grade"
     else:
         effect = "changes no answer" if tally.changed == 0 else "changes no grade"
-    return f"{subject} {effect}{_cost(tally.tokens)}"
+    stopped = f"; {tally.stopped:,} stopped at an action that is not allowed" if tally.stopped else ""
+    return f"{subject} {effect}{_cost(tally.tokens)}{stopped}"
+
+
+def _what_changed(tally: Tally) -> str:
+    names = [aspect.name for aspect in tally.aspects]
+    if names == [WORDING] and tally.by_chance:
+        return "only the wording"
+    # Where nothing is left to chance, one field need not be told from the others.
+    if names in ([], [WORDING]) or (tally.by_chance is None and not any(map(is_deed, names))):
+        return ANSWER
+    return names[0] if tally.aspects[0].changed == tally.changed else "what the program does"
 
 
 def describe_verdict(arm: Arm, verdict: Verdict, margin: float, tally: Tally, others: Sequence[Arm] = ()) -> str:
-    if arm.change == "whole" or tally.better is None:
+    if arm.change == "whole" or tally.better is None or tally.stopped:
         subject = fault_words(arm, others) if arm.change == "whole" else title_of(arm)
         return f"{subject[0].upper()}{subject[1:]}: {effect_of(arm, tally)}."
     gain = verdict.gain or 0.0

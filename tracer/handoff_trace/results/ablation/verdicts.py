@@ -1,11 +1,16 @@
 """Each arm against its parent, paired by task, with allowance for the number of arms."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from handoff_trace.model.answer import input_of
 from handoff_trace.model.findings import Finding
+from handoff_trace.model.payloads import as_text
+from handoff_trace.model.trace import Trace
 from handoff_trace.results.ablation.arm import ALL, Arm, ArmChange, arm_of, fault_name, latest_arms
-from handoff_trace.results.ablation.sentences import describe_verdict, effect_of, title_of
+from handoff_trace.results.ablation.conduct import shown
+from handoff_trace.results.ablation.pairing import Repetition
+from handoff_trace.results.ablation.sentences import Aspect, describe_verdict, effect_of, title_of
 from handoff_trace.results.ablation.trial import Trial
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.statistics import Interval, Verdict, judge
@@ -38,12 +43,15 @@ class ArmVerdict:
     tasks: int
     fixed: tuple[str, ...]
     broken: tuple[str, ...]
-    # How many tasks have another answer, and how many have one when the same calls are only sent again.
+    # On how many tasks the program does something else, and on how many when the same calls are only sent again.
     changed: int | None
     changed_by_chance: int | None
+    aspects: tuple[Aspect, ...] = ()
+    # By task, the action that it was not allowed to take. Such a task has no grade.
+    stopped: Mapping[str, str] = field(default_factory=dict)
     # The run that it is compared with, and for each changed task that run's trace and the arm's.
     baseline_id: str
-    changes: Mapping[str, tuple[str, str]]
+    changes: Mapping[str, tuple[Repetition, ...]]
     # The arm's share of fields right less the parent's: negative where the change hurt.
     gain: float | None
     interval: Interval | None
@@ -85,6 +93,27 @@ def cost_of(finding: Finding, verdicts: Iterable[ArmVerdict]) -> ArmVerdict | No
     return next((verdict for verdict in verdicts if name in verdict.undoes and verdict.name != ALL), None)
 
 
+@dataclass(frozen=True, slots=True)
+class AnswerPair:
+    task: str
+    input: str
+    # The tool calls and the answer, whole.
+    before: str
+    after: str
+
+
+def changed_answers(verdict: ArmVerdict, traces: Mapping[str, Trace]) -> list[AnswerPair]:
+    """`traces` holds, by id, those that `verdict.changes` names."""
+    return [
+        AnswerPair(
+            task,
+            as_text(input_of(traces[sides[0].trace_id])),
+            *(shown(traces[side.trace_id], side.stopped_ns) for side in sides),
+        )
+        for task, sides in verdict.changes.items()
+    ]
+
+
 def _rank(verdict: ArmVerdict) -> tuple[int, float, int]:
     if verdict.change != "whole" or verdict.name == ALL:
         return 1 + (verdict.name != ALL), 0, 0
@@ -98,7 +127,7 @@ def _stored_margin(runs: Sequence[RunSummary]) -> float:
 
 def _verdict(trial: Trial, verdict: Verdict, margin: float, others: Sequence[Arm]) -> ArmVerdict:
     arm, tally, obstacle, graded = trial.arm, trial.tally, trial.obstacle, bool(trial.comparison.differences)
-    if obstacle or not graded:
+    if obstacle or not graded or (verdict.kind == "harmless" and not trial.is_complete):
         verdict = replace(verdict, kind="inconclusive", tasks_needed=None)
     title = title_of(arm, others)
     return ArmVerdict(
@@ -115,13 +144,15 @@ def _verdict(trial: Trial, verdict: Verdict, margin: float, others: Sequence[Arm
         title=title,
         effect=obstacle or effect_of(arm, tally),
         sentence=f"{title}: {obstacle}." if obstacle else describe_verdict(arm, verdict, margin, tally, others),
-        fields_correct=trial.run.fields_correct,
-        fields_total=trial.run.fields_total,
+        fields_correct=trial.fields[0],
+        fields_total=trial.fields[1],
         tasks=tally.tasks,
         fixed=trial.tasks_that(1),
         broken=trial.tasks_that(-1),
         changed=tally.changed,
         changed_by_chance=tally.by_chance,
+        aspects=trial.aspects,
+        stopped=trial.stopped,
         baseline_id=trial.baseline.info.id,
         changes=trial.changes,
         gain=verdict.gain,

@@ -1,6 +1,7 @@
 """What `exec` and `ablate` ask of a traced process, beyond recording it. It needs nothing installed there."""
 
 import os
+import sys
 
 from handoff_trace.record.imports import when_imported
 
@@ -17,8 +18,11 @@ def install() -> None:
         from handoff_trace.runtime.interventions.following import Following
         from handoff_trace.runtime.interventions.instructions import Instructions
 
-        intervention.for_process = Following(Instructions.load(path))
-        when_imported("botocore.auth", signing.install)
+        intervention.for_process = following = Following(Instructions.load(path))
+        if following.is_experiment:
+            when_imported("botocore.auth", signing.install)
+            following.lift_cuts()
+            sys.addaudithook(following.note_file)
 
 
 def _watch_tests(config: object) -> None:

@@ -3,13 +3,15 @@
 import hashlib
 import json
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePath
 from typing import Any
 
 from handoff_trace.model.findings import Remnant
 from handoff_trace.providers.api import Recorded
+from handoff_trace.runtime.interventions.noise import Leaves
+from handoff_trace.runtime.interventions.replay import Replay
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 
@@ -105,35 +107,73 @@ class Edits:
         return Edits(**{each.name: getattr(self, each.name) + getattr(other, each.name) for each in fields(self)})
 
 
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    output: Payload
+    # For `holding.rebuilt`.
+    types: Any = None
+    # If the tool raised: the name of the exception's class, and its message.
+    error: tuple[str, str] | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class KnownTrace:
     """A trace of the recorded run, which the process is expected to make again."""
 
     id: str
+    task: str | None = None
     # The digests of its task's id, its input and its requests. The first of these to recur identifies it.
     signs: tuple[str, ...] = ()
     # The user's own text. A remnant often quotes it, and that copy must be left alone.
     source: str = ""
-    # By digest, in the order in which they were given.
-    replies: Mapping[str, list[Recorded]] = field(default_factory=dict)
-    results: Mapping[str, list[Payload]] = field(default_factory=dict)
+    # Each recorded call's step, request and reply, in order.
+    calls: tuple[tuple[str, Leaves, Recorded | None], ...] = ()
+    # The answers that each request or tool call has had, in order, in the recorded run and in experiments since.
+    replies: Mapping[Leaves, Sequence[Recorded]] = field(default_factory=dict)
+    results: Mapping[Leaves, Sequence[ToolResult]] = field(default_factory=dict)
     edits: Edits = Edits()
+    # It is compared with nothing, so it is worth no new call.
+    is_left_out: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Allowance:
+    """What an experiment may do in the world."""
+
+    # Tools, hosts, and servers as "host:port".
+    names: frozenset[str] = frozenset()
+    every_tool: bool = False
+
+    def has_tool(self, name: str) -> bool:
+        return self.every_tool or name in self.names
+
+    def has_server(self, server: str) -> bool:
+        return any(name.lower() in (server, server.rpartition(":")[0]) for name in self.names)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Instructions:
     # Each task's input, by its id.
     inputs: Mapping[str, str] = field(default_factory=dict)
+    # It stands in for the model. With one, no request is sent.
+    replay: Replay | None = None
+    # The folder in which an experiment's processes report what they did. The rest is for experiments alone.
+    log: Path | None = None
     traces: tuple[KnownTrace, ...] = ()
+    # The watched cuts to undo at their own lines, each as its "file:line" and its expression.
+    lifts: frozenset[tuple[str, str]] = frozenset()
+    # The recorded words that differed when nothing was changed. None in the run that finds them.
+    varying: frozenset[str] | None = None
+    allowed: Allowance = Allowance()
+    # The tools that a reply may ask for unallowed: they can be held back, or only give a reply its form.
+    safe_tools: frozenset[str] = frozenset()
+    # Without this, a reply may ask for a tool that its request does not show, and the program would run it.
+    sees_tools: bool = True
+    most_calls: int | None = None
     # The steps that give an answer.
     answering: frozenset[str] = frozenset()
     # The name of the recorded run, which the program may have given it with `handoff_trace.run`.
     run_name: str | None = None
-    # Replies by digest that stand in for the model on every trace. With these, no request is sent.
-    replay: Mapping[str, Recorded] | None = None
-    # Where the process reports what it did, and how many requests it may send.
-    log: Path | None = None
-    most_calls: int | None = None
 
     def save(self, path: Path) -> None:
         """Only into a folder that is this user's alone: loading the file can run code."""

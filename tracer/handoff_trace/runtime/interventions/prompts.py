@@ -10,7 +10,7 @@ from handoff_trace.runtime.interventions.inputs import shared_start
 from handoff_trace.runtime.interventions.instructions import PromptEdit, SettingEdit
 
 SHORT = 20
-_SPELLINGS: tuple[Callable[[str], str], ...] = (
+SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
     lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
     lambda text: json.dumps(text)[1:-1],
@@ -64,11 +64,11 @@ class _Prompt:
         return text
 
     def holds(self, part: str) -> bool:
-        return any(_occurrences(text, spell(part)) for text in self.texts for spell in _SPELLINGS)
+        return any(_occurrences(text, spell(part)) for text in self.texts for spell in SPELLINGS)
 
     def swap(self, kept: str, whole: str) -> bool:
         """Replace the last copy of the remnant that is no part of the user's text, nor of the whole."""
-        for spell in _SPELLINGS:
+        for spell in SPELLINGS:
             for place, start, end in self._copies(spell(kept), spell(whole)):
                 text, complete = self.texts[place], spell(whole).strip()
                 self.texts[place] = text[:start] + complete + text[_end_of_cut(text, start, end, complete) :]
