@@ -42,7 +42,8 @@ def test_the_recipe_delivers_spans_in_which_the_cut_is_found(framework, store, c
     if missing := set(packages) - {package.name.lower().replace("_", "-") for package in distributions()}:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs: pip install {' '.join(sorted(missing))}")
     page = (ROOT / "docs" / "opentelemetry.md").read_text(encoding="utf-8")
-    recipe = re.search(rf"^### {framework}\n.*?```python\n(.*?)```", page, re.DOTALL | re.MULTILINE)[1]
+    headings = "## Spans from your own instrumentation", f"### {framework}"
+    recipe = "".join(re.search(rf"{heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1] for heading in headings)
     code = recipe + (NO_UPLOAD if module == "openai_agents" else "") + PROGRAM.format(module=module, name=name)
     with Receiver(store.folder, port=0) as receiver:
         settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "LANGSMITH_TRACING": "false"}
