@@ -25,8 +25,8 @@ from handoff_trace.errors import ServiceError
 from handoff_trace.otlp import limits
 from handoff_trace.otlp import receiver as receiving
 from handoff_trace.otlp.receiver import Receiver, intake, writer
+from handoff_trace.otlp.transport import Unavailable
 from handoff_trace.otlp.transport.endpoint import resolve_endpoint
-from handoff_trace.otlp.transport.failures import Unavailable
 from handoff_trace.otlp.transport.over_grpc import SERVICE, GrpcTransport
 from handoff_trace.store.journal import Journal
 from tests.otlp.samples import exactly, json_line, json_span, proto_request, put, span, stored

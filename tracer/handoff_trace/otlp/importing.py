@@ -15,7 +15,7 @@ from handoff_trace.otlp.read.formats import KNOWN, read_records, transcript_form
 from handoff_trace.otlp.read.records import BadRecord, Incoming, OtherSignal, Unread, derive_run_id, place_in_run
 from handoff_trace.otlp.read.sources import STDIN, files_in, is_url, opened
 from handoff_trace.otlp.urls import shown
-from handoff_trace.otlp.weight import weight
+from handoff_trace.otlp.weight import batches
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
 from handoff_trace.store.doubles import Doubles, first_traces
@@ -188,7 +188,7 @@ class _Import:
 
     def _store_all(self, spans: Iterable[Span], *, may_be_forks: bool = False) -> None:
         own_run = ""
-        for batch in _batches(spans):
+        for batch in batches(spans, _BATCH_BYTES):
             # From the first trace, so that a file that has grown since its last import adds to the same run.
             own_run = own_run or next((derive_run_id(span.trace_id) for span in batch if not span.run_id), "")
             # Each look-up reads whatever is not folded yet.
@@ -196,6 +196,7 @@ class _Import:
             if may_be_forks:
                 self._leave_copies_uncounted(batch)
             self._store(batch, own_run)
+            batch.clear()
 
     def _leave_copies_uncounted(self, batch: list[Span]) -> None:
         """A fork that begins in the middle of another transcript has a trace of its own, with copies of some calls."""
@@ -231,19 +232,6 @@ class _Import:
         self.stored += sum(is_new for _, is_new in to_write)
         changed = (new is not old and new != old for new, (old, is_new) in zip(masked, to_write, strict=True) if is_new)
         self.masked += sum(changed)
-
-
-def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
-    batch: list[Span] = []
-    size = 0
-    for span in spans:
-        batch.append(span)
-        if (size := size + weight(span)) >= _BATCH_BYTES:
-            yield batch
-            batch.clear()
-            size = 0
-    if batch:
-        yield batch
 
 
 def _rewound(file: IO[bytes]) -> AbstractContextManager[IO[bytes]]:

@@ -1,8 +1,24 @@
-"""Roughly how much memory a span takes, for bounding batches and queues."""
+"""Roughly how much memory a span takes, and batches that are bounded by it."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from handoff_trace.spans.span import Span
+
+
+def batches(spans: Iterable[Span], size: int) -> Iterator[list[Span]]:
+    """Lists that weigh at most `size`. A heavier span goes alone."""
+    batch: list[Span] = []
+    total = 0
+    for span in spans:
+        span_size = weight(span)
+        if batch and total + span_size > size:
+            yield batch
+            batch, total = [], 0
+        batch.append(span)
+        total += span_size
+    if batch:
+        yield batch
 
 
 def weight(span: Span) -> int:

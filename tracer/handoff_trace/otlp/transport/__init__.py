@@ -7,3 +7,23 @@ The exporter classes of `opentelemetry-exporter-otlp` (1.46) cannot keep what do
 - The gRPC one discards the response, and with it the count of rejected spans. Neither sends JSON.
 - They take the SDK's spans, which have no room for a stored span's flags, entity references or unspecified kind.
 """
+
+
+class Refused(Exception):
+    """The request failed, and would fail again."""
+
+
+class TooLarge(Refused):
+    """A smaller request may succeed."""
+
+
+class Unavailable(Refused):
+    """The same request may succeed later; `wait` is how many seconds later, if the endpoint said."""
+
+    def __init__(self, reason: str, wait: float | None = None) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+class Busy(Unavailable):
+    """The endpoint is there, and asked for a pause."""

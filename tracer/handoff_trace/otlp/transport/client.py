@@ -7,8 +7,8 @@ from typing import Protocol
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from handoff_trace.otlp.transport import TooLarge, Unavailable
 from handoff_trace.otlp.transport.endpoint import Endpoint
-from handoff_trace.otlp.transport.failures import TooLarge, Unavailable
 from handoff_trace.otlp.transport.over_http import HttpTransport
 from handoff_trace.spans.span import Span
 

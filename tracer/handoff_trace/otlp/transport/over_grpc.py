@@ -12,8 +12,8 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from handoff_trace.otlp.transport import Busy, Refused, TooLarge, Unavailable
 from handoff_trace.otlp.transport.endpoint import Endpoint
-from handoff_trace.otlp.transport.failures import Busy, Refused, TooLarge, Unavailable
 from handoff_trace.otlp.urls import is_loopback
 from handoff_trace.otlp.write.protobuf import to_protobuf
 from handoff_trace.spans.span import Span

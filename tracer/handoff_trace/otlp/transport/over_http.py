@@ -17,8 +17,8 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from handoff_trace.errors import InputError
+from handoff_trace.otlp.transport import Busy, Refused, TooLarge, Unavailable
 from handoff_trace.otlp.transport.endpoint import Endpoint
-from handoff_trace.otlp.transport.failures import Busy, Refused, TooLarge, Unavailable
 from handoff_trace.otlp.urls import is_loopback
 from handoff_trace.otlp.write.otlp_json import to_json
 from handoff_trace.otlp.write.protobuf import to_protobuf

@@ -1,11 +1,10 @@
-"""A span on its way out, and the groups and batches that OTLP puts spans in."""
+"""A span on its way out, and the groups that OTLP puts spans in."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from handoff_trace.otlp import marks
 from handoff_trace.otlp.read.records import named_run
-from handoff_trace.otlp.weight import weight
 from handoff_trace.spans.span import Span
 
 _OF_RESOURCE = ("resource_schema_url", "resource_dropped_attributes_count", "resource_entity_refs")
@@ -18,21 +17,6 @@ def marked(span: Span) -> Span:
     if span.end_ns is None:
         span = replace(span, end_ns=span.start_ns, attributes={**span.attributes, marks.UNFINISHED: True})
     return span
-
-
-def batches(spans: Iterable[Span], size: int) -> Iterator[list[Span]]:
-    """Lists that weigh at most `size`. A heavier span goes alone."""
-    batch: list[Span] = []
-    total = 0
-    for span in spans:
-        span_size = weight(span)
-        if batch and total + span_size > size:
-            yield batch
-            batch, total = [], 0
-        batch.append(span)
-        total += span_size
-    if batch:
-        yield batch
 
 
 def by_origin(spans: Iterable[Span]) -> list[list[Span]]:

@@ -3,8 +3,8 @@
 from itertools import chain
 from pathlib import Path
 
+from handoff_trace.otlp.weight import batches
 from handoff_trace.otlp.write.otlp_json import json_bytes, resource_spans, to_json
-from handoff_trace.otlp.write.outgoing import batches
 from handoff_trace.results.export.selection import Selection
 
 # The Collector's file receiver reads lines of up to 1 MiB.
