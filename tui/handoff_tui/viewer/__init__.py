@@ -1,5 +1,7 @@
 """The inspector that `handoff-trace view` opens."""
 
+import contextlib
+import ctypes
 import gc
 import os
 import sys
@@ -10,6 +12,9 @@ from handoff_trace.errors import InputError
 
 if TYPE_CHECKING:
     from handoff_trace.store.reader import Store
+
+# glibc's number for this option of `mallopt`.
+_M_ARENA_MAX = -8
 
 
 def need_terminal() -> None:
@@ -35,6 +40,10 @@ def open_viewer(
     gc.set_threshold(30_000)
     # A key takes two frames, one for the cursor and one for its page, and each waits for a tick of this clock.
     os.environ.setdefault("TEXTUAL_FPS", "240")
+    # glibc gives each thread a heap of its own, and each heap would keep the memory of the largest job that it ran.
+    if sys.platform == "linux":
+        with contextlib.suppress(AttributeError, OSError):
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     from handoff_trace.results.settings import load_settings
     from handoff_tui.viewer.session import ViewerSession
 

@@ -1,5 +1,7 @@
 """Two texts with their changed words marked, the point of a cut, and long equal stretches collapsed."""
 
+from functools import lru_cache
+
 from handoff_trace.analysis.match import find_cut
 from handoff_tui.reports.word_diff import DiffSegment, diff_words
 from handoff_tui.viewer.layout.lines import Line
@@ -15,6 +17,8 @@ _CUT = ("\xa0✂\xa0", "cut")
 _CONTEXT_CHARS, _CONTEXT_LINES = 160, 2
 # The sides are brought level again after about this many characters, so that they do not drift apart in a long line.
 _LEVEL_EVERY = 2000
+# A diff is laid out again at each width, and on each screen that shows it.
+_segments = lru_cache(2)(diff_words)
 
 
 def text_diff(produced: str, seen: str, sides: Sides, *, unrelated: bool = False) -> Layout:
@@ -22,7 +26,7 @@ def text_diff(produced: str, seen: str, sides: Sides, *, unrelated: bool = False
     if produced == seen:
         return sides.same(lambda width: Wrapped([(produced, "")], width))
     is_cut = not unrelated and find_cut(produced, seen) is not None
-    segments = [DiffSegment("replaced", produced, seen)] if unrelated else diff_words(produced, seen)
+    segments = [DiffSegment("replaced", produced, seen)] if unrelated else _segments(produced, seen)
     rows = _Rows(sides)
     for place, segment in enumerate(segments):
         if segment.kind == "equal":

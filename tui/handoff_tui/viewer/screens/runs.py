@@ -160,7 +160,7 @@ class RunsScreen(ViewerScreen):
     def _read(self, run: RunInfo) -> str | None:
         """Why the run cannot be read, if it cannot. Called in a thread."""
         try:
-            self.session.summary(run)
+            self.session.summary(run, awaited=False)
         except (HandoffTraceError, OSError, RecursionError) as error:
             return f"This run cannot be read: {error}"
         return None
