@@ -1,16 +1,15 @@
 import os
-import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
-from itertools import combinations
 
 import pytest
 
 import handoff_trace as ht
 from handoff_trace.results.flow import FlowChart, FlowEdge
-from handoff_tui.reports.html.flow import flow_picture
+from handoff_tui.reports.html.map_drawing import flow_picture
 from tests.reports.recorded import HOSTILE, PLAN, record
+from tests.viewer import samples
 
 
 class Page(HTMLParser):
@@ -71,9 +70,17 @@ def test_hostile_payloads_are_text_in_a_real_browser(cli, tmp_path):
     assert page.texts["del"][0].endswith(nasty.replace("\x1b", "␛"))
 
 
-def test_the_labels_of_routes_that_cross_do_not_overlap():
-    routes = [FlowEdge(producer, consumer, 0.5, True) for producer in "ab" for consumer in "cd"]
-    picture = flow_picture(FlowChart((("a", "b"), ("c", "d")), tuple(routes)))
-    places = [(float(x), float(y)) for x, y in re.findall(r'<text x="([\d.]+)" y="([\d.]+)"[^>]*>✗', picture)]
-    assert len(places) == 4
-    assert all(abs(x - u) > 35 or abs(y - v) > 12 for (x, y), (u, v) in combinations(places, 2))
+def test_the_page_colours_a_prompt_by_origin_and_marks_its_gap(cli, store, tmp_path):
+    samples.relay(store)
+    page = Page(exported(cli, tmp_path).read_text(encoding="utf-8"))
+    assert {"input", "planner"} <= set(page.texts["small"])
+    assert f"✂ {len(samples.plan_for('bakery')) - 60} characters cut" in page.texts["b"]
+    assert "script" not in page.tags
+
+
+def test_a_tangled_flow_is_a_table_of_producers_and_consumers():
+    names = "abcdefghijkl"
+    edges = [FlowEdge(a, b, 0.5, 1, lossy=a + b == "al") for a, b in zip(names, reversed(names), strict=True)]
+    page = Page(flow_picture(FlowChart(tuple(names), tuple(edges))))
+    assert "svg" not in page.tags
+    assert sorted(page.texts["td"]) == [*["50%"] * 11, "✗ 50%"]

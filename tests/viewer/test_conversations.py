@@ -20,20 +20,41 @@ async def test_what_left_the_context_is_marked_at_its_turn(store):
     run = samples.chats(store)
     async with viewing(store, LARGE, run_id=run.id) as viewer:
         await viewer.press("down", "t")
-        assert "noodles" in viewer.cursor_line
-        assert "left the context of bot" not in viewer.text
+        assert "I like noodles." in viewer.text
+        assert "left the prompt" not in viewer.text
         await viewer.press("down")
-        assert "✂ 2 trimmed" in viewer.cursor_line
-        assert f"▎ {samples.ALLERGY}" in viewer.text.partition("left the context of bot")[2]
+        assert "✂" in viewer.cursor_line
+        assert samples.ALLERGY in viewer.text.partition("left the prompt")[2]
 
 
-async def test_the_prompts_of_a_long_agent_show_where_it_was_shortened_and_summarised(store):
+async def test_the_prompts_of_a_long_agent_show_what_was_cleared_and_summarised(store):
     run = samples.long_agent(store)
     async with viewing(store, run_id=run.id) as viewer:
-        await viewer.press("enter", "c", "full_stop")
-        assert "✂ 1 shortened" in viewer.cursor_line
+        await viewer.press("t", "full_stop")
+        assert "✂ 1 left" in viewer.cursor_line
+        assert "The motor log" in viewer.text
         await viewer.press("full_stop")
         assert "summarised" in viewer.cursor_line
         assert "Do not restart it." in viewer.text
         await viewer.press("full_stop")
         assert "Nothing leaves" in viewer.notices
+
+
+async def test_a_prompt_names_its_sources_marks_its_gap_and_lists_what_it_lacks(store):
+    run = samples.relay(store)
+    async with viewing(store, LARGE, run_id=run.id) as viewer:
+        await viewer.press("t", "end", "enter")
+        plan = samples.plan_for("bakery")
+        assert "planner" in viewer.cursor_line
+        assert f"✗ {60 / len(plan):.0%}" in viewer.cursor_line
+        assert f"✂ {len(plan) - 60} characters cut" in viewer.text.replace("\xa0", " ")
+        assert "Trouble at the bakery." in viewer.app.screen.sources.as_text().partition("not in it:")[2]
+
+
+async def test_enter_follows_a_stretch_back_to_its_producer(store):
+    run = samples.relay(store)
+    async with viewing(store, LARGE, run_id=run.id) as viewer:
+        await viewer.press("t", "end", "enter", "enter")
+        trace, node = viewer.app.screen.view.analysis.trace, viewer.app.screen.view.spans.item.node
+        assert trace.name_of(node) == "planner"
+        assert "The cause is the thermostat" in viewer.text

@@ -2,11 +2,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from handoff_trace.results.flow import FlowChart, FlowEdge
 from handoff_tui.viewer.layout.columns import GUTTER, Column, share_width
 from handoff_tui.viewer.layout.lines import bar, plain
 from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.pages.flow import flow_layout
 from handoff_tui.wording import visible
 from tests.viewer.driving import text_of
 
@@ -34,39 +32,3 @@ def test_optional_columns_go_before_the_others_shrink_past_their_least():
 
 def test_a_small_loss_never_rounds_to_none_and_a_small_remnant_never_to_nothing():
     assert [plain(bar(share, 4)) for share in (0, 0.01, 0.99, 1)] == ["────", "━───", "━━━─", "━━━━"]
-
-
-FAN = FlowChart(
-    (("split",), ("doors", "roof"), ("judge",)),
-    (
-        FlowEdge("split", "doors", 1, False),
-        FlowEdge("split", "roof", 1, False),
-        FlowEdge("doors", "judge", 0, True),
-        FlowEdge("roof", "judge", 1, False),
-        FlowEdge("judge", "split", 0.5, False),
-    ),
-)
-
-
-def test_a_fan_out_and_a_loop_are_drawn():
-    assert "\n" + text_of(flow_layout(FAN, 80, 20)) == DRAWN
-
-
-def test_a_flow_that_does_not_fit_is_listed():
-    assert "\n" + text_of(flow_layout(FAN, 42, 20)) == LISTED
-
-
-DRAWN = """
-                        ╭───────╮
-   ╭───────╮         ╭─▶│ doors │─ ✗ 0% ─╮   ╭───────╮
-╭─▶│ split │─ 100% ──╯  ╰───────╯        ╰──▶│ judge │─ 50% ─╮
-│  │       │─ 100% ─╮   ╭───────╮         ╭─▶│       │       │
-│  ╰───────╯        ╰──▶│ roof  │─ 100% ──╯  ╰───────╯       │
-│                       ╰───────╯                            │
-╰────────────────────────────────────────────────────────────╯"""
-LISTED = """
-split ─┬─ 100% ━━━━━━━━▶ doors
-       ╰─ 100% ━━━━━━━━▶ roof
-doors ─── ✗ 0% ────────▶ judge
-roof  ─── 100% ━━━━━━━━▶ judge
-judge ───  50% ━━━━────▶ split ↺ loop"""

@@ -13,7 +13,8 @@ GOLDENS = Path(__file__).parent / "goldens"
 TOUR = {
     "runs": [],
     "run": ["enter"],
-    "trace": ["enter", "down", "down"],
+    "map": ["m", "left"],
+    "trace": ["tab", "enter", "down", "down"],
     "history": ["v", "end"],
     "diff": ["n"],
     "diff-unified": ["u"],
@@ -24,11 +25,12 @@ TOUR = {
     "pair": ["enter"],
 }
 SECOND_TOUR = {
-    "rewording": ["enter", "shift+tab", "enter"],
+    "rewording": ["enter", "shift+tab", "shift+tab", "enter"],
     "why": ["w"],
     "turns": [*["escape"] * 3, "down", "enter"],
     "conversation": ["down", "down", "t"],
-    "prompts": [*["escape"] * 2, "down", "enter", "enter", "c", "full_stop"],
+    "prompts": [*["escape"] * 2, "down", "enter", "t", "full_stop"],
+    "prompt": ["enter"],
 }
 
 

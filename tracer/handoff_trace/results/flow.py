@@ -1,73 +1,171 @@
-"""A run's pipeline as a graph: its steps in layers, and how much of each payload crossed between them."""
+"""A run as a graph: its steps and tools in order, and how much of what each made reached each other."""
 
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from handoff_trace.results.totals import EdgeTotals, Totals
+from handoff_trace.model.findings import Analysis, Handoff, Write
+from handoff_trace.results.faults import RunFault
+from handoff_trace.results.routes import Flow, Route
+from handoff_trace.results.run_summary import RunSummary
 
-# The run's own input and output. A step may be called "input", but not this.
-INPUT, OUTPUT = "(input)", "(output)"
+# The run's own input and output, and where a value ends that reached nobody. No step has such a name.
+INPUT, OUTPUT, NOBODY = "(input)", "(output)", "(nobody)"
+# More steps than this whose names differ only by a number are the branches of one fan-out, and are drawn as one.
+_MOST_ALIKE = 4
+
+Ends = tuple[str, str]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class FlowEdge:
-    """Every handoff from one step to another."""
+    """Everything that went from one step or tool to another."""
 
     producer: str
     consumer: str
-    # The mean share that arrived: of the handoffs with a loss where there are any, so that intact ones cannot hide it.
-    # None where it is unknown, or where a step took the part that it wanted and nothing was lost.
-    survived: float | None
-    lossy: bool
-    # A model put it in other words, and `survived` is a share of its facts.
-    reworded: bool = False
+    # The mean share that arrived. Where some values had a loss it is theirs, so that intact ones cannot hide it.
+    share: float | None
+    values: int = 0
+    # The worst fault on the way, and the id of a trace that shows the edge at its worst.
+    fault: RunFault | None = None
+    example: str = ""
+    # Against an earlier run, and the share there.
+    change: Literal["came", "went", "shrank"] | None = None
+    before: float | None = None
+    # It has a loss, or it fell so far that the baseline would fail.
+    lossy: bool = False
+
+    @property
+    def ends(self) -> Ends:
+        return self.producer, self.consumer
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class FlowChart:
-    # A step lies to the right of those that feed it. A route to the same or an earlier layer is a loop.
-    layers: tuple[tuple[str, ...], ...]
-    routes: tuple[FlowEdge, ...]
+    # In order of first start, so that an edge to an earlier name closes a loop.
+    names: tuple[str, ...]
+    edges: tuple[FlowEdge, ...]
+    tools: frozenset[str] = frozenset()
+
+    @property
+    def arrows(self) -> list[FlowEdge]:
+        """Without the loose ends, and without the losses inside one step."""
+        return [edge for edge in self.edges if edge.consumer not in (NOBODY, edge.producer)]
 
 
-def run_flow(run: Totals) -> FlowChart:
-    worst: dict[tuple[str, str], EdgeTotals] = {}
-    for edge in run.by_edge.values():
-        ends = edge.producer or INPUT, edge.consumer or OUTPUT
-        worst[ends] = max(worst.get(ends, edge), edge, key=lambda each: (each.lossy, each.reworded))
-    routes = _telling([FlowEdge(*ends, _share(edge), edge.lossy, edge.reworded) for ends, edge in worst.items()])
-    linked = dict.fromkeys(name for route in routes for name in (route.producer, route.consumer))
-    order = [name for name in dict.fromkeys([INPUT, *run.by_step, *linked]) if name in linked and name != OUTPUT]
-    return FlowChart(_layers([*order, OUTPUT] if OUTPUT in linked else order, routes), tuple(routes))
+def run_flow(run: RunSummary) -> FlowChart:
+    flow = run.flow
+    producers = dict.fromkeys(supply.producer for supply in flow.supplies.values() if supply.producer)
+    drawn = _drawn_names([*run.by_step, *flow.consumers, *producers])
+
+    def ends(producer: str | None, consumer: str | None) -> Ends:
+        return drawn.get(producer or INPUT, producer or INPUT), drawn.get(consumer or OUTPUT, consumer or OUTPUT)
+
+    routes: dict[Ends, list[Route]] = {}
+    for route in (route for route in flow.routes.values() if route.reached or route.lossy):
+        routes.setdefault(ends(flow.supplies[route.supply].producer, route.consumer), []).append(route)
+    # That a step reads its own instructions and replies goes without saying.
+    edges = {pair: _edge(pair, each, flow) for pair, each in routes.items() if pair[0] != pair[1]}
+    for fault in reversed(run.faults):
+        first = fault.first
+        if (pair := ends(first.producer, first.consumer)) in edges or first.is_loss:
+            edge = edges.get(pair) or FlowEdge(*pair, fault.kept)
+            share = fault.kept if first.is_loss and fault.kept is not None else edge.share
+            edges[pair] = replace(edge, share=share, fault=fault, lossy=edge.lossy or first.is_loss)
+    for supply in (supply for supply in flow.supplies.values() if supply.unaccounted):
+        pair = ends(supply.producer, NOBODY)
+        values = supply.unaccounted + (edges[pair].values if pair in edges else 0)
+        edges[pair] = FlowEdge(*pair, None, values, example=supply.example or "")
+    steps = [drawn[name] for name in run.by_step]
+    prompting = {drawn[name] for name, consumer in flow.consumers.items() if consumer.calls}
+    tools = {drawn[each.producer] for each in flow.supplies.values() if each.kind == "result" and each.producer}
+    return _chart(steps, _without_bystanders(edges.values(), prompting), frozenset(tools.difference(steps)))
 
 
-def _share(edge: EdgeTotals) -> float | None:
-    return edge.survived if edge.lossy or edge.reworded or edge.survived == 1 else None
+def changed_flow(before: FlowChart, after: FlowChart, fallen: Collection[tuple[str | None, str | None]]) -> FlowChart:
+    """The later flow, with what came, went or shrank. `fallen` holds the producer and consumer of each fall."""
+    old, new = ({edge.ends: edge for edge in chart.edges if edge.consumer != NOBODY} for chart in (before, after))
+    falls = {(producer or INPUT, consumer) for producer, consumer in fallen}
+    edges = []
+    for pair, edge in (old | new).items():
+        has_fallen = pair in falls or (pair not in new and (pair[0], None) in falls)
+        if pair not in new:
+            edges.append(replace(edge, change="went", share=0, before=edge.share, fault=None, lossy=has_fallen))
+        elif pair not in old:
+            edges.append(replace(edge, change="came"))
+        elif has_fallen or (edge.lossy and not old[pair].lossy):
+            edges.append(replace(edge, change="shrank", before=old[pair].share, lossy=True))
+        else:
+            edges.append(edge)
+    tools = before.tools | after.tools
+    places = {name: place for chart in (before, after) for place, name in enumerate(chart.names) if name not in tools}
+    return _chart(sorted(places, key=places.__getitem__), edges, tools)
 
 
-def _telling(routes: list[FlowEdge]) -> list[FlowEdge]:
-    """In shared state every step sees the input and feeds the output. Those count at the ends, or with a loss."""
-    inner = [r for r in routes if r.producer not in (INPUT, r.consumer) and r.consumer != OUTPUT]
-    fed, feeding = {route.consumer for route in inner}, {route.producer for route in inner}
-    return [
-        route
-        for route in routes
-        if route.lossy
-        or not (
-            (route.producer == INPUT and (route.consumer in fed or route.consumer == OUTPUT))
-            or (route.consumer == OUTPUT and route.producer in feeding)
-        )
+def handoff_along(edge: FlowEdge, analysis: Analysis) -> Handoff | None:
+    """The trace's worst crossing of the edge. Where analysis made no handoff of it, one is made from the ledger."""
+    along = [
+        each
+        for each in analysis.ledger.edges
+        if is_drawn_as(each.value.producer, edge.producer) and is_drawn_as(each.consumer, edge.consumer)
     ]
+    # A value that only passed through a step's input tells less than one that is in its prompt.
+    worst = min(along, key=lambda each: (not each.arrived, each.hop == "received", each.share), default=None)
+    if worst is None:
+        return None
+    value, is_call = worst.value, worst.hop != "received"
+    return analysis.handoff(worst.handoff_id or "") or Handoff(
+        id=f"{value.id} {worst.consumer_id}",
+        writes=(Write(value.producer, value.text, value.span_id),),
+        consumer=worst.consumer,
+        consumer_id=worst.consumer_id,
+        key=value.key,
+        seen="\n".join(value.text[start:end] for start, end in worst.arrived),
+        call_id=worst.consumer_id if is_call else None,
+    )
 
 
-def _layers(order: list[str], routes: list[FlowEdge]) -> tuple[tuple[str, ...], ...]:
-    """`order` is that of first start, so a route against it closes a loop and sets no layer."""
-    producers: dict[str, list[str]] = {}
-    for route in routes:
-        producers.setdefault(route.consumer, []).append(route.producer)
-    depths: dict[str, int] = {}
-    for name in order:
-        depths[name] = max((depths[before] + 1 for before in producers.get(name, ()) if before in depths), default=0)
-    layers: dict[int, list[str]] = {}
-    for name, depth in depths.items():
-        layers.setdefault(depth, []).append(name)
-    return tuple(tuple(layers[depth]) for depth in sorted(layers))
+def is_drawn_as(name: str | None, drawn: str) -> bool:
+    """A name of None is the run's input or output."""
+    return drawn in (INPUT, OUTPUT) if name is None else drawn == name or drawn.startswith(f"{_family(name)} ×")
+
+
+def _family(name: str) -> str:
+    return re.sub(r"\d+", "#", name)
+
+
+def _drawn_names(names: Iterable[str]) -> dict[str, str]:
+    families = {name: _family(name) for name in names}
+    sizes = Counter(families.values())
+    return {name: f"{to} ×{sizes[to]:,}" if sizes[to] > _MOST_ALIKE else name for name, to in families.items()}
+
+
+def _edge(ends: Ends, routes: Sequence[Route], flow: Flow) -> FlowEdge:
+    lossy, offered = sum(route.lossy for route in routes), sum(map(flow.offered, routes))
+    arrived = sum(route.lossy_arrived if lossy else route.arrived for route in routes)
+    example = min(routes, key=lambda route: route.worst).example
+    return FlowEdge(*ends, arrived / (lossy or offered), lossy or offered, example=example, lossy=lossy > 0)
+
+
+def _without_bystanders(edges: Collection[FlowEdge], prompting: set[str]) -> list[FlowEdge]:
+    """A step that calls no model and makes nothing, such as a graph's node that runs tools, only sees values go by.
+
+    It is drawn if it lost one, or if it is where a producer's values end.
+    """
+    busy = {OUTPUT, NOBODY, *prompting, *(edge.producer for edge in edges)}
+    heard = {edge.producer for edge in edges if edge.consumer in prompting}
+    return [edge for edge in edges if edge.consumer in busy or edge.producer not in heard or edge.fault or edge.lossy]
+
+
+def _chart(steps: Sequence[str], edges: Iterable[FlowEdge], tools: frozenset[str]) -> FlowChart:
+    """A name that is no step's, such as a tool's, comes just before the first step that it feeds."""
+    edges, known = tuple(edges), set(steps)
+    feeders: dict[str, list[str]] = {}
+    for edge in (edge for edge in edges if edge.producer not in known):
+        feeders.setdefault(edge.consumer, []).append(edge.producer)
+    linked = dict.fromkeys(name for edge in edges for name in edge.ends)
+    order = [INPUT, *(name for step in steps for name in (*feeders.get(step, ()), step)), *linked]
+    names = [name for name in dict.fromkeys(order) if name in linked and name not in (OUTPUT, NOBODY)]
+    return FlowChart((*names, *[OUTPUT] * (OUTPUT in linked)), edges, tools)

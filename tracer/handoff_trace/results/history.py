@@ -1,122 +1,80 @@
-"""A key's or an answer field's value after each step of a trace, and who changed it."""
+"""The values of a trace in order of time, each with where it went; and each graded answer, step by step."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from handoff_trace.model.findings import Analysis
-from handoff_trace.model.trace import Crossing, Node, Step, Trace
-from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
+from handoff_trace.model.ledger import Edge, Value
+from handoff_trace.model.trace import Step, Trace
+from handoff_trace.results.prompts import source_of
 
-Action = Literal["given", "wrote", "received", "answered", "untouched", "returned"]
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    # None for the run's answer.
+    consumer: str | None
+    share: float
+    lossy: bool
+    # Otherwise it was only in the consumer's input.
+    is_prompted: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Moment:
     # None for the trace's own input or result.
     step: str | None
-    action: Action
-    value: Payload
-    # The value that it replaced; UNRECORDED if it is the first, or no change.
-    before: Payload = UNRECORDED
-    changed: bool = False
-    # For a change between steps, the boundary that made it, where that is known.
-    boundary: str | None = None
+    text: str
+    # The text that it replaced.
+    before: str | None = None
+    deliveries: tuple[Delivery, ...] = ()
+    # The key of each unit that reached nobody; None for one without a key.
+    unused: tuple[str | None, ...] = ()
     correct: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Tracked:
+class History:
+    """A graded field of the answer, a key of shared state, or else all that one step or tool made."""
+
     name: str
-    kind: Literal["key", "answer"]
+    kind: Literal["answer", "key", "source"]
+    moments: list[Moment]
 
 
-def tracked_values(analysis: Analysis) -> list[Tracked]:
-    trace = analysis.trace
-    keys = [handoff.key for handoff in analysis.handoffs if handoff.key]
-    for node in (trace.root, *trace.steps):
-        for payload in (node.input, node.output):
-            keys += payload if isinstance(payload, dict) and not is_unknown(payload) else ()
-    fields = [score.name for node in trace.nodes for score in node.scores]
-    return [
-        *(Tracked(name, "answer") for name in dict.fromkeys(fields)),
-        *(Tracked(name, "key") for name in dict.fromkeys(keys)),
-    ]
+def histories(analysis: Analysis) -> list[History]:
+    trace, ledger = analysis.trace, analysis.ledger
+    fields = dict.fromkeys(score.name for node in trace.nodes for score in node.scores)
+    losses = {handoff.id for handoff in analysis.handoffs if any(finding.is_loss for finding in handoff.findings)}
+    found: dict[tuple[str, str], History] = {}
+    for value in ledger.values:
+        key = _state_key(value)
+        new = History(key, "key", []) if key else History(source_of(value), "source", [])
+        moments = found.setdefault((new.name, new.kind), new).moments
+        before = moments[-1].text if key and moments else None
+        unused = tuple(unit.key for unit in value.units if unit.fate == "unaccounted")
+        moments.append(Moment(value.producer, value.text, before, _deliveries(ledger.edges_of(value), losses), unused))
+    return [*found.values(), *(History(name, "answer", list(_answers(trace, name))) for name in fields)]
 
 
-def history_of(analysis: Analysis, value: Tracked) -> list[Moment]:
-    if value.kind == "answer":
-        return list(_answers(analysis.trace, value.name))
-    moments = []
-    current = received = UNRECORDED
-    for step, action, found, boundary in _sightings(analysis, value.name):
-        # Parallel steps all receive the value from before any of them wrote.
-        stale = action == "received" and found == received
-        changed = found is not UNRECORDED and found != current and not stale
-        if changed or action != "received":
-            moments.append(Moment(step, action, found, current if changed else UNRECORDED, changed, boundary))
-        current = found if changed else current
-        received = found if action in ("given", "received") else received
-    return moments
+def _state_key(value: Value) -> str | None:
+    return value.key if value.kind in ("write", "request") else None
+
+
+def _deliveries(edges: Iterable[Edge], losses: set[str]) -> tuple[Delivery, ...]:
+    """For each consumer, its edge with a loss; or else the one that brought the most into a prompt."""
+    each = (Delivery(edge.consumer, edge.share, edge.handoff_id in losses, edge.hop != "received") for edge in edges)
+    ranked: dict[str | None, Delivery] = {}
+    for delivery in each:
+        rivals = ranked.get(delivery.consumer, delivery), delivery
+        ranked[delivery.consumer] = max(rivals, key=lambda one: (one.lossy, one.is_prompted, one.share))
+    return tuple(ranked.values())
 
 
 def _answers(trace: Trace, field: str) -> Iterator[Moment]:
-    last: Payload = UNRECORDED
-    around = _enclosing_steps(trace)
-    for node in sorted(trace.nodes, key=_end):
-        name = node.name if isinstance(node, Step) else None
-        score = next((score for score in node.scores if score.name == field), None)
-        if score:
-            answer = UNRECORDED if score.answer is None else score.answer
-            changed = answer != last
-            action: Action = "answered" if name else "returned"
-            yield Moment(name, action, answer, last if changed else UNRECORDED, changed, correct=score.correct)
-            last = answer
-        elif name and node.id not in around:
-            yield Moment(name, "untouched", UNRECORDED)
-
-
-Sighting = tuple[str | None, Action, Payload, str | None]
-
-
-def _sightings(analysis: Analysis, key: str) -> list[Sighting]:
-    trace = analysis.trace
-    handoffs = [handoff for handoff in analysis.handoffs if handoff.key == key]
-    written = {write.span_id: write.value for handoff in handoffs for write in handoff.writes}
-    boundaries = {handoff.consumer_id: handoff.boundary for handoff in handoffs}
-    timed: list[tuple[float, Sighting]] = []
-    around = _enclosing_steps(trace)
-    # A graph or an agent at the root stands for the trace itself.
-    is_frame = not isinstance(trace.root, Step) or (trace.root.id in around and len(trace.roots) == 1)
-    for step in trace.steps:
-        if is_frame and step is trace.root:
-            continue
-        if (value := _member(step.input, key)) is not UNRECORDED:
-            timed.append((step.start_ns, (step.name, "received", value, boundaries.get(step.id))))
-        if (value := _member(step.output, key)) is UNRECORDED:
-            value = written.get(step.id, UNRECORDED)
-        if value is not UNRECORDED or step.id not in around:
-            timed.append((_end(step), (step.name, "untouched" if value is UNRECORDED else "wrote", value, None)))
-    for handoff in handoffs:
-        if isinstance(crossing := trace.by_id.get(handoff.id), Crossing) and handoff.seen is not UNRECORDED:
-            timed.append((crossing.start_ns, (handoff.consumer, "received", handoff.seen, handoff.boundary)))
-    sightings = [sighting for _, sighting in sorted(timed, key=lambda each: each[0])]
-    if is_frame:
-        if (value := _member(trace.root.input, key)) is not UNRECORDED:
-            sightings.insert(0, (None, "given", value, None))
-        if (value := _member(trace.root.output, key)) is not UNRECORDED:
-            sightings.append((None, "returned", value, boundaries.get(None)))
-    return sightings
-
-
-def _enclosing_steps(trace: Trace) -> set[str]:
-    """The ids of the steps with steps inside. Those inside may change a value, so these cannot be said to leave it."""
-    return {outer.id for step in trace.steps if (outer := trace.step_of(step))}
-
-
-def _member(payload: Payload, key: str) -> Payload:
-    return payload.get(key, UNRECORDED) if isinstance(payload, dict) else UNRECORDED
-
-
-def _end(node: Node) -> float:
-    return float("inf") if node.end_ns is None else node.end_ns
+    last = None
+    for node in sorted(trace.nodes, key=lambda node: math.inf if node.end_ns is None else node.end_ns):
+        if score := next((score for score in node.scores if score.name == field), None):
+            yield Moment(node.name if isinstance(node, Step) else None, score.answer or "", last, correct=score.correct)
+            last = score.answer or ""

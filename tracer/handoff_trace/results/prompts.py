@@ -1,90 +1,223 @@
-"""What each prompt is made of, and what left the context between one prompt and the next."""
+"""What each prompt is made of, what it lacks, and what left it since the one before. All is read from the ledger."""
 
-from collections import deque
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from handoff_trace.model.findings import Analysis
+from handoff_trace.model.ledger import Ledger, Range, Stretch, Value
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Message
 
-Ingredient = Literal["instructions", "history", "tool results"]
-_INGREDIENTS: dict[str, Ingredient] = {"system": "instructions", "tool": "tool results"}
+# The sources of what no step or tool made: the program's own wording, and the tools that the request describes.
+PROGRAM, SCHEMAS = "program", "tool schemas"
 # Several agents can have steps of one name, so the prompt that one continues is looked for among this many.
 _RIVALS = 8
-# A message that starts with the same characters as one that is gone, and is shorter, is what is left of it.
-_OPENING = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A part of a message that has one origin."""
+
+    text: str
+    source: str
+    value: Value | None = None
+    # How many characters of the value, just before and just after this part, are nowhere in the prompt.
+    cut_before: int = 0
+    cut_after: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """One call's prompt by origin."""
+
+    call: Call
+    # For each of its messages.
+    passages: list[list[Passage]]
+    # The values that it holds, with the characters of each that it holds, in order of first appearance.
+    held: list[tuple[Value, int]]
+    # The values that existed by then and are not in it, the latest first.
+    absent: list[Value]
+    # By source, in characters.
+    sizes: Counter[str]
+    # The ids of the values that a loss shortened on their way to it.
+    lossy: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class PromptMakeup:
+class Turn:
+    """A prompt in the course of a trace or a conversation."""
+
     trace_id: str
     call: Call
     step: str
-    # In characters.
-    sizes: dict[Ingredient, int]
-    # The messages of the step's prompt and reply before that are gone from this one, and those that are shorter.
-    left: tuple[Message, ...] = ()
-    shortened: tuple[Message, ...] = ()
+    # Counts the user's messages.
+    number: int
+    sizes: Counter[str]
+    # What the prompt that it continues held and it lacks, and what it holds less of.
+    left: tuple[Value, ...]
+    shortened: tuple[Value, ...]
     # A summary stands in for what left.
-    summarised: bool = False
+    summarised: bool
+    losses: int
 
 
-def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[PromptMakeup]:
+@dataclass(slots=True)
+class _Contents:
+    """What some messages hold: characters by source, and by value id."""
+
+    sizes: Counter[str] = field(default_factory=Counter)
+    held: dict[str, tuple[Value, int]] = field(default_factory=dict)
+    # The ids of the calls whose replies it holds as the model's own words, and of the tool calls in those.
+    replies: set[str | None] = field(default_factory=set)
+
+
+def source_of(value: Value) -> str:
+    return "instructions" if value.kind == "instructions" else value.producer or "input"
+
+
+def tokens_of(call: Call, chars: int, sizes: Counter[str]) -> int | None:
+    """An estimate: the server counts only the whole prompt, and that count is shared out by characters."""
+    return None if call.input_tokens is None else round(call.input_tokens * chars / max(sizes.total(), 1))
+
+
+def prompt_of(analysis: Analysis, call: Call) -> Prompt:
+    ledger, step = analysis.ledger, analysis.trace.name_of(call)
+    contents = _contents(call, step, ledger, {})
+    taken: dict[str, list[Range]] = {}
+    for stretch in (stretch for message in call.messages for stretch in ledger.made_of(message)):
+        taken.setdefault(stretch.value.id, []).append(stretch.taken)
+    gaps = {value.id: _gaps(value, taken[value.id]) for value, _ in contents.held.values()}
+    edges = [edge for edge in ledger.edges if edge.consumer == step]
+    came = {edge.value.id for edge in edges if edge.consumer_id == call.id and edge.arrived} | taken.keys()
+    texts = {value.text for value in ledger.values if value.id in came}
+    earlier = (value for value in reversed(ledger.values) if value.time_ns <= call.start_ns and value.text.strip())
+    losses = {handoff.id for handoff in analysis.handoffs if any(finding.is_loss for finding in handoff.findings)}
+    tools = _tool_names(call)
+    return Prompt(
+        call,
+        [list(_passages(m, ledger.made_of(m), _speaker(m, step, tools), gaps)) for m in call.messages],
+        [(value, _covered(value, taken[value.id])) for value, _ in contents.held.values()],
+        # Another step's instructions were never meant for this one.
+        [v for v in earlier if v.text not in texts and (v.kind != "instructions" or v.producer == step)],
+        contents.sizes,
+        frozenset(edge.value.id for edge in edges if edge.handoff_id in losses),
+    )
+
+
+def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[Turn]:
     """Each model call of a trace, or of the turns of a conversation, in order."""
-    earlier: dict[str, deque[Call]] = {}
+    # A message keeps the origin that it had when it was new. A later trace's ledger reaches back only a few turns.
+    read: dict[Hashable, _Contents] = {}
+    earlier: dict[str, deque[tuple[Call, _Contents]]] = {}
+    number = 0
     for analysis in analyses:
         summarised = {handoff.call_id for handoff in analysis.handoffs if handoff.facts}
-        for call in analysis.trace.calls:
+        losses = Counter(h.call_id for h in analysis.handoffs for finding in h.findings if finding.is_loss)
+        for place, call in enumerate(analysis.trace.calls):
             step = analysis.trace.name_of(call)
-            before = _continued(call, earlier.setdefault(step, deque(maxlen=_RIVALS)), call.id in summarised)
-            gone = _gone(before, call) if before else []
-            shortened = [message for message in gone if any(_remains(message, now) for now in call.messages)]
-            yield PromptMakeup(
+            now, rivals = _contents(call, step, analysis.ledger, read), earlier.setdefault(step, deque(maxlen=_RIVALS))
+            before = _continued(call, now, rivals, call.id in summarised)
+            was = [each for each in before.held.values() if each[0].kind != "instructions"] if before else []
+            left = tuple(value for value, _ in was if value.id not in now.held)
+            number += not place or (before is not None and _is_asked(call))
+            yield Turn(
                 trace_id=analysis.trace.id,
                 call=call,
                 step=step,
-                sizes=_sizes(call),
-                left=tuple(message for message in gone if message not in shortened),
-                shortened=tuple(shortened),
-                summarised=bool(gone) and call.id in summarised,
+                number=number,
+                sizes=now.sizes,
+                left=left,
+                shortened=tuple(value for value, chars in was if now.held.get(value.id, (value, chars))[1] < chars),
+                summarised=bool(left) and call.id in summarised,
+                losses=losses[call.id],
             )
-            earlier[step].append(call)
+            rivals.append((call, now))
 
 
-def _sizes(call: Call) -> dict[Ingredient, int]:
-    sizes: dict[Ingredient, int] = dict.fromkeys(get_args(Ingredient), 0)
+def _contents(call: Call, step: str, ledger: Ledger, read: dict[Hashable, _Contents]) -> _Contents:
+    """`read` remembers messages, since a conversation repeats them in every call."""
+    whole, tools = _Contents(), _tool_names(call)
     for message in call.messages:
-        size = len(message.text) + sum(len(as_text(tool.arguments)) for tool in message.tool_calls)
-        sizes[_INGREDIENTS.get(message.role, "history")] += size
-    return sizes
+        key = step, message.role, message.text, message.tool_call_id, *(tool.id for tool in message.tool_calls)
+        if (part := read.get(key)) is None:
+            part = read[key] = _in(message, ledger.made_of(message), _speaker(message, step, tools))
+        for source, chars in part.sizes.items():
+            whole.sizes[source] += chars
+        whole.held |= part.held
+        whole.replies |= part.replies
+    if isinstance(call.request, dict) and call.request.get("tools"):
+        whole.sizes[SCHEMAS] = len(as_text(call.request["tools"]))
+    return whole
 
 
-def _continued(call: Call, earlier: deque[Call], is_summarised: bool) -> Call | None:
-    """The call whose conversation this one goes on with. Calls that only share a template continue none."""
-    if call.partial:
-        return None
-    now = set(map(_identity, call.messages))
-    replied_to = (other for other in reversed(earlier) if not now.isdisjoint(map(_identity, other.replies)))
-    alike = (other for other in reversed(earlier) if is_summarised and len(_talk(other)) > 2)
-    return next(replied_to, None) or next(alike, None)
+def _in(message: Message, stretches: Sequence[Stretch], speaker: str) -> _Contents:
+    contents = _Contents(replies={tool.id for tool in message.tool_calls if tool.id})
+    for stretch in stretches:
+        value, chars = stretch.value, stretch.end - stretch.start
+        contents.sizes[source_of(value)] += chars
+        contents.held[value.id] = value, chars + contents.held.get(value.id, (value, 0))[1]
+        contents.replies |= {value.span_id} if message.role == "assistant" else set()
+    arguments = sum(len(tool.name) + len(as_text(tool.arguments)) for tool in message.tool_calls)
+    if rest := len(message.text) - contents.sizes.total() + len(message.reasoning) + arguments:
+        contents.sizes[speaker] += rest
+    return contents
 
 
-def _gone(before: Call, call: Call) -> list[Message]:
-    now = set(map(_identity, call.messages))
-    return [message for message in _talk(before) if _identity(message) not in now]
+def _tool_names(call: Call) -> dict[str | None, str]:
+    return {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
 
 
-def _talk(call: Call) -> list[Message]:
-    return [message for message in (*call.messages, *call.replies[:1]) if message.role != "system"]
+def _speaker(message: Message, step: str, tools: Mapping[str | None, str]) -> str:
+    """The source of whatever in the message is from no value."""
+    if message.role == "tool":
+        return tools.get(message.tool_call_id, "tool")
+    return step if message.role == "assistant" else PROGRAM
 
 
-def _identity(message: Message) -> Hashable:
-    return message.text.strip(), message.tool_call_id, tuple(tool.id or tool.name for tool in message.tool_calls)
+def _continued(
+    call: Call, now: _Contents, rivals: Sequence[tuple[Call, _Contents]], is_summarised: bool
+) -> _Contents | None:
+    """The prompt whose conversation this one goes on with. Calls that only share a template continue none."""
+    for other, contents in reversed(rivals) if not call.partial else ():
+        asked = (tool.id for reply in other.replies for tool in reply.tool_calls)
+        if not now.replies.isdisjoint((other.id, *asked)) or (is_summarised and contents.replies):
+            return contents
+    return None
 
 
-def _remains(gone: Message, now: Message) -> bool:
-    is_same_result = gone.tool_call_id is not None and now.tool_call_id == gone.tool_call_id
-    starts_alike = now.role == gone.role and len(now.text) >= _OPENING and gone.text.startswith(now.text[:_OPENING])
-    return len(now.text) < len(gone.text) and (is_same_result or (starts_alike and gone.tool_call_id is None))
+def _is_asked(call: Call) -> bool:
+    return bool(call.messages) and call.messages[-1].role == "user"
+
+
+def _passages(
+    message: Message, stretches: Sequence[Stretch], speaker: str, gaps: Mapping[str, Sequence[Range]]
+) -> Iterator[Passage]:
+    done, values = 0, {stretch.value.id: stretch.value for stretch in stretches}
+    # The keys and numbers of a tool's JSON are in no stretch, and are the tool's all the same.
+    sole = next(iter(values.values())) if len(values) == 1 and message.role in ("tool", "assistant") else None
+    sole = sole if sole and source_of(sole) == speaker else None
+    for stretch in stretches:
+        if stretch.start > done:
+            yield Passage(message.text[done : stretch.start], speaker, sole)
+        (first, last), missing = stretch.taken, gaps[stretch.value.id]
+        before = next((end for start, end in missing if start == 0 and end == first), 0)
+        after = next((end - start for start, end in missing if start == last), 0)
+        yield Passage(message.text[stretch.start : stretch.end], source_of(stretch.value), stretch.value, before, after)
+        done = stretch.end
+    if done < len(message.text):
+        yield Passage(message.text[done:], speaker, sole)
+
+
+def _gaps(value: Value, taken: Iterable[Range]) -> list[Range]:
+    """The parts of the value that lie in none of the ranges, unless they are only spaces and punctuation."""
+    gaps, reached = [], 0
+    for start, end in (*sorted(taken), (len(value.text), len(value.text))):
+        if any(map(str.isalnum, value.text[reached:start])):
+            gaps.append((reached, start))
+        reached = max(reached, end)
+    return gaps
+
+
+def _covered(value: Value, taken: Iterable[Range]) -> int:
+    return len(value.text) - sum(end - start for start, end in _gaps(value, taken))

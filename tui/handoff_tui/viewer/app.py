@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from importlib import import_module
 from queue import SimpleQueue
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
 from textual.app import App, SystemCommand
@@ -24,6 +24,9 @@ from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.wording import counted, visible
+
+if TYPE_CHECKING:
+    from handoff_trace.results.flow import FlowEdge
 
 _POLL_SECONDS = 0.25
 
@@ -124,18 +127,31 @@ class Viewer(App[None], inherit_bindings=False):
 
         self.push_screen(WhyScreen(self.session, run_id, trace_id, facts))
 
-    def open_conversation(self, run_id: str, trace_id: str, conversation: str | None) -> None:
-        from handoff_tui.viewer.screens.conversation import ConversationScreen
+    def open_timeline(self, run_id: str, trace_id: str) -> None:
+        from handoff_tui.viewer.screens.timeline import TimelineScreen
 
-        if conversation is None:
-            self.say("This trace has no thread or session id, so it is in no conversation.")
+        self.push_screen(TimelineScreen(self.session, run_id, trace_id))
+
+    def open_prompt(self, run_id: str, trace_id: str, call_id: str) -> None:
+        from handoff_tui.viewer.screens.prompt import PromptScreen
+
+        self.push_screen(PromptScreen(self.session, run_id, trace_id, call_id))
+
+    def open_edge(self, run_id: str, edge: "FlowEdge") -> None:
+        from handoff_trace.results.flow import NOBODY, handoff_along
+
+        def load() -> tuple[Analysis, Handoff]:
+            analysis = self.session.analysis(run_id, edge.example)
+            if (handoff := handoff_along(edge, analysis)) is None:
+                raise InputError("The trace has grown since, and this is gone from it.")
+            return analysis, handoff
+
+        if edge.fault:
+            self.open_diff(Position(run_id, edge.fault.first.trace_id, edge.fault.first.handoff_id))
+        elif edge.consumer == NOBODY:
+            self.open_history(run_id, edge.example, edge.producer)
         else:
-            self.push_screen(ConversationScreen(self.session, run_id, conversation, trace_id))
-
-    def open_prompts(self, run_id: str, trace_ids: Sequence[str]) -> None:
-        from handoff_tui.viewer.screens.prompts import PromptsScreen
-
-        self.push_screen(PromptsScreen(self.session, run_id, trace_ids))
+            self._fetching.run(load, lambda found: self.show_diff(*found))
 
     def open_diff(self, at: Position) -> None:
         def load() -> tuple[Analysis, Handoff]:

@@ -12,16 +12,18 @@ from textual.screen import Screen
 
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.compare import CompareScreen
-from handoff_tui.viewer.screens.conversation import ConversationScreen
 from handoff_tui.viewer.screens.diff import DiffScreen
+from handoff_tui.viewer.screens.limits import LimitsScreen
 from handoff_tui.viewer.screens.pair import PairScreen
-from handoff_tui.viewer.screens.prompts import PromptsScreen
+from handoff_tui.viewer.screens.prompt import PromptScreen
 from handoff_tui.viewer.screens.replay import ReplayScreen
 from handoff_tui.viewer.screens.run import RunScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 from handoff_tui.viewer.screens.search import SearchScreen
+from handoff_tui.viewer.screens.timeline import TimelineScreen
 from handoff_tui.viewer.screens.trace import TraceScreen
 from handoff_tui.viewer.screens.why import WhyScreen
+from handoff_tui.viewer.widgets.flow_map import FlowMap
 from handoff_tui.viewer.widgets.pane import Pane
 from handoff_tui.viewer.widgets.trace_view import TraceView
 
@@ -31,11 +33,13 @@ SECTIONS: tuple[tuple[str, tuple[type[ViewerScreen], ...], tuple[type[DOMNode], 
     ("Any pane", (ViewerScreen,), (Pane,)),
     ("Runs", (RunsScreen,), (RunsScreen,)),
     ("A run", (RunScreen,), (RunScreen,)),
+    ("The flow", (RunScreen, CompareScreen), (FlowMap,)),
     ("A trace", (TraceScreen, PairScreen), (TraceView, TraceScreen)),
     ("A diff", (DiffScreen,), (DiffScreen,)),
     ("Why", (WhyScreen,), (WhyScreen,)),
-    ("A conversation", (ConversationScreen,), (ConversationScreen,)),
-    ("Prompts", (PromptsScreen,), (PromptsScreen,)),
+    ("Prompts", (TimelineScreen,), (TimelineScreen,)),
+    ("A prompt", (PromptScreen,), (PromptScreen,)),
+    ("Limits", (LimitsScreen,), (LimitsScreen,)),
     ("A replay", (ReplayScreen,), (ReplayScreen,)),
     ("A comparison", (CompareScreen,), (CompareScreen,)),
     ("Search", (SearchScreen,), (SearchScreen,)),

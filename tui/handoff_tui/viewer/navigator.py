@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from handoff_trace.model.findings import Analysis, Handoff
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.code import Code
+
+if TYPE_CHECKING:
+    from handoff_trace.results.flow import FlowEdge
 
 
 class Navigator(Protocol):
@@ -30,9 +33,11 @@ class Navigator(Protocol):
 
     def open_why(self, run_id: str, trace_id: str, facts: Sequence[str] = ()) -> None: ...
 
-    def open_conversation(self, run_id: str, trace_id: str, conversation: str | None) -> None: ...
+    def open_timeline(self, run_id: str, trace_id: str) -> None: ...
 
-    def open_prompts(self, run_id: str, trace_ids: Sequence[str]) -> None: ...
+    def open_prompt(self, run_id: str, trace_id: str, call_id: str) -> None: ...
+
+    def open_edge(self, run_id: str, edge: "FlowEdge") -> None: ...
 
     def open_diff(self, at: Position) -> None: ...
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from handoff_runners.measures import measures_of
 from handoff_trace.errors import HandoffTraceError, InputError
@@ -20,7 +20,6 @@ from handoff_trace.results.settings import Settings
 from handoff_trace.spans.span import Span
 from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.reader import Store
-from handoff_trace.store.traces import TraceEntry
 
 if TYPE_CHECKING:
     from handoff_trace.results.run_summary import RunSummary
@@ -54,7 +53,7 @@ class _RestingStore(Store):
         super().__init__(folder)
         self._rest = rest
 
-    def fetch(self, run_id: str, entries: Iterable[TraceEntry]) -> Iterator[list[Span]]:
+    def fetch(self, run_id: str, entries: Iterable[Any]) -> Iterator[list[Span]]:
         for spans in super().fetch(run_id, entries):
             yield spans
             self._rest(run_id)
@@ -147,6 +146,14 @@ class ViewerSession:
         if (analysis := self._analysed(run_id, self.run(run_id).version, trace_id)) is None:
             raise InputError("This trace is no longer in the store. Press escape to go back.")
         return analysis
+
+    def conversation(self, run_id: str, trace_id: str) -> Iterator[Analysis]:
+        """The turns of the trace's conversation in order; or the trace alone, if it is in none."""
+        analysis, run = self.analysis(run_id, trace_id), self.run(run_id)
+        if (conversation := analysis.trace.conversation) is None:
+            return iter([analysis])
+        ids = {each.trace_id for each in self.summary(run).outcomes if each.conversation == conversation}
+        return self.results.scan(run, only=ids)
 
     def _give_way(self, run_id: str) -> None:
         self.end_if_closed()

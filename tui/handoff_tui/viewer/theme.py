@@ -42,8 +42,15 @@ _COLOURS = {
     ),
 }
 
+# The colours of a prompt's sources. None is red, which means a loss.
+_SOURCES = {
+    DARK: ("#82aaff", "#7fd1a0", "#f0c674", "#c3a0f5", "#5fd4dd", "#f5a97f", "#c5d96d"),
+    LIGHT: ("#2458c5", "#17733f", "#8a5d00", "#7239b8", "#00707c", "#a8480a", "#5c6b00"),
+}
 _ROLES = {
+    **{f"source{number}": f"{{{number}}}" for number in range(len(_SOURCES[DARK]))},
     "bold": "bold",
+    "step": "bold {text} on {cursor}",
     "italic": "italic",
     "muted": "{muted}",
     "faint": "{faint}",
@@ -56,6 +63,7 @@ _ROLES = {
     "added": "{text} on {added}",
     "keyword": "bold underline {background} on {note}",
     "cut": "bold {background} on {loss}",
+    "gap": "{note} on {cursor}",
     "match": "bold {background} on {note}",
     "chosen": "bold {background} on {accent}",
     "cursor": "on {cursor}",
@@ -66,12 +74,14 @@ _INK_ONLY = frozenset({"bold", "muted", "faint", "accent", "good", "loss", "note
 _PLAIN_ROLES = {
     "bold": "bold",
     "italic": "italic",
+    "step": "bold",
     "faint": "dim",
     "loss": "bold",
     "removed": "underline",
     "added": "underline",
     "keyword": "bold reverse",
-    "cut": "bold",
+    "cut": "bold reverse",
+    "gap": "underline",
     "match": "reverse",
     "chosen": "reverse",
     "cursor": "reverse",
@@ -115,7 +125,8 @@ def starting_theme() -> str:
 def _style(theme: str, roles: str) -> Style:
     if theme == PLAIN:
         return Style.parse(" ".join(_PLAIN_ROLES.get(role, "") for role in roles.split()).strip() or "none")
-    return Style.parse(" ".join(_ROLES[role] for role in roles.split()).format(**asdict(_COLOURS[theme])) or "none")
+    spelled = " ".join(_ROLES[role] for role in roles.split())
+    return Style.parse(spelled.format(*_SOURCES[theme], **asdict(_COLOURS[theme])) or "none")
 
 
 @cache

@@ -13,8 +13,9 @@ from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.faults import closing_line, fault_weight, run_labels, unseen_lines
 from handoff_tui.reports.findings import Listed, fault_blocks, listed_faults
 from handoff_tui.reports.html.charts import accuracy_against_tokens, accuracy_bars
-from handoff_tui.reports.html.flow import flow_picture
+from handoff_tui.reports.html.map_drawing import flow_picture
 from handoff_tui.reports.html.markup import Markup, joined, render_blocks, tag
+from handoff_tui.reports.html.prompts import prompts_section
 from handoff_tui.reports.summary import accuracy_line, full_summary, without_arms
 from handoff_tui.wording import counted
 
@@ -41,8 +42,8 @@ def _sections(results: Results, summaries: Sequence[RunSummary]) -> Iterator[Mar
     yield render_blocks(_overview(runs, listed))
     for run in runs:
         faults = fault_blocks(results, [run], [pair for pair in listed if pair[0] is run], "page")
-        flow = flow_picture(run_flow(run)) if run.has_payloads and len(run.steps) > 1 else Markup()
-        if any(parts := [render_blocks(faults), _wrong_answers(run), flow]):
+        parts = [flow_picture(run_flow(run)), render_blocks(faults), _prompts(results, run), _wrong_answers(run)]
+        if any(parts):
             yield tag("section", tag("h2", labels[run.info.id] if len(runs) > 1 else "In detail"), *parts)
     named = [(labels[run.info.id] + (" (replayed)" if run.info.replayed else ""), run) for run in summaries]
     charts = (accuracy_bars(named), accuracy_against_tokens(named)) if len(named) > 1 else ()
@@ -57,16 +58,27 @@ def _overview(runs: Sequence[RunSummary], listed: Listed) -> Iterator[Block]:
         (
             *filter(None, [labels.get(run.info.id)]),
             fault.sentence(len(run.outcomes)),
-            fault_weight(fault, run) or "Not measured.",
+            fault_weight(fault, run),
         )
         for run, fault in listed
         if fault.counts
     ]
     if rows:
-        headers = (*(["run"] if labels else []), "fault", "did it matter?")
-        yield Table(headers, tuple(map(Row, rows)), word_columns=len(headers))
+        is_weighed = any(row[-1] for row in rows)
+        headers = (*(["run"] if labels else []), "what was lost", *(["did it matter?"] if is_weighed else []))
+        cells = (tuple(cell or "Not measured." for cell in row[: len(headers)]) for row in rows)
+        yield Table(headers, tuple(map(Row, cells)), word_columns=len(headers))
     if unseen := unseen_lines(runs):
         yield Lines(tuple(unseen), "quiet")
+
+
+def _prompts(results: Results, run: RunSummary) -> Markup:
+    """Of one trace: the example of the worst fault, or else the first that called a model."""
+    examples = (fault.first.trace_id for fault in results.faults(run))
+    called = (outcome.trace_id for outcome in run.outcomes if outcome.usage.llm_calls) if run.usage.llm_calls else ()
+    trace_id = next(itertools.chain(examples, called), None) if run.has_payloads else None
+    analysis = results.analysis(run.info, trace_id) if trace_id else None
+    return prompts_section(analysis) if analysis else Markup()
 
 
 def _wrong_answers(run: RunSummary) -> Markup:

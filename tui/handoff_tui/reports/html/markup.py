@@ -49,10 +49,15 @@ def _block(block: Block) -> Markup:
     if isinstance(block, Heading):
         return tag("h3", _prose(block.text), class_=block.tone)
     if isinstance(block, Lines):
-        return tag("p", *(tag("span", _prose(line)) for line in block.lines), class_=block.tone)
+        return tag("p", *map(_line, block.lines), class_=block.tone)
     if isinstance(block, Table):
         return _table(block)
     return tag("div", _side(block.produced_label, block.produced), _side(block.seen_label, block.seen), class_="diff")
+
+
+def _line(text: str) -> Markup:
+    """One that is indented is code."""
+    return tag("span", tag("code", text.strip()) if text.startswith("    ") else _prose(text))
 
 
 def _prose(text: str) -> Markup:

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from handoff_tui.viewer.layout.lines import Line
+from handoff_tui.viewer.layout.lines import Line, fit, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack
 from handoff_tui.viewer.layout.wrapping import hanging
 
@@ -44,7 +44,7 @@ class Code:
         return Stack(
             hanging([(f"▸ {at:>{edge}}  ", "loss bold")], self._marked(text), width)
             if at == number
-            else hanging([(f"  {at:>{edge}}  ", "faint")], [(text, "muted")], width)
+            else Fixed(fit([(f"  {at:>{edge}}  ", "faint"), label(text.expandtabs(4), "muted")], width))
             for at, text in lines.items()
         )
 

@@ -19,7 +19,7 @@ _TOTALS = (
     Column("fields right", 0),
     Column("calls", 0, True, optional=2),
     Column("tokens", 0, True),
-    Column("p50", 0, True),
+    Column("time", 0, True),
     Column("losses", 0, True),
     Column("status", 0, least=8),
     Column("model", 0, optional=1),

@@ -1,26 +1,26 @@
 """A handoff at each of its hops."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from handoff_trace.analysis.match import survival
-from handoff_trace.model.findings import Analysis, Finding, Handoff, Write
+from handoff_trace.model.findings import Analysis, Fact, Finding, Handoff, Write
 from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import size
 from handoff_trace.model.trace import Call, Step
 from handoff_trace.results.keywords import lost_keywords
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_tui.viewer.layout.lines import Line, label
-from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack, heading, spaced
+from handoff_tui.viewer.layout.stacking import GAP, Layout, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
 from handoff_tui.viewer.pages.code import Code
-from handoff_tui.viewer.pages.conversation import conversation, conversation_text
 from handoff_tui.viewer.pages.marks import producers_of
 from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
-from handoff_tui.viewer.pages.rewording import rewording_layout
+from handoff_tui.viewer.pages.prompt import call_layout, call_text
 from handoff_tui.viewer.pages.sides import Sides
-from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, spelled, value_layout
-from handoff_tui.wording import counted, number, percent
+from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, picked_out, spelled, value_layout
+from handoff_tui.wording import counted, fraction, number, percent
 
 # After these the value that was seen is another step's, and no edit of the one that was produced.
 _REPLACING = ("merge_lost", "overwritten")
@@ -101,7 +101,7 @@ class HandoffInTrace:
 
     def text(self, hop: Hop) -> str:
         if hop == "model" and self.call:
-            return conversation_text(self.call)
+            return call_text(self.call)
         before, after = map(spelled, self.sides(hop))
         return f"--- {'received' if hop == 'prompted' else 'produced'}\n{before}\n\n+++ {hop}\n{after}\n"
 
@@ -110,12 +110,15 @@ def hop_layout(shown: HandoffInTrace, hop: Hop, sides: Sides) -> Layout:
     handoff, width = shown.handoff, sides.width
     if hop == "model" and (call := shown.call):
         return spaced(
-            [paragraph(_reading(call), width, "loss" if call.overflow else "muted"), conversation(call, width)]
+            [
+                paragraph(_reading(call), width, "loss" if call.overflow else "muted"),
+                call_layout(shown.analysis, call, width),
+            ]
         )
     words = (word for words in shown.lost_answers().values() for word in words)
     sides = replace(sides, keywords=keyword_pattern(words))
     if handoff.facts:
-        return rewording_layout(handoff, sides)
+        return _rewording_layout(handoff, sides)
     consumer = handoff.consumer or "the output"
     if hop == "prompted":
         had = ("received by", consumer) if "received" in shown.hops else ("produced by", producers_of(handoff))
@@ -170,3 +173,24 @@ def _reading(call: Call) -> str:
     tokens = "" if call.input_tokens is None else f": {number(call.input_tokens)} tokens{window}"
     overflow = " ✗ It did not fit, so the model read only a part." if call.overflow else ""
     return f"The whole prompt, as sent to {call.model or 'the model'}{tokens}.{overflow}"
+
+
+def _rewording_layout(handoff: Handoff, sides: Sides) -> Layout:
+    writer, facts = handoff.writes[0].producer or "the model", handoff.facts
+    kept = f"  {fraction(sum(fact.kept for fact in facts), len(facts))} facts kept by "
+
+    def given(width: int) -> Layout:
+        title = Wrapped([(kept, "muted"), label(writer, "bold")], width)
+        return Stack([title, GAP, *(_fact(fact, width, sides.keywords) for fact in facts), GAP])
+
+    def passed_on(width: int) -> Layout:
+        title = Wrapped([("  its words, as seen by ", "muted"), label(handoff.consumer or "the output", "bold")], width)
+        return Stack([title, GAP, Margin(value_layout(handoff.seen, width - 2), [("  ", "")])])
+
+    return sides.differing(given, passed_on)
+
+
+def _fact(fact: Fact, width: int, keywords: re.Pattern[str] | None) -> Layout:
+    if fact.kept:
+        return Margin(Wrapped([(fact.text, "")], width - 2), [("✓ ", "good")])
+    return Margin(Wrapped(picked_out(fact.text, "removed", keywords), width - 2), [("✗ ", "loss bold")], stop=True)

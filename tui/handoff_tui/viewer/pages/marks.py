@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from handoff_trace.model.findings import Handoff
+from handoff_trace.model.trace import Node, Trace
 from handoff_trace.results.run_info import RunInfo
+from handoff_trace.spans.contract import ContractCheck, fields_unread
 from handoff_tui.viewer.layout.lines import Line, Styled, joined, label
+from handoff_tui.viewer.layout.stacking import Layout
+from handoff_tui.viewer.layout.wrapping import hanging
 
 if TYPE_CHECKING:
     from handoff_trace.results.run_summary import RunSummary
 
+_SEQUELS = {"retried": "retried", "refused": "refused", "passed": "passed on"}
 _STATUSES: dict[str, Styled] = {
     "running": ("● running", "accent"),
     "failed": ("! failed", "loss"),
@@ -54,6 +60,11 @@ def known_losses(run: RunSummary) -> int | None:
     return run.losses if run.losses or run.values else None
 
 
+def trace_name(trace: Trace) -> str:
+    """Steps that were recorded outside any task have no one name."""
+    return trace.task or (trace.root.name if len(trace.roots) == 1 else "trace")
+
+
 def producers_of(handoff: Handoff) -> str:
     return ", ".join(dict.fromkeys(write.producer or "input" for write in handoff.writes)) or "input"
 
@@ -75,3 +86,22 @@ def handoff_label(handoff: Handoff) -> Line:
     if worst:
         line.append(label(f" {worst.headline}", "loss" if worst.is_loss else "note"))
     return line
+
+
+def contract_mark(node: Node) -> Line:
+    check = ContractCheck.read(node.span.attributes)
+    if check is None:
+        return []
+    if check.result == "met":
+        return [label(f"✓ met {check.contract}", "good")]
+    role = "note" if check.result == "retried" else "loss"
+    return [label(f"✗ broke {check.contract}, {_SEQUELS.get(check.result, check.result)}", role)]
+
+
+def contract_lines(node: Node, width: int) -> Iterator[Layout]:
+    """Each missing field and other problem, and the fields that the step was given and never read."""
+    check = ContractCheck.read(node.span.attributes)
+    for problem in check.problems if check else ():
+        yield hanging([("missing  " if problem.missing else "invalid  ", "loss")], [(str(problem), "")], width)
+    if unread := fields_unread(node.span.attributes):
+        yield hanging([("unused   ", "note")], [(", ".join(unread), "")], width)

@@ -1,20 +1,27 @@
 """Two payloads against each other: a tree of keys where both are structured, and else their texts."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, zip_longest
+from typing import Literal
+
+from rapidfuzz.distance import Levenshtein
 
 from handoff_trace.model.payloads import as_text, holds
-from handoff_trace.spans.payload import Payload, is_unknown
+from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 from handoff_tui.viewer.layout.lines import Styled
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
-from handoff_tui.viewer.pages.alignment import Pair, pair_members
 from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Side, Sides
 from handoff_tui.viewer.pages.text_diff import text_diff
 from handoff_tui.viewer.pages.values import NARROWEST, is_tree, member_layout, name_of, spelled, value_layout
 from handoff_tui.wording import counted
+
+# Aligning costs about items × edits; past this, items are paired by position.
+_BUDGET = 10**9
 
 # Unchanged members are collapsed past this many in a row, or this many characters in one.
 _MOST_EQUAL, _LONGEST_EQUAL = 6, 300
@@ -22,6 +29,17 @@ _MOST_EQUAL, _LONGEST_EQUAL = 6, 300
 _MOST_LAYOUTS = 500
 _LONGEST_WORD = 20
 _EMPTY: tuple[Payload, ...] = (None, "", [], {})
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A side that does not exist is UNRECORDED."""
+
+    # The key, or the position in the produced list; for an item that was not produced, in the seen list.
+    name: str | int
+    kind: Literal["equal", "changed", "dropped", "added", "duplicated"]
+    produced: Payload
+    seen: Payload
 
 
 def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: bool = False) -> Layout:
@@ -126,3 +144,42 @@ def _listed(members: Sequence[tuple[str | int, Payload]], role: str, sides: Side
         text = "\n".join(f"{name_of(name)} {as_text(value) or spelled(value)}" for name, value in members)
         return lambda width: Wrapped([(text, role)], width)
     return lambda width: Stack(member_layout(name, value, width, role, keywords) for name, value in members)
+
+
+def pair_members(produced: Payload, seen: Payload) -> list[Pair] | None:
+    """None unless both are dicts or both are lists."""
+    if isinstance(produced, dict) and isinstance(seen, dict):
+        return [_pair(key, produced.get(key, UNRECORDED), seen.get(key, UNRECORDED)) for key in produced | seen]
+    if isinstance(produced, list) and isinstance(seen, list):
+        return list(_items(produced, seen))
+    return None
+
+
+def _pair(name: str | int, produced: Payload, seen: Payload) -> Pair:
+    if produced is UNRECORDED or seen is UNRECORDED:
+        return Pair(name, "dropped" if seen is UNRECORDED else "added", produced, seen)
+    return Pair(name, "equal" if produced == seen and type(produced) is type(seen) else "changed", produced, seen)
+
+
+def _items(produced: list[Payload], seen: list[Payload]) -> Iterator[Pair]:
+    numbers: dict[str, int] = {}
+    old, new = (
+        [numbers.setdefault(json.dumps(item, sort_keys=True, default=repr), len(numbers)) for item in side]
+        for side in (produced, seen)
+    )
+    most_edits = _BUDGET // max(len(old), len(new), 1)
+    stretches = [(range(len(old)), range(len(new)))]
+    if Levenshtein.distance(old, new, score_cutoff=most_edits) <= most_edits:
+        stretches = [
+            (range(op.src_start, op.src_end), range(op.dest_start, op.dest_end)) for op in Levenshtein.opcodes(old, new)
+        ]
+    surplus = Counter(new) - Counter(old)
+    known = set(old)
+    for before, after in stretches:
+        for left, right in zip_longest(before, after):
+            if left is not None:
+                yield _pair(left, produced[left], UNRECORDED if right is None else seen[right])
+            else:
+                again = new[right] in known and surplus[new[right]] > 0
+                surplus[new[right]] -= 1
+                yield Pair(right, "duplicated" if again else "added", UNRECORDED, seen[right])

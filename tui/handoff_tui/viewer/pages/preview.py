@@ -1,36 +1,51 @@
-"""What the list of runs says of the chosen one: its faults, its flow, and an example of the first fault."""
+"""What is shown before it is opened: a run, with its losses and its flow, and an edge of that flow."""
 
 from handoff_trace.results.faults import RunFault
-from handoff_trace.results.flow import run_flow
+from handoff_trace.results.flow import NOBODY, FlowEdge, handoff_along, is_drawn_as, run_flow
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.faults import MOST_NOTES, fault_weight
+from handoff_tui.reports.flow_map import edge_sentence
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.stacking import Layout, Stack, heading, spaced
-from handoff_tui.viewer.layout.wrapping import hanging
-from handoff_tui.viewer.pages.flow import flow_layout
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
+from handoff_tui.viewer.pages.map_drawing import flow_layout
 from handoff_tui.viewer.pages.marks import severity_mark
-from handoff_tui.viewer.pages.overview import TALLEST_FLOW, coverage
+from handoff_tui.viewer.pages.overview import coverage
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.session import ViewerSession
 
 # The example is shown if it has no more than this many characters, and so is quick to make.
 _SHORT = 5000
+# In lines of the terminal. A shorter one has no room for the example.
+_TALL = 36
 
 
-def preview(session: ViewerSession, run: RunSummary, width: int, *, with_diff: bool) -> Layout:
+def preview(session: ViewerSession, run: RunSummary, width: int, height: int) -> Layout:
     """It reads the store, so it is called in a thread."""
     faults = session.results.faults(run)
     minor = [fault for fault in faults if not (fault.first.is_loss or fault.is_harmful)]
     listed = [_fault(fault, run, width) for fault in faults[: len(faults) - len(minor[MOST_NOTES:])]]
-    parts = [Stack([*listed, coverage(run, width)]), flow_layout(run_flow(run), width, TALLEST_FLOW)]
-    if with_diff and faults and (example := _example(session, faults[0])):
+    parts = [Stack([*listed, coverage(run, width)]), flow_layout(run_flow(run), width, height // 2)]
+    if height >= _TALL and faults and (example := _example(session, faults[0])):
         trace = example.analysis.trace
-        parts.append(
-            heading([("The first fault", "bold"), label(f" · {trace.task or trace.root.name}", "muted")], width)
-        )
+        task = label(f" · {trace.task}" if trace.task else "", "muted")
+        parts.append(heading([label(faults[0].boundary, "bold"), task], width))
         parts.append(hop_layout(example, example.first_hop, Sides(width)))
     return spaced(parts)
+
+
+def edge_layout(session: ViewerSession, run_id: str, edge: FlowEdge, width: int) -> Layout:
+    """An example of what crossed it, or of what reached nobody. It reads the store, so it is called in a thread."""
+    analysis, said = session.analysis(run_id, edge.example), paragraph(edge_sentence(edge), width, "bold")
+    if edge.consumer == NOBODY:
+        values = (value for value in analysis.ledger.values if is_drawn_as(value.producer, edge.producer))
+        unused = (v.text[unit.start : unit.end] for v in values for unit in v.units if unit.fate == "unaccounted")
+        return spaced([said, paragraph("\n".join(unused), width)])
+    if (handoff := handoff_along(edge, analysis)) is None:
+        return said
+    shown = HandoffInTrace(analysis, handoff)
+    return spaced([said, hop_layout(shown, shown.first_hop, Sides(width, unified=True))])
 
 
 def _fault(fault: RunFault, run: RunSummary, width: int) -> Layout:

@@ -99,11 +99,11 @@ FIELDS = (
         lambda run: [(number(run.usage.tokens), "")] if run.usage.llm_calls else [],
         lambda run: run.usage.tokens,
     ),
-    _read(Column("p50", 0, True), lambda run: [(duration(run.latency.p50), "")], lambda run: run.latency.p50),
+    _read(Column("time", 0, True), lambda run: [(duration(run.latency.p50), "")], lambda run: run.latency.p50),
     _read(Column("losses", 0, True), lambda run: losses_mark(known_losses(run)), known_losses),
     _RunColumn(
         Column("status", 0, least=13),
-        lambda row: _status(row) or [("ok", "muted")],
+        _status,
         lambda row: plain(_status(row)) or None,
     ),
     _RunColumn(

@@ -10,14 +10,15 @@ from handoff_trace.spans.span import Span
 from handoff_tui.viewer.layout.lines import Line, joined
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
-from handoff_tui.viewer.pages.contracts import contract_lines, contract_mark
-from handoff_tui.viewer.pages.conversation import conversation, conversation_text
 from handoff_tui.viewer.pages.grades import grades_layout
-from handoff_tui.viewer.pages.marks import severity_mark, status_mark
+from handoff_tui.viewer.pages.marks import contract_lines, contract_mark, severity_mark, status_mark
+from handoff_tui.viewer.pages.prompt import call_layout, call_text
 from handoff_tui.viewer.pages.report import sentence
 from handoff_tui.viewer.pages.tree import Branch
 from handoff_tui.viewer.pages.values import spelled, value_layout
 from handoff_tui.wording import duration, number, short_source
+
+_USUAL_ENDS = (None, "stop", "tool_calls", "tool_call", "tool_use", "end_turn")
 
 
 def span_layout(analysis: Analysis, branch: Branch, width: int, *, live: bool) -> Layout:
@@ -27,7 +28,7 @@ def span_layout(analysis: Analysis, branch: Branch, width: int, *, live: bool) -
     top = [Wrapped(facts, width), *contract_lines(node, width), *_problems(analysis, node, width)]
     grades = grades_layout(node.scores, analysis.trace.expected, width)
     if isinstance(node, Call):
-        return spaced([Stack(top), grades, conversation(node, width)])
+        return spaced([Stack(top), grades, call_layout(analysis, node, width)])
     payloads = [_section(title, value, width) for title, value in _payloads(node)]
     if not payloads:
         hint = analysis.trace.payload_hint or "Press a for its attributes."
@@ -37,7 +38,7 @@ def span_layout(analysis: Analysis, branch: Branch, width: int, *, live: bool) -
 
 def span_text(node: Node) -> str:
     if isinstance(node, Call):
-        return conversation_text(node)
+        return call_text(node)
     return "\n\n".join(f"[{title}]\n{spelled(value)}" for title, value in _payloads(node)) or raw_text(node.span)
 
 
@@ -76,7 +77,7 @@ def _facts(node: Node, ms: float | None, live: bool) -> Iterator[Line]:
     if isinstance(node, Call):
         yield [(node.model or "unknown model", "model")]
         yield [(f"tokens: {number(node.input_tokens)} in, {number(node.output_tokens)} out", "muted")]
-        yield [(f"stopped by {node.finish_reason}", "note")] if node.finish_reason not in (None, "stop") else []
+        yield [(f"stopped by {node.finish_reason}", "note")] if node.finish_reason not in _USUAL_ENDS else []
         yield (
             [({"replay": "replayed", "reuse": "reused"}.get(node.served, node.served), "model")] if node.served else []
         )

@@ -8,8 +8,7 @@ from handoff_trace.model.trace import Call, Node, Step, Tool, Trace
 from handoff_trace.results.timeline import Timeline
 from handoff_trace.results.usage import known_sum
 from handoff_tui.viewer.layout.lines import Line, joined, label
-from handoff_tui.viewer.pages.contracts import contract_mark
-from handoff_tui.viewer.pages.marks import grade_mark, handoff_label, status_mark
+from handoff_tui.viewer.pages.marks import contract_mark, grade_mark, handoff_label, status_mark
 from handoff_tui.wording import duration, number
 
 # Deeper spans are drawn at this depth, so that their names stay in view.

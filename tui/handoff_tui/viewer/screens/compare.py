@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
 from handoff_trace.results.comparison import Comparison, compare_runs
+from handoff_trace.results.flow import FlowChart, changed_flow, run_flow
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.wrapping import paragraph
@@ -19,6 +20,7 @@ from handoff_tui.viewer.pages.run_list import RunRow
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.screens.pair import PairScreen
 from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.viewer.widgets.flow_map import FlowMap
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
@@ -67,6 +69,7 @@ class _RunPicker(ModalScreen[str]):
 class CompareScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "both traces", tooltip="Open the task's two traces side by side"),
+        Binding("m", "app.focus('flow')", "map", tooltip="Choose an edge of the flow map"),
         Binding("s", "swap", "swap", tooltip="Swap the baseline and the candidate"),
     ]
     AUTO_FOCUS = "#pairs"
@@ -78,14 +81,19 @@ class CompareScreen(ViewerScreen):
             "Tasks", id="pairs", key=lambda row: (row.candidate.trace_id, row.flip and row.flip.field)
         )
         self._totals = PagePane("Before and after", id="both")
+        self.flow = FlowMap()
         self._reading = Background(self)
 
     def panes(self) -> ComposeResult:
         yield self._totals
+        yield self.flow
         yield self.pairs
 
     def on_mount(self) -> None:
         self._totals.show(lambda width: paragraph("Reading both runs…", width, "muted"))
+
+    def on_resize(self) -> None:
+        self.flow.allow(self.size.height * 2 // 5 - 2)
 
     def crumbs(self) -> Sequence[str]:
         names = [self.run_name(run_id) for run_id in (self._candidate, self._baseline)]
@@ -99,10 +107,12 @@ class CompareScreen(ViewerScreen):
     def store_changed(self) -> None:
         baseline, candidate = self._baseline, self._candidate
 
-        def load() -> tuple[Comparison, list[PairRow], list[Column]]:
+        def load() -> tuple[Comparison, list[PairRow], list[Column], FlowChart]:
             comparison = compare_runs(*(self.session.summary(self.session.run(each)) for each in (baseline, candidate)))
             rows = pair_rows(comparison)
-            return comparison, rows, pair_columns(rows)
+            falls = [(fall.producer, fall.consumer) for fall in comparison.falls]
+            flow = changed_flow(run_flow(comparison.baseline), run_flow(comparison.candidate), falls)
+            return comparison, rows, pair_columns(rows), flow
 
         self._reading.run(load, lambda loaded: self._show(*loaded))
 
@@ -111,13 +121,20 @@ class CompareScreen(ViewerScreen):
         self.pairs.show([], (), pair_cells)
         self.store_changed()
 
+    @on(FlowMap.Chosen)
+    def _edge_chosen(self, message: FlowMap.Chosen) -> None:
+        self.viewer.open_edge(self._baseline if message.edge.change == "went" else self._candidate, message.edge)
+
     @on(Rows.Chosen)
     def action_open(self) -> None:
         if row := self.pairs.item:
             sides = Position(self._baseline, row.baseline.trace_id), Position(self._candidate, row.candidate.trace_id)
             self.app.push_screen(PairScreen(self.session, row.name, sides))
 
-    def _show(self, comparison: Comparison, rows: list[PairRow], columns: list[Column]) -> None:
+    def _show(self, comparison: Comparison, rows: list[PairRow], columns: list[Column], flow: FlowChart) -> None:
+        self.flow.show(flow)
+        # A small terminal has room for the map only where it has something to add.
+        self.set_class(any(edge.change for edge in flow.edges), "-changed")
         self._totals.show(lambda width: totals_layout(comparison, width), keep_place=True)
         self.pairs.show(
             rows, columns, pair_cells, lambda width: paragraph("These runs share no task or input.", width, "muted")

@@ -12,7 +12,7 @@ from handoff_trace.model.ledger import Hop
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
-from handoff_tui.viewer.pages.marks import route_of
+from handoff_tui.viewer.pages.marks import route_of, trace_name
 from handoff_tui.viewer.pages.reasons import lost_facts, reasons
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.screens.base import ViewerScreen
@@ -37,7 +37,7 @@ class DiffScreen(ViewerScreen):
         Binding("r", "replay", "replay", tooltip="Send the consumer's call again with the lost text put back"),
         Binding("t", "trace", "trace", tooltip="Show the handoff in its trace"),
         Binding("u", "unify", "unified", tooltip="Switch between side by side and unified"),
-        Binding("v", "history", "history", tooltip="Follow the value through the steps"),
+        Binding("v", "history", "values", tooltip="Follow the value through the steps"),
         Binding("f", "collapse", "Expand or collapse the equal stretches", show=False),
         Binding("full_stop", "change(1)", "Go to the next change", show=False),
         Binding("comma", "change(-1)", "Go to the previous change", show=False),
@@ -72,7 +72,7 @@ class DiffScreen(ViewerScreen):
 
     def crumbs(self) -> Sequence[str]:
         trace = self.shown.analysis.trace
-        return [self.run_name(trace.run_id), trace.task or trace.root.name, route_of(self.shown.handoff)]
+        return [self.run_name(trace.run_id), trace_name(trace), route_of(self.shown.handoff)]
 
     def position(self) -> Position:
         trace = self.shown.analysis.trace

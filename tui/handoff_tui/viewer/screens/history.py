@@ -1,43 +1,43 @@
-"""A key or an answer field through the steps of a trace."""
+"""The values of a trace, and where each went."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from handoff_trace.results.history import Moment, Tracked, history_of, tracked_values
+from handoff_trace.results.flow import is_drawn_as
+from handoff_trace.results.history import Delivery, History, Moment, histories
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.columns import Column
-from handoff_tui.viewer.layout.lines import Line, label
-from handoff_tui.viewer.layout.wrapping import paragraph
+from handoff_tui.viewer.layout.columns import Column, fitted
+from handoff_tui.viewer.layout.lines import Line, joined, label
+from handoff_tui.viewer.layout.stacking import GAP, Layout, Margin, Stack
+from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.history import history_layout
-from handoff_tui.viewer.pages.values import spelled
+from handoff_tui.viewer.pages.marks import grade_mark, trace_name
+from handoff_tui.viewer.pages.sides import Sides
+from handoff_tui.viewer.pages.text_diff import text_diff
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
+from handoff_tui.wording import percent, some_of
 
-_COLUMNS = (Column("value", 30, least=10), Column("kind", 6), Column("changes", 7, right=True))
-_NOTHING = "This trace has no named values: no handoff with a key, no step with a dict for a payload, and no grades."
+_HISTORY_COLUMNS = Column("from", 0, least=14), Column("values", 0, True), Column("went to", 0, least=12)
+_RAIL: Line = [("│ ", "faint")]
 
-
-@dataclass(frozen=True, slots=True)
-class _History:
-    value: Tracked
-    moments: list[Moment]
+_NOTHING = "No value was recorded in this trace."
 
 
 class HistoryScreen(ViewerScreen):
     AUTO_FOCUS = "#values"
 
     def __init__(self, session: ViewerSession, run_id: str, trace_id: str, key: str | None) -> None:
+        """It starts on `key`, or on the producer of that name whose value reached nobody."""
         super().__init__(session)
         self._run_id, self._trace_id, self._key = run_id, trace_id, key
-        self.values: Rows[_History] = Rows("Values", id="values", key=lambda history: history.value)
+        self.values: Rows[History] = Rows("Values", id="values", key=lambda history: (history.name, history.kind))
         self._steps = PagePane(id="steps")
         self._reading = Background(self)
         self._trace_name = "…"
@@ -46,14 +46,14 @@ class HistoryScreen(ViewerScreen):
         yield Container(self.values, self._steps, classes="split")
 
     def crumbs(self) -> Sequence[str]:
-        return [self.run_name(self._run_id), self._trace_name, "history"]
+        return [self.run_name(self._run_id), self._trace_name, "values"]
 
     def position(self) -> Position:
         return Position(self._run_id, self._trace_id)
 
     def text(self) -> str:
         moments = self.values.item.moments if self.values.item else []
-        return "\n\n".join(f"[{m.step or 'trace'} {m.action}]\n{spelled(m.value)}" for m in moments if m.changed)
+        return "\n\n".join(f"[{moment.step or 'input'}]\n{moment.text}" for moment in moments)
 
     def store_changed(self) -> None:
         self._reading.run(self._load, self._show)
@@ -66,30 +66,70 @@ class HistoryScreen(ViewerScreen):
     def _chosen(self) -> None:
         self._steps.focus()
 
-    def _load(self) -> tuple[str, list[_History]]:
+    def _load(self) -> tuple[str, list[History]]:
         analysis = self.session.analysis(self._run_id, self._trace_id)
-        histories = [_History(value, history_of(analysis, value)) for value in tracked_values(analysis)]
-        return analysis.trace.task or analysis.trace.root.name, histories
+        return trace_name(analysis.trace), histories(analysis)
 
-    def _show(self, loaded: tuple[str, list[_History]]) -> None:
-        self._trace_name, histories = loaded
-        self.values.show(histories, _COLUMNS, _cells, lambda width: paragraph(_NOTHING, width, "muted"))
-        if self._key:
-            self.values.go_to(lambda history: history.value == Tracked(self._key or "", "key"))
-            self._key = None
+    def _show(self, loaded: tuple[str, list[History]]) -> None:
+        self._trace_name, found = loaded
+        columns = fitted(_HISTORY_COLUMNS, list(map(_history_cells, found)))
+        self.values.show(found, columns, _history_cells, lambda width: paragraph(_NOTHING, width, "muted"))
+        key, self._key = self._key, None
+        if key and not self.values.go_to(lambda history: (history.name, history.kind) == (key, "key")):
+            self.values.go_to(lambda each: any(m.unused and is_drawn_as(m.step, key) for m in each.moments))
         self._describe(keep_place=True)
         self.repaint_bars()
 
     def _describe(self, *, keep_place: bool = False) -> None:
         if history := self.values.item:
-            page, title = partial(history_layout, history.moments), f"{history.value.name}, step by step"
-            self._steps.show(page, title, keep_place=keep_place, at_top=True)
+            self._steps.show(partial(_history_layout, history), history.name, keep_place=keep_place)
 
 
-def _cells(history: _History) -> list[Line]:
-    changes = max(sum(moment.changed for moment in history.moments) - 1, 0)
+def _history_cells(history: History) -> list[Line]:
+    deliveries = [delivery for moment in history.moments for delivery in moment.deliveries if delivery.share]
+    lossy = {delivery.consumer for moment in history.moments for delivery in moment.deliveries if delivery.lossy}
+    went: list[Line] = [[label(f"✗ {name or 'output'}", "loss")] for name in sorted(lossy, key=str)]
+    went += [[("○ nobody", "note")]] * any(moment.unused for moment in history.moments)
+    went += [[label(name or "output")] for name in dict.fromkeys(d.consumer for d in deliveries) if name not in lossy]
+    kind = {"answer": " (graded)", "key": " (key)", "source": ""}[history.kind]
     return [
-        [label(history.value.name, "bold")],
-        [(history.value.kind, "muted")],
-        [(str(changes), "" if changes else "muted")],
+        [label(history.name, "bold"), (kind, "muted")],
+        [(f"{len(history.moments):,}", "")],
+        joined(went, (", ", "")),
     ]
+
+
+def _history_layout(history: History, width: int) -> Layout:
+    return Stack(_moment(moment, history, width) for moment in history.moments)
+
+
+def _moment(moment: Moment, history: History, width: int) -> Layout:
+    title: Line = [(moment.step or ("result" if history.kind == "answer" else "input"), "bold")]
+    if moment.correct is not None:
+        mark, role = grade_mark(moment.correct)
+        title.append((f"  {mark} {'right' if moment.correct else 'wrong'}", role))
+    if moment.before == moment.text:
+        title.append(("  unchanged", "muted"))
+        body: list[Layout] = []
+    elif moment.before is None:
+        body = [paragraph(moment.text, width - 2)]
+    else:
+        body = [text_diff(moment.before, moment.text, Sides(width - 2, unified=True))]
+    head = Margin(hanging([], title, width - 2), [("● ", "accent")], stop=bool(moment.unused))
+    return Stack([head, Margin(Stack([*_fates(moment, width - 2), *body, GAP]), _RAIL, _RAIL)])
+
+
+def _fates(moment: Moment, width: int) -> Iterator[Layout]:
+    if moment.deliveries:
+        yield hanging([("→ ", "muted")], joined(list(map(_delivery, moment.deliveries)), (", ", "muted")), width)
+    if moment.unused:
+        keys = [key for key in moment.unused if key]
+        what = some_of(keys, 12) if keys else "a part of it" if any(d.share for d in moment.deliveries) else "it"
+        yield hanging([("○ ", "note")], [(f"{what} reached nobody", "note")], width)
+
+
+def _delivery(delivery: Delivery) -> Line:
+    name, share = delivery.consumer or "output", percent(delivery.share)
+    if delivery.lossy:
+        return [(f"{name} ✗ {share}", "loss bold")]
+    return [(f"{name} ", "accent"), (share, "good" if delivery.share == 1 else "muted")]

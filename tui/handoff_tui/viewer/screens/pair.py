@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
@@ -38,10 +37,6 @@ class PairScreen(ViewerScreen):
 
     def store_changed(self) -> None:
         self._reading.run(self._load, self._show)
-
-    @on(TraceView.HandoffChosen)
-    def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
-        self.viewer.show_diff(message.shown.analysis, message.shown.handoff)
 
     @property
     def _side(self) -> int:

@@ -1,4 +1,4 @@
-"""One run: its faults, its tasks, and its flow and steps."""
+"""One run: what it lost, its flow, its tasks and its steps."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -13,23 +13,33 @@ from textual.containers import Container
 from handoff_trace.model.faults import fault_key
 from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.faults import RunFault
+from handoff_trace.results.flow import FlowChart, run_flow
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.faults import fault_weight
+from handoff_tui.reports.flow_map import edge_route
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.grades import outcome_layout
 from handoff_tui.viewer.pages.overview import coverage, overview, totals
-from handoff_tui.viewer.pages.reasons import fault_layout, lost_facts
+from handoff_tui.viewer.pages.preview import edge_layout
+from handoff_tui.viewer.pages.reasons import fault_code, fault_layout, lost_facts
 from handoff_tui.viewer.pages.run_tables import Picked, TaskGrid, fault_cells, fault_columns
 from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.limits import LimitsScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.bars import Bar, BarItem
+from handoff_tui.viewer.widgets.flow_map import FlowMap
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
+
+# With no more than this many, the list of tasks leaves its room to the flow.
+_FEW_TASKS = 3
+# The lines of the three bars, and of the frames of the losses and the flow.
+_FRAMES = 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,26 +49,31 @@ class _Loaded:
     faults: list[RunFault]
     verdicts: list[ArmVerdict]
     grid: TaskGrid
+    flow: FlowChart
 
 
 class RunScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "open", tooltip="Open the fault's diff, or the task's trace"),
-        Binding("t", "turns", "turns", tooltip="Read the trace's conversation turn by turn"),
-        Binding("w", "why", "why", tooltip="Follow the task's expected values, or what the fault lost"),
-        Binding("s", "steps", "steps", tooltip="Let the flow and the steps fill the screen, or put them back"),
+        Binding("enter", "open", "open", tooltip="Open the loss's diff, or the task's trace"),
+        Binding("m", "app.focus('flow')", "map", tooltip="Choose an edge of the flow map"),
+        Binding("t", "timeline", "prompts", tooltip="Show the prompts of the task or its conversation over time"),
+        Binding("s", "steps", "steps", tooltip="Show the steps and what was not seen, or put them away"),
+        Binding("L", "limits", "limits", tooltip="List the limits that were not reached"),
+        Binding("w", "why", "why", tooltip="Follow the task's expected values, or what was lost"),
+        Binding("o", "source", "Open the loss's line of code in $EDITOR", show=False),
         Binding("c", "app.compare", "compare", tooltip="Compare the run with another"),
         Binding("f", "only_trouble", "only wrong", tooltip="List only the tasks that went wrong, or all again"),
-        Binding("v", "history", "history", tooltip="Follow a value of the task through its steps"),
+        Binding("v", "history", "values", tooltip="List the task's values, and where each went"),
     ]
     AUTO_FOCUS = "#tasks"
 
     def __init__(self, session: ViewerSession, run_id: str) -> None:
         super().__init__(session)
         self.run_id = run_id
-        self.faults: Rows[RunFault] = Rows("Faults", id="faults", key=lambda fault: fault_key(fault.first))
+        self.faults: Rows[RunFault] = Rows("Losses", id="faults", key=lambda fault: fault_key(fault.first))
         self.tasks: Rows[Outcome] = Rows("Tasks", id="tasks", key=lambda outcome: outcome.trace_id)
-        self._overview = PagePane("Pipeline", id="overview")
+        self._overview = PagePane("Steps", id="overview")
+        self.flow = FlowMap()
         self._detail = PagePane(id="answers")
         self._loading_run = Background(self)
         self._loaded: _Loaded | None = None
@@ -70,11 +85,18 @@ class RunScreen(ViewerScreen):
             lambda _: ([BarItem(self._loaded.totals if self._loaded else self._waiting())], BarItem([])), id="totals"
         )
         yield self.faults
-        yield Container(self.tasks, self._detail, classes="split")
-        yield self._overview
+        yield self.flow
+        yield Container(Container(self.tasks, self._overview, id="lists"), self._detail, classes="split")
 
     def on_mount(self) -> None:
         self.set_interval(0.5, self._show_progress)
+
+    def on_resize(self) -> None:
+        """The flow gets what the other panes can spare."""
+        height, faults = self.size.height, min(max(len(self.faults.items), 1), self.size.height // 4 - 2)
+        tasks = len(self._loaded.summary.outcomes) if self._loaded else 0
+        below = tasks + 3 if tasks <= _FEW_TASKS and not self.has_class("-wide") else max(height // 4, 7)
+        self.flow.allow(height - faults - below - _FRAMES)
 
     def crumbs(self) -> Sequence[str]:
         return [self.run_name(self.run_id)]
@@ -90,7 +112,12 @@ class RunScreen(ViewerScreen):
             self._loading_run.run(self._load, self._show)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "turns" or bool(self._loaded and self._loaded.summary.with_conversation)
+        run = self._loaded.summary if self._loaded else None
+        return {"timeline": bool(run and run.usage.llm_calls), "limits": bool(run and run.limits)}.get(action, True)
+
+    @on(FlowMap.Chosen)
+    def _edge_chosen(self, message: FlowMap.Chosen) -> None:
+        self.viewer.open_edge(self.run_id, message.edge)
 
     @on(Rows.Chosen)
     def action_open(self) -> None:
@@ -105,9 +132,17 @@ class RunScreen(ViewerScreen):
         elif outcome := self.tasks.item:
             self.viewer.open_why(self.run_id, outcome.trace_id)
 
-    def action_turns(self) -> None:
+    def action_timeline(self) -> None:
         if outcome := self.tasks.item:
-            self.viewer.open_conversation(self.run_id, outcome.trace_id, outcome.conversation)
+            self.viewer.open_timeline(self.run_id, outcome.trace_id)
+
+    def action_limits(self) -> None:
+        if self._loaded:
+            self.app.push_screen(LimitsScreen(self.session, self._loaded.summary))
+
+    def action_source(self) -> None:
+        fault = self._fault or self.faults.item
+        self.viewer.edit(fault_code(fault, self._loaded.summary) if fault and self._loaded else None)
 
     def action_steps(self) -> None:
         self.toggle_class("-steps")
@@ -129,9 +164,12 @@ class RunScreen(ViewerScreen):
 
     @property
     def _fault(self) -> RunFault | None:
+        if self.flow.has_focus:
+            return self.flow.edge.fault if self.flow.edge else None
         return self.faults.item if self.faults.has_focus else None
 
     @on(Rows.Moved)
+    @on(FlowMap.Moved)
     @on(events.DescendantFocus)
     def _describe(self) -> None:
         if self._loaded is None:
@@ -139,11 +177,16 @@ class RunScreen(ViewerScreen):
         run = self._loaded.summary
         if fault := self._fault:
             self._detail.show(partial(fault_layout, fault, run), fault.boundary)
+        elif self.flow.has_focus and (edge := self.flow.edge):
+            if self._detail.display:
+                self._detail.show(partial(edge_layout, self.session, self.run_id, edge), edge_route(edge))
         elif (outcome := self.tasks.item) and not self._detail.has_focus:
-            self._detail.show(partial(outcome_layout, outcome), outcome.label)
-        unseen = f" · s lists {len(run.blind_spots):,} not seen" if run.blind_spots else ""
-        followed = f"{counted(run.values, 'value')} followed{unseen}" if run.faults else ""
-        self.faults.retitle("Faults", (fault and fault_weight(fault, run)) or followed)
+            self._detail.show(partial(outcome_layout, outcome), outcome.task or self._loaded.grid.noun.title())
+        kinds = dict.fromkeys("losses" if each.first.is_loss else "notes" for each in run.faults)
+        unseen = f"s lists {len(run.blind_spots):,} not seen" if run.faults and run.blind_spots else ""
+        self.faults.retitle(
+            " and ".join(kinds or ["losses"]).capitalize(), (fault and fault_weight(fault, run)) or unseen
+        )
 
     def _show_progress(self) -> None:
         if self._loaded is None:
@@ -155,13 +198,17 @@ class RunScreen(ViewerScreen):
 
     def _load(self) -> _Loaded:
         summary, results = self.session.summary(self.session.run(self.run_id)), self.session.results
-        return _Loaded(summary, totals(summary), results.faults(summary), results.verdicts(summary), TaskGrid(summary))
+        line, faults, verdicts = totals(summary, results.settings), results.faults(summary), results.verdicts(summary)
+        return _Loaded(summary, line, faults, verdicts, TaskGrid(summary), run_flow(summary))
 
     def _show(self, loaded: _Loaded) -> None:
-        self._loaded, run, prices = loaded, loaded.summary, self.session.results.settings.prices
+        self._loaded, run, settings = loaded, loaded.summary, self.session.results.settings
         columns = fault_columns(loaded.faults, run)
         self.faults.show(loaded.faults, columns, lambda fault: fault_cells(fault, run), partial(coverage, run))
-        self._overview.show(partial(overview, run, loaded.verdicts, prices), keep_place=True)
+        self._overview.show(partial(overview, run, loaded.verdicts, settings), keep_place=True)
+        self.set_class(len(run.outcomes) <= _FEW_TASKS, "-few")
+        self.on_resize()
+        self.flow.show(loaded.flow)
         self._list_tasks()
         self.refresh_bindings()
         self.repaint_bars()

@@ -124,14 +124,14 @@ class RunsScreen(ViewerScreen):
             self._previewed, run = shown if row.summary else None, row.summary
             spans = counted(row.run.spans, "span")
             waiting = self._problems.get(row.run.id) or f"Reading {spans}… n finds the first loss without waiting."
-            has_room = self.has_class("-tall")
+            height = self.app.size.height
 
             def page(width: int) -> Layout:
                 if run is None:
                     return paragraph(waiting, width, "muted")
                 from handoff_tui.viewer.pages.preview import preview
 
-                return preview(self.session, run, width, with_diff=has_room)
+                return preview(self.session, run, width, height)
 
             hint = "n shows what was lost" if run and run.losses else ""
             self._preview.show(page, row.run.name, hint, keep_place=keep_place, at_top=True)

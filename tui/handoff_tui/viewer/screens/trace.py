@@ -4,13 +4,13 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from handoff_trace.model.findings import Analysis
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.marks import trace_name
 from handoff_tui.viewer.pages.reasons import lost_facts
 from handoff_tui.viewer.pages.tree import Branch, branches
 from handoff_tui.viewer.screens.base import ViewerScreen
@@ -21,9 +21,8 @@ from handoff_tui.viewer.widgets.trace_view import TraceView
 class TraceScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("w", "why", "why", tooltip="Follow what the handoff lost, or else the task's expected values"),
-        Binding("c", "prompts", "context", tooltip="Show what the prompts are made of, call by call"),
-        Binding("t", "turns", "turns", tooltip="Read the trace's conversation turn by turn"),
-        Binding("v", "history", "history", tooltip="Follow a value through the steps"),
+        Binding("t", "timeline", "prompts", tooltip="Show the prompts of the trace or its conversation over time"),
+        Binding("v", "history", "values", tooltip="Follow a value through the steps"),
     ]
     AUTO_FOCUS = "#tree"
 
@@ -48,7 +47,7 @@ class TraceScreen(ViewerScreen):
 
     def crumbs(self) -> Sequence[str]:
         trace = self.view.analysis.trace if self.view.analysis else None
-        return [self.run_name(self.run_id), (trace.task or trace.root.name) if trace else "…"]
+        return [self.run_name(self.run_id), trace_name(trace) if trace else "…"]
 
     def position(self) -> Position:
         """The last handoff above the cursor, so that the next loss is at or below it."""
@@ -64,27 +63,16 @@ class TraceScreen(ViewerScreen):
             self._version = run.version
             self._reading.run(self._load, self._show)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "turns" or bool(self.view.analysis and self.view.analysis.trace.conversation)
-
     def action_why(self) -> None:
         handoff = self.view.spans.item.handoff if self.view.spans.item else None
         self.viewer.open_why(self.run_id, self.trace_id, lost_facts(handoff.findings if handoff else ()))
 
-    def action_prompts(self) -> None:
-        self.viewer.open_prompts(self.run_id, [self.trace_id])
-
-    def action_turns(self) -> None:
-        if analysis := self.view.analysis:
-            self.viewer.open_conversation(self.run_id, self.trace_id, analysis.trace.conversation)
+    def action_timeline(self) -> None:
+        self.viewer.open_timeline(self.run_id, self.trace_id)
 
     def action_history(self) -> None:
         branch = self.view.spans.item
         self.viewer.open_history(self.run_id, self.trace_id, branch.handoff.key if branch and branch.handoff else None)
-
-    @on(TraceView.HandoffChosen)
-    def _handoff_chosen(self, message: TraceView.HandoffChosen) -> None:
-        self.viewer.show_diff(message.shown.analysis, message.shown.handoff)
 
     def _load(self) -> tuple[Analysis, list[Branch]]:
         analysis = self.session.analysis(self.run_id, self.trace_id)

@@ -16,6 +16,7 @@ from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import label
 from handoff_tui.viewer.layout.wrapping import paragraph
 from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.pages.marks import trace_name
 from handoff_tui.viewer.pages.reasons import lost_facts
 from handoff_tui.viewer.pages.report import report_layout
 from handoff_tui.viewer.screens.base import ViewerScreen
@@ -50,7 +51,7 @@ class WhyScreen(ViewerScreen):
 
     def crumbs(self) -> Sequence[str]:
         trace = self._analysis.trace if self._analysis else None
-        return [self.run_name(self._run_id), (trace.task or trace.root.name) if trace else "…", "why"]
+        return [self.run_name(self._run_id), trace_name(trace) if trace else "…", "why"]
 
     def position(self) -> Position:
         return Position(self._run_id, self._trace_id)

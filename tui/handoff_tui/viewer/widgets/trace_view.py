@@ -1,18 +1,19 @@
 """A trace: the tree of its spans with a waterfall, and the chosen span in full."""
 
 import re
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
-from textual.message import Message
 
 from handoff_trace.model.findings import Analysis
+from handoff_trace.model.trace import Call
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, spaced
+from handoff_tui.viewer.navigator import Navigator
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
 from handoff_tui.viewer.pages.marks import route_of
 from handoff_tui.viewer.pages.reasons import reasons
@@ -35,11 +36,6 @@ class TraceView(Container):
         Binding("right,l", "collapse(False)", "Expand the span", show=False),
         Binding("a", "raw", "attributes", tooltip="Show or hide the span's raw attributes"),
     ]
-
-    class HandoffChosen(Message):
-        def __init__(self, shown: HandoffInTrace) -> None:
-            super().__init__()
-            self.shown = shown
 
     def __init__(self, title: str = "Spans") -> None:
         super().__init__(classes="split")
@@ -101,8 +97,11 @@ class TraceView(Container):
 
     @on(Rows.Chosen)
     def _chosen(self) -> None:
-        if (branch := self.spans.item) and branch.handoff and self.analysis:
-            self.post_message(self.HandoffChosen(HandoffInTrace(self.analysis, branch.handoff)))
+        branch, analysis, viewer = self.spans.item, self.analysis, cast(Navigator, self.app)
+        if branch and analysis and branch.handoff:
+            viewer.show_diff(analysis, branch.handoff)
+        elif branch and analysis and isinstance(branch.node, Call):
+            viewer.open_prompt(analysis.trace.run_id, analysis.trace.id, branch.id)
         else:
             self.detail.focus()
 
@@ -127,5 +126,6 @@ class TraceView(Container):
             return raw_layout(branch.node.span, width) if raw else span_layout(analysis, branch, width, live=live)
 
         name = route_of(branch.handoff) if branch.handoff else branch.node.name if branch.node else ""
-        titles = f"{name} · raw" if raw and branch.node else name, "enter opens the diff" if branch.handoff else ""
+        hint = "enter opens the diff" if branch.handoff else "enter lists its sources" * isinstance(branch.node, Call)
+        titles = f"{name} · raw" if raw and branch.node else name, hint
         self.detail.show(page, *titles, keep_place=keep_place, sought=self.sought, at_top=True)

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handoff_trace.spans.payload import UNRECORDED
-from handoff_tui.viewer.pages.alignment import pair_members
+from handoff_tui.viewer.pages.payload_diff import pair_members
 
 
 def kinds(produced, seen):

@@ -1,0 +1,65 @@
+import pytest
+
+from handoff_trace.results.flow import INPUT, NOBODY, FlowChart, FlowEdge, changed_flow, run_flow
+from handoff_trace.results.reader import Results
+from tests.viewer import samples
+from tests.viewer.samples import Script
+
+REQUEST = "Find out why the winch of the harbour stopped at dawn."
+PLAN = "Read the motor's log first, and then ask the night shift what they heard."
+DOUBT = "The log may be incomplete, since its clock was reset in the night."
+
+
+def flow_in(store):
+    results = Results(store)
+    return run_flow(results.summary(results.runs()[0]))
+
+
+def edges_in(store):
+    return {edge.ends: edge for edge in flow_in(store).edges}
+
+
+def test_intact_values_do_not_dilute_a_loss(store):
+    samples.relay(store, cut=("bakery",))
+    edges = edges_in(store)
+    assert (edges[INPUT, "planner"].share, edges[INPUT, "planner"].lossy) == (1, False)
+    assert edges["planner", "executor"].lossy
+    assert edges["planner", "executor"].share == pytest.approx(60 / len(samples.plan_for("bakery")))
+
+
+def test_a_reply_that_reached_nobody_is_a_loose_end(store):
+    with Script(store, "run") as run, run.task("winch", REQUEST):
+        run.step("planner", call=(REQUEST, PLAN))
+        run.step("critic", call=(PLAN, DOUBT))
+        run.step("executor", call=(PLAN, "The motor ran hot, and its guard tripped."))
+    assert {ends for ends in edges_in(store) if NOBODY in ends} == {("critic", NOBODY)}
+
+
+def test_the_numbered_branches_of_a_fan_out_are_one_step(store):
+    with Script(store, "run") as run, run.task("winch", REQUEST):
+        run.step("planner", call=(REQUEST, PLAN))
+        for number in range(6):
+            run.step(f"worker_{number}", call=(PLAN, "done"))
+    assert edges_in(store)["planner", "worker_# ×6"].share == 1
+
+
+def test_a_step_that_only_sees_a_value_go_by_is_left_out(store):
+    with Script(store, "run") as run, run.task("winch", REQUEST):
+        run.step("planner", call=(REQUEST, PLAN))
+        run.step("logger", PLAN)
+        run.step("executor", call=(PLAN, "done"))
+    assert flow_in(store).names[:3] == (INPUT, "planner", "executor")
+
+
+def test_two_flows_give_the_edges_that_came_went_and_shrank():
+    def chart(**shares):
+        return FlowChart(tuple("abcd"), tuple(FlowEdge(*ends, share) for ends, share in shares.items()))
+
+    flow = changed_flow(chart(ab=1, ac=1, bc=1, cd=1), chart(ab=1, ad=1, bc=0.3), [("b", "c"), ("c", None)])
+    assert {"".join(edge.ends): (edge.change, edge.lossy) for edge in flow.edges} == {
+        "ab": (None, False),
+        "ac": ("went", False),
+        "ad": ("came", False),
+        "bc": ("shrank", True),
+        "cd": ("went", True),
+    }
