@@ -250,8 +250,8 @@ def test_a_structure_that_is_serialised_and_then_cut_is_one_loss(spell):
     for kept in range(60, 250, 7):
         trace = Builder().step("fetch", output={"rows": rows}).step("use", prompts=[f"Rows: {spell(rows)[:kept]}\nGo."])
         (finding,) = trace.findings()
-        assert (finding.key, finding.is_loss) == ("rows", True)
-        assert abs(finding.seen_chars - kept) <= 5
+        assert (finding.key.partition("[")[0], finding.is_loss) == ("rows", True)
+        assert finding.lost[-20:-3] in spell(rows)[kept - 20 :]
 
 
 def test_a_later_step_that_passes_the_cut_text_on_is_not_blamed():
@@ -375,4 +375,4 @@ def test_generated_pipelines_that_pass_whole_texts_are_silent(seed):
             opening + ". ".join(" ".join(chance.choices(vocabulary, k=9)) for _ in range(chance.randint(1, 5)))
         )
         trace.agent(f"step{number % 5}", "\n\n".join(shown) or "Start.", written[-1])
-    assert [finding for finding in trace.findings() if finding.kind != "omitted"] == []
+    assert {finding.evidence for finding in trace.findings()} <= {"facts_left_out", "output_unused"}

@@ -53,7 +53,7 @@ def analyse(
 
     judged, matched = apply_acceptances(trace, judge.handoffs(), accepted)
     placed = tuple(map(_with_source, sorted(judged, key=lambda handoff: _time(trace, handoff))))
-    ledger = edges.ledger()
+    ledger = edges.ledger(placed)
     return Analysis(
         trace, placed, coverage_of(flow, ledger, placed), matched, ledger, (*judge.rulings,), (*watched.limits(),)
     )

@@ -10,9 +10,10 @@ from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.match.changes import changes_between
-from handoff_trace.analysis.match.cuts import Cut, find_cut
+from handoff_trace.analysis.match.cuts import Cut, ends_sentence, find_cut
 from handoff_trace.analysis.match.index import SHORTEST
 from handoff_trace.analysis.match.structure import Change, compare
+from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.model.findings import Handoff, Remnant, Write
 from handoff_trace.model.payloads import fingerprint, has_unknown, holds, is_conversation, is_message, size, texts
 from handoff_trace.model.trace import Crossing, Node, Step, Trace
@@ -74,12 +75,11 @@ class Changed(Crossed):
     @cached_property
     def cut(self) -> Cut | None:
         produced = self.change.produced
-        cut = (
-            find_cut(produced, self.change.seen)
-            if self.change.kind == "truncated" and isinstance(produced, str)
-            else None
-        )
-        return cut if cut and cut.sign(produced) != "unit" else None
+        is_text = self.change.kind == "truncated" and isinstance(produced, str)
+        if not is_text or not (cut := find_cut(produced, self.change.seen)):
+            return None
+        is_slice = cut.kept == "middle" and not ends_sentence(produced, cut.ranges[0][1])
+        return cut if cut.sign(produced) != "unit" or (is_slice and not is_unit(produced, *cut.ranges[0])) else None
 
     @property
     def is_shorter_history(self) -> bool:
@@ -172,7 +172,7 @@ def _passed(flow: Flow, handoffs: Handoffs, before: Step, step: Step, made: Coun
         is_double = change.kind == "duplicated" and isinstance(item, str) and made[item] == 1 and flow.telling(item)
         is_elsewhere = (size(item) or 0) >= SHORTEST and holds(given, item)
         is_key = change.kind == "dropped" and path and isinstance(path[-1], str) and item not in _EMPTY
-        if is_double or (is_key and not is_elsewhere):
+        if is_double or (is_key and not is_elsewhere) or (change.kind == "truncated" and is_conversation(item)):
             yield Changed(flow, handoff, step, write, change, step.reads)
 
 
@@ -185,7 +185,8 @@ def _agrees(produced: Payload, given: Payload) -> bool:
             len(equal) > 1 or (size([given[name] for name in equal]) or 0) > SHORTEST
         )
     if isinstance(produced, list) and isinstance(given, list):
-        return set(map(fingerprint, produced)) <= set(map(fingerprint, given))
+        is_latest = is_conversation(given) and produced[-len(given) :] == given
+        return is_latest or set(map(fingerprint, produced)) <= set(map(fingerprint, given))
     return bool(produced == given) and produced is not True
 
 

@@ -5,15 +5,18 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Route
 from handoff_trace.analysis.ledger.unsent import Fates
 from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Arrival, Output, Place, Text, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import TELLING, gaps
 from handoff_trace.analysis.match.index import Run
+from handoff_trace.analysis.match.words import Words
+from handoff_trace.model.findings import Handoff
 from handoff_trace.model.ledger import Edge, Fate, Ledger, Range, Stretch, Unit, Value, ValueKind
 from handoff_trace.model.payloads import as_text, format_path
-from handoff_trace.model.trace import Call, Step
+from handoff_trace.model.trace import Call, Crossing, Step
+from handoff_trace.spans.payload import Payload
 
 _KINDS: dict[str, ValueKind] = {
     "user": "request",
@@ -23,87 +26,91 @@ _KINDS: dict[str, ValueKind] = {
     "model": "reply",
     "tool": "result",
 }
+# A value, and where in its text some text starts.
+_Spot = tuple[Value, int]
 
 
 class Edges:
     def __init__(self, flow: Flow, fates: Fates) -> None:
         self._flow, self._values = flow, dict[str, Value]()
-        # Each text's value, and where in that value's text it starts.
-        self._placed: dict[Text, tuple[Value, int]] = {}
-        self._edges: dict[tuple[str, str], Edge] = {}
+        self._placed: dict[Text, _Spot] = {}
+        # By value, and then by the span that got it.
+        self._edges: dict[str, dict[str, Edge]] = {}
+        # By a message that holds it, each part that watched code kept of a value which no span has whole.
+        self._kept: dict[Words, list[tuple[Words, _Spot]]] = {}
+        self._ranges: dict[str, dict[Place | None, list[Range]]] = {}
         for output, texts in fates.outputs.items():
-            # A prompt that was built from other values is no value itself.
-            is_template = (
-                output.author in PROMPT_ONLY and not output.tool and any(run.is_whole for run in texts[0].runs)
-            )
-            is_part = output.author != "model" and all(text.cuts and len(text.runs) == 1 for text in texts)
-            if not is_template and not is_part:
+            if spot := self._part_of(output, texts):
+                self._place(texts[0], spot, self._arrived(texts[0]))
+            elif _is_a_value(output, texts):
                 self._add(output, texts, fates.of(output))
-        for text in self._placed:
-            for place, ranges in self._arrived(text).items():
-                self._join(self._placed[text][0], place, ranges)
+        for value in self._values.values():
+            edges = ((place, self._edge(value, place, ranges)) for place, ranges in self._ranges[value.id].items())
+            self._edges[value.id] = {edge.consumer_id if place else "": edge for place, edge in edges}
 
     def mark(self, route: Route) -> Value | None:
         """Note on the edge of a gap where it was lost, and give the value that it is about."""
-        value, handoff = self._value_of(route), route.handoff
-        consumer_id = handoff.call_id or handoff.consumer_id or ""
-        if value and route.lost and consumer_id in self._flow.trace.by_id:
-            blank = Edge(
-                value=value,
-                consumer=route.consumer,
-                consumer_id=consumer_id,
-                hop=route.hop,
-                arrived=(),
-                basis=route.basis,
-            )
-            edge = self._edges.get((value.id, consumer_id), blank)
-            if value.kind == "text":
-                starts = ((value.text.find(lost), len(lost)) for lost in texts_of(list(route.lost)))
-                missing = [(start, start + length) for start, length in starts if start >= 0]
-                edge = replace(edge, arrived=tuple(gaps(missing, len(value.text))))
+        handoff, value = route.handoff, self.value_of(route) or self._add_whole(route)
+        consumer_id = handoff.call_id or handoff.consumer_id or handoff.id
+        if not value or not route.lost or consumer_id not in self._flow.trace.by_id:
+            return value
+        edges = self._edges[value.id]
+        had_it = any((each.consumer, each.hop, each.share) == (route.consumer, route.hop, 1) for each in edges.values())
+        if route.remnants or not had_it:
+            starts = ((value.text.find(lost), len(lost)) for lost in texts_of(list(route.lost)) if route.seen_chars)
+            missing = [(start, start + length) for start, length in starts if start >= 0]
+            left = tuple(gaps(missing, len(value.text))) if missing else ()
+            ends: dict[str, Any] = {"consumer": route.consumer, "consumer_id": consumer_id, "hop": route.hop}
+            edge = edges.get(consumer_id) or Edge(value=value, **ends, arrived=left, basis=route.basis)
             known: dict[str, Any] = {"source": route.source, "observation": route.observation, "handoff_id": handoff.id}
-            self._edges[value.id, consumer_id] = replace(edge, basis=route.basis, **known)
+            edges[consumer_id] = replace(edge, basis=route.basis, **known)
         return value
 
     def value_of(self, route: Route) -> Value | None:
-        texts = (text for value in (route.produced, *route.lost[:1]) for text in self._known(longest_text(value)))
-        return next((self._placed[text][0] for text in texts if text in self._placed), None)
+        return self._known(route.handoff.writes[0].producer, route.produced, *route.lost[:1])
 
-    def ledger(self) -> Ledger:
+    def ledger(self, handoffs: Iterable[Handoff]) -> Ledger:
+        """A declared handoff is an edge even where no span shows its consumer."""
+        for handoff in (each for each in handoffs if isinstance(self._flow.trace.by_id.get(each.id), Crossing)):
+            at = handoff.consumer_id or handoff.id
+            for value in filter(None, (self._known(write.producer, write.value) for write in handoff.writes)):
+                whole: dict[str, Any] = {"hop": "received", "arrived": ((0, len(value.text)),), "basis": "declared"}
+                if handoff.consumer and not handoff.findings:
+                    self._edges[value.id][at] = Edge(value=value, consumer=handoff.consumer, consumer_id=at, **whole)
         values = sorted(self._values.values(), key=lambda value: value.time_ns)
-        return Ledger(tuple(values), tuple(self._edges.values()), _Stretches(self._flow, self._placed))
+        edges = (edge for value in values for edge in self._edges[value.id].values())
+        return Ledger(tuple(values), tuple(edges), _Stretches(self._flow, self._placed, self._kept))
 
-    def _known(self, text: str) -> list[Text]:
-        known = self._flow.origins.get(text)
-        return [known, *(self._flow.origins.texts[words] for words in known.inner)] if known else []
+    def _known(self, producer: str | None, *payloads: Payload) -> Value | None:
+        origins = self._flow.origins
+        for known in filter(None, (origins.get(longest_text(payload)) for payload in payloads)):
+            twins = (text for each in (known, *origins.inside(known)) for text in each.twins())
+            if placed := [self._placed[text][0] for text in twins if text in self._placed]:
+                return next((value for value in placed if value.producer == producer), placed[0])
+        return None
 
-    def _value_of(self, route: Route) -> Value | None:
-        """What watched code cut may be in no span. It is then a value of its own."""
-        value, cut = self.value_of(route), route.observation
-        if value is None and cut and route.lost:
-            text = "\n".join(texts_of(route.produced)) or as_text(route.produced)
-            span_id = route.handoff.writes[0].span_id or route.handoff.call_id or ""
-            fields: dict[str, Any] = {
-                "span_id": span_id,
-                "time_ns": cut.time_ns,
-                "units": (Unit(None, 0, len(text), "prompted"),),
-            }
-            value = Value(id=f"{span_id}:{cut.time_ns}", kind="text", producer=route.producer, text=text, **fields)
-            self._values[value.id] = value
-        return value
+    def _part_of(self, output: Output, texts: list[Text]) -> _Spot | None:
+        """What a boundary or a parser keeps of a value is that value still."""
+        given = longest_text(output.node.input) if output.author == "boundary" and len(texts) == 1 else ""
+        if not (value := given and self._known(None, given)):
+            return None
+        start = value.text.find(texts[0].words.text.rstrip(". …"))
+        return (value, start) if start >= 0 else None
 
     def _add(self, output: Output, texts: list[Text], fates: Sequence[Fate]) -> None:
-        author = texts[0].author
-        if output.node.id not in self._flow.trace.by_id and not any(map(self._arrived, texts)):
+        author, arrived = texts[0].author, [self._arrived(text) for text in texts]
+        is_argument = author in ("user", "given") and not any(self._flow.telling(text.words.text) for text in texts)
+        places = [place for found in arrived for place, _ in found if not is_argument or place.hop == "prompted"]
+        if not places and (is_argument or output.node.id not in self._flow.trace.by_id):
             return
         starts = list(accumulate((len(text.words.text) + 1 for text in texts), initial=0))
-        first = next((copy for copy in texts[0].copies if copy.author == author), output)
+        first = next((copy for copy in texts[0].copies if copy.author == author and copy.step is output.step), output)
         value = Value(
             id=f"{output.node.id}:{len(self._values)}",
             kind="result" if output.tool else _KINDS.get(author, "write"),
             producer=output.producer,
             span_id=(first if output.author == "code" else output).node.id,
-            time_ns=output.time_ns,
+            time_ns=texts[0].since,
             key=output.key,
             text="\n".join(text.words.text for text in texts),
             units=tuple(
@@ -111,46 +118,86 @@ class Edges:
                 for text, start, fate in zip(texts, starts, fates, strict=False)
             ),
         )
-        self._values[value.id] = value
-        self._placed.update((text, (value, start)) for text, start in zip(texts, starts, strict=False))
+        self._values[value.id], self._ranges[value.id] = value, {}
+        for text, start, found in zip(texts, starts, arrived, strict=False):
+            self._place(text, (value, start), found)
 
-    def _arrived(self, text: Text) -> dict[Place, list[Range]]:
-        found: dict[Place, list[Range]] = {}
-        start = self._placed[text][1] if text in self._placed else 0
-        for arrival in self._flow.arrivals.get(text.words, ()):
-            is_own_input = arrival.place.node is text.output.node and isinstance(arrival.place.node, Step)
-            if arrival.place.current and not is_own_input and _counts(text, arrival):
-                first, last = _taken(arrival.run) if arrival.run else (0, len(text.words.text))
-                found.setdefault(arrival.place, []).append((start + first, start + last))
-        return found
+    def _place(self, text: Text, spot: _Spot, found: Sequence[tuple[Place | None, Range]]) -> None:
+        (value, offset), own = self._placed.setdefault(text, spot), text.words.text
+        is_answer = text.author in ("model", "tool") and not text.later and self._flow.is_the_answer(own)
+        for place, (start, end) in [*found, *[(None, (0, len(own)))] * is_answer]:
+            self._ranges[value.id].setdefault(place, []).append((offset + start, min(offset + end, len(value.text))))
 
-    def _join(self, value: Value, place: Place, ranges: Iterable[Range]) -> None:
-        known, total = self._edges.get((value.id, place.node.id)), len(value.text)
-        # The line break between two units belongs to the first.
-        ranges = [(start, end + (value.text[end : end + 1] == "\n")) for start, end in ranges]
-        if known and known.arrived[-1][1] <= ranges[0][0] and len(ranges) == 1:
-            *before, (start, end) = known.arrived
-            arrived = [*before, *([(start, ranges[0][1])] if end == ranges[0][0] else [(start, end), *ranges])]
-        else:
-            arrived = gaps(gaps([*(known.arrived if known else ()), *ranges], total), total)
-        is_state = isinstance(place.node, Step) and place.node.is_in_graph
-        self._edges[value.id, place.node.id] = Edge(
+    def _arrived(self, text: Text) -> list[tuple[Place, Range]]:
+        """Where several wrote the same words, those that arrive are the latest writer's."""
+        until = text.later.since if text.later else float("inf")
+        return [
+            (each.place, _taken(each.run) if each.run else (0, len(text.words.text)))
+            for each in self._flow.arrivals.get(text.words, ())
+            if each.place.current and text.since <= each.place.node.start_ns < until and _counts(text, each)
+        ]
+
+    def _edge(self, value: Value, place: Place | None, ranges: Iterable[Range]) -> Edge:
+        """With no place, it is the edge to the run's answer. The line break between two units belongs to the first."""
+        total, node = len(value.text), place.node if place else self._flow.trace.root
+        return Edge(
             value=value,
-            consumer=place.consumer.name,
-            consumer_id=place.node.id,
-            hop=place.hop,
-            arrived=tuple(arrived),
-            basis="state" if is_state else "matched",
+            consumer=place.consumer.name if place else None,
+            consumer_id=node.id,
+            hop=place.hop if place else "received",
+            arrived=tuple(gaps(gaps(((a, b + (value.text[b : b + 1] == "\n")) for a, b in ranges), total), total)),
+            basis="state" if place and isinstance(node, Step) and node.is_in_graph else "matched",
         )
+
+    def _add_whole(self, route: Route) -> Value | None:
+        """What watched code cut may be in no span. It is then a value, in place of one that is only its kept part."""
+        if not (cut := route.observation) or not route.lost:
+            return None
+        text, kept = "\n".join(texts_of(route.produced)) or as_text(route.produced), longest_text(cut.kept)
+        span_id = route.handoff.writes[0].span_id or route.handoff.call_id or ""
+        units = (Unit(None, 0, len(text), "prompted"),)
+        fields: dict[str, Any] = {"span_id": span_id, "time_ns": cut.time_ns, "text": text, "units": units}
+        value = Value(id=f"{span_id}:{len(self._edges)}", kind="text", producer=route.producer, **fields)
+        self._edges[value.id], start = {}, text.find(kept)
+        holders = self._holders(route, kept) if start >= 0 else []
+        for holder in holders:
+            self._kept.setdefault(holder.words, []).append((self._flow.words(kept), (value, start)))
+        copies = (self._placed[each][0] for each in holders if each in self._placed and each.output.tool)
+        if copy := next((each for each in copies if len(each.text) < len(kept) + REPORT), None):
+            value, arrived = replace(value, kind=copy.kind, span_id=copy.span_id), ((start, start + len(kept)),)
+            edges = self._edges[copy.id].items()
+            self._edges[value.id] = {at: replace(edge, value=value, arrived=arrived) for at, edge in edges}
+            self._values.pop(copy.id, None)
+            self._placed = {each: spot for each, spot in self._placed.items() if spot[0] is not copy}
+            self._kept |= {each.words: [(self._flow.words(kept), (value, start))] for each in holders}
+        self._values[value.id] = value
+        return value
+
+    def _holders(self, route: Route, kept: str) -> list[Text]:
+        """The messages of the route's prompt that hold the kept part, and the results that it came in."""
+        call, origins = self._flow.trace.by_id.get(route.handoff.call_id or ""), self._flow.origins
+        words = self._flow.words(kept).words
+        texts = (origins.get(message.text) for message in call.messages) if isinstance(call, Call) and words else ()
+        messages = [text for text in texts if text and words in text.words.words]
+        inner = (origins.texts[run.source] for text in messages for run in text.runs if run.is_whole)
+        return [*messages, *(text for text in inner if words in text.words.words)]
+
+
+def _is_a_value(output: Output, texts: list[Text]) -> bool:
+    """A prompt that was built from other values is none, and nor is a part of one."""
+    is_template = output.author in PROMPT_ONLY and not output.tool and any(run.is_whole for run in texts[0].runs)
+    is_part = output.author != "model" and all(text.cuts and len(text.runs) == 1 for text in texts)
+    return not is_template and not is_part
 
 
 def _counts(text: Text, arrival: Arrival) -> bool:
-    """A few words are shared by chance, and prompts share their wording."""
+    """A step's own input is no edge. A few words are shared by chance, and prompts share their wording."""
+    if arrival.place.node is text.output.node and isinstance(arrival.place.node, Step):
+        return False
     if arrival.run is None or any(cut.source is text for cut in arrival.within.cuts):
         return True
-    return arrival.run.end - arrival.run.start >= 2 * TELLING and (
-        text.author not in PROMPT_ONLY or bool(text.output.tool)
-    )
+    is_wording = text.author in PROMPT_ONLY and not text.output.tool
+    return arrival.run.end - arrival.run.start >= 2 * TELLING and not is_wording
 
 
 def _taken(run: Run) -> Range:
@@ -160,25 +207,16 @@ def _taken(run: Run) -> Range:
 class _Stretches(Mapping[str, Sequence[Stretch]]):
     """Worked out for a message when it is asked for, since only some views need them."""
 
-    def __init__(self, flow: Flow, placed: Mapping[Text, tuple[Value, int]]) -> None:
-        self._flow, self._placed = flow, placed
+    def __init__(
+        self, flow: Flow, placed: Mapping[Text, _Spot], kept: Mapping[Words, list[tuple[Words, _Spot]]]
+    ) -> None:
+        self._flow, self._placed, self._kept = flow, placed, kept
 
     def __getitem__(self, message: str) -> Sequence[Stretch]:
         if (text := self._flow.origins.get(message)) is None:
             raise KeyError(message)
-        texts = self._flow.origins.texts
-        runs = [run for run in text.runs if texts[run.source] in self._placed]
-        if text.inner:
-            spots = ((texts[words], text.words.words.find(words.words)) for words in text.inner)
-            runs = [
-                Run(each.words, 0, len(each.words.words), at) for each, at in spots if at >= 0 and each in self._placed
-            ]
-        # Whoever first wrote the words has them, before any text that only holds them.
-        runs = [run for run in runs if run.is_whole or run.end - run.start >= TELLING]
-        runs.sort(key=lambda run: (bool(texts[run.source].runs), run.start - run.end))
         found, taken = list[Stretch](), bytearray(len(message))
-        for run in (*runs, *([Run(text.words, 0, len(text.words.words), 0)] if text in self._placed else ())):
-            value, offset = self._placed[texts[run.source]]
+        for run, (value, offset) in self._runs(text):
             start, end = text.words.place(run.at), text.words.place(run.until)
             if taken.count(1, start, end) <= (end - start) // 2:
                 start, end = taken.find(0, start), taken.rfind(0, start, end) + 1
@@ -186,6 +224,22 @@ class _Stretches(Mapping[str, Sequence[Stretch]]):
                 taken[start:end] = b"\1" * (end - start)
                 found.append(Stretch(start, end, value, (offset + _taken(run)[0], offset + _taken(run)[1])))
         return sorted(found, key=lambda stretch: stretch.start)
+
+    def _runs(self, text: Text) -> Iterator[tuple[Run, _Spot]]:
+        """Whoever first wrote the words has them, before any text that only holds them."""
+        origins, words = self._flow.origins, text.words
+
+        def whole(part: Words) -> Run:
+            return Run(part, 0, len(part.words), words.words.find(part.words))
+
+        yield from ((whole(part), spot) for part, spot in self._kept.get(words, ()))
+        runs = [run for run in map(whole, text.inner) if run.at >= 0] if text.inner else text.runs
+        runs = [run for run in runs if run.is_whole or run.end - run.start >= TELLING]
+        runs.sort(key=lambda run: (bool(origins.texts[run.source].runs), run.start - run.end))
+        for run in (*runs, whole(words)):
+            twins = (each for each in origins.texts[run.source].twins() if each.since <= text.since)
+            if spot := next((self._placed[each] for each in twins if each in self._placed), None):
+                yield run, spot
 
     def __iter__(self) -> Iterator[str]:
         calls = (place.node for place in self._flow.places if isinstance(place.node, Call))

@@ -111,14 +111,15 @@ class WatchedCut(Observed):
         kept = [self.whole[start:end] for start, end in self.ranges]
         whole = _joined(self.whole) if self.is_text else self.whole
         seen: Payload = "".join(map(_joined, kept)) if self.is_text else [item for part in kept for item in part]
-        fields = {"produced": whole, "seen_chars": size(seen), "lost": self.lost}
+        is_chat = is_conversation(self.whole)
+        fields = {"produced": whole, "seen_chars": size(seen), "lost": self.lost_texts if is_chat else self.lost}
         if self.place is None:
             return self.placed(absence(self.flow, Write(self.output.producer, whole), None, self.at, seen, **fields))
         origin = self.origins[0] if self.origins else None
         path = origin.path if origin else ()
         if not self.is_text:
             path = path[: max((n for n, part in enumerate(path) if isinstance(part, int)), default=len(path))]
-        outputs = (self.output, *(origin.copies if origin else ()))
+        outputs = (replace(self.output, key=None) if is_chat else self.output, *(origin.copies if origin else ()))
         route = self.handoffs.route(outputs, path, self.place, self.at, **fields)
         handoff = route.handoff
         if self.is_text and origin and origin.words.text == whole:
@@ -304,7 +305,7 @@ class Unsent(Observed):
         if text.inner or not self.flow.telling(own) or output.time_ns > self.observation.time_ns:
             return False
         places = (each.place for each in self.flow.arrivals.get(text.words, ()))
-        if any(place.hop == "prompted" and place.node.start_ns >= since for place in places):
+        if any(place.hop == "prompted" and (place.node.end_ns or since) >= since for place in places):
             return False
         is_here = self.place is not None and self.flow.haystack(self.place).shows(text.words)
         return not is_here and not self.flow.is_the_answer(own)
@@ -323,6 +324,12 @@ class MissingKey(Unsent):
     @property
     def is_held_elsewhere(self) -> bool:
         return self.observation.key in self.flow.keys
+
+    @property
+    def is_a_test(self) -> bool:
+        """The answer is a flag or a number, or only decides a branch."""
+        is_tested = self.observation.code.lstrip().startswith(("if ", "elif ", "while ", "assert "))
+        return is_tested or isinstance(self.observation.kept, int | float)
 
     @property
     def is_in_a_message(self) -> bool:

@@ -3,7 +3,17 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from handoff_trace.analysis.ledger.values import BUILT, PROMPT_ONLY, Output, Series, Taken, Text, contents, texts_of
+from handoff_trace.analysis.ledger.values import (
+    BUILT,
+    FEW,
+    PROMPT_ONLY,
+    Output,
+    Series,
+    Taken,
+    Text,
+    contents,
+    texts_of,
+)
 from handoff_trace.analysis.match.cuts import ends_sentence
 from handoff_trace.analysis.match.excerpts import Excerpt, find_excerpt, is_edit
 from handoff_trace.analysis.match.index import SHORTEST, SLACK, Index, Run
@@ -14,13 +24,12 @@ from handoff_trace.model.reply_json import find_json
 from handoff_trace.model.trace import Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
-# A text or a list remembers this many of its namesakes.
-_FEW = 8
-
 
 class Origins:
     def __init__(self) -> None:
         self.lexicon = Lexicon()
+        # Every text in order of time, and the latest with each words.
+        self.made: list[Text] = []
         self.texts: dict[Words, Text] = {}
         # By the id of a payload's list, which is kept alive here; and the latest, innermost list that holds each text.
         self.lists: dict[int, tuple[list[Payload], Series]] = {}
@@ -31,6 +40,9 @@ class Origins:
 
     def get(self, text: str) -> Text | None:
         return self.texts.get(self.lexicon[text])
+
+    def inside(self, text: Text) -> list[Text]:
+        return [self.texts[words] for words in text.inner]
 
     def made_of(self, text: str) -> list[Text]:
         """The known texts that this one is, or that stand whole in it, longest first."""
@@ -62,7 +74,10 @@ class Origins:
             _pass_on(known, output, path)
             yield known
             return
-        text = self.texts[words] = Text(words, output, path, output.author, copies=[known.output] if known else [])
+        text = self.texts[words] = Text(words, output, path, output.author, output.time_ns, earlier=known)
+        self.made.append(text)
+        if known:
+            known.later, text.copies = text, [known.output]
         structure = None if output.author in PROMPT_ONLY else _structure(part, output)
         if structure is not None:
             inner = [each for at, item in contents(structure) for each in self._add(output, (*path, *at), item)]
@@ -86,7 +101,7 @@ class Origins:
             parent = next((each for each in longer if may_be_part and not has_unknown(each.items)), None)
             series = Series(items, output, path, parent)
             for end in ends:
-                self._by_end[end] = [*self._by_end.get(end, ())[1 - _FEW :], series]
+                self._by_end[end] = [*self._by_end.get(end, ())[1 - FEW :], series]
             if count > 1:
                 self.holding.update((self.lexicon[text], series) for text in texts_of(items))
         elif output.author == "code" and series.output.step is output.step and not series.output.requested:
@@ -164,7 +179,7 @@ def _pass_on(text: Text, output: Output, path: Path) -> None:
     own = output.author == "code" and first.step is output.step and first.author in ("model", "tool")
     if own and not first.requested and not is_conversation(output.payload):
         text.output, text.path, output = output, path, first
-    if output.author in ("code", "model", "tool") and len(text.copies) < _FEW:
+    if output.author in ("code", "model", "tool") and len(text.copies) < FEW:
         text.copies.append(output)
 
 

@@ -331,7 +331,9 @@ class ListPart(Shortened):
 
     @property
     def is_pick(self) -> bool:
-        """One item in a prompt is a choice, unless a model asked for all of them or the next is there in part."""
+        """One item in a prompt is a choice, unless a model asked for all of them or the list there breaks off."""
+        if any(text.words.text.count("[") > text.words.text.count("]") for text in self.place.fresh):
+            return False
         is_wanted = self.output.requested and len({type(item) for item in self.whole.items}) == 1
         return len(self.kept) == 1 and self.place.hop == "prompted" and not is_wanted and not self.begun
 

@@ -134,7 +134,7 @@ class Fates:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
         self.outputs: dict[Output, list[Text]] = {}
-        for text in flow.origins.texts.values():
+        for text in flow.origins.made:
             if not text.inner:
                 self.outputs.setdefault(text.output, []).append(text)
         self._fates: dict[Output, list[Fate]] = {}
@@ -163,8 +163,12 @@ class Fates:
         if flow.is_the_answer(own):
             return "answered"
         # What code wrote or was given is its own affair, and a label or a verdict is there to be acted on.
-        is_made = text.author in ("model", "tool") and text.output.node.id in flow.trace.by_id and flow.telling(own)
-        return None if is_made and not flow.was_read(own, text.output.node) else "acted_on"
+        node = text.output.node
+        is_an_agents = text.author == "code" and isinstance(node, Step) and node.role == "agent" and not text.runs
+        is_made = (
+            (text.author in ("model", "tool") or is_an_agents) and node.id in flow.trace.by_id and flow.telling(own)
+        )
+        return None if is_made and not text.later and not flow.was_read(own, text.output.node) else "acted_on"
 
     def _unseen(self, text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> Fate:
         """`items` are the list items of its output of which something was used, and `lists` their lists."""

@@ -10,7 +10,7 @@ from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import Path, is_conversation, is_message
-from handoff_trace.model.trace import Call, Message, Node, Step
+from handoff_trace.model.trace import Call, Crossing, Message, Node, Step
 from handoff_trace.providers.roles import role_of
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
@@ -27,6 +27,8 @@ _MEDIA_FIELDS = frozenset({"image_url", "inline_data", "inlineData", "file_data"
 _DATA_FIELDS = frozenset({"data", "base64", "url", "source", "content", "uri"})
 # A list of more numbers than this is a vector, not a list of results.
 _VECTOR = 64
+# A text or a list remembers this many of its namesakes.
+FEW = 8
 
 
 @dataclass(eq=False, slots=True)
@@ -46,7 +48,8 @@ class Output:
 
     @property
     def producer(self) -> str | None:
-        return self.tool or (self.step.name if self.step else None)
+        declared = self.node.producers if isinstance(self.node, Crossing) and self.author == "code" else ()
+        return declared[0] if len(declared) == 1 else self.tool or (self.step.name if self.step else None)
 
     @property
     def write(self) -> Write:
@@ -68,6 +71,7 @@ class Text:
     path: Path
     # Who wrote these words. The output may be that of a step which only passes them on.
     author: Author
+    since: int
     # The earlier texts that show in it, and those that show in them.
     runs: list[Run] = field(default_factory=list)
     # For a text that spells a structure, the texts of that.
@@ -75,6 +79,17 @@ class Text:
     cuts: "list[Taken]" = field(default_factory=list)
     # The outputs that held it after `output`, and before it.
     copies: list[Output] = field(default_factory=list)
+    # The same words, as somebody else wrote them before and afterwards.
+    earlier: "Text | None" = None
+    later: "Text | None" = None
+
+    def twins(self) -> "Iterator[Text]":
+        """This text, and the latest few of those with the same words before it."""
+        text: Text | None = self
+        for _ in range(FEW):
+            if text:
+                yield text
+                text = text.earlier
 
 
 @dataclass(eq=False, slots=True)

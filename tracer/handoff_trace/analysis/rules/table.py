@@ -56,6 +56,7 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
 _MISSING_KEY: list[Rule[observed.MissingKey]] = [
     Rule("nothing_unsent", FINE, "All that lay in the mapping reached a prompt or the answer.", lambda g: not g.texts),
     Rule("optional_key", FINE, "The key is held at other times, or is declared.", lambda g: g.is_held_elsewhere),
+    Rule("optional_flag", FINE, 'It is a test or a count, as in get("tries", 0).', lambda g: g.is_a_test),
     Rule("optional_field", FINE, 'A step looked for "error" in its own reply.', lambda g: g.is_in_a_message),
     Rule("wrong_key", LOSS, 'A judge asks for "minutes", and the debate is in "transcript".', lambda g: g.lost_a_reply),
     Rule("wrong_field", LOSS, 'A result has "content", and code prompts with "text".', lambda g: g.lost_a_body),

@@ -64,9 +64,8 @@ class Sources:
             traced = list(_with_untraced(call, messages, traced, reply))
         # What the user said earlier in a conversation is data to whoever is asked about it later.
         answered = max((n for n, message in enumerate(call.messages) if message.role == "assistant"), default=0)
-        turns = {
-            id(message) for message in call.messages[: None if call.rebuilt else answered] if message.role == "user"
-        }
+        earlier = call.messages[: None if call.rebuilt else answered * (call.messages[-1].role == "user")]
+        turns = {id(message) for message in earlier if message.role == "user"}
         pairs = zip(messages, traced, strict=True)
         traced = [(None, split_facts(message.text)) if id(message) in turns else each for message, each in pairs]
         given: Counter[str | None] = Counter()
@@ -74,8 +73,21 @@ class Sources:
             given[producer] += sum(map(len, facts))
         data = (_without_instruction(fact) for _, facts in traced for fact in facts if not fact.endswith(":"))
         chief = next((name for name, size in given.most_common(1) if size), None)
-        users = frozenset(fact for producer, facts in traced if producer is None for fact in facts)
+        said = zip(messages, traced, strict=True)
+        users = frozenset(
+            fact for message, (_, facts) in said for fact in facts if id(message) in turns or self._is_requested(fact)
+        )
         return GivenFacts(list(dict.fromkeys(data)), chief, users)
+
+    def _is_requested(self, fact: str) -> bool:
+        return self._request.holds(Words(label_and_body(fact)[1]).words)
+
+    @cached_property
+    def _request(self) -> Haystack:
+        """What the run was given. Where no span holds that, it is the user's part of the first prompt."""
+        given = self._flow.telling(self._trace.root.input)
+        first = (message.text for call in self._trace.calls[:1] for message in call.messages if message.role == "user")
+        return self._flow.search(given or first)
 
     def _givers(self, call: Call) -> Iterator[tuple[str | None, Haystack]]:
         """Each value that the call may have been given, with its producer. Of equals, the first is blamed."""
