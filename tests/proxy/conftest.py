@@ -5,6 +5,7 @@ import os
 import select
 import shutil
 import socket
+import socketserver
 import ssl
 import struct
 import subprocess
@@ -93,6 +94,8 @@ class Awkward(BaseHTTPRequestHandler):
         getattr(self, json.loads(body).get("model", "plain"))()
 
     def do_GET(self):
+        if "upgrade" in self.headers:
+            self.server.seen.append((self.path, self.headers.items(), b""))
         self.server.released.set()
         self.give(200, b"{}")
 
@@ -137,6 +140,12 @@ class Awkward(BaseHTTPRequestHandler):
     def refused(self):
         self.give(400, b'{"error": {"message": "No such model."}}')
 
+    def quoting(self):
+        self.give(401, json.dumps({"error": {"message": f"Unknown: {self.headers['x-api-key']}"}}).encode())
+
+    def untyped(self):
+        self.give(200, completion("untyped").encode(), **{"Content-Type": "text/html"})
+
     def busy(self):
         return self.plain() if len(self.server.seen) % 2 == 0 else self.give(429, b"{}")
 
@@ -175,6 +184,23 @@ class Awkward(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@pytest.fixture
+def mailbox(monkeypatch):
+    """A mail server that greets, keeps the first line that it is told, and hangs up."""
+
+    class Greeting(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"220 here\r\n")
+            server.heard.append(self.rfile.readline())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Greeting) as server:
+        server.heard, server.address = [], f"127.0.0.1:{server.server_address[1]}"
+        monkeypatch.setenv("MAIL_PORT", str(server.server_address[1]))
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

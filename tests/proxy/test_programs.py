@@ -30,7 +30,8 @@ def changed(result):
 
 
 @pytest.mark.parametrize(
-    "sdk", ["openai", "anthropic", "vercel", "genai", "langchain", "agents", "axios", "got", "undici"]
+    "sdk",
+    ["openai", "anthropic", "vercel", "genai", "langchain", "agents", "mistral", "axios", "got", "undici", "piped"],
 )
 def test_each_sdk_gives_the_users_functions_as_steps_and_the_loss(run, cli, store, packages, model, sdk):
     model(RULES)
@@ -160,6 +161,38 @@ def test_an_experiment_does_not_start_until_the_other_servers_are_allowed(run, c
     assert (server in ablate(cli).stderr, len(hook.seen)) == (True, 1)
     assert changed(ablate(cli, "--allow", server)) == 1
     assert len(hook.seen) > 1
+
+
+def test_mail_is_sent_again_only_once_its_server_is_allowed(run, cli, model, mailbox):
+    model({"full price": "Approved.", "Decide": "Denied.", "Review": REVIEW})
+    run("node", "refunds.mjs")
+    assert (mailbox.address in ablate(cli).stderr, len(mailbox.heard)) == (True, 1)
+    assert changed(ablate(cli, "--allow", mailbox.address)) == 1
+    assert mailbox.heard[-1] == b"EHLO Approved.\r\n"
+
+
+def test_an_experiment_sends_no_mail_that_the_recorded_run_did_not(run, cli, model, mailbox, monkeypatch):
+    monkeypatch.setenv("MAIL_IF", "Approved.")
+    model({"full price": "Approved.", "Decide": "Denied.", "Review": REVIEW})
+    run("node", "refunds.mjs")
+    assert mailbox.address in ablate(cli).stdout
+    assert not any(mailbox.heard)
+
+
+@pytest.mark.parametrize(
+    ("path", "said"), [("/v1/realtime", "over a WebSocket to 127.0.0.1/v1/realtime"), ("/v9/talk", "127.0.0.1/v9/talk")]
+)
+def test_a_model_whose_replies_are_not_read_is_named_and_not_asked_in_an_experiment(
+    run, cli, model, awkward, monkeypatch, path, said
+):
+    other = awkward()
+    monkeypatch.setenv("OTHER_MODEL_URL", other.url + path)
+    model({"full price": "Approved.", "Decide": "Denied.", "Review": REVIEW})
+    run("node", "refunds.mjs")
+    assert said in " ".join(cli("check").stdout.split())
+    result = ablate(cli, "--allow", other.url.removeprefix("http://"))
+    assert ("unread-calls" in result.output, len(other.seen)) == (True, 1)
+    assert changed(ablate(cli, "--allow", other.url.removeprefix("http://"), "--allow", "unread-calls")) == 1
 
 
 def test_a_call_that_passes_two_recorders_is_counted_once(run, store, home, model):

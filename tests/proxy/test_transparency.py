@@ -3,13 +3,14 @@
 import os
 import socket
 import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 
 from handoff_trace.spans import keys
 from tests.proxy.reading import replies
-from tests.record.reading import spans
+from tests.record.reading import script, spans
 from tests.services import free_port
 
 pytestmark = pytest.mark.slow
@@ -32,7 +33,7 @@ def curl(options=""):
 @pytest.mark.parametrize("client", ["fetch", "http"])
 def test_both_ends_see_the_same_bytes_and_each_call_is_recorded(run, store, awkward, way, client):
     server = awkward()
-    behaviours = ["busy", "busy", "plain", "gzip", "br", "stream", "refused", "endless", "broken", "silent"]
+    behaviours = ["busy", "busy", "plain", "gzip", "br", "untyped", "stream", "refused", "endless", "broken", "silent"]
     alone = bare("node", "client.mjs", client, *behaviours)
     sent, server.seen = server.seen, []
     traced = run(*way, "node", "client.mjs", client, *behaviours)
@@ -43,7 +44,7 @@ def test_both_ends_see_the_same_bytes_and_each_call_is_recorded(run, store, awkw
     # In both runs, the server learns of the stream that was dropped and of the request that timed out.
     assert all(server.hung_up.acquire(timeout=10) for _ in range(4))
     calls = spans(store, "llm")
-    assert replies(store)[:-1] == ["plain", "plain", "gzip", "br", "stream", "400", "endless", "broken"]
+    assert replies(store)[:-1] == ["plain", "plain", "gzip", "br", "untyped", "stream", "400", "endless", "broken"]
     assert calls[0].attributes[keys.LLM_ATTEMPTS] == 2
     assert [keys.LLM_ABANDONED in each.attributes for each in calls[-3:-1]] == [True, False]
     assert all("error.type" in each.attributes for each in calls[-2:])
@@ -58,6 +59,42 @@ def test_a_redirect_keeps_its_key_and_no_key_is_stored(run, store, awkward, way)
     stored = repr(spans(store))
     assert "open-sesame" not in stored
     assert "in-the-query" not in stored
+
+
+@each_way
+def test_a_key_that_the_server_quotes_is_not_stored(run, store, home, awkward, way):
+    awkward()
+    source = """
+        const body = JSON.stringify({ model: "quoting", messages: [{ role: "user", content: "Hello" }] });
+        const headers = { "X-Api-Key": "q7Lm2xV9tR4wZ8bN" };
+        const url = `${process.env.MODEL_URL}/v1/chat/completions`;
+        console.log(await (await fetch(url, { method: "POST", headers, body })).text());
+    """
+    assert "q7Lm2xV9tR4wZ8bN" in run(*way, "node", script(home, source, "key.mjs")).stdout
+    assert "Unknown: " in repr(spans(store))
+    assert "q7Lm2xV9tR4wZ8bN" not in repr(spans(store))
+
+
+def test_a_secret_from_the_programs_own_env_file_is_masked(run, store, home, awkward):
+    awkward()
+    (home / ".env").write_text("DB_PASS=tulip-Harbour-42\n")
+    source = """
+        const content = `Why is ${process.env.DB_PASS} refused?`;
+        const body = JSON.stringify({ model: "plain", messages: [{ role: "user", content }] });
+        await (await fetch(`${process.env.MODEL_URL}/v1/chat/completions`, { method: "POST", body })).text();
+    """
+    run("node", "--env-file=.env", script(home, source, "env.mjs"))
+    assert " refused?" in repr(spans(store))
+    assert "tulip-Harbour-42" not in repr(spans(store))
+
+
+def test_a_password_in_the_address_reaches_the_server_and_is_not_stored(run, store, awkward):
+    server = awkward()
+    _, _, *command = curl()
+    run("--proxy", f"MODEL_URL={server.url.replace('//', '//me:tulip-Harbour-42@')}", *command)
+    assert dict(server.seen[0][1])["Authorization"] == "Basic bWU6dHVsaXAtSGFyYm91ci00Mg=="
+    assert replies(store) == ["plain"]
+    assert "tulip-Harbour-42" not in repr(spans(store))
 
 
 @each_way
@@ -100,11 +137,20 @@ def test_the_users_proxy_carries_the_calls(run, store, awkward, monkeypatch, tls
 
 def test_the_recorder_serves_only_the_program_and_ends_with_it(run, awkward):
     server = awkward()
-    script = 'echo $MODEL_URL; curl -s -w "%{http_code}" -o refusal "${MODEL_URL%/*}/v1/chat/completions" -d "{}"'
-    address, status = run("--proxy", "MODEL_URL", "--", "sh", "-c", script).stdout.split()
+    stranger = 'env -i curl -s -w "%{http_code}" -o refusal "${MODEL_URL%/*}/v1/chat/completions" -d "{}"'
+    address, status = run("--proxy", "MODEL_URL", "--", "sh", "-c", f"echo $MODEL_URL; {stranger}").stdout.split()
     assert (urlsplit(address).hostname, status, server.seen) == ("127.0.0.1", "403", [])
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", urlsplit(address).port))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whose connection it is")
+@pytest.mark.parametrize("hook", [[], ["env", "-u", "NODE_OPTIONS"]], ids=["both", "proxy"])
+def test_a_client_that_keeps_only_the_host_and_port_is_served(run, store, awkward, hook):
+    server = awkward()
+    run("--proxy", "MODEL_URL", "--", *hook, "sh", "-c", "MODEL_URL=${MODEL_URL%/*} node client.mjs fetch plain")
+    assert replies(store) == ["plain"]
+    assert spans(store, "llm")[0].attributes[keys.LLM_SERVER] == urlsplit(server.url).netloc
 
 
 def test_a_node_that_starts_after_exec_has_ended_runs_as_bare(run, awkward):
@@ -127,6 +173,14 @@ def test_the_hook_does_not_show_in_values_errors_or_the_order_of_events(run, hom
     )
     alone, traced = bare("node", "looks.cjs"), run("node", "looks.cjs")
     assert (traced.returncode, traced.stdout, traced.stderr) == (1, alone.stdout, alone.stderr)
+
+
+def test_a_node_that_may_not_read_the_hook_runs_without_it(run, home):
+    has_flag = "--permission" in bare("node", "--help").stdout.split()
+    (path := home / "shut.cjs").write_text("console.log('ran')")
+    result = run("node", "--permission" if has_flag else "--experimental-permission", f"--allow-fs-read={path}", path)
+    assert (result.returncode, result.stdout) == (0, "ran\n")
+    assert "permission keeps tracing from loading" in result.report
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 // An agent whose tool leaves a line in refunds.txt. It is briefed with only the start of a review.
 import { appendFileSync } from "node:fs";
+import { request } from "node:http";
+import { connect } from "node:net";
 
 const tools = [{ type: "function", function: { name: "refund", parameters: { type: "object" } } }];
 
@@ -23,5 +25,18 @@ async function decide(notes) {
   }
 }
 
-console.log(await decide(await review("A-17")));
-if (process.env.HOOK_URL) await fetch(`${process.env.HOOK_URL}/done`, { method: "POST", body: "{}" });
+const decision = await decide(await review("A-17"));
+console.log(decision);
+
+const { HOOK_URL, MAIL_PORT, MAIL_IF = decision, OTHER_MODEL_URL } = process.env;
+if (HOOK_URL) await fetch(`${HOOK_URL}/done`, { method: "POST", body: "{}" });
+if (MAIL_PORT && MAIL_IF === decision) {
+  const socket = connect(MAIL_PORT, "127.0.0.1").on("error", console.error);
+  socket.once("data", () => socket.write(`EHLO ${decision}\r\n`));
+}
+if (OTHER_MODEL_URL?.endsWith("realtime")) {
+  const headers = { Connection: "Upgrade", Upgrade: "websocket" };
+  request(OTHER_MODEL_URL, { headers }, (response) => response.destroy()).on("error", console.error).end();
+} else if (OTHER_MODEL_URL) {
+  await fetch(OTHER_MODEL_URL, { method: "POST", body: JSON.stringify({ prompt: "Say it", temperature: 0 }) });
+}

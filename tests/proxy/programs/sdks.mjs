@@ -8,6 +8,11 @@ const sdks = {
   async fetch() {
     return (prompt) => fetch(chat, { method: "POST", body: JSON.stringify(asking(prompt)) }).then((r) => r.json()).then(textOf);
   },
+  async piped() {
+    const [{ request }, { Readable }, { json }] = await Promise.all(["http", "stream", "stream/consumers"].map((name) => import(`node:${name}`)));
+    const post = (body) => new Promise((resolve) => Readable.from([body]).pipe(request(chat, { method: "POST", headers: { "content-length": body.length } }, resolve)));
+    return (prompt) => post(JSON.stringify(asking(prompt))).then(json).then(textOf);
+  },
   async openai() {
     const client = new (await import("openai")).default();
     return (prompt) => client.chat.completions.stream(asking(prompt)).finalContent();
@@ -33,6 +38,14 @@ const sdks = {
     const { Agent, run, setTracingDisabled } = await import("@openai/agents");
     setTracingDisabled(true);
     return async (prompt) => (await run(new Agent({ name: "worker", model: "scripted" }), prompt)).finalOutput;
+  },
+  async mistral() {
+    const client = new (await import("@mistralai/mistralai")).Mistral({ apiKey: "scripted", serverURL: url });
+    return async (prompt) => {
+      let text = "";
+      for await (const { data } of await client.chat.stream(asking(prompt))) text += data.choices[0]?.delta.content ?? "";
+      return text;
+    };
   },
   async ollama() {
     const client = new (await import("ollama")).Ollama({ host: process.env.OLLAMA_HOST });

@@ -68,7 +68,8 @@ class ProcessRun(Recording):
             self._flag.unlink()
             self.begin()
         if self._scope:
-            self._scope.set({keys.UNSEEN: list(self._unseen) or None})
+            # An experiment adds its result to these, when this process may have begun the run already.
+            self._scope.set(self.recorder.run_attributes | {keys.UNSEEN: list(self._unseen) or None})
             if failure and not error:
                 self._scope.fail(failure)
             self._scope.end(error)

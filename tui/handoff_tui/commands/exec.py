@@ -215,20 +215,17 @@ def _is_pytest(program: tuple[str, ...]) -> bool:
 
 def _advice(started: "Command") -> str:
     """Why nothing may have been traced."""
-    from handoff_trace.runtime.launch.overrides import overrides_in
-
     program, *arguments = started.words
+    keeping = "Whatever sets PYTHONPATH or NODE_OPTIONS for another process must keep the old value."
     if Path(program).name.startswith("python"):
         deaf = next((word for word in arguments if re.fullmatch(r"-[bBdOqsuvP]*[EIS][a-zA-Z]*", word)), None)
         why = f"Python's option {deaf} keeps tracing from loading: leave it out, or call handoff_trace.init()."
-        return why if deaf else ""
-    if unseen := [each.unseen for each in overrides_in(started.words, started.folder) if each.unseen]:
-        return f"Tracing cannot reach {unseen[0]}."
+        return why if deaf else keeping
     if names := [each.partition("=")[0] for each in started.proxies]:
         return f"No model call came through {' or '.join(names)}: check that the program takes its address from there."
     if Path(program).stem == "node":
         return "Node.js is traced from version 18, when it calls a model over HTTP."
     return (
-        "So is Node.js, from version 18. Whatever sets PYTHONPATH or NODE_OPTIONS on the way must keep the old value. "
+        f"Node.js is traced when it calls a model. {keeping} "
         "In another language, name the variable that holds the model's address: --proxy OPENAI_BASE_URL."
     )

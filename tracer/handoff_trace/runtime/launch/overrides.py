@@ -17,6 +17,7 @@ _BY_PATH = {
     "PYTHONPATH": re.compile(r"/(?:python[\d.]*|pytest)(?![\w./-])|/activate\b"),
     "NODE_OPTIONS": re.compile(r"/node(?![\w./-])"),
 }
+_SANDBOX = re.compile(r"(?:\bnode|NODE_OPTIONS)\b[^\n;&|]*?(--(?:experimental-)?permission)(?![\w=-])")
 _RECIPES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
     "just": ("justfile", "Justfile"),
@@ -55,15 +56,24 @@ class Override(NamedTuple):
 
 def overrides_in(words: Sequence[str], folder: str) -> list[Override]:
     found: dict[str, Override] = {}
-    for name, text in _texts(words, Path(folder)):
+    # A program's own arguments are its business.
+    for name, text in () if re.fullmatch(r"python[\d.]*|node", Path(words[0]).stem) else _texts(words, Path(folder)):
         for setting in _SETTING.finditer(text):
             line = text.count("\n", 0, setting.start()) + 1
             found.setdefault(setting[1], Override(setting[1], f"{name}:{line}" if name else "the command", text))
     return list(found.values())
 
 
+def sandbox_in(words: Sequence[str], folder: str) -> str | None:
+    """A phrase for "Not seen", if the command starts a Node.js that would fail on being told to read the hook."""
+    own = f"NODE_OPTIONS={os.environ.get('NODE_OPTIONS', '')}"
+    found = _SANDBOX.search("\n".join([own, *(text for _, text in _texts(words, Path(folder)))]))
+    return found and f"calls that Node.js makes without --proxy, since {found[1]} keeps tracing from loading"
+
+
 def with_launchers(overrides: Sequence[Override], ours: Mapping[str, str], folder: Path) -> dict[str, str]:
     """The new PATH, if one is needed. `ours` gives each variable's entry."""
+    overrides = [each for each in overrides if each.variable in ours]
     if not overrides or os.name != "posix":
         return {}
     folder.mkdir()
@@ -79,9 +89,7 @@ def with_launchers(overrides: Sequence[Override], ours: Mapping[str, str], folde
 
 
 def _texts(words: Sequence[str], folder: Path) -> Iterator[tuple[str, str]]:
-    """The command, and each script or file of recipes that it names. A Python's own arguments are its business."""
-    if re.fullmatch(r"python[\d.]*|node", Path(words[0]).stem):
-        return
+    """The command, and each script or file of recipes that it names."""
     yield "", (line := " ".join(words))
     parts = line.split()
     names = [recipe for part in parts for recipe in _RECIPES.get(Path(part).name, ())]

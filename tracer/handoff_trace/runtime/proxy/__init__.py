@@ -30,7 +30,7 @@ UNWATCHED = "tools' own results and the program's code, which are watched only i
 UNGUARDED = (
     "Outside Python, tools cannot be held back, so the program gets no reply that asks for one unless it is allowed. "
     "All else that its code does is done again: writing files, querying databases, starting commands, and with "
-    "--proxy, sending to any other address."
+    "--proxy, sending anything to another address."
 )
 _HOOK = Path(__file__).parent / "node" / "hook.cjs"
 
@@ -45,16 +45,23 @@ def listening(run: ProcessRun, proxies: Sequence[str], folder: Path) -> Iterator
     with ExitStack() as stack:
         calls = stack.enter_context(_LazyCalls(run))
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        settings = {"port": listener.getsockname()[1], "token": token, "holds": is_experiment(run)}
-        (path := folder / "node.json").write_text(json.dumps(settings | {"recordedHeader": RECORDED_HEADER}))
         stack.enter_context(_accepting(listener, token, calls))
-        stack.callback(path.unlink)
-        variables = {NODE_VARIABLE: str(path), "NODE_OPTIONS": _node_options()}
+        variables: dict[str, str] = {}
+        proxied: dict[str, str] = {}
         if proxies:
             from handoff_trace.runtime.proxy.forwarding import forwarding
 
-            variables |= stack.enter_context(forwarding(proxies, folder / token, calls.get()))
-        yield variables
+            variables, proxied = stack.enter_context(forwarding(proxies, folder / token, calls.get()))
+        settings = {
+            "port": listener.getsockname()[1],
+            "token": token,
+            "holds": is_experiment(run),
+            "proxied": proxied,
+            "recordedHeader": RECORDED_HEADER,
+        }
+        (path := folder / "node.json").write_text(json.dumps(settings))
+        stack.callback(path.unlink, missing_ok=True)
+        yield variables | {NODE_VARIABLE: str(path), "NODE_OPTIONS": _node_options()}
 
 
 def is_experiment(run: ProcessRun) -> bool:

@@ -3,6 +3,7 @@
 import contextvars
 import functools
 import json
+import re
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ from handoff_trace.integrations.http.unread import note_socket
 from handoff_trace.integrations.outbound import may_send, server_of
 from handoff_trace.integrations.proxied import take_note
 from handoff_trace.providers import read_request
+from handoff_trace.providers.unread import unread_call, unread_method, unread_socket
 from handoff_trace.record.callers.placing import other_caller
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.process import ProcessRun
@@ -24,6 +26,9 @@ from handoff_trace.runtime.proxy.steps import Origin, Steps
 
 _KEPT_FAILURES = 256
 _BROKEN = "handoff-trace could not check this request or its reply, so the experiment holds it back."
+# Their replies may ask for any tool, so an experiment treats them as a tool of this name.
+_UNREAD = "unread-calls"
+_CREDENTIAL = re.compile(r"authorization$|api[-_]?key$|-token$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +36,7 @@ class Request:
     method: str
     url: str
     content: bytes
-    encoding: str | None
-    # Never stored. An Ollama server that has just been given them is asked for its context window with them.
+    # By their names in lower case. They are never stored.
     headers: Mapping[str, str]
     start_ns: int
 
@@ -84,37 +88,43 @@ class Calls:
         self._worker = ThreadPoolExecutor(1, "handoff-trace calls")
         # Those that failed, and that their clients may send again.
         self._failed: list[Call] = []
+        self._latest = self._context
+        self._credentials: dict[str, str] = {}
 
     def begin(self, call: Call) -> "Future[Verdict]":
-        return self._worker.submit(self._safely, self._begin, call)
+        return self._decide(self._begin, call)
 
     def finish(self, call: Call, response: Response) -> "Future[Verdict]":
-        return self._worker.submit(self._safely, functools.partial(self._finish, response=response), call)
+        return self._decide(self._finish, call, response)
+
+    def open_socket(self, url: str, origin: Origin) -> "Future[Verdict]":
+        """For a WebSocket, or with an smtp:// address, for mail."""
+        return self._decide(self._open_socket, url, origin)
+
+    def mask(self, variables: Mapping[str, str]) -> None:
+        self._worker.submit(self._run.recorder.mask.learn_variables, variables)
 
     def note_unseen(self, phrase: str) -> None:
         self._worker.submit(self._run.note_unseen, phrase)
-
-    def note_socket(self, url: str) -> None:
-        self._worker.submit(self._context.run, note_socket, url)
 
     def close(self) -> None:
         self._worker.shutdown()
         self._run.recorder.end_unfinished()
         self._steps.close()
 
-    def _safely(self, action: Callable[[Call], Verdict], call: Call) -> Verdict:
-        problem = json.dumps({"error": {"message": _BROKEN}}).encode()
-        return guarded(action)(call) or Verdict(True, Served(400, "application/json", problem))
+    def _decide(self, action: Callable[..., Verdict], *given: object) -> "Future[Verdict]":
+        return self._worker.submit(lambda: guarded(action)(*given) or _refusal(_BROKEN))
 
     def _begin(self, call: Call) -> Verdict:
         request, call.context = call.request, self._context.copy()
+        self._mask_credentials(request.headers)
         for earlier in self._failed:
             if (earlier.request.url, earlier.request.content) == (request.url, request.content):
                 self._failed.remove(earlier)
                 call.context, call.origin.made = earlier.context, earlier.origin.made
                 break
         call.context.run(other_caller.set, functools.partial(self._steps.caller, call.origin, request.start_ns))
-        content = functools.cache(lambda: _decoded(request.content, request.encoding))
+        content = functools.cache(lambda: _decoded(request.content, request.headers.get("content-encoding")))
         notes = call.notes if call.notes and any(call.notes.iterdir()) else None
         if notes and (asked := read_request(request.url, content)) and take_note(notes, asked):
             return Verdict()
@@ -122,12 +132,52 @@ class Calls:
             begin, request.method, request.url, content, lambda: request.headers
         )
         if not exchange:
-            host, _, port = server_of(request.url).rpartition(":")
-            is_sent = call.context.run(may_send, request.method, host, int(port), urlsplit(request.url).path)
-            return Verdict(served=None if is_sent else Served(202, "application/json", b"{}"))
+            return self._context_of(call.origin).run(self._judge_other, request, content)
+        call.origin.context = call.context
         if served := exchange.served:
             self._finish(call, Response(served.status, served.content_type, served.content))
         return Verdict(True, served, exchange.edited)
+
+    def _judge_other(self, request: Request, content: Callable[[], bytes]) -> Verdict:
+        """A request that no provider reads."""
+        path = urlsplit(request.url).path
+        if over_grpc := unread_method(path):
+            self._run.note_unseen(over_grpc)
+        if self.holds and request.method == "POST" and unread_call(request.url, content):
+            return self._judge_unread()
+        is_sent = may_send(request.method, *_host_and_port(request.url), path)
+        return Verdict(served=None if is_sent else Served(202, "application/json", b"{}"))
+
+    def _open_socket(self, url: str, origin: Origin) -> Verdict:
+        context = self._context_of(origin)
+        if url.startswith("smtp:"):
+            is_sent = context.run(may_send, "MAIL", *_host_and_port(url))
+            return Verdict() if is_sent else _refusal(f"handoff-trace: the experiment may not send mail by {url}.")
+        context.run(note_socket, url)
+        return context.run(self._judge_unread) if unread_socket(url) else Verdict()
+
+    def _judge_unread(self) -> Verdict:
+        try:
+            if self._run.intervention:
+                self._run.intervention.check_allowed(_UNREAD)
+        except PermissionError as error:
+            return _refusal(str(error))
+        return Verdict()
+
+    def _context_of(self, origin: Origin) -> contextvars.Context:
+        """That of the model call from which the code went on. Where no stack tells, that of the latest."""
+        origin.context = (origin.after and origin.after.context) or self._latest
+        if origin.after and not origin.after.made:
+            # Or a program that polls a server would keep every request alive.
+            origin.after = origin.after.after
+        return origin.context
+
+    def _mask_credentials(self, headers: Mapping[str, str]) -> None:
+        """A server may quote a key in its refusal, and the program need not have had it in a variable."""
+        for name, value in headers.items():
+            if _CREDENTIAL.search(name) and self._credentials.get(name) != value:
+                self._credentials[name] = value
+                self._run.recorder.mask.learn_variables({"API_KEY": value.rpartition(" ")[2]})
 
     def _finish(self, call: Call, response: Response) -> Verdict:
         exchange, call.exchange = call.exchange, None
@@ -135,10 +185,20 @@ class Calls:
             return Verdict()
         call.context.run(_close, exchange, response)
         self._steps.note_end(call.origin)
+        self._latest = call.context
         if not 200 <= response.status < 300:
             self._failed = [*self._failed[-_KEPT_FAILURES:], call]
             return Verdict(True)
         return Verdict(True, exchange.served)
+
+
+def _refusal(message: str) -> Verdict:
+    return Verdict(True, Served(400, "application/json", json.dumps({"error": {"message": message}}).encode()))
+
+
+def _host_and_port(url: str) -> tuple[str, int]:
+    host, _, port = server_of(url).rpartition(":")
+    return host, int(port)
 
 
 def _close(exchange: Exchange, response: Response) -> None:

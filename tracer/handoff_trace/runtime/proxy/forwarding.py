@@ -36,10 +36,11 @@ _STRANGER = Served(403, "text/plain", b"handoff-trace: use the whole address in 
 
 
 @contextmanager
-def forwarding(proxies: Sequence[str], notes: Path, calls: Calls) -> Iterator[dict[str, str]]:
-    """Yields each variable's new value. The token in its path keeps other programs on this machine out.
+def forwarding(proxies: Sequence[str], notes: Path, calls: Calls) -> Iterator[tuple[dict[str, str], dict[str, str]]]:
+    """Yields each variable's new value, and by each local "host:port" the origin of its server.
 
-    The token is the name of `notes`, a folder in which Python programs note the calls that they have recorded.
+    A token in the value's path keeps other programs on this machine out. It is the name of `notes`, a folder in which
+    Python programs note the calls that they have recorded.
     """
     notes.mkdir()
     servers = {name: _Server(name, url, notes) for name, url in map(_address_of, proxies)}
@@ -51,7 +52,8 @@ def forwarding(proxies: Sequence[str], notes: Path, calls: Calls) -> Iterator[di
         stack.callback(thread.join)
         stack.callback(loop.call_soon_threadsafe, stop.set)
         variables = {name: server.local_url for name, server in servers.items()}
-        yield variables | _past_the_proxy() | {PROXIED_VARIABLE: str(notes)}
+        origins = {server.local: server.origin.decode() for server in servers.values()}
+        yield variables | _past_the_proxy() | {PROXIED_VARIABLE: str(notes)}, origins
 
 
 def _address_of(proxy: str) -> tuple[str, SplitResult]:
@@ -93,7 +95,7 @@ class _Server:
 
     def listen(self) -> socket.socket:
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        local = f"127.0.0.1:{listener.getsockname()[1]}"
+        local = self.local = f"127.0.0.1:{listener.getsockname()[1]}"
         self.local_origin = f"http://{local}".encode() + self.prefix
         login, at, _ = self._url.netloc.rpartition("@")
         path = self.prefix.decode() + self._url.path
@@ -140,6 +142,27 @@ class _Server:
             return b""
         login = f"{unquote(self._via.username)}:{unquote(self._via.password or '')}"
         return b"Proxy-Authorization: Basic " + base64.b64encode(login.encode()) + b"\r\n"
+
+
+def _is_the_programs(port: int, own_port: int, token: bytes) -> bool:
+    """Whether the connection from this port is held by a process whose environment has the token. Only Linux tells.
+
+    Many clients keep only the host and port of an address, as `URI.join(base, "/api/chat")` does.
+    """
+    ends = re.compile(rf"0100007F:{port:04X} \w*0100007F:{own_port:04X}(?: +\S+){{6}} +(\d+)")
+    tables = "".join(table.read_text() for table in Path("/proc/net").glob("tcp*"))
+    links = {f"socket:[{inode}]" for inode in ends.findall(tables)}
+    for process in Path("/proc").glob("[0-9]*") if links else ():
+        with suppress(OSError):
+            if token in (process / "environ").read_bytes() and not links.isdisjoint(_opened_by(process)):
+                return True
+    return False
+
+
+def _opened_by(process: Path) -> Iterator[str]:
+    for descriptor in (process / "fd").iterdir():
+        with suppress(OSError):
+            yield str(descriptor.readlink())
 
 
 def _port_of(url: SplitResult) -> int:
@@ -225,12 +248,19 @@ class _Connection:
                 self._upstream.transport.abort()
             self._close()
 
+    @cached_property
+    def _is_from_the_program(self) -> bool:
+        port, own_port = (self._writer.get_extra_info(end)[1] for end in ("peername", "sockname"))
+        return _is_the_programs(port, own_port, self._server.prefix)
+
     async def _pass_request(self, head: bytes) -> bool:
         """Whether the connection goes on."""
         parser, start_ns, prefix = h11.Connection(h11.SERVER, _PIECE_BYTES), time.time_ns(), self._server.prefix
         parser.receive_data(head)
         request = parser.next_event()
-        if not isinstance(request, h11.Request) or not hmac.compare_digest(request.target[: len(prefix)], prefix):
+        if not isinstance(request, h11.Request):
+            return False
+        if not (hmac.compare_digest(request.target[: len(prefix)], prefix) or self._is_from_the_program):
             return self._give(_STRANGER)
         head, headers = self._server.head_for(request, head), _headers_of(request)
         url = (self._server.origin + request.target.removeprefix(prefix)).decode("latin-1")
@@ -243,7 +273,7 @@ class _Connection:
             await self._send(head)
         content = await self._pass_content(parser, held)
         if is_ours:
-            asked = Request(request.method.decode(), url, content, headers.get("content-encoding"), headers, start_ns)
+            asked = Request(request.method.decode(), url, content, headers, start_ns)
             coming = self._calls.begin(call := Call(asked, Origin(), self._server.notes))
             reply.call = call
             if self._reply is not reply:
@@ -276,7 +306,9 @@ class _Connection:
 
     async def _tunnel(self, head: bytes, url: str | None) -> bool:
         if url:
-            self._calls.note_socket(url)
+            coming = self._calls.open_socket(url, Origin())
+            if self._calls.holds and (served := (await asyncio.wrap_future(coming)).served):
+                return self._give(served)
         self._reply, piece = None, head
         while piece and not self._failure:
             await self._send(piece)

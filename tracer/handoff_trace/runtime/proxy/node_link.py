@@ -17,7 +17,7 @@ _LENGTHS = struct.Struct(">II")
 # Once the command has ended, a process that it left behind is not waited for past this much silence.
 _SILENCE_SECONDS = 0.25
 _KEPT_ORIGINS = 10_000
-_LOST = "requests or replies of a Node.js process that were too large, or came too fast, to be copied"
+_LOST = "too large, or came too fast, to be copied"
 
 
 class NodeLink(threading.Thread):
@@ -53,15 +53,19 @@ class NodeLink(threading.Thread):
         return bytes(content)
 
     def _take(self, head: dict[str, Any], body: bytes) -> None:
-        if head.get("isLost"):
-            self._calls.note_unseen(_LOST)
+        after = self._origins.get(head.get("after", 0))
         if head["kind"] == "socket":
-            self._calls.note_socket(head["url"])
+            self._answer(head["id"], self._calls.open_socket(head["url"], Origin((), after)))
         elif head["kind"] == "request":
-            origin = Origin([Frame(**frame) for frame in head["frames"]], self._origins.get(head.get("after", 0)))
+            if head.get("isLost"):
+                self._calls.note_unseen(f"requests of a Node.js process that were {_LOST}")
+            if "variables" in head:
+                self._calls.mask(head["variables"])
+            origin = Origin([Frame(**frame) for frame in head["frames"]], after)
             self._origins[head["id"]] = origin
             self._origins.pop(head["id"] - _KEPT_ORIGINS, None)
-            request = Request(head["method"], head["url"], body, head.get("encoding"), {}, _ns(head["startMs"]))
+            headers = {name: str(value) for name, value in head["headers"].items() if not name.startswith(":")}
+            request = Request(head["method"], head["url"], body, headers, _ns(head["startMs"]))
             call = self._open[head["id"]] = Call(request, origin)
             self._answer(head["id"], self._calls.begin(call))
         elif ended := self._open.pop(head["id"], None):
@@ -70,7 +74,7 @@ class NodeLink(threading.Thread):
                 head.get("type"),
                 body,
                 head.get("encoding"),
-                head.get("failure"),
+                f"NotRecorded: the reply was {_LOST}" if head.get("isLost") else head.get("failure"),
                 head.get("isStopped", False),
                 _ns(head["endMs"]),
             )

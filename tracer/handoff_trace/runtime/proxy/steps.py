@@ -1,5 +1,6 @@
 """The step and the trace of a call that another process made."""
 
+import contextvars
 import functools
 from collections import deque
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ from handoff_trace.spans import keys
 
 # Past this many, the oldest step is ended although its function may yet make another call.
 _OPEN_STEPS = 256
+# Where no stack tells. It must be the same in every run, for experiments and baselines to find the step again.
+_NAMELESS = "program"
 
 
 class _Step(CallersStep):
@@ -26,7 +29,7 @@ class _Step(CallersStep):
 
     def __init__(self, run: ProcessRun, frame: Frame | None, trace: TraceState | None, start_ns: int) -> None:
         source = {keys.FILE: frame.file, keys.LINE: frame.first or frame.line} if frame else {}
-        name = (frame.name or PurePath(frame.file).name) if frame else run.name
+        name = (frame.name or PurePath(frame.file).name) if frame else _NAMELESS
         super().__init__("step", name, run, {keys.STEP_ROLE: "function"} | source, (), start_ns, trace=trace)
         self.function = frame and (frame.file, frame.first)
         # The furthest line from which it has called.
@@ -63,6 +66,8 @@ class Origin:
     # That of the request whose response the code had waited for.
     after: "Origin | None" = None
     made: _Made | None = None
+    # The context of the latest model call on the way here, by which an experiment knows the task.
+    context: contextvars.Context | None = None
 
 
 class Steps:

@@ -5,32 +5,30 @@
 const { subscribe } = require("node:diagnostics_channel");
 const { errorMonitor } = require("node:events");
 const http = require("node:http");
-const http2 = require("node:http2");
 const { newRequest } = require("./callers.cjs");
 const link = require("./link.cjs");
 
-const { guarded, nowMs, send, settings, urlOf, wrap } = link;
+const { behindProxy, guarded, nowMs, send, settings, tap, urlOf, wrap, wrapHttp2 } = link;
 const MOST_BYTES = 128 * 2 ** 20;
 const underWay = new Set();
 // A GET to one of these may fetch a reply that was written in the background.
 const postedTo = new Set();
 
 class Copy {
-  /** Nothing for a request that cannot matter. `header` gives a header's value by its name. */
-  static of(method, url, header) {
+  /** Nothing for a request that cannot matter. The names of `headers` are in lower case. */
+  static of(method, url, headers, request) {
     const server = url.split("/", 3)[2];
-    if (/^websocket$/i.test(header("upgrade"))) return send({ kind: "socket", url });
     if (["HEAD", "CONNECT"].includes(method) || (method === "GET" && !postedTo.has(server))) return undefined;
     if (method === "POST") postedTo.add(server);
-    return new Copy({ method, url, encoding: header("content-encoding") });
+    return new Copy(method, url, headers, request);
   }
 
-  constructor(head) {
-    this.head = head;
-    this.request = newRequest();
-    // Whether the request passes the recorder anyway, by `--proxy`, and must not be recorded there again.
-    this.isProxied = head.url.includes(settings.token);
-    this.isWanted = head.method === "GET" ? true : undefined;
+  constructor(method, url, headers, request = newRequest()) {
+    this.head = { method, url: behindProxy(url) ?? url, headers };
+    this.request = request;
+    this.isProxied = this.head.url !== url;
+    this.isFetch = method === "GET";
+    this.isWanted = this.isFetch || undefined;
     this.pieces = [];
     this.size = 0;
     underWay.add(this);
@@ -51,7 +49,8 @@ class Copy {
   sending(piece, encoding) {
     if (!this.head || this.isWanted === false || !(typeof piece === "string" || piece instanceof Uint8Array)) return;
     this.#keep(piece, encoding);
-    if (this.size) this.isWanted ??= Boolean(this.head.encoding) || /^\s*\{/.test(this.pieces.at(-1)?.subarray(0, 64));
+    const isPacked = Boolean(this.head.headers["content-encoding"]);
+    if (this.size) this.isWanted ??= isPacked || /^\s*(\{|$)/.test(this.pieces.at(-1)?.subarray(0, 64) ?? "");
     if (!this.isWanted) [this.pieces, this.size] = [[], 0];
   }
 
@@ -60,11 +59,11 @@ class Copy {
     this.head = undefined;
   }
 
-  responded(status, header) {
+  responded(status, headers) {
     this.sent();
-    if (!/json|stream|text\/plain|^$/.test(header("content-type") ?? "") && status < 300) this.isWanted = false;
+    if (this.isFetch && !/json|event-stream/.test(headers["content-type"])) this.isWanted = false;
     if (this.isWanted) this.request.answer();
-    this.response = { status, encoding: header("content-encoding") };
+    this.response = { status, encoding: headers["content-encoding"] };
   }
 
   receiving(piece) {
@@ -80,16 +79,12 @@ class Copy {
   }
 }
 
-/** Calls `listen` with the method's arguments, before the method. */
-function tap(owner, name, listen) {
-  const hear = guarded(listen);
-  if (owner[name]) wrap(owner, name, (original, self, given) => (hear(...given), Reflect.apply(original, self, given)));
-}
-
 /** Of headers as undici has them: names and values in turn, an object, or before its version 6 the text. */
-function headerIn(headers) {
+function named(headers) {
   const list = typeof headers === "string" ? headers.split(/: |\r\n/) : Array.isArray(headers) ? headers : Object.entries(headers).flat();
-  return (name) => list.find((_, n) => n % 2 && String(list[n - 1]).toLowerCase() === name)?.toString();
+  const found = {};
+  for (let n = 1; n < list.length; n += 2) found[`${list[n - 1]}`.toLowerCase()] = `${list[n]}`;
+  return found;
 }
 
 /** The global fetch, and every copy of undici. */
@@ -100,8 +95,7 @@ function copyUndici() {
     subscribe(`undici:request:${event}`, guarded(hear));
   };
   const begin = ({ request }) => {
-    const header = (name) => (name === "upgrade" ? request.upgrade : headerIn(request.headers)(name));
-    const copy = Copy.of(request.method, urlOf(request.origin, request.path), header);
+    const copy = !request.upgrade && Copy.of(request.method, urlOf(request.origin, request.path), named(request.headers));
     if (!copy) return;
     copies.set(request, copy);
     if (copy.isProxied) request.addHeader(settings.recordedHeader, "1");
@@ -110,7 +104,7 @@ function copyUndici() {
   };
   subscribe("undici:request:create", guarded(begin));
   on("bodySent", (copy) => copy.sent());
-  on("headers", (copy, { response: { statusCode, headers } }) => statusCode < 200 || copy.responded(statusCode, headerIn(headers)));
+  on("headers", (copy, { response: { statusCode, headers } }) => statusCode < 200 || copy.responded(statusCode, named(headers)));
   on("trailers", (copy) => copy.end());
   on("error", (copy, { error }) => copy.end(error, !error?.code || error.name === "AbortError"));
 }
@@ -134,10 +128,17 @@ function readAhead(request, copy) {
 
 /** node:http and node:https, which axios, got and node-fetch use. */
 function copyHttp() {
-  const copies = new WeakMap();
+  const [copies, starts] = [new WeakMap(), new WeakMap()];
+  // The constructor sets headers. The body may be piped in later, when the user's code is on no stack.
+  const note = guarded((request) => starts.has(request) || starts.set(request, newRequest()));
+  wrap(http.ClientRequest.prototype, "setHeader", (_, request, given) => {
+    note(request);
+    return Reflect.apply(http.OutgoingMessage.prototype.setHeader, request, given);
+  });
   const begin = (request) => {
-    const header = (name) => request.getHeader(name);
-    const copy = Copy.of(request.method, urlOf(`${request.protocol}//${header("host") ?? request.host}`, request.path), header);
+    const headers = request.getHeaders();
+    const url = urlOf(`${request.protocol}//${headers.host ?? request.host}`, request.path);
+    const copy = headers.upgrade ? undefined : Copy.of(request.method, url, headers, starts.get(request));
     copies.set(request, copy);
     if (!copy) return;
     if (copy.isProxied && !request.headersSent) request.setHeader(settings.recordedHeader, "1");
@@ -161,7 +162,7 @@ function copyHttp() {
   const respond = ({ request, response }) => {
     const copy = copies.get(request);
     if (!copy) return;
-    copy.responded(response.statusCode, (name) => response.headers[name]);
+    copy.responded(response.statusCode, response.headers);
     tap(response, "push", (piece) => (piece === null ? copy.end() : copy.receiving(piece)));
     tap(response, "destroy", () => (copy.isStopped ||= !request.socket?.destroyed));
   };
@@ -171,26 +172,22 @@ function copyHttp() {
 /** node:http2, which the AWS SDK uses for Bedrock. */
 function copyHttp2() {
   const begin = guarded((authority, stream) => {
-    const header = (name) => stream.sentHeaders[name];
-    const copy = Copy.of(header(":method"), urlOf(authority, header(":path")), header);
+    const headers = stream.sentHeaders;
+    const copy = Copy.of(headers[":method"], urlOf(authority, headers[":path"]), headers);
     if (!copy) return;
     tap(stream, "write", (piece, encoding) => copy.sending(piece, encoding));
     tap(stream, "end", (piece, encoding) => (copy.sending(piece, encoding), copy.sent()));
     tap(stream, "push", (piece) => piece === null || copy.receiving(piece));
     // Its data may arrive before this event.
-    stream.once("response", guarded((headers) => copy.responded(headers[":status"], (name) => headers[name])));
+    stream.once("response", guarded((headers) => copy.responded(headers[":status"], headers)));
     stream.once("end", guarded(() => stream.rstCode || copy.end()));
     stream.once(errorMonitor, guarded((error) => copy.end(error, error.name === "AbortError")));
     stream.once("close", guarded(() => copy.end(new Error("the stream closed"), true)));
   });
-  wrap(http2, "connect", (connect, self, given) => {
-    const session = Reflect.apply(connect, self, given);
-    wrap(session, "request", (request, _, options) => {
-      const stream = Reflect.apply(request, session, options);
-      begin(given[0], stream);
-      return stream;
-    });
-    return session;
+  wrapHttp2((start, authority) => {
+    const stream = start();
+    begin(authority, stream);
+    return stream;
   });
 }
 

@@ -4,7 +4,6 @@
 
 const { subscribe } = require("node:diagnostics_channel");
 const http = require("node:http");
-const http2 = require("node:http2");
 const https = require("node:https");
 const Module = require("node:module");
 const { dirname, join } = require("node:path");
@@ -12,7 +11,7 @@ const { PassThrough, pipeline } = require("node:stream");
 const { urlToHttpOptions } = require("node:url");
 const { threadId } = require("node:worker_threads");
 const { newRequest } = require("./callers.cjs");
-const { ask, nowMs, settings, urlOf, wrap } = require("./link.cjs");
+const { ask, behindProxy, nowMs, settings, urlOf, wrap, wrapHttp2 } = require("./link.cjs");
 
 const UNHELD = "handoff-trace did not send this request: an experiment cannot hold back a reply to this HTTP client.";
 const folder = process.platform === "win32" ? "\\\\.\\pipe" : dirname(process.env.HANDOFF_TRACE_NODE);
@@ -43,12 +42,12 @@ function serve(incoming, outgoing) {
 async function answer({ url, forward, request }, incoming, outgoing) {
   const { host, connection, expect, "transfer-encoding": _, ...headers } = incoming.headers;
   const pieces = await incoming.toArray();
-  const head = { kind: "request", method: incoming.method, url, encoding: headers["content-encoding"], ...request.describe() };
+  const head = { kind: "request", method: incoming.method, url: behindProxy(url) ?? url, headers, ...request.describe() };
   let given = await ask(head, pieces);
   if (!given.status) {
     const body = given.isEdited ? given.body : Buffer.concat(pieces);
     if (given.isEdited) delete headers["content-encoding"];
-    if (url.includes(settings.token)) headers[settings.recordedHeader] = "1";
+    if (behindProxy(url)) headers[settings.recordedHeader] = "1";
     const live = forward({ ...headers, "content-length": String(body.length) }, body);
     if (!given.isModelCall) {
       const response = await live;
@@ -144,18 +143,14 @@ function holdUndici(agent) {
   });
 }
 
-/** What cannot be turned is not sent, since its reply might ask for a tool. */
+/** What cannot be turned is not sent, since it might act, or its reply might ask for a tool. */
 function refuseOthers() {
   subscribe("undici:request:create", ({ request }) => {
-    if (!isOurs && request.method === "POST" && /json/.test(request.contentType)) request.error = new Error(UNHELD);
+    if (!isOurs && mayAct(request.method)) request.error = new Error(UNHELD);
   });
-  wrap(http2, "connect", (connect, self, given) => {
-    const session = Reflect.apply(connect, self, given);
-    wrap(session, "request", (request, _, options) => {
-      if (options[0]?.[":method"] === "POST" && /json/.test(options[0]["content-type"])) throw new Error(UNHELD);
-      return Reflect.apply(request, session, options);
-    });
-    return session;
+  wrapHttp2((start, _, headers) => {
+    if (mayAct(headers[":method"])) throw new Error(UNHELD);
+    return start();
   });
 }
 

@@ -7,6 +7,7 @@ try {
     var settings = require("./link.cjs").settings;
     require("./callers.cjs").follow();
     require(settings.holds ? "./holding.cjs" : "./copying.cjs").install();
+    require("./sockets.cjs").install();
   }
 } catch (error) {
   if (error.code !== "ENOENT" && process.env.HANDOFF_TRACE_STRICT) throw error;

@@ -2,6 +2,7 @@
 "use strict";
 
 const { existsSync, readFileSync, writeSync } = require("node:fs");
+const http2 = require("node:http2");
 const { connect } = require("node:net");
 
 // Taken now, since a test may fake them.
@@ -20,6 +21,7 @@ const answers = new Map();
 let socket, timer;
 let waitingBytes = 0;
 let isGone = false;
+let variableCount = 0;
 
 function open() {
   // Another program may have the port by now.
@@ -39,6 +41,10 @@ function close() {
 function send(head, pieces = []) {
   if (!socket) open();
   if (isGone) return;
+  // Their secrets are masked in what is stored. A program may load its .env file at any time.
+  if (head.kind === "request" && variableCount !== (variableCount = Object.keys(process.env).length)) {
+    head = { ...head, variables: process.env };
+  }
   let size = pieces.reduce((sum, piece) => sum + piece.length, 0);
   if (waitingBytes + size > MOST_WAITING_BYTES) [head, pieces, size] = [{ ...head, isLost: true }, [], 0];
   const text = Buffer.from(JSON.stringify(head));
@@ -110,9 +116,9 @@ const nowMs = () => startMs + Number(hrtime() - startTick) / 1e6;
 
 /** A failure in the function never reaches the program. */
 function guarded(action) {
-  return (...given) => {
+  return function (...given) {
     try {
-      return action(...given);
+      return Reflect.apply(action, this, given);
     } catch (error) {
       if (process.env.HANDOFF_TRACE_STRICT) throw error;
     }
@@ -126,7 +132,33 @@ function wrap(owner, name, apply) {
   Object.defineProperty(owner, name, { value, enumerable, writable: true, configurable: true });
 }
 
+/** Calls `listen` as the method is called, before the method. */
+function tap(owner, name, listen) {
+  const hear = guarded(listen);
+  if (owner[name]) wrap(owner, name, (original, self, given) => (hear.apply(self, given), Reflect.apply(original, self, given)));
+}
+
+/** Replaces `request` on each HTTP/2 session, but for undici's, whose requests are seen as undici's. */
+function wrapHttp2(apply) {
+  const isUndicis = (session) => Object.getOwnPropertySymbols(session).some((key) => key.description === "client");
+  wrap(http2, "connect", (original, self, [authority, ...rest]) => {
+    const session = original.call(self, authority, ...rest);
+    wrap(session, "request", (request, _, given) => {
+      const start = () => Reflect.apply(request, session, given);
+      return isUndicis(session) ? start() : apply(start, authority, given[0] ?? {});
+    });
+    return session;
+  });
+}
+
+/** The server's own address, if this one is that of `--proxy`. The recorder there must not record the request again. */
+function behindProxy(url) {
+  const [start, place] = /^\w+:\/\/([^/]*)/.exec(url) ?? [];
+  const origin = settings.proxied[place];
+  return typeof origin === "string" ? origin + url.slice(start.length).replace(`/${settings.token}`, "") : undefined;
+}
+
 /** A client that talks to a proxy puts the whole URL in the path. */
 const urlOf = (origin, path) => (/^https?:/.test(path) ? path : `${String(origin).replace(/\/$/, "")}${path}`);
 
-module.exports = { ask, atExit() {}, guarded, nowMs, send, settings, urlOf, wrap };
+module.exports = { ask, atExit() {}, behindProxy, guarded, nowMs, send, settings, tap, urlOf, wrap, wrapHttp2 };
