@@ -1,0 +1,135 @@
+"""What the drivers share: a guard that keeps an app offline, distinct prose, and a scripted model that keeps a log."""
+
+import atexit
+import hashlib
+import json
+import os
+import random
+import socket
+import sys
+import types
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import scripted
+
+SRC = Path("src").resolve()
+# Every sentence and phrase that was made up in this run, and the text of each request with the role that got it.
+TEXTS, REQUESTS = set(), []
+
+WHO = "Auditors Regulators Suppliers Engineers Lenders Insurers Dealers Inspectors Economists Shareholders Installers"
+WHO += " Brokers Utilities Councils Exporters Chemists Planners Unions Retailers Surveyors Analysts Operators Ministers"
+SAID = "reported estimated confirmed warned found noted disclosed calculated argued conceded projected observed showed"
+KIND = "quarterly offshore residential refurbished imported wholesale seasonal unhedged regional certified modular"
+KIND += " deferred coastal industrial leased municipal recycled overnight premium subsidised legacy rural contracted"
+WHAT = "cathode_output freight_cost warranty_spending order_backlog cell_yield storage_capacity margin inventory"
+WHAT += " cash_flow defect_rate demand headcount debt_service cycle_life tariff_exposure permit_volume downtime revenue"
+WHAT += " lithium_use grid_load licence_income scrap_value lead_time churn"
+DID = "rose fell doubled slipped climbed recovered stalled widened narrowed jumped eased dropped"
+WHERE = "Gdansk Porto Osaka Tucson Leeds Busan Tampere Lyon Pune Perth Graz Recife Malmo Quebec Izmir Durban Turin"
+WHERE += " Hanoi Bergen Austin Ghent Cusco Dalian Cork"
+MONTH = "January February March April May June July August September October November December"
+WHY = "after despite following ahead_of because_of amid during before"
+EVENT = "strike recall merger flood audit shortage lawsuit rebate outage tender embargo retrofit fire inquiry expansion"
+SENTENCES = (
+    "{Who} in {where} {said} that {kind} {what} {did} {share} percent {why} the {month} {event}.",
+    "In {month} {year}, {kind} {what} near {where} {did} to {units} units, {who} {said}.",
+    "The {where} {event} cost ${share} million, while {kind} {what} {did} for {weeks} weeks.",
+    "{Who} {said} no link between {kind} {what} and the {year} {event} in {where}, which affected {units} sites.",
+)
+WORDS = {
+    name: [word.replace("_", " ") for word in words.split()]
+    for name, words in {
+        "Who": WHO,
+        "who": WHO.lower(),
+        "said": SAID,
+        "kind": KIND,
+        "what": WHAT,
+        "did": DID,
+        "where": WHERE,
+        "month": MONTH,
+        "why": WHY,
+        "event": EVENT,
+    }.items()
+}
+
+
+def seed(value):
+    return hashlib.sha1(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:10]
+
+
+def _made_up(form, chance):
+    words = {name: chance.choice(choices) for name, choices in WORDS.items()}
+    numbers = {"year": chance.randint(2019, 2026), "units": chance.randint(120, 9800), "weeks": chance.randint(3, 40)}
+    TEXTS.add(text := form.format(**words, **numbers, share=chance.randint(21, 979) / 10))
+    return text
+
+
+def prose(key, sentences=6, per=4):
+    """Paragraphs of `per` sentences. The same key gives the same text."""
+    chance = random.Random(seed(key))
+    made = [_made_up(chance.choice(SENTENCES), chance) for _ in range(sentences)]
+    return "\n\n".join(" ".join(made[start : start + per]) for start in range(0, sentences, per))
+
+
+def phrase(key):
+    return _made_up("{kind} {what} in {where} {why} the {event}", random.Random(seed(key)))
+
+
+def report(key, sections):
+    body = (f"## On {phrase([key, n])}\n\n{prose([key, n], 7)}" for n in range(sections))
+    return "\n\n".join([f"# On {phrase(key)}", *body])
+
+
+def serve(answer):
+    """Start the model. `answer(request, its text)` returns the role that is asked, and the reply."""
+
+    def logged(request):
+        text = scripted.text_of(request)
+        role, reply = answer(request, text)
+        REQUESTS.append({"role": role, "text": text})
+        return reply
+
+    atexit.register(save_log, os.getpid())
+    return scripted.serve(logged)
+
+
+def save_log(pid):
+    if os.getpid() == pid:
+        Path("served.json").write_text(json.dumps({"texts": sorted(TEXTS), "requests": REQUESTS}))
+
+
+def absent(*names):
+    """Stand-ins for packages that an app imports, and that this run does not use."""
+    for name in names:
+        sys.modules[name] = MagicMock(name=name, __path__=[], __spec__=None)
+
+
+def stub(name, **members):
+    """A stand-in for a search client."""
+    sys.modules[name] = types.ModuleType(name)
+    vars(sys.modules[name]).update(members)
+
+
+def _loopback_only(host, *args, resolve=socket.getaddrinfo, **kwargs):
+    if host not in ("127.0.0.1", b"127.0.0.1", "localhost", None):
+        raise OSError(f"the driver refused to resolve {host!r}")
+    return resolve(host, *args, **kwargs)
+
+
+socket.getaddrinfo = _loopback_only
+sys.path.insert(0, str(SRC))
+for _name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    del os.environ[_name]
+os.environ.update(
+    HOME=str(Path.cwd()),
+    ANONYMIZED_TELEMETRY="false",
+    CREWAI_DISABLE_TELEMETRY="true",
+    CREWAI_DISABLE_VERSION_CHECK="true",
+    CREWAI_TRACING_ENABLED="false",
+    DO_NOT_TRACK="1",
+    HF_HUB_OFFLINE="1",
+    LANGCHAIN_TRACING_V2="false",
+    LANGSMITH_TRACING="false",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+)

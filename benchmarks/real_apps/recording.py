@@ -1,0 +1,117 @@
+"""Running an app under `exec`: twice as it is, and once with each fault. Every run keeps its folder and its store."""
+
+import dataclasses
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+from faults import Edit
+from served import Served
+
+HERE = Path(__file__).resolve().parent
+SCRIPTED = HERE.parents[1] / "tests/programs/scripted.py"
+TOOL = Path(sys.executable).with_name("handoff-trace")
+
+
+@dataclass(frozen=True)
+class App:
+    name: str
+    half: str
+    repository: str
+    commit: str
+    # From a folder of the repository to its place under `src`.
+    folders: dict[str, str]
+    environment: str
+    driver: str
+    arguments: tuple[str, ...] = ()
+    # For each loss that the app really has, some code on its line or some words of the finding's message.
+    true_losses: tuple[str, ...] = ()
+
+
+APPS = [App(name, **fields) for name, fields in tomllib.loads((HERE / "apps.toml").read_text()).items()]
+
+
+@dataclass(frozen=True)
+class Bench:
+    repositories: Path
+    environments: Path
+    folder: Path
+
+    def plant(self, app: App) -> list[Edit]:
+        """The app's faults, which are chosen once."""
+        kept = self.folder / "plants" / f"{app.name}.json"
+        if not kept.exists():
+            home = self._unpack(app, self.folder / "plants" / app.name)
+            command = [self._python(app.environment), HERE / "planting.py", app.driver, *app.arguments]
+            if subprocess.run(command, cwd=home, env=self._variables(), stdin=subprocess.DEVNULL).returncode:
+                sys.exit(f"No faults could be planted in {app.name}. See {home}.")
+            (home / "plants.json").rename(kept)
+            shutil.rmtree(home)
+        return [Edit(**edit) for edit in json.loads(kept.read_text())]
+
+    def record(self, app: App) -> None:
+        """Runs that are already recorded are kept."""
+        top = self.folder / app.half / app.name
+        for name in ("clean", "rerun"):
+            if not (top / name / "served.json").exists():
+                self._run(app, self._unpack(app, top / name))
+        for edit in self.plant(app):
+            home = top / f"{edit.kind}-{Path(edit.file).stem}-{edit.line}"
+            if (home / "plant.json").exists():
+                continue
+            edit.apply(self._unpack(app, home) / "src")
+            self._run(app, home)
+            if not (lost := Served(home).lost_since(Served(top / "clean"))):
+                sys.exit(f"The fault in {home} lost text when it was chosen, and none under exec.")
+            (home / "plant.json").write_text(json.dumps(dataclasses.asdict(edit) | {"lost": lost}, indent=1))
+
+    def _run(self, app: App, home: Path) -> None:
+        (home / "main.py").write_text(f"from {app.driver} import main\n\nmain(*{list(app.arguments)})\n")
+        command = [TOOL, "exec", "--name", app.name, "--", self._python(app.environment), "main.py"]
+        with (home / "stdout.txt").open("w") as out, (home / "stderr.txt").open("w") as errors:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}
+            failed = subprocess.run(command, cwd=home, env=self._variables(), timeout=600, **streams).returncode
+        if failed:
+            (home / "served.json").unlink(missing_ok=True)
+            sys.exit(f"{app.name} failed. See {home / 'stderr.txt'}.")
+
+    def _unpack(self, app: App, home: Path) -> Path:
+        copy = self.repositories / app.repository.partition("/")[2]
+        if not copy.is_dir():
+            sys.exit(f"{copy} is missing. Put a git copy of github.com/{app.repository} there.")
+        shutil.rmtree(home, ignore_errors=True)
+        for folder, place in app.folders.items():
+            (target := home / "src" / place).mkdir(parents=True)
+            archive = subprocess.check_output(["git", "-C", copy, "archive", f"{app.commit}:{folder}"])
+            subprocess.run(["tar", "-x", "-C", target], input=archive, check=True)
+        return home
+
+    def _python(self, environment: str) -> Path:
+        home = self.environments / environment
+        if not (home / "ready").exists():
+            venv.create(home, clear=True, symlinks=True, with_pip=True)
+            subprocess.run([home / "bin/pip", "install", "-q", "uv"], check=True)
+            packages = ["--compile-bytecode", "-p", home, "-r", HERE / f"environments/{environment}.txt"]
+            subprocess.run([home / "bin/uv", "pip", "install", "-q", *packages], check=True)
+            (home / "ready").touch()
+        return home / "bin/python"
+
+    def _variables(self) -> dict[str, str]:
+        # The drivers stand for a model and for search clients, so they lie where `exec` takes them for libraries.
+        libraries = shutil.copytree(HERE / "drivers", self.folder / "site-packages", dirs_exist_ok=True)
+        shutil.copy(SCRIPTED, libraries)
+        # litellm ships the tokenisers that the apps would otherwise download.
+        tokenisers = next(self._python("others").parents[1].glob("lib/*/site-packages/litellm/*/tokenizers"))
+        return {name: value for name, value in os.environ.items() if name in ("PATH", "LANG", "TMPDIR")} | {
+            "HOME": str(self.folder),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONHASHSEED": "0",
+            "PYTHONPATH": str(libraries),
+            "TIKTOKEN_CACHE_DIR": str(tokenisers),
+        }
