@@ -7,7 +7,7 @@ import shutil
 
 import numpy
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 
 import handoff_trace as ht
 from handoff_trace.record import scope, splitting
@@ -112,6 +112,17 @@ def test_an_item_is_copied_once_and_again_when_it_changes_in_place():
     assert third[0] is first[0]
     assert (third[1]["additional_kwargs"], list(third[2])) == ({"seen": True}, ["role", "text"])
     assert (third[3]["n"], first[3]["n"]) == ([1, [0, 1]], [1])
+
+
+def test_a_message_that_is_built_anew_under_its_id_is_copied_again_only_if_it_differs():
+    def loaded(last="c", kind=HumanMessage, **extra):
+        return [HumanMessage("a" * 200, id="a"), kind("b" * 200, id="b", **extra), HumanMessage(last * 200, id="c")]
+
+    first = snapshot(loaded())
+    assert all(a is b for a, b in zip(first, snapshot(loaded()), strict=True))
+    assert snapshot(loaded("d"))[2]["content"] == "d" * 200
+    assert snapshot(loaded(mood="calm"))[1]["mood"] == "calm"
+    assert snapshot(loaded(kind=AIMessage))[1]["type"] == "ai"
 
 
 def test_events_are_stored_in_pieces_too(store):
