@@ -441,6 +441,27 @@ def test_a_librarys_agents_are_named_and_its_threads_share_the_callers_trace(run
     assert trace.steps[-1].source == f"{tmp_path / 'app.py'}:6"
 
 
+def test_under_exec_a_librarys_threads_share_a_trace_even_if_they_make_the_first_calls(cli, store, tmp_path):
+    library = """
+    from concurrent.futures import ThreadPoolExecutor
+    import httpx
+    client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json={"choices": []})))
+    def ask(text): client.post("http://127.0.0.1/chat/completions", json={"model": "m", "messages": [text]})
+    def in_parallel(*texts): list(ThreadPoolExecutor(2).map(ask, [{"role": "user", "content": t} for t in texts]))
+    """
+    (tmp_path / "site-packages").mkdir()
+    script(tmp_path / "site-packages", library, "acme_flows.py")
+    program = f"""
+    import sys
+    sys.path.append({str(tmp_path / "site-packages")!r})
+    import acme_flows
+    acme_flows.in_parallel("snow", "huts")
+    """
+    cli("exec", "--", sys.executable, script(tmp_path, program))
+    first, second = spans(store, "llm")
+    assert first.trace_id == second.trace_id
+
+
 def test_a_tool_on_another_thread_joins_the_trace_of_the_task_that_waits_for_it(run):
     [trace] = run(f"""{ASYNC_HELPER}
     import handoff_trace as ht
@@ -449,3 +470,43 @@ def test_a_tool_on_another_thread_joins_the_trace_of_the_task_that_waits_for_it(
     asyncio.run(main())
     """)
     assert [node.name for node in trace.nodes].count("search") == 2
+
+
+WEB_APPS = {
+    "starlette": """
+    from starlette.applications import Starlette
+    from starlette.background import BackgroundTask
+    from starlette.responses import StreamingResponse
+    from starlette.routing import Route
+    from starlette.testclient import TestClient
+    async def handle(request):
+        moderate(text := (await request.body()).decode())
+        return StreamingResponse(stream(text), background=BackgroundTask(title, text))
+    with TestClient(Starlette(routes=[Route("/", handle, methods=["POST"])])) as client:
+        for _, text in TURNS: client.post("/", content=text)
+    """,
+    "flask": """
+    import flask
+    app = flask.Flask("chat")
+    @app.post("/")
+    def handle():
+        moderate(text := flask.request.get_data(as_text=True))
+        response = flask.Response(stream(text))
+        response.call_on_close(lambda: title(text))
+        return response
+    for _, text in TURNS: on_a_thread(lambda: app.test_client().post("/", data=text, buffered=True))
+    """,
+}
+
+
+@pytest.mark.parametrize("framework", WEB_APPS)
+def test_a_requests_handler_streamed_body_and_background_work_are_one_turn(run, framework):
+    pytest.importorskip(framework)
+    source = f"""{SERVER}
+    def moderate(text): send(chat(f"Is this safe? {{text}}")["messages"])
+    def stream(text): yield turn(text[-3:], text)
+    def title(text): send(histories[text[-3:]][-2:] + chat("Give this a title.")["messages"])
+    {WEB_APPS[framework]}"""
+    traces = run(source)
+    assert (conversations(traces), [len(trace.calls) for trace in traces]) == ([0, 1] * 3, [3] * 6)
+    assert [answer_of(trace).call for trace in traces] == [trace.calls[1] for trace in traces]

@@ -127,4 +127,6 @@ INTEGRATIONS = (
         ("0.14.10", "1"),
     ),
     Integration("mcp", {"mcp.client.session": "frameworks.mcp:install"}),
+    Integration("starlette", {"starlette.requests": "frameworks.web:install"}),
+    Integration("werkzeug", {"werkzeug.wrappers.request": "frameworks.web:install"}),
 )

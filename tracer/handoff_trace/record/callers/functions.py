@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from handoff_trace.record.callers.helpers import Actor
+from handoff_trace.record.callers.actors import Actor
 from handoff_trace.record.callers.stack import Invocation, is_users, source_of_frame, user_frames
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.recording import TraceState

@@ -8,9 +8,9 @@ from types import FrameType
 from typing import Any
 
 from handoff_trace.providers.messages import Json
+from handoff_trace.record.callers.actors import acting_frames, actor_of
 from handoff_trace.record.callers.conversations import Chat, Conversations, Exchange, Site, id_around, id_in
 from handoff_trace.record.callers.functions import CallersStep, FunctionStep, arguments_of
-from handoff_trace.record.callers.helpers import acting_frames, actor_of
 from handoff_trace.record.callers.stack import (
     all_frames,
     handler_of,

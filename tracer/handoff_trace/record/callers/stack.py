@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -47,6 +48,13 @@ class Invocation:
         if self._debugger:
             self._debugger = self._debugger(frame, event, argument) or self._debugger
         return self
+
+
+class WebRequest:
+    """Stands for a request to a web framework, whose handler, streamed body and background work run apart."""
+
+
+web_request: ContextVar[WebRequest | None] = ContextVar("handoff_trace.web_request", default=None)
 
 
 class _PoolJob(threading.local):
@@ -89,6 +97,8 @@ def owners_of(frames: list[CallerFrame]) -> list[object]:
     requests = {owner: Invocation.of(f) for owner, f in outermost.items() if f.f_code.co_name != "<module>"}
     asking = [*frames[:2], *(each for each in frames[2:] if _is_coroutine(each.frame))]
     owners = [requests.get(owner, owner) for _, owner in asking]  # type: ignore[call-overload]
+    if request := web_request.get():
+        return [*owners[:1], request]
     asked_by = _job.submitter() if _job.submitter else None
     if asked_by and not users_among(frames) and is_users(getattr(sys.modules["__main__"], "__file__", "<string>")):
         # A library has spread one call of the user's over its own threads, so the jobs are parts of that call.

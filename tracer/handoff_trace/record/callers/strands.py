@@ -1,8 +1,8 @@
 """Which trace a model call joins when no framework, task or mark says.
 
-Calls in one thread, pool job or asyncio task form a strand, which is one trace. It ends when a loop over independent
-inputs comes round: the first call's line is reached again, after other work, with a prompt that holds nothing of it.
-Work that a strand hands to a pool or to other tasks is part of it.
+Calls in one thread, pool job, asyncio task or web request form a strand, which is one trace. It ends when a loop over
+independent inputs comes round: the first call's line is reached again, after other work, with a prompt that holds
+nothing of it. Work that a strand hands to a pool or to other tasks is part of it.
 """
 
 import os
@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
-from handoff_trace.record.callers.stack import owners_of, user_frames
+from handoff_trace.record.callers.stack import WebRequest, owners_of, user_frames
 from handoff_trace.record.recording import Recording, TraceState
 
 _KEPT_REPLIES = 32
@@ -109,8 +109,7 @@ class Strands:
             strand.task, self._by_task[task] = task, strand
         if asking.site == strand.site:
             strand.latest = asking
-        self._by_owner[owners[0]] = strand
-        return strand
+        return self._given_to(owners, strand)
 
     def for_input(self, text: str) -> Strand:
         """The strand of a chain that the user invokes: the one whose reply its input holds, or else a new one."""
@@ -118,8 +117,12 @@ class Strands:
         strand = own if (own := self.owned_by(owners)) and own.is_quoted(text) else self._quoted_whole(text)
         if strand is None or strand.trace.is_full:
             strand = self._begun(TraceState(), (), text)
-        if owners:
-            self._by_owner[owners[0]] = strand
+        return self._given_to(owners, strand) if owners else strand
+
+    def _given_to(self, owners: Sequence[object], strand: Strand) -> Strand:
+        self._by_owner[owners[0]] = strand
+        if isinstance(owners[-1], WebRequest):
+            self._by_owner.setdefault(owners[-1], strand)
         return strand
 
     def _begun(self, trace: TraceState, site: Site, prompt: str) -> Strand:
