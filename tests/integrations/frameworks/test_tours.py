@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integrations.frameworks.outline import outline
+from tests.integrations.frameworks.outline import outline, traces
 
 TOURS = sorted(Path(__file__).with_name("tours").glob("on_*.py"))
 
@@ -32,3 +32,4 @@ def test_a_framework_is_recorded_and_its_requests_and_results_are_as_without_tra
     if os.environ.get("UPDATE_OUTLINES"):
         expected.write_text(outline(store))
     assert outline(store) == expected.read_text()
+    assert "Brief." in {step.instructions for trace in traces(store) for step in trace.steps}

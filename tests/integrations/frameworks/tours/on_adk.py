@@ -13,6 +13,7 @@ from scripted import call, text_of
 
 
 def agent(name, **more):
+    more.setdefault("instruction", "Brief.")
     return LlmAgent(name=name, model=Gemini(model="gemini-2.5-flash", base_url=server.url), **more)
 
 

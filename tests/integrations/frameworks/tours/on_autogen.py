@@ -49,7 +49,7 @@ class Stamp(BaseChatAgent):
 
 @stop(call("stock", item="oak"), call("transfer_to_quoter"), "Four.")
 async def swarm():
-    desk = AssistantAgent("desk", model(), tools=[stock], handoffs=["quoter"])
+    desk = AssistantAgent("desk", model(), tools=[stock], handoffs=["quoter"], system_message="Brief.")
     quoter = AssistantAgent("quoter", model(), model_context=BufferedChatCompletionContext(3), model_client_stream=True)
     return [type(each).__name__ async for each in Swarm([desk, quoter], max_turns=3).run_stream(task="Price oak.")]
 

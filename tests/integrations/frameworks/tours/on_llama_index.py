@@ -38,7 +38,7 @@ index = VectorStoreIndex.from_documents([Document(text="Oak is hard.")], embed_m
 
 @stop(call("save", note="oak"), call("handoff", to_agent="reader", reason="Saved."), call("load"), "It is oak.")
 async def handoff_and_state():
-    writer = FunctionAgent(name="writer", description="Writes.", tools=[save], llm=llm())
+    writer = FunctionAgent(name="writer", description="Writes.", tools=[save], llm=llm(), system_prompt="Brief.")
     reader = FunctionAgent(name="reader", description="Reads.", tools=[load], llm=llm())
     workflow = AgentWorkflow([writer, reader], root_agent="writer", initial_state={"notes": "", "other": "x"})
     return str(await workflow.run("Note oak.", memory=Memory.from_defaults(session_id="user-1")))

@@ -26,7 +26,7 @@ def broken():
     raise ValueError("no power")
 
 
-quoter = Agent(name="quoter", model="m", output_type=Quote)
+quoter = Agent(name="quoter", model="m", output_type=Quote, instructions="Brief.")
 desk = Agent(name="desk", model="m", tools=[stock], handoffs=[handoff(quoter, input_filter=remove_all_tools)])
 clerk = Agent(name="clerk", model="m", tools=[refund, broken, quoter.as_tool("ask", "Ask for a price.")])
 

@@ -21,7 +21,7 @@ def model():
     return OpenAIChatModel("gpt-4o")
 
 
-quoter = Agent(model(), output_type=Quote)
+quoter = Agent(model(), output_type=Quote, system_prompt="Brief.")
 clerk = Agent(model(), name="clerk", toolsets=[FunctionToolset([stock]).prefixed("shop")])
 
 

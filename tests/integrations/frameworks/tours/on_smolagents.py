@@ -26,7 +26,8 @@ def code(text):
     return f"Thought: go.\n<code>\n{text}\n</code>"
 
 
-clerk = ToolCallingAgent([stock, Scale()], model, name="clerk", description="Counts.", verbosity_level=-1)
+ABOUT = {"name": "clerk", "description": "Counts.", "instructions": "Brief."}
+clerk = ToolCallingAgent([stock, Scale()], model, **ABOUT, verbosity_level=-1)
 manager = CodeAgent([stock], model, managed_agents=[clerk], max_print_outputs_length=10, verbosity_level=-1)
 
 

@@ -126,12 +126,14 @@ def start_step(
     output_of: Callable[[Any], Any] = unchanged,
     source: Mapping[str, Any] | None = None,
     settings: Mapping[str, object] | None = None,
+    instructions: object = None,
     session: object = None,
     history: str | None = None,
     parent: Scope | None = None,
 ) -> Activity:
     """Outside any other span it starts a trace. `settings` are those that may cut or filter; None is not set.
 
+    `instructions` are the agent's own, and are recorded where they are a fixed text.
     `session` is the user's id for the conversation. Without one, `history` is ours for what the agent remembers.
     """
     place = parent or current()
@@ -142,6 +144,7 @@ def start_step(
         keys.STEP_FRAMEWORK: framework,
         keys.STEP_ROLE: role,
         keys.STEP_SETTINGS: stated or None,
+        keys.STEP_INSTRUCTIONS: instructions if isinstance(instructions, str) and instructions else None,
         # An agent that another one calls has a session of its own, which is not the user's.
         keys.CONVERSATION: str(conversation) if conversation and not any(around()) else None,
         **(source or {}),

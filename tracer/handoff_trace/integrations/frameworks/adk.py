@@ -131,6 +131,8 @@ def _agent(given: Given) -> Activity:
             "output_key": getattr(agent, "output_key", None),
             "output_schema": getattr(agent, "output_schema", None),
         },
+        # One with braces is a template, which is not sent as it is written.
+        instructions=None if "{" in str(instruction := getattr(agent, "instruction", "")) else instruction,
     )
     step.scope.set({keys.STEP_HANDED_FROM: transfers.pop(agent.name, None)})
     return step

@@ -97,6 +97,7 @@ def _agent(given: Given) -> Activity | None:
             "model_context": context.__name__ not in ("NoneType", "UnboundedChatCompletionContext") and context,
             "filter": inner is not agent and "MessageFilterConfig",
         },
+        instructions="\n\n".join(message.content for message in getattr(inner, "_system_messages", ())),
         history=conversation_of(agent),
     )
     if inner.name == agent.name:

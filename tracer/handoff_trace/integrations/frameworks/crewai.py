@@ -100,7 +100,12 @@ def _coworker(given: Given) -> Activity | None:
 
 def _work(agent: Any, task: Any, context: str | None, **more: Any) -> Activity:
     asked = {"task": task.description, "context": context} if context else task.description
-    return start_step(_PACKAGE, _role(agent), "agent", owner=agent, input=asked, output_of=_validated, **more)
+    return _agent_step(agent, asked, **more)
+
+
+def _agent_step(agent: Any, asked: object, **more: Any) -> Activity:
+    more |= {"owner": agent, "instructions": agent.backstory}
+    return start_step(_PACKAGE, _role(agent), "agent", input=asked, output_of=_validated, **more)
 
 
 def _role(agent: Any) -> str:
@@ -109,9 +114,7 @@ def _role(agent: Any) -> str:
 
 
 def _lone_agent(given: Given) -> Activity:
-    agent = given["self"]
-    asked, source = given["messages"], made_at(id(agent))
-    return start_step(_PACKAGE, _role(agent), "agent", owner=agent, input=asked, output_of=_validated, source=source)
+    return _agent_step(given["self"], given["messages"], source=made_at(id(given["self"])))
 
 
 def _tool(given: Given) -> Activity | None:

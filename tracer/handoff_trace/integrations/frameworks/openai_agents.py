@@ -55,8 +55,8 @@ def _run(given: Given, request: object) -> Activity:
         name = getattr(config, "workflow_name", None) or "Agent workflow"
         run = start_step(_PACKAGE, name, "container", source=user_source() or made_at(id(agent)), **common)
     else:
-        settings = _settings(agent, config, None)
-        run = start_step(_PACKAGE, agent.name, "agent", source=made_at(id(agent)), settings=settings, **common)
+        common |= {"settings": _settings(agent, config, None), "instructions": agent.instructions}
+        run = start_step(_PACKAGE, agent.name, "agent", source=made_at(id(agent)), **common)
     run.output_of = functools.partial(_final_output, run)
     run.kept.update({_PACKAGE: agent, "request": request})
     return run
@@ -92,6 +92,7 @@ def _turn(given: Given) -> Watch | None:
             input=UNRECORDED if before else run.kept["request"],
             source=made_at(id(agent)),
             settings=_settings(agent, given["run_config"], before),
+            instructions=agent.instructions,
         )
 
     return Within(run.turn_of(agent.name, start).scope)

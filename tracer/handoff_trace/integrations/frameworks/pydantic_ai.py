@@ -96,8 +96,8 @@ def _agent(agent: Any, prompt: object) -> Activity:
         output_of=output_of,
         source=made_at(id(agent)),
         settings={"output_type": agent.output_type is not str and agent.output_type, "history": _processors(agent)},
+        instructions="\n\n".join(agent._system_prompts),
     )
-    step.scope.set({keys.STEP_INSTRUCTIONS: "\n\n".join(agent._system_prompts) or None})
     return step
 
 

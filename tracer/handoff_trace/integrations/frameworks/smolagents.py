@@ -38,6 +38,7 @@ def _agent(given: Given) -> Activity:
         output_of=output_of,
         source=made_at(id(agent)),
         settings={"max_print_outputs_length": _print_limit(agent)},
+        instructions=agent.instructions,
         history=conversation_of(agent, anew=len(agent.memory.steps) == 1),
     )
     step.kept["asked"] = asked

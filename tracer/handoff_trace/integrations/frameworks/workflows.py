@@ -65,6 +65,7 @@ def _run(given: Given) -> Watch:
         input=request,
         output_of=_result,
         source=made_at(id(workflow)),
+        instructions=workflow.system_prompt if _is_agent(workflow) else None,
         session=getattr(memory, "session_id", None),
         history=conversation_of(holder) if (holder := memory or context) else None,
     )
@@ -114,7 +115,8 @@ def _step(given: Given) -> Watch | None:
 def _take_turn(run: Activity, agent: Any) -> None:
     def start(parent: Scope) -> Activity:
         request = run.kept["request"] if run.speaker is run else UNRECORDED
-        return start_step(PACKAGE, agent.name, "agent", parent=parent, input=request, source=made_at(id(agent)))
+        about = {"source": made_at(id(agent)), "instructions": agent.system_prompt}
+        return start_step(PACKAGE, agent.name, "agent", parent=parent, input=request, **about)
 
     run.turn_of(agent.name, start)
 
