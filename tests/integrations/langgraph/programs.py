@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from typing import Any, TypedDict
 
 from langchain_core.language_models import FakeMessagesListChatModel
@@ -17,6 +18,7 @@ from handoff_trace.model.trace import Tool
 from handoff_trace.record.recorder import recorder_for
 from handoff_trace.store.location import store_folder
 
+EXAMPLE = Path(__file__).parents[3] / "examples" / "langgraph_release.py"
 THREAD = {"configurable": {"thread_id": "1"}}
 TEXT = (
     "Drain the boiler before touching the valve. Replace the perished washer on the return pipe. "

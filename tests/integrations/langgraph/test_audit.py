@@ -12,8 +12,7 @@ from langgraph.types import Command, Send, interrupt
 
 from handoff_trace.integrations.langgraph.audit.__main__ import answer
 from handoff_trace.integrations.langgraph.audit.hazards import audit
-from tests.integrations.langgraph.programs import chain, fan, schema, wire
-from tests.integrations.langgraph.test_known_graphs import EXAMPLE
+from tests.integrations.langgraph.programs import EXAMPLE, chain, fan, schema, wire
 
 GRAPHS = Path(__file__).with_name("graphs")
 Last = Annotated[str, lambda old, new: new]

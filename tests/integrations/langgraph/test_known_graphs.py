@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integrations.langgraph.programs import trace
-
-EXAMPLE = Path(__file__).parents[3] / "examples" / "langgraph_release.py"
+from tests.integrations.langgraph.programs import EXAMPLE, trace
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).with_name("graphs").glob("*.py")), ids=lambda path: path.stem)

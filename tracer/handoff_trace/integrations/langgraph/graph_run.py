@@ -12,8 +12,7 @@ from langgraph.types import Command, Send
 from handoff_trace.integrations.langchain.chains import conversation_in
 from handoff_trace.integrations.langchain.functions import function_of, user_code
 from handoff_trace.integrations.langgraph.attempts import Attempts
-from handoff_trace.integrations.langgraph.copies import Copies
-from handoff_trace.integrations.langgraph.node_run import NodeRun, running
+from handoff_trace.integrations.langgraph.node_run import Copies, NodeRun, running
 from handoff_trace.integrations.langgraph.reducers import try_reversed
 from handoff_trace.integrations.langgraph.returns import read_updates
 from handoff_trace.integrations.langgraph.shape import (

@@ -1,6 +1,6 @@
 """One attempt at one node: its span, and what it read, changed and returned."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,6 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
-from handoff_trace.integrations.langgraph.copies import HIDDEN, Copies
 from handoff_trace.integrations.langgraph.returns import read_updates
 from handoff_trace.integrations.langgraph.shape import NodeShape
 from handoff_trace.integrations.langgraph.watch import StateWatch, fields_of, with_keys
@@ -18,11 +17,42 @@ from handoff_trace.record.ids import SpanIds
 from handoff_trace.record.scope import Scope
 from handoff_trace.record.snapshot import copy_attributes, json_attribute, snapshot
 from handoff_trace.spans import keys
-from handoff_trace.spans.payload import UNRECORDED, Payload
-from handoff_trace.spans.state import START, NodeState, Router, Update, to_record
+from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload
+from handoff_trace.spans.state import START, NodeState, Router, Update, Values, to_record, values_since
 
 running: ContextVar["NodeRun | None"] = ContextVar("handoff_trace.langgraph.node", default=None)
 _ORDINARY = json_attribute(to_record(NodeState(update=Update())))
+HIDDEN = {OMITTED: "hidden by the node's trace policy"}
+
+
+class Copies:
+    """The channels' values as of the last superstep, copied once for every span that shows them."""
+
+    def __init__(self) -> None:
+        # Keys that hold a write of a node whose trace policy hides its output.
+        self.hidden: set[str] = set()
+        self.latest: dict[str, Payload] = {}
+        self._objects: dict[str, object] = {}
+
+    def of(self, key: str, value: object) -> Payload:
+        return self.latest[key] if self._objects.get(key, UNRECORDED) is value else snapshot(value)
+
+    def refresh(self, live: Mapping[str, Any], names: Iterable[str], known: Mapping[str, Payload]) -> Values:
+        """Copy these channels again, and return those whose value is not the known one."""
+        before, now = {}, {}
+        for key in names:
+            if not live[key].is_available():
+                self._objects.pop(key, None)
+                self.latest.pop(key, None)
+                continue
+            value = live[key].get()
+            # A text or a number that its writer returned is its own copy.
+            copy = value if known.get(key, UNRECORDED) is value else snapshot(value)
+            copy = HIDDEN if key in self.hidden else copy
+            if known.get(key, UNRECORDED) != copy:
+                before[key], now[key] = self.latest.get(key), copy
+            self._objects[key], self.latest[key] = value, copy
+        return values_since(before, now)
 
 
 class NodeRun:
