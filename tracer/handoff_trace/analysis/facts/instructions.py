@@ -1,12 +1,50 @@
-"""Telling a user's standing instruction or prohibition from a question, a remark or chatter."""
+"""Telling a user's standing instruction or prohibition from a question, a remark, a one-off request or chatter."""
+
+import re
 
 from handoff_trace.analysis.facts.terms import NOT, terms_of
-from handoff_trace.analysis.facts.vocabulary import REQUIREMENTS
-from handoff_trace.analysis.match.words import Words
+
+_LONGEST = 400
+# Words that may stand before the verb of a command.
+_OPENING = r"""(?:(?:ok|okay|yes|yeah|yep|no|nope|oh|ah|hmm+|and|but|also|so|then|just|please|pls|actually|again
+    |important|note|btw)\b\W*)*"""
+_FORMS = (
+    # Never edit migrations. Let's avoid globals. Stop adding comments.
+    r"(?:let'?s\ )?(?:do\ not|don'?t(?!\ (?:worry|know|think|see|understand|mind|care))|never(?!\ ?mind)|avoid)\ ",
+    r"(?:stop\ \w+ing|refrain\ from|under\ no\ circumstances|no\ more)\ ",
+    # No emojis in titles.
+    r"no\ (?!the\b|it\b|this\b|that\b)(?:\w+\ ){1,2}(?:please|allowed|unless|anywhere|ever)\b",
+    r"no\ \w+s\ in\ ",
+    # Always run the linter. Keep prices in pence.
+    r"(?:always|make\ sure|be\ sure|ensure|remember|prefer|stick\ (?:to|with))\b",
+    r"(?:keep(?!\ (?:going|on|in\ mind))|leave|preserve|use)\ ",
+    r"only\ (?:ever|use|run|edit|change|touch|deploy|commit|push|add|write|send|call|ship|reply|answer)\ ",
+    # I don't want globals. You can't push there.
+    r"(?:i|we)(?:\ really|\ personally)?\ (?:(?:don'?t|do\ not|never)\ want|always\ want|prefer|(?:would\ )?rather)\ ",
+    r"you\ (?:can'?t|cannot|may\ not|shouldn'?t|should\ not|are\ not\ to)\ ",
+)
+_COMMAND = re.compile(rf"(?:^|[,:;(]\ |\ [-–—]\ )[*_]*{_OPENING}(?:{'|'.join(_FORMS)})", re.VERBOSE)
+_RULE = re.compile(
+    r"""\b(?:must(?!\ (?:have\ been|'ve))|mustn'?t|shall|mandatory|forbidden|prohibited|not\ allowed|off.limits
+    |from\ now\ on|going\ forward|at\ all\ times|(?:should|needs?\ to|has\ to|have\ to)\ (?:always|never|stay|remain)
+    |niemals|muss|müssen|darf\ (?:nicht|kein\w*)|bitte\ (?:nicht|kein\w*|immer)
+    |jamais|doit|doivent|nunca|deben?|никогда)\b
+    |禁止|不要|必须|必須|勿|不得|ないで|必ず|금지|반드시|ห้าม""",
+    re.VERBOSE,
+)
+# A question, with or without its mark; a line of code, data or a log; and a wish for the moment, as in "keep it".
+_OTHER = re.compile(
+    r"""\?\W*$|？$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i))\b
+    |[{}|\t]|^[\d"/$+]|\w=|:=|\.\w+:\d
+    |\b(?:yet|for\ now|this\ time|right\ now)\b|\b(?:don'?t\ \w+|keep|leave|use)\ (?:it|that|this|them|anything)\b""",
+    re.VERBOSE,
+)
 
 
 def is_instruction(sentence: str) -> bool:
-    """ "Never edit migrations" and "Prices must be in pence" are. "No, go on" and "Is it not done?" are not."""
-    terms, words = terms_of(sentence), Words(sentence.casefold()).words.split()
-    binds = NOT in terms or not REQUIREMENTS.isdisjoint(words)
-    return binds and len(set(terms) - {NOT}) > 1 and not sentence.rstrip().endswith("?")
+    """It goes by the grammar: "Never edit migrations" is one, and "No, go on" and "It doesn't work" are not."""
+    text = sentence.casefold().replace("’", "'")
+    if len(text) > _LONGEST or not (_COMMAND.search(text) or _RULE.search(text)) or _OTHER.search(text):
+        return False
+    # "Don't do that" names nothing that a summary could keep.
+    return len(set(terms_of(sentence)) - {NOT}) > 1

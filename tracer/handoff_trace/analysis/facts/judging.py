@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from heapq import nlargest
 
+from handoff_trace.analysis.facts.instructions import is_instruction
 from handoff_trace.analysis.facts.splitting import label_and_body, split_facts
 from handoff_trace.analysis.facts.terms import NOT, REFUSED, UNSPACED, is_exact, terms_of
 from handoff_trace.analysis.facts.vocabulary import REQUIREMENTS
@@ -15,6 +16,8 @@ from handoff_trace.model.findings import Fact
 _KEPT = 0.35
 # The share that one sentence must hold to state a fact, where nothing suggests that it retells it.
 _STATED = 0.75
+# The share that one sentence must hold to keep an instruction.
+_GIST = 0.5
 _CLAUSE_END = re.compile(r"[,:(),、]\s+|、|\s[-–—]\s|\s(?=(?:but|and|because|so|unless|although|while|as)\s)")
 # A word; in text without spaces, a run of one script.
 _WORD = re.compile(rf"[^\s{UNSPACED}]+[{UNSPACED}]?|[{UNSPACED}]+")
@@ -50,6 +53,14 @@ class Retelling:
         return next(
             (s for s in close if not _is_reversed(fact, s) and not any(Retelling([s]).missing_details(fact))), None
         )
+
+    def keeps(self, instruction: str) -> bool:
+        """Whether one sentence holds half of it, or of a clause that is an instruction by itself.
+
+        A long text has most words somewhere, so those that are scattered over it count for nothing.
+        """
+        wordings = (instruction, *filter(is_instruction, _CLAUSE_END.split(instruction)))
+        return any(held >= _GIST for each in wordings for held, _ in self.coverage(_weights(each, {}))[:1])
 
     def mentions(self, text: str) -> bool:
         """Whether the text is here letter for letter, in any case, or is stated."""

@@ -236,8 +236,9 @@ def _omitted(gap: Rewording) -> Said:
         quoted = ", ".join(map(_quoted, gap.required))
         message = f"{step} was given {quoted}, which must be kept, and {consumer} got it in no form."
         return Said("omitted", f"a fact that must be kept was left out by {step}", message, fix, "required")
+    noun = "instruction" if len(gap.instructions) == count else "fact"
     facts, deed = (
-        f"{count:,} fact{'s' * (count > 1)}",
+        f"{count:,} {noun}{'s' * (count > 1)}",
         "delegated the request" if is_delegation else "put what it was given",
     )
     example = f"{', such as' if count > 1 else ':'} {_quoted((*gap.instructions, *gap.lost)[0])}"
@@ -311,6 +312,11 @@ _DROPPED = {
         "output not returned to its caller",
         "{producer} ran inside the tool {culprit}, which returned none of its output. No model saw it.",
         "Return {producer}'s output from {culprit}.",
+    ),
+    "sign_off": (
+        "returned a sign-off in place of its report",
+        "{culprit} returned only {producer}'s last words. The longer text that it wrote before reached no caller.",
+        "Tell {producer} to end on its report, or return all that it said.",
     ),
     "branch_unjoined": (
         "output left out where the branches join",
@@ -386,6 +392,7 @@ WORDINGS: dict[str, Wording] = {
     "split": _part("Prompt with the whole, or with the other pieces too."),
     "top_k": _part("Check that the best ones are enough.", " The program had ranked them."),
     "had_it_whole": _part("If {consumer} still needs the rest, keep it there.", " It had the whole before."),
+    "read_in_part": _part(sequel=" Some of the rest came in other calls."),
     "scattered": _part(sequel=" A search or a model may have chosen that part."),
     "cut_or_edit": _part("Check that {culprit} keeps what is needed.", " Other words follow, so it may be an edit."),
     "doubtful": _part(sequel=" The trace does not show whether the rest was used."),

@@ -26,6 +26,8 @@ from handoff_trace.model.trace import Call, Message, Step, Tool
 _DRAWN = 0.4
 # or if this many are and it is at most this many times as long.
 _SHARED, _LONGEST = 5, 4
+# A code block or a quotation.
+_PASTED = re.compile(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(eq=False)
@@ -99,18 +101,19 @@ class _Finder:
         self._told: set[tuple[str, bool]] = set()
         # By each sentence of a rewording, the facts from which the chain of rewordings began.
         self._originals: dict[str, list[str]] = {}
+        # By an agent's name, the user's instructions that its latest summary kept.
+        self._standing: dict[str, list[str]] = {}
         self._prompted: dict[str, dict[str, int]] = {}
         self._had: dict[tuple[str, ...], tuple[Haystack, Retelling]] = {}
 
     def rewording(self, stand_in: StandIn, retold_or_not: bool) -> Rewording | None:
         """The cheap reasons against come first."""
         call, text = stand_in.call, "\n".join(stand_in.passages)
-        # In a rebuilt conversation only a summary of it stands in for its source, and only the user's words matter.
-        if call.rebuilt and not _replaces_its_prompt(stand_in):
-            return None
+        if call.rebuilt:
+            return self._compaction(stand_in, text) if _replaces_its_prompt(stand_in) else None
         had = self._texts_had(stand_in)
         messages = [message for message in _given(stand_in) if message.text not in had]
-        is_report = call.rebuilt or self._is_report(stand_in, messages)
+        is_report = self._is_report(stand_in, messages)
         is_retold = bool(messages) and self._is_chief_consumer(stand_in) and (is_report or _retells(text, messages))
         if not (is_retold or (retold_or_not and messages)) or self._is_answer(stand_in):
             return None
@@ -129,6 +132,19 @@ class _Finder:
         is_retold = is_retold and (is_report or _retells(text, [Message("user", "\n".join(source.facts))]))
         judged = judge(facts, retelling, consumer_has) if is_retold else []
         return Rewording(self._flow, stand_in, text, source, facts, judged, consumer_has)
+
+    def _compaction(self, stand_in: StandIn, summary: str) -> Rewording:
+        """A summary of hours of work is meant to leave out nearly all of it, but for the user's standing instructions.
+
+        One that a summary kept is looked for again in the next.
+        """
+        typed = (_PASTED.sub("", message.text) for message in stand_in.call.messages if message.role == "user")
+        owner = self._trace.name_of(stand_in.consumer)
+        said = list(dict.fromkeys([*self._standing.get(owner, ()), *chain.from_iterable(map(split_facts, typed))]))
+        kept = Retelling(_prompt(stand_in.consumer) if isinstance(stand_in.consumer, Call) else ())
+        facts = [Fact(each, kept.keeps(each)) for each in said if is_instruction(each)]
+        self._standing[owner] = [fact.text for fact in facts if fact.kept]
+        return Rewording(self._flow, stand_in, summary, GivenFacts(said, None, frozenset(said)), said, facts, kept)
 
     def _lacked(self, text: str, facts: list[str], verbatim: Haystack) -> list[str]:
         """The facts that the consumer has from nowhere else. With the original of a summary, it has all of that."""
@@ -189,7 +205,7 @@ def _given(stand_in: StandIn) -> list[Message]:
     messages = [message for message in stand_in.call.messages if message.text]
     if stand_in.is_delegation:
         return [message for message in messages if message.role == "user"][-1:]
-    return [m for m in messages if not m.tool_calls and (m.role == "user" or not stand_in.call.rebuilt)]
+    return [message for message in messages if not message.tool_calls]
 
 
 def _replaces_its_prompt(stand_in: StandIn) -> bool:

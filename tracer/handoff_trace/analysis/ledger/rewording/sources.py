@@ -64,7 +64,7 @@ class Sources:
             traced = list(_with_untraced(call, messages, traced, reply))
         # What the user said earlier in a conversation is data to whoever is asked about it later.
         answered = max((n for n, message in enumerate(call.messages) if message.role == "assistant"), default=0)
-        earlier = call.messages[: None if call.rebuilt else answered * (call.messages[-1].role == "user")]
+        earlier = call.messages[: answered * (call.messages[-1].role == "user")]
         turns = {id(message) for message in earlier if message.role == "user"}
         pairs = zip(messages, traced, strict=True)
         traced = [(None, split_facts(message.text)) if id(message) in turns else each for message, each in pairs]

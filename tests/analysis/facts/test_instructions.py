@@ -1,0 +1,43 @@
+import pytest
+
+from handoff_trace.analysis.facts import Retelling, is_instruction
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Never edit the existing migrations.",
+        "oh, please don’t amend commits - it breaks the workflow",
+        "I think B is best - use the British spelling",
+        "Prices must be in pence.",
+        "no emojis in commit titles",
+        "I don't want any new global variables.",
+        "from now on ask me before deleting a fixture",
+        "Bitte nicht die Migrationen ändern.",
+    ],
+)
+def test_a_standing_instruction_is_told_by_its_grammar(sentence):
+    assert is_instruction(sentence)
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "No, go on.",
+        "The hook does not fire, and I don't know why.",
+        "should we always run the linter",
+        "Must the tests run first?",
+        "don't push the branch yet",
+        "no don't set it, let's see what happens",
+        "Only the index was included.",
+        "main.go:12: the field must be exported",
+    ],
+)
+def test_remarks_questions_logs_and_wishes_for_the_moment_are_none(sentence):
+    assert not is_instruction(sentence)
+
+
+def test_an_instruction_is_kept_by_one_sentence_and_not_by_scattered_words():
+    rule = "Never edit the vendor files by hand."
+    assert Retelling(["Vendor files are not to be edited."]).keeps(rule)
+    assert not Retelling(["We edited the parser. The vendor replied. Two files failed. It is in hand."]).keeps(rule)
