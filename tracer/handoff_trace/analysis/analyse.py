@@ -39,11 +39,12 @@ def analyse(
     judge.decide(declared.arguments(flow, handoffs))
     judge.decide(watched.cuts, is_news=True)
     judge.decide(watched.unsent())
-    judge.decide(list_parts(flow, handoffs))
+    judge.decide(() if flow.is_rebuilt else list_parts(flow, handoffs))
     judge.decide(text_parts(flow, handoffs))
     handoffs.link_wholes()
     if trace.calls:
         judge.decide([*tools.tool_results(flow), *tools.unrun_calls(flow), *discarded_fields(flow)])
+        judge.decide(tools.sign_offs(flow))
         judge.decide([*unsent.requests(flow), *unsent.read_and_left(flow)])
         judge.decide(conversations(flow, is_doubled=any(f.kind == "duplicated" for f in judge.findings)))
         judge.decide(fates.unaccounted())

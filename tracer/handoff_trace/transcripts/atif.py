@@ -25,6 +25,7 @@ from handoff_trace.transcripts.session import (
 )
 
 _ADDED = "what the agent adds to each prompt: prompts are rebuilt from its steps"
+_STANDS_IN = "all that an agent got from its sub-agents: ATIF lets a summary stand for their reports"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -117,6 +118,7 @@ class _Folder:
             for reference in [] if reply.inherited else each.get("subagent_trajectory_ref") or []:
                 if child := self._referred(reference):
                     session.subagents.setdefault(result.call_id, []).append(self._session(child))
+                    result.unseen = (_STANDS_IN,)
                 else:
                     result.unseen = (NO_FILE,)
         return events

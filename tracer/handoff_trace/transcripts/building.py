@@ -95,7 +95,7 @@ class _Trace:
             attributes = {
                 keys.INPUT: agent.request,
                 keys.OUTPUT: agent.answer,
-                keys.STATUS: "interrupted" if agent.answer is None else None,
+                keys.STATUS: "interrupted" if agent.answer is None or session.has_queued else None,
                 keys.FILE: str(session.path),
                 keys.UNSEEN: list(dict.fromkeys(session.unseen)) or None,
             }

@@ -123,8 +123,7 @@ class _Transcript:
 
     def _adopt(self, parent: "_Chain", loose: dict[str, "_Chain"]) -> None:
         """Put each sub-agent under the tool call that started it. Without a result yet, its brief tells which."""
-        if parent.session.path in self.files.damaged:
-            parent.fill_gaps()
+        parent.fill_gaps()
         for call_id, arguments in parent.delegations.items():
             brief, result = arguments.get("prompt"), parent.results.get(call_id)
             name = parent.agent_ids.get(call_id) or next((n for n, c in loose.items() if n and c.brief == brief), None)
@@ -300,6 +299,7 @@ class _Chain:
         elif operation and self._queue:
             first = self._queue.pop(0)
             content = first if operation == "remove" else None
+        self.session.has_queued = bool(self._queue)
         if (parts := parts_in(content)) and (text := text_of(parts)) not in self._recent_texts():
             self._events += _messages(parts, not text.startswith('{"task_id"'), line, time)
 

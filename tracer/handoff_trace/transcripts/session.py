@@ -126,6 +126,8 @@ class Session:
     # By the id of the tool call that started them.
     subagents: dict[str, list["Session"]] = field(default_factory=dict)
     unseen: list[str] = field(default_factory=list)
+    # The transcript ends while a message still waits to be delivered.
+    has_queued: bool = False
 
 
 def parts_in(content: Any) -> list[Json]:

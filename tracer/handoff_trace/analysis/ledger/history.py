@@ -137,7 +137,7 @@ class Repeated(Found):
 def conversations(flow: Flow, *, is_doubled: bool) -> Iterator[Gap]:
     """`is_doubled`: a reducer or a boundary is known to double things, which is reported there."""
     calls = ((place, place.node) for place in flow.places if isinstance(place.node, Call))
-    prompts = [Prompt(place, call) for place, call in calls if call.messages and not call.partial]
+    prompts = [Prompt(place, call) for place, call in calls if call.messages and not (call.partial or call.rebuilt)]
     summarisers: list[Prompt] = []
     said, repeats = Counter[str](), _Repeats(flow)
     for position, prompt in enumerate(prompts):
@@ -259,7 +259,7 @@ def _unrepeated(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
             write = Write(None, text, before.call.id)
             yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="instructions", lost=(text,)))
     for reply in before.call.replies:
-        if reply.tool_calls and flow.telling(reply.reasoning) and not prompt.call.rebuilt:
+        if reply.tool_calls and flow.telling(reply.reasoning):
             again = [turn for turn in now[-len(reply.tool_calls) - 3 :] if turn.tool_calls == reply.tool_calls]
             if again and not again[0].reasoning and not flow.shows(again[0].text, reply.reasoning):
                 write = Write(before.name, reply.reasoning, before.call.id)

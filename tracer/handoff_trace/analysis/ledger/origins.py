@@ -1,6 +1,6 @@
 """Everything that has been produced so far, indexed so that each later text or list can be traced back to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
 
 from handoff_trace.analysis.ledger.values import (
@@ -26,7 +26,9 @@ from handoff_trace.spans.payload import Payload, is_unknown
 
 
 class Origins:
-    def __init__(self) -> None:
+    def __init__(self, followed: Container[str] | None = None) -> None:
+        """With `followed`, only the outputs of those spans are looked for in later prompts and results."""
+        self._followed = followed
         self.lexicon = Lexicon()
         # Every text in order of time, and the latest with each words.
         self.made: list[Text] = []
@@ -56,7 +58,7 @@ class Origins:
         """The output's texts, but for those in the items that `skip` holds."""
         found = [text for path, part in contents(output.payload, skip) for text in self._add(output, path, part)]
         # Only now, so that one text of an output is not taken for a cut of another.
-        for text in found:
+        for text in found if self._followed is None or output.node.id in self._followed else ():
             if not text.inner and (text.author != "prompt" or unexplained(text) > 2 * SLACK):
                 self._index.add(text.words)
         return found
@@ -86,7 +88,7 @@ class Origins:
                 text.inner = tuple(each.words for each in inner) or (words,)
                 text.runs = [run for each in inner for run in each.runs]
                 text.cuts = [cut for each in inner for cut in each.cuts]
-        elif output.author in BUILT:
+        elif output.author in BUILT and (self._followed is None or output.author == "prompt" or output.tool):
             self._trace_back(text)
         yield text
 

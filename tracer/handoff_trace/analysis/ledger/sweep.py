@@ -18,7 +18,9 @@ _WAITING = 32
 
 class Sweep:
     def __init__(self, trace: Trace, earlier: Sequence[Trace] = ()) -> None:
-        self.trace, self.origins = trace, Origins()
+        # Its prompts were not recorded, but put together from a log of the messages.
+        self.is_rebuilt = bool(trace.calls) and all(call.rebuilt for call in trace.calls)
+        self.trace, self.origins = trace, Origins(_passed_on_unseen(trace) if self.is_rebuilt else None)
         self.places: list[Place] = []
         self.arrivals: dict[Words, list[Arrival]] = {}
         # For each tool that a model asked for, by its span's id, that call and what it asked.
@@ -161,6 +163,19 @@ class Sweep:
         items = sorted(payload.items(), key=lambda pair: -len(pair[1]) if isinstance(pair[1], str | list) else 0)
         keyed = (Output(item, output.author, output.node, output.step, key) for key, item in items)
         return [text for part in keyed for text in self.origins.add(part, skip)]
+
+
+def _passed_on_unseen(trace: Trace) -> set[str]:
+    """In a rebuilt conversation each message arrives whole, and two that share words only quote the same file.
+
+    That leaves the results that their messages do not repeat, and the last words of agents that ran as tools.
+    """
+    seen = set[int]()
+    shown = {(each.tool_call_id, each.text) for call in trace.calls for each in unseen(call.messages, seen)}
+    tools = (node for node in trace.nodes if isinstance(node, Tool) and isinstance(node.output, str))
+    inner = (step for step in trace.steps if isinstance(trace.work_around(step), Tool))
+    reports = {call.id for step in inner for call in trace.calls_of(step)[-1:]}
+    return reports | {tool.id for tool in tools if (tool.call_id, tool.output) not in shown}
 
 
 def _is_reply_of(call: Call, given: Payload) -> bool:

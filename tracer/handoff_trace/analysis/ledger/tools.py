@@ -146,6 +146,21 @@ class Preview(Gap):
 
 
 @dataclass(eq=False)
+class SignOff(Gap):
+    """An agent that ran as a tool wrote `report` beside a tool call, and ended on a few other words."""
+
+    tool: Tool
+    agent: Step
+    report: str
+
+    @cached_property
+    def route(self) -> Route:
+        place = self.flow.answer_to(self.flow.requests[self.tool.id][1], self.tool)[0]
+        write = Write(self.agent.name, self.report, self.agent.id)
+        return absence(self.flow, write, place, self.tool, self.tool.output, lost=(self.report,))
+
+
+@dataclass(eq=False)
 class UnrunCall(Gap):
     call: Call
     asked: ToolCall
@@ -254,6 +269,8 @@ def tool_results(flow: Flow) -> Iterator[Gap]:
 def _result_gaps(flow: Flow, tool: Tool) -> Iterator[Gap]:
     asker, asked = flow.requests[tool.id]
     place, answer = flow.answer_to(asked, tool)
+    if answer and answer.text == tool.output:
+        return
     texts = flow.telling(parsed(tool.output))
     missing = [text for text in texts if not flow.was_prompted(text)]
     if (
@@ -271,6 +288,16 @@ def _result_gaps(flow: Flow, tool: Tool) -> Iterator[Gap]:
         if not any(each.place.hop == "prompted" and (each.run is None or each.within.cuts) for each in arrivals):
             rest = remainder([text], [flow.prompted])
             yield from [Preview(flow, tool, place, answer, text, rest)] if rest.found and rest.share < 0.9 else ()
+
+
+def sign_offs(flow: Flow) -> Iterator[Gap]:
+    for step in flow.trace.steps:
+        tool = flow.trace.work_around(step)
+        if isinstance(tool, Tool) and tool.id in flow.requests and len(calls := flow.trace.calls_of(step)) > 1:
+            report, last = max((call.reply for call in calls[-3:-1]), key=len), calls[-1].reply
+            is_dwarfed = last and len(report) >= max(2 * REPORT, 3 * len(last)) and flow.shows(tool.output, last)
+            if is_dwarfed and not flow.shows(tool.output, report):
+                yield SignOff(flow, tool, step, report)
 
 
 def _unsent_media(flow: Flow, tool: Tool, asker: Call, place: Place) -> list[str]:

@@ -1,5 +1,6 @@
 """Values that no model got: requests, instructions, what a step read, and whatever else is unaccounted for."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,8 @@ from handoff_trace.model.payloads import is_conversation, is_message, parsed, pa
 from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
+
+_ASKS_FOR_A_PART = re.compile(r"\b(?:head|tail|cut|sed|grep|rg) +-|\| *head\b")
 
 
 @dataclass(eq=False)
@@ -42,7 +45,9 @@ class Marked(Found):
 
     @property
     def marks(self) -> Sequence[Hashable]:
-        return (("marked", self.route.produced), ("marked", self.route.producer, self.route.consumer))
+        """Each result is cut by itself. Any other marked text may be carried from one prompt to the next."""
+        own = ("marked", self.route.produced)
+        return (own,) if self.route.noun == "result" else (own, ("marked", self.route.producer, self.route.consumer))
 
 
 @dataclass(eq=False)
@@ -103,7 +108,10 @@ class Unaccounted(Unprompted):
             return False
         is_alone = sum(isinstance(child, Step | Call) for child in self.flow.trace.work_in(tool)) == 1
         is_output = self.flow.shows(final(step.output), self.texts[0].words.text)
-        return is_alone and is_output and tool.status == "ok" and not is_unknown(tool.output)
+        # The report of one that ran in the background may still be on its way.
+        is_over = (step.end_ns or 0) <= (tool.end_ns or 0) or self.flow.trace.root.status == "ok"
+        is_known = tool.status == "ok" and not is_unknown(tool.output) and not tool.unseen
+        return is_alone and is_output and is_over and is_known
 
     @property
     def lost_a_join(self) -> bool:
@@ -278,8 +286,7 @@ def markers(flow: Flow) -> Iterator[Gap]:
     for place in flow.prompts:
         for text in (text for text in place.fresh if not text.cuts):
             own = text.words.text
-            is_broken = text.output.tool and opens_json(own) and own.count("{") > own.count("}")
-            if not (marker := telling_marker(own)) and not (is_broken and own.rstrip()[-1] not in "]}"):
+            if not (marker := telling_marker(own)) and not (text.output.tool and _breaks_off(own, text.output.node)):
                 continue
             inner = [run.source for run in text.runs if run.is_whole and telling_marker(run.source.text)]
             origin = flow.origins.texts[min(inner, key=lambda words: len(words.text))] if inner else text
@@ -296,3 +303,9 @@ def markers(flow: Flow) -> Iterator[Gap]:
                     flow, replace(output.write, value=own), place, at, own, key=output.key, seen_chars=len(own)
                 )
                 yield Marked(flow, replace(route, noun="result" if output.tool else "output"), marker)
+
+
+def _breaks_off(result: str, tool: Node) -> bool:
+    """Whether it is JSON without its end, and the model did not ask for a part, as with `| head`."""
+    is_broken = opens_json(result) and result.count("{") > result.count("}") and result.rstrip()[-1] not in "]}"
+    return is_broken and not any(map(_ASKS_FOR_A_PART.search, texts_of(tool.input)))

@@ -9,6 +9,7 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.model.ledger import Range
+from handoff_trace.model.reply_json import opens_json
 from handoff_trace.spans.masks import is_alnum
 
 # What programs put in place of the text that they remove.
@@ -19,10 +20,14 @@ MARKER = (
 )
 # One that says so in words, and so is a sign of a cut even where the whole text is unknown.
 _TELLING_MARKER = re.compile(
-    r"(?:[\[(<]|\.{3}|…|[-=*]{2}|\b_)[^\[\]()<>\n.]{0,40}\b(?:truncated|trimmed|clipped)\b[^\[\]()<>\n]{0,60}?"
-    r"(?:[\])>]|\.{3}|…|[-=*]{2}|_\b|$)|\[[^\[\]\n]{0,20}\d[\d,]* (?:more )?(?:char|line|token|byte)\w* omitted\W*?\]",
-    re.IGNORECASE,
+    r"""(?:[\[(<]|\.{3}|…|[-=*]{2}|\b_)[\w ,:;-]{0,40}\b(?:truncated|trimmed|clipped)\b(?:[\w ,.:;~/-]{0,80}?)
+    (?:[\])>]|\.{3}|…|[-=*]{2}|_\b|$)
+    |\[[. ]{0,5}(?:\w+\ ){0,2}\d[\d,]*\ (?:more\ )?(?:char|line|token|byte)\w*\ omitted\W*?\]
+    |\[[. ]{0,5}omitted\ \d+\ (?:of\ \d+\ )?\w+[. ]{0,5}\]""",
+    re.IGNORECASE | re.VERBOSE,
 )
+# The rest of a string in source code, or of a quotation in a manual.
+_QUOTED = re.compile(r"""(?:[ .\])>]|\\n){0,8}["'`]""")
 _COUNT = r"(?:and |\+)?\d[\d,]* (?:more|(?:more )?(?:char|word|line|token|byte)\w*(?: (?:omitted|truncated|more))?)"
 _FILLER = re.compile(rf"\s*(?:(?:{MARKER}|{_COUNT}|truncated)\s*){{0,3}}", re.IGNORECASE)
 _LONGEST_FILLER = 120
@@ -77,12 +82,25 @@ def find_cut(produced: str, seen: str) -> Cut | None:
 
 
 def telling_marker(text: str) -> str | None:
-    """A marker in the text that says that something was cut."""
+    """A marker in the text that says that something was cut. A file that a tool has read may only speak of one."""
     # Much quicker than the pattern.
     lower = text.lower()
     if not any(word in lower for word in ("truncated", "trimmed", "clipped", "omitted")):
         return None
-    return marker[0].strip() if (marker := _TELLING_MARKER.search(text)) else None
+    return next((marker[0].strip() for marker in _TELLING_MARKER.finditer(text) if _marks_a_cut(marker)), None)
+
+
+def _marks_a_cut(marker: re.Match[str]) -> bool:
+    """Code has `len(trimmed)` and "[truncated]" in quotes, and prose has "the id (truncated to 8)"."""
+    text, (start, end) = marker.string, marker.span()
+    if _QUOTED.match(text, end) and not (opens_json(text) and text[end] == '"'):
+        return False
+    before, after = text[max(start - 8, 0) : start].rstrip(" "), text[end : end + 8].lstrip(" .")
+    is_bare_call = marker[0][0] in "([" and marker[0][1:-1].isidentifier() and text[start - 1 : start].isalnum()
+    stands_apart = not before or not after or before.endswith(("\n", "\\n", "...", "…"))
+    if marker[0][0] == "(" or (is_bare_call and "truncated" not in marker[0].lower()):
+        return stands_apart and not is_bare_call
+    return True
 
 
 def gaps(ranges: Iterable[Range], length: int) -> list[Range]:

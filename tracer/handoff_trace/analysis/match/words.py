@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise
 
 # In scripts without spaces, each character is a word. Masked secrets are written in the last range.
 _WORD = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]+|[^\W_]|[\u2880-\u28ff]+")
+_ASCII = bytes(range(128))
 _ASCII_GAPS = bytes(code if chr(code).isalnum() and code < 128 else 32 for code in range(256))
 # Several backslashes, because JSON inside JSON is escaped twice.
 _ESCAPE = re.compile(
@@ -28,8 +29,10 @@ class Words:
     def __init__(self, text: str) -> None:
         self.text = text
         self.plain = plain = _ESCAPE.sub(_unescaped, text) if "\\" in text or "&" in text else text
-        if plain.isascii():
-            self.words = b" ".join(plain.encode().translate(_ASCII_GAPS).split()).decode()
+        data = plain.encode(errors="replace")
+        # The pattern is five times as slow, and is not needed for arrows, dashes and the like.
+        if plain.isascii() or not _WORD.search(data.translate(None, _ASCII).decode()):
+            self.words = b" ".join(data.translate(_ASCII_GAPS).split()).decode()
         else:
             self.words = " ".join(_WORD.findall(plain))
 

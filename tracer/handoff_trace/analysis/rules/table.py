@@ -91,6 +91,7 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
     Rule("cut_by_sender", FINE, "The sender cut the recorded prompt, not the program.", lambda g: g.was_cut_by_sender),
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: not g.kept or g.is_chunked_alike),
     Rule("rest_came_later", FINE, "The rest arrived in another call or layout.", lambda g: g.rest.share >= 0.9),
+    Rule("read_in_part", NOTE, "Some of the rest came in other calls.", lambda g: g.is_limit and g.rest.share > 0.2),
     Rule("scattered", NOTE, "Stretches from here and there arrived, as from a search.", lambda g: g.is_scattered),
     Rule("cut_or_edit", NOTE, "Other words go on where the text stops.", lambda g: g.taken.excerpt.runs_on),
     Rule("doubtful", NOTE, "The trace does not hold all of the prompt.", lambda g: g.is_in_partial_prompt),
@@ -362,6 +363,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     tools.ToolResult: _TOOL_RESULT,
     tools.ToolMedia: _TOOL_RESULT,
     tools.Preview: _PREVIEW,
+    tools.SignOff: [Rule("sign_off", NOTE, 'An agent writes its report, ticks its list, and returns only "Done".')],
     tools.UnrunCall: _UNRUN_CALL,
     fields.DiscardedField: [
         Rule("field_discarded", LOSS, "A model writes `allergens`, and the schema has no such field.")

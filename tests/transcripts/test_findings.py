@@ -1,0 +1,106 @@
+"""What the ordinary analysis makes of a transcript's spans."""
+
+import pytest
+
+from tests.transcripts.writing import SAMPLES, Claude, imported, write
+
+RULE = "Never edit the files under db/migrations."
+REPORT = " ".join(f"Module {name} opens the ledger twice and leaks handle {n}." for n, name in enumerate("abcdefgh"))
+LOG = "\n".join(f"test_case_{n} of suite {n * 7} passed in {n * 13} ms" for n in range(300))
+
+
+def findings(store, *paths):
+    return [finding for analysis in imported(store, *paths) for finding in analysis.findings]
+
+
+def verdicts(store, *paths):
+    return [(finding.severity, finding.kind, finding.producer) for finding in findings(store, *paths)]
+
+
+def test_a_compaction_quotes_the_instruction_that_it_lost_and_no_chatter(store):
+    (finding,) = findings(store, SAMPLES / "claude_compaction.jsonl")
+    assert finding.instructions == (finding.lost,)
+    assert finding.lost.startswith("Never edit the existing files")
+
+
+def test_an_instruction_that_one_summary_kept_is_reported_at_the_one_that_drops_it(store, tmp_path):
+    main = Claude().user(f"Add a column. {RULE}").reply("I have added the column.")
+    main.compact("The user wants a column. The files in db/migrations must not be edited.").reply("What is next?")
+    main.user("Now add an index.").reply("I have added the index.")
+    line = len(main.compact("A column and an index were added to the table.").rows)
+    path = write(tmp_path / "s.jsonl", main.reply("All is done.").rows)
+    assert [(f.instructions, f.source) for f in findings(store, path)] == [((RULE,), f"{path}:{line}")]
+
+
+def test_what_the_user_pasted_is_no_instruction(store, tmp_path):
+    main = Claude().user(f"Why this?\n```\n{RULE}\n```\n> Always run the installer first.").reply("It is a warning.")
+    main.compact("The user asked about a warning, which was explained.").reply("Is there more to do?")
+    assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
+
+
+def test_results_that_quote_the_same_file_are_no_cuts_of_each_other(store, tmp_path):
+    main = Claude().user("Run the tests.").call("1", command="cat log").result("1", LOG).call("2", command="head log")
+    main.result("2", LOG[:507]).reply("They all pass.").user(LOG[:300]).reply("Those pass as well.")
+    assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
+
+
+def test_each_marked_result_is_a_note(store, tmp_path):
+    main = Claude().user("Run the tests.")
+    for n in "12":
+        main.call(n, command=f"make {n}").result(n, f"Building target {n}.\n... [{n}0 lines truncated] ...\nFailed.")
+    path = write(tmp_path / "s.jsonl", main.reply("Both have failed.").rows)
+    assert verdicts(store, path) == [("note", "truncated", "Bash")] * 2
+
+
+@pytest.mark.parametrize(("command", "notes"), [("gh api pulls", 1), ("gh api pulls | head -c 60", 0)])
+def test_json_that_breaks_off_is_a_note_unless_the_model_asked_for_its_head(store, tmp_path, command, notes):
+    main = Claude().user("List them.").call("1", command=command).result("1", '{"pulls": [{"title": "Mend the led')
+    assert len(verdicts(store, write(tmp_path / "s.jsonl", main.reply("There is one.").rows))) == notes
+
+
+def test_a_result_whose_row_is_missing_is_unseen_and_no_loss(store, tmp_path):
+    main = Claude().user("Run the tests.").call("1", command="make").result("1", "It is built.").call("2", command="ls")
+    main.compact("The user asked for the tests, and the build is done.").reply("I will go on.")
+    assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
+
+
+def delegated(folder, main, child):
+    write(folder / "s" / "subagents" / "agent-a1.jsonl", child.rows)
+    return write(folder / "s.jsonl", main.rows).parent
+
+
+def auditor():
+    return Claude("c", 2, isSidechain=True, agentId="a1").user("Audit the modules for leaks.")
+
+
+def asking(**more):
+    return Claude().user("Find the leaks.").call("1", "Agent", prompt="Audit the modules for leaks.", **more)
+
+
+def test_a_sign_off_in_place_of_a_report_is_told_with_the_report(store, tmp_path):
+    tick = {"type": "tool_use", "id": "t", "name": "TodoWrite", "input": {}}
+    child = auditor().reply([{"type": "text", "text": REPORT}, tick]).result("t", "Ticked.")
+    main = asking().result("1", "The audit is complete, see above.", agentId="a1").reply("The audit has been done.")
+    (finding,) = findings(store, delegated(tmp_path / "p", main, child.reply("The audit is complete, see above.")))
+    assert (finding.kind, finding.producer, finding.consumer, finding.lost) == ("dropped", "sub-agent", "main", REPORT)
+
+
+NOTICE = f"<task-notification>\n<task-id>a1</task-id>\n<result>{REPORT}</result>\n</task-notification>"
+ENDINGS = {
+    "never delivered": (lambda main: main.reply("I found no leak in any module."), ["loss"]),
+    "delivered": (lambda main: main.user(NOTICE).reply("Eight modules leak a handle."), []),
+    "still working": (lambda main: main.call("3", command="ls"), []),
+    "queued": (
+        lambda main: main.row("queue-operation", operation="enqueue", content=NOTICE).reply("I wait."),
+        ["note"],
+    ),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_background_report_is_lost_once_the_agent_has_answered_without_it(store, tmp_path, ending):
+    end, severities = ENDINGS[ending]
+    main = asking(run_in_background=True).result("1", "Async agent launched.", agentId="a1", isAsync=True)
+    end(main.call("2", command="ls").result("2", "a.py b.py").call("4", command="pwd").result("4", "/app"))
+    found = findings(store, delegated(tmp_path / "p", main, auditor().reply(REPORT)))
+    assert [(finding.severity, finding.lost) for finding in found] == [(each, REPORT) for each in severities]
