@@ -21,15 +21,15 @@ class Cost:
     peak_mib: float
 
 
-def cost_of(*command: object, status: int = 0) -> Cost:
-    """A child's peak memory is at least its parent's, so the caller must stay small."""
+def cost_of(*command: object, status: int | None = 0) -> Cost:
+    """A child's peak memory is at least its parent's, so the caller must stay small. A `status` of None allows any."""
     with tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors)
         _, ended, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(ended)
-        if process.returncode != status:
+        if status not in (None, process.returncode):
             errors.seek(0)
             sys.exit(f"{command} ended with status {process.returncode}:\n{errors.read().decode()}")
     return Cost(

@@ -77,6 +77,7 @@ def _observation(event: Event) -> Observation | None:
         function=attributes.text(keys.FUNCTION) or "",
         code=attributes.text(keys.WATCH_CODE) or "",
         expression=attributes.text(keys.WATCH_EXPRESSION) or "",
+        callers=attributes.names(keys.WATCH_CALLERS) or (),
         whole=read_payload(event.attributes, keys.PRODUCED),
         kept=read_payload(event.attributes, keys.SEEN),
         limit=attributes.count(keys.WATCH_LIMIT),

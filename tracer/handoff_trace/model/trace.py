@@ -67,6 +67,8 @@ class Observation:
     function: str = ""
     code: str = ""
     expression: str = ""
+    # The names of the functions that had called that function, the nearest first.
+    callers: tuple[str, ...] = ()
     # Before and after it. For "missing_key", the mapping and the default; for "placeholder", `kept` is the literal.
     # A limit that was not reached has neither.
     whole: Payload = UNRECORDED

@@ -4,6 +4,7 @@ import functools
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -71,7 +72,9 @@ class Tracer:
         )
         # The SDK reads this from the environment, and takes no argument for it.
         provider._disabled = disabled
-        self._tracer = provider.get_tracer(_SCOPE["name"])
+        # The SDK warns of its own use of an old class, which a program may have made an error.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            self._tracer = provider.get_tracer(_SCOPE["name"])
 
     def start(
         self,

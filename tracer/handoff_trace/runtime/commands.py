@@ -76,7 +76,12 @@ def recording_environment(run: ProcessRun, command: Command, instructions: Path 
         listening(run, command.proxies, Path(folder)) as variables,
     ):
         ours = {"PYTHONPATH": SITE, "NODE_OPTIONS": node_option()}
+        # site/sitecustomize.py adds a line for each Python that it cannot trace.
+        (untraced := Path(folder, "untraced")).touch()
+        environment["HANDOFF_TRACE_UNTRACED"] = str(untraced)
         yield environment | variables | with_launchers(overrides, ours, Path(folder, "launchers"))
+        for phrase in untraced.read_text(encoding="utf-8", errors="replace").splitlines():
+            run.note_unseen(phrase)
 
 
 def _following(path: Path) -> Intervention:

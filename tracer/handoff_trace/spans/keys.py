@@ -139,6 +139,7 @@ READ_EVENT = "handoff.state.read"
 # KEY and the payloads PRODUCED and SEEN. `Observation` says what each holds.
 WATCH_EVENT = "handoff.watch"
 WATCH_OPERATION = "handoff.watch.operation"
+WATCH_CALLERS = "handoff.watch.callers"
 WATCH_CODE = "handoff.watch.code"
 WATCH_EXPRESSION = "handoff.watch.expression"
 WATCH_LIMIT = "handoff.watch.limit"

@@ -39,12 +39,16 @@ class Observed(Gap):
     @cached_property
     def at(self) -> Node | None:
         """The step or tool in which the line ran."""
-        trace, time, function = self.flow.trace, self.observation.time_ns, self.observation.function
+        trace, time = self.flow.trace, self.observation.time_ns
         around = [n for n in (self.node, *trace.ancestors(self.node)) if isinstance(n, Step | Tool)]
         last = bisect_right(trace.nodes, time, key=lambda node: node.start_ns)
         recent = [n for n in reversed(trace.nodes[max(last - _RECENT, 0) : last]) if isinstance(n, Step | Tool)]
         running = (n for n in (*around[:1], *recent, *around) if n.start_ns <= time <= (n.end_ns or time))
-        return next((n for n in (*around, *recent) if n.name == function), None) or next(running, None)
+        named = {n.name.rpartition(".")[2]: n for n in reversed((*around, *recent))}
+        # A function's step spans only its model calls, so its helpers may run before or after that.
+        calling = (named[name] for name in self.observation.callers if name in named)
+        innermost = max(filter(None, (next(running, None), next(calling, None))), key=_start, default=None)
+        return named.get(self.observation.function) or innermost
 
     def placed(self, route: Route) -> Route:
         return replace(route, basis="observed", observation=self.observation, source=self.observation.source)
@@ -405,9 +409,9 @@ class Watched:
                 )
         return [limit for limit in found.values() if limit.longest <= limit.limit]
 
-    def that_lost(self, probe: str) -> WatchedCut | None:
-        """The cut that took away these words."""
-        holder = self._lost.holder(probe) if self.cuts else None
+    def that_lost(self, words: str) -> WatchedCut | None:
+        """The cut that took away the start or the end of these words. A second cut may have trimmed to a word's end."""
+        holder = (self._lost.holder(words[: 3 * _PROBE]) or self._lost.holder(words[-_PROBE:])) if self.cuts else None
         return self._by_lost[holder] if holder else None
 
     def _cuts(self) -> Iterator[WatchedCut]:
@@ -439,6 +443,10 @@ class Watched:
         return next((p for p in later[:_RECENT] if not self._flow.haystack(p).holds(whole)), next(iter(later), None))
 
 
+def _start(node: Node) -> int:
+    return node.start_ns
+
+
 def _joined(value: Payload) -> str:
     return value if isinstance(value, str) else " ".join(texts_of(value))
 
@@ -451,7 +459,12 @@ def _kept_ranges(cut: Observation) -> list[Range]:
     if isinstance(whole, list):
         kept = kept if isinstance(kept, list) and (kept not in whole or kept[0] in whole) else [kept]
         starts = (0, len(whole) - len(kept), *(n for n, item in enumerate(whole) if item == kept[0]))
-        return [(n, n + len(kept)) for n in starts if whole[n : n + len(kept)] == kept][:1]
+        if runs := [(n, n + len(kept)) for n in starts if whole[n : n + len(kept)] == kept]:
+            return runs[:1]
+        # `del history[1:-10]` keeps both ends.
+        head = next((n for n, (one, other) in enumerate(zip(whole, kept, strict=False)) if one != other), 0)
+        tail = len(whole) - len(kept) + head
+        return [(0, head), (tail, len(whole))] if head and whole[tail:] == kept[head:] else []
     if not isinstance(whole, str) or not isinstance(kept := as_text(kept), str):
         return []
     if (start := 0 if whole.startswith(kept) else whole.rfind(kept)) >= 0:

@@ -50,7 +50,7 @@ class Judge:
                 probe = (
                     self._flow.words(longest_text(route.lost[0]) or as_text(route.lost[0])).words if route.lost else ""
                 )
-                cut = self._watched.that_lost(probe[:_PROBE]) if probe and not route.observation else None
+                cut = self._watched.that_lost(probe) if probe and not route.observation else None
                 if self._is_told(gap, rule) or (probe and told.texts and told.contains(probe[:_PROBE])):
                     rule = _TOLD
                 elif cut and cut.place and route.basis == "matched" and cut.place.consumer.name == route.consumer:

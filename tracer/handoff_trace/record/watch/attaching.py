@@ -64,7 +64,7 @@ class _Attacher:
         self._tell_unseen(scope)
         for window in list(operations.windows.values()):
             window.look()
-        self._collect()
+        self._collect(scope.start_ns)
         fresh, self._fresh = [each for each in self._fresh if not each.has_arrived], []
         if self._waiting or buffer.literals:
             new = [message for message in messages if id(message) not in self._messages]
@@ -78,7 +78,7 @@ class _Attacher:
 
     def produced(self, scope: Scope, read: Callable[[], Any]) -> None:
         """A limit that was not reached waits for a prompt."""
-        self._collect()
+        self._collect(time.time_ns())
         if sought := [each for each in self._candidates() if each.is_reached and each.cut.time_ns >= scope.start_ns]:
             self._attach_cuts(scope, sought, letters_in(read()))
 
@@ -98,8 +98,10 @@ class _Attacher:
     def _candidates(self) -> list[Candidate]:
         return [each for waiting in self._waiting.values() for each in waiting.candidates if not each.has_arrived]
 
-    def _collect(self) -> None:
-        for site, cut in buffer.drain():
+    def _collect(self, by_ns: int) -> None:
+        for site, noted in buffer.drain():
+            # A busy site's latest cuts are timed only now.
+            cut = noted._replace(time_ns=by_ns) if noted.time_ns > by_ns else noted
             if cut.operation == "missing_key":
                 copy = snapshot(cut.whole)
                 self._missing += [(site, cut._replace(whole=copy), held) for held in [self._answers_in(copy)] if held]
@@ -119,10 +121,11 @@ class _Attacher:
         for site, waiting in reversed(list(self._waiting.items())):
             candidates = [each for each in waiting.candidates if not each.has_arrived][-buffer.RING :]
             room -= sum({id(each.whole): each.weight for each in candidates}.values())
-            if waiting.until < self._calls:
+            is_stale = waiting.until < self._calls
+            if is_stale:
                 waiting.until = self._calls + _PATIENCE // 2
-                del candidates[: (len(candidates) + 1) // 2]
-            elif room < 0:
+            if is_stale or room < 0:
+                # The latest stays, since a batch may cut thousands of texts before it sends the first.
                 del candidates[: len(candidates) // 2]
             waiting.candidates = candidates
             if not candidates:
@@ -248,6 +251,7 @@ def _store(scope: Scope, site: Site, cut: Cut, more: Mapping[str, Any]) -> None:
         keys.FILE: site.file,
         keys.LINE: site.line,
         keys.FUNCTION: site.function,
+        keys.WATCH_CALLERS: [name for name in cut.stack if name.isidentifier() and name != site.function] or None,
         keys.WATCH_CODE: site.code,
         keys.WATCH_EXPRESSION: site.expression,
         keys.WATCH_ACCEPTED: site.accepted,

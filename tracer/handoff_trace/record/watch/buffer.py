@@ -1,20 +1,26 @@
 """The places that are watched, and what each has cut lately. Most cuts never reach a model, and are forgotten."""
 
 import contextlib
+import sys
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from handoff_trace.spans.keys import Operation
 
 # Each site has a ring of its own, so that a busy loop does not push out the one cut that matters.
 RING = 512
+# A site that has filled its ring since the last model call is busy. It then keeps only this many more, the latest.
+_LATEST = 32
 # Besides each site's latest cut, the buffer holds at most twice this.
 HALF_BYTES = 8 * 2**20
+_CALLERS = 6
+_RECORDER = str(Path(__file__).parents[1])
 
 
 class Cut(NamedTuple):
-    """One run of a watched operation. A ring holds plain tuples of its leading fields, which are quicker to make."""
+    """One run of a watched operation."""
 
     time_ns: int
     # Text, bytes, a sequence, or the mapping that lacked a key.
@@ -33,6 +39,8 @@ class Cut(NamedTuple):
     removed: bool = False
     # For a missing key, the thread or task that asked.
     worker: int = 0
+    # The names of the functions that were running, the innermost first.
+    stack: tuple[str, ...] = ()
 
 
 class Site:
@@ -45,7 +53,10 @@ class Site:
         self.ranked = self.logged = False
         self.undone = next((each for each in undone if each[:2] == (file, line) and self._is(each[2])), None)
         self._told = False
-        self.ring: deque[tuple[Any, ...]] = deque(maxlen=RING)
+        self.ring: deque[Cut] = deque(maxlen=RING)
+        self.is_busy, self._runs = False, 0
+        # While it is busy: each a function that notes a cut, with its arguments after the site.
+        self.latest: deque[tuple[Any, ...]] = deque(maxlen=_LATEST)
 
     def _is(self, expression: str) -> bool:
         """An expression that held a secret was stored masked, and is known by its line alone."""
@@ -62,11 +73,30 @@ class Site:
         return self.undone is not None
 
     def add(self, cut: Cut) -> None:
-        self.ring.append(cut)
+        self.ring.append(cut._replace(stack=_stack()))
+        self.count()
         grow(weight(cut.whole))
 
+    def count(self) -> None:
+        _active[self] = None
+        self._runs += 1
+        self.is_busy = self._runs > RING - _LATEST
 
-sites: list[Site] = []
+    def drain(self) -> list[Cut]:
+        self.is_busy, self._runs, taken = False, 0, []
+        # Another thread may sweep the ring, or add to it.
+        with contextlib.suppress(IndexError):
+            for _ in range(len(self.latest)):
+                note, *arguments = self.latest.popleft()
+                note(self, *arguments)
+        with contextlib.suppress(IndexError):
+            for _ in range(len(self.ring)):
+                taken.append(self.ring.popleft())
+        return taken
+
+
+# The sites that have run since they were last drained.
+_active: dict[Site, None] = {}
 # The literals that hold each placeholder, by the placeholder as it is written.
 literals: dict[str, list[tuple[Site, str]]] = {}
 # Phrases for "Not seen".
@@ -75,6 +105,17 @@ undone: list[tuple[str, int, str]] = []
 undo_listeners: list[Callable[[str, int, str], object]] = []
 # How many more bytes may come before the next sweep.
 _room = HALF_BYTES
+
+
+def _stack() -> tuple[str, ...]:
+    frame: Any = sys._getframe(2)
+    while frame and frame.f_code.co_filename.startswith(_RECORDER):
+        frame = frame.f_back
+    names: list[str] = []
+    while frame and len(names) < _CALLERS:
+        names.append(frame.f_code.co_name)
+        frame = frame.f_back
+    return tuple(names)
 
 
 def weight(whole: Any) -> int:
@@ -95,7 +136,7 @@ def grow(size: int) -> None:
 
 def _sweep() -> None:
     """Forget the older cuts of whichever site holds most, until the rest fit. Each site keeps its latest."""
-    held = {site: _held(site) for site in sites if len(site.ring) > 1}
+    held = {site: _held(site) for site in _active.copy() if len(site.ring) > 1}
     while sum(held.values()) > HALF_BYTES:
         site = max(held, key=held.__getitem__)
         with contextlib.suppress(IndexError):
@@ -105,16 +146,53 @@ def _sweep() -> None:
 
 
 def _held(site: Site) -> int:
-    return sum(map(weight, {id(entry[1]): entry[1] for entry in site.ring.copy()}.values()))
+    return sum(map(weight, {id(cut.whole): cut.whole for cut in site.ring.copy()}.values()))
 
 
 def drain() -> list[tuple[Site, Cut]]:
     """Take out every cut, oldest first."""
-    taken = []
-    for site in sites:
-        if site.ring:
-            # A sweep on another thread may empty the ring first.
-            with contextlib.suppress(IndexError):
-                for _ in range(len(site.ring)):
-                    taken.append((site, Cut(*site.ring.popleft())))
-    return sorted(taken, key=lambda each: each[1].time_ns)
+    sites = [_active.popitem()[0] for _ in range(len(_active))]
+    return sorted(((site, cut) for site in sites for cut in _joined(site.drain())), key=lambda each: each[1].time_ns)
+
+
+def _joined(cuts: list[Cut]) -> list[Cut]:
+    """`while too_long(history): history = history[1:]` is one cut, however often it goes round."""
+    joined = cuts[:1]
+    for cut in cuts[1:]:
+        earlier = joined[-1]
+        before, now = _kept_range(earlier), _kept_range(cut)
+        if before and now and len(now) < len(cut.whole) == len(before) and _is_rest(earlier, before, cut.whole):
+            kept = before[now.start : now.stop]
+            joined[-1] = earlier._replace(part=slice(kept.start, kept.stop), limit=len(kept))
+        else:
+            joined.append(cut)
+    return joined
+
+
+def _kept_range(cut: Cut) -> range | None:
+    is_slice = cut.operation == "limit" and not (cut.removed or cut.key or cut.unit) and is_plain(cut.part)
+    return range(len(cut.whole))[cut.part] if is_slice else None
+
+
+def _is_rest(earlier: Cut, kept: range, whole: Any) -> bool:
+    """Items are compared by identity, since to compare them otherwise would run the program's code."""
+    if len(kept) == len(earlier.whole) or type(whole) is not type(earlier.whole):
+        return False
+    if isinstance(whole, str | bytes):
+        return bool(earlier.whole.startswith(whole, kept.start))
+    return earlier.whole[kept.start] is whole[0] and earlier.whole[kept.stop - 1] is whole[-1]
+
+
+def is_plain(part: object) -> bool:
+    """Whether it is a slice that takes one run, between plain numbers."""
+    if type(part) is not slice or not (part.step is None or (type(part.step) is int and part.step == 1)):
+        return False
+    return all(bound is None or type(bound) is int for bound in (part.start, part.stop))
+
+
+def limit_of(part: slice) -> int | None:
+    """The most that the slice keeps from one end. `[2:]`, `[:-1]` and `[5:9]` have no limit."""
+    start, stop = part.start or 0, part.stop
+    if stop is None:
+        return -start if start < 0 else None
+    return stop if start == 0 and stop >= 0 else None

@@ -66,6 +66,38 @@ class Flow:
         return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
 
 
+def is_budget(test: ast.expr, loop: ast.For) -> bool:
+    """Whether a comparison measures how much a loop has taken so far: `used + len(doc) > most`, or `index == 3`."""
+    if not isinstance(test, ast.Compare) or isinstance(test.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot):
+        return False
+    counters = {name_of(node.target) for node in ast.walk(loop) if isinstance(node, ast.AugAssign)}
+    if name_of(loop.iter) == "enumerate" and isinstance(loop.target, ast.Tuple):
+        counters.add(name_of(loop.target.elts[0]))
+    grown = {name_of(each) for each in map(grown_by, ast.walk(loop)) if each}
+    lengths = [node.args for node in ast.walk(test) if isinstance(node, ast.Call)]
+    measured = {name_of(node) for args in lengths for each in args for node in ast.walk(each)}
+    return bool((counters & {name_of(node) for node in ast.walk(test)} | grown & measured) - {""})
+
+
+def waits_on(loop: ast.While, cut: ast.expr) -> bool:
+    """Whether a loop goes on until this list or text is short enough: it tests it, or a count that is made from it."""
+    statements = (each for each in ast.walk(loop) if isinstance(each, ast.Assign | ast.AugAssign))
+    counts = [getattr(each, "targets", None) or [each.target] for each in statements if _has(each.value, cut)]  # type: ignore[union-attr]
+    tests = [each for each in ast.walk(loop.test) if isinstance(each, ast.Compare)]
+    return any(_has(test, each) for test in tests for each in (cut, *(targets[0] for targets in counts)))
+
+
+def _has(node: ast.AST, variable: ast.expr) -> bool:
+    return bool(name := name_of(variable)) and any(name_of(each) == name for each in ast.walk(node))
+
+
+def grown_by(node: ast.AST) -> ast.expr | None:
+    """What `parts.append(...)` or `text += ...` adds to."""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return node.func.value if node.func.attr in ("append", "appendleft", "insert", "extend") else None
+    return node.target if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add) else None
+
+
 def _nodes(scope: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
     """Each node inside it, and whether it goes to a log."""
     waiting = [(scope, False)]

@@ -4,12 +4,13 @@ Python compiles and caches each file as it always does. The watched code is made
 """
 
 import functools
+import importlib.util
 import os
 import re
 import sys
 from _thread import _local
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, ModuleType
 from typing import Any
@@ -20,8 +21,15 @@ from handoff_trace.record.imports import when_imported
 from handoff_trace.record.watch import buffer, operations  # noqa: F401
 
 # These run a script by compiling it themselves. A spawned worker's main module comes through runpy.
-_RUNNERS = ("runpy", "coverage.execfile", "cProfile", "streamlit.runtime.scriptrunner.script_cache")
+_RUNNERS = (
+    "runpy",
+    "coverage.execfile",
+    "_pydevd_bundle.pydevd_runpy",
+    "streamlit.runtime.scriptrunner.script_cache",
+)
 _SLICE = re.compile(rb"[\w)\]]\[[^][:\n]*:[^][\n]*\]|islice|maxlen|shorten")
+# A command that imports nothing calls no model, and one without any of the rest has nothing to watch.
+_MAY_LOSE = re.compile(r"import.*([\[{%]|def |\.get\(|split|partition|islice|deque|textwrap|format)", re.DOTALL)
 _packages: list[str] = []
 _here = _local()
 # The files that have been given hooks, or have been named under "Not seen".
@@ -34,11 +42,14 @@ def install(packages: list[str], *, starting: bool) -> None:
     global is_installed, _is_from_start
     is_installed, _is_from_start = True, starting
     _packages.extend(name.replace("-", "_") for name in packages)
+    # Its first call imports a module, which must not happen inside another import's hook.
+    is_users(os.__file__)
     _watch_imports()
     for runner in _RUNNERS:
         when_imported(runner, lambda module: setattr(module, "compile", _compile_script))
     when_imported("_pytest.assertion.rewrite", _watch_tests)
     when_imported("IPython.core.compilerop", _watch_cells)
+    when_imported("bdb", _step_over_hooks)
     if starting and sys.argv[0] == "-c":
         _watch_command(sys.orig_argv[-len(sys.argv)])
     elif starting and sys.argv[0] not in ("", "-", "-m"):
@@ -73,7 +84,6 @@ def watched_code(
 
 def _rewritten(source: Any, file: str, tree: Any, compile_tree: Callable[[Any], CodeType] | None) -> CodeType | None:
     import ast
-    import importlib.util
 
     from handoff_trace.record.watch.rewriting import Rewriter
 
@@ -98,8 +108,14 @@ def note_unwatched_modules() -> None:
     if not is_installed or len(_modules_checked) == len(sys.modules):
         return
     files = []
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if type(module) is ModuleType and name not in _modules_checked else None
+    for package in () if _modules_checked else _packages:
+        if (top := package.partition(".")[0]) not in sys.modules and importlib.util.find_spec(top) is None:
+            buffer.unseen.append(f"cuts in {package}, which --watch names and {sys.executable} cannot import")
+    modules = [(name, module) for name, module in list(sys.modules.items()) if name not in _modules_checked]
+    loaded = [(name, vars(module).get("__file__")) for name, module in modules if type(module) is ModuleType]
+    # A profiler or a debugger runs the script, and makes no module of it.
+    running = [(str(frame.f_globals.get("__name__")), frame.f_code.co_filename) for frame in _frames()]
+    for name, file in loaded + running:
         if type(file) is str and file.endswith(".py") and file not in handled and is_watched(file, name):
             handled.add(file)
             with suppressed(OSError), open(file, "rb") as stream:  # noqa: PTH123
@@ -110,6 +126,12 @@ def note_unwatched_modules() -> None:
         named = ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
         how = "by a loader or debugger of its own" if _is_from_start else "before init() (use `handoff-trace exec`)"
         buffer.unseen.append(f"cuts in {named}, loaded {how}")
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame := frame and frame.f_back:
+        yield frame
 
 
 class _NoWarnings:
@@ -211,6 +233,22 @@ def _watch_cells(module: Any) -> None:
     module.CachingCompiler.__call__ = call
 
 
+def _step_over_hooks(bdb: Any) -> None:
+    """pdb's `step` must not stop in a hook, or in what a hook calls for itself."""
+    stop_here = bdb.Bdb.stop_here
+
+    @functools.wraps(stop_here)
+    def stops(debugger: Any, frame: FrameType) -> Any:
+        caller: FrameType | None = frame
+        while caller and caller.f_code.co_filename not in handled:
+            if caller.f_globals.get("__package__") == __package__:
+                return False
+            caller = caller.f_back
+        return stop_here(debugger, frame)
+
+    bdb.Bdb.stop_here = stops
+
+
 def _claim_script(path: str) -> Any:
     """Python asks the path hooks whether its script is an archive. If one says so, it has runpy run the script."""
     if sys._getframe().f_back is not None:
@@ -264,8 +302,7 @@ def _watch_command(command: str) -> None:
         import textwrap
 
         command = textwrap.dedent(command)
-    code = None if sys.flags.inspect else watched_code(command, "<string>")
-    if code is None or not (buffer.sites or "def " in command):
+    if sys.flags.inspect or not _MAY_LOSE.search(command) or not (code := watched_code(command, "<string>")):
         return
     names = vars(sys.modules["__main__"])
 

@@ -13,20 +13,21 @@ from _thread import get_ident
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from time import time_ns
-from types import BuiltinMethodType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.watch import buffer
-from handoff_trace.record.watch.buffer import RING, Cut, Site
+from handoff_trace.record.watch.buffer import Cut, Site, is_plain, limit_of
 
 _ALL = slice(None)
+# The marker of lines that `textwrap.wrap` made.
+_WRAPPED = "a line's end"
 _DATA = frozenset({str, dict, list, tuple, bytes, int, float, bool, type(None)})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _SLICED = (list, tuple, str, bytes, bytearray)
-_ITERATORS = frozenset(type(iter(each)) for each in ([0], (0,), "a", "é"))
-# A ring full of texts of this length is small, so they are not weighed.
-_SMALL_CHARS = 2048
+_ITERATORS = frozenset(type(iter(each)) for each in ([0], (0,), "a", "é", reversed([0])))
+# A busy site does not weigh a text or a list that is shorter than this.
+_SMALL = 16_384
 _COPIED_ITEMS = 2000
 _REMEMBERED = 1000
 _PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?[-#0 +]*(\*|\d*)(?:\.(\*|\d+))?([a-zA-Z%])")
@@ -40,6 +41,8 @@ _rankings: dict[tuple[int, int, int], None] = {}
 # By thread: what the first hook of an operation leaves for its second, and the tokens that are yet to be decoded.
 _in_hand: dict[int, Any] = {}
 _decoding: dict[int, tuple[Site, Cut]] = {}
+# The iterators of the loops that are running, by site and frame.
+_loops: dict[tuple[Site, int], Any] = {}
 # The keys that `get` has found. To ask for one of these where it is absent is no slip.
 found_keys: set[str] = set()
 # Set once a model or a tool has answered. Until then no mapping can hold an answer.
@@ -48,35 +51,42 @@ answered = False
 
 def _remember(memory: dict[Any, Any], key: object, value: object, most: int) -> None:
     memory[key] = value
-    for old in list(memory)[: -most // 2] if len(memory) > most else ():
-        memory.pop(old, None)
+    if len(memory) > most:
+        for old in list(memory)[: -most // 2]:
+            memory.pop(old, None)
 
 
-def slicing(site: Site) -> Callable[[Any, Any], Any]:
-    """The hook of `value[part]`, which returns the value. It is the one that busy loops run, so it calls little."""
-    append, last = site.ring.append, None
+def slicing(site: Site, *, gives_part: bool) -> Callable[[Any, Any], Any]:
+    """The hook of `value[part]`, which returns one of the two. Busy loops run it, so it calls little."""
+    put_off, weighed = site.latest.append, 0
 
     def hook(value: Any, part: Any) -> Any:
-        nonlocal last
-        if type(value) is str:
-            append((time_ns(), value, part))
-            if len(value) > _SMALL_CHARS and id(value) != last:
-                last = id(value)
-                buffer.grow(len(value))
-        elif issubclass(type(value), _SLICED):
+        nonlocal weighed
+        kind = type(value)
+        if site.is_busy and (kind is str or kind is bytes) and (len(value) < _SMALL or id(value) == weighed):
+            put_off((_note_slice, value, part))
+        elif site.is_busy and (kind is list or kind is tuple) and value and len(value) < _SMALL:
+            # A list of other things would keep them alive.
+            if type(value[0]) is str or type(value[0]) is dict or id(value) in _origins:
+                put_off((_note_slice, value, part))
+        elif type(part) is slice and issubclass(kind, _SLICED):
+            weighed = id(value)
             _note_slice(site, value, part)
-        return value
+        return part if gives_part else value
 
     return hook
 
 
-def slice_pair(site: Site, value: Any, part: Any) -> tuple[Any, Any]:
-    """As `slicing`, for bounds that must be worked out only once, and for an index that may be a slice."""
-    if type(part) is slice and issubclass(type(value), _SLICED):
-        if site.undone and site.is_undone():
+def slicing_both(site: Site) -> Callable[[Any, Any], tuple[Any, Any]]:
+    """As `slicing`, where neither the value nor the bounds may be worked out twice, or the cut is to be undone."""
+    note = slicing(site, gives_part=True)
+
+    def hook(value: Any, part: Any) -> tuple[Any, Any]:
+        if site.undone and type(part) is slice and issubclass(type(value), _SLICED) and site.is_undone():
             return value, _ALL
-        _note_slice(site, value, part)
-    return value, part
+        return value, note(value, part)
+
+    return hook
 
 
 @guarded
@@ -85,7 +95,7 @@ def _note_slice(site: Site, value: Any, part: slice) -> None:
     if issubclass(kind, str):
         site.add(Cut(time_ns(), str.__str__(value), part))
     elif issubclass(kind, bytes | bytearray):
-        if kind is bytes or len(site.ring) < RING:
+        if kind is bytes or not site.is_busy:
             site.add(Cut(time_ns(), value if kind is bytes else memoryview(value).tobytes(), part))
     else:
         _note_items(site, value if kind is list or kind is tuple else _items_of(value), part)
@@ -102,18 +112,20 @@ def _items_of(value: Any) -> Any:
 
 def _note_items(site: Site, items: Any, part: slice, **known: Any) -> None:
     if not items:
+        site.count()
         return
     first, length = type(items[0]), len(items)
     if first is int or first is float:
         if origin := _origins.get(id(items)):
             cut = Cut(time_ns(), origin[1], part, length, unit="tokens")
             _remember(_decoding, get_ident(), (site, cut), 64)
+        site.count()
         return
-    if first is str and len(items[0]) == 1 and len(site.ring) < RING and _are_letters(items):
+    if first is str and len(items[0]) == 1 and not site.is_busy and _are_letters(items):
         site.add(Cut(time_ns(), "".join(items), part, **known))
         return
     ranked = site.ranked or (length, id(items[0]), id(items[-1])) in _rankings
-    if length <= _COPIED_ITEMS and (len(site.ring) < RING or known.get("removed")):
+    if length <= _COPIED_ITEMS and (not site.is_busy or known.get("removed")):
         items = _held(items)
     elif known.get("removed") or (first is not str and first is not dict):
         return
@@ -151,8 +163,13 @@ def picking(site: Site, value: Any, index: int) -> Any:
     """The hook of `value[0]`, `value[-1]` and the like, which returns the value."""
     if type(value) is list or type(value) is tuple:
         if origin := _origins.get(id(value)):
-            return _pick_piece(site, value, index, origin[1], origin[2])
-        if answered and type(value) is list and len(value) > 1 and index in (0, -1) and len(site.ring) < RING:
+            if not site.is_busy:
+                return _pick_piece(site, index, *origin)
+            site.latest.append((_pick_piece, index, *origin))
+            return value
+        if site.undone and all(type(item) is str for item in value) and site.is_undone():
+            return ["\n\n".join(value)] * len(value)
+        if answered and len(value) > 1 and index in (0, -1) and not site.is_busy:
             _note_pick(site, value, index)
     return value
 
@@ -162,11 +179,14 @@ def _note_pick(site: Site, value: Any, index: int) -> None:
     _note_items(site, value, slice(-1, None) if index else slice(1), key="last" if index else "first")
 
 
-def _pick_piece(site: Site, pieces: Any, index: int, text: str, marker: str | None) -> Any:
+def _pick_piece(site: Site, index: int, pieces: Any, text: str, marker: str | None) -> Any:
     if len(pieces) < 2 or not -len(pieces) <= index < len(pieces) or type(piece := pieces[index]) is not str:
         return pieces
     if site.is_undone():
         return type(pieces)([text] * len(pieces))
+    if marker is _WRAPPED and not index:
+        site.add(Cut(time_ns(), text, _start_like(text, piece)))
+        return pieces
     index %= len(pieces)
     start = text.rfind(piece) if index == len(pieces) - 1 else text.find(piece, _length_of(pieces[:index]))
     if start >= 0:
@@ -197,19 +217,53 @@ def _note_removal(site: Site, value: Any, part: Any) -> None:
     if (list if issubclass(type(value), list) else deque).__len__(value) > _COPIED_ITEMS:
         return
     items = _items_of(value)
-    part = part if type(part) is slice else slice(part, part + 1 or None)
-    if items and site.ring and _goes_on(earlier := Cut(*site.ring[-1]), items, part):
-        site.ring[-1] = earlier._replace(part=slice(part.start, earlier.part.stop + part.stop - part.start))
+    if type(part) is not slice:
+        part = slice(part, part + 1) if part >= 0 else slice(len(items) - 1, None)
+    if items and site.ring and (both := _with_earlier(earlier := site.ring[-1], items, part)):
+        site.ring[-1] = earlier._replace(part=both)
     else:
         _note_items(site, items, part, removed=True)
 
 
-def _goes_on(earlier: Cut, items: list[Any], part: slice) -> bool:
-    """`while len(history) > 10: history.pop(0)` is one cut."""
-    bounds = (part.start, part.stop, earlier.part.start, earlier.part.stop)
-    if not all(type(bound) is int and bound >= 0 for bound in bounds) or part.start != earlier.part.start:
-        return False
-    return len(earlier.whole) - (bounds[3] - bounds[2]) == len(items) and earlier.whole[-1] is items[-1]
+def _with_earlier(earlier: Cut, items: list[Any], part: slice) -> slice | None:
+    """`while len(history) > 10: history.pop(0)` is one cut. This gives all that it has removed so far."""
+    if not earlier.removed or not is_plain(part) or not is_plain(earlier.part):
+        return None
+    before, now = range(len(earlier.whole))[earlier.part], range(len(items))[part]
+    if len(earlier.whole) - len(before) != len(items):
+        return None
+    if part.stop is None:
+        return part if now.stop == before.start and _is_copy(earlier.whole[0], items[0]) else None
+    is_next = now.start == before.start and _is_copy(earlier.whole[-1], items[-1])
+    return slice(now.start, before.stop + len(now)) if is_next else None
+
+
+def _is_copy(held: Any, item: Any) -> bool:
+    return held is item or (not _is_record(type(item)) and held == _texts_of(item))
+
+
+def looping(site: Site, items: Any) -> Any:
+    """The hook of the `items` in a `for` that may break at a budget. It keeps the iterator, which knows its place."""
+    if type(items) is list or type(items) is tuple:
+        items = iter(items)
+    if type(items) in _ITERATORS or type(items) is enumerate:
+        _remember(_loops, (site, id(sys._getframe(1))), items, 16)
+    return items
+
+
+def breaking(site: Site, took_last: bool) -> None:
+    _note_break(site, _loops.pop((site, id(sys._getframe(1))), None), took_last)
+
+
+@guarded
+def _note_break(site: Site, items: Any, took_last: bool) -> None:
+    items = items.__reduce__()[1][0] if type(items) is enumerate else items
+    state: Any = items.__reduce__() if type(items) in _ITERATORS else ()
+    if len(state) == 3 and type(whole := state[1][0]) in (list, tuple):
+        is_forward = state[0] is iter
+        kept = (state[2] if is_forward else len(whole) - state[2] - 1) - (not took_last)
+        if kept:
+            _note_items(site, whole, slice(kept) if is_forward else slice(-kept, None))
 
 
 def formatting(site: Site, value: Any, precision: Any) -> Any:
@@ -228,7 +282,7 @@ def getting(site: Site, *call: Any) -> tuple[Any, ...]:
         if dict.__contains__(mapping, key):
             if len(found_keys) < 50 * _REMEMBERED:
                 found_keys.add(key)
-        elif answered and dict.__len__(mapping) <= 200 and len(site.ring) < RING:
+        elif answered and dict.__len__(mapping) <= 200 and not site.is_busy:
             _note_missing(site, mapping, key, call[2] if len(call) > 2 else None)
     return call
 
@@ -265,26 +319,29 @@ def taking(value: Any) -> Any:
 
 def comparing(site: Site, most: Any) -> Any:
     value = _in_hand.pop(get_ident(), None)
-    if value and type(most) is int and len(value) <= most and len(site.ring) < RING:
+    if value and type(most) is int and len(value) <= most and not site.is_busy:
         _note_slice(site, value, slice(most))
     return most
 
 
 def splitting(*call: Any) -> tuple[Any, ...]:
     """The hook of `text.split(marker)` and its kind, which is given the method and its arguments."""
-    function, (first, second) = call[0], (*call, None, None)[1:3]
-    owner = function.__self__ if type(function) is BuiltinMethodType else None
-    if issubclass(type(owner), str):
-        _in_hand[get_ident()] = owner, "\n" if function.__name__ == "splitlines" else " " if first is None else first
-    elif type(owner) is re.Pattern or function is re.split:
-        _in_hand[get_ident()] = (first, owner) if owner else (second, first)
+    if type(call[0]) is BuiltinMethodType or call[0] is re.split:
+        _in_hand[get_ident()] = call
     return call
 
 
 def split(pieces: Any) -> Any:
-    if type(given := _in_hand.pop(get_ident(), None)) is tuple and issubclass(type(given[0]), str):
-        marker = given[1].pattern if type(given[1]) is re.Pattern else given[1]
-        _remember(_origins, id(pieces), (pieces, str.__str__(given[0]), marker if type(marker) is str else None), 16)
+    if type(call := _in_hand.pop(get_ident(), None)) is not tuple:
+        return pieces
+    text, marker = call[0].__self__ if call[0] is not re.split else None, call[1] if len(call) > 1 else None
+    if text is None or type(text) is re.Pattern:
+        marker, text = (text, marker) if text else (marker, call[2] if len(call) > 2 else None)
+        marker = marker.pattern if type(marker) is re.Pattern else marker
+    elif type(marker) is not str:
+        marker = "\n" if call[0].__name__ == "splitlines" else " "
+    if issubclass(type(text), str):
+        _remember(_origins, id(pieces), (pieces, str.__str__(text), marker if type(marker) is str else None), 16)
     return pieces
 
 
@@ -311,21 +368,6 @@ def decoded(text: Any) -> Any:
     return text
 
 
-def is_plain(part: object) -> bool:
-    """Whether it is a slice that takes one run, between plain numbers."""
-    if type(part) is not slice or not (part.step is None or (type(part.step) is int and part.step == 1)):
-        return False
-    return all(bound is None or type(bound) is int for bound in (part.start, part.stop))
-
-
-def limit_of(part: slice) -> int | None:
-    """The most that the slice keeps from one end. `[2:]`, `[:-1]` and `[5:9]` have no limit."""
-    start, stop = part.start or 0, part.stop
-    if stop is None:
-        return -start if start < 0 else None
-    return stop if start == 0 and stop >= 0 else None
-
-
 class Window:
     """A deque with a `maxlen`. Its items leave as others come, so it is looked at before each model call."""
 
@@ -335,13 +377,17 @@ class Window:
         self._passed = deque(given if _are_records(given) else (), maxlen=_COPIED_ITEMS)
         self._gone = 0
         self._last: int | None = None
+        self._unread: deque[Any] | None = None
 
     def adding(self, items: deque[Any]) -> None:
-        if items and len(items) == items.maxlen and _is_record(type(items[0])):
-            self._passed.append(items[0])
+        if items and _is_record(type(items[0])):
+            # A function's own deque would be gone before the model call.
+            self._unread = items
+            if len(items) == items.maxlen:
+                self._passed.append(items[0])
 
     def look(self) -> None:
-        items = self.items()
+        items, self._unread = self.items(), None
         if not items or self._last == id(items[-1]) or type(items[0]) in (int, float):
             return
         now = list(items.copy())
@@ -396,7 +442,9 @@ def _follower(function: Any) -> Callable[..., Any] | None:
         return _isliced
     if function is deque:
         return _bounded
-    return _shortened if function is getattr(sys.modules.get("textwrap"), "shorten", _follower) else None
+    if type(function) is FunctionType and function.__module__ == "textwrap":
+        return _wrapped if function.__name__ == "wrap" else _shortened
+    return None
 
 
 @guarded
@@ -412,7 +460,7 @@ def _isliced(site: Site, function: Any, result: Any, args: tuple[Any, ...], kwar
 def _unread(given: Any) -> Any:
     """The list or text behind an iterator that has not been read from."""
     state: Any = given.__reduce__() if type(given) in _ITERATORS else ()
-    return state[1][0] if state[2:] == (0,) else given
+    return state[1][0] if state[2:] == (0,) and state[0] is iter else given
 
 
 @guarded
@@ -435,18 +483,28 @@ def _bounded(site: Site, function: Any, items: deque[Any], args: tuple[Any, ...]
 
 @guarded
 def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    given = dict(zip(("text", "width"), args, strict=False)) | kwargs
-    text, width = given["text"], given["width"]
+    """`textwrap.shorten`, and `textwrap.fill` with `max_lines`."""
+    given = {"width": 70, **dict(zip(("text", "width"), args, strict=False)), **kwargs}
+    text, width, lines = given["text"], given["width"], 1 if function.__name__ == "shorten" else given.get("max_lines")
+    if type(text) is not str or type(width) is not int or type(lines) is not int:
+        return None
     if site.is_undone():
-        return text
-    if type(text) is str and type(width) is int:
-        part = _ALL
-        if short != " ".join(text.split()):
-            letters = len("".join(short.removesuffix(given.get("placeholder", " [...]").strip()).split()))
-            found = re.match(rf"(?:\s*\S){{{letters}}}", text)
-            part = slice(found.end() if found else 0)
-        site.add(Cut(time_ns(), text, part, limit=width))
+        return text if function.__name__ == "shorten" else function(*args, **kwargs | {"max_lines": None})
+    is_whole = "".join(short.split()) == "".join(text.split())
+    part = _ALL if is_whole else _start_like(text, short.removesuffix(given.get("placeholder", " [...]").strip()))
+    site.add(Cut(time_ns(), text, part, limit=width * lines))
     return None
+
+
+def _wrapped(site: Site, function: Any, lines: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if args and type(args[0]) is str:
+        _remember(_origins, id(lines), (lines, args[0], _WRAPPED), 16)
+
+
+def _start_like(text: str, start: str) -> slice:
+    """Where a text's start ends, which was given other spaces."""
+    found = re.match(rf"(?:\s*\S){{{len(''.join(start.split()))}}}", text)
+    return slice(found.end() if found else 0)
 
 
 @guarded

@@ -11,14 +11,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from handoff_trace.record.snapshot import snapshot
-from handoff_trace.record.watch.buffer import Cut, Site, weight
-from handoff_trace.record.watch.operations import is_plain, limit_of
+from handoff_trace.record.watch.buffer import Cut, Site, is_plain, limit_of, weight
 
 _LOWER = bytes(range(256)).lower()
 _NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 _ESCAPE = re.compile(
     r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-f]{2})|[nrt]|u[0-9a-fA-F]{0,3}$)|&(?:amp|lt|gt|quot|#x?\w{2,3});"
 )
+# A hash or an id. To shorten one loses nothing.
+_TOKEN = re.compile(r"[!-~]{1,160}")
 # Fewer letters than this are found anywhere by chance.
 _LEAST = 8
 # A text that goes on for this many letters after a cut was not cut there.
@@ -35,7 +36,7 @@ def letters(text: str) -> bytes:
     if not text.isascii():
         # JSON writes a rare character as two, and bytes that are cut inside a character end in a mark.
         text = codecs.decode(text.encode("utf-16", "surrogatepass"), "utf-16", "ignore").replace("\ufffd", "")
-        text = text.replace("\xa0", "")
+        text = text.replace("\xa0", "").casefold()
     return text.encode().translate(_LOWER, _NO_LETTERS)
 
 
@@ -85,6 +86,8 @@ class Candidate:
         if not is_plain(cut.part):
             return None
         candidate = cls(site, cut)
+        if candidate.is_reached and type(cut.whole) is str and _TOKEN.fullmatch(cut.whole):
+            return None
         is_listed = candidate.limit is not None and not site.logged and cut.key is None
         return candidate if (candidate.is_reached or is_listed) and candidate.probes else None
 

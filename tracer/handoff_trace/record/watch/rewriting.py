@@ -14,13 +14,13 @@ from typing import Any
 
 from handoff_trace.record.watch import buffer, operations
 from handoff_trace.record.watch.buffer import Site
-from handoff_trace.record.watch.flow import SORTS, SPLITS, Flow, is_log, name_of
+from handoff_trace.record.watch.flow import SORTS, SPLITS, Flow, grown_by, is_budget, is_log, name_of, waits_on
 
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
 PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|(?<!\{)\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}(?!\})")
 _ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
 _PERCENT_PRECISION = re.compile(r"%[^%\s]*\.[\d*]+s")
-_CUTTING_CALLS = frozenset({"islice", "deque", "shorten"})
+_CUTTING_CALLS = frozenset({"islice", "deque", "shorten", "wrap", "fill"})
 # They read a function's bytecode, and would not know what to make of a hook.
 _BYTECODE_READERS = frozenset({"numba", "pony"})
 # Annotations may be kept as text, and a pattern is no expression.
@@ -28,6 +28,7 @@ _LEFT_ALONE = frozenset({"annotation", "returns", "type_params", "pattern", "ctx
 # The first of these is taken everywhere, and the rest are no answers that went unused.
 _NEVER_ANSWERS = frozenset({"choices", "candidates", "content", "argv", "args", "shape", "tool_calls"})
 _ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
+_CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _MARK = b"\0handoff-trace hook "
 
 
@@ -63,7 +64,6 @@ class Rewriter:
     def __init__(self, tree: ast.AST, file: str, source: str) -> None:
         self._file, self._lines = file, re.split(r"\r\n?|\n", source)
         self._hooks: dict[bytes, Callable[..., Any]] = {}
-        self.sites: list[Site] = []
         self._literals: list[tuple[Site, str]] = []
         self._aliases = set(_CUTTING_CALLS)
         self._has_windows = "deque" in source
@@ -83,7 +83,6 @@ class Rewriter:
                 getattr(parent, field)[index] = new
 
     def finish(self, code: CodeType) -> CodeType:
-        buffer.sites += self.sites
         for site, text in self._literals:
             for placeholder in set(PLACEHOLDER.findall(text)):
                 buffer.literals.setdefault(placeholder, []).append((site, text))
@@ -156,8 +155,18 @@ class Rewriter:
         )
         if cuts:
             site.ranked, site.logged = self._flow().is_ranked(cuts), self._is_logged()
-        self.sites.append(site)
+        if cuts and site.undone:
+            self._end_loop(site, cuts)
         return site
+
+    def _end_loop(self, site: Site, cuts: ast.expr) -> None:
+        """`while len(history) > 10: history.pop(0)` would never end with its cut undone, so it does not begin."""
+        loop = next((node for node in reversed(self._path) if isinstance(node, _LOOPS)), None)
+        if isinstance(loop, ast.While) and waits_on(loop, cuts):
+            self._changes.append((loop, "test", None, lambda: self._never(site, loop.test)))
+
+    def _never(self, site: Site, test: ast.expr) -> ast.expr:
+        return self._through(test, lambda is_over: is_over and not site.is_undone(), test)
 
     def _text_of(self, node: Any) -> str:
         """As it is written, on one line. Python 3.11 does not know the columns inside an f-string."""
@@ -208,10 +217,13 @@ class Rewriter:
         site = self._site(node, part.lineno, node.value)
         if isinstance(part, ast.Slice) and _is_limit(part):
             self._watch_measure(site, node.value, part.upper or part.lower)
-        if site.undone or not isinstance(part, ast.Slice) or not all(map(_is_simple, ast.iter_child_nodes(part))):
-            hook = MethodType(operations.slice_pair, site)
-            return lambda: self._applied(node, "getitem", hook, node.value, node.slice)
-        return lambda: setattr(node, "value", self._through(node, operations.slicing(site), node.value, part))
+        if isinstance(node.value, ast.Name) and not site.undone:
+            hook = self._hook(node, operations.slicing(site, gives_part=True), "lambda _, part: part")
+            return lambda: setattr(node, "slice", ast.Call(hook, [node.value, node.slice], [], **_position(node)))
+        if isinstance(part, ast.Slice) and all(map(_is_simple, ast.iter_child_nodes(part))) and not site.undone:
+            note = operations.slicing(site, gives_part=False)
+            return lambda: setattr(node, "value", self._through(node, note, node.value, part))
+        return lambda: self._applied(node, "getitem", operations.slicing_both(site), node.value, node.slice)
 
     def _comparison(self, node: ast.Compare) -> None:
         measured = node.left.args if isinstance(node.left, ast.Call) and name_of(node.left) == "len" else []
@@ -253,12 +265,13 @@ class Rewriter:
             return None
         if isinstance(target, ast.Subscript) and isinstance(value, ast.List | ast.Tuple) and not value.elts:
             return self._removal(node, target, value)
-        if isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Call) and name_of(value) in SPLITS:
-            return self._unpacking(node, target.elts)
-        return None
+        if not isinstance(target, ast.Tuple | ast.List):
+            return None
+        has_rest = len(target.elts) == 2 and any(isinstance(each, ast.Starred) for each in target.elts)
+        return self._unpacking(node, target.elts) if has_rest or self._flow().comes_from(value, SPLITS) else None
 
     def _unpacking(self, node: ast.Assign, targets: list[ast.expr]) -> "_Rewrite":
-        """`head, _, _ = text.partition(marker)`. A partition's middle is the marker, and no piece."""
+        """`first, *_ = results`, or `head, _, _ = text.partition(marker)`, whose middle is the marker and no piece."""
         names = [each.value if isinstance(each, ast.Starred) else each for each in targets]
         read = self._flow().used - {"_"}
         used = [at for at, name in enumerate(names) if not isinstance(name, ast.Name) or name.id in read]
@@ -275,7 +288,7 @@ class Rewriter:
         target = node.targets[0]
         if len(node.targets) > 1 or not isinstance(target, ast.Subscript):
             return None
-        if _number(target.slice) not in (0, 1):
+        if _number(target.slice) not in (0, 1, -1):
             return self._removal(node, target, None)
         return self._popping(node, target, target.slice)
 
@@ -302,21 +315,43 @@ class Rewriter:
         site = self._site(node, cuts=owner.value)
         self._watch_measure(site, owner.value, None)
         if site.undone:
-            # A loop that removed nothing would never end.
-            here = _position(node)
-            leave = [ast.Break(**here)] if isinstance(guard, ast.While) else []
-            return lambda: ast.If(ast.Constant(True, **here), [self._skipped(node, site), *leave], [], **here)
+            return lambda: self._skipped(node, site)
         hook = MethodType(operations.popping, site)
         return lambda: setattr(owner, "value", self._through(owner.value, hook, owner.value, index))
+
+    def _break(self, node: ast.Break) -> "_Rewrite":
+        """`for doc in docs:` that gathers them until `if used > most: break`."""
+        guard, loop = self._path[-2], next(n for n in reversed(self._path) if isinstance(n, _LOOPS))
+        if not isinstance(loop, ast.For) or not isinstance(guard, ast.If) or guard not in loop.body:
+            return None
+        tests = guard.test.values if isinstance(guard.test, ast.BoolOp) else [guard.test]
+        test = next((each for each in tests if is_budget(each, loop)), None)
+        additions = [each.lineno for each in ast.walk(loop) if isinstance(each, ast.stmt | ast.expr) and grown_by(each)]
+        # A loop that is left in another way would keep its list alive.
+        exits = [each for each in ast.walk(loop) if isinstance(each, ast.Return | ast.Raise | ast.Yield)]
+        if not test or not additions or exits or node not in guard.body:
+            return None
+        site = self._site(test, cuts=loop.iter)
+        took_last = max(additions) < node.lineno or any(map(grown_by, ast.walk(ast.Module(guard.body, []))))
+
+        def rewrite() -> ast.stmt | None:
+            here = _position(node)
+            if site.undone:
+                guard.test = self._never(site, guard.test)
+                return None
+            loop.iter = self._through(loop.iter, MethodType(operations.looping, site), loop.iter)
+            note = self._through(node, MethodType(operations.breaking, site), ast.Constant(took_last, **here))
+            return ast.If(ast.Constant(True, **here), [ast.Expr(note, **here), node], [], **here)
+
+        return rewrite
 
     def _expression_statement(self, node: ast.Expr) -> "_Rewrite":
         call = node.value
         if not isinstance(call, ast.Call) or not isinstance(method := call.func, ast.Attribute):
             return None
-        if method.attr == "pop" and len(call.args) == 1 and _number(call.args[0]) in (0, 1):
-            return self._popping(node, method, call.args[0])
-        if method.attr == "popleft":
-            return self._popping(node, method, ast.Constant(0, **_position(call)))
+        if method.attr in ("pop", "popleft") and len(call.args) < 2:
+            index = _number(call.args[0]) if call.args else -(method.attr == "pop")
+            return self._popping(node, method, ast.Constant(index, **_position(call))) if index in (0, 1, -1) else None
         if method.attr == "sort" and isinstance(method.value, ast.Name) and self._function():
             here = _position(node)
             after = self._through(node, operations.ranking, ast.Name(method.value.id, ast.Load(), **here))
@@ -353,7 +388,7 @@ class Rewriter:
 
     def _split(self, node: ast.Call) -> "_Rewrite":
         """Only where one of the pieces may then be taken."""
-        if not isinstance(self._path[-2], ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr):
+        if not isinstance(self._path[-2], ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.Return):
             return None
 
         def rewrite() -> ast.expr:
@@ -406,6 +441,10 @@ class Rewriter:
         size = inner[-1] if inner and found[1] == "0" else ast.Constant(int(found[1]), **_position(node))
 
         def rewrite() -> None:
+            if convert := _CONVERSIONS.get(node.conversion):
+                # The precision counts what the conversion gives.
+                function = self._hook(node, convert, convert.__name__)
+                node.value, node.conversion = ast.Call(function, [node.value], [], **_position(node)), -1
             node.value = self._through(node, MethodType(operations.formatting, site), node.value, size)
             node.format_spec = None if site.undone else node.format_spec
 
@@ -424,8 +463,8 @@ class Rewriter:
         lines = self._lines[node.lineno - 1 : node.end_lineno]
         is_escaped = isinstance(parent, ast.JoinedStr) and any(f"{{{found[0]}}}" in line for line in lines)
         if not (is_sought or is_escaped or isinstance(parent, ast.Expr)):
-            self._site(ast.Constant(found[0], **_position(node)), self._line_with(node, found[0]))
-            self._literals.append((self.sites.pop(), node.value))
+            site = self._site(ast.Constant(found[0], **_position(node)), self._line_with(node, found[0]))
+            self._literals.append((site, node.value))
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> "_Rewrite":
         at = ast.Pass(lineno=node.lineno, end_lineno=node.lineno, col_offset=0, end_col_offset=0)
@@ -446,6 +485,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Compare: Rewriter._comparison,
     ast.Assign: Rewriter._assignment,
     ast.Delete: Rewriter._deletion,
+    ast.Break: Rewriter._break,
     ast.Expr: Rewriter._expression_statement,
     ast.Call: Rewriter._call,
     ast.BinOp: Rewriter._interpolation,
@@ -457,6 +497,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.ImportFrom: Rewriter._import,
 }
 _CALLS = SPLITS | SORTS | {"get", "encode", "decode", "format", "format_map"}
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _LEAVES = (ast.Name, ast.Constant, *filter(None, [getattr(ast, "TypeAlias", None)]))
 _EXPLAINED = (ast.Call, ast.keyword, ast.Starred, ast.Attribute, ast.Compare, ast.BoolOp, ast.BinOp, ast.UnaryOp)
 

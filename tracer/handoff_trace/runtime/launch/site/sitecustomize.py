@@ -65,16 +65,19 @@ class _Redirector:
         return spec
 
 
+def _not_traced(reason: str) -> None:
+    """For `exec` to say at its end. This process's output may be a tool's result, so nothing is printed here."""
+    try:
+        with open(os.environ["HANDOFF_TRACE_UNTRACED"], "ab") as notes:  # noqa: PTH123
+            notes.write(("what " + sys.executable + " did: " + reason + "\n").encode("utf-8", "replace"))
+    except (KeyError, OSError):
+        pass
+
+
 def _start() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         version = ".".join(map(str, sys.version_info[:2]))
-        sys.stderr.write(
-            "handoff-trace: "
-            + sys.executable
-            + " is not traced: it is Python "
-            + version
-            + ", and 3.11 or newer is needed.\n"
-        )
+        _not_traced("it is Python " + version + ", and 3.11 or newer is needed")
         return
     sys.meta_path.append(_Lender(os.environ["HANDOFF_TRACE_LEND"].split(os.pathsep)))
     if "HANDOFF_TRACE_TICKET" in os.environ:
@@ -105,11 +108,5 @@ try:
     if "HANDOFF_TRACE_LEND" in os.environ:
         _start()
 except Exception as _error:
-    sys.stderr.write(
-        "handoff-trace: this process is not traced ("
-        + repr(_error)
-        + "). Install the tool beside the program, by running this in its clone: "
-        + sys.executable
-        + " -m pip install .\n"
-    )
+    _not_traced("tracing failed to load (" + repr(_error) + "). Install handoff-trace in that environment")
 _run_the_programs_own()

@@ -1,0 +1,151 @@
+"""Which cuts are stored, and what is stored of them."""
+
+from tests.record.reading import journal_text, spans
+from tests.record.watch.watching import short
+
+TICKET = "My lamp arrived with a cracked shade, and the box was soaked through. The order number is 5013, from May."
+REVIEWS = [
+    "The contract lets the supplier raise its prices at any time without notice.",
+    "The budget has no room for the second year of the maintenance agreement.",
+    "The design keeps every password in a table that all employees can read.",
+]
+
+
+def test_a_cut_holds_its_line_its_two_sides_and_who_called(project):
+    source = f"""
+        def clip(text):
+            return text[:40].strip()
+        def answer(ticket):
+            ask("Answer this: " + clip(ticket))
+        answer({TICKET!r})
+    """
+    project.write(source).exec()
+    [cut] = project.observations()
+    assert (short(cut.source), cut.function, cut.callers) == (project.line("[:40]"), "clip", ("answer",))
+    assert (cut.code, cut.expression) == ("return text[:40].strip()", "text[:40]")
+    assert (cut.whole, cut.kept, cut.limit, cut.length) == (TICKET, TICKET[:40], 40, len(TICKET))
+
+
+def test_a_slice_for_a_log_is_not_blamed_for_a_prompt_that_begins_the_same(project):
+    source = f"""
+        ticket = {TICKET!r}
+        print("working on", ticket[:30], file=LOG)
+        print("working on", ticket[:60], file=LOG)
+        prompt = "Answer this: " + ticket[:60]  # the cut
+        print("sending", ticket[:60], file=LOG)
+        ask(prompt)
+    """
+    project.write(source).exec()
+    assert project.cuts() == [project.line("# the cut")]
+
+
+def test_a_limit_that_was_not_reached_is_listed_with_the_longest_text(project):
+    source = f"""
+        def answer(ticket, history):
+            print("working on", ticket[:900], file=LOG)
+            if len(history) > 20:
+                history = history[-20:]
+            ask([*history, {{"role": "user", "content": "Answer this: " + ticket[:4000]}}])
+        for ticket in ({TICKET[:50]!r}, {TICKET!r}):
+            answer(ticket, [{{"role": "user", "content": "Good morning, is anybody there to help me?"}}])
+    """
+    project.write(source).exec()
+    checked = project.check()
+    limits = {(short(each["source"]), each["limit"], each["longest"]) for each in checked["limits"]}
+    assert limits == {(project.line("[:4000]"), 4000, len(TICKET)), (project.line("[-20:]"), 20, 1)}
+    assert checked["findings"] == []
+
+
+def test_a_comment_accepts_the_cut_with_its_reason(project):
+    source = f"""
+        ask(
+            "Give this a title: " + {TICKET!r}[:40]
+        )  # handoff: ok, a title needs no more
+    """
+    project.write(source).exec()
+    assert [cut.accepted for cut in project.observations()] == ["a title needs no more"]
+    assert project.losses() == []
+
+
+def test_a_secret_on_a_watched_line_is_masked(project):
+    key, password = "sk-q7Xw3kLp0Zr8Vb2NmQ4t", "Tr0ub4dor-and-3"
+    source = f"""
+        def sign(text, api_key, password): return text
+        ask(sign({TICKET!r}, "{key}", password="{password}")[:40])
+    """
+    project.write(source).exec()
+    [cut] = project.observations()
+    assert "sign(" in cut.code
+    stored = str(spans(project.store)) + journal_text(project.store) + project.tool("check").stdout
+    assert key not in stored
+    assert password not in stored
+
+
+def test_a_key_that_nothing_holds_is_a_loss_at_its_line(project):
+    source = f"""
+        def debate():
+            return {{"transcript": ask("Argue against the deal.", {REVIEWS[0]!r})}}
+        def judge(state):
+            state.get("verbose", False)
+            return ask("Judge this debate: " + state.get("minutes", ""))
+        judge(debate())
+    """
+    project.write(source).exec()
+    assert project.losses() == [("dropped", project.line('"minutes"'))]
+
+
+def test_an_unfilled_placeholder_is_a_loss_at_its_literal(project):
+    source = f"""
+        def audit():
+            return ask("Audit the deal.".format(), {REVIEWS[0]!r})
+        def decide(audit):
+            ask("Be brief about {{audit}}.".format(audit="the deal"))
+            return ask("Decide, given this audit: {{audit}}")
+        decide(audit())
+    """
+    project.write(source).exec()
+    assert project.losses() == [("dropped", project.line("Decide, given"))]
+
+
+def test_only_the_last_of_several_replies_is_a_loss_and_the_latest_message_is_none(project):
+    source = f"""
+        def review(number):
+            return ask(f"Review part {{number}} of the deal.", {REVIEWS!r}[number])
+        def decide(reviews):
+            return ask("Decide on these reviews: " + reviews[-1])  # the cut
+        decide([review(number) for number in range(3)])
+
+        def chat(messages, text):
+            messages.append({{"role": "user", "content": text}})
+            print(messages[-1]["content"], messages[0], file=LOG)
+            messages.append({{"role": "assistant", "content": ask(messages, "You wrote as follows: " + text[::-1])}})
+        with ht.task("chat"):
+            messages = []
+            for text in {REVIEWS!r}:
+                chat(messages, text)
+    """
+    project.write(source).exec()
+    assert project.losses() == [("truncated", project.line("# the cut"))]
+    assert project.cuts() == [project.line("# the cut")]
+
+
+def test_a_helper_that_is_busy_with_other_texts_still_gives_the_cut_that_matters(project):
+    source = f"""
+        def clip(text):
+            return text[:40]
+        for number in range(5000):
+            clip(f"Row {{number}} of the import is as it should be, and needs no more work.")
+        ask("Answer this: " + clip({TICKET!r}))
+    """
+    project.write(source).exec()
+    assert [cut.whole for cut in project.observations()] == [TICKET]
+
+
+def test_a_batch_that_is_cut_before_any_of_it_is_sent_is_found(project):
+    source = """
+        pages = [hashlib.sha256(b"%d" % n).hexdigest().replace("a", " ") * 3 for n in range(3000)]
+        short = [page[:90] for page in pages]
+        ask("Sum this up: " + short[0])
+    """
+    project.write(source).exec()
+    assert project.losses() == [("truncated", project.line("[:90]"))]

@@ -1,0 +1,36 @@
+"""A cut that is undone gives what the program would give with its line edited."""
+
+import random
+
+from tests.record.watch import spellings
+
+TEXT = spellings.notes(random.Random(1))
+
+
+def test_every_cut_that_was_stored_can_be_undone_by_its_line_and_expression(project):
+    functions = "".join(spellings.function(f"cut_{n}", each)[0] for n, each in enumerate(spellings.LOSSY))
+    results = f"""
+def results():
+    return [globals()[f"cut_{{n}}"]({TEXT!r}, {TEXT.splitlines()!r}, 150) for n in range({len(spellings.LOSSY)})]
+"""
+    each_in_turn = f"""
+if __name__ == "__main__":
+    for n in range({len(spellings.LOSSY)}):
+        ask(globals()[f"cut_{{n}}"]({TEXT!r}, {TEXT.splitlines()!r}, 150))
+"""
+    project.write(functions + results + each_in_turn, "cuts.py").exec("cuts.py")
+    cuts = {(*cut.source.rsplit(":", 1), cut.expression) for cut in project.observations()}
+    undoing = f"""
+        import re
+        from handoff_trace.record import watch
+        undone = set()
+        watch.on_undone(lambda file, line, expression: undone.add((file, str(line), expression)))
+        for file, line, expression in {cuts!r}:
+            watch.undo(file, int(line), expression)
+        import cuts
+        for spelling, result in zip({spellings.LOSSY!r}, cuts.results()):
+            if not set(re.findall(r"\\d{{3}}", {TEXT!r})) <= set(re.findall(r"\\d{{3}}", result)):
+                print(spelling)
+        assert undone == {cuts!r}
+    """
+    assert project.write(undoing, prelude=False).exec().stdout == ""
