@@ -50,6 +50,9 @@ def _passages(flow: Flow) -> dict[tuple[str, bool], list[Call]]:
     """Each text that a model wrote and that is long enough to tell something, with the calls that wrote it."""
     passages: dict[tuple[str, bool], list[Call]] = {}
     for call in sorted(flow.trace.calls, key=_end):
+        # In a rebuilt conversation, only a summary is judged.
+        if call.rebuilt and any(reply.tool_calls for reply in call.replies):
+            continue
         for is_delegation in (False, True):
             value = written(call, is_delegation)
             for text in texts_of(value):
