@@ -1,6 +1,6 @@
 """What it costs to import and check Claude Code's transcripts, and how many planted instructions are found.
 
-python benchmarks/transcripts.py [--folder DIR [--agentsview COMMAND] [--plant]] [--quick]
+python benchmarks/transcripts.py [--folder DIR [--agentsview COMMAND] [--plant]] [--keep DIR] [--quick]
 
 Without a folder of real transcripts, it shows how time and store grow with an invented session's turns.
 """
@@ -114,7 +114,7 @@ def peer(command: str, folder: Path, home: Path) -> None:
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
         settings = {"HOME": home, "PATH": os.defpath, "HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
         names = (f"{name}={value}" for name, value in settings.items())
-        cost = cost_of("env", "-i", *names, "DO_NOT_TRACK=1", "AGENTSVIEW_NO_DAEMON=1", command, "sync")
+        cost = cost_of("env", "-i", *names, "AGENTSVIEW_TELEMETRY_ENABLED=0", "AGENTSVIEW_NO_DAEMON=1", command, "sync")
     size = bytes_in(home / ".agentsview") / 1e6
     report("agentsview sync", f"{cost.cpu_seconds:.1f} CPU-s, {cost.peak_mib:,.0f} MiB, store {size:,.0f} MB")
 
@@ -168,9 +168,11 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="a folder of Claude Code's transcripts")
     parser.add_argument("--agentsview", metavar="COMMAND", help="also time this agentsview's import of the folder")
     parser.add_argument("--plant", action="store_true", help="plant instructions in the folder's copies instead")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the stores in this new folder")
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with contextlib.nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).mkdir(exist_ok=True)
         if not options.folder:
             growth(Path(scratch), 30 if options.quick else 300)
         elif options.plant:

@@ -24,6 +24,9 @@ class Said(NamedTuple):
 Wording = Callable[[Any], Said]
 _ACCEPT = "If that is meant, end the line with `# handoff: ok`."
 _RAISE = "Raise or remove the limit in {culprit}."
+# The reader of a transcript may not own the agent's code.
+_READ_ON = "Have the agent read the rest or ask for less, or raise its limit on what it is shown."
+_SAY_AGAIN = "Say it again, or put it in the instruction file that the agent reads at every turn."
 _KEPT = {"head": "the first", "tail": "the last", "ends": "the first and last", "middle": "some"}
 _MOST_LISTED, _LONGEST_QUOTED = 10, 80
 
@@ -76,6 +79,7 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
         if route.step not in (None, route.consumer) and route.basis != "declared":
             message += f" It was cut in {route.step}."
         advice = fix.format_map(names) + (f" {_ACCEPT}" if route.observation else "")
+        advice = _READ_ON if gap.flow.is_rebuilt else advice
         headline = f"cut to {kept:,} {unit if kept != 1 else unit[:-1]}"
         return Said("truncated", headline, message + sequel, advice, "characters" if unit == "words" else unit, kept)
 
@@ -122,6 +126,7 @@ def _marker(gap: unsent.Marked) -> Said:
     names, sign = _names(gap), f"with the marker “{gap.marker}”" if gap.marker else "as JSON that breaks off"
     message = f"{names['subject']} reached {names['receiver']} {sign}. The trace does not hold what was cut."
     fix = f"Raise the limit in {names['culprit']}, or let the model ask for the rest."
+    fix = _READ_ON if gap.flow.is_rebuilt else fix
     return Said("truncated", "says that it was cut" if gap.marker else "breaks off", message, fix, "marker")
 
 
@@ -232,6 +237,7 @@ def _omitted(gap: Rewording) -> Said:
     is_delegation = gap.stand_in.is_delegation
     beside = "the request itself beside the delegation" if is_delegation else "these facts beside the summary"
     fix = f"Give {consumer} {beside}, or name in the prompt of {step} what it must keep."
+    fix = _SAY_AGAIN if gap.flow.is_rebuilt else fix
     if gap.required:
         quoted = ", ".join(map(_quoted, gap.required))
         message = f"{step} was given {quoted}, which must be kept, and {consumer} got it in no form."
