@@ -87,7 +87,13 @@ def main():
             f"CPU added to {calls} calls ({bare:.1f} s bare)", f"{ours - bare:.1f} s; OpenInference {peer - bare:.1f} s"
         )
         report("  as a share of OpenInference's", f"{ratio:.2f}", "0.25", ratio <= 0.25)
-        report("  with a secret to mask in every result", f"{masking - bare:.1f} s")
+        times = (masking - bare) / (ours - bare)
+        report(
+            "  with a secret to mask in every result",
+            f"{masking - bare:.1f} s, {times:.2f}× that",
+            "1.5×",
+            times <= 1.5,
+        )
 
         store = Path(folder, "exec")
         program = child("bare", calls, "page", store)

@@ -415,8 +415,7 @@ def test_a_text_is_searched_once_however_many_spans_and_shapes_hold_it(monkeypat
     pages = [f'{{"results": "page {n}", "next_page_token": "{made_up(32, n)}"}}' for n in range(30)]
     for turn in range(1, 31):
         masked_json({"messages": [{"content": page} for page in pages[:turn]], "turn": turn}, masker)
-    # Twice, as a span that holds a new secret is gone over again.
-    assert {searched.count(page) for page in pages} == {2}
+    assert {searched.count(page) for page in pages} == {1}
 
 
 def test_the_keys_that_a_step_read_are_masked_one_by_one():

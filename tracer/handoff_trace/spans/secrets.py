@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -21,9 +23,11 @@ _WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _.-](?:[A-Z]?[a-z]++|[A-Z]++
 # A tool's arguments are JSON inside a request's JSON inside a row's, and may quote JSON themselves.
 _DEEPEST_JSON = 4
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-ANCHOR = 4
+_ANCHOR = 4
 _CONTEXT = 8
 _LONG_MATCH = 32
+# Past this many cues, indexing a text once is quicker than searching it for each.
+_FEW_CUES = 48
 
 
 def is_words(text: str) -> bool:
@@ -71,11 +75,11 @@ class Known:
         """`before` and `after` are the text around it. One that `spreads` is masked in any company."""
         self.secret, self.mask, self.spreads = secret, mask, spreads
         self._before, self._after = before[-_CONTEXT:], after[:_CONTEXT]
-        last = len(secret) - ANCHOR
+        last = len(secret) - _ANCHOR
         # Each is a text to look for, and the place in the secret at which it starts.
         self._anchors: list[tuple[str, int]] = []
         if spreads:
-            self._anchors += [(secret[:ANCHOR], 0), (secret[last:], last)]
+            self._anchors += [(secret[:_ANCHOR], 0), (secret[last:], last)]
             self._anchors += [(secret[at : at + 6], at) for at in range(6, last - 4, max(8, last // 5))]
         if len(self._before) >= 3:
             self._anchors.append((self._before + secret[0], -len(self._before)))
@@ -90,12 +94,13 @@ class Known:
         """The text may be JSON."""
         return any(map(text.__contains__, self.cues))
 
-    def patches(self, text: str) -> Iterator[Patch]:
-        secret = self.secret
-        for encoded in self._encoded:
+    def patches(self, text: str, cues: Container[str] | None = None) -> Iterator[Patch]:
+        """`cues` are those that the text holds, if that is known."""
+        secret, cues = self.secret, text if cues is None else cues
+        for encoded in filter(cues.__contains__, self._encoded):
             yield from ((*found.span(), self.mask) for found in re.finditer(re.escape(encoded), text))
         for anchor, place in self._anchors:
-            found, floor = text.find(anchor), 0
+            found, floor = text.find(anchor) if anchor in cues else -1, 0
             while found >= 0:
                 origin = found - place
                 start = end = max(place, 0)
@@ -126,8 +131,55 @@ class Known:
         plain = is_words(piece.strip(" _.-")) or piece.isdigit()
         at_a_cut = (cut_after and start == 0) or (cut_before and end == len(self.secret))
         return (len(piece) >= 8 and not plain) or (
-            at_a_cut and len(piece) >= ANCHOR and (len(self.secret) >= 16 or not plain)
+            at_a_cut and len(piece) >= _ANCHOR and (len(self.secret) >= 16 or not plain)
         )
+
+
+class CueIndex:
+    """Finds which of many secrets a text may hold, at a cost that hardly grows with their number."""
+
+    def __init__(self) -> None:
+        # Secrets that were seen under the same label share cues.
+        self._owners: dict[str, list[Known]] = {}
+        self._by_start: dict[int, list[str]] = {}
+
+    def add(self, known: Known) -> None:
+        for cue in known.cues:
+            if cue not in self._owners:
+                self._by_start.setdefault(_start_of(cue), []).append(cue)
+            self._owners.setdefault(cue, []).append(known)
+
+    def remove(self, known: Known) -> None:
+        for cue in known.cues:
+            self._owners[cue].remove(known)
+            if not self._owners[cue]:
+                del self._owners[cue]
+                self._by_start[start := _start_of(cue)].remove(cue)
+                if not self._by_start[start]:
+                    del self._by_start[start]
+
+    def cues_in(self, text: str) -> list[str]:
+        """The text may be JSON."""
+        if len(self._owners) <= _FEW_CUES:
+            return [cue for cue in self._owners if cue in text]
+        starts = sorted(self._by_start.keys() & _runs(text))
+        return [cue for start in starts for cue in self._by_start[start] if cue in text]
+
+    def patches(self, text: str) -> list[Patch]:
+        cues = dict.fromkeys(self.cues_in(text))
+        suspects = dict.fromkeys(known for cue in cues for known in self._owners[cue])
+        return [patch for known in suspects for patch in known.patches(text, cues)]
+
+
+def _runs(text: str) -> Iterator[int]:
+    """Each run of four bytes as a number. Reading them so is five times as fast as slicing the text."""
+    data = memoryview(text.encode(errors="surrogatepass"))
+    ends = (len(data) - (len(data) - start) % _ANCHOR for start in range(_ANCHOR))
+    return chain.from_iterable(data[start:end].cast("I") for start, end in enumerate(ends) if end > start)
+
+
+def _start_of(cue: str) -> int:
+    return int.from_bytes(cue.encode(errors="surrogatepass")[:_ANCHOR], sys.byteorder)
 
 
 def patched(text: str, patches: list[Patch]) -> tuple[str, int]:

@@ -1,9 +1,7 @@
 """Finding the secrets in a value and replacing them, character for character."""
 
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from handoff_trace.record.privacy.labels import Range, find_labelled
@@ -11,15 +9,13 @@ from handoff_trace.record.privacy.looks import Evidence, is_secret, public_lengt
 from handoff_trace.record.privacy.names import names_along, names_in
 from handoff_trace.record.privacy.shapes import find_shaped, lower, may_hold_secret
 from handoff_trace.spans.pieces import address_of
-from handoff_trace.spans.secrets import ANCHOR, CUT_MARK, Known, Patch, is_words, mask_of, patched
+from handoff_trace.spans.secrets import CUT_MARK, CueIndex, Known, Patch, is_words, mask_of, patched
 
 # A regular expression, whose first group or else whole match is a secret; or a function that returns a text's secrets.
 Rule = str | re.Pattern[str] | Callable[[str], Iterable[str] | str | None]
 
 MOST_KNOWN = 256
 _MOST_LATEST = 4 * MOST_KNOWN
-# Past this many secrets, indexing a text once is quicker than searching it for each.
-_FEW = 16
 _MARKERS = frozenset({"$omitted", "$opaque", "$utf8", "$base64"})
 _PASSWORD = re.compile(r"pass(?:w(?:or)?d|[_ -]?phrase)?\Z", re.IGNORECASE)
 # As a password these are a default or stand for a real one, and elsewhere they are meant as words.
@@ -37,24 +33,16 @@ class Masker:
         self.known: dict[str, Known] = {}
         # The latest to have been learnt, in order. `learnt` counts them all.
         self.latest: list[Known] = []
-        # By the first bytes of each of its cues, each known secret.
-        self._by_gram: dict[int, dict[str, None]] = {}
+        self._index = CueIndex()
         # Counters that only grow.
         self.learnt = self.masked = 0
 
     def learnt_since(self, count: int) -> list[Known]:
         return self.latest[count - self.learnt :] if count < self.learnt else []
 
-    def suspects(self, text: str) -> list[Known]:
-        """The known secrets of which the text, which may be JSON, may hold a part."""
-        if len(self.known) <= _FEW:
-            return [known for known in self.known.values() if known.may_be_in(text)]
-        secrets = sorted({secret for gram in self._by_gram.keys() & _grams(text) for secret in self._by_gram[gram]})
-        return [known for secret in secrets if (known := self.known[secret]).may_be_in(text)]
-
     def may_change(self, text: str) -> bool:
         """A quick look that is never wrong when it says no. The text may be JSON."""
-        return bool(self.rules) or may_hold_secret(text) or bool(self.known and self.suspects(text))
+        return bool(self.rules) or may_hold_secret(text) or bool(self.known and self._index.cues_in(text))
 
     def value(self, value: Any, plain: Callable[[str], str], needs: Evidence | None = None, key: str = "") -> Any:
         """`needs` is set under a secret's name. `plain` masks a text under none, and may know the answer already."""
@@ -81,13 +69,14 @@ class Masker:
         """A key or a number is too short to be told from a part of a secret, so only a whole one counts."""
         if (known := self.known.get(text)) and known.spreads:
             return self._patched(text, [(0, len(text), known.mask)])
-        return self._masked(text, (), None) if self.rules else text
+        return self._masked(text, [], None) if self.rules else text
 
     def text(self, text: str, needs: Evidence | None = None) -> str:
-        return self._masked(text, self.suspects(text), needs)
+        return self._masked(text, self._index.patches(text), needs)
 
-    def _masked(self, text: str, suspects: Sequence[Known], needs: Evidence | None) -> str:
-        patches = [patch for known in suspects for patch in known.patches(text)]
+    def _masked(self, text: str, patches: list[Patch], needs: Evidence | None) -> str:
+        """`patches` are those of the secrets that were known before."""
+        learnt = self.learnt
         pieces: dict[int, int] = {}
         for start, end, _ in patches:
             pieces[start] = max(end, pieces.get(start, 0))
@@ -96,6 +85,8 @@ class Masker:
             secret = text[start:end]
             if secret and (secret in self.known or not self._is_cut(text, start, end, pieces, patches)):
                 patches.append((start, end, self.learn(text, (start, end))))
+        # A new secret may stand without its label in the same text.
+        patches[:0] = [patch for known in self.learnt_since(learnt)[-MOST_KNOWN:] for patch in known.patches(text)]
         return self._patched(text, patches) if patches else text
 
     def learn(self, text: str, where: Range, *, is_password: bool = False) -> str:
@@ -111,18 +102,11 @@ class Masker:
             known = Known(secret, mask_of(secret, self.key), before, after, spreads=len(secret) >= 6 and not is_word)
             self.latest.append(known)
             del self.latest[:-_MOST_LATEST]
-            for gram in _first_grams(known):
-                self._by_gram.setdefault(gram, {})[secret] = None
+            self._index.add(known)
         self.known[secret] = known
         if len(self.known) > MOST_KNOWN:
-            self._forget(self.known.pop(next(iter(self.known))))
+            self._index.remove(self.known.pop(next(iter(self.known))))
         return known.mask
-
-    def _forget(self, known: Known) -> None:
-        for gram in _first_grams(known):
-            del self._by_gram[gram][known.secret]
-            if not self._by_gram[gram]:
-                del self._by_gram[gram]
 
     def _ranges(self, text: str, needs: Evidence | None) -> Iterator[Range]:
         if needs and (is_secret(text, needs) or self._is_head(text)):
@@ -163,14 +147,3 @@ class Masker:
         text, count = patched(text, patches)
         self.masked += count
         return text
-
-
-def _grams(text: str) -> Iterator[int]:
-    """Each run of four bytes as a number. Reading them so is five times as fast as slicing the text."""
-    data = memoryview(text.encode(errors="surrogatepass"))
-    ends = (len(data) - (len(data) - start) % ANCHOR for start in range(ANCHOR))
-    return chain.from_iterable(data[start:end].cast("I") for start, end in enumerate(ends) if end > start)
-
-
-def _first_grams(known: Known) -> set[int]:
-    return {int.from_bytes(cue.encode(errors="surrogatepass")[:ANCHOR], sys.byteorder) for cue in known.cues}

@@ -64,8 +64,9 @@ def lower(text: str) -> bytes:
     return text.encode("ascii", "replace").lower()
 
 
+@functools.lru_cache(maxsize=4)
 def may_hold_secret(text: str) -> bool:
-    """Asked of every payload, and never wrong when it says no. The text may be JSON."""
+    """Asked of every payload, and again as it is masked. It is never wrong when it says no. The text may be JSON."""
     if len(text) < 6 or ("pydantic_core" in sys.modules and not _rust_search()(text.encode("ascii", "replace"))):
         return False
     lowered = lower(text)

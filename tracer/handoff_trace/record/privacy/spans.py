@@ -12,7 +12,7 @@ from typing import Any
 
 from handoff_trace.record.guard import is_interruption, warn_once
 from handoff_trace.record.privacy.looks import Evidence
-from handoff_trace.record.privacy.masker import MOST_KNOWN, Masker, Rule
+from handoff_trace.record.privacy.masker import Masker, Rule
 from handoff_trace.record.privacy.names import names_along, secret_name
 from handoff_trace.record.privacy.surroundings import secret_arguments, secret_variables
 from handoff_trace.record.snapshot import to_json
@@ -40,6 +40,7 @@ _COUNTS = ("handoff.", "gen_ai.", "llm.", "code.")
 _REMEMBERED_CHARS = 2**20
 # With more new secrets than this, masking a text again is quicker than searching it for each.
 _FEW_NEW = 16
+_MOST_RECALLED = 1024
 _UNCHECKED = {OMITTED: "it could not be checked for secrets"}
 
 
@@ -65,7 +66,7 @@ class SpanMasker:
         self._variables = -1
         self._offered = self._recalled = 0
         # Those of the span in hand.
-        self._pending: dict[str, str] = {}
+        self._pending: dict[str, tuple[str, int]] = {}
         self._resource: tuple[Attributes, Attributes] = ({}, {})
         self.masker = Masker(key or os.urandom(16))
         if pattern := os.environ.get(MASK_VARIABLE):
@@ -91,7 +92,7 @@ class SpanMasker:
             masked = self._mask(span)
             if masker.learnt != learnt:
                 # A secret met late in the span may stand, without its label, earlier in it.
-                self._pending.clear()
+                self._pending = {text: entry for text, entry in self._pending.items() if entry[1] == masker.learnt}
                 masked = self._mask(span)
             self._remember(self._pending)
             self._offer()
@@ -139,7 +140,7 @@ class SpanMasker:
     def _offer(self) -> None:
         """Each one costs the fold a search. Past a number, only those that are in a recent text are worth it."""
         for known in self.masker.learnt_since(self._offered) if self._recall else ():
-            if known.spreads and self._recall and (self._recalled < MOST_KNOWN or self._is_recent(known.secret)):
+            if known.spreads and self._recall and (self._recalled < _MOST_RECALLED or self._is_recent(known.secret)):
                 self._recalled += 1
                 self._recall(known)
         self._offered = self.masker.learnt
@@ -164,7 +165,7 @@ class SpanMasker:
             if (stored := self._stored(value)) != value:
                 if stored or (masker.known and name == keys.SEEN) or masker.may_change(value):
                     return False
-                fresh[value] = value
+                fresh[value] = value, masker.learnt
         self._remember(fresh)
         return True
 
@@ -221,7 +222,7 @@ class SpanMasker:
         if is_text or not value.startswith(("{", "[")):
             return masker.value(value, self._plain, needs)
         if not needs and not masker.may_change(value):
-            return self._pending.setdefault(value, value)
+            return self._pending.setdefault(value, (value, masker.learnt))[0]
         try:
             parsed = json.loads(value)
         except (ValueError, RecursionError):
@@ -257,18 +258,19 @@ class SpanMasker:
             return f"({_UNCHECKED[OMITTED]})"
 
     def _plain(self, text: str) -> str:
-        stored = self._stored(text) or self._pending.get(text)
+        stored = self._pending[text][0] if text in self._pending else self._stored(text)
         if stored is None:
-            stored = self._pending[text] = self.masker.text(text)
+            stored = self.masker.text(text)
+            self._pending[text] = stored, self.masker.learnt
         elif stored != text:
             self.masker.masked += max(count_masks(stored), 1)
         return stored
 
-    def _remember(self, texts: dict[str, str]) -> None:
-        for text, stored in texts.items():
+    def _remember(self, texts: dict[str, tuple[str, int]]) -> None:
+        for text, entry in texts.items():
             if self._chars > _REMEMBERED_CHARS:
                 self._older, self._newer, self._chars = self._newer, {}, 0
-            self._newer[text] = stored, self.masker.learnt
+            self._newer[text] = entry
             self._chars += len(text) + 100
 
     def _stored(self, text: str) -> str | None:
