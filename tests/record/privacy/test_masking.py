@@ -423,3 +423,24 @@ def test_the_keys_that_a_step_read_are_masked_one_by_one():
     plain = masker(span_with({keys.STEP_READS: ["plan", "draft"]}))
     assert plain.attributes == {keys.STEP_READS: ["plan", "draft"]}
     assert BODY[:4] not in repr(masker(span_with({keys.STEP_READS: ["plan", f"sk-{BODY}"]})))
+
+
+@pytest.mark.parametrize(
+    ("url", "headers", "is_masked"),
+    [
+        ("http://host/v1", {"Authorization": f"Bearer {BODY}"}, True),
+        ("http://host/v1", {"x-goog-api-key": BODY}, True),
+        (f"http://host/v1?alt=sse&key={BODY}", {}, True),
+        (f"http://host/v1?trace={BODY}", {"x-request-id": BODY, "Authorization": "Bearer not-needed-here"}, False),
+    ],
+)
+def test_the_key_that_a_request_is_sent_with_is_masked_in_payloads(url, headers, is_masked):
+    masker, text = SpanMasker(), f"The file says {BODY}, which is not-needed-here."
+    masker.learn_credentials(url, headers)
+    assert GLYPHS.sub("#", masked(text, masker)) == (text.replace(BODY, "#") if is_masked else text)
+
+
+def test_a_text_that_was_split_into_words_keeps_its_labels():
+    words = ["The", "password:", BODY, "and", "the", "token:", "unknown"]
+    assert [word == stored for word, stored in zip(words, masked_json(words), strict=True)].count(False) == 1
+    assert holds_mask(masked_json(words)[2])

@@ -14,11 +14,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from handoff_trace.spans import keys
-from handoff_trace.spans.json_text import encodable, without_surrogates
+from handoff_trace.spans.json_text import encodable
 from handoff_trace.spans.pieces import PIECE
 from handoff_trace.spans.span import Event, Link, Span, make_span
-
-__all__ = ["COLUMNS", "encodable", "from_row", "to_lines", "without_surrogates"]
 
 COLUMNS = (
     "run_id, trace_id, span_id, parent_id, name, otel_kind, start_ns, end_ns, status, status_message, "
@@ -36,44 +34,44 @@ _last_origin: tuple[object, object, str] = (None, None, "")
 def to_lines(spans: Sequence[Span], recording_id: str) -> bytes:
     """A journal line for each span."""
     if len(spans) >= _MANY:
-        # It quotes long text twice as fast, but is slow to import, absent from some programs, and refuses surrogates.
+        # It is three times as fast, but is slow to import, absent from some programs, and refuses surrogates.
         with contextlib.suppress(ImportError, ValueError):
             from pydantic_core import to_json
 
-            def quote(text: str) -> str:
-                return to_json(text).decode() if len(text) > 200 else _quote(text)
-
-            return b"".join([_to_line(span, recording_id, quote) for span in spans])
-    return b"".join([_to_line(span, recording_id, _quote) for span in spans])
+            return b"".join([_to_line(span, to_json(_tag_map(span.attributes)), recording_id) for span in spans])
+    return b"".join([_to_line(span, _encoded(_spelled_map(span.attributes)), recording_id) for span in spans])
 
 
-def _to_line(span: Span, recording_id: str, quote: Callable[[str], str]) -> bytes:
+def _to_line(span: Span, attributes: bytes, recording_id: str) -> bytes:
     """Written out by hand because every recorded span waits for it, and `json.dumps` takes twice as long."""
-    attributes = span.attributes
-    if len(attributes) == 1:
-        values = _dumps(_tag_map(attributes))[1:-1]
-    else:
-        values = ",".join(
-            [
-                f"{_quote(key)}:{quote(value) if type(value) is str else _spelled(value)}"
-                for key, value in attributes.items()
-            ]
-        )
-    kind = attributes.get(keys.KIND)
+    kind = span.attributes.get(keys.KIND)
     # No attribute can make a span pass for a piece.
     kind = PIECE if PIECE in span.extra else None if kind == PIECE else kind
-    line = (
+    head = (
         f'{{"recording_id":{_quote(recording_id)},"run_id":{_quote(span.run_id)},"trace_id":{_quote(span.trace_id)},'
         f'"span_id":{_quote(span.span_id)},"parent_id":{"null" if span.parent_id is None else _quote(span.parent_id)},'
         f'"name":{_quote(span.name)},"kind":{_quote(kind) if isinstance(kind, str) else "null"},'
         f'"otel_kind":{span.otel_kind:d},"start_ns":{span.start_ns},'
         f'"end_ns":{"null" if span.end_ns is None else span.end_ns},"status":"{span.status}",'
-        f'"attributes":{{{values}}},{_origin(span)}{_rare_fields(span)}}}\n'
+        f'{_origin(span)}{_rare_fields(span)},"attributes":'
     )
+    return b"%b%b}\n" % (_encoded(head), attributes)
+
+
+def _encoded(text: str) -> bytes:
     try:
-        return line.encode()
+        return text.encode()
     except UnicodeEncodeError:
-        return _SURROGATE.sub(lambda match: f"\\{encodable(match[0])}", line).encode()
+        return _SURROGATE.sub(lambda match: f"\\{encodable(match[0])}", text).encode()
+
+
+def _spelled_map(attributes: Mapping[str, Any]) -> str:
+    if len(attributes) == 1:
+        return _dumps(_tag_map(attributes))
+    pairs = [
+        f"{_quote(key)}:{_quote(value) if type(value) is str else _spelled(value)}" for key, value in attributes.items()
+    ]
+    return f"{{{','.join(pairs)}}}"
 
 
 def _spelled(value: Any) -> str:

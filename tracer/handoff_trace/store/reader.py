@@ -18,7 +18,15 @@ from handoff_trace.store.journal import list_segments
 from handoff_trace.store.location import database_state, store_folder
 from handoff_trace.store.notices import take_notices
 from handoff_trace.store.runs import StoredRun, find_run, list_runs
-from handoff_trace.store.traces import TraceEntry, TracePage, batches, read_batch, read_index, read_trace
+from handoff_trace.store.traces import (
+    WHOLE_RUN_BATCH_BYTES,
+    TraceEntry,
+    TracePage,
+    batches,
+    read_batch,
+    read_index,
+    read_trace,
+)
 from handoff_trace.store.whole import PieceReader
 
 __all__ = ["Store", "StoredRun"]
@@ -31,7 +39,7 @@ class Store:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = store_folder(folder)
-        self.engine = self.session = ReadEngine(self.folder)
+        self.engine = ReadEngine(self.folder)
         self._pieces = PieceReader()
         self._fold_failure: str | None = None
         self._said: set[str] = set()
@@ -99,15 +107,15 @@ class Store:
 
     def traces(self, run_id: str) -> Iterator[list[Span]]:
         """The spans of each trace of a run, oldest trace first, read in batches. The run's own span is in none."""
-        for page in self.index(run_id):
-            yield from filter(None, self.fetch(run_id, page.entries()))
+        entries = (entry for page in self.index(run_id) for entry in page.entries())
+        yield from filter(None, self.fetch(run_id, entries, WHOLE_RUN_BATCH_BYTES))
 
     def index(self, run_id: str) -> list[TracePage]:
         return self.read(lambda connection: read_index(connection, run_id))
 
-    def fetch(self, run_id: str, entries: Iterable[TraceEntry]) -> Iterator[list[Span]]:
+    def fetch(self, run_id: str, entries: Iterable[TraceEntry], most_bytes: int | None = None) -> Iterator[list[Span]]:
         """The spans of each entry, in order. The database is free between batches."""
-        for batch in batches(entries):
+        for batch in batches(entries, most_bytes):
             yield from self.read(functools.partial(read_batch, pieces=self._pieces, run_id=run_id, batch=batch))
 
     def trace(self, run_id: str, trace_id: str) -> list[Span]:

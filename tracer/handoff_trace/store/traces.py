@@ -18,6 +18,8 @@ from handoff_trace.store.whole import PieceReader
 # A page holds about this many spans, counting four more for each trace.
 PAGE_SPANS = 4096
 BATCH_BYTES = 8 * 2**20
+# Each read opens the database and looks at every row group, so a pass over a whole run makes fewer of them.
+WHOLE_RUN_BATCH_BYTES = 32 * 2**20
 # Up to this size a run is read oldest trace first. A larger one is read as it arrived, which is nearly always the same;
 # where it is not, each batch would have to decompress the whole run.
 SORTED_BYTES = 128 * 2**20
@@ -74,12 +76,12 @@ def _pages(connection: Connection) -> list[TracePage]:
     return [*pages, TracePage(f"[{','.join(entries)}]")] if entries else pages
 
 
-def batches(entries: Iterable[TraceEntry]) -> Iterator[list[TraceEntry]]:
+def batches(entries: Iterable[TraceEntry], most_bytes: int | None = None) -> Iterator[list[TraceEntry]]:
     """A trace larger than the bound is a batch by itself."""
     batch: list[TraceEntry] = []
     size = 0
     for entry in entries:
-        if batch and size + entry.size > BATCH_BYTES:
+        if batch and size + entry.size > (most_bytes or BATCH_BYTES):
             yield batch
             batch, size = [], 0
         batch.append(entry)

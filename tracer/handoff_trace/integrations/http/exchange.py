@@ -66,14 +66,21 @@ def begin(method: str, url: object, content: Content, headers: Headers | None) -
     exchange = _asked(
         _begin(request, str(url), request.api.provider, lambda: OllamaServer(str(url), headers() if headers else None))
     )
-    if exchange and exchange.edited and headers:
-        exchange.edited_headers = signed_again(str(url), headers(), exchange.edited)
+    if exchange and headers:
+        _learn_credentials(exchange.scope, str(url), headers)
+        if exchange.edited:
+            exchange.edited_headers = signed_again(str(url), headers(), exchange.edited)
     return exchange
 
 
 def begin_request(request: ModelRequest, url: str, provider: str | None) -> "Exchange | None":
     """For a client of our own, which has the request in hand and learns for itself whether the prompt fitted."""
     return _asked(_begin(request, url, provider, lambda: None))
+
+
+@guarded
+def _learn_credentials(call: Scope, url: str, headers: Headers) -> None:
+    call.recording.recorder.mask.learn_credentials(url, headers())
 
 
 def _asked(exchange: "Exchange | None") -> "Exchange | None":

@@ -77,14 +77,17 @@ def names_in(fields: dict[str, Any], outer: Evidence | None = None) -> dict[str,
 
 
 def names_along(items: Sequence[Any], key: str) -> dict[int, Evidence]:
-    """The places in a list that follow a secret's name: `["--password", "…"]`, or the pair `["Authorization", "…"]`."""
+    """The places in a list that follow a secret's name: `["--password", "…"]`, `["password:", "…"]`, or a pair."""
     named = {}
     for place, name in enumerate(items[:-1], 1):
         if type(name) is dict and len(name) == 1:
             name = name.get("$utf8")
-        if type(name) is str and len(name) < 80 and (evidence := secret_name(name)):
+        if type(name) is str and len(name) < 80 and (evidence := secret_name(name.rstrip(":="))):
             if _FLAG.fullmatch(name) and not str(items[place]).startswith("--"):
                 named[place] = evidence
+            elif name.endswith((":", "=")):
+                # A text that was split into words or lines.
+                named[place] = max(evidence, Evidence.SOME) if " " not in str(items[place]) else Evidence.STRONG
             elif len(items) == 2 and " " not in name and not _LISTS_OF_NAMES.search(key):
                 named[place] = max(evidence, Evidence.SOME)
     return named

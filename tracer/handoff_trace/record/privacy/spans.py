@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,7 @@ from handoff_trace.record.guard import is_interruption, warn_once
 from handoff_trace.record.privacy.looks import Evidence
 from handoff_trace.record.privacy.masker import Masker, Rule
 from handoff_trace.record.privacy.names import names_along, secret_name
-from handoff_trace.record.privacy.surroundings import secret_arguments, secret_variables
+from handoff_trace.record.privacy.surroundings import secret_arguments, secret_credentials, secret_variables
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.masks import MASK, count_masks
@@ -67,6 +68,8 @@ class SpanMasker:
         self._offered = self._recalled = 0
         # Those of the span in hand.
         self._pending: dict[str, tuple[str, int]] = {}
+        # Secrets to learn before the next span. Whoever gives them takes no lock, as a finaliser may end a span.
+        self._given: deque[tuple[str, bool]] = deque()
         self._resource: tuple[Attributes, Attributes] = ({}, {})
         self.masker = Masker(key or os.urandom(16))
         if pattern := os.environ.get(MASK_VARIABLE):
@@ -82,6 +85,10 @@ class SpanMasker:
             if len(os.environ) != self._variables:
                 # A program may load its .env file at any time.
                 self._learn_surroundings()
+            while self._given:
+                secret, is_password = self._given.popleft()
+                masker.learn(secret, (0, len(secret)), is_password=is_password)
+                self._offer()
             if len(masker.rules) != len(rules):
                 masker.rules = list(rules)
                 self._newer, self._older = {}, {}
@@ -121,10 +128,11 @@ class SpanMasker:
 
     def learn_variables(self, variables: Mapping[str, str]) -> None:
         """Mask the secrets in another process's environment too."""
-        with self.lock:
-            for secret, is_password in secret_variables(variables):
-                self.masker.learn(secret, (0, len(secret)), is_password=is_password)
-            self._offer()
+        self._given.extend(secret_variables(variables))
+
+    def learn_credentials(self, url: str, headers: Mapping[str, str]) -> None:
+        """A request's headers are never stored, but its key may turn up in a prompt or an error."""
+        self._given.extend(secret_credentials(url, headers))
 
     def _learn_surroundings(self) -> None:
         is_first, self._variables = self._variables < 0, len(os.environ)

@@ -1,10 +1,11 @@
-"""The secrets that a process is given: in its environment, and among the words of its command."""
+"""The secrets that a process is given: in its environment, among the words of its command, and for its requests."""
 
 import contextlib
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
+from urllib.parse import parse_qsl, urlsplit
 
 from handoff_trace.record.privacy.looks import Evidence, is_secret
 from handoff_trace.record.privacy.names import secret_name
@@ -39,6 +40,14 @@ def secret_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, bool
                 continue
         if len(value) >= 6 and is_secret(value, Evidence.ANY):
             yield value, is_password
+
+
+def secret_credentials(url: str, headers: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
+    """The keys that a request is sent with. A stand-in such as "ollama" or "not-needed" is none."""
+    for name, value in (*headers.items(), *parse_qsl(urlsplit(url).query)):
+        is_named = isinstance(value, str) and (name == "key" or secret_name(name))
+        if is_named and len(value) >= 12 and is_secret(value, Evidence.STRONG):
+            yield value, False
 
 
 def secret_arguments(words: Sequence[str]) -> Iterator[tuple[int, str]]:
