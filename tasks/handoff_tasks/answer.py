@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from handoff_tasks.names import name_key, snake_case
+from handoff_tasks.task import name_key, snake_case
 from handoff_trace.model.reply_json import NUMBERS_AS_TEXT, json_values, opens_json, without_fence, without_thinking
 
 

@@ -1,13 +1,20 @@
 """Grades a reply against a task's labels, field by field."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from handoff_tasks.answer import parse_answer
-from handoff_tasks.echo import is_echo
 from handoff_tasks.graders import Grader, get_grader
 from handoff_tasks.task import Task
 from handoff_trace.errors import InputError
+
+# Chinese and Japanese have no spaces, so each character stands for a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
+_PHRASE_WORDS = 3
+_QUOTE_PHRASES = 8
+_PASSAGE_PHRASES = 60
+_MOST = 0.6
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ def grade(task: Task, reply: object, grader: Grader | str = "keyword") -> tuple[
             correct, explanation = _grader_for(task, field, grader).judge(answer, expected)
         except InputError as error:
             raise _located(task, field, error) from error
-        grades.append(Grade(field, correct, answer, expected, explanation, echo=is_echo(answer, task.input)))
+        grades.append(Grade(field, correct, answer, expected, explanation, echo=_is_echo(answer, task.input)))
     return tuple(grades)
 
 
@@ -65,3 +72,18 @@ def _grader_for(task: Task, field: str, default: Grader | str) -> Grader:
 
 def _located(task: Task, field: str, error: InputError) -> InputError:
     return InputError(f'task "{task.id}", field "{field}": {error}')
+
+
+def _is_echo(answer: str, source: str) -> bool:
+    """An answer that repeats most of its source, or a long passage, holds every keyword without having found any."""
+    phrases = _phrases(answer)
+    if len(phrases) <= _QUOTE_PHRASES:
+        return False
+    available = _phrases(source)
+    copied = len(phrases & available)
+    return copied > _QUOTE_PHRASES and copied >= min(_PASSAGE_PHRASES, _MOST * len(available))
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = _WORD.findall(text.casefold())
+    return set(zip(*(words[start:] for start in range(_PHRASE_WORDS)), strict=False))

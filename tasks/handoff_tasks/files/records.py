@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from handoff_tasks.names import name_key
-from handoff_tasks.task import Task
+from handoff_tasks.task import Task, name_key
 
 OWN_KEYS = ("id", "input", "expected", "grader")
 LONE_FIELD = "answer"
@@ -161,3 +160,34 @@ def _typed(value: object) -> Any:
     if isinstance(value, list):
         return [_typed(item) for item in value]
     return value.value if isinstance(value, Unquoted) else value
+
+
+@dataclass(frozen=True, slots=True)
+class NamedColumns:
+    """The columns or keys that matter in a file of the user's own."""
+
+    input: str
+    expected: Sequence[str]
+    id: str | None
+
+    def applied(self, record: Record) -> Record:
+        """The record under a task's own keys. Every other column is an extra."""
+        if not isinstance(record.value, dict):
+            return record
+        row = {name_key(name): (name, value) for name, value in record.value.items()}
+        for name in filter(None, (self.input, self.id, *self.expected)):
+            if name_key(name) not in row:
+                raise FileFault(record.place, f"no {shown(name)} column (found: {listed(record.value)}): name one")
+        fields = [row[name_key(name)] for name in self.expected]
+        own = {"input": self.input, "id": self.id or "id", "grader": "grader"}
+        own |= {} if fields else {"expected": "expected"}
+        used = {*map(name_key, (*own.values(), *self.expected)), *OWN_KEYS}
+        task: dict[str, object] = {"expected": {name: value for name, value in fields if not _is_blank(value)}}
+        for key, name in own.items():
+            if name_key(name) in row and (key in ("id", "input") or not _is_blank(row[name_key(name)][1])):
+                task[key] = row[name_key(name)][1]
+        return Record(record.place, task | dict(pair for key, pair in row.items() if key not in used))
+
+
+def _is_blank(value: object) -> bool:
+    return (value.value if isinstance(value, Unquoted) else value) in (None, "", [])

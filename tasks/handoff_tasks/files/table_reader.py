@@ -8,10 +8,9 @@ from itertools import zip_longest
 from typing import Any
 
 from handoff_tasks.files import limits
-from handoff_tasks.files.columns import NamedColumns
-from handoff_tasks.files.records import LONE_FIELD, OWN_KEYS, FileFault, Record, shown
+from handoff_tasks.files.records import LONE_FIELD, OWN_KEYS, FileFault, NamedColumns, Record, shown
 from handoff_tasks.files.table_rows import read_rows
-from handoff_tasks.names import name_key, snake_case
+from handoff_tasks.task import name_key, snake_case
 from handoff_trace.model.reply_json import NUMBERS_AS_TEXT, json_values, opens_json
 
 _BETWEEN_KEYWORDS = re.compile(r"(?<!\\)\|")

@@ -8,7 +8,7 @@ from itertools import islice
 
 from handoff_tasks.files import limits
 from handoff_tasks.files.records import NAME_THE_INPUT, FileFault, listed, shown
-from handoff_tasks.names import name_key
+from handoff_tasks.task import name_key
 
 Row = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""

@@ -24,7 +24,12 @@ BODY = {"model": "m", "messages": ASK}
 
 
 def unseen(store):
-    return [phrase for span in spans(store, "remark") for phrase in span.attributes.get(keys.UNSEEN, ())]
+    return [
+        phrase
+        for span in spans(store, "remark")
+        for phrase in span.attributes.get(keys.UNSEEN, ())
+        if "model calls" in phrase
+    ]
 
 
 def through_http_client(url):
