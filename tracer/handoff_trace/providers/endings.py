@@ -14,7 +14,7 @@ _WORDS = {
         *("model_armor", "escalation", "pup_limited_disabled", "error_toxic", "sensitive"),
     ),
     "incomplete": (
-        *("cancelled", "other", "language", "malformed_function_call", "unexpected_tool_call"),
+        *("cancelled", "failed", "other", "language", "malformed_function_call", "unexpected_tool_call"),
         *("malformed_model_output", "malformed_tool_use", "malformed_response", "schema_enforcement_failed"),
         *("too_many_tool_calls", "missing_thought_signature", "image_other", "no_image"),
         *("error", "timeout", "server_timeout", "network_error", "abort", "insufficient_system_resource"),

@@ -9,7 +9,8 @@ from urllib.parse import unquote, urlsplit
 _MODEL_PATH = re.compile(
     r"/chat/completions$|:(?:g|streamG)enerateContent$|/converse(?:-stream)?$|/invoke-with-response-stream$"
     r"|/threads/(?:[^/]+/)?runs(?:/[^/]+/submit_tool_outputs)?$|/v1/messages/batches$|:batchGenerateContent$"
-    r"|/agentAliases/.+/text$|/retrieveAndGenerate(?:Stream)?$"
+    r"|/agentAliases/.+/text$|/retrieveAndGenerate(?:Stream)?$|/flows/[^/]+/aliases/[^/]+$|/harnesses/invoke$"
+    r"|/invoke-with-bidirectional-stream$"
 )
 _LIKELY_PATH = re.compile(
     r"chat|complet|generat|invo[kc]|predict|infer|responses|conversation|/models?/", re.IGNORECASE
@@ -17,15 +18,18 @@ _LIKELY_PATH = re.compile(
 # A model may answer these, and it writes no text that a later step could lose.
 _NO_TEXT = re.compile(
     r"embed|rerank|/rank|moderat|classif|count[-_]?tokens|input_tokens|tokeniz|/images?\b|imagen|/audio|speech|/videos?\b"
-    r"|feature-extraction|guardrail|cachedContents|/api/(?:show|pull)|fine[-_]tun|/assistants|/prompts|/traces|/runs/",
+    r"|feature-extraction|guardrail|cachedContents|/api/(?:show|pull)|fine[-_]tun|/assistants|/prompts|/traces|/runs/"
+    r"|/model/(?:\w+\.)?(?:stability|amazon\.nova-canvas|amazon\.titan-image)",
     re.IGNORECASE,
 )
 _PROMPTS = ("messages", "contents", "prompt", "input", "inputs", "message", "inputText", "instances", "chat_history")
 _HAS_PROMPT = re.compile("|".join(f'"{key}"' for key in _PROMPTS).encode())
 _MODELS = frozenset({"model", "model_id", "modelId", "agent_id"})
-_SAMPLING = frozenset(
+# Only a request to a model has one of these.
+_SURE_KEYS = frozenset(
     {"temperature", "top_p", "max_tokens", "max_new_tokens", "max_gen_len", "max_tokens_to_sample", "n_predict"}
     | {"maxOutputTokens", "inferenceConfig", "generationConfig", "textGenerationConfig", "sampling_params"}
+    | {"foundationModel"}
 )
 _MODEL_SOCKET = re.compile(r"/(?:responses|realtime|interactions)(?::\w+)?/?$|BidiGenerateContent|LlmBidiService")
 _MODEL_METHOD = re.compile(r"/(?:Stream)?GenerateContent$|/Generate(?:Text|Message)$|\.Chat/GetCompletion")
@@ -63,7 +67,7 @@ def _asks_a_model(path: str, content: bytes | str | None) -> bool:
     if not any(map(body.get, _PROMPTS)) or _NO_TEXT.search(str(body.get("model"))):
         return False
     nested = (inner for name in ("parameters", "options", "input") if isinstance(inner := body.get(name), dict))
-    if any(not _SAMPLING.isdisjoint(each) for each in (body, *nested)):
+    if any(not _SURE_KEYS.isdisjoint(each) for each in (body, *nested)):
         return True
     # A shop has models too, and a form has inputs.
     first = body["messages"][0] if isinstance(body.get("messages"), list) and body["messages"] else None

@@ -1,7 +1,6 @@
 """Reading a store: the database and the journals that are not folded yet, as one."""
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -108,15 +107,19 @@ class Store:
     def traces(self, run_id: str) -> Iterator[list[Span]]:
         """The spans of each trace of a run, oldest trace first, read in batches. The run's own span is in none."""
         entries = (entry for page in self.index(run_id) for entry in page.entries())
-        yield from filter(None, self.fetch(run_id, entries, WHOLE_RUN_BATCH_BYTES))
+        for batch in batches(entries, WHOLE_RUN_BATCH_BYTES):
+            yield from filter(None, self._read_batch(run_id, batch))
 
     def index(self, run_id: str) -> list[TracePage]:
         return self.read(lambda connection: read_index(connection, run_id))
 
-    def fetch(self, run_id: str, entries: Iterable[TraceEntry], most_bytes: int | None = None) -> Iterator[list[Span]]:
+    def fetch(self, run_id: str, entries: Iterable[TraceEntry]) -> Iterator[list[Span]]:
         """The spans of each entry, in order. The database is free between batches."""
-        for batch in batches(entries, most_bytes):
-            yield from self.read(functools.partial(read_batch, pieces=self._pieces, run_id=run_id, batch=batch))
+        for batch in batches(entries):
+            yield from self._read_batch(run_id, batch)
+
+    def _read_batch(self, run_id: str, batch: list[TraceEntry]) -> list[list[Span]]:
+        return self.read(lambda connection: read_batch(connection, self._pieces, run_id, batch))
 
     def trace(self, run_id: str, trace_id: str) -> list[Span]:
         return self.read(lambda connection: read_trace(connection, self._pieces, run_id, trace_id))
