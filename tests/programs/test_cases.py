@@ -2,10 +2,12 @@
 
 NEEDS names its environment, STEPS the names that must be steps, CALLS its model calls, and EXPECT its findings. In
 each of those, `also` lists other fair kinds, `producer` may list fair names, and `lost` is text that it must quote.
+`at` is code on the line that it must name.
 """
 
 import ast
 import json
+import linecache
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +30,11 @@ def is_from(finding, expected):
     return finding["producer"] in (fair if isinstance(fair, list) else [fair])
 
 
+def line_at(source):
+    file, _, line = (source or "").rpartition(":")
+    return linecache.getline(file, int(line or 0))
+
+
 def answers(finding, expected):
     quoted = f"{' '.join((finding['lost'] or '').split())} {finding['key']}"
     return (
@@ -35,6 +42,7 @@ def answers(finding, expected):
         and is_from(finding, expected)
         and expected["severity"] in (finding["severity"], "either")
         and expected.get("lost", "") in quoted
+        and expected.get("at", "") in line_at(finding["source"])
     )
 
 

@@ -106,3 +106,29 @@ class Builder:
 
     def losses(self):
         return [(f.kind, f.producer, f.consumer, f.seen_chars) for f in self.findings() if f.is_loss]
+
+
+DOCS = [
+    "Herons nest in the alders along the eastern bank.",
+    "Otters were seen twice below the weir in March.",
+    "The reed bed has shrunk by a fifth since the last survey.",
+    "Water voles are absent from the lower meadow.",
+    "Kingfishers bred in the sand cliff for the first time.",
+]
+
+
+FIELDS = f"Summary: the tank needs cleaning soon.\nRisks: {OTHER}\nOwner: the night shift at the east works"
+
+
+ASK = "Is the north tank safe to open this afternoon?"
+
+
+IMAGE = {"type": "image", "image_url": "data:image/png;base64,AAAA"}
+
+
+def agent(result, shown, **answer):
+    """A model calls `look`, and its next prompt answers that call with `shown`."""
+    with (trace := Builder()).inside("agent", role="agent"):
+        trace.call(ASK, asks(look={})).tool("look", result, call_id="look")
+        trace.call([ASK, asks(look={}), answers("look", shown, **answer)], "It is safe.")
+    return trace

@@ -4,8 +4,7 @@ import json
 import pytest
 
 import handoff_trace as ht
-from tests.analysis.ledger.building import OTHER, PLAN, Builder
-from tests.analysis.ledger.test_prompts import DOCS
+from tests.analysis.ledger.building import DOCS, OTHER, PLAN, Builder
 
 
 def links(trace):

@@ -5,9 +5,7 @@ import json
 import pytest
 
 from handoff_trace.model.trace import Message, ToolCall
-from tests.analysis.ledger.building import OTHER, PLAN, Builder, answers, asks, said
-from tests.analysis.ledger.test_prompts import DOCS
-from tests.analysis.ledger.test_tools import ASK, IMAGE, agent
+from tests.analysis.ledger.building import ASK, DOCS, IMAGE, OTHER, PLAN, Builder, agent, answers, asks, said
 
 BOTH = asks(look={}, drain={"tank": "the north one, down to the sump"})
 FIRST = [ASK, asks(look={}), answers("look", PLAN)]

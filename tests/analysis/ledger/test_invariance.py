@@ -6,8 +6,7 @@ from itertools import islice
 
 import pytest
 
-from tests.analysis.ledger.building import OTHER, PLAN, Builder, answers, asks
-from tests.analysis.ledger.test_prompts import DOCS, FIELDS
+from tests.analysis.ledger.building import DOCS, FIELDS, OTHER, PLAN, Builder, answers, asks
 from tests.integrations.langgraph.programs import chain, schema, trace
 
 # Below this many characters, a part that stands among other words may be there by chance.

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from handoff_trace.spans.payload import UNRECORDED
-from tests.analysis.ledger.building import OTHER, PLAN, Builder
+from tests.analysis.ledger.building import DOCS, FIELDS, OTHER, PLAN, Builder
 
 ENCODINGS = {
     "plain": lambda text: f"Do this.\nPlan: {text}\nBe brief.",
@@ -21,13 +21,6 @@ ENCODINGS = {
     "xml": lambda text: f"<plan>{html.escape(text)}</plan>",
     "yaml": lambda text: yaml.safe_dump({"plan": text, "x": 1}, width=40),
 }
-DOCS = [
-    "Herons nest in the alders along the eastern bank.",
-    "Otters were seen twice below the weir in March.",
-    "The reed bed has shrunk by a fifth since the last survey.",
-    "Water voles are absent from the lower meadow.",
-    "Kingfishers bred in the sand cliff for the first time.",
-]
 
 
 def relay(prompt, plan=PLAN):
@@ -103,7 +96,6 @@ def test_a_cut_is_found_in_a_script_without_spaces():
 
 
 ARTICLE = "Why the north tank keeps silting up every spring\n\n" + PLAN
-FIELDS = f"Summary: the tank needs cleaning soon.\nRisks: {OTHER}\nOwner: the night shift at the east works"
 
 
 @pytest.mark.parametrize(

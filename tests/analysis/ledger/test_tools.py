@@ -7,18 +7,7 @@ import pytest
 
 from handoff_trace.analysis.analyse import analyse
 from handoff_trace.model.trace import Acceptance, Message, ToolCall
-from tests.analysis.ledger.building import OTHER, PLAN, Builder, answers, asks
-
-ASK = "Is the north tank safe to open this afternoon?"
-IMAGE = {"type": "image", "image_url": "data:image/png;base64,AAAA"}
-
-
-def agent(result, shown, **answer):
-    """A model calls `look`, and its next prompt answers that call with `shown`."""
-    with (trace := Builder()).inside("agent", role="agent"):
-        trace.call(ASK, asks(look={})).tool("look", result, call_id="look")
-        trace.call([ASK, asks(look={}), answers("look", shown, **answer)], "It is safe.")
-    return trace
+from tests.analysis.ledger.building import ASK, IMAGE, OTHER, PLAN, Builder, agent, answers, asks
 
 
 @pytest.mark.parametrize("shown", ["[cleared]", "", OTHER])

@@ -2,6 +2,7 @@ import json
 import operator
 import sys
 import venv
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
@@ -12,6 +13,7 @@ from langgraph.types import Command, Send, interrupt
 
 from handoff_trace.integrations.langgraph.audit.__main__ import answer
 from handoff_trace.integrations.langgraph.audit.hazards import audit
+from handoff_trace.results.hazards import judge_hazard
 from tests.integrations.langgraph.programs import EXAMPLE, chain, fan, schema, wire
 
 GRAPHS = Path(__file__).with_name("graphs")
@@ -26,8 +28,12 @@ def idle(state):
     return None
 
 
+def judged(graph, saved=False):
+    return [judge_hazard(asdict(hazard)) for hazard in audit(graph, saved)[0]]
+
+
 def hazards(graph):
-    return [(h.severity, h.hazard, h.key, h.nodes) for h in audit(graph, bool(graph.checkpointer))[0]]
+    return [(h.severity, h.hazard, h.key, h.nodes) for h in judged(graph, bool(graph.checkpointer))]
 
 
 def with_nodes(state=None, **nodes):
@@ -47,7 +53,7 @@ def test_of_the_known_graphs_only_those_with_a_fault_in_their_structure_fail(pat
         "subgraph_input_dropped": ["cannot_enter_subgraph"],
         "subgraph_output_dropped": ["cannot_leave_subgraph"],
     }
-    found = [h["hazard"] for h in answer(f"{path}:build")["hazards"] if h["severity"] == "loss"]
+    found = [h.hazard for h in map(judge_hazard, answer(f"{path}:build")["hazards"]) if h.severity == "loss"]
     assert found == expected.get(path.stem, [])
 
 
@@ -106,7 +112,7 @@ def test_parallel_writers_are_judged_by_the_reducer(annotation, severity, hazard
 def test_the_winner_that_is_named_is_the_one_that_wins():
     writers = {"alpha": lambda s: {"v": "alpha"}, "Zulu": lambda s: {"v": "Zulu"}}
     graph = fan(schema(v=Last), writers)
-    assert f"{graph.invoke({})['v']} wins" in audit(graph, False)[0][0].message
+    assert f"{graph.invoke({})['v']} wins" in judged(graph)[0].message
 
 
 def test_neither_nodes_nor_reducers_with_effects_are_called():
@@ -140,7 +146,7 @@ def test_branches_of_unequal_length_meet_unless_a_join_waits():
 def test_a_sent_node_is_parallel_with_itself():
     builder = with_nodes(schema(v=Last), worker=vote)
     graph = builder.add_conditional_edges(START, lambda s: [Send("worker", n) for n in s["v"]]).compile()
-    assert "the last Send to worker wins" in audit(graph, False)[0][0].message
+    assert "the last Send to worker wins" in judged(graph)[0].message
 
 
 def test_a_command_fans_out():
@@ -153,14 +159,14 @@ def test_a_command_fans_out():
 
 def test_what_the_source_does_not_show_is_said_and_is_no_loss():
     builder = wire(schema(v=Last), {"a": {"v": "x"}, "b": vote}).add_conditional_edges("b", lambda s: s["v"])
-    found, unknown = audit(builder.compile(), False)
+    found, unknown = judged(builder.compile()), audit(builder.compile(), False)[1]
     assert [(h.severity, h.hazard) for h in found] == [("note", "last_write_wins")]
     assert [text.split(":")[0] for text in unknown] == ["Every key written by a", "Where the router after b leads"]
 
 
 def test_a_pause_needs_a_checkpointer_even_in_a_subgraph():
     builder = wire(schema(v=str), {"team": chain(schema(v=str), ask=lambda s: {"v": interrupt("?")})})
-    (found,) = audit(builder.compile(), False)[0]
+    (found,) = judged(builder.compile())
     assert (found.severity, found.hazard, found.subgraph) == ("loss", "interrupt_without_checkpointer", "team")
     assert hazards(builder.compile(InMemorySaver())) == []
     assert hazards(wire(schema(v=str), {"a": idle}).compile(interrupt_before=["a"]))[0][3] == ("a",)

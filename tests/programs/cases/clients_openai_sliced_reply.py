@@ -3,7 +3,15 @@
 NEEDS = "clients"
 STEPS = ["plan_move", "brief_crew"]
 CALLS = 2
-EXPECT = [{"kind": "truncated", "producer": "plan_move", "severity": "loss", "lost": "the lift takes only 400 kg"}]
+EXPECT = [
+    {
+        "kind": "truncated",
+        "producer": "plan_move",
+        "severity": "loss",
+        "lost": "the lift takes only 400 kg",
+        "at": "plan[:120]",
+    }
+]
 
 from openai import OpenAI
 from scripted import in_turn, serve, text_of

@@ -3,7 +3,7 @@
 NEEDS = "clients"
 STEPS = ["answer"]
 CALLS = 2
-EXPECT = [{"kind": "truncated", "producer": ["read_terms", "answer", None], "severity": "either"}]
+EXPECT = [{"kind": "truncated", "producer": ["read_terms", "answer", None], "severity": "loss", "at": "result[:150]"}]
 
 import json
 

@@ -3,7 +3,15 @@
 NEEDS = "langchain"
 STEPS = ["describe", "warn", "proofread"]
 CALLS = 3
-EXPECT = [{"kind": "truncated", "producer": "warn", "severity": "loss", "lost": "keep children off the sluice gate"}]
+EXPECT = [
+    {
+        "kind": "truncated",
+        "producer": "warn",
+        "severity": "loss",
+        "lost": "keep children off the sluice gate",
+        "at": "leaflet[:200]",
+    }
+]
 
 import os
 

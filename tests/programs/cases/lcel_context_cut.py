@@ -10,6 +10,7 @@ EXPECT = [
         "producer": ["Shelf", "retriever", "join_passages", None],
         "severity": "loss",
         "lost": "glaze firing peaks at 1240",
+        "at": "[:200]",
     }
 ]
 

@@ -9,6 +9,7 @@ EXPECT = [
         "producer": ["service_record", "tools"],
         "severity": "loss",
         "lost": "must not be run above 900 rpm",
+        "at": "content[:300]",
     }
 ]
 

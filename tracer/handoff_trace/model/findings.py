@@ -6,6 +6,7 @@ from typing import Literal
 from handoff_trace.model.ledger import Basis, Hop, Ledger
 from handoff_trace.model.trace import Acceptance, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
+from handoff_trace.spans.state import Channel
 
 Kind = Literal[
     "truncated",
@@ -162,6 +163,23 @@ class Limit:
     limit: int
     longest: int
     unit: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hazard:
+    """What `audit` reads in a graph without running it. The rules grade it and word it."""
+
+    hazard: str
+    # The source shows that a run which gets there goes wrong.
+    certain: bool = True
+    # The subgraph nodes that lead to it, joined by "/"; empty for the graph itself.
+    subgraph: str = ""
+    key: str | None = None
+    nodes: tuple[str, ...] = ()
+    source: str | None = None
+    channel: Channel | None = None
+    # For the placeholders of its wording.
+    names: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

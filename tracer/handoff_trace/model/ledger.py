@@ -82,7 +82,7 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Ledger:
-    # In order of time. They include the values of earlier turns that this trace's prompts hold.
+    # In order of time. They include the values of earlier turns that first reach a consumer in this one.
     values: tuple[Value, ...] = ()
     edges: tuple[Edge, ...] = ()
     # By the text of a prompt's message, its stretches in order. They do not overlap; the rest is the program's wording.

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,7 @@ import click
 
 from handoff_trace.errors import InputError
 from handoff_trace.integrations.langgraph import audit
-from handoff_trace.integrations.langgraph.audit.report import Hazard
-from handoff_trace.model.trace import Acceptance
+from handoff_trace.results.hazards import JudgedHazard, judge_hazard
 from handoff_trace.results.settings import load_settings
 from handoff_trace.runtime.launch import lending_environment
 from handoff_tui.commands.options import json_option, store_option
@@ -43,7 +42,7 @@ def command(target: str, python: str | None, as_json: bool) -> None:
         raise InputError(f'"{target}" does not name a graph. Give MODULE:GRAPH, such as app.py:graph.')
     accepted = load_settings().accepted
     answer = _ask(python or _programs_python(), target)
-    hazards = [_unless_accepted(Hazard(**fields), accepted) for fields in answer["hazards"]]
+    hazards = [judge_hazard(fields, accepted) for fields in answer["hazards"]]
     hazards.sort(key=lambda hazard: hazard.severity != "loss")
     unknown = [*answer["unknown"], _ALWAYS_UNKNOWN]
     if as_json:
@@ -86,17 +85,7 @@ def _ask(python: str, target: str) -> Any:
     return answer
 
 
-def _unless_accepted(hazard: Hazard, accepted: Sequence[Acceptance]) -> Hazard:
-    for rule in accepted:
-        nodes = {rule.producer, rule.consumer} <= {None, *hazard.nodes}
-        if nodes and rule.kind in (None, hazard.kind) and rule.key in (None, hazard.key):
-            return replace(
-                hazard, severity="note", message=f"{hazard.message} (Accepted: {rule.reason or 'no reason given'}.)"
-            )
-    return hazard
-
-
-def _blocks(hazards: Sequence[Hazard], unknown: Sequence[str]) -> Iterator[Block]:
+def _blocks(hazards: Sequence[JudgedHazard], unknown: Sequence[str]) -> Iterator[Block]:
     for hazard in hazards:
         mark = "✗ loss" if hazard.severity == "loss" else "· note"
         inside = f"[{hazard.subgraph}] " if hazard.subgraph else ""

@@ -7,6 +7,7 @@ from typing import Any
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Route
+from handoff_trace.analysis.ledger.origins import unexplained
 from handoff_trace.analysis.ledger.unsent import Fates
 from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Arrival, Output, Place, Text, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import TELLING, gaps
@@ -185,7 +186,9 @@ class Edges:
 
 def _is_a_value(output: Output, texts: list[Text]) -> bool:
     """A prompt that was built from other values is none, and nor is a part of one."""
-    is_template = output.author in PROMPT_ONLY and not output.tool and any(run.is_whole for run in texts[0].runs)
+    # A tool's message is its result, unless a span holds most of that.
+    is_known = 2 * unexplained(texts[0]) < len(texts[0].words.words) or not output.tool
+    is_template = output.author in PROMPT_ONLY and is_known and any(run.is_whole for run in texts[0].runs)
     is_part = output.author != "model" and all(text.cuts and len(text.runs) == 1 for text in texts)
     return not is_template and not is_part
 

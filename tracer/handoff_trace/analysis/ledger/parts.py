@@ -338,6 +338,11 @@ class ListPart(Shortened):
         return len(self.kept) == 1 and self.place.hop == "prompted" and not is_wanted and not self.begun
 
     @property
+    def is_a_setting(self) -> bool:
+        depth = len(self.whole.path) if self.output.author in ("user", "given") else 0
+        return depth > 1 or (depth == 1 and not self.flow.telling(self.whole.items))
+
+    @property
     def is_popped(self) -> bool:
         return not self.is_head and len(self.lost) == 1
 

@@ -236,7 +236,8 @@ def read_and_left(flow: Flow) -> Iterator[Gap]:
 def _is_turn(text: Text, place: Place) -> bool:
     """Whether the step got it only inside something larger, such as a conversation that it takes the end of."""
     given = place.node.input
-    return not isinstance(given, dict) or text.words.text not in given.values()
+    values = given.values() if isinstance(given, dict) else ()
+    return not any(text.words.text in (value if isinstance(value, list) else [value]) for value in values)
 
 
 def requests(flow: Flow) -> Iterator[Gap]:

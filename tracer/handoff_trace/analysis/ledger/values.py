@@ -149,8 +149,9 @@ def input_read(step: Step) -> Payload:
     """A step has what it read, not what lies unread in its state."""
     if step.input_is_prompt:
         return UNRECORDED
-    is_watched = step.is_in_graph and step.reads is not None and isinstance(step.input, dict)
-    return step.known_read if is_watched and not is_unknown(step.input) else step.input
+    if step.reads is None or not isinstance(step.input, dict) or is_unknown(step.input):
+        return step.input
+    return step.known_read if step.is_in_graph or step.input.keys() >= set(step.reads) else step.input
 
 
 def contents(value: Payload, skip: set[int] | None = None) -> Iterator[tuple[Path, str | list[Payload]]]:

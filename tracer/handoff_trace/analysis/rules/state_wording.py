@@ -7,10 +7,13 @@ from handoff_trace.analysis.ledger.state import gaps
 from handoff_trace.analysis.ledger.state.records import Barrier, Visit
 from handoff_trace.analysis.ledger.state.values import is_blank
 from handoff_trace.analysis.rules.wording import Said, Wording
+from handoff_trace.model.findings import Hazard
 from handoff_trace.model.payloads import is_conversation
 from handoff_trace.spans.state import Channel
 
 _ADD = "Add `{key}` to {place}."
+_MAKE_LAST = "Make it the last item of `Annotated[...]`, and `Annotated` the outermost type."
+_ONLY_NEW = "Give the subgraph an input schema without `{key}`, or call it from a node that returns only what is new."
 _LEFT_OUT = "{what} was left out, because {named}%s{comma} does not declare it."
 # By barrier: the headline, the message and the fix. `what` is the write, and `at` the node where it stopped.
 _BARRIERS: dict[Barrier, tuple[str, str, str]] = {
@@ -73,6 +76,73 @@ _IN_A_ROUTER = (
     "the router `{router}` after {at} changed `{key}` in its copy of the state, and the graph discarded the change.",
     "Return `{key}` from {at}, or use `Command(update=..., goto=...)`: a router cannot write.",
 )
+
+
+_PARALLEL = "{who} {write} `{channel}` in the same superstep. "
+_WINS = ("merge_lost", _PARALLEL + "{reducer} keeps one write and discards the others: {why}.", "{gather}")
+_HIDDEN = ("dropped", "{who} asks for `{key}` and is never given it: its input schema, {place}, lacks it.", _ADD)
+_BLOCKED = ("dropped", "`{key}` cannot {way} the subgraph {at}, since {place} lacks it. {who} asks for it.", _ADD)
+# By hazard of `audit`: the kind of finding that a run would show, the message and the fix.
+_HAZARDS: dict[str, tuple[str | None, str, str]] = {
+    "parallel_plain": (None, _PARALLEL + "It has no reducer, so the graph will raise InvalidUpdateError.", "{gather}"),
+    "first_write_wins": _WINS,
+    "last_write_wins": _WINS,
+    "add_on_text": ("altered", _PARALLEL + "{reducer} joins their texts with nothing between them.", "{gather}"),
+    "append": (
+        None,
+        _PARALLEL + "{reducer} appends every write, in order of name.",
+        "If a node uses all the items, leave it. If one is acted on, reconcile them first.",
+    ),
+    "shallow_merge": (
+        "merge_lost",
+        _PARALLEL + "{reducer} merges one level deep: where two use the same entry, the name that sorts last wins.",
+        "Give each node an entry of its own, or merge nested dicts too.",
+    ),
+    "reducer": (None, _PARALLEL + "{reducer} combines them.", "Trace a run to see whether any write is discarded."),
+    "ignored_reducer": (
+        "overwritten",
+        "`{ignored}` on `{channel}` is ignored, so the last write wins.",
+        _MAKE_LAST,
+    ),
+    "subgraph_doubles": (
+        "duplicated",
+        "The subgraph {at} is given `{key}` and returns all of it. {reducer} adds that again: {doubled} is doubled.",
+        _ONLY_NEW,
+    ),
+    "hidden_from_node": _HIDDEN,
+    "hidden_from_router": _HIDDEN,
+    "cannot_enter_subgraph": _BLOCKED,
+    "cannot_leave_subgraph": _BLOCKED,
+    "endless_cycle": (
+        None,
+        "The cycle {round} has no way out, so it runs to the recursion limit.",
+        "Replace one of its edges with a conditional edge that can reach END.",
+    ),
+    "cycle": (
+        None,
+        "The cycle {round} ends only when a router says so.",
+        "Make sure that the router counts the rounds, or pass a `recursion_limit`.",
+    ),
+    "interrupt_without_checkpointer": (
+        None,
+        "The graph pauses at {who}, and cannot be resumed without a checkpointer. {has}",
+        "Pass `checkpointer=` to `compile`, unless a server supplies one.",
+    ),
+}
+
+
+def hazard_wording(hazard: Hazard) -> tuple[str | None, str, str]:
+    channel, (kind, message, fix) = hazard.channel or Channel(hazard.key or ""), _HAZARDS[hazard.hazard]
+    names = hazard.names | {
+        "key": channel.name,
+        "at": next(iter(hazard.nodes), ""),
+        "channel": key_of(channel),
+        "reducer": "Its reducer" if channel.reducer == "<lambda>" else f"Its reducer, `{channel.reducer}`,",
+        "ignored": channel.ignored_reducer,
+        "place": f"`{hazard.names.get('schema')}`",
+        "gather": gather_fix(channel),
+    }
+    return kind, message.format_map(names), fix.format_map(names)
 
 
 def _withheld(gap: gaps.Missed) -> Said:
@@ -142,10 +212,7 @@ def _replaced(gap: gaps.Replaced, headline: str, how: str) -> Said:
         )
     if channel.ignored_reducer:
         cause = f"The reducer of `{key_of(channel)}` is not in use, so each write replaces the last."
-        fix = (
-            f"`{channel.ignored_reducer}` on {place} is ignored. Make it the last item of `Annotated[...]`, and "
-            "`Annotated` the outermost type."
-        )
+        fix = f"`{channel.ignored_reducer}` on {place} is ignored. {_MAKE_LAST}"
     elif not channel.schema:
         cause = f"Each write to `{channel.name}` replaces the last."
         fix = fix if gap.run.inferred else f"Give each write a key of its own, or read `{gap.key}` first and add to it."
@@ -231,9 +298,7 @@ def _doubled(gap: gaps.Doubled) -> Said:
         message = (
             f"the graph in {name_of(by)} returned its whole `{key}`, with what it had been given, and {added} again."
         )
-        fix = (
-            f"Give the subgraph an input schema without `{key}`, or call it from a node that returns only what is new."
-        )
+        fix = _ONLY_NEW.format(key=key)
     else:
         message = f"{name_of(by)} {'returned' if by.name else 'held'} what `{key}` already had, and {added} again."
         fix = f"Let {name_of(by)} give only what is new: the reducer does the adding."

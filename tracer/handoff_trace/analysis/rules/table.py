@@ -13,7 +13,7 @@ from handoff_trace.analysis.ledger.gaps import Gap
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.state import gaps as state
 from handoff_trace.analysis.ledger.state.values import is_label, is_number
-from handoff_trace.model.findings import Severity
+from handoff_trace.model.findings import Hazard, Severity
 
 G = TypeVar("G", bound=Gap, contravariant=True)
 Outcome = Severity | Literal["dismissed"]
@@ -22,6 +22,7 @@ NOTE: Outcome = "note"
 FINE: Outcome = "dismissed"
 # A limit this low asks for a label or a probe, and is meant to be reached.
 _LABEL_TOKENS = 5
+_COMBINING = ("append", "add_on_text", "shallow_merge", "reducer")
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
 _LIST_PART: list[Rule[parts.ListPart]] = [
     Rule("printed", FINE, "The model's own code printed just those items.", lambda g: g.output.code is not None),
     *_CHOSEN,
+    Rule("setting", FINE, "A list deep in an argument, like a tool's schema, is no value.", lambda g: g.is_a_setting),
     Rule("pick", FINE, "One item of a list is a choice.", lambda g: g.is_pick and not g.copy),
     Rule("items_in_part", FINE, "The other items are there in part.", lambda g: g.shows_the_last),
     Rule("rest_was_used", FINE, "The other items went to other calls, or a model chose.", lambda g: g.rest_was_used),
@@ -349,6 +351,13 @@ _CHANGED_IN_PLACE: list[Rule[state.ChangedInPlace]] = [
         "changed_in_place", LOSS, "A node pops an item to look at it, and the next lacks it.", lambda g: g.harms_another
     ),
     Rule("changed_in_place", NOTE, "A node adds to a list in place, or works through a queue."),
+]
+
+# `audit` finds these in a graph's source.
+HAZARDS: list[Rule[Hazard]] = [
+    Rule("combined", NOTE, "The reducer keeps something of every write.", lambda h: h.hazard in _COMBINING),
+    Rule("possible", NOTE, "It depends on a route, or no node is seen to ask.", lambda h: not h.certain),
+    Rule("certain", LOSS, "Three reviewers write `verdict` at once, and its reducer keeps the last."),
 ]
 
 # A gap that no rule takes, such as a prompt that fitted, is none.

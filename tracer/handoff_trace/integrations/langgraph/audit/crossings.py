@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from handoff_trace.integrations.langchain.functions import function_of
-from handoff_trace.integrations.langgraph.audit.reducers import reducer_rule
-from handoff_trace.integrations.langgraph.audit.report import Hazard
+from handoff_trace.integrations.langgraph.audit.merges import reducer_rule
 from handoff_trace.integrations.langgraph.audit.topology import Topology
 from handoff_trace.integrations.langgraph.audit.usage import KeyUse, usage_of
 from handoff_trace.integrations.langgraph.declarations import declared_at
+from handoff_trace.model.findings import Hazard
 from handoff_trace.spans.state import START, Channel
 
 
@@ -39,15 +39,12 @@ def crossing_hazards(builder: Any, channels: dict[str, Channel], topology: Topol
             ]
             yield Hazard(
                 hazard="subgraph_doubles",
-                kind="duplicated",
-                severity="loss" if earlier else "note",
+                certain=bool(earlier),
                 key=key,
                 nodes=(name,),
-                message=f"The subgraph {name} is given `{key}` and returns all of it, and `{channels[key].reducer}` "
-                f"adds that again: {'what ' + ', '.join(earlier) + ' wrote' if earlier else 'any input'} is doubled.",
-                fix=f"Give the subgraph an input schema without `{key}`, or call it from a node that returns only "
-                "what is new.",
                 source=channels[key].source,
+                channel=channels[key],
+                names={"doubled": f"what {', '.join(earlier)} wrote" if earlier else "any input"},
             )
 
 
@@ -67,27 +64,16 @@ def hidden_keys(builder: Any, channels: dict[str, Channel], topology: Topology) 
 
 
 def _hidden(reader: str, key: str, name: str, who: str, schema: type) -> Hazard:
-    return Hazard(
-        hazard=f"hidden_from_{reader}",
-        kind="dropped",
-        severity="loss",
-        key=key,
-        nodes=(name,),
-        message=f"{who} asks for `{key}` and is never given it: its input schema, `{schema.__name__}`, lacks it.",
-        fix=f"Add `{key}` to `{schema.__name__}`.",
-        source=declared_at(schema),
-    )
+    names = {"who": who, "schema": schema.__name__}
+    return Hazard(hazard=f"hidden_from_{reader}", key=key, nodes=(name,), source=declared_at(schema), names=names)
 
 
 def _blocked(key: str, name: str, way: str, schema: type, askers: tuple[str, ...]) -> Hazard:
-    needed = f"{', '.join(askers)} asks for it." if askers else "No node is seen to ask for it."
     return Hazard(
         hazard=f"cannot_{way}_subgraph",
-        kind="dropped",
-        severity="loss" if askers else "note",
+        certain=bool(askers),
         key=key,
         nodes=(name, *askers),
-        message=f"`{key}` cannot {way} the subgraph {name}, because `{schema.__name__}` does not declare it. {needed}",
-        fix=f"Add `{key}` to `{schema.__name__}`{'' if askers else ' if it is needed there'}.",
         source=declared_at(schema),
+        names={"way": way, "schema": schema.__name__, "who": ", ".join(askers) or "No known node"},
     )

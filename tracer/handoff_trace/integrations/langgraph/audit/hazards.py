@@ -7,10 +7,10 @@ from typing import Any
 from handoff_trace.integrations.langchain.functions import function_of
 from handoff_trace.integrations.langgraph.audit.crossings import crossing_hazards, hidden_keys
 from handoff_trace.integrations.langgraph.audit.merges import merge_hazards
-from handoff_trace.integrations.langgraph.audit.report import Hazard
 from handoff_trace.integrations.langgraph.audit.topology import Topology
 from handoff_trace.integrations.langgraph.code import code_facts
 from handoff_trace.integrations.langgraph.shape import shape_of
+from handoff_trace.model.findings import Hazard
 
 
 def audit(graph: Any, saved: bool | None, path: tuple[str, ...] = ()) -> tuple[list[Hazard], list[str]]:
@@ -42,16 +42,8 @@ def audit(graph: Any, saved: bool | None, path: tuple[str, ...] = ()) -> tuple[l
 
 def _cycles(topology: Topology) -> Iterator[Hazard]:
     for path, endless in topology.cycles():
-        yield Hazard(
-            hazard="endless_cycle" if endless else "cycle",
-            severity="loss" if endless else "note",
-            nodes=tuple(path[:-1]),
-            message=f"The cycle {' → '.join(path)} "
-            + ("has no way out, so it runs to the recursion limit." if endless else "ends only when a router says so."),
-            fix="Replace one of its edges with a conditional edge that can reach END."
-            if endless
-            else "Make sure that the router counts the rounds, or pass a `recursion_limit`.",
-        )
+        name = "endless_cycle" if endless else "cycle"
+        yield Hazard(hazard=name, certain=endless, nodes=tuple(path[:-1]), names={"round": " → ".join(path)})
 
 
 def _pauses(graph: Any, saved: bool | None) -> Iterator[Hazard]:
@@ -63,11 +55,5 @@ def _pauses(graph: Any, saved: bool | None) -> Iterator[Hazard]:
         if code_facts(function_of(spec.runnable)).interrupts or any(at == "*" or name in at for at in declared)
     )
     if nodes and not saved:
-        yield Hazard(
-            hazard="interrupt_without_checkpointer",
-            severity="note" if saved is None else "loss",
-            nodes=nodes,
-            message=f"The graph pauses at {', '.join(nodes)}, and cannot be resumed without a checkpointer. "
-            + ("It is not compiled yet." if saved is None else "It has none."),
-            fix="Pass `checkpointer=` to `compile`, unless a server supplies one.",
-        )
+        names = {"who": ", ".join(nodes), "has": "It is not compiled yet." if saved is None else "It has none."}
+        yield Hazard(hazard="interrupt_without_checkpointer", certain=saved is not None, nodes=nodes, names=names)

@@ -1,31 +1,50 @@
 """Hazards of a graph's own keys: parallel writes, and reducers that are not in use."""
 
+import operator
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
-from handoff_trace.integrations.langgraph.audit.reducers import reducer_rule
-from handoff_trace.integrations.langgraph.audit.report import Hazard
+from handoff_trace.integrations.langchain.functions import plain_function
 from handoff_trace.integrations.langgraph.audit.topology import Topology
+from handoff_trace.integrations.langgraph.code import instructions
 from handoff_trace.integrations.langgraph.shape import annotation_of
+from handoff_trace.model.findings import Hazard
 from handoff_trace.spans.state import Channel
 
-_GATHER = "Declare it as `Annotated[list, operator.add]` and let one node reconcile the writes."
+# "last" and "first" keep one write by its place in the order. "messages" is `add_messages`.
+ReducerRule = Literal["last", "first", "add", "union", "messages"] | None
+_BUILT_IN: dict[str, ReducerRule] = dict.fromkeys(("add", "iadd", "concat", "iconcat"), "add")
+_BUILT_IN |= dict.fromkeys(("or_", "ior"), "union")
+_PURE = ("LOAD_FAST", "LOAD_CONST", "LOAD_SMALL", "STORE_FAST", "RETURN", "POP_", "JUMP_FORWARD", "JUMP_IF", "IS_OP")
+_BY_OPERATIONS: dict[tuple[str, ...], ReducerRule] = {
+    ("+",): "add",
+    ("|",): "union",
+    ("BUILD_MAP", "DICT_UPDATE", "DICT_UPDATE"): "union",
+}
+
+
+def reducer_rule(channel: Any) -> ReducerRule:
+    """What a reducer does, as far as its code shows without any values."""
+    reducer: Any = getattr(channel, "operator", None) or getattr(channel, "reducer", None)
+    if type(channel).__name__ == "AnyValue":
+        return "last"
+    if (function := plain_function(reducer)) is None:
+        return next((rule for name, rule in _BUILT_IN.items() if reducer is getattr(operator, name)), None)
+    if function.__module__ == "langgraph.graph.message":
+        return "messages"
+    listing = [i for i in instructions(function.__code__) if not i.opname.startswith(_PURE)]
+    if function is reducer and not listing:
+        # It calls nothing and can only hand back an argument, so it is safe to try.
+        chosen = reducer("old", "new")
+        return "last" if chosen == "new" else "first" if chosen == "old" else None
+    return _BY_OPERATIONS.get(tuple(i.argrepr if i.opname == "BINARY_OP" else i.opname for i in listing))
 
 
 def merge_hazards(builder: Any, channels: dict[str, Channel], topology: Topology) -> Iterator[Hazard]:
     pairs = topology.parallel()
     for key, channel in channels.items():
-        place = f"`{channel.schema}.{key}`"
         if channel.ignored_reducer:
-            yield Hazard(
-                hazard="ignored_reducer",
-                kind="overwritten",
-                severity="loss",
-                key=key,
-                message=f"`{channel.ignored_reducer}` on {place} is ignored, so each write replaces the last.",
-                fix="Make it the last item of `Annotated[...]`, and `Annotated` the outermost type.",
-                source=channel.source,
-            )
+            yield Hazard(hazard="ignored_reducer", key=key, source=channel.source, channel=channel)
         writers = {name for name in topology.usage if key in _writes(builder, topology, name)}
         possible = writers | {name for name, usage in topology.usage.items() if not usage.complete}
         named = [pair for pair in pairs if set(pair) <= writers]
@@ -50,42 +69,29 @@ def _writes(builder: Any, topology: Topology, name: str) -> set[str]:
 def _clash(
     builder: Any, channel: Channel, nodes: tuple[str, ...], sent: set[str], *, certain: bool, named: bool
 ) -> Hazard:
-    who = ", ".join(f"{name} (once for each Send)" if name in sent else name for name in nodes)
-    opening = f"{who} {'write' if certain else 'can write' if named else 'may write'} "
-    opening += f"`{channel.schema}.{channel.name}` in the same superstep."
-    reducer = "Its reducer" if channel.reducer == "<lambda>" else f"Its reducer, `{channel.reducer}`,"
-    loses, kind, rule = False, None, reducer_rule(builder.channels[channel.name])
+    rule = reducer_rule(builder.channels[channel.name])
+    who = (f"{name} (once for each Send)" if name in sent else name for name in nodes)
+    names = {"who": ", ".join(who), "write": "write" if certain else "can write" if named else "may write"}
     if channel.kind == "plain":
-        loses, hazard, fix = True, "parallel_plain", _GATHER
-        what = "It has no reducer, so LangGraph will raise InvalidUpdateError."
+        hazard = "parallel_plain"
     elif rule in ("first", "last"):
-        end = "first" if rule == "first" else "last"
-        winner = nodes[0 if end == "first" else -1]
-        why = f"the {end} Send to {winner} wins" if winner in sent else f"{winner} wins, as its name sorts {end}"
-        loses, kind, hazard, fix = True, "merge_lost", f"{end}_write_wins", _GATHER
-        what = f"{reducer} keeps the {end} write and discards the others: {why}."
+        hazard, winner = f"{rule}_write_wins", nodes[0 if rule == "first" else -1]
+        by_name = f"{winner} wins, as its name sorts {rule}"
+        names["why"] = f"the {rule} Send to {winner} wins" if winner in sent else by_name
     elif rule == "add" and _holds(builder, channel, str):
-        kind, hazard, fix = "altered", "add_on_text", _GATHER
-        what = f"{reducer} joins their texts with nothing between them, in order of name."
+        hazard = "add_on_text"
     elif rule == "messages" or (rule == "add" and not _holds(builder, channel, int, float)):
-        hazard, what = "append", f"{reducer} appends every write, in order of name."
-        fix = "Gather or decision? If a node uses all the items, leave it. If one is acted on, reconcile them first."
-    elif rule == "union" and not _holds(builder, channel, set, bool):
-        kind, hazard = "merge_lost", "shallow_merge"
-        what = f"{reducer} merges one level deep: where two use the same entry, the name that sorts last wins."
-        fix = "Give each node an entry of its own, or merge nested dicts too."
+        hazard = "append"
     else:
-        hazard, what = "reducer", f"{reducer} combines them; what it keeps depends on the values."
-        fix = "Trace a run to see whether any write is discarded."
+        hazard = "shallow_merge" if rule == "union" and not _holds(builder, channel, set, bool) else "reducer"
     return Hazard(
         hazard=hazard,
-        kind=kind,
-        severity="loss" if loses and certain else "note",
+        certain=certain,
         key=channel.name,
         nodes=nodes,
-        message=f"{opening} {what}",
-        fix=fix,
         source=channel.source,
+        channel=channel,
+        names=names,
     )
 
 

@@ -1,0 +1,65 @@
+"""The ledger's values, edges and stretches."""
+
+import json
+
+from tests.analysis.ledger.building import ASK, DOCS, OTHER, PLAN, Builder, answers, asks
+
+
+def routes(ledger):
+    return {(e.value.producer, e.consumer, e.hop): round(e.share, 2) for e in ledger.edges if e.value.producer}
+
+
+def test_a_whole_reply_has_an_edge_to_its_consumer_and_the_last_one_to_the_answer():
+    ledger = Builder().agent("planner", ASK, PLAN).agent("executor", f"Do this: {PLAN}", OTHER).analysis().ledger
+    assert routes(ledger) == {("planner", "executor", "prompted"): 1, ("executor", None, "received"): 1}
+
+
+def test_the_edge_of_a_cut_has_the_part_that_arrived_and_names_its_diff():
+    analysis = Builder().agent("planner", ASK, PLAN).agent("executor", f"Plan: {PLAN[:95]}\nGo.", OTHER).analysis()
+    (edge,) = (edge for edge in analysis.ledger.edges if edge.consumer == "executor" and edge.value.producer)
+    ((start, end),) = edge.arrived
+    assert (start, abs(end - 95) < 10, edge.handoff_id) == (0, True, analysis.findings[0].handoff_id)
+
+
+def test_words_that_a_later_step_repeats_do_not_travel_back_in_time():
+    trace = Builder().agent("planner", ASK, PLAN).agent("executor", PLAN, OTHER).agent("reviewer", OTHER, PLAN)
+    assert [ends[:2] for ends in routes(trace.analysis().ledger) if ends[1]] == [
+        ("planner", "executor"),
+        ("executor", "reviewer"),
+    ]
+
+
+def test_a_declared_handoff_is_an_edge_where_no_span_shows_its_ends():
+    def share(seen):
+        return routes(Builder().handoff(PLAN, seen, producers=("a",), consumer="b").analysis().ledger)
+
+    assert share(PLAN) == {("a", "b", "received"): 1}
+    assert share(PLAN[:60]) == {("a", "b", "received"): round(60 / len(PLAN), 2)}
+
+
+def test_a_prompt_is_made_of_the_values_in_it_and_the_rest_is_its_own_wording():
+    prompt = f"First: {PLAN}\nSecond: {json.dumps(OTHER)}\nDecide."
+    analysis = Builder().agent("a", ASK, PLAN).agent("b", ASK, OTHER).agent("judge", prompt, "Done.").analysis()
+    stretches = analysis.ledger.made_of(analysis.trace.calls[-1].messages[0])
+    assert [(each.value.producer, prompt[each.start : each.end][:9]) for each in stretches] == [
+        ("a", PLAN[:9]),
+        ("b", OTHER[:9]),
+    ]
+
+
+def test_each_item_of_a_result_is_a_unit():
+    trace = Builder().call(ASK, asks(look={})).tool("look", DOCS, call_id="look")
+    ledger = trace.call([ASK, asks(look={}), answers("look", json.dumps(DOCS))]).analysis().ledger
+    (result,) = (value for value in ledger.values if value.kind == "result")
+    assert [(result.text[unit.start : unit.end], unit.fate) for unit in result.units] == [(d, "prompted") for d in DOCS]
+
+
+def test_a_reply_that_reaches_nobody_is_unaccounted_for_and_a_note():
+    analysis = Builder().agent("planner", ASK, PLAN).agent("executor", "Do something sensible.", OTHER).analysis()
+    assert analysis.coverage.unaccounted == 1
+    assert [(f.severity, f.producer, f.lost) for f in analysis.findings] == [("note", "planner", PLAN)]
+
+
+def test_a_list_deep_in_an_argument_is_no_value():
+    clerk = {"tools": [{"actions": ["list_pallets", "count_stock", "move_pallet", "write_off"]}]}
+    assert Builder().step("work", {"clerk": clerk}, prompts=["Use list_pallets, then count_stock."]).findings() == []

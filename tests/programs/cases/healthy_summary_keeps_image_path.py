@@ -1,0 +1,51 @@
+"""deepagents saves the user's photo to a file when it summarises, and the summary keeps the path, so nothing is out of reach."""
+
+NEEDS = "langchain"
+STEPS = []
+CALLS = 4
+EXPECT = []
+
+import os
+
+os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", DO_NOT_TRACK="1")
+
+from deepagents.backends import StateBackend
+from deepagents.middleware.filesystem import FilesystemMiddleware
+from deepagents.middleware.summarization import SummarizationMiddleware
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from scripted import call, in_turn, serve, text_of
+
+PIXELS = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+ASK = "Order a new seal for the pump whose rating plate is in this photo."
+PATH = "/conversation_history/media/6b7fa434f92a8b80.png"
+STOCK = {"north": "The north depot has seals of 22 mm and 28 mm.", "south": "The south depot has seals of 35 mm only."}
+server = serve(
+    in_turn(
+        call("seals", depot="north"),
+        call("seals", depot="south"),
+        f'The user asked: {ASK} <image url="{PATH}" /> {STOCK["north"]}',
+        "The plate calls for the 28 mm seal.",
+    )
+)
+
+
+@tool
+def seals(depot: str) -> str:
+    """List one depot's seals."""
+    return STOCK[depot]
+
+
+model = ChatOpenAI(model="scripted")
+condense = SummarizationMiddleware(model, backend=StateBackend(), trigger=("messages", 5), keep=("messages", 2))
+content = [
+    {"type": "text", "text": ASK},
+    {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXELS}"}},
+]
+create_agent(model, [seals], middleware=[FilesystemMiddleware(backend=StateBackend()), condense]).invoke(
+    {"messages": [{"role": "user", "content": content}]}
+)
+assert PIXELS in text_of(server.requests[1]) and all(PATH in text_of(request) for request in server.requests[2:])
+assert len(server.requests) == CALLS, len(server.requests)
+print("ok")
