@@ -6,7 +6,7 @@ from typing import Any
 
 from handoff_trace.analysis.rules.state_wording import hazard_wording
 from handoff_trace.analysis.rules.table import HAZARDS
-from handoff_trace.model.findings import Hazard
+from handoff_trace.model.findings import Hazard, Severity
 from handoff_trace.model.trace import Acceptance
 from handoff_trace.spans.state import Channel
 
@@ -16,7 +16,7 @@ class JudgedHazard:
     hazard: str
     # The finding that a run would show, if any.
     kind: str | None
-    severity: str
+    severity: Severity
     subgraph: str
     key: str | None
     nodes: tuple[str, ...]
@@ -29,7 +29,7 @@ def judge_hazard(fields: Mapping[str, Any], accepted: Sequence[Acceptance] = ())
     """`fields` is a `Hazard` as JSON, in which form it comes from the program's own Python."""
     found = Hazard(**{**fields, "channel": fields["channel"] and Channel(**fields["channel"])})
     (kind, message, fix), nodes = hazard_wording(found), tuple(found.nodes)
-    severity = next(rule.outcome for rule in HAZARDS if rule.when(found))
+    severity: Severity = "loss" if next(r for r in HAZARDS if r.when(found)).outcome == "loss" else "note"
     for rule in accepted:
         if (
             {rule.producer, rule.consumer} <= {None, *nodes}

@@ -195,7 +195,8 @@ def _continuation(flow: Flow, before: Prompt, prompt: Prompt, ended: list[Prompt
     had = [*before.turns, *(before.call.replies if before.agent and before.name != prompt.name else ())]
     gone = _absent(flow, [message for message in had if not prompt.has(message)], prompt)
     # A conversation may be asked for its own summary. With nothing else of it left, that is just its last word.
-    since = ended[: ended.index(before) + any(map(prompt.has, before.turns))] if gone else []
+    has_left = gone or any(message.media and not prompt.has(message) for message in had)
+    since = ended[: ended.index(before) + any(map(prompt.has, before.turns))] if has_left else []
     opening = flow.words(prompt.turns[0].text if prompt.turns else "").words
     # A reply in the instructions may be a profile or a plan, unless its writer was shown what has gone.
     summarisers = [

@@ -263,6 +263,8 @@ class TextPart(Shortened):
     @property
     def is_scattered(self) -> bool:
         """Stretches from here and there arrived, as a search or a reader of pages would choose."""
+        if self.taken.excerpt.cut.marked and self.taken.excerpt.cut.kept != "middle":
+            return False
         is_middle = self.kept is not None and self.kept.kept == "middle" and self.taken.source.author != "prompt"
         return self.rest.share > 0.2 or (
             is_middle and not (self.replaces_the_whole and self.kept == self.taken.excerpt.cut)

@@ -24,6 +24,19 @@ class Request(Found):
     """What a user or a calling agent asked. A graph's own code may be all that reads it; an agent has only a model."""
 
     is_an_agents_task: bool
+    # The graph or agent that was given it, and the first call in that.
+    step: Step
+    first: Node
+
+    @property
+    def gave_way_to_a_summary(self) -> bool:
+        """The conversation that the step returns lacks it, and opens with the reply of a model that lacked it too."""
+        output, summary = self.step.output, self.first.reply if isinstance(self.first, Call) else ""
+        chats = [
+            value for value in (output.values() if isinstance(output, dict) else [output]) if is_conversation(value)
+        ]
+        is_opening = any(summary in text != summary for chat in chats for text in texts_of(chat[:2]))
+        return bool(self.flow.telling(summary)) and is_opening and not self.flow.shows(output, self.route.lost[0])
 
     @property
     def marks(self) -> Sequence[Hashable]:
@@ -260,7 +273,7 @@ def requests(flow: Flow) -> Iterator[Gap]:
                 around = (place.consumer, *trace.ancestors(place.consumer))
                 is_agent = any(isinstance(n, Step) and n.role == "agent" and n.input == step.input for n in around)
                 route = absence(flow, write, place, place.consumer, noun="request", lost=lost)
-                yield Request(flow, route, is_agent and request is latest)
+                yield Request(flow, route, is_agent and request is latest, step, place.node)
 
 
 def _asked(step: Step) -> list[Payload]:

@@ -15,7 +15,7 @@ from handoff_trace.analysis.ledger.state import gaps as state
 from handoff_trace.analysis.ledger.state.values import is_label, is_number
 from handoff_trace.model.findings import Hazard, Severity
 
-G = TypeVar("G", bound=Gap, contravariant=True)
+G = TypeVar("G", contravariant=True)
 Outcome = Severity | Literal["dismissed"]
 LOSS: Outcome = "loss"
 NOTE: Outcome = "note"
@@ -191,6 +191,7 @@ _UNREPEATED: list[Rule[history.Unrepeated]] = [
 ]
 _REQUEST: list[Rule[unsent.Request]] = [
     Rule("request", LOSS, "An agent's model never got what it was to act on.", lambda g: g.is_an_agents_task),
+    Rule("erased", LOSS, "A summary replaces turns that its writer never saw.", lambda g: g.gave_way_to_a_summary),
     Rule("message_unprompted", NOTE, "A message of a graph's input is in no prompt."),
 ]
 _READ_AND_LEFT: list[Rule[unsent.ReadAndLeft]] = [
