@@ -79,6 +79,22 @@ def test_a_task_left_out_of_a_context_is_given_back_on_crewai(cli, ablate, pytho
     assert happened(folder) == {"call": 24}
 
 
+@pytest.mark.parametrize(
+    ("needs", "names"),
+    [
+        ("others", ["openai_agents", "pydantic_ai", "autogen", "llama_index", "adk", "smolagents", "mcp"]),
+        ("langchain", ["langchain"]),
+        ("crewai", ["crewai"]),
+    ],
+)
+def test_no_frameworks_tool_runs_and_a_new_call_is_the_outcome(cli, ablate, python, folder, needs, names):
+    assert cli("exec", "--", python(needs), "acting_agents.py", *names).exit_code == 0
+    assert happened(folder) == {"look_up": len(names), "approved": len(names)}
+    stopped = {task: said for arm in ablate("--arm", "whole").values() for task, said in arm["stopped"].items()}
+    assert stopped == dict.fromkeys(names, "would now call send_email(verdict=denied)")
+    assert not (folder / "happened.log").exists()
+
+
 @pytest.mark.live
 def test_a_cut_is_undone_for_a_real_model(cli, ablate, ollama_server, folder, monkeypatch):
     monkeypatch.setenv("SUPPORT_MODEL", ollama_server.model)

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -79,16 +80,22 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
 
+@contextmanager
+def running(mock):
+    with mock:
+        threading.Thread(target=mock.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        yield mock
+        mock.shutdown()
+
+
 @pytest.fixture
 def server(monkeypatch):
-    with MockServer() as running:
-        threading.Thread(target=running.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
-        monkeypatch.setenv("OLLAMA_HOST", running.url)
+    with running(MockServer()) as mock:
+        monkeypatch.setenv("OLLAMA_HOST", mock.url)
         monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
         monkeypatch.setattr(model_server, "RETRY_PAUSES_S", (0, 0))
-        yield running
-        running.shutdown()
+        yield mock
 
 
 def stop(server):

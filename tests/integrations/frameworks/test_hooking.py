@@ -56,7 +56,7 @@ def test_a_hook_that_no_longer_fits_warns_and_the_call_goes_on(store, monkeypatc
 
 
 @pytest.mark.parametrize(("result_for", "expected"), [(lambda result: [result], ["recorded"]), (None, "live")])
-def test_an_experiment_answers_only_a_tool_that_gets_nothing_but_its_arguments(store, result_for, expected):
+def test_an_experiment_answers_a_tool_whose_result_can_be_put_in_the_frameworks_form(store, result_for, expected):
     class Answering(Intervention):
         def recorded_result(self, tool, arguments):
             return Skip("recorded") if (tool.name, arguments) == ("stock", "oak") else None

@@ -68,7 +68,7 @@ def may_send(method: str, host: str, port: int | None, path: str = "") -> bool:
 def _decide(server: str, *, is_telemetry: bool) -> bool:
     from handoff_trace.record.scope import Scope, current, recording_of
 
-    if not (place := current()) or (isinstance(place, Scope) and place.enclosing("tool")):
+    if not (place := current()) or (isinstance(place, Scope) and _is_in_a_tool(place)):
         return True
     recording = recording_of(place)
     intervention, noted = recording.intervention, _noted.setdefault(recording, _Noted())
@@ -81,6 +81,15 @@ def _decide(server: str, *, is_telemetry: bool) -> bool:
         else:
             noted.waiting.append(server)
     return intervention.may_send(server) if intervention else True
+
+
+def _is_in_a_tool(place: "Scope | None") -> bool:
+    """An agent that another calls as its tool is never held back, so what its code sends is in no tool."""
+    while tool := place and place.enclosing("tool"):
+        if tool.get(keys.TOOL_TYPE) != "agent":
+            return True
+        place = tool.parent
+    return False
 
 
 def install_http(client: ModuleType) -> None:

@@ -27,8 +27,8 @@ from handoff_trace.record.snapshot import is_exact, to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 
-# Tools of these types only pass work to another agent or look something up, so an experiment lets them run.
-HARMLESS_TYPES = ("agent", "datastore")
+# Tools of these types only pass work to another agent, look something up or compute, so an experiment lets them run.
+HARMLESS_TYPES = ("agent", "datastore", "sandbox")
 # None for plain JSON. Else the name of a class, and the types of its parts in order, or one that all of them share.
 Types = Any
 
@@ -49,6 +49,12 @@ def held_back(tool: _OpenTool, arguments: Any) -> Skip | None:
     tool.set({keys.TOOL_HOLDABLE: True})
     intervention = tool.recording.intervention
     return intervention.recorded_result(tool, arguments) if intervention else None
+
+
+def refused(tool: _OpenTool) -> Skip | None:
+    """For a tool whose result cannot stand in for it, such as a `with` block: the error to raise before it runs."""
+    intervention = tool.recording.intervention
+    return intervention.refusal(tool) if intervention else None
 
 
 def result_attributes(value: object) -> dict[str, Any]:
@@ -111,6 +117,9 @@ def rebuilt_error(name: str, message: str) -> Exception:
     kinds: list[type[Exception]] = [Exception]
     for kind in kinds:
         if kind.__name__ == name:
+            with suppressed():
+                if str(error := kind(message)) == message:
+                    return error
             with suppressed():
                 return _error_like(kind, name, message)
         kinds += kind.__subclasses__()

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.holding import refused
 from handoff_trace.record.mark import WorkMark
 from handoff_trace.record.scope import Scope, current, start
 from handoff_trace.record.snapshot import payload_attributes
@@ -32,6 +33,13 @@ class StepMark(WorkMark):
             lambda given: _open(self._kind, name, {**attributes, **given}),
             skippable=self._kind == "step",
         )
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        if self._scope and self._kind == "tool" and (skip := refused(self._scope)):
+            self.__exit__(None, skip.error, None)
+            skip.give()
+        return self
 
     @guarded
     def reads(self, keys_read: Iterable[str]) -> None:

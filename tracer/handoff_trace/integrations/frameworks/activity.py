@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from handoff_trace.integrations.frameworks.sequels import start_episode
-from handoff_trace.record.guard import guarded
+from handoff_trace.record.guard import guarded, suppressed
+from handoff_trace.record.holding import HARMLESS_TYPES, held_back, refused
 from handoff_trace.record.intervention import Skip
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current
@@ -31,8 +32,6 @@ class Activity(Watch):
         self.owner = owner
         self.output_of = output_of
         self.output: Any = UNRECORDED
-        # The framework's own form of a result that an experiment answers from the record, in place of the call.
-        self.skip: Skip | None = None
         # Each is called just before the span ends.
         self.last_things: list[Callable[[], object]] = []
         # What its framework's file keeps for as long as it lasts.
@@ -167,9 +166,9 @@ def start_tool(
     output_of: Callable[[Any], Any] = unchanged,
     source: Mapping[str, Any] | None = None,
     tool_type: str | None = None,
-    result_for: Callable[[Any], Any] | None = None,
+    result_for: Callable[[Any], Any] | None = unchanged,
 ) -> Activity:
-    """`result_for` puts a recorded result in the framework's form. Give it only if the tool gets nothing else."""
+    """`result_for` puts a recorded result in the framework's form, for an experiment. None says that it cannot."""
     place = current()
     assert place
     attributes = {
@@ -181,9 +180,12 @@ def start_tool(
         **_input(arguments),
     }
     tool = Activity(Scope("tool", str(name), place, attributes, loose=True), owner, output_of)
-    intervention = tool.scope.recording.intervention
-    if result_for and intervention and (skip := intervention.recorded_result(tool.scope, arguments)):
-        tool.skip = Skip(result_for(skip.result))
+    if tool_type not in HARMLESS_TYPES:
+        # Should `result_for` fail, the tool must still not run.
+        tool.skip = skip = held_back(tool.scope, arguments) if result_for else refused(tool.scope)
+        if skip and result_for and not skip.error:
+            with suppressed():
+                tool.skip = Skip(result_for(skip.result))
     return tool
 
 

@@ -13,10 +13,9 @@ from handoff_trace.integrations.frameworks.activity import (
     is_inside,
     start_step,
     start_tool,
-    unchanged,
 )
 from handoff_trace.integrations.frameworks.hooking import Given, hook, hook_overrides
-from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, takes_only
+from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, tool_type_of
 from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, state_of, watch_attribute
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
@@ -189,12 +188,11 @@ def _tool(given: Given) -> Activity | None:
     if is_inside(tool) or tool.name in ("transfer_to_agent", "set_model_response"):
         return None
     function = getattr(tool, "func", None)
-    is_pure = takes_only(function, arguments) and not getattr(tool, "_require_confirmation", False)
     return start_tool(
         tool.name,
         arguments,
         owner=tool,
         call_id=getattr(given["tool_context"], "function_call_id", None),
         source=defined_at(function, tool.run_async),
-        result_for=unchanged if is_pure else None,
+        tool_type=tool_type_of(tool, function),
     )

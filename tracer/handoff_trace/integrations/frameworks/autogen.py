@@ -1,6 +1,6 @@
 """AutoGen: AgentChat's teams and agents, tools, and agents written directly on its core."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from types import ModuleType
 from typing import Any
 
@@ -20,7 +20,7 @@ from handoff_trace.integrations.frameworks.origins import (
     made_at,
     note_construction,
     remember,
-    takes_only,
+    tool_type_of,
 )
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.relay import Watch
@@ -40,8 +40,9 @@ def install_core(core: ModuleType) -> None:
 
 
 def install_tools(tools: ModuleType) -> None:
-    hook_overrides(tools.BaseTool, ("run_json", "run_json_stream"), _tool)
-    hook_overrides(tools.Workbench, ("call_tool",), _served_tool)
+    hook_overrides(tools.BaseTool, ("run_json",), _tool)
+    hook_overrides(tools.BaseTool, ("run_json_stream",), lambda given: _tool(given, lambda result: [result]))
+    hook_overrides(tools.Workbench, ("call_tool",), lambda given: _served_tool(given, tools))
 
 
 def install_agents(agents: ModuleType) -> None:
@@ -119,7 +120,7 @@ def _content(message: Any) -> Any:
     return message.content if hasattr(message, "content") else message.to_model_text()
 
 
-def _tool(given: Given) -> Activity | None:
+def _tool(given: Given, result_for: Callable[[Any], Any] = unchanged) -> Activity | None:
     tool, arguments = given["self"], dict(given["args"])
     if is_inside(tool):
         return None
@@ -136,11 +137,12 @@ def _tool(given: Given) -> Activity | None:
         call_id=given.get("call_id"),
         source=defined_at(function, tool.run),
         output_of=output_of,
-        result_for=unchanged if takes_only(function, arguments) else None,
+        tool_type=tool_type_of(tool, function),
+        result_for=result_for,
     )
 
 
-def _served_tool(given: Given) -> Activity | None:
+def _served_tool(given: Given, tools: ModuleType) -> Activity | None:
     """A tool of an MCP server. A static workbench only calls tools that have spans of their own."""
     workbench = given["self"]
     if is_inside(workbench) or type(workbench).__module__.startswith("autogen_core."):
@@ -151,6 +153,7 @@ def _served_tool(given: Given) -> Activity | None:
         owner=workbench,
         call_id=given.get("call_id"),
         output_of=lambda result: result.to_text(),
+        result_for=lambda text: tools.ToolResult(name=given["name"], result=[tools.TextResultContent(content=text)]),
     )
 
 

@@ -14,10 +14,9 @@ from handoff_trace.integrations.frameworks.activity import (
     is_inside,
     start_step,
     start_tool,
-    unchanged,
 )
 from handoff_trace.integrations.frameworks.hooking import Given, by_name, hook, hook_overrides
-from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
+from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, tool_type_of
 from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, watch_attribute
 from handoff_trace.model.payloads import texts
 from handoff_trace.record.callers import user_source
@@ -134,10 +133,7 @@ def _start_tool(tool: Any, arguments: object) -> Activity | None:
     source = defined_at(getattr(tool, "func", None), getattr(tool, "_run", None))
     call_id = _asked.get()
     _asked.set(None)
-    is_pure = source and not getattr(tool, "max_usage_count", None)
-    return start_tool(
-        tool.name, arguments, owner=tool, call_id=call_id, source=source, result_for=unchanged if is_pure else None
-    )
+    return start_tool(tool.name, arguments, owner=tool, call_id=call_id, source=source, tool_type=tool_type_of(tool))
 
 
 def _is_internal(flow: object) -> bool:

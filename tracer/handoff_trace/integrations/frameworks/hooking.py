@@ -37,15 +37,11 @@ def following(original: Callable[..., Any], begin: Callable[[Given], Watch | Non
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         call = watch(*args, **kwargs)
-        if skip := getattr(call, "skip", None):
-            return call.returned(skip.result)
-        return call.run(original, *args, **kwargs)
+        return call.run(call.skip.give) if call.skip else call.run(original, *args, **kwargs)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         call = watch(*args, **kwargs)
-        if skip := getattr(call, "skip", None):
-            return call.returned(skip.result)
-        return await call.run_async(original, *args, **kwargs)
+        return call.run(call.skip.give) if call.skip else await call.run_async(original, *args, **kwargs)
 
     wrapper: Callable[..., Any] = coroutine if inspect.iscoroutinefunction(original) else plain
     if inspect.isgeneratorfunction(original):

@@ -6,7 +6,13 @@ from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, is_inside, start_step, start_tool
 from handoff_trace.integrations.frameworks.hooking import Given, hook_overrides
-from handoff_trace.integrations.frameworks.origins import conversation_of, defined_at, made_at, note_construction
+from handoff_trace.integrations.frameworks.origins import (
+    conversation_of,
+    defined_at,
+    made_at,
+    note_construction,
+    tool_type_of,
+)
 from handoff_trace.integrations.frameworks.workflows import asked
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch, async_relaying, relaying
@@ -44,7 +50,6 @@ def _tool(given: Given, output_type: Any) -> Activity | None:
     if positional := given.get("args") or given.get("input"):
         arguments["input"] = positional[0] if len(positional) == 1 else positional
     source = defined_at(getattr(tool, "_real_fn", None), tool.call)
-    is_pure = source and hasattr(tool, "_real_fn") and not (context or tool._callback or tool._async_callback)
     call_id = asked.get()
     asked.set(None)
 
@@ -60,7 +65,8 @@ def _tool(given: Given, output_type: Any) -> Activity | None:
         call_id=call_id,
         source=source,
         output_of=_raw_output,
-        result_for=result_for if is_pure else None,
+        tool_type=tool_type_of(tool, getattr(tool, "_real_fn", None)),
+        result_for=result_for,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, Within, around, start_step, start_tool, unchanged
 from handoff_trace.integrations.frameworks.hooking import Given, hook
-from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, takes_only
+from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
 from handoff_trace.model.payloads import parsed
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.relay import Watch
@@ -109,14 +109,14 @@ def _settings(agent: Any, config: Any, before: Any) -> dict[str, object]:
 def _tool(given: Given, wrapped: type | None) -> Activity:
     tool, arguments = given["function_tool"], parsed(given["arguments"] or "{}")
     function = getattr(tool, "__wrapped__", None)
-    is_pure = isinstance(arguments, dict) and takes_only(function, arguments)
     return start_tool(
         tool.name,
         arguments,
         call_id=given["context"].tool_call_id,
         source=defined_at(function, tool.on_invoke_tool),
         output_of=(lambda result: result.output) if wrapped else unchanged,
-        result_for=(wrapped or unchanged) if is_pure else None,
+        tool_type="agent" if getattr(tool, "_is_agent_tool", False) else None,
+        result_for=wrapped or unchanged,
     )
 
 

@@ -1,7 +1,6 @@
 """Where the user's code made a framework's object or defined a function, and which conversation an object holds."""
 
 import functools
-import inspect
 import uuid
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
@@ -14,6 +13,13 @@ from handoff_trace.spans import keys
 V = TypeVar("V")
 # Frameworks' objects take no attribute of ours and often no weak reference, so these tables forget the oldest instead.
 _LIMIT = 10_000
+# Where frameworks define the tools that hand over, delegate, ask an index, or end a loop.
+_PASSING_WORK_ON = (
+    *("autogen_agentchat.base._handoff", "autogen_agentchat.tools.", "crewai.tools.agent_tools."),
+    *("google.adk.tools.agent_tool", "google.adk.tools.exit_loop_tool", "langchain_core.tools.retriever"),
+    *("langgraph_supervisor.handoff", "langgraph_swarm.handoff", "llama_index.core.agent.workflow."),
+    *("llama_index.core.tools.query_engine", "llama_index.core.tools.retriever_tool"),
+)
 _sources: dict[Hashable, Mapping[str, Any]] = {}
 _conversations: dict[Hashable, str] = {}
 
@@ -57,15 +63,10 @@ def defined_at(*functions: Any) -> Mapping[str, Any]:
     return {}
 
 
-def takes_only(function: Any, arguments: Mapping[str, Any]) -> bool:
-    """Whether the user's function can be called with just these arguments, and so is handed no context."""
-    if not defined_at(function):
-        return False
-    parameters = inspect.signature(function).parameters.values()
-    return all(
-        each.name in arguments or (each.default is not each.empty and "context" not in str(each).lower())
-        for each in parameters
-    )
+def tool_type_of(*makers: Any) -> str | None:
+    """From a tool's object and its function: "agent" if it is a framework's own way to pass work on."""
+    modules = (getattr(each.func if isinstance(each, functools.partial) else each, "__module__", "") for each in makers)
+    return "agent" if any(str(module).startswith(_PASSING_WORK_ON) for module in modules) else None
 
 
 def conversation_of(holder: object, *, anew: bool = False) -> str:

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from types import ModuleType
 from typing import Any
 
-from handoff_trace.integrations.frameworks.activity import Activity, around, start_step, start_tool, unchanged
+from handoff_trace.integrations.frameworks.activity import Activity, around, start_step, start_tool
 from handoff_trace.integrations.frameworks.hooking import Given, hook
 from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
 from handoff_trace.record.guard import guarded
@@ -123,7 +123,6 @@ def _tool(given: Given) -> Activity | None:
         call_id=call_id,
         source=source,
         output_of=_result,
-        result_for=unchanged if source and not getattr(schema, "takes_ctx", True) else None,
     )
 
 

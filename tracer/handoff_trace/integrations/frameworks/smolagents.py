@@ -3,7 +3,7 @@
 from types import ModuleType
 from typing import Any
 
-from handoff_trace.integrations.frameworks.activity import Activity, around, start_step, start_tool, unchanged
+from handoff_trace.integrations.frameworks.activity import Activity, around, start_step, start_tool
 from handoff_trace.integrations.frameworks.hooking import Given, hook
 from handoff_trace.integrations.frameworks.origins import conversation_of, defined_at, made_at, note_construction
 from handoff_trace.spans.payload import UNRECORDED
@@ -63,13 +63,13 @@ def _tool(given: Given) -> Activity | None:
         call_id=_call_id(tool.name, arguments),
         source=source,
         output_of=_raw,
-        result_for=unchanged if source else None,
     )
 
 
 def _managed_agent(given: Given) -> Activity:
     name, arguments = given["self"].name or "agent", {"task": given["task"], **given["**"]}
-    return start_tool(name, arguments, call_id=_call_id(name, arguments), source=made_at(id(given["self"])))
+    source = made_at(id(given["self"]))
+    return start_tool(name, arguments, call_id=_call_id(name, arguments), source=source, tool_type="agent")
 
 
 def _call_id(name: str, arguments: object) -> str | None:
@@ -93,7 +93,9 @@ def _code(given: Given) -> Activity:
         last = "" if result.output is None else str(result.output)
         return f"{code.kept.get('printed', result.logs)}{last}"
 
-    code = start_tool("python_interpreter", given["code_action"], tool_type="code", output_of=output_of)
+    # With no further imports, the code can only compute and call tools, each of which has a span.
+    kind = "code" if given["self"].additional_authorized_imports else "sandbox"
+    code = start_tool("python_interpreter", given["code_action"], tool_type=kind, output_of=output_of, result_for=None)
     return code
 
 

@@ -6,9 +6,11 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from handoff_trace.integrations.frameworks.origins import tool_type_of
 from handoff_trace.integrations.langchain.functions import function_of, user_code
 from handoff_trace.integrations.langchain.patching import Method, RunWatch, patch
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.holding import held_back
 from handoff_trace.record.scope import Scope, active, current, start
 from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.spans import keys
@@ -45,11 +47,14 @@ def _begin(tool: Any, given: Any, options: dict[str, Any]) -> "_ToolRun | None":
         keys.OPERATION: "execute_tool",
         keys.TOOL_NAME: tool.name,
         keys.TOOL_CALL_ID: options.get("tool_call_id"),
+        keys.TOOL_TYPE: tool_type_of(function_of(tool)),
         **user_code(function_of(tool) or type(tool)._run),
         **payload_attributes(keys.INPUT, arguments),
     }
-    self_contained = not injected and tool.response_format == "content"
-    return _ToolRun(start("tool", tool.name, attributes), arguments if self_contained else None)
+    run = _ToolRun(start("tool", tool.name, attributes))
+    if run.scope and not attributes[keys.TOOL_TYPE]:
+        run.skip = held_back(run.scope, arguments)
+    return run
 
 
 @functools.lru_cache(maxsize=512)
@@ -61,23 +66,18 @@ def _injected(schema: type | None) -> tuple[str, ...]:
 
 
 class _ToolRun(RunWatch):
-    """`arguments` is None for a tool that has more to go by, or gives more than its result."""
-
-    def __init__(self, scope: Scope | None, arguments: Any = None) -> None:
-        super().__init__(scope)
-        self._arguments = arguments
-
     def tool_to_run(self, tool: Any) -> Any:
-        """In an experiment, a copy of the tool that returns what it returned before."""
-        intervention = self.scope and self._arguments is not None and self.scope.recording.intervention
-        skip = self.scope and intervention and intervention.recorded_result(self.scope, self._arguments)
-        if not skip:
+        """In an experiment, a copy of the tool that gives what it gave before. An artifact is not recorded."""
+        if not (skip := self.skip):
             return tool
 
-        async def recorded(*args: Any, **kwargs: Any) -> Any:
-            return skip.result
+        def recorded(*args: Any, **kwargs: Any) -> Any:
+            return skip.give() if tool.response_format == "content" else (skip.give(), None)
 
-        return tool.model_copy(update={"_run": lambda *args, **kwargs: skip.result, "_arun": recorded})
+        async def recorded_async(*args: Any, **kwargs: Any) -> Any:
+            return recorded()
+
+        return tool.model_copy(update={"_run": recorded, "_arun": recorded_async})
 
     def returned(self, result: Any) -> Any:
         self.close()

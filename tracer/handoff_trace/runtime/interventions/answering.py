@@ -78,7 +78,7 @@ class Answering(Intervention):
 
     def reply(self, request: ModelRequest, call: OpenSpan) -> Recorded | None:
         """The first in this list to give a reply answers. If none does, the request goes to the live server."""
-        answerers = (self._from_record, self._stand_in, self._from_replay_file, self._refusal)
+        answerers = (self._from_record, self._stand_in, self._from_replay_file, self._over_the_limit)
         with self._lock:
             return next(filter(None, (answer(request, call) for answer in answerers)), None)
 
@@ -122,7 +122,7 @@ class Answering(Intervention):
             self._log.count_request()
         return recorded
 
-    def _refusal(self, request: ModelRequest, call: OpenSpan) -> None:
+    def _over_the_limit(self, request: ModelRequest, call: OpenSpan) -> None:
         number, most = self._log.count_request() if self._log else 0, self._instructions.most_calls
         if most is not None and number > most:
             self._report("refused", self._outside)
@@ -147,12 +147,9 @@ class Answering(Intervention):
         return self._instructions.allowed.has_tool(tool)
 
     def recorded_result(self, tool: OpenSpan, arguments: Any) -> Skip | None:
-        if not self.is_experiment:
+        if not self.is_experiment or self._lets_run(tool):
             return None
         trace, asked = self._trace(tool), leaves([tool.name, snapshot(arguments)])
-        if self._may(tool.name) and not (trace.stopped or trace.known.is_left_out):
-            trace.acted = True
-            return None
         with self._lock:
             if trace.known is _UNKNOWN:
                 _, result = self._next(self._outside, self._all_results, asked)
@@ -173,14 +170,17 @@ class Answering(Intervention):
         results = (result for asked, results in calls if asked[1] == tool for result in results if not result.error)
         return next(results, ToolResult(_STOPPED))
 
-    def check_allowed(self, tool: str) -> None:
-        if not self.is_experiment:
-            return
-        trace = self._current() or self._outside
-        if not self._may(tool):
-            self._stop(trace, "tool", tool)
-            raise PermissionError(f"handoff-trace: the experiment may not run {tool}. Pass --allow {tool}.")
-        trace.acted = True
+    def refusal(self, tool: OpenSpan) -> Skip | None:
+        if not self.is_experiment or self._lets_run(tool):
+            return None
+        self._stop(self._trace(tool), "tool", tool.name)
+        return Skip(None, PermissionError(f"handoff-trace: the experiment may not run {tool.name}."))
+
+    def _lets_run(self, tool: OpenSpan) -> bool:
+        trace = self._trace(tool)
+        runs = self._may(tool.name) and not (trace.stopped or trace.known.is_left_out)
+        trace.acted |= runs
+        return runs
 
     def may_send(self, server: str) -> bool:
         if not self.is_experiment:
