@@ -184,10 +184,7 @@ def test_a_tool_that_is_a_block_must_be_allowed_first(cli, record, happened):
 
 def test_a_block_that_only_the_experiment_reaches_does_not_run(record, ablate, happened):
     record('def handle(ticket):\n    if ask(ticket[:70]) == "denied":\n        with ht.tool("notify"): did("it")\n')
-    assert (only(ablate("--arm", "whole"))["stopped"]["t0"].startswith("would now call notify"), happened()) == (
-        True,
-        [],
-    )
+    assert (only(ablate("--arm", "whole"))["stopped"], happened()) == ({"t0": "would now call notify()"}, [])
 
 
 @pytest.mark.parametrize("when", ["True", "said == 'denied'"])

@@ -101,7 +101,7 @@ def plan_ablation(parent: RecordedRun) -> AblationPlan:
 def _fault_arms(parent: RecordedRun) -> tuple[list[PlannedArm], dict[str, list[Finding]]]:
     """An arm for each fault, losses first; and by reason, the findings of the faults that cannot be undone at all."""
     losses = [
-        PlacedFinding(analysis.trace, handoff, finding)
+        PlacedFinding(analysis, handoff, finding)
         for analysis in parent.usable
         for handoff in analysis.handoffs
         for finding in handoff.findings

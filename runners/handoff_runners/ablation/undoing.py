@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from handoff_runners.ablation.parent import RecordedRun
 from handoff_runners.ablation.record import Line, cuts_inside, request_in, step_name, uncut
 from handoff_trace.model.answer import input_of
-from handoff_trace.model.findings import Finding, Handoff, Remnant
+from handoff_trace.model.findings import Analysis, Finding, Handoff, Remnant
+from handoff_trace.model.ledger import Edge
 from handoff_trace.model.payloads import as_text, has_unknown, holds
-from handoff_trace.model.trace import Call, Crossing, Node, Observation, Step, Tool, Trace
+from handoff_trace.model.trace import Call, Crossing, Node, Observation, Step, Trace
 from handoff_trace.providers.api import ModelRequest
 from handoff_trace.runtime.interventions.instructions import Edits, PromptEdit, SettingEdit, Site, StateEdit, Swap
 from handoff_trace.runtime.interventions.noise import MASK
@@ -49,9 +50,18 @@ class Undo:
 
 @dataclass(frozen=True, slots=True)
 class PlacedFinding:
-    trace: Trace
+    analysis: Analysis
     handoff: Handoff
     finding: Finding
+
+    @property
+    def trace(self) -> Trace:
+        return self.analysis.trace
+
+    @property
+    def edges(self) -> list[Edge]:
+        """Where the ledger has the loss."""
+        return [edge for edge in self.analysis.ledger.edges if edge.handoff_id == self.handoff.id]
 
     @property
     def consumer(self) -> Node | None:
@@ -228,11 +238,9 @@ def in_the_request(
 
 def _for_later_steps(loss: PlacedFinding, call: Call, edit: PromptEdit) -> list[PromptEdit]:
     """A step's output that reached no prompt may have been meant for any later step, so each of them gets it."""
-    trace, start = loss.trace, edit.addition[: 4 * SHORT]
-    made_by = (trace.by_id.get(write.span_id or "") for write in loss.handoff.writes)
-    if loss.finding.kind != "dropped" or any(isinstance(node, Tool) for node in made_by):
-        return []
-    if any(start in message.text for each in trace.calls for message in each.messages):
+    trace, values = loss.trace, [edge.value for edge in loss.edges if edge.value.kind != "result"]
+    is_unused = any(unit.fate != "prompted" for value in values for unit in value.units)
+    if loss.finding.kind != "dropped" or not edit.addition or not is_unused:
         return []
     later: dict[str, PromptEdit] = {}
     for each in itertools.dropwhile(lambda other: other is not call, trace.calls):

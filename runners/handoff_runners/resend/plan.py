@@ -77,7 +77,7 @@ def _traces(
 def plan_resend(analysis: Analysis, handoff: Handoff) -> Resend:
     """Raises `InputError`, saying why, where there is no call to send or nothing to put back."""
     trace, consumer = analysis.trace, handoff.consumer or "the consumer"
-    results = [in_the_request(PlacedFinding(trace, handoff, finding), _request_for) for finding in handoff.findings]
+    results = [in_the_request(PlacedFinding(analysis, handoff, finding), _request_for) for finding in handoff.findings]
     if not results:
         raise InputError("Nothing was lost here, so there is nothing to put back.")
     undos = [result for result in results if result and not isinstance(result, str)]

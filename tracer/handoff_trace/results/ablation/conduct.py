@@ -13,7 +13,7 @@ from handoff_trace.model.payloads import as_text, parsed
 from handoff_trace.model.trace import Call, Node, Step, Tool, Trace
 from handoff_trace.record.holding import HARMLESS_TYPES
 from handoff_trace.spans import keys
-from handoff_trace.spans.payload import Payload
+from handoff_trace.spans.payload import UNRECORDED, Payload
 
 WORDING, ANSWER, ROUTE = "the wording", "the answer", "the route"
 _MOST_WORDS, _MOST_CHARS, _MOST_ITEMS = 3, 40, 10
@@ -28,7 +28,7 @@ class Action(NamedTuple):
 
     def __str__(self) -> str:
         named = self.arguments.items() if isinstance(self.arguments, dict) else [("", self.arguments)]
-        given = ", ".join(f"{name}={as_text(value)}".lstrip("=") for name, value in named)
+        given = ", ".join(f"{name}={as_text(value)}".lstrip("=") for name, value in named if value is not UNRECORDED)
         return f"{self.tool}({given})"
 
     @property
