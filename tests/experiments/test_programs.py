@@ -128,17 +128,17 @@ def test_tasks_that_run_in_threads_are_told_apart(graded, ablate):
     assert ablate()[ARM]["fields_correct"] == 4
 
 
-def test_a_task_with_a_clock_in_its_prompt_is_named_and_not_counted(graded, ablate):
-    graded(more='def planner(text):\n    return ask(f\'Summarise {text} {time.time() if "2" in text else ""}\')')
+def test_a_task_with_a_live_figure_in_its_prompt_is_named_and_not_counted(graded, ablate):
+    graded(more='def planner(text):\n    return ask(f\'Summarise {text} {os.getpid() if "2" in text else ""}\')')
     arm = ablate()[ARM]
     assert (arm["tasks"], arm["fixed"]) == (3, ["t0", "t1", "t3"])
     assert arm["left_out"] == {"t2": "the prompt of planner differs from run to run"}
 
 
 def test_when_nothing_reproduces_it_stops_and_shows_what_differs(cli, graded, server):
-    graded(more="def planner(text):\n    return ask(f'Summarise {text} Now: {time.time()}')")
+    graded(more="def planner(text):\n    return ask(f'Summarise {text} Now: {os.getpid()}')")
     result = cli("ablate", "--yes")
-    assert (result.exit_code, len(server.chats)) == (2, 4)
+    assert (result.exit_code, server.chats) == (2, [])
     assert ("reproduced no task" in result.stderr, "Now: " in result.stderr) == (True, True)
 
 
