@@ -13,6 +13,7 @@ from typing import Any
 
 from handoff_tasks import load_object
 from handoff_trace.errors import InputError
+from handoff_trace.record import watch
 
 # What the harness passes to a pipeline that has a parameter of the name.
 PROVIDED = ("fields", "extra", "model", "seed", "approve")
@@ -43,6 +44,8 @@ class Pipeline:
     def function(self) -> Callable[..., Any]:
         if not self.installed:
             raise InputError(f"The {self.name} pipeline needs {self.extra}. Install it with: {self.install_hint}")
+        if not self.built_in:
+            watch.install()
         module, _, attribute = self.target.rpartition(":")
         found = getattr(importlib.import_module(module), attribute) if self.built_in else load_object(self.target)
         if not callable(found):

@@ -73,7 +73,8 @@ def happened(folder):
 
 @pytest.fixture
 def record(cli, server, folder, happened):
-    server.reply = clerk
+    # A count that stays the same while a conversation grows would show a full window.
+    server.reply, server.counts = clerk, {}
 
     def run(code, count=1):
         (folder / "app.py").write_text(f"{START}COUNT = {count}\n{code}{END}")
@@ -85,8 +86,8 @@ def record(cli, server, folder, happened):
 
 
 def only(arms):
-    [arm] = arms.values()
-    return arm
+    assert len(arms) == 1, [arm["sentence"] for arm in arms.values()]
+    return next(iter(arms.values()))
 
 
 def test_a_new_tool_call_is_the_outcome_and_runs_only_once_it_is_allowed(record, ablate, happened):

@@ -82,7 +82,8 @@ def test_it_shows_the_command_and_the_cost_and_asks(cli, graded, server, folder,
         "whole program 2 times",
         "side effects",
         "4 new LLM calls",
-        "costing 0.80",
+        # Each prompt had 20 tokens, and gets about 13 more.
+        "costing 1.32",
     ):
         assert said in result.stderr
 

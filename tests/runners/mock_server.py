@@ -30,6 +30,7 @@ class MockServer(ThreadingHTTPServer):
         self.models = ["tiny", "llama3.2:3b"]
         # From a request's body to the reply's text, its message as a dict, or a Raw.
         self.reply = lambda body: "ok"
+        self.counts = {"prompt_eval_count": 20, "eval_count": 5}
         self.chats = []
         self.headers = []
 
@@ -64,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
             choice = {"index": 0, "message": message, "finish_reason": "stop"}
             return self._send(Raw(200, {"id": "1", "model": body["model"], "choices": [choice], "usage": usage}))
         said = {"response": message["content"]} if self.path == "/api/generate" else {"message": message}
-        counts = {"prompt_eval_count": 20, "eval_count": 5}
+        counts = self.server.counts
         return self._send(Raw(200, {"model": body["model"], "done": True, "done_reason": "stop"} | said | counts))
 
     def _send(self, raw):

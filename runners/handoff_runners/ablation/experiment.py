@@ -1,6 +1,7 @@
 """One ablation before it runs: its arms, which of them are still to do, and what they will cost."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from handoff_runners.ablation.matching import is_sampled
 from handoff_runners.ablation.parent import RecordedRun
@@ -10,7 +11,9 @@ from handoff_trace.model.trace import Call
 from handoff_trace.results.ablation import Arm, arm_of, latest_arms
 from handoff_trace.results.ablation.pairing import pairing_of
 from handoff_trace.results.reader import Results
+from handoff_trace.results.usage import Usage, known_sum
 
+_CHARS_A_TOKEN = 4
 _DELIBERATE = "A declared filter or an accepted finding may hide text on purpose. It is undone only if --arm names it."
 
 
@@ -55,12 +58,21 @@ class Experiment:
         )
 
     @property
-    def calls_in_all(self) -> list[Call]:
-        """Recorded calls like all the new ones that it may make."""
+    def usage_expected(self) -> dict[str | None, Usage]:
+        """By model, about the most that its new calls may use. Text that is put back may be in each later prompt."""
         calls = (call for trace in self.parent.traces for call in trace.calls if not self.parent.holder_of(trace, call))
         sent_each_time = [call for call in calls if request_in(call) and not reply_of(call)]
-        new = [call for planned in self.pending for call in self.calls_expected(planned)]
-        return new + sent_each_time * self.runs_expected[1]
+        expected = [(call, 0) for call in sent_each_time * self.runs_expected[1]]
+        for planned in self.pending:
+            adds = {name: sum(each.adds for each in undos) for name, undos in planned.undos.items()}
+            expected += [(call, adds.get(call.span.trace_id, 0)) for call in planned.calls_affected(self.parent)]
+            expected += [(call, 0) for call in self.sampled_calls(planned)]
+        usage: dict[str | None, Usage] = {}
+        for call, chars in expected:
+            one = Usage.of([call])
+            one = replace(one, input_tokens=known_sum([one.input_tokens, chars // _CHARS_A_TOKEN]))
+            usage[call.model] = usage.get(call.model, Usage()) + one
+        return usage
 
     def calls_expected(self, planned: PlannedArm) -> list[Call]:
         """Recorded calls like the new ones that it may make."""

@@ -138,7 +138,7 @@ def _fault_arm(group: Sequence[tuple[PlacedFinding, Undo | str]]) -> PlannedArm:
     undos: dict[str, list[Undo]] = {}
     for loss, result in group:
         if isinstance(result, Undo) and result not in undos.setdefault(loss.trace.id, []):
-            undos[loss.trace.id].append(result)
+            undos[loss.trace.id].append(replace(result, adds=loss.lost_chars))
     left_out = {
         loss.trace.id: f"the fault cannot be undone there ({result[0].lower()}{result[1:].rstrip('.')})"
         for loss, result in group

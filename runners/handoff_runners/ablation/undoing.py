@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from handoff_runners.ablation.parent import RecordedRun
 from handoff_runners.ablation.record import Line, cuts_inside, request_in, step_name, uncut
@@ -46,6 +46,8 @@ class Undo:
     # The watched cut to undo at its line; and whether that is in a tool which will not run, so in its result.
     line: Line | None = None
     is_in_result: bool = False
+    # How many characters it puts back.
+    adds: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,12 @@ class PlacedFinding:
     @property
     def consumer(self) -> Node | None:
         return self.trace.by_id.get(self.handoff.consumer_id or "")
+
+    @property
+    def lost_chars(self) -> int:
+        """The finding's own text of it is only the ends of a long one."""
+        lost = len(self.finding.lost or "")
+        return lost if lost < _WHOLE_LOST else (self.finding.produced_chars or lost) - (self.finding.seen_chars or 0)
 
     @property
     def line(self) -> Line:

@@ -53,8 +53,12 @@ def held_back(tool: _OpenTool, arguments: Any) -> Skip | None:
 
 def refused(tool: _OpenTool) -> Skip | None:
     """For a tool whose result cannot stand in for it, such as a `with` block: the error to raise before it runs."""
-    intervention = tool.recording.intervention
-    return intervention.refusal(tool) if intervention else None
+    try:
+        if intervention := tool.recording.intervention:
+            intervention.check_allowed(tool.name)
+    except PermissionError as error:
+        return Skip(None, error)
+    return None
 
 
 def result_attributes(value: object) -> dict[str, Any]:

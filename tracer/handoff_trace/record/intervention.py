@@ -70,9 +70,8 @@ class Intervention:
         """What the caller gets in place of running the tool. `arguments` is its span's input. None: run it."""
         return None
 
-    def refusal(self, tool: OpenSpan) -> Skip | None:
-        """The error to raise in place of running a tool that cannot be answered from the record. None: run it."""
-        return None
+    def check_allowed(self, tool: str) -> None:
+        """Raises `PermissionError` unless a tool that cannot be answered from the record may run."""
 
     def may_send(self, server: str) -> bool:
         """Whether the program may act on this "host:port" outside any tool."""

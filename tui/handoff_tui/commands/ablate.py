@@ -1,5 +1,5 @@
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,7 +15,6 @@ from handoff_runners.harness import Job, recording
 from handoff_runners.models.hosted import live_source
 from handoff_runners.resend import first_resend, send_again
 from handoff_trace.errors import InputError, ServiceError
-from handoff_trace.model.trace import Call
 from handoff_trace.providers.api import essentials
 from handoff_trace.results.ablation import MARGIN, ArmVerdict, verdicts_for
 from handoff_trace.results.ablation.sentences import title_of
@@ -190,11 +189,11 @@ def _run_arms(experiment: Experiment, flags: _Flags) -> None:
     replayed = parent.info.replayed and not flags.live
     source = None if replayed else live_source(flags.base_url, flags.timeout)
     rerun = Rerun(parent, source, flags.model_options)
-    calls = experiment.calls_in_all
-    most = 2 * len(calls) + sum(len(each.trace.calls) for each in parent.analyses.values())
+    usage = experiment.usage_expected
+    most = 2 * Usage.total(usage.values()).llm_calls + sum(len(each.trace.calls) for each in parent.analyses.values())
     most = most if flags.max_calls is None else flags.max_calls
     size = f"{counted(len(experiment.pending), 'experiment')} on {counted(len(parent.usable), 'task')}"
-    price = "no new LLM call" if rerun.replayed or not calls else _price(calls, experiment.results)
+    price = "no new LLM call" if rerun.replayed or not usage else _price(usage, experiment.results)
     say(f"{parent.info.name} ({parent.info.id}): {size}; {price}.")
     if parent.users_code:
         _confirm(experiment, None if rerun.replayed else most, flags)
@@ -228,10 +227,9 @@ def _check_server(parent: RecordedRun, flags: _Flags) -> None:
         raise InputError(f"{parent.info.name} ran with --base-url. Give it again: an address in a trace is never used.")
 
 
-def _price(calls: Sequence[Call], results: Results) -> str:
-    usage = {model: Usage.of([c for c in calls if c.model == model]) for model in {call.model for call in calls}}
-    tokens, money = Usage.total(usage.values()).tokens, cost(usage, results.settings.prices)
-    parts = [counted(len(calls), "new LLM call"), *([counted(tokens, "token")] if tokens else [])]
+def _price(usage: Mapping[str | None, Usage], results: Results) -> str:
+    total, money = Usage.total(usage.values()), cost(usage, results.settings.prices)
+    parts = [counted(total.llm_calls, "new LLM call"), *([counted(total.tokens, "token")] if total.tokens else [])]
     return f"up to about {' and '.join(parts)}" + ("" if money is None else f", costing {money:,.2f} at your prices")
 
 

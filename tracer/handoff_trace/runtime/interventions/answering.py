@@ -147,7 +147,7 @@ class Answering(Intervention):
         return self._instructions.allowed.has_tool(tool)
 
     def recorded_result(self, tool: OpenSpan, arguments: Any) -> Skip | None:
-        if not self.is_experiment or self._lets_run(tool):
+        if not self.is_experiment or self._lets_run(tool.name, self._trace(tool)):
             return None
         trace, asked = self._trace(tool), leaves([tool.name, snapshot(arguments)])
         with self._lock:
@@ -170,15 +170,13 @@ class Answering(Intervention):
         results = (result for asked, results in calls if asked[1] == tool for result in results if not result.error)
         return next(results, ToolResult(_STOPPED))
 
-    def refusal(self, tool: OpenSpan) -> Skip | None:
-        if not self.is_experiment or self._lets_run(tool):
-            return None
-        self._stop(self._trace(tool), "tool", tool.name)
-        return Skip(None, PermissionError(f"handoff-trace: the experiment may not run {tool.name}."))
+    def check_allowed(self, tool: str) -> None:
+        if self.is_experiment and not self._lets_run(tool, trace := self._current() or self._outside):
+            self._stop(trace, "tool", tool)
+            raise PermissionError(f"handoff-trace: the experiment may not run {tool}. Pass --allow {tool}.")
 
-    def _lets_run(self, tool: OpenSpan) -> bool:
-        trace = self._trace(tool)
-        runs = self._may(tool.name) and not (trace.stopped or trace.known.is_left_out)
+    def _lets_run(self, tool: str, trace: LiveTrace) -> bool:
+        runs = self._may(tool) and not (trace.stopped or trace.known.is_left_out)
         trace.acted |= runs
         return runs
 
