@@ -84,6 +84,24 @@ def test_requests_that_a_server_handles_at_once_are_traces_of_their_own(run, sto
     assert len(asked) == 3
 
 
+def test_why_names_the_turn_at_which_a_servers_window_lost_a_fact(run, cli, store, model):
+    model(
+        {word: f"Here is what I know of the {word}." for word in ("dinner", "breakfast", "peanut", "soup", "kitchen")}
+    )
+    run("node", "chat.mjs")
+    assert steps(store) == [["reply"]] * 5
+    assert "at turn 3 of 3" in cli("why", "severe peanut allergy").stdout
+
+
+def test_the_baseline_fails_a_step_that_no_longer_gets_a_reply(run, cli, home, model):
+    model(RULES)
+    source = (home / "sdks.mjs").read_text()
+    for given, gate, status in [("steps", "--save-baseline", 0), ("steps.text", "--baseline", 1)]:
+        run("node", script(home, source.replace("steps.slice(0, 110)", given), "app.mjs"), "fetch", "move the shed")
+        assert (result := cli("check", gate, "baseline.json")).exit_code == status
+    assert "carryOut got all of plan's replies, and now gets none" in result.stdout
+
+
 def test_http2_in_a_worker_thread_is_recorded(run, store, home):
     source = """
         const http2 = require("node:http2");

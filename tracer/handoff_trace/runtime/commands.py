@@ -26,7 +26,7 @@ from handoff_trace.record.watch import WATCH_VARIABLE
 from handoff_trace.runtime.interventions import INSTRUCTIONS_VARIABLE
 from handoff_trace.runtime.joining import TICKET_VARIABLE
 from handoff_trace.runtime.launch import SITE, lending_environment
-from handoff_trace.runtime.launch.overrides import overrides_in, with_launchers
+from handoff_trace.runtime.launch.overrides import overrides_in, sandbox_in, with_launchers
 from handoff_trace.runtime.proxy import listening, node_option
 from handoff_trace.spans.masks import holds_mask
 from handoff_trace.spans.payload import read_json
@@ -68,14 +68,16 @@ def recording_environment(run: ProcessRun, command: Command, instructions: Path 
     environment |= {WATCH_VARIABLE: command.watch} if command.watch else {}
     if instructions:
         run.intervention = _following(instructions)
-    overrides = overrides_in(command.words, command.folder)
-    for phrase in filter(None, (each.unseen for each in overrides)):
+    overrides, sandbox = overrides_in(command.words, command.folder), sandbox_in(command.words, command.folder)
+    for phrase in filter(None, (sandbox, *(each.unseen for each in overrides))):
         run.note_unseen(phrase)
     with (
         tempfile.TemporaryDirectory(prefix="handoff-trace-") as folder,
         listening(run, command.proxies, Path(folder)) as variables,
     ):
         ours = {"PYTHONPATH": SITE, "NODE_OPTIONS": node_option()}
+        if sandbox:
+            del ours["NODE_OPTIONS"], variables["NODE_OPTIONS"]
         # site/sitecustomize.py adds a line for each Python that it cannot trace.
         (untraced := Path(folder, "untraced")).touch()
         environment["HANDOFF_TRACE_UNTRACED"] = str(untraced)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from handoff_trace.providers.messages import Json
+from handoff_trace.providers.messages import Json, parts_of
 from handoff_trace.record.callers.functions import CallersStep
 from handoff_trace.record.callers.placing import Caller
 from handoff_trace.record.callers.strands import Strands
@@ -79,10 +79,12 @@ class Steps:
 
     def caller(self, origin: Origin, start_ns: int, prompt: str, messages: Sequence[Json]) -> Caller:
         self._run.note_unseen(UNWATCHED)
-        frames, before = acting_frames(origin.frames, prompt), self._before(origin, prompt)
+        frames = acting_frames(origin.frames, prompt)
         frame = frames[0] if frames else None
         turns = (message for message in reversed(messages) if message["role"] == "assistant")
         made = origin.made = _Made(prompt, next(turns, None))
+        is_answered = bool(made.last_turn and not parts_of(made.last_turn, "tool_call"))
+        before = self._before(origin, prompt, is_new_turn=is_answered)
         return Caller(
             {keys.FILE: frame.file, keys.LINE: frame.line} if frame else {},
             tuple((each.file, each.line) for each in frames),
@@ -118,13 +120,16 @@ class Steps:
         for step in list(self._open):
             self._finish(step)
 
-    def _before(self, origin: Origin, prompt: str) -> _Made | None:
+    def _before(self, origin: Origin, prompt: str, *, is_new_turn: bool) -> _Made | None:
         """The model call from which this one goes on. Where no stack tells, the texts do, or else the clock."""
         after, origin.after = origin.after, None
         while after and not after.made:
             after = after.after
         if after:
             return after.made
+        if origin.frames and is_new_turn:
+            # A server's next request, say. As in Python, it is a trace of its own in the same conversation.
+            return None
         strands = Strands.of(self._run)
         carried_on = (each for each in self._ended if each.prompt != prompt and each.prompt in prompt)
         quoted = (each for each in self._ended if (strand := strands.owned_by([each])) and strand.is_quoted(prompt))

@@ -145,9 +145,11 @@ function newRequest() {
   if (!present() || (innermost && !(sites[0].isAsync() && present().frames.some(isKnown)))) enter(sites);
   const origin = present();
   const [id, after, startMs] = [++count, answered(origin)?.id, nowMs()];
-  const request = {
+  // All that later origins keep of it, so that no chain of them stays alive.
+  const request = { id, isAnswered: false };
+  origin.slots[0].request ??= request;
+  return {
     id,
-    isAnswered: false,
     answer() {
       origin.slots[0].request = request;
       request.isAnswered = true;
@@ -155,8 +157,6 @@ function newRequest() {
     },
     describe: () => ({ id, after, startMs, frames: origin.frames.map(inSource).filter(({ file }) => isUsers(file)) }),
   };
-  origin.slots[0].request ??= request;
-  return request;
 }
 
 module.exports = { follow, newRequest };
