@@ -1,8 +1,11 @@
 """Each way to cut, from the line that runs it to the finding."""
 
+import inspect
+from pathlib import Path
+
 import pytest
 
-from tests.record.watch import spellings
+from tests.record.watch import plain_programs, spellings
 from tests.record.watch.watching import Project, short
 
 SOURCE, CASES = spellings.program()
@@ -31,3 +34,21 @@ def test_a_cut_is_one_loss_at_its_line(swept, spelling):
 def test_what_only_looks_like_a_cut_is_no_loss(swept, spelling):
     for origin in spellings.SOURCES:
         assert [each["message"] for each in swept.get(CASES[spelling, origin][0], [])] == [], origin
+
+
+PLAIN = Path(plain_programs.__file__)
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("plain"))
+    project.exec(str(PLAIN))
+    return [finding for finding in project.check()["findings"] if finding["severity"] == "loss"]
+
+
+@pytest.mark.parametrize("program", plain_programs.PROGRAMS, ids=lambda program: program.__name__)
+def test_a_plain_program_has_its_losses_at_their_lines_and_no_other(plain, program):
+    lines, first = inspect.getsourcelines(program)
+    marked = {f"{PLAIN.name}:{number}" for number, line in enumerate(lines, first) if line.endswith("# lost\n")}
+    found = [finding for finding in plain if finding["task"] == program.__name__]
+    assert {short(finding["source"]) for finding in found} == marked, [finding["message"] for finding in found]

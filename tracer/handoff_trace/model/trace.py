@@ -70,14 +70,14 @@ class Observation:
     # The names of the functions that had called that function, the nearest first.
     callers: tuple[str, ...] = ()
     # Before and after it. For "missing_key", the mapping and the default; for "placeholder", `kept` is the literal.
-    # A limit that was not reached has neither.
+    # For "unused_argument", `whole` is the argument. A limit that was not reached has neither.
     whole: Payload = UNRECORDED
     kept: Payload = UNRECORDED
     # The most that a limit keeps, and the length of the whole, both counted in `unit`: "characters", "items", "bytes".
     limit: int | None = None
     length: int | None = None
     unit: str = "characters"
-    # The key that was asked for, the placeholder's name, or the marker of a split.
+    # The key that was asked for, the name of the placeholder or argument, or the marker of a split.
     key: str | None = None
     # The program had sorted or scored the list that it cut.
     ranked: bool = False

@@ -136,10 +136,14 @@ class Flow(Sweep):
         nodes = self.trace.nodes
         held = [[n.input, n.output, *(each.whole for each in n.observations)] for n in nodes if not isinstance(n, Call)]
         held += [[parsed(call.reply), *(each.whole for each in call.observations)] for call in self.trace.calls]
-        states = (read_state(step.state) for step in self.trace.steps if step.state and step.role == "container")
-        declared = {each.name for state in states if isinstance(state, GraphState) for each in state.channels}
         written = {access.key for node in nodes for access in node.accesses if access.action == "write"}
-        return declared | written | {key for _, part in parts(held) if isinstance(part, dict) for key in part}
+        return self.channels | written | {key for _, part in parts(held) if isinstance(part, dict) for key in part}
+
+    @cached_property
+    def channels(self) -> set[str]:
+        """The keys that the trace's graphs declare."""
+        states = (read_state(step.state) for step in self.trace.steps if step.state and step.role == "container")
+        return {each.name for state in states if isinstance(state, GraphState) for each in state.channels}
 
     @cached_property
     def _had(self) -> dict[tuple[str, Hop], Haystack]:

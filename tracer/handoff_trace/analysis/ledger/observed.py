@@ -64,6 +64,8 @@ class WatchedCut(Observed):
     ranges: list[Range]
     # What the other watched lines kept of the same whole.
     others: Sequence[Range] = ()
+    # At other times this line cuts for the prompts of the step that runs it.
+    serves_own_step: bool = False
 
     @property
     def whole(self) -> Payload:
@@ -95,7 +97,9 @@ class WatchedCut(Observed):
         made = [text for text in known if text.author not in PROMPT_ONLY or text.output.tool]
         lost = self.flow.search(self.lost_texts)
         ends = (text for text in made if text.words.text == self.whole or lost.shows(text.words))
-        return [text for text in ends if text.output.time_ns <= self.observation.time_ns]
+        # A step may have been given several replies as one text.
+        earlier = (text for text in ends if text.output.time_ns <= self.observation.time_ns)
+        return sorted(earlier, key=lambda text: text.author == "given")
 
     @cached_property
     def output(self) -> Output:
@@ -150,8 +154,20 @@ class WatchedCut(Observed):
 
     @property
     def is_pick(self) -> bool:
-        """One item was taken by its index, or as the one piece of a list."""
-        return self.observation.operation == "limit" and self.observation.key is not None
+        """One item was taken by its index, or `messages[:1]` took the instructions."""
+        first = self.whole[0] if self.ranges == [(0, 1)] else None
+        is_instructions = isinstance(first, dict) and first.get("role", first.get("type")) in ("system", "developer")
+        return self.observation.operation == "limit" and (self.observation.key is not None or is_instructions)
+
+    @property
+    def was_asked_for(self) -> bool:
+        """The limit is an argument that a model gave the tool."""
+        if not isinstance(tool := self.at, Tool) or self.observation.limit is None:
+            return False
+        replies = (reply for call in self.flow.calls_between(0, tool.start_ns, _RECENT) for reply in call.replies)
+        asked = [call for reply in replies for call in reply.tool_calls if call.id == tool.call_id]
+        given = [call.arguments for call in asked if call.name == tool.name and isinstance(call.arguments, dict)]
+        return any(self.observation.limit in arguments.values() for arguments in given[-1:])
 
     @property
     def left_the_others(self) -> bool:
@@ -163,6 +179,12 @@ class WatchedCut(Observed):
         are_separate = {text.output for text in made}.isdisjoint(text.output for text in kept)
         is_unseen = not any(self.flow.was_prompted(t.words.text) or self.flow.is_the_answer(t.words.text) for t in made)
         return bool(made) and are_separate and is_unseen and not self.observation.ranked
+
+    @property
+    def came_another_way(self) -> bool:
+        """A list's items exist without the cut, so another step's prompt may hold one for reasons of its own."""
+        is_anothers = self.place is not None and self.at is not None and self.at.name != self.place.consumer.name
+        return self.serves_own_step and is_anothers and not self.is_text
 
     @property
     def is_page(self) -> bool:
@@ -186,6 +208,9 @@ class WatchedCut(Observed):
         if not isinstance(self.whole, str):
             return len(self.whole) - sum(end - start for start, end in self.ranges) == 1
         if all(len(self.flow.words(text).words) < TELLING for text in self.lost_texts):
+            return True
+        is_header = self.ranges[-1][1] == len(self.whole) > 4 * self.ranges[-1][0]
+        if self.observation.operation == "split" and is_header and not self.origins:
             return True
         return self._is_unit and not (self.observation.operation == "split" and self._is_anothers_section)
 
@@ -240,6 +265,12 @@ class WatchedCut(Observed):
         if self.is_text or self.ranges[-1][1] < len(self.whole):
             return False
         texts = self.flow.telling(self.lost)
+        if self.place and self.ranges == [(len(self.whole) - 1, len(self.whole))]:
+            results = self.flow.telling(
+                [item for item in self.lost if isinstance(item, dict) and "tool_call_id" in item]
+            )
+            if not all(self.flow.had_by(self.place).shows(self.flow.words(text)) for text in results):
+                return False
         if is_conversation(self.whole) and not any(text.author in ("code", "tool") for text in self.origins):
             return True
         said = {text.words.text for text in self.origins if text.author == "model"}
@@ -323,7 +354,25 @@ class MissingKey(Unsent):
         )
         made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")]
         unsent = [text for text in made if self._goes_no_further(text, self.observation.time_ns)]
-        return sorted(unsent, key=lambda text: (text.author != "model", -text.output.time_ns))
+        if self.place and any(self.flow.haystack(self.place).shows(text.words) for text in made):
+            # The step found what it needs there, and other steps have had the rest.
+            unsent = [text for text in unsent if not self.flow.was_prompted(text.words.text)]
+        return sorted(unsent or self._unprompted_state, key=lambda t: (t.author != "model", -t.output.time_ns))
+
+    @cached_property
+    def _unprompted_state(self) -> list[Text]:
+        """What a graph's state holds of the empty default's type, and this prompt lacks."""
+        state, default = self.observation.whole, self.observation.kept
+        if self.place is None or default not in ("", [], {}) or not state.keys() <= self.flow.channels:
+            return []
+        alike = self.flow.telling([value for value in state.values() if type(value) is type(default)])
+        known = dict.fromkeys(text for whole in alike for text in self.flow.origins.made_of(whole)[:1])
+        return [text for text in known if not self.flow.haystack(self.place).shows(text.words)]
+
+    @property
+    def is_no_channel(self) -> bool:
+        """A state can hold no key that its graph does not declare, so the default is all that the step ever gets."""
+        return bool(self._unprompted_state)
 
     @property
     def is_held_elsewhere(self) -> bool:
@@ -376,6 +425,35 @@ class Unfilled(Unsent):
         return ((self.observation.source, self.place and self.place.consumer.name),)
 
 
+class Unused(Unsent):
+    """A template was given an argument for which it has no place."""
+
+    @cached_property
+    def lost(self) -> list[str]:
+        had = self.flow.had_by(self.place) if self.place else Haystack(())
+        return [text for text in self.flow.telling(self.observation.whole) if not had.shows(self.flow.words(text))]
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        known = dict.fromkeys(text for whole in self.lost for text in self.flow.origins.made_of(whole))
+        return [text for text in known if text.author in ("model", "tool", "user")]
+
+    @property
+    def is_a_value(self) -> bool:
+        """As against a setting, such as a date or a tone."""
+        return bool(self.texts) or any(len(text) >= REPORT for text in self.lost)
+
+    @cached_property
+    def route(self) -> Route:
+        output = self.texts[0].output if self.texts else None
+        write = output.write if output else Write(self.at.name if self.at else None, self.observation.whole)
+        key = output.key if output else self.observation.key
+        return self.placed(absence(self.flow, write, self.place, self.at, key=key, lost=self.lost))
+
+
+_UNSENT = {"missing_key": MissingKey, "placeholder": Unfilled, "missing_f": Unfilled, "unused_argument": Unused}
+
+
 class Watched:
     """All that watched code did in a trace."""
 
@@ -384,13 +462,15 @@ class Watched:
         self._seen = [(each, node) for node in flow.trace.nodes for each in node.observations]
         self._places = {place.node.id: place for place in flow.prompts} if self._seen else {}
         self.cuts = list(self._cuts())
+        own = {cut.observation.source for cut in self.cuts if cut.place and cut.at is cut.place.consumer}
+        for cut in self.cuts:
+            cut.serves_own_step = cut.observation.source in own
         self._by_lost = {flow.words("\n".join(cut.lost_texts)): cut for cut in self.cuts}
         self._lost = Haystack(self._by_lost)
 
     def unsent(self) -> Iterator[Unsent]:
         for each, node in self._seen:
-            if each.operation in ("missing_key", "placeholder"):
-                kind = MissingKey if each.operation == "missing_key" else Unfilled
+            if kind := _UNSENT.get(each.operation):
                 yield kind(self._flow, each, node, self._places.get(node.id) or self._flow.next_prompt(node))
 
     def limits(self) -> list[Limit]:
@@ -441,6 +521,13 @@ class Watched:
         later = sorted((place for place in places if place.node.start_ns >= cut.time_ns), key=lambda place: place.order)
         whole = self._flow.words(_joined(cut.whole)).words
         return next((p for p in later[:_RECENT] if not self._flow.haystack(p).holds(whole)), next(iter(later), None))
+
+
+def was_watched(gap: Gap) -> bool:
+    """Whether watched code cut something for the span that made this gap's value, or for the call that lacks it."""
+    handoff = gap.route.handoff
+    nodes = (gap.flow.trace.by_id.get(id or "") for id in (handoff.writes[0].span_id, handoff.call_id))
+    return any(each.operation == "limit" and _kept_ranges(each) for node in nodes if node for each in node.observations)
 
 
 def _start(node: Node) -> int:

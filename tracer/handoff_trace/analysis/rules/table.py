@@ -44,6 +44,8 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
         "only_one", LOSS, "Of five replies, a prompt has only results[-1].", lambda g: g.is_pick and g.left_the_others
     ),
     Rule("pick", FINE, "One item was picked, such as the latest draft or the top hit.", lambda g: g.is_pick),
+    Rule("asked_for", FINE, "A model called search(limit=3), and got three hits.", lambda g: g.was_asked_for),
+    Rule("another_way", FINE, "A step kept one item, and a later step has it too.", lambda g: g.came_another_way),
     Rule("page", FINE, "It is one page or chunk, as in text[i : i + n].", lambda g: g.is_page),
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: g.rest_is_in_other_chunks),
     Rule("new_items", FINE, "Only what is new was passed, as in log[seen:].", lambda g: g.is_remainder),
@@ -58,6 +60,12 @@ _MISSING_KEY: list[Rule[observed.MissingKey]] = [
     Rule("nothing_unsent", FINE, "All that lay in the mapping reached a prompt or the answer.", lambda g: not g.texts),
     Rule("optional_key", FINE, "The key is held at other times, or is declared.", lambda g: g.is_held_elsewhere),
     Rule("optional_flag", FINE, 'It is a test or a count, as in get("tries", 0).', lambda g: g.is_a_test),
+    Rule(
+        "no_channel",
+        LOSS,
+        'A node asks its state for "chat", and prompts without "messages".',
+        lambda g: g.is_no_channel,
+    ),
     Rule("optional_field", FINE, 'A step looked for "error" in its own reply.', lambda g: g.is_in_a_message),
     Rule("wrong_key", LOSS, 'A judge asks for "minutes", and the debate is in "transcript".', lambda g: g.lost_a_reply),
     Rule("wrong_field", LOSS, 'A result has "content", and code prompts with "text".', lambda g: g.lost_a_body),
@@ -65,6 +73,12 @@ _MISSING_KEY: list[Rule[observed.MissingKey]] = [
 ]
 _UNFILLED: list[Rule[observed.Unfilled]] = [
     Rule("unfilled", LOSS, 'A prompt holds "{audit}", and the audit reached no prompt.', lambda g: g.texts),
+    Rule(
+        "missing_f",
+        LOSS,
+        '"{title}" lacks its f, beside a variable title.',
+        lambda g: g.observation.operation == "missing_f",
+    ),
     Rule("placeholder", NOTE, 'A prompt holds "{name}", which may be an example for the model.'),
 ]
 _CHOSEN: list[Rule[parts.Shortened]] = [
@@ -366,6 +380,10 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     observed.WatchedCut: _WATCHED_CUT,
     observed.MissingKey: _MISSING_KEY,
     observed.Unfilled: _UNFILLED,
+    observed.Unused: [
+        Rule("argument_unused", LOSS, "PROMPT.format(notes=notes) has no {notes}.", lambda g: g.is_a_value),
+        Rule("setting_unused", FINE, "A template leaves out a setting, or what the step had already."),
+    ],
     parts.TextPart: _TEXT_PART,
     parts.ListPart: _LIST_PART,
     declared.Changed: _CHANGED,
@@ -383,7 +401,10 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     history.Repeated: [Rule("arrived_twice", LOSS, "The user's message is added to the prompt twice.")],
     unsent.Request: _REQUEST,
     unsent.Instructions: [Rule("instructions_unsent", NOTE, "An agent runs on another's history and instructions.")],
-    unsent.Marked: [Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.')],
+    unsent.Marked: [
+        Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", observed.was_watched),
+        Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
+    ],
     unsent.ReadAndLeft: _READ_AND_LEFT,
     unsent.Unaccounted: _UNACCOUNTED,
     models.Overflow: _OVERFLOW,

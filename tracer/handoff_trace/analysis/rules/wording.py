@@ -75,6 +75,8 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
     def wording(gap: Gap) -> Said:
         names, route = _names(gap), gap.route
         end, kept, total, unit = _measure(gap)
+        if isinstance(gap, observed.WatchedCut) and not (gap.origins or route.producer or route.full_key):
+            names["subject"] = "a text" if gap.is_text else "a list"
         message = f"Only {end} {kept:,} of {total:,} {unit} of {names['subject']} reached {names['receiver']}."
         if route.step not in (None, route.consumer) and route.basis != "declared":
             message += f" It was cut in {route.step}."
@@ -117,7 +119,8 @@ def _measure(gap: Gap) -> tuple[str, int, int, str]:
 
 def _window(gap: observed.WatchedCut) -> Said:
     kept = sum(end - start for start, end in gap.ranges)
-    message = f"{_names(gap)['receiver']} keeps the last {kept:,} messages, and older ones have left it."
+    last = "message" if kept == 1 else f"{kept:,} messages"
+    message = f"{_names(gap)['receiver']} keeps the last {last}, and older ones have left it."
     fix = f"If the model still needs them, keep more or summarise what leaves. {_ACCEPT}"
     return Said("dropped", "left the context", message, fix, "left_context")
 
@@ -277,6 +280,17 @@ _DROPPED = {
         "left out by an unfilled placeholder",
         "{receiver} holds `{{{asked}}}` unfilled, and lacks {subject}.",
         _FILL,
+    ),
+    "no_channel": (
+        _WRONG_KEY[0],
+        "{step} asked its state for `{asked}`, which no graph declares, and prompted without {subject}.",
+        _WRONG_KEY[2],
+    ),
+    "missing_f": ("left out by a missing f", "{receiver} holds `{{{asked}}}` in place of its value.", _FILL),
+    "argument_unused": (
+        "left out by a template",
+        "The template has no place for `{asked}`, so {receiver} lacks {subject}.",
+        f"Add `{{{{{{asked}}}}}}` to the template, or stop passing it. {_ACCEPT}",
     ),
     "placeholder": ("prompt holds an unfilled placeholder", "{receiver} holds `{{{asked}}}` unfilled.", _FILL),
     "result_unread": (

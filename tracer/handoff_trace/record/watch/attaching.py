@@ -1,6 +1,7 @@
 """Storing a cut as an event on the first span that its kept part reaches: a model call, a tool or a write to state."""
 
 import functools
+import itertools
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, s
 from handoff_trace.record.watch import buffer, loading, operations, tools
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.reach import Candidate, letters, letters_in, texts_in
-from handoff_trace.record.watch.rewriting import PLACEHOLDER
+from handoff_trace.record.watch.rewriting import BRACED
 from handoff_trace.spans import keys
 
 # A site's cuts begin to be forgotten when this many model calls have passed without one of them arriving.
@@ -25,6 +26,7 @@ _PATIENCE = 100
 _REMEMBERED = 20_000
 # An answer is known by this many letters of its start.
 _ANSWER_LETTERS = 40
+_LATEST_ANSWERS = 64
 
 
 @dataclass(slots=True)
@@ -52,6 +54,8 @@ class _Attacher:
         # Those that no prompt has been searched for. The others are sought only in messages that are new.
         self._fresh: list[Candidate] = []
         self._missing: list[tuple[Site, Cut, tuple[bytes, ...]]] = []
+        # Each with the letters that begin its texts and its template's result.
+        self._arguments: list[tuple[Site, Cut, list[bytes], bytes]] = []
         # By id, the messages of recent prompts, each with its letters; and how many letters that is.
         self._messages: dict[int, tuple[object, bytes]] = {}
         self._letters = 0
@@ -73,6 +77,8 @@ class _Attacher:
             old = [each for each in self._candidates() if any(probe in added for probe in each.probes)]
             if sought := list(dict.fromkeys(fresh + old)):
                 self._attach_cuts(scope, sought, b"\0".join(map(self._letters_of, messages)))
+        if self._arguments:
+            self._attach_arguments(scope, b"\0".join(map(self._letters_of, messages)))
         self._attach_missing(scope)
         self._forget()
 
@@ -93,7 +99,11 @@ class _Attacher:
                 self._answers.put(start, scope.trace.id)
 
     def _answers_in(self, copy: Any) -> tuple[bytes, ...]:
-        return tuple(start for start in map(_start_of, texts_in(copy)) if start and start in self._answers)
+        """Any that one of its texts begins with, and the latest that stand inside one, as in a joined history."""
+        starts = [start for start in map(_start_of, texts_in(copy)) if start and start in self._answers]
+        if not starts and (inside := letters_in(copy)):
+            starts = [start for start in itertools.islice(reversed(self._answers), _LATEST_ANSWERS) if start in inside]
+        return tuple(starts)
 
     def _candidates(self) -> list[Candidate]:
         return [each for waiting in self._waiting.values() for each in waiting.candidates if not each.has_arrived]
@@ -103,13 +113,28 @@ class _Attacher:
             # A busy site's latest cuts are timed only now.
             cut = noted._replace(time_ns=by_ns) if noted.time_ns > by_ns else noted
             if cut.operation == "missing_key":
-                copy = snapshot(cut.whole)
-                self._missing += [(site, cut._replace(whole=copy), held) for held in [self._answers_in(copy)] if held]
+                self._collect_missing(site, cut)
+            elif cut.operation == "unused_argument":
+                self._collect_argument(site, cut._replace(whole=snapshot(cut.whole)))
             elif (candidate := Candidate.of(site, cut)) and self._is_worth_following(candidate):
                 waiting = self._waiting.setdefault(site, _Waiting(until=self._calls + _PATIENCE))
                 waiting.candidates.append(candidate)
                 self._fresh.append(candidate)
-        del self._missing[: -buffer.RING], self._fresh[:-_REMEMBERED]
+        del self._missing[: -buffer.RING], self._fresh[:-_REMEMBERED], self._arguments[:-_LATEST_ANSWERS]
+
+    def _collect_missing(self, site: Site, cut: Cut) -> None:
+        if cut.key not in operations.found_keys:
+            copy = snapshot(cut.whole)
+            if (held := self._answers_in(copy)) or cut.unit == "state":
+                self._missing.append((site, cut._replace(whole=copy), held))
+
+    def _collect_argument(self, site: Site, cut: Cut) -> None:
+        result = snapshot(cut.part)
+        inside, starts = letters_in(result), list(filter(None, map(_start_of, texts_in(cut.whole))))
+        if any(start in inside for start in starts):
+            operations.used_arguments.add((site, str(cut.key)))
+        elif starts and (shown := _start_of(max(texts_in(result), key=len, default=""))):
+            self._arguments.append((site, cut._replace(part=None), starts, shown))
 
     def _is_worth_following(self, each: Candidate) -> bool:
         """To take a list's first or last item is so common that it counts only where an answer is passed over."""
@@ -183,6 +208,15 @@ class _Attacher:
         self._slid.put(mark(each.start))
         return before
 
+    def _attach_arguments(self, scope: Scope, seen: bytes) -> None:
+        """To the first prompt that holds the filled template, unless that has the argument from elsewhere."""
+        arrived = [each for each in self._arguments if each[3] in seen]
+        self._arguments = [each for each in self._arguments if each[3] not in seen]
+        for site, cut, starts, _ in arrived:
+            is_unused = (site, cut.key) not in operations.used_arguments and not any(each in seen for each in starts)
+            if is_unused and self._is_news(scope, site, cut.key, hash(tuple(starts))):
+                _store(scope, site, cut, copy_attributes(keys.PRODUCED, cut.whole))
+
     def _attach_missing(self, scope: Scope) -> None:
         """To the next call of the thread or task that asked, or of the trace that gave the answer."""
         missing, self._missing = self._missing, []
@@ -198,11 +232,12 @@ class _Attacher:
     def _attach_placeholders(self, scope: Scope, messages: list[Any]) -> None:
         for message in messages if buffer.literals else ():
             for text in texts_in(message["parts"]) if message.get("role") != "assistant" else ():
-                for placeholder in dict.fromkeys(PLACEHOLDER.findall(text)) if "{" in text else ():
+                for placeholder in filter(buffer.literals.get, dict.fromkeys(BRACED.findall(text))):
                     found = _literal_in(text, placeholder)
-                    if found and self._is_news(scope, found[0], placeholder, hash(text)):
-                        cut = Cut(time.time_ns(), None, None, operation="placeholder", key=placeholder.strip("{ }"))
-                        _store(scope, found[0], cut, {keys.SEEN: found[1]})
+                    if found and self._is_news(scope, found.site, placeholder, hash(text)):
+                        operation: keys.Operation = "missing_f" if found.lacks_f else "placeholder"
+                        cut = Cut(time.time_ns(), None, None, operation=operation, key=placeholder.strip("{ }"))
+                        _store(scope, found.site, cut, {keys.SEEN: found.text})
 
     def _tell_unseen(self, scope: Scope) -> None:
         loading.note_unwatched_modules()
@@ -233,15 +268,15 @@ def _start_of(text: str) -> bytes | None:
     return start if len(start) >= _ANSWER_LETTERS // 2 else None
 
 
-def _literal_in(text: str, placeholder: str) -> tuple[Site, str] | None:
+def _literal_in(text: str, placeholder: str) -> buffer.Literal | None:
     """The literal that has the same words around the placeholder as the text has. Others may have been filled."""
     best, most = None, -1
     seen = " ".join(text.split())
-    for site, literal in buffer.literals.get(placeholder, ()):
-        before, _, after = literal.partition(placeholder)
+    for literal in buffer.literals.get(placeholder, ()):
+        before, _, after = literal.text.partition(placeholder)
         around = " ".join((re.split(r"[{}]", before)[-1] + placeholder + re.split(r"[{}]", after)[0]).split())
         if around in seen and len(around) >= most:
-            best, most = (site, literal), len(around)
+            best, most = literal, len(around)
     return best
 
 

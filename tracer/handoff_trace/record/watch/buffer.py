@@ -23,9 +23,9 @@ class Cut(NamedTuple):
     """One run of a watched operation."""
 
     time_ns: int
-    # Text, bytes, a sequence, or the mapping that lacked a key.
+    # Text, bytes, a sequence, the mapping that lacked a key, or a template's argument.
     whole: Any
-    # The slice that was kept, or the default that was taken.
+    # The slice that was kept, the default that was taken, or what the template gave.
     part: Any
     # How long a sequence was. It may have grown since.
     length: int | None = None
@@ -95,10 +95,19 @@ class Site:
         return taken
 
 
+class Literal(NamedTuple):
+    """A plain string with a placeholder in it."""
+
+    site: Site
+    text: str
+    # The placeholder names variables of the function around it.
+    lacks_f: bool
+
+
 # The sites that have run since they were last drained.
 _active: dict[Site, None] = {}
 # The literals that hold each placeholder, by the placeholder as it is written.
-literals: dict[str, list[tuple[Site, str]]] = {}
+literals: dict[str, list[Literal]] = {}
 # Phrases for "Not seen".
 unseen: list[str] = []
 undone: list[tuple[str, int, str]] = []

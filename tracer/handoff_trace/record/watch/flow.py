@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import Any
 
 SPLITS = frozenset({"split", "rsplit", "splitlines", "partition", "rpartition"})
 SORTS = frozenset({"sorted", "nlargest", "nsmallest", "most_common"})
@@ -33,9 +34,14 @@ class Flow:
         self._sorted: set[str] = set()
         # The names that are read other than for a log.
         self.used: set[str] = set()
+        # Its variables, each with the first line that gives it a value.
+        self.bound: dict[str, int] = {}
         for node, logged in _nodes(scope):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 self.used.update(() if logged else (node.id,))
+            elif isinstance(node, ast.Name | ast.arg):
+                name = node.id if isinstance(node, ast.Name) else node.arg
+                self.bound[name] = min(node.lineno, self.bound.get(name, node.lineno))
             elif isinstance(node, ast.Assign):
                 for target in node.targets:
                     self._assigned.setdefault(name_of(target), []).append(node.value)
@@ -59,6 +65,29 @@ class Flow:
             passed_on = node.args if name_of(node) in ("list", "tuple", "reversed", "enumerate", "zip") else []
             return bool(_RANKS.search(name_of(node))) or any(self.is_ranked(each, depth) for each in passed_on)
         return False
+
+    def can_fill(self, placeholder: str, line: int) -> bool:
+        """Whether an f-string on that line would fill it from these variables, as with `{turn.text[:80]}`."""
+        try:
+            field: Any = ast.parse(f"f'''{placeholder}'''", mode="eval").body.values[0]  # type: ignore[attr-defined]
+        except (SyntaxError, ValueError):
+            return False
+        # `{"name": value}` and `{name: string}` are examples for the model.
+        if not isinstance(field, ast.FormattedValue) or (field.format_spec and ": " in placeholder):
+            return False
+        names = [node.id for node in ast.walk(field.value) if isinstance(node, ast.Name)]
+        return any(self.bound.get(name, line) < line for name in names)
+
+    def varies(self, template: ast.expr, depth: int = 4) -> bool:
+        """Whether it may be another template each time, as a parameter or `PROMPTS[kind]` may."""
+        if isinstance(template, ast.Name) and template.id in self.bound:
+            values = self._assigned.get(template.id, [])
+            return len(values) != 1 or _has(values[0], template) or (depth > 0 and self.varies(values[0], depth - 1))
+        if isinstance(template, ast.Subscript):
+            return not isinstance(template.slice, ast.Constant)
+        if isinstance(template, ast.Call):
+            return any(self.varies(each, depth) for each in template.args)
+        return isinstance(template, ast.IfExp | ast.BoolOp)
 
     def comes_from(self, node: ast.expr, calls: frozenset[str]) -> bool:
         """Whether it is a call of one of those names, or a variable that is given such a call's result."""

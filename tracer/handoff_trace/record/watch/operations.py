@@ -30,6 +30,8 @@ _ITERATORS = frozenset(type(iter(each)) for each in ([0], (0,), "a", "é", rever
 _SMALL = 16_384
 _COPIED_ITEMS = 2000
 _REMEMBERED = 1000
+# An argument is known in a filled template by this many characters of its start.
+_START = 24
 _PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?[-#0 +]*(\*|\d*)(?:\.(\*|\d+))?([a-zA-Z%])")
 _BRACE_PRECISION = re.compile(r"(\{[^{}]*:[^{}.]*)\.(?:\d+|\{\w*\})(s?\})")
 PRECISION = re.compile(r"\.(\d+)s?$")
@@ -43,6 +45,9 @@ _in_hand: dict[int, Any] = {}
 _decoding: dict[int, tuple[Site, Cut]] = {}
 # The iterators of the loops that are running, by site and frame.
 _loops: dict[tuple[Site, int], Any] = {}
+# The arguments of the templates that are being filled, by site, frame and name; and those that have shown in a result.
+_arguments: dict[tuple[Site, int, str], Any] = {}
+used_arguments: set[tuple[Site, str]] = set()
 # The keys that `get` has found. To ask for one of these where it is absent is no slip.
 found_keys: set[str] = set()
 # Set once a model or a tool has answered. Until then no mapping can hold an answer.
@@ -282,7 +287,7 @@ def getting(site: Site, *call: Any) -> tuple[Any, ...]:
         if dict.__contains__(mapping, key):
             if len(found_keys) < 50 * _REMEMBERED:
                 found_keys.add(key)
-        elif answered and dict.__len__(mapping) <= 200 and not site.is_busy:
+        elif (answered or _is_graph_state(mapping)) and dict.__len__(mapping) <= 200 and not site.is_busy:
             _note_missing(site, mapping, key, call[2] if len(call) > 2 else None)
     return call
 
@@ -294,7 +299,37 @@ def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
         return
     fields = {name: value if _is_record(type(value)) else None for name, value in list(dict.items(mapping))}
     default = default if type(default) in _DATA else None
-    site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, worker=worker()))
+    unit = "state" if _is_graph_state(mapping) else None
+    site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, unit=unit, worker=worker()))
+
+
+def _is_graph_state(mapping: object) -> bool:
+    """A graph's node is given a dict of ours, which notes what it reads."""
+    return type(mapping) is not dict and type(mapping).__module__.startswith("handoff_trace.")
+
+
+def filling(site: Site, name: str, value: Any) -> Any:
+    """The hook of each argument in `template.format(name=value)`."""
+    if type(value) in (str, list, dict) and value and not site.is_busy and (site, name) not in used_arguments:
+        _remember(_arguments, (site, id(sys._getframe(1)), name), value, 32)
+    return value
+
+
+def filled(site: Site, result: Any) -> Any:
+    if _arguments:
+        _note_arguments(site, id(sys._getframe(1)), result)
+    return result
+
+
+@guarded
+def _note_arguments(site: Site, frame: int, result: Any) -> None:
+    """Whether a structure shows in the result is left until a prompt holds that."""
+    for key in [key for key in list(_arguments) if key[:2] == (site, frame)]:
+        value = _arguments.pop(key, "")
+        if type(value) is str and type(result) is str and value.strip()[:_START] in result:
+            used_arguments.update([(site, key[2])] if len(value) >= _START else ())
+        elif _is_record(type(result)):
+            site.add(Cut(time_ns(), value, result, operation="unused_argument", key=key[2]))
 
 
 def worker() -> int:

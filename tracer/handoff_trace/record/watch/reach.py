@@ -78,6 +78,8 @@ class Candidate:
         if cut.removed:
             self._invert(cut.part)
         self.has_arrived = False
+        # Which of `_kept_items` some span has held.
+        self._held: set[int] = set()
         self.is_reached = self.stop - self.start - len(self.gap) < self.size
 
     @classmethod
@@ -210,9 +212,11 @@ class Candidate:
         return [own for item in self._kept_probes if (own := item - shared - _ROLES)]
 
     def _has_items(self, seen: bytes) -> bool:
-        """Most kept items are there, and the first that was left out is not."""
+        """Most kept items are there, or all have come one by one. The first that was left out is not there."""
         found = [max((len(probe) for probe in item if probe in seen), default=0) for item in self._kept_items]
-        if sum(found) < _GOES_ON or 4 * found.count(0) > len(found):
+        self._held.update(index for index, length in enumerate(found) if length >= _END // 2)
+        came_singly = len(self._held) == len(found) > 1 and self.limit is not None and not self.site.logged
+        if sum(found) < _GOES_ON or (4 * found.count(0) > len(found) and not came_singly):
             return False
         shared = set().union(*self._kept_probes, _ROLES)
         nearest = [next(filter(None, (item - shared for item in side)), None) for side in self._neighbours]

@@ -6,6 +6,7 @@ names and the built-in ones stay as they were.
 """
 
 import ast
+import functools
 import operator
 import re
 from collections.abc import Callable
@@ -16,8 +17,10 @@ from handoff_trace.record.watch import buffer, operations
 from handoff_trace.record.watch.buffer import Site
 from handoff_trace.record.watch.flow import SORTS, SPLITS, Flow, grown_by, is_budget, is_log, name_of, waits_on
 
+BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,120}\}(?!\})")
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
-PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|(?<!\{)\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}(?!\})")
+_PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}")
+_FILLS = frozenset({"format", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"})
 _ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
 _PERCENT_PRECISION = re.compile(r"%[^%\s]*\.[\d*]+s")
 _CUTTING_CALLS = frozenset({"islice", "deque", "shorten", "wrap", "fill"})
@@ -64,7 +67,7 @@ class Rewriter:
     def __init__(self, tree: ast.AST, file: str, source: str) -> None:
         self._file, self._lines = file, re.split(r"\r\n?|\n", source)
         self._hooks: dict[bytes, Callable[..., Any]] = {}
-        self._literals: list[tuple[Site, str]] = []
+        self._literals: list[tuple[str, buffer.Literal]] = []
         self._aliases = set(_CUTTING_CALLS)
         self._has_windows = "deque" in source
         self._has_slice_objects = "slice(" in source
@@ -83,9 +86,8 @@ class Rewriter:
                 getattr(parent, field)[index] = new
 
     def finish(self, code: CodeType) -> CodeType:
-        for site, text in self._literals:
-            for placeholder in set(PLACEHOLDER.findall(text)):
-                buffer.literals.setdefault(placeholder, []).append((site, text))
+        for placeholder, literal in self._literals:
+            buffer.literals.setdefault(placeholder, []).append(literal)
         return with_hooks(code, self._hooks)
 
     def _read(self, node: ast.AST) -> "_Rewrite":
@@ -375,14 +377,35 @@ class Rewriter:
             return self._tokens(node) if node.args and is_plain and not isinstance(node.args[0], ast.Constant) else None
         if name in SPLITS:
             return self._split(node) if is_plain and all(each.arg for each in node.keywords) else None
-        template = getattr(node.func, "value", None)
-        if name.startswith("format") and isinstance(template, ast.Constant) and "." not in str(template.value):
-            return None
+        return self._template(node) if name in _FILLS and is_method else self._own_call(node)
+
+    def _own_call(self, node: ast.Call) -> Callable[[], None]:
+        """It may be one of Python's own functions that cut, which shows only when it runs."""
         site = self._site(node, node.func.end_lineno, node.args[0] if node.args else None)
 
         def rewrite() -> None:
             vars(node).update(_position_of_call(node))
             node.func = self._through(node.func, MethodType(operations.calling, site), node.func)
+
+        return rewrite
+
+    def _template(self, node: Any) -> "_Rewrite":
+        """`PROMPT.format(notes=notes)` may have a precision, or no place for an argument."""
+        template = node.func.value
+        may_cut = not isinstance(template, ast.Constant) or "." in str(template.value)
+        cutting = self._own_call(node) if may_cut and node.func.attr == "format" else None
+        arguments = [each for each in node.keywords if each.arg and not isinstance(each.value, ast.Constant)]
+        # One of several templates may well leave an argument out.
+        if not arguments or self._flow().varies(template):
+            return cutting
+        site = self._site(node, node.func.end_lineno)
+
+        def rewrite() -> ast.expr:
+            if cutting:
+                cutting()
+            for each in arguments:
+                each.value = self._through(each, functools.partial(operations.filling, site, each.arg), each.value)
+            return self._through(node, MethodType(operations.filled, site), node)
 
         return rewrite
 
@@ -455,16 +478,19 @@ class Rewriter:
         return next((n for n in range(node.lineno, node.end_lineno + 1) if text in self._lines[n - 1]), node.lineno)
 
     def _literal(self, node: ast.Constant) -> None:
-        if type(node.value) is not str or "{" not in node.value or not (found := PLACEHOLDER.search(node.value)):
-            return
         parent = self._path[-2]
-        # A docstring, an f-string's doubled braces, and the text to look for or replace are no templates.
-        is_sought = isinstance(parent, ast.Compare) or (name_of(parent) == "replace" and found[0] == node.value)
-        lines = self._lines[node.lineno - 1 : node.end_lineno]
-        is_escaped = isinstance(parent, ast.JoinedStr) and any(f"{{{found[0]}}}" in line for line in lines)
-        if not (is_sought or is_escaped or isinstance(parent, ast.Expr)):
-            site = self._site(ast.Constant(found[0], **_position(node)), self._line_with(node, found[0]))
-            self._literals.append((site, node.value))
+        # A docstring, the text to look for or replace, and an f-string's doubled braces are no templates.
+        if type(node.value) is not str or "{" not in node.value or isinstance(parent, ast.Expr | ast.Compare):
+            return
+        written = "\n".join(self._lines[node.lineno - 1 : node.end_lineno]) if isinstance(parent, ast.JoinedStr) else ""
+        site = None
+        for found in dict.fromkeys(BRACED.findall(node.value)):
+            if f"{{{found}}}" in written or (name_of(parent) == "replace" and found == node.value):
+                continue
+            lacks_f = self._function() is not None and self._flow().can_fill(found, node.lineno)
+            if lacks_f or _PLACEHOLDER.fullmatch(found):
+                site = site or self._site(ast.Constant(found, **_position(node)), self._line_with(node, found))
+                self._literals.append((found, buffer.Literal(site, node.value, lacks_f)))
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> "_Rewrite":
         at = ast.Pass(lineno=node.lineno, end_lineno=node.lineno, col_offset=0, end_col_offset=0)
@@ -496,7 +522,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Import: Rewriter._import,
     ast.ImportFrom: Rewriter._import,
 }
-_CALLS = SPLITS | SORTS | {"get", "encode", "decode", "format", "format_map"}
+_CALLS = SPLITS | SORTS | _FILLS | {"get", "encode", "decode", "format_map"}
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _LEAVES = (ast.Name, ast.Constant, *filter(None, [getattr(ast, "TypeAlias", None)]))
 _EXPLAINED = (ast.Call, ast.keyword, ast.Starred, ast.Attribute, ast.Compare, ast.BoolOp, ast.BinOp, ast.UnaryOp)

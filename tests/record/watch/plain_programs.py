@@ -1,0 +1,417 @@
+"""Small programs as people write them, on a scripted model. Each line that loses something ends in "# lost"."""
+
+import asyncio
+import itertools
+import json
+import logging
+import random
+import re
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from string import Template
+
+import handoff_trace as ht
+
+log = logging.getLogger(__name__)
+pick = random.Random(7)
+WORDS = ["".join(pick.choices("bdgklmnprstv", k=1)[0] + pick.choice("aeiou") for _ in range(3)) for _ in range(4000)]
+PROGRAMS = []
+
+
+def prose(sentences=4, between=" "):
+    return between.join(" ".join(pick.sample(WORDS, 11)).capitalize() + "." for _ in range(sentences))
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def ask(prompt, reply=None):
+    reply = reply or prose()
+    with ht.llm_call({"model": "scripted", "messages": [user(prompt)] if isinstance(prompt, str) else prompt}) as call:
+        call.reply(reply)
+    return reply
+
+
+def asks_for(name, **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {"role": "assistant", "tool_calls": [{"id": pick.choice(WORDS), "type": "function", "function": function}]}
+
+
+def use_tool(function, **arguments):
+    messages = [user(prose(1))]
+    messages.append(ask(messages, asks_for(function.__name__, **arguments)))
+    call = messages[-1]["tool_calls"][0]
+    result = function(**json.loads(call["function"]["arguments"]))
+    content = result if isinstance(result, str) else json.dumps(result)
+    return ask([*messages, {"role": "tool", "tool_call_id": call["id"], "content": content}])
+
+
+def program(function):
+    PROGRAMS.append(function)
+    return function
+
+
+def research():
+    return ask(f"Research {prose(1)}")
+
+
+@dataclass
+class Passage:
+    title: str
+    text: str
+    score: float = 0
+
+
+def passages(count=6):
+    return [Passage(pick.choice(WORDS), prose(3), pick.random()) for _ in range(count)]
+
+
+# Lossy
+
+
+@program
+def retrieved_passages_stop_at_a_budget():
+    context, used = [], 0
+    for passage in passages():
+        used += len(passage.text)
+        if used > 700:  # lost
+            break
+        context.append(f"[{passage.title}] {passage.text}")
+    ask("Answer from these:\n" + "\n\n".join(context))
+
+
+@program
+def a_shell_tool_keeps_the_end_of_its_output():
+    def run_tests(path):
+        output = prose(30, "\n")
+        return {"status": 1, "output": "\n".join(output.splitlines()[-5:])}  # lost
+
+    use_tool(run_tests, path="tests")
+
+
+@program
+def a_search_tool_shortens_each_hit():
+    def search(query):
+        return [{"title": hit.title, "snippet": hit.text[:100]} for hit in passages(3)]  # lost
+
+    use_tool(search, query="boilers")
+
+
+@program
+def a_file_tool_numbers_the_first_lines():
+    def read_file(path, limit=8):
+        lines = prose(30, "\n").splitlines()
+        return "\n".join(f"{number:4}\t{line}" for number, line in enumerate(lines[:limit], 1))  # lost
+
+    use_tool(read_file, path="notes.txt")
+
+
+@program
+def results_are_dumped_and_cut():
+    def query(sql):
+        return json.dumps([vars(row) for row in passages()], indent=2)[:500]  # lost
+
+    use_tool(query, sql="select 1")
+
+
+@program
+def concurrent_writers_each_cut_their_notes():
+    async def write(notes):
+        await asyncio.sleep(0)
+        short = notes[:120]  # lost
+        await asyncio.sleep(0)
+        return ask(f"Write this up: {short}")
+
+    async def main():
+        await asyncio.gather(*(write(research()) for _ in range(3)))
+
+    asyncio.run(main())
+
+
+@program
+def a_pool_gets_the_first_subtasks():
+    def plan():
+        return json.loads(ask("Plan it.", json.dumps([prose(1) for _ in range(5)])))
+
+    def work(subtask):
+        return ask(f"Do this: {subtask}")
+
+    with ThreadPoolExecutor(2) as pool:
+        ask("Sum up: " + "\n".join(pool.map(work, plan()[:3])))  # lost
+
+
+@program
+def a_blackboard_shortens_what_it_stores():
+    class Board:
+        def __init__(self):
+            self.notes = {}
+
+        def post(self, author, note):
+            self.notes[author] = note[:150]  # lost
+
+    def write(board):
+        ask("Write from:\n" + "\n".join(f"{author}: {note}" for author, note in board.notes.items()))
+
+    board = Board()
+    board.post("researcher", research())
+    write(board)
+
+
+REPORT = "Write a report on {topic}. Keep it short, and cite your sources."
+
+
+@program
+def a_template_has_no_place_for_the_findings():
+    def write(findings):
+        ask(REPORT.format(topic="boilers", findings=findings))  # lost
+
+    write(research())
+
+
+@program
+def a_dollar_template_has_no_place_for_the_documents():
+    template = Template("Answer the question from the documents. Question: $question")
+    ask(template.safe_substitute(question=prose(1), documents=[each.text for each in passages(2)]))  # lost
+
+
+@program
+def a_string_lacks_its_f():
+    context = ""
+    for number, passage in enumerate(passages(2)):
+        context += "Source {number + 1}: {passage.text[:900]}\n"  # lost
+        log.debug("added %d, %s", number, passage.title)
+    ask(f"Answer from these: {context}")
+
+
+@program
+def a_judge_asks_a_joined_debate_for_the_wrong_key():
+    def debate():
+        return {"debate": {"history": f"For: {ask('Argue for.')}\nAgainst: {ask('Argue against.')}", "rounds": 1}}
+
+    def judge(state):
+        ask("Judge this: " + state["debate"].get("transcript", ""))  # lost
+
+    judge(debate())
+
+
+@program
+def only_the_first_researchers_notes_are_used():
+    def write(notes):
+        first, *_ = notes  # lost
+        ask(f"Write this up: {first}")
+
+    write([research() for _ in range(3)])
+
+
+# Healthy
+
+
+@program
+def a_long_text_is_summarised_in_overlapping_chunks():
+    text, size = prose(20), 400
+    notes = [ask(f"Sum up: {text[start : start + size]}") for start in range(0, len(text), size - 50)]
+    ask("Join these: " + "\n".join(notes))
+
+
+@program
+def chunks_are_taken_off_the_front():
+    text, notes = prose(20), []
+    while text:
+        chunk, text = text[:500], text[500:]
+        notes.append(ask(f"Sum up: {chunk}"))
+    ask("Join these: " + "\n".join(notes))
+
+
+@program
+def batches_are_taken_off_a_queue():
+    queue = [prose(1) for _ in range(7)]
+    while queue:
+        batch = queue[:3]
+        del queue[:3]
+        ask("Label these: " + json.dumps(batch), "spam")
+
+
+@program
+def batches_come_from_an_iterator():
+    rows = iter([prose(1) for _ in range(7)])
+    while batch := list(itertools.islice(rows, 3)):
+        ask("Label these: " + json.dumps(batch), "spam")
+
+
+@program
+def a_tool_reads_the_lines_that_the_model_asked_for():
+    def read_lines(start, count):
+        return "\n".join(prose(30, "\n").splitlines()[start : start + count])
+
+    use_tool(read_lines, start=0, count=10)
+
+
+@program
+def a_tool_gives_as_many_hits_as_the_model_asked_for():
+    def find(query, limit=5):
+        return [vars(hit) for hit in passages(8)[:limit]]
+
+    use_tool(find, query="boilers", limit=3)
+
+
+@program
+def the_best_passages_are_kept():
+    best = sorted(passages(), key=lambda passage: -passage.score)[:2]
+    ask("Answer from these: " + "\n".join(passage.text for passage in best))
+
+
+@program
+def passages_stop_at_a_score():
+    context = []
+    for passage in sorted(passages(), key=lambda passage: -passage.score):
+        if passage.score < 0.4:
+            break
+        context.append(passage.text)
+    ask("Answer from these: " + "\n".join(context))
+
+
+@program
+def a_chat_keeps_its_system_message_and_the_last_turns():
+    history = [{"role": "system", "content": prose(2)}]
+    for _ in range(5):
+        history.append(user(prose(1)))
+        history.append({"role": "assistant", "content": ask(history[:1] + history[1:][-3:])})
+
+
+@program
+def a_chat_keeps_a_bounded_memory():
+    memory = deque(maxlen=4)
+    for _ in range(5):
+        question = prose(1)
+        answer = ask("\n".join(memory) + f"\nUser: {question}")
+        memory.append(f"User: {question}")
+        memory.append(f"Assistant: {answer}")
+
+
+@program
+def old_turns_are_summarised():
+    history = []
+    for _ in range(5):
+        history.append(user(prose(1)))
+        if len(history) > 5:
+            summary = ask("Sum up: " + json.dumps(history[:-2]))
+            history = [{"role": "system", "content": summary}, *history[-2:]]
+        history.append({"role": "assistant", "content": ask(history)})
+
+
+@program
+def a_helper_takes_the_answer_out_of_a_reply():
+    def after(marker, reply):
+        return reply.split(marker)[-1].strip()
+
+    def solve():
+        return after("Final answer:", ask("Solve it.", f"Thought: {prose(5)}\nFinal answer: {prose(1)}"))
+
+    def check(answer):
+        ask(f"Check this: {answer}")
+
+    check(solve())
+
+
+@program
+def code_is_taken_out_of_its_fence():
+    def write_code():
+        return ask("Write it.", f"{prose(2)}\n```python\n{prose(3, chr(10))}\n```\n{prose(1)}")
+
+    def review(reply):
+        ask("Review this: " + reply.split("```python")[1].split("```")[0])
+
+    review(write_code())
+
+
+@program
+def json_is_found_between_its_braces():
+    def plan():
+        return ask("Plan it.", f"Here is the plan that you asked for: {json.dumps({'plan': prose()})} {prose(1)}")
+
+    def act(reply):
+        ask("Do this: " + json.loads(reply[reply.index("{") : reply.rindex("}") + 1])["plan"])
+
+    act(plan())
+
+
+@program
+def reasoning_is_taken_off_a_reply():
+    def think():
+        return ask("Think.", f"<think>{prose(8)}</think>\n{prose(2)}")
+
+    def edit(reply):
+        ask("Edit this: " + reply.split("</think>")[-1])
+
+    edit(think())
+
+
+@program
+def list_markers_are_stripped():
+    def plan():
+        return ask("Plan it.", "\n".join(f"{number}. {prose(1)}" for number in range(1, 4)))
+
+    def act(step):
+        return ask(f"Do this: {step}")
+
+    ask("Sum up: " + " ".join([act(line.split(". ", 1)[1]) for line in plan().splitlines()]))
+
+
+@program
+def a_page_loses_its_front_matter():
+    page = f"---\ntitle: {prose(1)}\nauthor: somebody\n---\n{prose(8)}"
+    ask("Proofread this: " + page.split("---", 2)[2])
+
+
+@program
+def a_draft_is_revised_from_its_latest_version():
+    drafts = [research()]
+    for _ in range(3):
+        drafts.append(ask(f"Improve this: {drafts[-1]}"))
+
+
+@program
+def previews_only_go_to_the_log():
+    notes = research()
+    preview = notes[:80] + "..."
+    log.info("got %s", preview)
+    events = [{"event": "notes", "preview": notes[:200], "slug": re.sub(r"\W+", "-", notes[:40])}]
+    ask(f"Write this up: {notes}")
+    return events
+
+
+@program
+def optional_keys_are_absent():
+    def draft(state):
+        state["draft"] = ask(f"Write on {state['notes']}. {state.get('feedback', '')}")
+
+    def approve(state):
+        ask(f"Approve {state['draft']} in the style of {state.get('style', 'the house')}")
+
+    state = {"notes": research()}
+    draft(state)
+    approve(state)
+
+
+@program
+def each_template_takes_what_it_needs():
+    def run(template, notes):
+        return ask(template.format(notes=notes, topic="boilers"))
+
+    notes = research()
+    run("Find a title for a report on {topic}, in no more than ten words.", notes)
+    run("Write a report from {notes}", notes)
+
+
+@program
+def a_prompt_shows_the_shape_of_its_answer():
+    answer = research()
+    ask('Grade this. Reply as {"grade": number}, or as {answer: string}.\n' + answer)
+
+
+if __name__ == "__main__":
+    for each in PROGRAMS:
+        with ht.task(each.__name__):
+            each()
