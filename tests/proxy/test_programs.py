@@ -170,6 +170,12 @@ def test_an_experiment_hands_over_no_tool_call_until_it_is_allowed(run, cli, hom
     assert (home / "refunds.txt").read_text() == "refunded\n"
 
 
+def test_a_tool_loop_gets_no_advice_that_is_for_python(run, model):
+    model({"is booked": "Refunded.", "Decide": call("refund", order="A-17"), "Review": REVIEW})
+    report = " ".join(run("node", "refunds.mjs").report.split())
+    assert (UNWATCHED in report, "@handoff_trace" in report) == (True, False)
+
+
 def test_an_experiment_does_not_start_until_the_other_servers_are_allowed(run, cli, model, awkward, monkeypatch):
     hook = awkward()
     monkeypatch.setenv("HOOK_URL", hook.url)

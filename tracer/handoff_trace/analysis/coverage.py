@@ -39,8 +39,9 @@ def _is_ours(trace: Trace) -> bool:
 
 
 def _lacks_tools(flow: Flow) -> bool:
-    """An agent's framework answers some calls itself, such as transfers."""
-    if not flow.answers or any(step.role == "agent" for step in flow.trace.steps):
+    """An agent's framework answers some calls itself, such as transfers. Outside Python, the run itself says this."""
+    steps = flow.trace.steps
+    if not flow.answers or any(s.role == "agent" or keys.STEP_OUTSIDE_PYTHON in s.span.attributes for s in steps):
         return False
     return not any(isinstance(node, Tool) for node in flow.trace.nodes)
 

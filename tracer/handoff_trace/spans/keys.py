@@ -48,6 +48,8 @@ TASK_EXPECTED = "handoff.task.expected"
 STEP_SKIPPABLE = "handoff.step.skippable"
 # One of `StepRole`.
 STEP_ROLE = "handoff.step.role"
+# Its program is not in Python, so only its model calls were recorded.
+STEP_OUTSIDE_PYTHON = "handoff.step.outside_python"
 # Other names that an accept rule may use for it: those of earlier releases, or a CrewAI task's beside its role.
 STEP_ALIASES = "handoff.step.aliases"
 # The agent from which this one took over the conversation.

@@ -30,7 +30,8 @@ class _Step(CallersStep):
     def __init__(self, run: ProcessRun, frame: Frame | None, trace: TraceState | None, start_ns: int) -> None:
         source = {keys.FILE: frame.file, keys.LINE: frame.first or frame.line} if frame else {}
         name = (frame.name or PurePath(frame.file).name) if frame else _NAMELESS
-        super().__init__("step", name, run, {keys.STEP_ROLE: "function"} | source, (), start_ns, trace=trace)
+        attributes = {keys.STEP_ROLE: "function", keys.STEP_OUTSIDE_PYTHON: True, **source}
+        super().__init__("step", name, run, attributes, (), start_ns, trace=trace)
         self.function = frame and (frame.file, frame.first)
         # The furthest line from which it has called.
         self.line = 0
