@@ -248,6 +248,8 @@ def test_a_prompt_begins_at_the_servers_summary():
         ("/agents/s1", {"foundationModel": "m", "inputText": "Plan."}, True),
         ("/flows/F1/aliases/A1", {"inputs": []}, True),
         ("/model/stability.sd3-large-v1:0/invoke", {"prompt": "A lamp."}, False),
+        ("/v1/conversations/c1", {"inputs": "Go on."}, True),
+        ("/v1/conversations/c1/items", {"items": [{"type": "message", "role": "user"}]}, False),
         ("/v1/embeddings", {"model": "m", "input": "Plan."}, False),
         ("/model/amazon.titan-embed-text-v2:0/invoke", {"inputText": "Plan."}, False),
         ("/v1/messages/count_tokens", {"model": "m", "messages": [{"role": "user"}]}, False),

@@ -39,7 +39,7 @@ _ID = re.compile(r"(?<=/)(?=[^/.]*\d{2})[^/.]{16,}(?=/|$)")
 def unread_call(url: str, content: Callable[[], bytes | str | None]) -> str | None:
     """For a POST that `read_request` does not read: a phrase for "Not seen" if it looks like a model call.
 
-    It needs a prompt, and either a way to sample or two of: a model's name, a likely path, roles or a "prompt".
+    It needs a prompt, and either a setting such as "temperature" or two lesser signs, such as a model's name and roles.
     """
     path = unquote(urlsplit(url).path)
     is_call = _MODEL_PATH.search(path) or (not _NO_TEXT.search(path) and _asks_a_model(path, content()))
@@ -75,6 +75,8 @@ def _asks_a_model(path: str, content: bytes | str | None) -> bool:
         not _MODELS.isdisjoint(body) or "/model" in path,
         bool(_LIKELY_PATH.search(path)),
         (isinstance(first, dict) and "role" in first) or "prompt" in body,
+        # Mistral's, where a later turn names no model.
+        path.startswith("/v1/conversations/") and "inputs" in body,
     )
     return sum(signs) >= 2
 
