@@ -32,6 +32,7 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setenv(guard.STRICT_VARIABLE, "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(guard, "_said", set())
+    guard.failures.clear()
     yield Store(tmp_path / "store")
     scope.set_process_run(None)
     # Not folded: most tests have no use for the database, and each costs a moment to create.

@@ -93,3 +93,21 @@ def test_a_failure_inside_the_tracer_is_one_warning(monkeypatch, capsys, error):
         monkeypatch.setattr(recorder, "has_large", lambda span: raising(error))
         assert ht.step("s")(len)("abc") == 3
     assert capsys.readouterr().err.count("the trace is incomplete") == 1
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_run_in_which_the_tracer_failed_does_not_pass_for_one_without_losses(cli, when):
+    def hooking():
+        raise ImportError
+
+    def fail_if(now):
+        return now == when and guard.guarded(hooking)()
+
+    fail_if("before")
+    with ht.run("r"), ht.task("t"):
+        ht.handoff("Ship seven lamps to Leeds.", producer="a", consumer="b")
+    fail_if("after")
+    recorder.end_recordings()
+    report = cli("check").stdout
+    assert "No losses" not in report
+    assert report.count("hooking failed with ImportError") == 1

@@ -130,6 +130,7 @@ def read_lines(path: Path) -> list[Line]:
 def write_lines(path: Path, lines: Iterable[Line]) -> None:
     text = "".join(map(dump, lines))
     try:
+        path.touch(0o600)
         path.write_text(text, encoding="utf-8", newline="\n")
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another path.") from None

@@ -70,7 +70,7 @@ def test_calls_over_a_websocket_are_counted(calls, store):
         threading.Thread(target=server.serve_forever).start()
         for path in ("/v1/responses", "/prices"):
             with connect(f"ws://127.0.0.1:{server.socket.getsockname()[1]}{path}?key=opensesame", proxy=None) as socket:
-                for kind in ("response.create", "response.cancel", "response.create"):
+                for kind in ("session.update", "response.create", "response.cancel", "response.create"):
                     socket.send(json.dumps({"type": kind}))
     assert unseen(store) == ["model calls over a WebSocket to 127.0.0.1/v1/responses"] * 2
 

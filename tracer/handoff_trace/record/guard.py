@@ -15,6 +15,8 @@ R = TypeVar("R")
 STRICT_VARIABLE = "HANDOFF_TRACE_STRICT"
 _OURS_AND_PYTHONS = sys.stdlib_module_names | {"handoff_trace", "opentelemetry"}
 _said: set[str] = set()
+# What this process failed to record, as phrases for "Not seen".
+failures: dict[str, None] = {}
 
 
 def is_interruption(error: BaseException) -> bool:
@@ -69,7 +71,7 @@ def warn_once(message: str) -> None:
 
 
 def guarded(function: Callable[P, R]) -> Callable[P, R | None]:
-    """Make a failure inside the function one warning and a result of None."""
+    """Make a failure inside the function one warning, a line under "Not seen", and a result of None."""
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R | None:
@@ -78,8 +80,10 @@ def guarded(function: Callable[P, R]) -> Callable[P, R | None]:
         except Exception as error:
             if is_interruption(error) or os.environ.get(STRICT_VARIABLE):
                 raise
+            failure = f"{function.__qualname__} failed with {type(error).__name__}"
+            failures[f"whatever the tracer missed when {failure}"] = None
             warn_once(
-                f"the trace is incomplete: {function.__qualname__} failed with {type(error).__name__}. "
+                f"the trace is incomplete: {failure}. "
                 f"The program is unaffected; set {STRICT_VARIABLE}=1 to see the traceback."
             )
             return None

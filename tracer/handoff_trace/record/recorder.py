@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from handoff_trace.errors import ServiceError
-from handoff_trace.record.guard import guarded, is_interruption, warn_once
+from handoff_trace.record.guard import failures, guarded, is_interruption, warn_once
 from handoff_trace.record.privacy.spans import SpanMasker, rules
 from handoff_trace.record.splitting import Splitter, has_large
+from handoff_trace.spans import keys
 from handoff_trace.spans.pieces import PieceTable
 from handoff_trace.spans.secrets import Known, remasked
 from handoff_trace.spans.span import Span
@@ -51,6 +52,9 @@ class Recorder:
         self.folds = True
         # Secrets that the pieces kept for the listeners may still hold.
         self._recalled: list[Known] = []
+        # The latest span of a trace, and for each run how many of the tracer's failures it has been told of.
+        self._latest: Span | None = None
+        self._told: dict[str, int] = {}
         self._writing = _Writing()
         self._splitting = threading.Lock()
         # The splitter; the pieces that it made, if there are listeners; and the state of things that it is good for.
@@ -84,6 +88,8 @@ class Recorder:
 
     @guarded
     def _write(self, span: Span) -> None:
+        if span.attributes.get(keys.KIND) != "run":
+            self._latest = span
         if has_large(span):
             with self._splitting:
                 span = self._write_in_pieces(span)
@@ -92,6 +98,24 @@ class Recorder:
         if span.end_ns is not None:
             for listener in self.listeners:
                 listener(span)
+        if failures:
+            self._tell_failures()
+
+    def _tell_failures(self) -> None:
+        """A run of which the tracer missed a part must not pass for one without losses."""
+        if (near := self._latest) and (phrases := list(failures)[(told := self._told.get(near.run_id, 0)) :]):
+            remark = Span(
+                run_id=near.run_id,
+                trace_id=near.trace_id,
+                span_id=os.urandom(8).hex(),
+                parent_id=near.span_id,
+                name="failure",
+                start_ns=near.start_ns,
+                end_ns=near.start_ns,
+                attributes={keys.KIND: "remark", keys.RUN_ID: near.run_id, keys.UNSEEN: phrases},
+            )
+            if self._append([remark]):
+                self._told[near.run_id] = told + len(phrases)
 
     def _write_in_pieces(self, span: Span) -> Span:
         """Returns the span as listeners get it. Whatever goes wrong, no later span refers to a piece that is lost."""
@@ -122,6 +146,7 @@ class Recorder:
                 raise
             # A fold would fail for the same reason, and say so again.
             self.folds = False
+            failures[f"spans that could not be written ({error.strerror})"] = None
             warn_once(
                 f"spans are being lost: {self.journal.folder} cannot be written ({error.strerror}). "
                 "Make room there, or set HANDOFF_TRACE_STORE to another folder."
@@ -137,6 +162,7 @@ class Recorder:
     @guarded
     def seal(self) -> None:
         self.end_unfinished()
+        self._tell_failures()
         self.journal.close()
         while self.closers:
             self.closers.pop()()

@@ -14,7 +14,7 @@ from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, current, last_trace, recording_of
 from handoff_trace.spans import keys
 
-_NOTED = "_handoff_trace_noted"
+_ASKED = "_handoff_trace_asked"
 # A request passes through several layers of clients, and counts once.
 _latest_body: ContextVar[object] = ContextVar("handoff_trace.latest_body", default=None)
 _GRPC_CALLS = ("UnaryUnary", "UnaryStream")
@@ -56,7 +56,8 @@ def _noting_bodies(send: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(send)
     def sending(connection: Any, method: str, url: str, body: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(body, bytes | str) and not in_model_call.get() and body is not _latest_body.get():
+        is_new = isinstance(body, bytes | str) and not in_model_call.get() and body is not _latest_body.get()
+        if is_new and isinstance(url, str):
             note_request(method, url if "://" in url else f"http://{connection.host}{url}", lambda: body)
         return send(connection, method, url, body, *args, **kwargs)
 
@@ -70,8 +71,9 @@ def install_websockets(client: ModuleType) -> None:
     @guarded
     def note_message(protocol: Any, data: bytes) -> None:
         # One connection may carry many calls. Where a server answers speech unasked, it counts as one.
-        if b'"response.create"' in data or not getattr(protocol, _NOTED, False):
-            setattr(protocol, _NOTED, True)
+        asks, asked = b'"response.create"' in data, getattr(protocol, _ASKED, None)
+        setattr(protocol, _ASKED, asks or bool(asked))
+        if asked is None or (asks and asked):
             address = getattr(protocol, "uri", None) or protocol.wsuri
             note_socket(f"ws://{address.host}{address.path}")
 
