@@ -197,6 +197,18 @@ def a_judge_asks_a_joined_debate_for_the_wrong_key():
 
 
 @program
+def a_section_of_a_reply_is_asked_for_by_the_wrong_key():
+    def write():
+        heading, content = ask("Write a section.", f"## Boilers\n{prose()}").split("\n")
+        return {"heading": heading, "content": content}
+
+    def polish(section):
+        ask(f"Polish this: {section['heading']} {section.get('text', '')}")  # lost
+
+    polish(write())
+
+
+@program
 def only_the_first_researchers_notes_are_used():
     def write(notes):
         first, *_ = notes  # lost
@@ -380,6 +392,14 @@ def previews_only_go_to_the_log():
     events = [{"event": "notes", "preview": notes[:200], "slug": re.sub(r"\W+", "-", notes[:40])}]
     ask(f"Write this up: {notes}")
     return events
+
+
+@program
+def a_list_of_words_is_not_found_by_chance():
+    days = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
+    open_on = days[:3]
+    ask([user(f"Is the shop in the high street open on {day}?") for day in ("Tuesday", "Monday", "Wednesday")])
+    return open_on
 
 
 @program

@@ -17,7 +17,7 @@ LOSSY = [
     "text[: min(len(text), size)]",
     "text[slice(size)]",
     "text[:size] + ' [gekürzt]'",
-    "text[:size].strip().capitalize()",
+    "text[:size].strip().upper()",
     "text[:size].replace('\\n', ' ')",
     "html.escape(repr(text[:size]))",
     "textwrap.indent(text[:size], '> ')",

@@ -143,7 +143,7 @@ def test_a_helper_that_is_busy_with_other_texts_still_gives_the_cut_that_matters
 
 def test_a_batch_that_is_cut_before_any_of_it_is_sent_is_found(project):
     source = """
-        pages = [hashlib.sha256(b"%d" % n).hexdigest().replace("a", " ") * 3 for n in range(3000)]
+        pages = [" ".join(textwrap.wrap(hashlib.sha512(b"%d" % n).hexdigest(), 8)) for n in range(3000)]
         short = [page[:90] for page in pages]
         ask("Sum this up: " + short[0])
     """

@@ -14,7 +14,7 @@ def loop(run):
 HOLDERS = {
     "function": "def lookup(order): return 'In the van.'\nloop(lookup)",
     "method": "class Shop:\n    def lookup(self, order): return 'In the van.'\nloop(Shop().lookup)",
-    "closure": "def make(at):\n    def lookup(order, *, deep=False): return at\n    return lookup\nloop(make('In the van.'))",
+    "closure": "def make(at):\n    def lookup(*, order): return at\n    return lookup\nloop(make('In the van.'))",
     "decorated": "import functools\n@functools.cache\ndef lookup(order): return 'In the van.'\nloop(lookup)",
     "async": "import asyncio\nasync def lookup(order): return 'In the van.'\nloop(lambda **k: asyncio.run(lookup(**k)))",
     "table": "def find_order(order): return 'In the van.'\nTOOLS = {'lookup': find_order}\nloop(TOOLS['lookup'])",

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route, absence
@@ -352,12 +353,21 @@ class MissingKey(Unsent):
         inside = (
             text for whole in self.flow.telling(self.observation.whole) for text in self.flow.origins.made_of(whole)
         )
-        made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")]
+        made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")] or self._replies_quoted()
         unsent = [text for text in made if self._goes_no_further(text, self.observation.time_ns)]
         if self.place and any(self.flow.haystack(self.place).shows(text.words) for text in made):
             # The step found what it needs there, and other steps have had the rest.
             unsent = [text for text in unsent if not self.flow.was_prompted(text.words.text)]
         return sorted(unsent or self._unprompted_state, key=lambda t: (t.author != "model", -t.output.time_ns))
+
+    def _replies_quoted(self) -> list[Text]:
+        """The latest reply of which the mapping's longest text is a section, where an empty text took its place."""
+        body = longest_text(self.observation.whole)
+        if len(body) < REPORT or self.observation.kept != "" or self.flow.was_prompted(body):
+            return []
+        start = self.flow.words(body).words[:_PROBE]
+        replies = (text for text in reversed(self.flow.origins.made) if text.author == "model")
+        return list(islice((text for text in replies if start in text.words.words), 1))
 
     @cached_property
     def _unprompted_state(self) -> list[Text]:
@@ -499,7 +509,7 @@ class Watched:
         wholes: dict[str, dict[Hashable, WatchedCut]] = {}
         for each, node in sorted(self._seen, key=lambda pair: pair[0].time_ns):
             if each.operation in ("limit", "split") and (ranges := _kept_ranges(each)):
-                place = self._places.get(node.id) if isinstance(node, Call) else self._prompt_with(each)
+                place = self._places.get(node.id) if isinstance(node, Call) else self._prompt_with(each, node)
                 cut = WatchedCut(self._flow, each, node, self._handoffs, place, [])
                 cuts = wholes.setdefault(fingerprint(each.whole), {})
                 cuts.setdefault(place or each.source, cut).ranges += ranges
@@ -509,13 +519,16 @@ class Watched:
                 cut.ranges, cut.others = gaps(gaps(cut.ranges, len(cut.whole)), len(cut.whole)), kept
                 yield cut
 
-    def _prompt_with(self, cut: Observation) -> Place | None:
+    def _prompt_with(self, cut: Observation, node: Node) -> Place | None:
         """Of the prompts after a cut that hold its kept part, the first that lacks the whole."""
         kept = cut.kept if isinstance(cut.kept, str) else " ".join(texts_of(cut.kept)[-_RECENT:])
         known = self._flow.origins.made_of(longest_text(cut.kept))[:1] if longest_text(cut.kept) else []
         holders = [text.words for text in known if text.words.text == longest_text(cut.kept)]
         holders += filter(None, [self._flow.prompted.holder(self._flow.words(kept).words[-_PROBE:])])
         holders += filter(None, [self._flow.prompted.holder(self._flow.words(longest_text(cut.kept)).words)])
+        if not holders and isinstance(node, Tool) and isinstance(node.output, str):
+            # The tool changed the kept part before it returned that.
+            holders += filter(None, [self._flow.prompted.holder(self._flow.words(node.output).words[-_PROBE:])])
         arrivals = (each for words in holders for each in self._flow.arrivals.get(words, ()) if each.run is None)
         places = {each.place for each in arrivals if each.place.hop == "prompted" and each.place.current}
         later = sorted((place for place in places if place.node.start_ns >= cut.time_ns), key=lambda place: place.order)

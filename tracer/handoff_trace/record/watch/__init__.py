@@ -1,8 +1,8 @@
 """Watching the few operations by which a program's own code loses text.
 
-`loading` hands each of the program's modules to `rewriting`, which puts a hook from `operations` at each such
-operation. The hooks keep what was cut in the `buffer`. As spans are recorded, `attaching` stores the cuts whose kept
-part `reach` finds in them, and `tools` records the functions that a model asks for.
+`loading` hands each of the program's modules to `rewriting`, which puts a hook from `operations` or `standins` at
+each such operation. The hooks keep what was cut in the `buffer`. As spans are recorded, `attaching` stores the cuts
+whose kept part `reach` finds in them, and `tools` records the functions that a model asks for.
 """
 
 import functools

@@ -15,7 +15,7 @@ from typing import Any
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, snapshot
-from handoff_trace.record.watch import buffer, loading, operations, tools
+from handoff_trace.record.watch import buffer, loading, operations, standins, tools
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.reach import Candidate, letters, letters_in, texts_in
 from handoff_trace.record.watch.rewriting import BRACED
@@ -26,7 +26,8 @@ _PATIENCE = 100
 _REMEMBERED = 20_000
 # An answer is known by this many letters of its start.
 _ANSWER_LETTERS = 40
-_LATEST_ANSWERS = 64
+_LATEST_ANSWERS = 128
+_PARAGRAPH = re.compile(r"(?<=\n).{60,}")
 
 
 @dataclass(slots=True)
@@ -66,7 +67,7 @@ class _Attacher:
     def prompted(self, scope: Scope, messages: list[Any]) -> None:
         self._calls += 1
         self._tell_unseen(scope)
-        for window in list(operations.windows.values()):
+        for window in list(standins.windows.values()):
             window.look()
         self._collect(scope.start_ns)
         fresh, self._fresh = [each for each in self._fresh if not each.has_arrived], []
@@ -95,7 +96,9 @@ class _Attacher:
             if "{" in text:
                 with suppressed((ValueError, RecursionError)):
                     parts += texts_in(json.loads(text[text.index("{") : text.rfind("}") + 1]))
-            for start in filter(None, map(_start_of, parts[:200])):
+            # Code may split a reply into its sections.
+            parts += _PARAGRAPH.findall(text) if scope.kind == "llm" else ()
+            for start in filter(None, map(_start_of, reversed(parts[:200]))):
                 self._answers.put(start, scope.trace.id)
 
     def _answers_in(self, copy: Any) -> tuple[bytes, ...]:
@@ -218,12 +221,12 @@ class _Attacher:
                 _store(scope, site, cut, copy_attributes(keys.PRODUCED, cut.whole))
 
     def _attach_missing(self, scope: Scope) -> None:
-        """To the next call of the thread or task that asked, or of the trace that gave the answer."""
+        """To the next call of the trace, thread or task that asked, or of the trace that gave the answer."""
         missing, self._missing = self._missing, []
         for site, cut, held in missing:
             if cut.key in operations.found_keys:
                 continue
-            if cut.worker != operations.worker() and scope.trace.id not in map(self._answers.get, held):
+            if cut.worker != operations.worker() and scope.trace.id not in (cut.worker, *map(self._answers.get, held)):
                 self._missing.append((site, cut, held))
             elif self._is_news(scope, site, cut.key, hash(held)):
                 payloads = copy_attributes(keys.PRODUCED, cut.whole) | copy_attributes(keys.SEEN, snapshot(cut.part))

@@ -37,7 +37,7 @@ class Cut(NamedTuple):
     unit: str | None = None
     # `part` is what was removed.
     removed: bool = False
-    # For a missing key, the thread or task that asked.
+    # For a missing key, the trace in which it was asked for, or else the thread or task.
     worker: int = 0
     # The names of the functions that were running, the innermost first.
     stack: tuple[str, ...] = ()

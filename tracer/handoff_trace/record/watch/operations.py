@@ -4,40 +4,36 @@ The operation itself then runs in the program's own frame, so its errors and the
 hook runs the program's code: a subclass is read through its built-in base.
 """
 
-import functools
 import itertools
 import re
 import sys
 import weakref
 from _thread import get_ident
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from time import time_ns
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, MethodType
 from typing import Any
 
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.watch.buffer import Cut, Site, is_plain, limit_of
 
-_ALL = slice(None)
+ALL = slice(None)
 # The marker of lines that `textwrap.wrap` made.
-_WRAPPED = "a line's end"
+WRAPPED = "a line's end"
 _DATA = frozenset({str, dict, list, tuple, bytes, int, float, bool, type(None)})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-_SLICED = (list, tuple, str, bytes, bytearray)
-_ITERATORS = frozenset(type(iter(each)) for each in ([0], (0,), "a", "é", reversed([0])))
+SLICED = (list, tuple, str, bytes, bytearray)
+ITERATORS = frozenset(type(iter(each)) for each in ([0], (0,), "a", "é", reversed([0])))
 # A busy site does not weigh a text or a list that is shorter than this.
 _SMALL = 16_384
-_COPIED_ITEMS = 2000
-_REMEMBERED = 1000
+COPIED_ITEMS = 2000
+REMEMBERED = 1000
 # An argument is known in a filled template by this many characters of its start.
 _START = 24
-_PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?[-#0 +]*(\*|\d*)(?:\.(\*|\d+))?([a-zA-Z%])")
-_BRACE_PRECISION = re.compile(r"(\{[^{}]*:[^{}.]*)\.(?:\d+|\{\w*\})(s?\})")
-PRECISION = re.compile(r"\.(\d+)s?$")
 
 # The latest lists that were made from a text, by id: the list, the text, and the marker that it was split at.
-_origins: dict[int, tuple[Any, str, str | None]] = {}
+origins: dict[int, tuple[Any, str, str | None]] = {}
 # The lists that were sorted, each by its length and the ids of its ends. To hold them would keep their items alive.
 _rankings: dict[tuple[int, int, int], None] = {}
 # By thread: what the first hook of an operation leaves for its second, and the tokens that are yet to be decoded.
@@ -54,7 +50,7 @@ found_keys: set[str] = set()
 answered = False
 
 
-def _remember(memory: dict[Any, Any], key: object, value: object, most: int) -> None:
+def remember(memory: dict[Any, Any], key: object, value: object, most: int) -> None:
     memory[key] = value
     if len(memory) > most:
         for old in list(memory)[: -most // 2]:
@@ -69,14 +65,14 @@ def slicing(site: Site, *, gives_part: bool) -> Callable[[Any, Any], Any]:
         nonlocal weighed
         kind = type(value)
         if site.is_busy and (kind is str or kind is bytes) and (len(value) < _SMALL or id(value) == weighed):
-            put_off((_note_slice, value, part))
+            put_off((note_slice, value, part))
         elif site.is_busy and (kind is list or kind is tuple) and value and len(value) < _SMALL:
             # A list of other things would keep them alive.
-            if type(value[0]) is str or type(value[0]) is dict or id(value) in _origins:
-                put_off((_note_slice, value, part))
-        elif type(part) is slice and issubclass(kind, _SLICED):
+            if (kind := type(value[0])) is str or kind is dict or id(value) in origins:
+                put_off((note_slice, value, part))
+        elif type(part) is slice and issubclass(kind, SLICED):
             weighed = id(value)
-            _note_slice(site, value, part)
+            note_slice(site, value, part)
         return part if gives_part else value
 
     return hook
@@ -87,15 +83,15 @@ def slicing_both(site: Site) -> Callable[[Any, Any], tuple[Any, Any]]:
     note = slicing(site, gives_part=True)
 
     def hook(value: Any, part: Any) -> tuple[Any, Any]:
-        if site.undone and type(part) is slice and issubclass(type(value), _SLICED) and site.is_undone():
-            return value, _ALL
+        if site.undone and type(part) is slice and issubclass(type(value), SLICED) and site.is_undone():
+            return value, ALL
         return value, note(value, part)
 
     return hook
 
 
 @guarded
-def _note_slice(site: Site, value: Any, part: slice) -> None:
+def note_slice(site: Site, value: Any, part: slice) -> None:
     kind = type(value)
     if issubclass(kind, str):
         site.add(Cut(time_ns(), str.__str__(value), part))
@@ -103,52 +99,52 @@ def _note_slice(site: Site, value: Any, part: slice) -> None:
         if kind is bytes or not site.is_busy:
             site.add(Cut(time_ns(), value if kind is bytes else memoryview(value).tobytes(), part))
     else:
-        _note_items(site, value if kind is list or kind is tuple else _items_of(value), part)
+        note_items(site, value if kind is list or kind is tuple else items_of(value), part)
 
 
-def _items_of(value: Any) -> Any:
+def items_of(value: Any) -> Any:
     """The items of a container that can be read without using it up, or else nothing."""
     kind = type(value)
     base: Any = next(
         (base for base in (list, tuple, deque, OrderedDict, dict, *_VIEWS) if issubclass(kind, base)), None
     )
-    return list(itertools.islice(base.__iter__(value), 50 * _COPIED_ITEMS)) if base else ()
+    return list(itertools.islice(base.__iter__(value), 50 * COPIED_ITEMS)) if base else ()
 
 
-def _note_items(site: Site, items: Any, part: slice, **known: Any) -> None:
+def note_items(site: Site, items: Any, part: slice, **known: Any) -> None:
     if not items:
         site.count()
         return
     first, length = type(items[0]), len(items)
     if first is int or first is float:
-        if origin := _origins.get(id(items)):
+        if origin := origins.get(id(items)):
             cut = Cut(time_ns(), origin[1], part, length, unit="tokens")
-            _remember(_decoding, get_ident(), (site, cut), 64)
+            remember(_decoding, get_ident(), (site, cut), 64)
         site.count()
         return
     if first is str and len(items[0]) == 1 and not site.is_busy and _are_letters(items):
         site.add(Cut(time_ns(), "".join(items), part, **known))
         return
     ranked = site.ranked or (length, id(items[0]), id(items[-1])) in _rankings
-    if length <= _COPIED_ITEMS and (not site.is_busy or known.get("removed")):
-        items = _held(items)
+    if length <= COPIED_ITEMS and (not site.is_busy or known.get("removed")):
+        items = copy_of(items)
     elif known.get("removed") or (first is not str and first is not dict):
         return
     site.add(Cut(time_ns(), items, part, length, ranked, **known))
 
 
 def _are_letters(items: Any) -> bool:
-    return len(items) <= 50 * _COPIED_ITEMS and all(type(item) is str and len(item) == 1 for item in items)
+    return len(items) <= 50 * COPIED_ITEMS and all(type(item) is str and len(item) == 1 for item in items)
 
 
-def _held(items: Any) -> list[Any]:
+def copy_of(items: Any) -> list[Any]:
     """A copy of the list. An object that may own a resource gives its texts, so that it is freed when it always was."""
-    if _are_records(items):
+    if are_records(items):
         return list(items)
-    return [item if _is_record(type(item)) else _texts_of(item) for item in items]
+    return [item if is_record(type(item)) else _texts_of(item) for item in items]
 
 
-def _is_record(kind: type) -> bool:
+def is_record(kind: type) -> bool:
     fields = ("__pydantic_extra__", "__dataclass_fields__", "_fields")
     return kind in _DATA or any(name in vars(base) for base in kind.__mro__ for name in fields)
 
@@ -167,7 +163,7 @@ def _texts_of(item: Any) -> Any:
 def picking(site: Site, value: Any, index: int) -> Any:
     """The hook of `value[0]`, `value[-1]` and the like, which returns the value."""
     if type(value) is list or type(value) is tuple:
-        if origin := _origins.get(id(value)):
+        if origin := origins.get(id(value)):
             if not site.is_busy:
                 return _pick_piece(site, index, *origin)
             site.latest.append((_pick_piece, index, *origin))
@@ -181,7 +177,7 @@ def picking(site: Site, value: Any, index: int) -> Any:
 
 @guarded
 def _note_pick(site: Site, value: Any, index: int) -> None:
-    _note_items(site, value, slice(-1, None) if index else slice(1), key="last" if index else "first")
+    note_items(site, value, slice(-1, None) if index else slice(1), key="last" if index else "first")
 
 
 def _pick_piece(site: Site, index: int, pieces: Any, text: str, marker: str | None) -> Any:
@@ -189,14 +185,20 @@ def _pick_piece(site: Site, index: int, pieces: Any, text: str, marker: str | No
         return pieces
     if site.is_undone():
         return type(pieces)([text] * len(pieces))
-    if marker is _WRAPPED and not index:
-        site.add(Cut(time_ns(), text, _start_like(text, piece)))
+    if marker is WRAPPED and not index:
+        site.add(Cut(time_ns(), text, start_like(text, piece)))
         return pieces
     index %= len(pieces)
     start = text.rfind(piece) if index == len(pieces) - 1 else text.find(piece, _length_of(pieces[:index]))
     if start >= 0:
         site.add(Cut(time_ns(), text, slice(start, start + len(piece)), operation="split", key=marker))
     return pieces
+
+
+def start_like(text: str, start: str) -> slice:
+    """Where a text's start ends, which was given other spaces."""
+    found = re.match(rf"(?:\s*\S){{{len(''.join(start.split()))}}}", text)
+    return slice(found.end() if found else 0)
 
 
 def _length_of(pieces: Any) -> int:
@@ -219,15 +221,15 @@ def popping(site: Site, value: Any, index: int) -> Any:
 
 @guarded
 def _note_removal(site: Site, value: Any, part: Any) -> None:
-    if (list if issubclass(type(value), list) else deque).__len__(value) > _COPIED_ITEMS:
+    if (list if issubclass(type(value), list) else deque).__len__(value) > COPIED_ITEMS:
         return
-    items = _items_of(value)
+    items = items_of(value)
     if type(part) is not slice:
         part = slice(part, part + 1) if part >= 0 else slice(len(items) - 1, None)
     if items and site.ring and (both := _with_earlier(earlier := site.ring[-1], items, part)):
         site.ring[-1] = earlier._replace(part=both)
     else:
-        _note_items(site, items, part, removed=True)
+        note_items(site, items, part, removed=True)
 
 
 def _with_earlier(earlier: Cut, items: list[Any], part: slice) -> slice | None:
@@ -244,15 +246,15 @@ def _with_earlier(earlier: Cut, items: list[Any], part: slice) -> slice | None:
 
 
 def _is_copy(held: Any, item: Any) -> bool:
-    return held is item or (not _is_record(type(item)) and held == _texts_of(item))
+    return held is item or (not is_record(type(item)) and held == _texts_of(item))
 
 
 def looping(site: Site, items: Any) -> Any:
     """The hook of the `items` in a `for` that may break at a budget. It keeps the iterator, which knows its place."""
     if type(items) is list or type(items) is tuple:
         items = iter(items)
-    if type(items) in _ITERATORS or type(items) is enumerate:
-        _remember(_loops, (site, id(sys._getframe(1))), items, 16)
+    if type(items) in ITERATORS or type(items) is enumerate:
+        remember(_loops, (site, id(sys._getframe(1))), items, 16)
     return items
 
 
@@ -263,19 +265,12 @@ def breaking(site: Site, took_last: bool) -> None:
 @guarded
 def _note_break(site: Site, items: Any, took_last: bool) -> None:
     items = items.__reduce__()[1][0] if type(items) is enumerate else items
-    state: Any = items.__reduce__() if type(items) in _ITERATORS else ()
+    state: Any = items.__reduce__() if type(items) in ITERATORS else ()
     if len(state) == 3 and type(whole := state[1][0]) in (list, tuple):
         is_forward = state[0] is iter
         kept = (state[2] if is_forward else len(whole) - state[2] - 1) - (not took_last)
         if kept:
-            _note_items(site, whole, slice(kept) if is_forward else slice(-kept, None))
-
-
-def formatting(site: Site, value: Any, precision: Any) -> Any:
-    """The hook of `f"{value:.80}"`."""
-    if type(value) is str and type(precision) is int and not site.is_undone():
-        site.add(Cut(time_ns(), value, slice(precision)))
-    return value
+            note_items(site, whole, slice(kept) if is_forward else slice(-kept, None))
 
 
 def getting(site: Site, *call: Any) -> tuple[Any, ...]:
@@ -285,7 +280,7 @@ def getting(site: Site, *call: Any) -> tuple[Any, ...]:
         return call
     if issubclass(type(mapping := call[0].__self__), dict):
         if dict.__contains__(mapping, key):
-            if len(found_keys) < 50 * _REMEMBERED:
+            if len(found_keys) < 50 * REMEMBERED:
                 found_keys.add(key)
         elif (answered or _is_graph_state(mapping)) and dict.__len__(mapping) <= 200 and not site.is_busy:
             _note_missing(site, mapping, key, call[2] if len(call) > 2 else None)
@@ -297,10 +292,16 @@ def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
     if dict.__contains__(mapping, "role") or dict.__contains__(mapping, "choices"):
         # A model's API leaves out the fields that are empty.
         return
-    fields = {name: value if _is_record(type(value)) else None for name, value in list(dict.items(mapping))}
+    fields = {name: value if is_record(type(value)) else None for name, value in list(dict.items(mapping))}
     default = default if type(default) in _DATA else None
     unit = "state" if _is_graph_state(mapping) else None
-    site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, unit=unit, worker=worker()))
+    site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, unit=unit, worker=_trace() or worker()))
+
+
+def _trace() -> int | None:
+    from handoff_trace.record.scope import active
+
+    return scope.trace.id if (scope := active.get()) and scope.kind != "run" else None
 
 
 def _is_graph_state(mapping: object) -> bool:
@@ -311,7 +312,7 @@ def _is_graph_state(mapping: object) -> bool:
 def filling(site: Site, name: str, value: Any) -> Any:
     """The hook of each argument in `template.format(name=value)`."""
     if type(value) in (str, list, dict) and value and not site.is_busy and (site, name) not in used_arguments:
-        _remember(_arguments, (site, id(sys._getframe(1)), name), value, 32)
+        remember(_arguments, (site, id(sys._getframe(1)), name), value, 32)
     return value
 
 
@@ -328,7 +329,7 @@ def _note_arguments(site: Site, frame: int, result: Any) -> None:
         value = _arguments.pop(key, "")
         if type(value) is str and type(result) is str and value.strip()[:_START] in result:
             used_arguments.update([(site, key[2])] if len(value) >= _START else ())
-        elif _is_record(type(result)):
+        elif is_record(type(result)):
             site.add(Cut(time_ns(), value, result, operation="unused_argument", key=key[2]))
 
 
@@ -341,7 +342,7 @@ def worker() -> int:
 def ranking(value: Any) -> Any:
     """The hook of a list that has just been sorted."""
     if type(value) is list and value:
-        _remember(_rankings, (len(value), id(value[0]), id(value[-1])), None, _REMEMBERED)
+        remember(_rankings, (len(value), id(value[0]), id(value[-1])), None, REMEMBERED)
     return value
 
 
@@ -355,7 +356,7 @@ def taking(value: Any) -> Any:
 def comparing(site: Site, most: Any) -> Any:
     value = _in_hand.pop(get_ident(), None)
     if value and type(most) is int and len(value) <= most and not site.is_busy:
-        _note_slice(site, value, slice(most))
+        note_slice(site, value, slice(most))
     return most
 
 
@@ -376,14 +377,14 @@ def split(pieces: Any) -> Any:
     elif type(marker) is not str:
         marker = "\n" if call[0].__name__ == "splitlines" else " "
     if issubclass(type(text), str):
-        _remember(_origins, id(pieces), (pieces, str.__str__(text), marker if type(marker) is str else None), 16)
+        remember(origins, id(pieces), (pieces, str.__str__(text), marker if type(marker) is str else None), 16)
     return pieces
 
 
 def encoded(tokens: Any) -> Any:
     text = _in_hand.pop(get_ident(), None)
     if type(tokens) is list and type(text) is str:
-        _remember(_origins, id(tokens), (tokens, text, None), 16)
+        remember(origins, id(tokens), (tokens, text, None), 16)
     return tokens
 
 
@@ -398,224 +399,13 @@ def decoded(text: Any) -> Any:
                 # The tokenizer changed its case or its spaces.
                 start = 0 if not cut.part.start else max(len(cut.whole) - len(kept), 0)
             limit = limit_of(cut.part)
-            part = _ALL if limit is not None and cut.length <= limit else slice(start, start + len(kept))  # type: ignore[operator]
+            part = ALL if limit is not None and cut.length <= limit else slice(start, start + len(kept))  # type: ignore[operator]
             sliced.add(cut._replace(part=part, limit=limit))
     return text
 
 
-class Window:
-    """A deque with a `maxlen`. Its items leave as others come, so it is looked at before each model call."""
-
-    def __init__(self, site: Site, items: deque[Any], given: list[Any]) -> None:
-        self.site, self.items = site, weakref.ref(items)
-        # What it has held since it was last looked at, and how many items left before those.
-        self._passed = deque(given if _are_records(given) else (), maxlen=_COPIED_ITEMS)
-        self._gone = 0
-        self._last: int | None = None
-        self._unread: deque[Any] | None = None
-
-    def adding(self, items: deque[Any]) -> None:
-        if items and _is_record(type(items[0])):
-            # A function's own deque would be gone before the model call.
-            self._unread = items
-            if len(items) == items.maxlen:
-                self._passed.append(items[0])
-
-    def look(self) -> None:
-        items, self._unread = self.items(), None
-        if not items or self._last == id(items[-1]) or type(items[0]) in (int, float):
-            return
-        now = list(items.copy())
-        self._last, present = id(now[-1]), set(map(id, now))
-        left = {id(item): item for item in self._passed.copy() if id(item) not in present}
-        whole = [*left.values(), *now] if len(now) == items.maxlen else now
-        part = slice(len(whole) - len(now), None)
-        self.site.add(Cut(time_ns(), _held(whole), part, self._gone + len(whole), limit=items.maxlen))
-        self._gone += len(whole) - len(now)
-        self._passed = deque(now if _are_records(now) else (), maxlen=_COPIED_ITEMS)
-
-
-def _are_records(items: list[Any]) -> bool:
-    return all(map(_is_record, set(map(type, items))))
-
-
-windows: dict[int, Window] = {}
-
-
-def appending(value: Any) -> Any:
-    """The hook of `value.append(item)`, in a module that makes a deque with a `maxlen`."""
-    if type(value) is deque and (window := windows.get(id(value))) and window.items() is value:
-        window.adding(value)
-    return value
-
-
-def calling(site: Site, function: Any) -> Any:
-    """The hook of a call that may be one of Python's own that cut. For those it returns a stand-in."""
-    follow = _follower(function)
-    return functools.partial(_unseen_call, follow, site, function) if follow else function
-
-
-def _unseen_call(follow: Callable[..., Any], site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """`follow` gets the call's result, and returns None or a result to give in its place."""
-    try:
-        result = function(*args, **kwargs)
-    except BaseException as error:
-        # A bare `raise` does not put this frame back.
-        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-        raise
-    other = follow(site, function, result, args, kwargs)
-    return result if other is None else other
-
-
-def _follower(function: Any) -> Callable[..., Any] | None:
-    if type(function) is BuiltinMethodType:
-        owner = function.__self__
-        if function is format:
-            return _formatted_value
-        return _formatted if type(owner) is str and _has_precision(owner) else None
-    if function is itertools.islice:
-        return _isliced
-    if function is deque:
-        return _bounded
-    if type(function) is FunctionType and function.__module__ == "textwrap":
-        return _wrapped if function.__name__ == "wrap" else _shortened
-    return None
-
-
-@guarded
-def _isliced(site: Site, function: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if site.is_undone():
-        return function(args[0], None)
-    given = _unread(args[0])
-    if issubclass(type(given), _SLICED):
-        return _note_slice(site, given, slice(*args[1:]))
-    return _note_items(site, _items_of(given), slice(*args[1:]))
-
-
-def _unread(given: Any) -> Any:
-    """The list or text behind an iterator that has not been read from."""
-    state: Any = given.__reduce__() if type(given) in _ITERATORS else ()
-    return state[1][0] if state[2:] == (0,) and state[0] is iter else given
-
-
-@guarded
-def _bounded(site: Site, function: Any, items: deque[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not items.maxlen:
-        return None
-    source = args[0] if args else kwargs.get("iterable")
-    given: Any = source if type(source) is str else _items_of(source)
-    if site.is_undone():
-        return deque(given or items)
-    if type(source) is str:
-        return _note_slice(site, source, slice(-items.maxlen, None))
-    if not given and len(items) == items.maxlen:
-        # It was filled from an iterator, and what went before is gone.
-        return None
-    _remember(windows, id(items), window := Window(site, items, given), _REMEMBERED)
-    window.look()
-    return None
-
-
-@guarded
-def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """`textwrap.shorten`, and `textwrap.fill` with `max_lines`."""
-    given = {"width": 70, **dict(zip(("text", "width"), args, strict=False)), **kwargs}
-    text, width, lines = given["text"], given["width"], 1 if function.__name__ == "shorten" else given.get("max_lines")
-    if type(text) is not str or type(width) is not int or type(lines) is not int:
-        return None
-    if site.is_undone():
-        return text if function.__name__ == "shorten" else function(*args, **kwargs | {"max_lines": None})
-    is_whole = "".join(short.split()) == "".join(text.split())
-    part = _ALL if is_whole else _start_like(text, short.removesuffix(given.get("placeholder", " [...]").strip()))
-    site.add(Cut(time_ns(), text, part, limit=width * lines))
-    return None
-
-
-def _wrapped(site: Site, function: Any, lines: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    if args and type(args[0]) is str:
-        _remember(_origins, id(lines), (lines, args[0], _WRAPPED), 16)
-
-
-def _start_like(text: str, start: str) -> slice:
-    """Where a text's start ends, which was given other spaces."""
-    found = re.match(rf"(?:\s*\S){{{len(''.join(start.split()))}}}", text)
-    return slice(found.end() if found else 0)
-
-
-@guarded
-def _formatted_value(site: Site, function: Any, text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if len(args) == 2 and type(args[1]) is str and (precision := PRECISION.search(args[1])):
-        formatting(site, args[0], int(precision[1]))
-    return args[0] if site.undone and type(args[0]) is str else None
-
-
-def _has_precision(template: str) -> bool:
-    return "." in template and _BRACE_PRECISION.search(template) is not None
-
-
-@guarded
-def _formatted(site: Site, method: Any, text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if site.is_undone():
-        return "".join(_fields(method, args, kwargs, None))
-    list(_fields(method, args, kwargs, site))
-    return None
-
-
-def _fields(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any], site: Site | None) -> Iterator[str]:
-    """With a site, notes each text that a precision cuts. Without one, gives the result's parts with nothing cut."""
-    import string
-
-    formatter, numbers = string.Formatter(), itertools.count()
-    names = args[0] if method.__name__ == "format_map" else kwargs
-    if site and type(names) is not dict:
-        return
-
-    def plain(name: str) -> Any:
-        name = name or str(next(numbers))
-        return args[int(name)] if name.isdecimal() else names.get(name)
-
-    for literal, name, spec, conversion in formatter.parse(method.__self__):
-        yield literal
-        if name is None:
-            continue
-        if name[:1] in (".", "["):
-            name = f"{next(numbers)}{name}"
-        value = plain(name) if site or not name else formatter.get_field(name, args, names)[0]
-        spec = re.sub(
-            r"\{(\w*)\}", lambda inner: str(n) if type(n := plain(inner[1])) in (int, str) else "", spec or ""
-        )
-        if (precision := PRECISION.search(spec)) and type(value) is str:
-            spec = spec[: precision.start()]
-            if site:
-                formatting(site, value, int(precision[1]))
-        if not site:
-            yield format(formatter.convert_field(value, conversion), spec)
-
-
-def interpolating(site: Site, template: Any, values: Any) -> tuple[Any, Any]:
-    """The hook of `"%.80s" % values`."""
-    if type(template) is str and "." in template:
-        return _interpolated(site, template, values) or (template, values)
-    return template, values
-
-
-@guarded
-def _interpolated(site: Site, template: str, values: Any) -> tuple[str, Any]:
-    given = list(values) if type(values) is tuple else [values]
-    numbers, whole = itertools.count(), template
-    for field in _PERCENT_FIELD.finditer(template):
-        name, width, precision, kind = field.groups()
-        taken = [] if name or kind == "%" else [next(numbers) for _ in range((width, precision).count("*") + 1)]
-        if kind != "s" or not precision or (taken and taken[-1] >= len(given)):
-            continue
-        value = given[taken[-1]] if taken else values.get(name) if type(values) is dict else None
-        if precision != "*":
-            formatting(site, value, int(precision))
-            whole = whole.replace(field[0], field[0].replace(f".{precision}", ""), 1)
-        elif taken:
-            formatting(site, value, given[taken[-2]])
-            given[taken[-2]] = 2**31 - 1
-    return (whole, tuple(given) if type(values) is tuple else values) if site.is_undone() else (template, values)
+def are_records(items: list[Any]) -> bool:
+    return all(map(is_record, set(map(type, items))))
 
 
 # The functions that watched code has defined, by name, and the names that a model is waiting on.

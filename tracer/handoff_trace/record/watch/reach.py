@@ -216,7 +216,9 @@ class Candidate:
         found = [max((len(probe) for probe in item if probe in seen), default=0) for item in self._kept_items]
         self._held.update(index for index, length in enumerate(found) if length >= _END // 2)
         came_singly = len(self._held) == len(found) > 1 and self.limit is not None and not self.site.logged
-        if sum(found) < _GOES_ON or (4 * found.count(0) > len(found) and not came_singly):
+        # Single words, such as the days of the week, are found here and there by chance.
+        telling = max(found, default=0) if self.is_running_text else sum(found)
+        if telling < _GOES_ON or (4 * found.count(0) > len(found) and not came_singly):
             return False
         shared = set().union(*self._kept_probes, _ROLES)
         nearest = [next(filter(None, (item - shared for item in side)), None) for side in self._neighbours]

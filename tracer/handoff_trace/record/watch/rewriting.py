@@ -13,9 +13,18 @@ from collections.abc import Callable
 from types import CodeType, MethodType
 from typing import Any
 
-from handoff_trace.record.watch import buffer, operations
+from handoff_trace.record.watch import buffer, operations, standins
 from handoff_trace.record.watch.buffer import Site
-from handoff_trace.record.watch.flow import SORTS, SPLITS, Flow, grown_by, is_budget, is_log, name_of, waits_on
+from handoff_trace.record.watch.variables import (
+    SORTS,
+    SPLITS,
+    Variables,
+    grown_by,
+    is_budget,
+    is_log,
+    name_of,
+    waits_on,
+)
 
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,120}\}(?!\})")
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
@@ -73,7 +82,7 @@ class Rewriter:
         self._has_slice_objects = "slice(" in source
         # From the module down to the node in hand.
         self._path: list[ast.AST] = []
-        self._flows: dict[ast.AST, Flow] = {}
+        self._known: dict[ast.AST, Variables] = {}
         # By function and variable, the latest comparison of that variable's length.
         self._measures: dict[tuple[object, str], ast.Compare] = {}
         # The tree is read whole before it is changed, since a hook hides what a rule looks for. Inner nodes come first.
@@ -105,10 +114,10 @@ class Rewriter:
 
     # What is around the node in hand
 
-    def _flow(self, scope: ast.AST | None = None) -> Flow:
+    def _variables(self, scope: ast.AST | None = None) -> Variables:
         """By default, that of the innermost function."""
         scope = scope or self._function() or self._path[0]
-        return self._flows.get(scope) or self._flows.setdefault(scope, Flow(scope))
+        return self._known.get(scope) or self._known.setdefault(scope, Variables(scope))
 
     def _function(self) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
         return next((n for n in reversed(self._path) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)), None)
@@ -133,7 +142,7 @@ class Rewriter:
             if (logs := is_log(node)) is not None:
                 return logs
             if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name) and self._function():
-                return target.id not in self._flow().used
+                return target.id not in self._variables().used
         return False
 
     def _site(self, node: Any, line: int | None = None, cuts: ast.expr | None = None) -> Site:
@@ -156,7 +165,7 @@ class Rewriter:
             accepted[1] if accepted else None,
         )
         if cuts:
-            site.ranked, site.logged = self._flow().is_ranked(cuts), self._is_logged()
+            site.ranked, site.logged = self._variables().is_ranked(cuts), self._is_logged()
         if cuts and site.undone:
             self._end_loop(site, cuts)
         return site
@@ -252,11 +261,13 @@ class Rewriter:
     def _may_be_slice(self, part: ast.expr) -> bool:
         if not self._has_slice_objects:
             return False
-        return any(flow.comes_from(part, frozenset({"slice"})) for flow in (self._flow(), self._flow(self._path[0])))
+        return any(
+            each.comes_from(part, frozenset({"slice"})) for each in (self._variables(), self._variables(self._path[0]))
+        )
 
     def _pick(self, node: ast.Subscript, index: int) -> "_Rewrite":
         is_end = index in (0, -1) and name_of(node.value) not in _NEVER_ANSWERS and not self._is_explained()
-        if not is_end and not self._flow().comes_from(node.value, SPLITS):
+        if not is_end and not self._variables().comes_from(node.value, SPLITS):
             return None
         hook = MethodType(operations.picking, self._site(node, node.slice.lineno, node.value))
         return lambda: setattr(node, "value", self._through(node, hook, node.value, node.slice))
@@ -270,12 +281,12 @@ class Rewriter:
         if not isinstance(target, ast.Tuple | ast.List):
             return None
         has_rest = len(target.elts) == 2 and any(isinstance(each, ast.Starred) for each in target.elts)
-        return self._unpacking(node, target.elts) if has_rest or self._flow().comes_from(value, SPLITS) else None
+        return self._unpacking(node, target.elts) if has_rest or self._variables().comes_from(value, SPLITS) else None
 
     def _unpacking(self, node: ast.Assign, targets: list[ast.expr]) -> "_Rewrite":
         """`first, *_ = results`, or `head, _, _ = text.partition(marker)`, whose middle is the marker and no piece."""
         names = [each.value if isinstance(each, ast.Starred) else each for each in targets]
-        read = self._flow().used - {"_"}
+        read = self._variables().used - {"_"}
         used = [at for at, name in enumerate(names) if not isinstance(name, ast.Name) or name.id in read]
         if name_of(node.value).endswith("partition") and len(names) == 3:
             used = [at for at in used if at != 1]
@@ -359,7 +370,7 @@ class Rewriter:
             after = self._through(node, operations.ranking, ast.Name(method.value.id, ast.Load(), **here))
             return lambda: setattr(node, "value", ast.Tuple([node.value, after], ast.Load(), **here))
         if method.attr == "append" and self._has_windows:
-            return lambda: setattr(method, "value", self._through(method.value, operations.appending, method.value))
+            return lambda: setattr(method, "value", self._through(method.value, standins.appending, method.value))
         return None
 
     def _call(self, node: ast.Call) -> "_Rewrite":
@@ -385,7 +396,7 @@ class Rewriter:
 
         def rewrite() -> None:
             vars(node).update(_position_of_call(node))
-            node.func = self._through(node.func, MethodType(operations.calling, site), node.func)
+            node.func = self._through(node.func, MethodType(standins.calling, site), node.func)
 
         return rewrite
 
@@ -396,7 +407,7 @@ class Rewriter:
         cutting = self._own_call(node) if may_cut and node.func.attr == "format" else None
         arguments = [each for each in node.keywords if each.arg and not isinstance(each.value, ast.Constant)]
         # One of several templates may well leave an argument out.
-        if not arguments or self._flow().varies(template):
+        if not arguments or self._variables().varies(template):
             return cutting
         site = self._site(node, node.func.end_lineno)
 
@@ -448,7 +459,7 @@ class Rewriter:
             may_cut = name_of(node.left).isupper() and not isinstance(node.right, ast.Constant)
         if not may_cut:
             return None
-        hook = MethodType(operations.interpolating, self._site(node, cuts=node.right))
+        hook = MethodType(standins.interpolating, self._site(node, cuts=node.right))
         return lambda: self._applied(node, "mod", hook, node.left, node.right)
 
     def _field(self, node: ast.FormattedValue) -> "_Rewrite":
@@ -456,7 +467,7 @@ class Rewriter:
         parts = getattr(node.format_spec, "values", [])
         spec = "".join(str(part.value) if isinstance(part, ast.Constant) else "0" for part in parts)
         inner = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
-        if not (found := operations.PRECISION.search(spec)) or not all(map(_is_simple, inner)):
+        if not (found := standins.PRECISION.search(spec)) or not all(map(_is_simple, inner)):
             return None
         whole = next(each for each in self._path if isinstance(each, ast.JoinedStr))
         line = self._line_with(whole, ".{" if inner else f":{spec}")
@@ -468,7 +479,7 @@ class Rewriter:
                 # The precision counts what the conversion gives.
                 function = self._hook(node, convert, convert.__name__)
                 node.value, node.conversion = ast.Call(function, [node.value], [], **_position(node)), -1
-            node.value = self._through(node, MethodType(operations.formatting, site), node.value, size)
+            node.value = self._through(node, MethodType(standins.formatting, site), node.value, size)
             node.format_spec = None if site.undone else node.format_spec
 
         return rewrite
@@ -487,7 +498,7 @@ class Rewriter:
         for found in dict.fromkeys(BRACED.findall(node.value)):
             if f"{{{found}}}" in written or (name_of(parent) == "replace" and found == node.value):
                 continue
-            lacks_f = self._function() is not None and self._flow().can_fill(found, node.lineno)
+            lacks_f = self._function() is not None and self._variables().can_fill(found, node.lineno)
             if lacks_f or _PLACEHOLDER.fullmatch(found):
                 site = site or self._site(ast.Constant(found, **_position(node)), self._line_with(node, found))
                 self._literals.append((found, buffer.Literal(site, node.value, lacks_f)))

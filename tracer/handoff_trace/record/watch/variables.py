@@ -26,7 +26,7 @@ def is_log(node: ast.AST) -> bool | None:
     return _LOGS.match(name_of(node)) is not None
 
 
-class Flow:
+class Variables:
     """The names of one function, class or module. It is worked out only where a watched operation asks."""
 
     def __init__(self, scope: ast.AST) -> None:
