@@ -1,5 +1,10 @@
 import json
+import subprocess
+import sys
 
+import handoff_trace as ht
+from handoff_trace.spans import keys
+from tests.reports.recorded import PLAN
 from tests.viewer import samples
 from tests.viewer.samples import BAN, Script
 
@@ -28,7 +33,7 @@ def test_state_that_a_step_neither_read_nor_changed_is_not_had(cli, store):
 def test_it_finds_the_fact_reworded(cli, store):
     samples.support(store)
     last = paths(cli, "do not refund", "--task", "rewords")["rewords"]["steps"][-1]
-    assert last == {"step": "writer", "did": "prompted", "text": "Refunds are forbidden.", "reworded": True}
+    assert last == {"step": "writer", "did": "prompted", "text": "Refunds are forbidden.", "reworded": True, "turn": 1}
 
 
 def test_the_text_says_where_it_vanished_and_how_to_mend_it(cli, store):
@@ -66,3 +71,63 @@ def test_it_refuses_no_text_an_unknown_task_and_a_task_without_expected_values(c
     for arguments, reason in (([], "Give the text"), (["--task", "T9"], "T9"), (["--task", "only"], "no expected")):
         result = cli("why", *arguments)
         assert (result.exit_code, reason in result.stderr) == (2, True)
+
+
+def test_a_number_that_a_tool_returned_and_no_prompt_got_vanishes_at_the_tool(cli):
+    @ht.tool
+    def lookup():
+        return {"order": 4417, "state": "Shipped from the northern depot."}
+
+    with ht.run("shop"), ht.task("only", input="Where is it?"), ht.step("clerk"):
+        state = lookup()["state"]
+        with ht.llm_call({"model": "scripted", "prompt": state}) as call:
+            call.reply("It is on its way.")
+    assert [(p["origin"], p["vanished_at"]) for p in paths(cli, "4417").values()] == [("lookup", "lookup")]
+
+
+def test_a_declared_handoff_shows_a_consumer_that_has_no_span(cli):
+    with ht.run("plan"), ht.task("only"):
+        ht.handoff(PLAN, lambda text: text[:60], producer="planner", consumer="executor")
+    assert paths(cli, "connection pool")["only"]["steps"][-1]["step"] == "executor"
+    assert paths(cli, "feature flag")["only"]["vanished_at"] == "planner"
+
+
+def test_it_names_the_conversation_and_the_turn_at_which_a_fact_left_the_window(cli, store):
+    samples.chats(store)
+    assert cli("why", "peanuts").stdout.startswith('✗ "peanuts" vanished at bot, at turn 3 of 3, in conversation ann')
+    assert cli("why", "noodles").stdout.startswith('✓ "noodles" reached the step that wrote the answer, at turn 3 of 3')
+
+
+CHAT = """
+import httpx
+
+def model(request):
+    text = f"A reply of some length to a request of {len(request.content)} bytes, which says little."
+    return httpx.Response(200, json={"model": "m", "choices": [{"message": {"role": "assistant", "content": text}}]})
+
+client, history = httpx.Client(transport=httpx.MockTransport(model)), []
+
+def turn(text):
+    history.append({"role": "user", "content": text})
+    recent = history[-3:]
+    reply = client.post("http://127.0.0.1/v1/chat/completions", json={"model": "m", "messages": recent})
+    history.append(reply.json()["choices"][0]["message"])
+
+for text in ("I have a severe peanut allergy.", "What could I cook on Monday?", "And for my guests on Friday?"):
+    turn(text)
+"""
+
+
+def test_it_names_the_line_of_a_window_in_an_unmarked_program(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "chat.py").write_text(CHAT)
+    subprocess.run(["handoff-trace", "exec", "--", sys.executable, "chat.py"], check=True, capture_output=True)
+    text = cli("why", "peanut allergy").stdout
+    assert "at turn 3 of 3" in text
+    assert "At: chat.py:12\n    recent = history[-3:]" in text
+
+
+def test_a_prompt_that_the_server_may_cut_gets_no_tick(cli, store):
+    with Script(store, "long") as run, run.task("only", "Paint the fence green, please."):
+        run.call("Paint the fence green, please.", "Done.", attributes={keys.LLM_OVERFLOW: True})
+    assert cli("why", "fence green").stdout.startswith('? "fence green" reached')

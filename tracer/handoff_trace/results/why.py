@@ -10,13 +10,16 @@ from handoff_trace.analysis.facts.seeking import Sought
 from handoff_trace.model.answer import answer_of
 from handoff_trace.model.findings import Analysis, Finding
 from handoff_trace.model.ledger import Edge, ValueKind
-from handoff_trace.model.payloads import as_text
-from handoff_trace.model.trace import Call, Message, Step, Trace
+from handoff_trace.model.payloads import as_text, parts
+from handoff_trace.model.trace import Call, Crossing, Message, Step, Tool, Trace
+from handoff_trace.spans.payload import Payload
 
 Deed = Literal["given", "read", "prompted", "wrote", "returned"]
 _DEEDS: dict[ValueKind, Deed] = {"request": "given", "instructions": "given", "result": "returned", "text": "read"}
 # A title or a moderator's verdict has at most this many characters.
 _ASIDE = 120
+# The ledger follows no number, and no text as short as this.
+_LABEL = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,7 @@ class Sighting:
     quote: str
     reworded: bool
     turn: int = 1
+    source: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,6 +47,8 @@ class FactPath:
     sightings: tuple[Sighting, ...]
     # It is in the last turn's answer, or in the prompt of the call that wrote that.
     arrived: bool
+    # It was sent, but the server may have kept it from the model.
+    is_unsure: bool = False
     # The number of turns, the one from which on no answer had it, and those before that had it no more.
     turns: int = 1
     left_at: int | None = None
@@ -103,6 +109,7 @@ class _Turn(NamedTuple):
     trace_id: str
     task: str | None
     has_fact: bool
+    is_unsure: bool
 
 
 class _Blame(NamedTuple):
@@ -135,11 +142,14 @@ class _Follower:
         prompted: set[str] = set()
         for time_ns, sighting in self._sightings(analysis, prompted):
             if not (is_chat and sighting.span_id in asides):
-                self.sightings.append(replace(sighting, turn=first + bisect.bisect_left(ends, time_ns)))
+                source = node.source if (node := trace.by_id.get(sighting.span_id)) else None
+                self.sightings.append(replace(sighting, turn=first + bisect.bisect_left(ends, time_ns), source=source))
+        overflowed = {h.call_id for h in analysis.handoffs for f in h.findings if f.kind == "context_overflow"}
         for call in answers:
-            self._turns.append(
-                _Turn(trace.id, trace.task, self._answer_has(trace, call, prompted, call is answers[-1]))
-            )
+            is_unsure = bool(call and (call.id in overflowed or call.server_may_cut or call.partial))
+            has_fact = self._answer_has(trace, call, prompted, call is answers[-1])
+            is_said = bool(call and is_unsure and self._fact.find(call.reply))
+            self._turns.append(_Turn(trace.id, trace.task, has_fact, is_unsure and not is_said))
         for span_id, blame in self._losses(analysis) if self.sightings else ():
             start = node.start_ns if (node := trace.by_id.get(span_id or "")) else math.inf
             self._blames.append(blame._replace(turn=first + bisect.bisect_left(ends, start)))
@@ -161,6 +171,7 @@ class _Follower:
             conversation=self._conversation,
             sightings=sightings,
             arrived=left_at is None,
+            is_unsure=left_at is None and turn.is_unsure,
             turns=len(self._turns),
             left_at=left_at,
             missed=tuple(sorted(set(range(born, had[-1])).difference(had))) if had else (),
@@ -221,13 +232,42 @@ def _holdings(analysis: Analysis) -> Iterator[_Holding]:
         if node and not (isinstance(node, Call) and value.kind != "text"):
             yield value.time_ns, node.id, value.producer, _DEEDS.get(value.kind, "wrote"), [value.text]
     for edge in analysis.ledger.edges:
-        node = trace.by_id.get(edge.consumer_id)
-        is_unread = isinstance(node, Step) and (node.role == "container" or node.known_read is None)
-        if edge.hop == "received" and edge.consumer and node and not is_unread:
-            yield max(node.start_ns, edge.value.time_ns), node.id, edge.consumer, "read", [_arrived(edge)]
+        step = trace.by_id.get(edge.consumer_id)
+        if edge.hop == "received" and isinstance(step, Step) and step.role != "container" and step.known_read:
+            read = [_arrived(edge)] if step.reads is None else _leaves(step.known_read)
+            yield max(step.start_ns, edge.value.time_ns), step.id, edge.consumer, "read", read
     for call in trace.calls:
         yield call.start_ns, call.id, trace.name_of(call), "prompted", _said(call.messages)
         yield call.end_ns or math.inf, call.id, trace.name_of(call), "wrote", _said(call.replies)
+    yield from _beside_the_ledger(trace)
+
+
+def _beside_the_ledger(trace: Trace) -> Iterator[_Holding]:
+    """Numbers and labels where they first show, and what a declared handoff gave to a consumer that has no span."""
+    known, stepped = set[str](), {step.name for step in trace.steps}
+
+    def labels(payload: Payload) -> list[str]:
+        new = [text for text in _leaves(payload, longest=_LABEL) if text not in known]
+        known.update(new)
+        return new
+
+    if not isinstance(trace.root, Call | Tool | Crossing):
+        yield -math.inf, trace.root.id, None, "given", labels(trace.root.input)
+    for node in sorted(trace.nodes, key=lambda node: node.end_ns or math.inf):
+        end = node.end_ns or math.inf
+        if isinstance(node, Tool) or (isinstance(node, Step) and node.role != "container"):
+            yield end, node.id, node.name, "returned" if isinstance(node, Tool) else "wrote", labels(node.output)
+        elif isinstance(node, Crossing) and node.consumer and node.consumer not in stepped:
+            yield end, node.id, node.consumer, "read", _leaves(node.output)
+
+
+def _leaves(payload: Payload, longest: float = math.inf) -> Iterator[str]:
+    """Its texts, and each number or flag after its name."""
+    for path, part in parts(payload):
+        if isinstance(part, str) and len(part) <= longest:
+            yield part
+        elif isinstance(part, int | float):
+            yield f"{path[-1]}: {as_text(part)}" if path else as_text(part)
 
 
 def _arrived(edge: Edge) -> str:

@@ -77,6 +77,7 @@ def _as_json(path: FactPath) -> dict[str, object]:
         "vanished_at_turn": path.left_at,
         "missed_turns": path.missed,
         "source": path.source,
+        "unsure": path.is_unsure,
         "steps": [
             {"step": s.step, "did": s.deed, "text": s.quote, "reworded": s.reworded, "turn": s.turn}
             for s in path.sightings

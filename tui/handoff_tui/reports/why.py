@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from handoff_trace.results.why import Deed, FactPath, Sighting
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.faults import place_lines
-from handoff_tui.wording import counted, opening, some_of
+from handoff_tui.wording import counted, opening, short_source, some_of
 
 _DEEDS: dict[Deed, str] = {
     "given": "held it",
@@ -22,9 +22,8 @@ def why_blocks(paths: Iterable[FactPath]) -> Iterator[Block]:
     ways: dict[Hashable, list[FactPath]] = {}
     for path in paths:
         steps = tuple((sighting.step, sighting.deed) for sighting in path.sightings)
-        ways.setdefault((path.text, path.run_id, path.turns, path.left_at, path.missed, path.source, steps), []).append(
-            path
-        )
+        turns = path.turns, path.left_at, path.missed
+        ways.setdefault((path.text, path.run_id, turns, path.is_unsure, path.source, steps), []).append(path)
     for alike in sorted(ways.values(), key=lambda alike: (alike[0].arrived, -len(alike))):
         yield Heading(f"{verdict(alike[0])}{_where(alike)}", "plain" if alike[0].arrived else "loss")
         if alike[0].sightings:
@@ -39,8 +38,9 @@ def verdict(path: FactPath) -> str:
     if not path.sightings:
         return f'✗ No step ever had "{path.text}"'
     if path.arrived:
-        last = f" of the last turn, {path.turns}," if path.turns > 1 else ""
-        return f'{"!" if path.missed else "✓"} "{path.text}" reached the step that wrote the answer{last}'
+        mark = "!" if path.missed else "?" if path.is_unsure else "✓"
+        last = f", at turn {path.turns} of {path.turns}," if path.turns > 1 else ""
+        return f'{mark} "{path.text}" reached the step that wrote the answer{last}'
     if path.sightings[-1].step is None:
         return f'✗ "{path.text}" was in the input and reached no step'
     when = f", at turn {path.left_at} of {path.turns}," if path.turns > 1 else ""
@@ -54,6 +54,9 @@ def deed_of(sighting: Sighting) -> str:
 def reason_lines(path: FactPath) -> tuple[str, ...]:
     missed = f"{'turn' if len(path.missed) == 1 else 'turns'} {some_of(list(map(str, path.missed)), _MOST_NAMES)}"
     lines = [f"The answer was written without it at {missed}."] if path.missed else []
+    lines += ["The server cut that prompt or keeps part of it, so the model may not have seen it."] * path.is_unsure
+    if path.sightings and not (path.arrived or path.finding or path.source) and (source := path.sightings[-1].source):
+        lines.append(f"No cut explains it. It was last seen at {short_source(source)}.")
     if finding := path.finding:
         lines += filter(None, [finding.message, finding.fix and f"Fix: {finding.fix}"])
     return *lines, *place_lines(path.source, path.code)
