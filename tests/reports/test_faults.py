@@ -80,18 +80,18 @@ def test_markdown_keeps_code_spans_as_code(cli):
     assert " `plan` " in cli("check", "--markdown").stdout
 
 
-def ungraded(*traces):
+def ungraded(*traces, whole=None):
     with ht.run("app") as run:
         for question, consumers in traces:
             with ht.task(f"{run.id} {question}", input=question):
                 for consumer in consumers:
-                    cut(consumer)
+                    cut(consumer, None if consumer == whole else 30)
     return run.id
 
 
 def test_a_comparison_says_which_faults_went_came_and_stayed_on_the_same_inputs(cli):
     before = ungraded(("one", ["fixed", "known"]), ("two", ["known"]), ("only before", ["rare"]))
-    after = ungraded(("two", ["known", "new"]), ("one", ["known"]))
+    after = ungraded(("two", ["known", "new"]), ("one", ["known", "fixed"]), whole="fixed")
     (comparison,) = json.loads(cli("summary", "--json", before, after).stdout)["comparisons"]
     changes = [(fault["consumer"], fault["change"]) for fault in comparison["faults"]]
     assert changes == [("new", "came"), ("fixed", "went"), ("known", "stayed"), ("rare", "unpaired")]

@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -9,6 +11,25 @@ import handoff_trace as ht
 from handoff_trace.record.recorder import end_recordings
 
 WORDS = ["".join(random.Random(number).choices("etaoinshrdlucmfwyp", k=7)) for number in range(3000)]
+READER = """
+import httpx
+
+reply = {"model": "scripted", "choices": [{"message": {"role": "assistant", "content": "Noted."}}]}
+client = httpx.Client(transport=httpx.MockTransport(lambda request: httpx.Response(200, json=reply)))
+
+def ask(prompt):
+    client.post("http://127.0.0.1/v1/chat/completions", json={"messages": [{"role": "user", "content": prompt}]})
+
+def greet():
+    ask("Say hello to the reader.")
+
+def read():
+    page = open("page.txt").read()
+    ask(PROMPT)
+
+greet()
+read()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -103,6 +124,54 @@ def test_a_known_cut_is_worse_when_it_is_tighter_and_not_when_replies_are_longer
         return lambda said: "\n".join(each[:most] for each in said)
 
     result = gate(cli, lambda: debate(cut(100)), lambda: debate(cut(limit), words=words))
+    assert result.exit_code == status, result.stdout
+
+
+def test_a_draft_that_now_goes_by_way_of_a_reviser_passes_where_the_model_samples(cli):
+    def write(sample):
+        with ht.run("desk"), ht.task("only", input=(request := prose("request"))):
+            text = ask("drafter", f"Draft: {request}", prose((sample, "draft")))
+            if sample == "weak":
+                text = ask("reviser", f"Revise: {text}", prose((sample, "revision")))
+            ask("editor", f"Edit: {text}", prose((sample, "edit")))
+        end_recordings()
+
+    result = gate(cli, lambda: write("good"), lambda: write("weak"))
+    assert result.exit_code == 0, result.stdout
+
+
+def test_an_agent_whose_first_reply_is_the_same_may_still_take_another_route(cli):
+    def work(sample, reported):
+        with ht.run("desk"):
+            for number in range(4):
+                with ht.task(f"T{number}", input=(request := prose(number))):
+                    gist = ask("triage", request, prose((number, "gist")))
+                    for turn in range(reported):
+                        ask("agent", f"Turn {turn}: {gist}", prose((sample, number, turn)))
+                    if number < reported:
+                        ask("reporter", f"Report: {gist}", "Reported.")
+        end_recordings()
+
+    result = gate(cli, lambda: work(1, 4), lambda: work(2, 2))
+    assert result.exit_code == 0, result.stdout
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ('f"Sum up {page[:9000]}"', 'f"Please sum up this {page[:9000]}"', 0),
+        ('f"Sum up {page[:9000]}"', 'f"Sum up, with no {{braces}}: {page[:9000]}"', 0),
+        ('f"Sum up {page[:9000]}"', '"Sum up {page}"', 1),
+        ('f"Sum up {page[:9000]}"', 'f"Sum up {page[:90]}"', 1),
+    ],
+)
+def test_an_edit_to_a_prompt_fails_only_where_it_loses_text(cli, tmp_path, before, after, status):
+    def run(prompt):
+        (tmp_path / "page.txt").write_text(prose("page"))
+        (tmp_path / "app.py").write_text(READER.replace("PROMPT", prompt))
+        subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py"], check=True, capture_output=True)
+
+    result = gate(cli, lambda: run(before), lambda: run(after))
     assert result.exit_code == status, result.stdout
 
 

@@ -66,10 +66,7 @@ def test_a_run_is_summed_in_total_and_by_step(store):
         ("planner", 3, 0, None),
         ("executor", 3, 3, 1),
     ]
-    assert (summary.outcomes[0].edges[0].fields_produced, summary.outcomes[0].edges[0].fields_arrived) == (
-        ("cause",),
-        (),
-    )
+    assert [(each.produced, each.arrived) for each in summary.outcomes[0].keywords] == [(("cause",), ())]
 
 
 def test_one_unknown_token_count_makes_the_total_unknown(store):

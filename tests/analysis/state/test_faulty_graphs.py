@@ -16,7 +16,6 @@ from langgraph.graph.message import add_messages
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel, field_validator
 
-from handoff_trace.results.outcome import outcome_of
 from tests.integrations.langgraph.programs import (
     TEXT,
     THREAD,
@@ -731,13 +730,13 @@ def test_a_reducer_that_slices_a_text_is_said_to_cut_it():
 def test_nothing_survives_of_a_discarded_write_whatever_words_it_shares_with_the_winner():
     votes = {"legal": {"vote": "We must reject the offer"}, "sales": {"vote": "We must accept the offer"}}
     graph = fan(schema(vote=Annotated[str, lambda _, new: new], out=str), votes, act=reads("vote"))
-    edges = outcome_of(*trace(graph).analyses).edges
-    assert {edge.producer: edge.survived for edge in edges if edge.consumer == "act"} == {"legal": 0, "sales": 1}
+    edges = trace(graph).analyses[0].ledger.edges
+    assert {edge.value.producer: edge.share for edge in edges if edge.consumer == "act"} == {"legal": 0, "sales": 1}
 
 
 def test_the_items_that_a_capped_list_keeps_have_survived():
     capped = Annotated[list, lambda old, new: (old + new)[:2]]
     found = {"hits": ["a cracked beam", "a loose slate", "a damp cellar", "a rotten sill"]}
-    edges = outcome_of(*trace(chain(schema(hits=capped, out=str), survey=found, act=reads("hits"))).analyses).edges
-    (edge,) = [edge for edge in edges if edge.lossy]
-    assert 0.4 < edge.survived < 0.6
+    edges = trace(chain(schema(hits=capped, out=str), survey=found, act=reads("hits"))).analyses[0].ledger.edges
+    (edge,) = [edge for edge in edges if edge.consumer == "act"]
+    assert 0.4 < edge.share < 0.6

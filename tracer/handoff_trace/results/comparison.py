@@ -7,8 +7,8 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal, get_args
 
-from handoff_trace.results.baseline.falls import Fall, falls, is_mended
-from handoff_trace.results.baseline.known import KnownRun, known_run
+from handoff_trace.results.baseline.falls import Fall, TwoRuns
+from handoff_trace.results.baseline.known import known_run
 from handoff_trace.results.faults import FaultSite, RunFault
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.run_summary import RunSummary
@@ -70,18 +70,17 @@ class Comparison:
 
     @cached_property
     def faults(self) -> list[FaultChange]:
-        before, after = self._known
-        unmended = {loss.site for loss in before.losses if not is_mended(loss, before, after)}
+        unmended = {loss.site for loss in self._both.before.losses if not self._both.is_mended(loss)}
         return _fault_changes(self.baseline, self.candidate, self.places, unmended)
 
     @cached_property
     def falls(self) -> list[Fall]:
         """Where the flow fell as far as fails a baseline's check by default."""
-        return falls(*self._known, Tolerances().flow_falls)
+        return self._both.falls()
 
     @cached_property
-    def _known(self) -> tuple[KnownRun, KnownRun]:
-        return known_run([self.baseline]), known_run([self.candidate])
+    def _both(self) -> TwoRuns:
+        return TwoRuns(known_run([self.baseline]), known_run([self.candidate]), Tolerances())
 
     @property
     def gain(self) -> float | None:
@@ -186,7 +185,7 @@ def _flip(task: str, field: str, fixed: bool, before: Graded, after: Graded) -> 
     step = _responsible(outcome, field, fixed)
     names = [s.name for s in outcome.steps]
     upstream = names[: len(names) - names[::-1].index(step)] if step else []
-    edges = [edge for edge in outcome.edges if edge.consumer in upstream and edge.producer]
+    edges = [edge for edge in outcome.keywords if edge.consumer in upstream]
     edge = next((edge for edge in edges if edge.lossy), None) or next((e for e in edges if e.consumer == step), None)
     return Flip(
         task,
@@ -194,8 +193,8 @@ def _flip(task: str, field: str, fixed: bool, before: Graded, after: Graded) -> 
         "fixed" if fixed else "broken",
         step,
         f"{edge.producer} → {edge.consumer}" if edge else None,
-        field in edge.fields_produced if edge else None,
-        field in edge.fields_arrived if edge else None,
+        field in edge.produced if edge else None,
+        field in edge.arrived if edge else None,
         next(other for other, right in before if right != fixed).trace_id,
         outcome.trace_id,
     )

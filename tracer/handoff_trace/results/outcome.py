@@ -2,14 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from handoff_trace.analysis.match import survival
 from handoff_trace.model.answer import answer_of, input_of
-from handoff_trace.model.findings import Analysis, BlindSpot, Coverage, Finding, Handoff, Limit, Write
-from handoff_trace.model.payloads import as_text, holds, size
+from handoff_trace.model.findings import Analysis, BlindSpot, Coverage, Finding, Limit
+from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Acceptance, Call, Node, Status, Step, Trace
+from handoff_trace.results.keywords import KeywordCrossing, keyword_crossings
 from handoff_trace.results.measure import Measure
 from handoff_trace.results.routes import Flow, flow_of
 from handoff_trace.results.timeline import Timeline
@@ -29,22 +29,6 @@ class StepOutcome:
     usage: Usage
     latency_ms: float | None
     scores: tuple[Score, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Edge:
-    """One producer's part in one handoff."""
-
-    handoff_id: str
-    producer: str | None
-    consumer: str | None
-    survived: float | None
-    lossy: bool
-    # The answer fields that have an expected keyword in what was produced, and in what arrived.
-    fields_produced: tuple[str, ...] = ()
-    fields_arrived: tuple[str, ...] = ()
-    # A model put it in other words, so `survived` is a share of its facts and not of its text.
-    reworded: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,7 +56,8 @@ class Outcome:
     load_ms: float
     # Without the graph, crew or team that runs them all.
     steps: tuple[StepOutcome, ...]
-    edges: tuple[Edge, ...]
+    # Only where it is graded.
+    keywords: tuple[KeywordCrossing, ...]
     flow: Flow
     findings: tuple[Finding, ...]
     limits: tuple[Limit, ...]
@@ -101,7 +86,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
     tops = _tops(trace)
     last = max(tops, key=_end)
     timeline, asked, answer = Timeline(trace), input_of(trace), answer_of(trace)
-    given = as_text(asked)
+    given, scores = as_text(asked), _final_scores(trace, last)
     models = dict.fromkeys(call.model for call in trace.calls)
     return Outcome(
         trace_id=trace.id,
@@ -116,7 +101,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
         status=last.status,
         error=last.error,
         start_ns=root.start_ns,
-        scores=_final_scores(trace, last),
+        scores=scores,
         usage=Usage.of(trace.calls),
         usage_by_model=tuple((m, Usage.of([call for call in trace.calls if call.model == m])) for m in models),
         latency_ms=timeline.duration(*tops),
@@ -126,7 +111,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
             for s in trace.steps
             if s.role != "container" or trace.step_of(s)
         ),
-        edges=tuple(_edges(analysis)),
+        keywords=tuple(keyword_crossings(analysis)) if scores else (),
         findings=tuple(analysis.findings),
         flow=flow_of(analysis),
         limits=analysis.limits,
@@ -184,61 +169,3 @@ def _final_scores(trace: Trace, last: Node) -> tuple[Score, ...]:
 
 def _end(node: Node) -> float:
     return math.inf if node.end_ns is None else node.end_ns
-
-
-def _edges(analysis: Analysis) -> Iterable[Edge]:
-    fields_in = _ExpectedFields(analysis.trace.expected)
-    for handoff in analysis.handoffs:
-        arrived = fields_in(handoff.arrived)
-        for write in handoff.writes:
-            losses = [
-                f for f in handoff.findings if f.is_loss and (len(handoff.writes) == 1 or f.producer == write.producer)
-            ]
-            ends, share = (handoff.id, write.producer, handoff.consumer), _share(handoff, write, losses)
-            yield Edge(*ends, share, bool(losses), fields_in(write.value), arrived, bool(handoff.facts))
-
-
-class _ExpectedFields:
-    """The answer fields that have an expected keyword in a value. An item of a growing history is read once."""
-
-    def __init__(self, expected: Mapping[str, tuple[str, ...]]) -> None:
-        self._expected = {field: [word.casefold() for word in words] for field, words in expected.items()}
-        # By the item's id, and with the item, which keeps the id its own.
-        self._read: dict[int, tuple[Payload, list[str]]] = {}
-
-    def __call__(self, value: Payload) -> tuple[str, ...]:
-        if not self._expected:
-            return ()
-        found = {field for item in (value if isinstance(value, list) else [value]) for field in self._of_item(item)}
-        return tuple(field for field in self._expected if field in found)
-
-    def _of_item(self, item: Payload) -> list[str]:
-        if id(item) not in self._read:
-            text = as_text(item).casefold()
-            self._read[id(item)] = (
-                item,
-                [name for name, words in self._expected.items() if any(w in text for w in words)],
-            )
-        return self._read[id(item)][1]
-
-
-def _share(handoff: Handoff, write: Write, losses: Sequence[Finding]) -> float | None:
-    """Without a loss it says only whether all arrived, since comparing every step's history takes quadratic time."""
-    if handoff.facts:
-        return sum(fact.kept for fact in handoff.facts) / len(handoff.facts)
-    if not losses:
-        return 1.0 if not is_unknown(write.value) and _arrived_whole(write.value, handoff.arrived) else None
-    return 0.0 if any(_discards(finding, write) for finding in losses) else survival(write.value, handoff.arrived)
-
-
-def _arrived_whole(value: Payload, arrived: Payload) -> bool:
-    if isinstance(value, list) and isinstance(arrived, list):
-        start = arrived.index(value[0]) if value and value[0] in arrived else 0
-        return arrived[start : start + len(value)] == value or value in arrived
-    return holds(arrived, value)
-
-
-def _discards(finding: Finding, write: Write) -> bool:
-    """Whether a rival took the whole write's place. Words that the two happen to share have not survived."""
-    replaced = finding.kind in ("merge_lost", "overwritten")
-    return replaced and finding.seen_chars == 0 and finding.produced_chars == size(write.value)

@@ -3,6 +3,7 @@
 import bisect
 import copy
 import math
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +12,12 @@ from typing import Any, Self
 from handoff_trace.model.faults import without_positions
 from handoff_trace.model.findings import Analysis, Finding
 from handoff_trace.model.ledger import Edge, Ledger, Range, Value, ValueKind
-from handoff_trace.model.trace import Trace
+from handoff_trace.model.trace import Call, Trace
 
 # Steps that are named after their data can make millions of pairs. Past this many, only pairs with an edge are counted.
 _MOST_PAIRS = 10_000
+# So many replies are enough to tell whether a model repeats itself.
+_REPLIES_KEPT = 48
 # The name of the run's answer among the consumers.
 ANSWER = ""
 
@@ -101,6 +104,8 @@ class Flow:
     supplies: dict[str, Supply] = field(default_factory=dict)
     consumers: dict[str, Consumer] = field(default_factory=dict)
     routes: dict[str, Route] = field(default_factory=dict)
+    # Checksums of prompts, and of the reply to each. The lowest are kept, so two runs keep the same prompts.
+    replies: dict[int, int] = field(default_factory=dict)
 
     def __iadd__(self, other: "Flow") -> Self:
         _add(self.supplies, other.supplies)
@@ -108,7 +113,14 @@ class Flow:
         for name, consumer in other.consumers.items():
             total = self.consumers.get(name) or self.consumers.setdefault(name, Consumer())
             total += consumer
+        self.note_replies(other.replies.items())
         return self
+
+    def note_replies(self, replies: Iterable[tuple[int, int]]) -> None:
+        for prompt, reply in replies:
+            self.replies[prompt] = min(reply, self.replies.get(prompt, reply))
+            if len(self.replies) > _REPLIES_KEPT:
+                del self.replies[max(self.replies)]
 
     def route(self, supply: str, consumer: str) -> Route:
         """An empty one where nothing went that way."""
@@ -136,6 +148,7 @@ def flow_of(analysis: Analysis) -> Flow:
     trace, ledger, flow = analysis.trace, analysis.ledger, Flow()
     if not ledger.values:
         return flow
+    flow.note_replies(_checksums(call) for call in trace.calls if call.messages and call.replies)
     names = {value.id: _count_value(flow, value, trace) for value in ledger.values}
     prompts = _prompts(trace)
     findings = {handoff.id: handoff.findings for handoff in analysis.handoffs if handoff.findings}
@@ -153,6 +166,13 @@ def flow_of(analysis: Analysis) -> Flow:
         if trace.conversation or flow.consumers[consumer].calls > 1:
             _count_prompts(flow, consumer, texts, ledger, names)
     return flow
+
+
+def _checksums(call: Call) -> tuple[int, int]:
+    """A prompt is known by its length and its end, so that a date or an id in it does not make it another."""
+    prompt = len(call.messages), sum(len(message.text) for message in call.messages), call.messages[-1].text[-100:]
+    reply = call.reply, [(tool.name, tool.arguments) for message in call.replies for tool in message.tool_calls]
+    return zlib.crc32(repr(prompt).encode()), zlib.crc32(repr(reply).encode()) % 10_000
 
 
 def _count_value(flow: Flow, value: Value, trace: Trace) -> str:

@@ -9,7 +9,7 @@ from handoff_trace.results.faults import RunFault, ranked
 from handoff_trace.results.measure import Measure
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.run_info import RunInfo
-from handoff_trace.results.totals import EdgeTotals, StepSummary, Totals, Unseen
+from handoff_trace.results.totals import StepSummary, Totals, Unseen
 from handoff_trace.results.usage import Usage
 
 
@@ -74,10 +74,6 @@ class RunSummary(Totals):
     @property
     def steps(self) -> list[StepSummary]:
         return list(self.by_step.values())
-
-    @property
-    def edges(self) -> list[EdgeTotals]:
-        return list(self.by_edge.values())
 
     @property
     def measures(self) -> list[Measure]:

@@ -85,24 +85,6 @@ class StepSummary(_Work):
 
 
 @dataclass
-class EdgeTotals(_Sums):
-    """The handoffs from one step to another that are alike in whether they had a loss and were reworded."""
-
-    producer: str | None
-    consumer: str | None
-    lossy: bool
-    reworded: bool
-    shares: float = 0.0
-    measured: int = 0
-    unmeasured: int = 0
-
-    @property
-    def survived(self) -> float | None:
-        is_known = self.measured and (self.lossy or not self.unmeasured)
-        return self.shares / self.measured if is_known else None
-
-
-@dataclass
 class Unseen(_Sums):
     """A blind spot, the number of traces that have it, and how often they do."""
 
@@ -150,7 +132,6 @@ class Totals(_Work):
     # Each by a name that is the same in every part of the run.
     by_model: dict[str, Usage] = field(default_factory=dict)
     by_step: dict[str, StepSummary] = field(default_factory=dict)
-    by_edge: dict[str, EdgeTotals] = field(default_factory=dict)
     by_fault: dict[str, FaultTotals] = field(default_factory=dict)
     by_measure: dict[str, Measure] = field(default_factory=dict)
     by_limit: dict[str, Unreached] = field(default_factory=dict)
@@ -219,13 +200,5 @@ class Totals(_Work):
             _put(self.by_limit, f"{limit.source} {limit.expression} {limit.limit}", Unreached(limit))
         for spot, times in Counter(outcome.coverage.blind_spots).items() if outcome.coverage.blind_spots else ():
             _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1, times))
-        for edge in outcome.edges:
-            ends = edge.producer, edge.consumer, edge.lossy, edge.reworded
-            if (sums := self.by_edge.get(name := repr(ends))) is None:
-                sums = self.by_edge[name] = EdgeTotals(*ends)
-            sums.unmeasured += edge.survived is None
-            if edge.survived is not None:
-                sums.shares += edge.survived
-                sums.measured += 1
         for name, totals in fault_totals(outcome) if outcome.findings else ():
             _put(self.by_fault, name, totals)

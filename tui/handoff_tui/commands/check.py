@@ -148,9 +148,10 @@ def _save(summaries: Sequence[RunSummary], path: Path) -> None:
         again = "Record a whole run; or, if less is meant to run, delete the file first."
         raise InputError(f"{path} covers more, so it is left as it is: {'; '.join(lacking)}. {again}")
     write_baseline(baseline, path)
-    losses = counted(sum(len(run.losses) for run in baseline.runs.values()), "known fault")
-    tasks = counted(sum(len(run.tasks) for run in baseline.runs.values()), "graded task")
-    _say([f"wrote {path}, with {losses} and {tasks}. Commit it, and gate with `check --baseline {path}`."])
+    held = counted(sum(len(run.losses) for run in baseline.runs.values()), "known loss", "known losses")
+    tasks = sum(len(run.tasks) for run in baseline.runs.values())
+    held += f", the flow and {counted(tasks, 'graded task')}" if tasks else " and the flow"
+    _say([f"wrote {path}, with {held}. Commit it, and gate with `check --baseline {path}`."])
 
 
 def _print(blocks: Iterable[Block], markdown: bool) -> None:

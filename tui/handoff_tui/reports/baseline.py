@@ -18,7 +18,7 @@ from handoff_tui.wording import counted, percent, some_of
 _MARKS = {
     "new": "✗ new",
     "worse": "✗ worse",
-    "reached": "! a longer reply reached a known limit",
+    "reached": "! at a known limit",
     "unobserved": "? no longer observed",
     "fixed": "✓ fixed",
     "known": "= known",
@@ -35,20 +35,22 @@ def baseline_blocks(
     lines += [line for run in judged.runs for line in fall_lines(run.falls, labels[run.name])]
     lines += [_loss_line(loss, labels[run.name]) for run, loss in standings]
     lines += [_accuracy_line(run.accuracy, labels[run.name]) for run in judged.runs if run.accuracy]
+    if any(loss.standing == "reached" for _, loss in standings):
+        lines.append("A loss at a known limit passes: the limit was there before, and the model's replies vary.")
     yield Lines((*lines, *judged.warnings, closing_line(summaries), *unseen_lines(summaries)))
     behind = {(run.name, loss.loss.site) for run, loss in standings if loss.standing in ("new", "worse", "reached")}
     fallen = {(run.name, fall.producer, fall.consumer) for run in judged.runs for fall in run.falls}
     listed = [
         (run, fault)
         for run, fault in listed_faults(results, summaries)
-        if (fault.first.is_loss and (run.info.name, FaultSite.of(fault.first)) in behind)
+        if (run.info.name, FaultSite.of(fault.first)) in behind
         or (not fault.first.is_loss and (run.info.name, fault.first.producer, fault.first.consumer) in fallen)
     ]
     yield from fault_blocks(results, summaries, listed, detail)
 
 
 def _heading(judged: BaselineVerdict, counts: Mapping[Standing, int]) -> Heading:
-    parts = [f"{count:,} {standing}" for standing, count in counts.items()]
+    parts = [f"{count:,} {_MARKS[standing][2:]}" for standing, count in counts.items()]
     parts += ["the flow fell"] * any(run.falls for run in judged.runs)
     parts += ["accuracy fell"] * any(run.accuracy and run.accuracy.fell for run in judged.runs)
     if judged.unchecked and not judged.is_worse:

@@ -36,7 +36,7 @@ def change_lines(comparison: Comparison) -> list[str]:
 
 
 def fall_lines(falls: Sequence[Fall], label: str = "") -> list[str]:
-    lines = [f"✗ flow {label}{_fall_sentence(fall)}" for fall in falls]
+    lines = [f"✗ flow: {label}{_fall_sentence(fall)}" for fall in falls]
     if len(lines) <= MOST_NOTES + 1:
         return lines
     return [*lines[:MOST_NOTES], f"… and {len(lines) - MOST_NOTES:,} smaller falls; `--json` has them"]

@@ -9,7 +9,7 @@ from handoff_trace.model.findings import Analysis, Ruling
 from handoff_trace.model.ledger import Edge, Fate, Value
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.faults import value_name
-from handoff_tui.wording import counted, opening, percent, short_source, some_of
+from handoff_tui.wording import counted, percent, short_source, some_of
 
 _FATES: dict[Fate, str] = {
     "prompted": "reached a prompt",
@@ -44,7 +44,7 @@ def _value_lines(analysis: Analysis, value: Value, rulings: Sequence[Ruling]) ->
     name, start = value_name(value.producer, value.kind, value.key), " ".join(value.text[:200].split())[:40]
     quote = f'"{start}…", {counted(len(value.text), "character")}' if len(value.text) > 40 else f'"{start}"'
     yield f"{name} ({quote}) {_fate(value)}"
-    if arrivals := list(dict.fromkeys(map(_arrival, analysis.ledger.edges_of(value)))):
+    if arrivals := list(dict.fromkeys(_arrivals(analysis.ledger.edges_of(value)))):
         yield f"  → {'; '.join(arrivals)}"
     yield from (f"  {line}" for line in dict.fromkeys(map(_ruling_line, rulings)))
 
@@ -57,15 +57,20 @@ def _fate(value: Value) -> str:
     return f"in parts: {'; '.join(f'{some_of(keys[fate], 3)} {_FATES[fate]}' for fate in fates)}"
 
 
-def _arrival(edge: Edge) -> str:
-    place = f"{edge.consumer}{_HOPS[edge.hop]}" if edge.consumer else "the answer"
-    return f"{place} {percent(min(edge.share, 1))} ({edge.basis})"
+def _arrivals(edges: Sequence[Edge]) -> Iterator[str]:
+    first: dict[str, str] = {}
+    for edge in edges:
+        place = f"{edge.consumer}{_HOPS[edge.hop]}" if edge.consumer else "the answer"
+        share = percent(min(edge.share, 1))
+        later = "" if first.setdefault(place, share) == share else " another time"
+        yield f"{place} {share}{later}{'' if edge.basis == 'matched' else f' ({edge.basis})'}"
 
 
 def _ruling_line(ruling: Ruling) -> str:
+    """A rule's reason is an example, which need not be the case at hand."""
     ends = f"{ruling.producer or 'input'} → {ruling.consumer or 'output'}{f' ({ruling.key})' if ruling.key else ''}"
     place = f" at {short_source(ruling.source)}" if ruling.source else ""
-    return f'{_OUTCOMES[ruling.outcome]} by the rule "{ruling.rule}", {ends}{place}: {opening(ruling.reason, 400)}'
+    return f'{_OUTCOMES[ruling.outcome]}, {ends}{place}. Rule "{ruling.rule}", for cases like this: {ruling.reason}'
 
 
 def explain_json(analysis: Analysis) -> dict[str, Any]:

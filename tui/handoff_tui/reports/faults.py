@@ -58,7 +58,7 @@ def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = ()) -
     doubts = "" if losses else _doubts(summaries)
     found = counted(sum(losses), "loss", "losses") if losses else "No loss found" if doubts else "No losses"
     found += f" of the kind {' or '.join(kinds)}" if kinds and not losses else ""
-    found += f" ({counted(len(losses), 'fault')})" if sum(losses) > len(losses) else ""
+    found += f" from {counted(len(losses), 'cause')}" if sum(losses) > len(losses) else ""
     found += f" and {counted(notes, 'note')}" if notes else ""
     return f"{found} in {counted(values, 'value')} followed through {traces}{doubts}."
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from handoff_trace.results.baseline.known import KnownLoss, KnownRoute, KnownRun, KnownSupply
 from handoff_trace.results.routes import ANSWER
+from handoff_trace.results.settings import Tolerances
 
 # Shares are rounded in the file, and a figure that lies on a limit must not fall to either side by that.
 SLACK = 0.01
-# Replies this short, such as labels, have the same length from run to run even where a model samples.
-_LABEL = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,44 +31,95 @@ def is_less(new: float, old: float, per_cent: float) -> bool:
     return new < old and 100 * (1 - new / old) > per_cent - SLACK
 
 
-def falls(before: KnownRun, now: KnownRun, per_cent: float) -> list[Fall]:
-    """The largest first. A producer or consumer that did not run both times is not compared."""
-    supplies = {supply.name: supply for supply in now.flow}
-    pairs = [(old, supplies[old.name]) for old in before.flow if old.name in supplies]
-    is_steady = any(_is_same(old, new) for old, new in pairs if old.kind == "reply" and old.chars > _LABEL * old.values)
-    runs = _Runs(before, now, per_cent, is_steady)
-    found = [fall for old, new in pairs for fall in [*runs.falls_of(old, new)] or _dead_end(old, new)]
-    told = {(fall.producer, fall.consumer) for fall in found}
-    found += [fall for fall in _new_cuts(before, now, per_cent) if (fall.producer, fall.consumer) not in told]
-    return sorted(found, key=lambda fall: fall.after - fall.before)
-
-
-def _is_same(old: KnownSupply, new: KnownSupply) -> bool:
-    return (old.values, old.chars) == (new.values, new.chars)
-
-
-@dataclass(frozen=True, slots=True)
-class _Runs:
+@dataclass(frozen=True)
+class TwoRuns:
     before: KnownRun
     now: KnownRun
-    per_cent: float
-    # Some step's replies are just as long as they were, so the model repeats itself and a change comes from the code.
-    is_steady: bool
+    limits: Tolerances
 
-    def falls_of(self, old: KnownSupply, new: KnownSupply) -> Iterator[Fall]:
+    @cached_property
+    def samples(self) -> bool:
+        """Some prompt of both runs got another reply, so the model varies by itself."""
+        return any(self.now.replies.get(prompt, reply) != reply for prompt, reply in self.before.replies.items())
+
+    @cached_property
+    def is_steady(self) -> bool:
+        """The model repeats itself, as a scripted one does, so every change comes from the program."""
+        return not self.samples and not self.before.replies.keys().isdisjoint(self.now.replies)
+
+    def may_be_chance(self, loss: KnownLoss) -> bool:
+        """Whether the model alone may have changed how long the lost values are, or which steps get them."""
+        return self.samples or (not self.is_steady and self.now.step(loss.producer).calls > 0)
+
+    def falls(self) -> list[Fall]:
+        """The largest first. A producer or consumer that did not run both times is not compared."""
+        pairs = [(old, self.now.supplies[old.name]) for old in self.before.flow if old.name in self.now.supplies]
+        found = [fall for old, new in pairs for fall in [*self._falls_of(old, new)] or _dead_end(old, new)]
+        told = {(fall.producer, fall.consumer) for fall in found}
+        found += [fall for fall in self._new_cuts() if (fall.producer, fall.consumer) not in told]
+        return sorted(found, key=lambda fall: fall.after - fall.before)
+
+    def had_limit(self, cut: KnownLoss) -> bool:
+        """Whether the earlier run had the same limit in that step, be it reached or not."""
+        if cut.kind == "output_cut" and self.before.has(cut.producer):
+            return 0 < self.before.step(cut.producer).most_tokens <= (cut.limit or 0)
+        if cut.kind == "output_cut":
+            # Steps share their settings, so a step on another route has a limit that is known from the others.
+            return any((each.kind, each.limit) == (cut.kind, cut.limit) for each in self.before.losses)
+        known = ((each.step, each.limit) for each in (*self.before.cuts, *self.before.losses) if each.limit)
+        unreached = any(cut.limit in self.before.step(name).limits for name in (cut.step, cut.consumer))
+        return unreached or (cut.step, cut.limit) in known
+
+    def new_holes(self) -> list[KnownLoss]:
+        """New notes on watched code, such as an unfilled placeholder, where a steady run's prompts became shorter."""
+        known = {cut.site for cut in (*self.before.cuts, *self.before.losses)}
+        notes = [cut for cut in self.now.cuts if self.is_steady and cut.limit is None and cut.site not in known]
+        steps = ((note, self.before.step(note.consumer), self.now.step(note.consumer)) for note in notes)
+        return [note for note, old, new in steps if old.calls == new.calls and new.chars < old.chars]
+
+    def is_mended(self, loss: KnownLoss) -> bool:
+        """Whether a loss that is no longer found is seen to be gone: its steps still run, and more arrives."""
+        if not all(map(self.now.has, (loss.producer, loss.step, loss.consumer))):
+            return False
+        if loss.kind == "output_cut":
+            return not self.samples or self.now.step(loss.producer).most_tokens > (loss.limit or 0)
+        if loss.limit and any(loss.limit in self.now.step(name).limits for name in (loss.step, loss.consumer)):
+            return False
+        if loss.kind not in ("truncated", "dropped") or loss.consumer is None:
+            return True
+        was, routes = (_between(run, loss.producer, loss.consumer) for run in (self.before, self.now))
+        if lossy := {name: route.share for name, route in was.items() if route.lossy and name in routes}:
+            return any(routes[name].share > share or routes[name].share == 1 for name, share in lossy.items())
+        old, new = self.before.step(loss.consumer), self.now.step(loss.consumer)
+        if old.calls and new.calls:
+            return new.chars / new.calls > old.chars / old.calls
+        return any(route.share > (loss.keeps or 0) for route in routes.values())
+
+    def _falls_of(self, old: KnownSupply, new: KnownSupply) -> Iterator[Fall]:
+        is_same = (old.values, old.chars) == (new.values, new.chars)
         for consumer, was in old.to.items():
-            if consumer == ANSWER or not was.reached or (route := new.to.get(consumer)) is None:
+            if consumer == ANSWER or not _is_meant(old, was) or (route := new.to.get(consumer)) is None:
                 continue
-            calls = self.before.step(consumer).calls, self.now.step(consumer).calls
-            is_repeat = self.is_steady and _is_same(old, new) and (was.offered, calls[0]) == (route.offered, calls[1])
-            if self._fell(route.share, was.share):
-                if is_repeat or (self._beyond_chance(was, route) and self._gets_less(was, route, *calls)):
+            if was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses:
+                continue
+            same_calls = self.before.step(consumer).calls == self.now.step(consumer).calls
+            # A change to the first prompt leaves no prompt to compare replies on, and the input is no model's work.
+            if not is_same or not (self.is_steady or (old.producer is None and same_calls and not self.samples)):
+                if self._beyond_chance(was, route) and self._gets_less(was, route, new, consumer):
                     yield Fall(*old.name, consumer, was.share, route.share)
-            elif is_repeat and self._fell(route.prompted, was.prompted) and not self._fell(route.chars, was.chars):
+            # How many values were there in time depends on the order in which parallel steps ran; their sum does not.
+            elif self._fell(route.arrived, was.arrived) and (same_calls or self._fell(route.share, was.share)):
+                yield Fall(*old.name, consumer, was.share, was.share * route.arrived / was.arrived)
+            elif same_calls and self._fell(route.prompted, was.prompted) and not self._fell(route.chars, was.chars):
                 yield Fall(*old.name, consumer, 1, route.prompted / was.prompted, in_fewer_calls=True)
 
+    @property
+    def _spares_losses(self) -> bool:
+        """The settings give a known loss more room than the flow has, so they judge what it takes."""
+        return max(self.limits.keeps_less, self.limits.strikes_more) > self.limits.flow_falls
+
     def _fell(self, new: float, old: float) -> bool:
-        return is_less(new, old, self.per_cent)
+        return is_less(new, old, self.limits.flow_falls)
 
     def _beyond_chance(self, was: KnownRoute, route: KnownRoute) -> bool:
         """By two standard errors. A few values that all arrived do not show that all always do, if the model varies."""
@@ -76,14 +127,41 @@ class _Runs:
             return True
         share = was.share if self.is_steady else (was.share * was.offered + 0.5) / (was.offered + 1)
         error = math.sqrt(share * (1 - share) * (1 / max(was.offered, 1) + 1 / max(route.offered, 1)))
-        return was.share - route.share > 2 * error
+        return self._fell(route.share, was.share) and was.share - route.share > 2 * error
 
-    def _gets_less(self, was: KnownRoute, route: KnownRoute, calls_before: int, calls_now: int) -> bool:
-        """Another route leaves each call as many values as before, and a longer reply as many characters of each."""
-        if self._fell(route.reached / max(route.offered, 1), was.reached / max(was.offered, 1)):
-            each_call = route.reached / max(calls_now, 1), was.reached / max(calls_before, 1)
-            return self._fell(*each_call) or not route.reached
-        return self._fell(route.chars / max(route.reached, 1), was.chars / was.reached)
+    def _gets_less(self, was: KnownRoute, route: KnownRoute, supply: KnownSupply, consumer: str) -> bool:
+        """More rounds leave each call as many values as before, and a longer reply as many characters of each."""
+        if not self._fell(route.reached / max(route.offered, 1), was.reached / max(was.offered, 1)):
+            return self._fell(route.chars / max(route.reached, 1), was.chars / was.reached)
+        calls_before, calls_now = (max(run.step(consumer).calls, 1) for run in (self.before, self.now))
+        reached = route.reached + (0 if self.is_steady else self._by_detour(supply, consumer))
+        return self._fell(reached / calls_now, was.reached / calls_before)
+
+    def _by_detour(self, supply: KnownSupply, consumer: str) -> int:
+        """How many more values than before it gets from the steps that got the supply, as from a draft's reviser."""
+        between = {name for name, route in supply.to.items() if route.reached} - {supply.producer, consumer}
+        before, now = (
+            sum(route.reached for name in between for route in _between(run, name, consumer).values())
+            for run in (self.before, self.now)
+        )
+        return max(now - before, 0)
+
+    def _new_cuts(self) -> Iterator[Fall]:
+        """Text that a program reads by itself is seen only once it is cut, so the earlier flow has no share for it."""
+        known = {cut.site: cut for cut in (*self.before.cuts, *self.before.losses)}
+        for cut in self.now.cuts if self.before.has_flow else ():
+            if cut.keeps is None or cut.limit is None or cut.consumer is None or not self.before.has(cut.consumer):
+                continue
+            old = known.get(cut.site)
+            was = 1 if old is None else old.keeps or 0
+            is_tighter = not self.had_limit(cut) if old is None else cut.limit < (old.limit or 0)
+            if is_tighter and self._fell(cut.keeps, was):
+                yield Fall(cut.producer, "text", cut.key, cut.consumer, was, cut.keeps)
+
+
+def _is_meant(supply: KnownSupply, route: KnownRoute) -> bool:
+    """A small part of a text that code put together may be wording that two prompts share, and be edited at will."""
+    return route.reached > 0 and (supply.kind in ("reply", "result", "text") or route.arrived > route.reached / 2)
 
 
 def _dead_end(old: KnownSupply, new: KnownSupply) -> list[Fall]:
@@ -92,48 +170,6 @@ def _dead_end(old: KnownSupply, new: KnownSupply) -> list[Fall]:
     if not routes or not new.unaccounted or any(route.reached or route.share for route in new.to.values()):
         return []
     return [Fall(*old.name, None, max(route.share for route in routes), 0)]
-
-
-def _new_cuts(before: KnownRun, now: KnownRun, per_cent: float) -> Iterator[Fall]:
-    """Text that a program reads by itself is seen only once it is cut, so the earlier flow has no share for it."""
-    known = {cut.site: cut for cut in (*before.cuts, *before.losses)}
-    for cut in now.cuts if before.has_flow else ():
-        old = known.get(cut.site)
-        was = 1 if old is None else old.keeps or 0
-        if cut.keeps is not None and is_less(cut.keeps, was, per_cent) and _is_tighter(cut, old, before):
-            yield Fall(cut.producer, "text", cut.key, cut.consumer, was, cut.keeps)
-
-
-def _is_tighter(cut: KnownLoss, old: KnownLoss | None, before: KnownRun) -> bool:
-    if cut.limit is None or cut.consumer is None or not before.has(cut.consumer):
-        return False
-    if old is not None:
-        return cut.limit < (old.limit or 0)
-    same_limit = (each for each in (*before.cuts, *before.losses) if (each.step, each.limit) == (cut.step, cut.limit))
-    return not had_limit(before, cut) and not any(same_limit)
-
-
-def had_limit(before: KnownRun, cut: KnownLoss) -> bool:
-    """Whether the earlier run had the same limit, and no value that was long enough for it."""
-    if cut.kind == "output_cut":
-        return 0 < before.step(cut.producer).most_tokens <= (cut.limit or 0)
-    return any(cut.limit in before.step(name).limits for name in (cut.step, cut.consumer))
-
-
-def is_mended(loss: KnownLoss, before: KnownRun, now: KnownRun) -> bool:
-    """Whether a loss that is no longer found is seen to be gone: its steps still run, and more arrives."""
-    if not all(map(now.has, (loss.producer, loss.step, loss.consumer))):
-        return False
-    if loss.kind not in ("truncated", "dropped") or loss.consumer is None:
-        return True
-    was, routes = (_between(run, loss.producer, loss.consumer) for run in (before, now))
-    lossy = {name: route.share for name, route in was.items() if route.lossy and name in routes}
-    if lossy:
-        return any(routes[name].share > share or routes[name].share == 1 for name, share in lossy.items())
-    old, new = before.step(loss.consumer), now.step(loss.consumer)
-    if old.calls and new.calls:
-        return new.chars / new.calls > old.chars / old.calls
-    return any(route.share > (loss.keeps or 0) for route in routes.values())
 
 
 def _between(run: KnownRun, producer: str | None, consumer: str) -> dict[object, KnownRoute]:

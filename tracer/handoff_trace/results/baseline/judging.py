@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from handoff_trace.results.baseline.falls import SLACK, Fall, falls, had_limit, is_less, is_mended
+from handoff_trace.results.baseline.falls import SLACK, Fall, TwoRuns, is_less
 from handoff_trace.results.baseline.known import Baseline, KnownLoss, KnownRun
 from handoff_trace.results.settings import Tolerances
 
@@ -69,8 +69,9 @@ def judge_against(
         unchecked, warnings = warnings, []
     for name, run in now.runs.items():
         before = known.get(name, KnownRun())
-        losses = (each for each in _losses(before, run, limits) if not kinds or each.loss.kind in kinds)
-        fallen = falls(before, run, limits.flow_falls) if not kinds or set(kinds) & set(_CUTS) else ()
+        both = TwoRuns(before, run, limits)
+        losses = (each for each in _losses(both) if not kinds or each.loss.kind in kinds)
+        fallen = both.falls() if not kinds or set(kinds) & set(_CUTS) else ()
         runs.append(RunStanding(name, tuple(losses), tuple(fallen), _accuracy(before, run, limits)))
         if name not in known:
             warnings.append(f"The baseline has no run called {name}, so all of its losses are new.")
@@ -80,7 +81,8 @@ def judge_against(
             warnings.append(f"{len(missing):,} of the baseline's {len(before.tasks):,} tasks are not graded in {name}.")
     if not all(run.has_flow for run in known.values()):
         warnings.append(
-            "The baseline holds no flow, so only losses and accuracy are compared. Save it again to add it."
+            "The baseline holds no flow, and was saved by a version that found fewer losses. "
+            "Save it again from a run that you trust."
         )
     return BaselineVerdict(tuple(runs), tuple(unchecked), tuple(warnings))
 
@@ -120,27 +122,26 @@ def _shortfall(before: KnownRun, now: KnownRun) -> str | None:
     return None
 
 
-def _losses(before: KnownRun, now: KnownRun, limits: Tolerances) -> Iterator[LossStanding]:
-    sites = {loss.site for loss in now.losses}
-    known, gone = (
-        {loss.site: loss for loss in before.losses},
-        [each for each in before.losses if each.site not in sites],
-    )
+def _losses(both: TwoRuns) -> Iterator[LossStanding]:
+    before, now, limits = both.before, both.now, both.limits
+    known, sites = {loss.site: loss for loss in before.losses}, {loss.site for loss in now.losses}
+    gone = [loss for loss in before.losses if loss.site not in sites]
     renamed = {} if before.has_flow else _renamed(gone, [loss for loss in now.losses if loss.site not in known], now)
     for loss in now.losses:
         if old := known.get(loss.site):
-            is_worse = _is_worse(old, loss, before, now, limits)
+            is_worse = _is_worse(old, loss, both)
         elif old := renamed.get(loss.site):
             # What a trace is may have changed with the names, so only the share that it keeps is compared.
             is_worse = is_less(loss.keeps or 0, old.keeps or 0, limits.keeps_less)
         else:
-            is_reached = had_limit(before, loss) and now.step(loss.producer).calls > 0
+            is_reached = both.had_limit(loss) and both.may_be_chance(loss)
             yield LossStanding("reached" if is_reached else "new", loss, None)
             continue
         yield LossStanding("worse" if is_worse else "known", loss, old)
+    yield from (LossStanding("new", note, None) for note in both.new_holes())
     for loss in gone:
         if loss not in renamed.values():
-            yield LossStanding("fixed" if is_mended(loss, before, now) else "unobserved", loss, loss)
+            yield LossStanding("fixed" if both.is_mended(loss) else "unobserved", loss, loss)
 
 
 def _renamed(gone: Sequence[KnownLoss], came: Sequence[KnownLoss], now: KnownRun) -> dict[object, KnownLoss]:
@@ -167,23 +168,22 @@ def _likeness(old: KnownLoss, new: KnownLoss, now: KnownRun) -> float:
     return 2 * (is_close and bool(old.keeps)) + same_consumer + same_producer + (1 - gap) / 2
 
 
-def _is_worse(old: KnownLoss, new: KnownLoss, before: KnownRun, now: KnownRun, limits: Tolerances) -> bool:
-    if old.limit and new.limit:
-        # The same limit keeps less of longer values, and strikes more of them, with no change to the code.
-        if new.limit >= old.limit:
+def _is_worse(old: KnownLoss, new: KnownLoss, both: TwoRuns) -> bool:
+    before, now, limits = both.before, both.now, both.limits
+    if old.limit and new.limit and is_less(new.limit, old.limit, limits.keeps_less):
+        return True
+    if both.may_be_chance(new):
+        # The same cut keeps less of longer replies, and strikes more of them.
+        is_as_wide = new.limit and old.limit and new.limit >= old.limit
+        if is_as_wide or (old.arrives and not is_less(new.arrives or 0, old.arrives, limits.keeps_less)):
             return False
-        if is_less(new.limit, old.limit, limits.keeps_less):
-            return True
-    elif now.step(new.producer).calls and old.arrives and not is_less(new.arrives or 0, old.arrives, limits.keeps_less):
-        return False
     if new.keeps is not None and is_less(new.keeps, old.keeps or 0, limits.keeps_less):
         return True
-    more = 100 * (new.strikes - old.strikes)
-    if more <= max(limits.strikes_more - SLACK, 0):
+    if 100 * (new.strikes - old.strikes) <= max(limits.strikes_more - SLACK, 0):
         return False
     # A step that more traces are routed to strikes more of them, with no more losses for each of its calls.
     calls_before, calls_now = before.step(old.consumer).calls, now.step(new.consumer).calls
-    if not (calls_before and calls_now and before.traces and now.traces):
+    if both.is_steady or not (calls_before and calls_now and before.traces and now.traces):
         return True
     rates = old.strikes * before.traces / calls_before, new.strikes * now.traces / calls_now
     return is_less(*rates, limits.strikes_more / 2)

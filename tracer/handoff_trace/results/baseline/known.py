@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Literal
@@ -47,6 +48,10 @@ class KnownRoute(BaseModel):
     prompted: NonNegativeInt = 0
     lossy: bool = False
 
+    @property
+    def arrived(self) -> float:
+        return self.share * self.offered
+
 
 class KnownSupply(BaseModel):
     producer: str | None = None
@@ -85,10 +90,16 @@ class KnownRun(BaseModel):
     cuts: list[KnownLoss] = []
     steps: dict[str, KnownStep] = {}
     flow: list[KnownSupply] = []
+    # See `Flow`.
+    replies: dict[int, int] = {}
 
     @property
     def has_flow(self) -> bool:
         return self.traces is not None
+
+    @cached_property
+    def supplies(self) -> dict[tuple[str | None, str, str | None], KnownSupply]:
+        return {supply.name: supply for supply in self.flow}
 
     def step(self, name: str | None) -> KnownStep:
         return self.steps.get(name or "") or KnownStep()
@@ -128,6 +139,7 @@ def known_run(runs: Sequence[RunSummary]) -> KnownRun:
         cuts=list(_losses((fault for fault in notes if fault.first.basis == "observed"), traces)),
         steps=_steps(runs, flow),
         flow=_supplies(flow),
+        replies=dict(sorted(flow.replies.items())),
     )
 
 
