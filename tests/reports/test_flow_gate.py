@@ -175,6 +175,23 @@ def test_an_edit_to_a_prompt_fails_only_where_it_loses_text(cli, tmp_path, befor
     assert result.exit_code == status, result.stdout
 
 
+@pytest.mark.parametrize(("seed", "sentences", "status"), [("page", 10, 0), ("page", 5, 1), ("another page", 5, 0)])
+def test_a_tool_that_returns_less_of_the_same_fails_and_one_that_found_something_else_passes(
+    cli, seed, sentences, status
+):
+    def search(seed, sentences):
+        @ht.tool
+        def fetch():
+            return " ".join(prose((seed, number), 8) for number in range(sentences))
+
+        with ht.run("reader"), ht.task("only"):
+            ask("reader", f"Sum up: {fetch()}", "Noted.")
+        end_recordings()
+
+    result = gate(cli, lambda: search("page", 10), lambda: search(seed, sentences))
+    assert result.exit_code == status, result.stdout
+
+
 def test_a_new_window_over_a_history_fails_the_gate(cli):
     def chat(window):
         history = []

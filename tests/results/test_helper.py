@@ -7,7 +7,7 @@ import handoff_trace as ht
 from handoff_trace.results.cache import helper, sharing
 from handoff_trace.results.reader import Results
 from handoff_trace.store import traces
-from tests.results.test_summary import task
+from tests.results.recorded import task
 
 
 def test_a_helper_leaves_its_pages_in_the_cache(store, monkeypatch, tmp_path):

@@ -6,23 +6,13 @@ import handoff_trace as ht
 from handoff_runners.measures import measures_of
 from handoff_trace.contracts import Filter
 from tests.contracts.recorded import analysed
+from tests.results.recorded import plan, replayed
 
 SAVED = "tokens saved by filters (estimate)"
 
 
 def measured(function):
     return {measure.name: measure.value for measure in measures_of(analysed(function))}
-
-
-def replayed(name, ms=1, output="done", attempt=None, input_tokens=25):
-    with ht.step(name, attempt=attempt) as step:
-        with ht.llm_call({"model": "m", "prompt": "x" * 100}) as call:
-            call.reply("r", input_tokens=input_tokens, served="replay", recorded_ms=ms)
-        step.output(output)
-
-
-def plan(**needs):
-    return [{"executor": name, "task": "t", "depends_on": list(others)} for name, others in needs.items()]
 
 
 def test_an_ordinary_trace_has_no_measures():

@@ -11,7 +11,7 @@ from handoff_trace.results.reader import Results
 from handoff_trace.results.usage import Usage
 from handoff_trace.spans import keys
 from handoff_trace.store import traces
-from tests.results.test_summary import figures, task
+from tests.results.recorded import figures, task
 from tests.store.samples import span, write
 
 

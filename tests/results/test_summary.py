@@ -15,21 +15,8 @@ from handoff_trace.results.settings import Settings
 from handoff_trace.results.totals import Latency
 from handoff_trace.results.usage import Usage
 from handoff_trace.store import traces
+from tests.results.recorded import figures, task
 from tests.store.samples import START, span, write
-
-PLAN = "Start with the connection pool, which ran dry at noon. Then look at the feature flag that opened the cache."
-
-
-def task(name, right=True, *, tokens=100):
-    with ht.task(name, input="report", expected={"cause": ["flag"]}):
-        with ht.step("planner") as step:
-            step.output(PLAN)
-        ht.handoff(PLAN, lambda text: text[:40], producer="planner", consumer="executor", key="plan")
-        with ht.step("executor"):
-            with ht.llm_call({"model": "scripted", "prompt": "Answer."}) as call:
-                call.reply("answer", input_tokens=tokens, output_tokens=10)
-            if right is not None:
-                ht.score("cause", right)
 
 
 def latest(store, *accepted, **options):
@@ -42,11 +29,6 @@ def analysed(store, *accepted):
     calls = []
     latest(store, *accepted, progress=lambda: calls.append(1))
     return len(calls)
-
-
-def figures(summary):
-    names = ("fields_total", "fields_correct", "tasks_correct", "failed", "usage", "usage_by_model", "model", "latency")
-    return [getattr(summary, name) for name in (*names, "losses", "findings", "measures", "steps")]
 
 
 @pytest.fixture

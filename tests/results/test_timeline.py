@@ -3,7 +3,7 @@ import pytest
 from handoff_trace.results.outcome import outcome_of
 from handoff_trace.results.timeline import Timeline
 from tests.contracts.recorded import analysed
-from tests.results.test_measures import plan, replayed
+from tests.results.recorded import plan, replayed
 
 
 def seconds(pipeline):

@@ -3,6 +3,7 @@
 import bisect
 import copy
 import math
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +19,8 @@ from handoff_trace.model.trace import Call, Trace
 _MOST_PAIRS = 10_000
 # So many replies are enough to tell whether a model repeats itself.
 _REPLIES_KEPT = 48
+SENTENCES_KEPT = 32
+_SENTENCE = re.compile(r'[^.\n"\\。]{20,}')
 # The name of the run's answer among the consumers.
 ANSWER = ""
 
@@ -34,13 +37,20 @@ class Supply:
     # The values with a unit that is unaccounted for, and a trace that has one.
     unaccounted: int = 0
     example: str | None = None
+    # For results, and texts that only a prompt shows: the lowest checksums of their sentences, as a sample of them.
+    sentences: tuple[int, ...] = ()
 
     def __iadd__(self, other: "Supply") -> Self:
         self.values += other.values
         self.chars += other.chars
         self.unaccounted += other.unaccounted
         self.example = self.example or other.example
+        if other.sentences:
+            self.note_sentences(other.sentences)
         return self
+
+    def note_sentences(self, checksums: Iterable[int]) -> None:
+        self.sentences = tuple(sorted({*self.sentences, *checksums})[:SENTENCES_KEPT])
 
 
 @dataclass(slots=True)
@@ -184,6 +194,8 @@ def _count_value(flow: Flow, value: Value, trace: Trace) -> str:
     if value.span_id in trace.by_id:
         supply.values += 1
         supply.chars += len(value.text)
+        if value.kind == "result" or (value.kind == "request" and isinstance(trace.by_id[value.span_id], Call)):
+            supply.note_sentences(zlib.crc32(ascii(each.strip()).encode()) for each in _SENTENCE.findall(value.text))
         if any(unit.fate == "unaccounted" for unit in value.units):
             supply.unaccounted, supply.example = supply.unaccounted + 1, trace.id
     return name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from handoff_trace.results.baseline.known import KnownLoss, KnownRoute, KnownRun, KnownSupply
-from handoff_trace.results.routes import ANSWER
+from handoff_trace.results.routes import ANSWER, SENTENCES_KEPT
 from handoff_trace.results.settings import Tolerances
 
 # Shares are rounded in the file, and a figure that lies on a limit must not fall to either side by that.
@@ -66,9 +66,9 @@ class TwoRuns:
         if cut.kind == "output_cut":
             # Steps share their settings, so a step on another route has a limit that is known from the others.
             return any((each.kind, each.limit) == (cut.kind, cut.limit) for each in self.before.losses)
-        known = ((each.step, each.limit) for each in (*self.before.cuts, *self.before.losses) if each.limit)
+        known = [(each.step, each.limit) for each in (*self.before.cuts, *self.before.losses)]
         unreached = any(cut.limit in self.before.step(name).limits for name in (cut.step, cut.consumer))
-        return unreached or (cut.step, cut.limit) in known
+        return unreached or (cut.limit is not None and (cut.step, cut.limit) in known)
 
     def new_holes(self) -> list[KnownLoss]:
         """New notes on watched code, such as an unfilled placeholder, where a steady run's prompts became shorter."""
@@ -103,8 +103,10 @@ class TwoRuns:
             if was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses:
                 continue
             same_calls = self.before.step(consumer).calls == self.now.step(consumer).calls
+            if same_calls and self._fell(route.chars, was.chars) and self._is_thinned(old, new):
+                yield Fall(*old.name, consumer, 1, route.chars / was.chars)
             # A change to the first prompt leaves no prompt to compare replies on, and the input is no model's work.
-            if not is_same or not (self.is_steady or (old.producer is None and same_calls and not self.samples)):
+            elif not is_same or not (self.is_steady or (old.producer is None and same_calls and not self.samples)):
                 if self._beyond_chance(was, route) and self._gets_less(was, route, new, consumer):
                     yield Fall(*old.name, consumer, was.share, route.share)
             # How many values were there in time depends on the order in which parallel steps ran; their sum does not.
@@ -112,6 +114,18 @@ class TwoRuns:
                 yield Fall(*old.name, consumer, was.share, was.share * route.arrived / was.arrived)
             elif same_calls and self._fell(route.prompted, was.prompted) and not self._fell(route.chars, was.chars):
                 yield Fall(*old.name, consumer, 1, route.prompted / was.prompted, in_fewer_calls=True)
+
+    def _is_thinned(self, old: KnownSupply, new: KnownSupply) -> bool:
+        """Its texts lack sentences that they had, and have hardly any new ones, as a change in the world would bring.
+
+        That shows a loss inside a tool, or in text that no span holds before its prompt. One or two prompts may only
+        have been worded more briefly.
+        """
+        if self.samples or not old.sentences or (old.kind != "result" and old.values < 3):
+            return False
+        full = [max(each) for each in (old.sentences, new.sentences) if len(each) == SENTENCES_KEPT]
+        had, has = ({n for n in each if n <= min(full, default=n)} for each in (old.sentences, new.sentences))
+        return self._fell(len(had & has), len(had)) and len(has - had) <= len(had - has) / 3
 
     @property
     def _spares_losses(self) -> bool:
@@ -161,7 +175,8 @@ class TwoRuns:
 
 def _is_meant(supply: KnownSupply, route: KnownRoute) -> bool:
     """A small part of a text that code put together may be wording that two prompts share, and be edited at will."""
-    return route.reached > 0 and (supply.kind in ("reply", "result", "text") or route.arrived > route.reached / 2)
+    is_data = supply.kind in ("reply", "result", "text") or route.lossy
+    return route.reached > 0 and (is_data or route.arrived > route.reached / 2)
 
 
 def _dead_end(old: KnownSupply, new: KnownSupply) -> list[Fall]:

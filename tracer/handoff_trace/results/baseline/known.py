@@ -1,4 +1,4 @@
-"""A baseline and its file, which holds names and figures and no payloads."""
+"""A baseline and its file, which holds names, figures and checksums, and no payloads."""
 
 import contextlib
 import json
@@ -60,6 +60,7 @@ class KnownSupply(BaseModel):
     values: NonNegativeInt
     chars: NonNegativeInt
     unaccounted: NonNegativeInt = 0
+    sentences: tuple[int, ...] = ()
     # By consumer. The file leaves out those that got nothing and lost nothing.
     to: dict[str, KnownRoute] = {}
 
@@ -173,10 +174,7 @@ def _steps(runs: Sequence[RunSummary], flow: Flow) -> dict[str, KnownStep]:
 
 def _supplies(flow: Flow) -> list[KnownSupply]:
     supplies = {
-        name: KnownSupply(
-            producer=s.producer, kind=s.kind, key=s.key, values=s.values, chars=s.chars, unaccounted=s.unaccounted
-        )
-        for name, s in sorted(flow.supplies.items())
+        name: KnownSupply.model_validate(flow.supplies[name], from_attributes=True) for name in sorted(flow.supplies)
     }
     for consumer in sorted(flow.consumers):
         for name, offered in flow.consumers[consumer].offered.items():
