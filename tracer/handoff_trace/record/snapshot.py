@@ -173,25 +173,25 @@ class _Copier:
                 fields[name] = copy(item, levels)
             return fields
         if type(shape) is list:
-            copy = (
-                self._copy_item
-                if self._depth <= 4 and len(shape) > 2 and type(shape[-1]) not in (str, int, float)
-                else copy
-            )
+            if self._depth <= 4 and len(shape) > 2 and type(shape[-1]) not in (str, int, float):
+                return self._copy_items(shape.copy(), levels)
             return [copy(item, levels) for item in shape.copy()]
         if type(shape) is frozenset:
             return sorted([copy(item, levels) for item in shape], key=to_json)
         return copy(shape, levels)
 
-    def _copy_item(self, value: object, levels: int) -> Payload:
-        if (kept := unchanged.find(value)) and self._size + kept.size <= MAX_CHARS:
-            self._size += kept.size
-            return kept.copy
-        before = self._size
-        copy = self.copy(value, levels)
-        if self._size - before > 100:
-            unchanged.keep(value, copy, self._size - before)
-        return copy
+    def _copy_items(self, items: list[object], levels: int) -> Payload:
+        copies = []
+        for item, kept in zip(items, unchanged.find(items), strict=True):
+            before = self._size
+            if kept and (after := before + kept.size) <= MAX_CHARS:
+                self._size = after
+                copies.append(kept.copy)
+                continue
+            copies.append(copy := self.copy(item, levels))
+            if self._size - before > 100:
+                unchanged.keep(item, copy, self._size - before)
+        return copies
 
     def _copy_or_omit(self, value: object, levels: int) -> Payload:
         before = self._size
