@@ -21,6 +21,7 @@ import tempfile
 import termios
 import time
 from collections.abc import Iterator
+from itertools import islice, product
 from pathlib import Path
 
 from handoff_trace.spans import keys
@@ -41,7 +42,7 @@ Bare().run()
 """
 # The shares of the spans in each run: one very large run, and many of a usual size.
 SHARES = [0.5, *[0.01] * 50]
-STEPS = 200
+STEPS, BRANCHES = 200, 2000
 WORDS = [f"{a}{b}{c}" for a in "bdfgklmnprst" for b in ("a", "ee", "i", "oo", "u") for c in ("n", "lt", "ck", "sh")]
 
 
@@ -101,6 +102,15 @@ class Writer:
         for run, seen in (("cut", text[: len(text) // 2]), ("edited", " ".join(words))):
             root = self.span(run, "task", run, None, {keys.TASK_ID: run})
             yield [self.head(run), root, self.handoff(root, text, seen)]
+
+    def fan_out(self) -> Iterator[list[Span]]:
+        """A plan goes to each branch, and each branch's note to one judge. No two branches have alike names."""
+        root, plan = self.span("fan", "task", "fan", None, {keys.TASK_ID: "fan"}), self.text(400)
+        notes = {"_".join(name): self.text(200) for name in islice(product(WORDS, WORDS), BRANCHES)}
+        steps = [("planner", "Make a plan.", plan), *((name, plan, note) for name, note in notes.items())]
+        steps.append(("judge", "\n".join(notes.values()), "done"))
+        spans = [self.span("fan", "step", name, root, {keys.INPUT: a, keys.OUTPUT: b}) for name, a, b in steps]
+        yield [self.head("fan"), root, *spans]
 
 
 def build(folder: Path, spans: int) -> None:
@@ -180,25 +190,38 @@ def tour(folder: Path) -> dict[str, float]:
     terminal.press("\r", "waterfall")
     terminal.press("j", "produced by")
     figures["edited"] = terminal.press("\r", "expands")
-    for text in ("waterfall", "Faults", "accuracy"):
+    for text in ("waterfall", "Flow", "started"):
         terminal.press("\x1b", text)
     terminal.press("j", "cut to")
     figures["cut"] = terminal.press("n", "characters missing")
     figures["first loss"] = terminal.press("n", "task-0")
-    terminal.press("\x1b", "accuracy")
+    terminal.press("\x1b", "started")
     terminal.press("j", "walk")
     terminal.press("\r", "Enter opens the trace")
     terminal.press("\r", "waterfall")
     moves = [terminal.press("j", f"marker{step}x") for step in range(STEPS)]
     figures["move"] = statistics.quantiles(moves, n=20)[-1]
-    for text in ("Faults", "accuracy"):
+    for text in ("Flow", "started"):
         terminal.press("\x1b", text)
     terminal.press("j", "relay-50")
-    terminal.press("\r", "Faults")
+    terminal.press("\r", "Flow")
     terminal.wait_for("Enter opens the trace", patience=3600)
     terminal.drain(2)
     figures["memory"] = terminal.close()
     return figures
+
+
+def wide_map(folder: Path) -> float:
+    """From the list of runs, once that has analysed the run."""
+    journal = Journal(folder)
+    for trace in Writer().fan_out():
+        journal.append(trace)
+    journal.close()
+    terminal = viewer(folder)
+    terminal.wait_for("more rows", patience=600)
+    seconds = terminal.press("\r", "m chooses an edge")
+    terminal.close()
+    return seconds
 
 
 def main() -> None:
@@ -219,7 +242,7 @@ def main() -> None:
             # In a process of its own, since a child's peak memory starts from that of its parent.
             subprocess.run([sys.executable, __file__, "--keep", str(folder), "--build", str(spans)], check=True)
         ours, bare = first_paint(folder, 2 if options.quick else 7)
-        figures = tour(folder)
+        figures = tour(folder) | {"map": wide_map(Path(scratch, "fan"))}
         runs = Store(folder).runs()
     print(
         f"{sum(run.spans for run in runs):,} spans in {len(runs)} runs, the largest of {max(r.spans for r in runs):,}"
@@ -229,6 +252,7 @@ def main() -> None:
         ("moving between spans, p95", 1000 * figures["move"], 50, " ms"),
         ("opening a 1 MB diff, cut in half (with loading)", 1000 * figures["cut"], 1000, " ms"),
         ("opening a 1 MB diff, 1 word in 500 changed", 1000 * figures["edited"], 1000, " ms"),
+        (f"opening the map of a fan-out of {BRANCHES:,} branches", 1000 * figures["map"], 1000, " ms"),
         ("peak resident memory, with the largest run open", figures["memory"], 250, " MiB"),
     ]
     for name, value, target, unit in rows:

@@ -1,6 +1,7 @@
 """Make the pictures in docs/images from the real viewer, on the data of `handoff-trace demo`."""
 
 import asyncio
+import contextlib
 import os
 import subprocess
 import sys
@@ -18,8 +19,9 @@ from handoff_tui.viewer.session import ViewerSession
 ROOT = Path(__file__).resolve().parents[1]
 # The file, the run, the terminal's size, the keys to press, and what the picture shows.
 PICTURES = (
+    ("run.svg", "support_bot", (132, 32), ["m"], "A run: its losses with their effect, its flow, and the line of code"),
     ("diff.svg", "relay-blind", (108, 24), ["n"], "The diff of a plan that was cut between two steps"),
-    ("run.svg", "relay-blind", (132, 38), [], "A run: its findings, flow, steps, verdicts and tasks"),
+    ("prompt.svg", "support_bot", (132, 17), ["t", "end", "enter"], "A prompt, with each stretch coloured by origin"),
 )
 
 
@@ -47,16 +49,16 @@ async def picture(store: Store, run: str, size: tuple[int, int], keys: list[str]
 
 
 def main() -> None:
-    # Source lines are shown relative to the working folder.
-    os.chdir(ROOT)
     os.environ.pop("NO_COLOR", None)
     os.environ["HANDOFF_TRACE_THEME"] = "dark"
     with tempfile.TemporaryDirectory() as folder:
         demo = [sys.executable, "-m", "handoff_tui", "demo", "--store", folder]
-        subprocess.run(demo, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-        for name, *scene in PICTURES:
+        subprocess.run(demo, check=True, stdin=subprocess.DEVNULL, capture_output=True)
+        for name, run, *scene in PICTURES:
             path = ROOT / "docs" / "images" / name
-            path.write_text(asyncio.run(picture(Store(folder), *scene)), encoding="utf-8")
+            # Source lines are shown relative to the working folder.
+            with contextlib.chdir(Path(folder, "demo") if run == "support_bot" else ROOT):
+                path.write_text(asyncio.run(picture(Store(folder), run, *scene)), encoding="utf-8")
             print(path.relative_to(ROOT))
 
 

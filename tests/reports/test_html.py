@@ -48,7 +48,7 @@ def test_the_page_leads_with_the_faults_and_sets_wrong_answers_beside_the_expect
         ht.score("cause", False, answer="the pool")
     page = Page(exported(cli, tmp_path).read_text(encoding="utf-8"))
     assert page.texts["td"][0] == "planner → executor: plan cut to 31 characters"
-    assert page.texts["td"][2:7] == ["a", "cause", "the flag", "the pool", "plan"]
+    assert page.texts["td"][1:6] == ["a", "cause", "the flag", "the pool", "plan"]
     assert "plan" in page.texts["code"]
 
 
@@ -79,8 +79,8 @@ def test_the_page_colours_a_prompt_by_origin_and_marks_its_gap(cli, store, tmp_p
 
 
 def test_a_tangled_flow_is_a_table_of_producers_and_consumers():
-    names = "abcdefghijkl"
-    edges = [FlowEdge(a, b, 0.5, 1, lossy=a + b == "al") for a, b in zip(names, reversed(names), strict=True)]
+    names = "abcdefghijklmnopqrstuvwx"
+    edges = [FlowEdge(a, b, 0.5, 1, lossy=a == "a") for a, b in zip(names, names[12:] + names[:12], strict=True)]
     page = Page(flow_picture(FlowChart(tuple(names), tuple(edges))))
     assert "svg" not in page.tags
-    assert sorted(page.texts["td"]) == [*["50%"] * 11, "✗ 50%"]
+    assert sorted(page.texts["td"]) == [*["50%"] * 23, "✗ 50%"]

@@ -1,5 +1,6 @@
 import pytest
 
+from handoff_trace.results.baseline.falls import Fall
 from handoff_trace.results.flow import INPUT, NOBODY, FlowChart, FlowEdge, changed_flow, run_flow
 from handoff_trace.results.reader import Results
 from tests.viewer import samples
@@ -30,7 +31,7 @@ def test_intact_values_do_not_dilute_a_loss(store):
 def test_a_reply_that_reached_nobody_is_a_loose_end(store):
     with Script(store, "run") as run, run.task("winch", REQUEST):
         run.step("planner", call=(REQUEST, PLAN))
-        run.step("critic", call=(PLAN, DOUBT))
+        run.step("critic", call=(f"Criticise: {PLAN}", DOUBT))
         run.step("executor", call=(PLAN, "The motor ran hot, and its guard tripped."))
     assert {ends for ends in edges_in(store) if NOBODY in ends} == {("critic", NOBODY)}
 
@@ -55,7 +56,8 @@ def test_two_flows_give_the_edges_that_came_went_and_shrank():
     def chart(**shares):
         return FlowChart(tuple("abcd"), tuple(FlowEdge(*ends, share) for ends, share in shares.items()))
 
-    flow = changed_flow(chart(ab=1, ac=1, bc=1, cd=1), chart(ab=1, ad=1, bc=0.3), [("b", "c"), ("c", None)])
+    falls = [Fall("b", "reply", None, "c", 1, 0.3), Fall("c", "reply", None, None, 1, 0)]
+    flow = changed_flow(chart(ab=1, ac=1, bc=1, cd=1), chart(ab=1, ad=1, bc=0.3), falls)
     assert {"".join(edge.ends): (edge.change, edge.lossy) for edge in flow.edges} == {
         "ab": (None, False),
         "ac": ("went", False),

@@ -204,6 +204,13 @@ def chats(store, **attributes):
     return run
 
 
+LOGS = {
+    "motor": "It shows that the motor ran hot.",
+    "brake": "Its brake held all night.",
+    "cable": "No strand is frayed.",
+}
+
+
 def long_agent(store, **attributes):
     """It reads three logs, has the first cleared, and then has its history summarised."""
     system, request = (
@@ -213,9 +220,9 @@ def long_agent(store, **attributes):
     summary = "The logs of the winch show that its motor ran hot and its brake held."
     history = [said("user", request)]
     with Script(store, "agent", **attributes) as run, run.task("winch", request):
-        for part in ("motor", "brake", "cable"):
+        for part in LOGS:
             run.step("agent", call=([system, *history], asks(part, {})))
-            history += [asks(part, {}), told(part, f"The {part} log of the winch shows that it ran hot and held. " * 5)]
+            history += [asks(part, {}), told(part, f"The {part} log of the winch: " + f"{LOGS[part]} " * 8)]
         history[2] = told("motor", "[cleared]")
         run.step("agent", call=([system, *history], "Let me think."))
         run.step("compact", call=([said("system", "You summarise."), *history], summary))

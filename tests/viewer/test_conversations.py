@@ -1,5 +1,6 @@
 """Conversations, and what prompts are made of."""
 
+from handoff_trace.spans import keys
 from tests.viewer import samples
 from tests.viewer.driving import LARGE, viewing
 
@@ -57,4 +58,13 @@ async def test_enter_follows_a_stretch_back_to_its_producer(store):
         await viewer.press("t", "end", "enter", "enter")
         trace, node = viewer.app.screen.view.analysis.trace, viewer.app.screen.view.spans.item.node
         assert trace.name_of(node) == "planner"
-        assert "The cause is the thermostat" in viewer.text
+        assert "Start with the report from the bakery and put its events in order." in viewer.text
+
+
+async def test_a_prompt_that_was_not_recorded_whole_is_not_given_the_tokens_of_the_whole(store):
+    with samples.Script(store, "run") as run, run.task("ticket"):
+        run.call("Add a discount column.", "Done.", attributes={keys.LLM_REBUILT: True})
+    async with viewing(store, run_id=run.id) as viewer:
+        await viewer.press("t")
+        assert "22 characters" in viewer.text
+        assert "≈" not in viewer.text

@@ -59,7 +59,7 @@ def test_no_name_or_label_covers_another_or_a_line(seed):
     names = [chance.choice(["s", "step_", "手順", "a_rather_long_name_"]) + letter for letter in "abcdefg"]
     pairs = chance.sample([(a, b) for a in names for b in (*names, NOBODY)], 12)
     edges = [FlowEdge(*pair, (10 + n) / 100, 10 + n, lossy=n % 3 == 0) for n, pair in enumerate(pairs)]
-    stairs = Stairs(FlowChart(tuple(names), tuple(edges)), wide=seed % 2 == 0, tall=seed % 4 < 2)
+    stairs = Stairs(FlowChart(tuple(names), tuple(edges)), wide=seed % 2 == 0, tall=seed % 4 < 2, slack=seed % 3)
     lines = [Arrows(stairs).line(y, None) for y in range(stairs.height)]
     assert {width_of(line) for line in lines} == {stairs.width}
     assert all(name in plain(lines[stairs.rows[name]]) for name in names)

@@ -77,7 +77,7 @@ async def test_the_viewer_can_open_on_the_first_loss_with_its_run_behind(store):
     async with viewing(store, run_id=run.id, at_first_loss=True) as viewer:
         assert place(viewer) == ("relay", "bakery")
         await viewer.press("escape")
-        assert "Faults" in viewer.text
+        assert "Losses" in viewer.text
 
 
 async def test_an_accepted_finding_is_no_stop(store):

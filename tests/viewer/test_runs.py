@@ -170,7 +170,7 @@ async def test_a_finding_opens_its_diff_and_f_lists_only_wrong_tasks(store):
     async with viewing(store, run_id=run.id) as viewer:
         await viewer.press("f")
         assert [outcome.label for outcome in viewer.app.screen.tasks.items] == ["bakery", "harbour"]
-        await viewer.press("shift+tab", "enter")
+        await viewer.press("shift+tab", "shift+tab", "enter")
         assert "✂" in viewer.text
 
 
@@ -215,12 +215,13 @@ async def test_a_run_in_which_nothing_was_compared_is_not_called_free_of_loss(st
             assert "no losses" not in text.lower()
 
 
-async def test_a_small_terminal_gives_the_tasks_room_and_the_steps_a_key(store):
+async def test_a_small_terminal_shows_the_flow_and_the_tasks_and_gives_the_steps_a_key(store):
     run = samples.relay(store)
     async with viewing(store, run_id=run.id) as viewer:
-        assert viewer.app.screen.tasks.size.height > 12
+        assert viewer.app.screen.tasks.size.height > len(samples.FAULTS)
+        assert "✗ 43%" in viewer.text
         await viewer.press("s")
-        assert "time, p50" in viewer.text
+        assert "median time" in viewer.text
         await viewer.press("escape")
         assert "bakery" in viewer.cursor_line
 

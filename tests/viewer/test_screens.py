@@ -25,7 +25,7 @@ TOUR = {
     "pair": ["enter"],
 }
 SECOND_TOUR = {
-    "rewording": ["enter", "shift+tab", "shift+tab", "enter"],
+    "rewording": ["enter", "m", "shift+tab", "enter"],
     "why": ["w"],
     "turns": [*["escape"] * 3, "down", "enter"],
     "conversation": ["down", "down", "t"],

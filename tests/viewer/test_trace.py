@@ -72,13 +72,12 @@ async def test_each_attempt_shows_with_the_fields_that_it_missed(store):
         assert "held back by the contract Research" in viewer.text
 
 
-async def test_history_names_the_boundary_that_changed_a_value(store):
+async def test_v_on_a_diff_lists_its_value_with_the_share_that_arrived(store):
     samples.relay(store)
     async with viewing(store) as viewer:
         await viewer.press("n", "v")
-        assert "plan" in viewer.cursor_line
-        assert "planner wrote" in viewer.text
-        assert "executor received it changed by shorten" in viewer.text
+        assert "planner" in viewer.cursor_line
+        assert "→ executor ✗ 42%" in viewer.text
 
 
 async def test_a_match_opens_at_its_place_in_a_long_payload(store):

@@ -25,7 +25,8 @@ async def test_w_on_a_wrong_answer_follows_its_expected_values(store):
 async def test_an_omission_shows_each_fact_kept_or_lost_and_w_goes_there_and_back(store):
     run = samples.support(store)
     async with viewing(store, run_id=run.id) as viewer:
-        await viewer.press("shift+tab", "enter", "z")
+        viewer.app.screen.faults.go_to(lambda fault: fault.first.kind == "omitted")
+        await viewer.press("m", "shift+tab", "enter", "z")
         assert "✓ The lamp of order ORD-4417" in viewer.text
         assert "✗ A chargeback is open" in viewer.text
         await viewer.press("w")

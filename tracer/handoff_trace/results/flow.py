@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from handoff_trace.model.findings import Analysis, Handoff, Write
+from handoff_trace.results.baseline.falls import Fall
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.routes import Flow, Route
 from handoff_trace.results.run_summary import RunSummary
@@ -84,19 +85,21 @@ def run_flow(run: RunSummary) -> FlowChart:
     return _chart(steps, _without_bystanders(edges.values(), prompting), frozenset(tools.difference(steps)))
 
 
-def changed_flow(before: FlowChart, after: FlowChart, fallen: Collection[tuple[str | None, str | None]]) -> FlowChart:
-    """The later flow, with what came, went or shrank. `fallen` holds the producer and consumer of each fall."""
+def changed_flow(before: FlowChart, after: FlowChart, fallen: Iterable[Fall]) -> FlowChart:
+    """The later flow, with what came, went or shrank."""
     old, new = ({edge.ends: edge for edge in chart.edges if edge.consumer != NOBODY} for chart in (before, after))
-    falls = {(producer or INPUT, consumer) for producer, consumer in fallen}
+    falls = {(fall.producer or INPUT, fall.consumer): fall for fall in fallen}
     edges = []
     for pair, edge in (old | new).items():
-        has_fallen = pair in falls or (pair not in new and (pair[0], None) in falls)
         if pair not in new:
+            has_fallen = pair in falls or (pair[0], None) in falls
             edges.append(replace(edge, change="went", share=0, before=edge.share, fault=None, lossy=has_fallen))
         elif pair not in old:
             edges.append(replace(edge, change="came"))
-        elif has_fallen or (edge.lossy and not old[pair].lossy):
-            edges.append(replace(edge, change="shrank", before=old[pair].share, lossy=True))
+        elif fall := falls.get(pair):
+            edges.append(replace(edge, change="shrank", before=fall.before, share=fall.after, lossy=True))
+        elif edge.lossy and not old[pair].lossy:
+            edges.append(replace(edge, change="shrank", before=old[pair].share))
         else:
             edges.append(edge)
     tools = before.tools | after.tools
@@ -143,7 +146,9 @@ def _drawn_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def _edge(ends: Ends, routes: Sequence[Route], flow: Flow) -> FlowEdge:
-    lossy, offered = sum(route.lossy for route in routes), sum(map(flow.offered, routes))
+    # An answer is one value, so a step's earlier drafts are not missing from it.
+    offered = sum(route.edges if ends[1] == OUTPUT else flow.offered(route) for route in routes)
+    lossy = sum(route.lossy for route in routes)
     arrived = sum(route.lossy_arrived if lossy else route.arrived for route in routes)
     example = min(routes, key=lambda route: route.worst).example
     return FlowEdge(*ends, arrived / (lossy or offered), lossy or offered, example=example, lossy=lossy > 0)

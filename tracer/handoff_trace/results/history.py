@@ -33,6 +33,10 @@ class Moment:
     unused: tuple[str | None, ...] = ()
     correct: bool | None = None
 
+    @property
+    def is_troubled(self) -> bool:
+        return bool(self.unused) or any(delivery.lossy for delivery in self.deliveries)
+
 
 @dataclass(frozen=True, slots=True)
 class History:
@@ -74,7 +78,8 @@ def _deliveries(edges: Iterable[Edge], losses: set[str]) -> tuple[Delivery, ...]
 
 def _answers(trace: Trace, field: str) -> Iterator[Moment]:
     last = None
-    for node in sorted(trace.nodes, key=lambda node: math.inf if node.end_ns is None else node.end_ns):
+    # Of spans that end together, the inner one comes first.
+    for node in sorted(trace.nodes, key=lambda node: (node.end_ns or math.inf, -node.start_ns)):
         if score := next((score for score in node.scores if score.name == field), None):
             yield Moment(node.name if isinstance(node, Step) else None, score.answer or "", last, correct=score.correct)
             last = score.answer or ""

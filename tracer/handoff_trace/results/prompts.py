@@ -5,12 +5,14 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from handoff_trace.model.findings import Analysis
-from handoff_trace.model.ledger import Ledger, Range, Stretch, Value
+from handoff_trace.model.ledger import Range, Stretch, Value
 from handoff_trace.model.payloads import as_text
-from handoff_trace.model.trace import Call, Message
+from handoff_trace.model.trace import Call, Message, Trace
 
 # The sources of what no step or tool made: the program's own wording, and the tools that the request describes.
 PROGRAM, SCHEMAS = "program", "tool schemas"
+# The source of a user's message from a turn that the ledger does not reach back to.
+EARLIER = "earlier turns"
 # Several agents can have steps of one name, so the prompt that one continues is looked for among this many.
 _RIVALS = 8
 
@@ -55,8 +57,8 @@ class Turn:
     number: int
     sizes: Counter[str]
     # What the prompt that it continues held and it lacks, and what it holds less of.
-    left: tuple[Value, ...]
-    shortened: tuple[Value, ...]
+    left: tuple[Passage, ...]
+    shortened: tuple[Passage, ...]
     # A summary stands in for what left.
     summarised: bool
     losses: int
@@ -64,11 +66,13 @@ class Turn:
 
 @dataclass(slots=True)
 class _Contents:
-    """What some messages hold: characters by source, and by value id."""
+    """What some messages hold."""
 
+    # Characters by source.
     sizes: Counter[str] = field(default_factory=Counter)
-    held: dict[str, tuple[Value, int]] = field(default_factory=dict)
-    # The ids of the calls whose replies it holds as the model's own words, and of the tool calls in those.
+    # By its text, each value or other message with the characters that are there. Instructions are not among them.
+    held: dict[str, tuple[Passage, int]] = field(default_factory=dict)
+    # The model's own earlier words: their texts, and the ids of their spans and tool calls.
     replies: set[str | None] = field(default_factory=set)
 
 
@@ -77,31 +81,36 @@ def source_of(value: Value) -> str:
 
 
 def tokens_of(call: Call, chars: int, sizes: Counter[str]) -> int | None:
-    """An estimate: the server counts only the whole prompt, and that count is shared out by characters."""
-    return None if call.input_tokens is None else round(call.input_tokens * chars / max(sizes.total(), 1))
+    """An estimate: the server's count for the whole prompt, shared out by characters. None unless all is recorded."""
+    if call.input_tokens is None or call.partial or call.rebuilt:
+        return None
+    return round(call.input_tokens * chars / max(sizes.total(), 1))
 
 
 def prompt_of(analysis: Analysis, call: Call) -> Prompt:
     ledger, step = analysis.ledger, analysis.trace.name_of(call)
-    contents = _contents(call, step, ledger, {})
     taken: dict[str, list[Range]] = {}
+    values: dict[str, Value] = {}
     for stretch in (stretch for message in call.messages for stretch in ledger.made_of(message)):
         taken.setdefault(stretch.value.id, []).append(stretch.taken)
-    gaps = {value.id: _gaps(value, taken[value.id]) for value, _ in contents.held.values()}
+        values[stretch.value.id] = stretch.value
+    gaps = {value.id: _gaps(value, taken[value.id]) for value in values.values()}
     edges = [edge for edge in ledger.edges if edge.consumer == step]
     came = {edge.value.id for edge in edges if edge.consumer_id == call.id and edge.arrived} | taken.keys()
     texts = {value.text for value in ledger.values if value.id in came}
     earlier = (value for value in reversed(ledger.values) if value.time_ns <= call.start_ns and value.text.strip())
     losses = {handoff.id for handoff in analysis.handoffs if any(finding.is_loss for finding in handoff.findings)}
-    tools = _tool_names(call)
+    # A cut value stays cut in its step's later prompts. One that is absent was lost only where it was due.
+    due = {call.id, *(outer.id for outer in analysis.trace.ancestors(call))}
+    lost = (edge for edge in edges if edge.handoff_id in losses)
     return Prompt(
         call,
-        [list(_passages(m, ledger.made_of(m), _speaker(m, step, tools), gaps)) for m in call.messages],
-        [(value, _covered(value, taken[value.id])) for value, _ in contents.held.values()],
+        [list(_passages(m, ledger.made_of(m), speaker, gaps)) for m, speaker in _speakers(analysis.trace, call)],
+        [(value, len(value.text) - sum(end - start for start, end in gaps[value.id])) for value in values.values()],
         # Another step's instructions were never meant for this one.
         [v for v in earlier if v.text not in texts and (v.kind != "instructions" or v.producer == step)],
-        contents.sizes,
-        frozenset(edge.value.id for edge in edges if edge.handoff_id in losses),
+        _contents(analysis, call, {}).sizes,
+        frozenset(edge.value.id for edge in lost if edge.value.id in taken or edge.consumer_id in due),
     )
 
 
@@ -116,11 +125,11 @@ def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[Turn]:
         losses = Counter(h.call_id for h in analysis.handoffs for finding in h.findings if finding.is_loss)
         for place, call in enumerate(analysis.trace.calls):
             step = analysis.trace.name_of(call)
-            now, rivals = _contents(call, step, analysis.ledger, read), earlier.setdefault(step, deque(maxlen=_RIVALS))
+            now, rivals = _contents(analysis, call, read), earlier.setdefault(step, deque(maxlen=_RIVALS))
             before = _continued(call, now, rivals, call.id in summarised)
-            was = [each for each in before.held.values() if each[0].kind != "instructions"] if before else []
-            left = tuple(value for value, _ in was if value.id not in now.held)
-            number += not place or (before is not None and _is_asked(call))
+            was = before.held if before else {}
+            left = tuple(passage for text, (passage, _) in was.items() if text not in now.held)
+            number += not place or (before is not None and _is_asked(call) and call.id not in summarised)
             yield Turn(
                 trace_id=analysis.trace.id,
                 call=call,
@@ -128,20 +137,20 @@ def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[Turn]:
                 number=number,
                 sizes=now.sizes,
                 left=left,
-                shortened=tuple(value for value, chars in was if now.held.get(value.id, (value, chars))[1] < chars),
+                shortened=tuple(old[0] for text, old in was.items() if now.held.get(text, old)[1] < old[1]),
                 summarised=bool(left) and call.id in summarised,
                 losses=losses[call.id],
             )
             rivals.append((call, now))
 
 
-def _contents(call: Call, step: str, ledger: Ledger, read: dict[Hashable, _Contents]) -> _Contents:
+def _contents(analysis: Analysis, call: Call, read: dict[Hashable, _Contents]) -> _Contents:
     """`read` remembers messages, since a conversation repeats them in every call."""
-    whole, tools = _Contents(), _tool_names(call)
-    for message in call.messages:
+    whole, step = _Contents(), analysis.trace.name_of(call)
+    for message, speaker in _speakers(analysis.trace, call):
         key = step, message.role, message.text, message.tool_call_id, *(tool.id for tool in message.tool_calls)
         if (part := read.get(key)) is None:
-            part = read[key] = _in(message, ledger.made_of(message), _speaker(message, step, tools))
+            part = read[key] = _in(message, analysis.ledger.made_of(message), speaker)
         for source, chars in part.sizes.items():
             whole.sizes[source] += chars
         whole.held |= part.held
@@ -156,23 +165,31 @@ def _in(message: Message, stretches: Sequence[Stretch], speaker: str) -> _Conten
     for stretch in stretches:
         value, chars = stretch.value, stretch.end - stretch.start
         contents.sizes[source_of(value)] += chars
-        contents.held[value.id] = value, chars + contents.held.get(value.id, (value, 0))[1]
-        contents.replies |= {value.span_id} if message.role == "assistant" else set()
+        if value.kind != "instructions":
+            passage, known = contents.held.get(value.text, (Passage(value.text, source_of(value), value), 0))
+            contents.held[value.text] = passage, known + chars
+    if not stretches and message.text and message.role not in ("system", "developer"):
+        contents.held[message.text] = Passage(message.text, speaker), len(message.text)
+    if message.role == "assistant" and message.text:
+        contents.replies |= {message.text, *(stretch.value.span_id for stretch in stretches)}
     arguments = sum(len(tool.name) + len(as_text(tool.arguments)) for tool in message.tool_calls)
     if rest := len(message.text) - contents.sizes.total() + len(message.reasoning) + arguments:
         contents.sizes[speaker] += rest
     return contents
 
 
-def _tool_names(call: Call) -> dict[str | None, str]:
+def tool_names(call: Call) -> dict[str | None, str]:
     return {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
 
 
-def _speaker(message: Message, step: str, tools: Mapping[str | None, str]) -> str:
-    """The source of whatever in the message is from no value."""
-    if message.role == "tool":
-        return tools.get(message.tool_call_id, "tool")
-    return step if message.role == "assistant" else PROGRAM
+def _speakers(trace: Trace, call: Call) -> Iterator[tuple[Message, str]]:
+    """Each message, with the source of whatever in it is from no value."""
+    step, tools = trace.name_of(call), tool_names(call)
+    answered = max((place for place, message in enumerate(call.messages) if message.role == "assistant"), default=0)
+    for place, message in enumerate(call.messages):
+        user = EARLIER if trace.conversation and place < answered else PROGRAM
+        speakers = {"tool": tools.get(message.tool_call_id, "tool"), "assistant": step, "user": user}
+        yield message, speakers.get(message.role, PROGRAM)
 
 
 def _continued(
@@ -181,7 +198,7 @@ def _continued(
     """The prompt whose conversation this one goes on with. Calls that only share a template continue none."""
     for other, contents in reversed(rivals) if not call.partial else ():
         asked = (tool.id for reply in other.replies for tool in reply.tool_calls)
-        if not now.replies.isdisjoint((other.id, *asked)) or (is_summarised and contents.replies):
+        if not now.replies.isdisjoint((other.id, other.reply, *asked)) or (is_summarised and contents.replies):
             return contents
     return None
 
@@ -217,7 +234,3 @@ def _gaps(value: Value, taken: Iterable[Range]) -> list[Range]:
             gaps.append((reached, start))
         reached = max(reached, end)
     return gaps
-
-
-def _covered(value: Value, taken: Iterable[Range]) -> int:
-    return len(value.text) - sum(end - start for start, end in _gaps(value, taken))

@@ -9,7 +9,7 @@ from handoff_tui.wording import counted, one_line, percent
 
 # Arrows tangle beyond this many names or crossings.
 _MOST_NAMES, _MOST_CROSSINGS = 40, 24
-_LONGEST_NAME = 32
+_LONGEST_NAME, _MOST_SLACK = 32, 8
 Point = tuple[int, int]
 _CHANGES = {"came": "+", "went": "−", "shrank": "▼"}
 
@@ -33,15 +33,15 @@ def edge_label(edge: FlowEdge, *, brief: bool = False) -> str:
     """Such as "✗ 14%". A `brief` one fits a cell of the grid."""
     if edge.consumer == NOBODY:
         return f"○{edge.values:,}" if brief else f"○ {edge.values:,} unused"
-    mark = _CHANGES[edge.change] if edge.change else "✗" * edge.lossy
+    change, loss = _CHANGES.get(edge.change or "", ""), "✗" * edge.lossy
     figure = "" if edge.share is None else percent(edge.share)
     if edge.change == "went":
         figure = "gone"
     elif edge.fault and edge.fault.first.kind == "omitted":
         figure = "omit" if brief else "omits"
     if brief:
-        return f"{mark}{figure}"[:5]
-    return " ".join(filter(None, ["↺" * (edge.producer == edge.consumer), mark, figure])) or "?"
+        return f"{change or loss}{figure}"[:5]
+    return " ".join(filter(None, ["↺" * (edge.producer == edge.consumer), loss, change, figure])) or "?"
 
 
 def edge_route(edge: FlowEdge) -> str:
@@ -72,14 +72,17 @@ class Stairs:
                                     executor
     """
 
-    def __init__(self, flow: FlowChart, *, wide: bool, tall: bool) -> None:
-        """A `wide` map centres its names and pads its labels. A `tall` one gives each arrowhead a row of its own."""
-        self.flow, self._wide = flow, wide
+    def __init__(self, flow: FlowChart, *, wide: bool, tall: bool, slack: int = 0) -> None:
+        """A `wide` map centres its names and pads its labels. A `tall` one gives each arrowhead a row of its own.
+
+        `slack` lengthens the line before each label.
+        """
+        self.flow, self._wide, self._tall, self._slack = flow, wide, tall, slack
         self.names = {name: f" {node_name(name, flow)} " for name in flow.names}
         self._into: dict[str, list[FlowEdge]] = {}
         for edge in flow.arrows:
             self._into.setdefault(edge.consumer, []).append(edge)
-        self.rows = self._rows(tall)
+        self.rows = self._rows()
         # By consumer, its column, and the first and last row of the line that runs there.
         self._columns: dict[str, int] = {}
         spans = {name: [self.rows[end] for edge in edges for end in edge.ends] for name, edges in self._into.items()}
@@ -104,6 +107,11 @@ class Stairs:
         choices = (cls(flow, wide=wide, tall=first.height <= height) for wide in (True, False))
         return next((stairs for stairs in choices if stairs.width <= width), None)
 
+    def spread(self, width: int) -> "Stairs":
+        """With longer lines, where that width has room to spare."""
+        slack = min((width - self.width) // max(len(self._columns), 1), _MOST_SLACK)
+        return Stairs(self.flow, wide=self._wide, tall=self._tall, slack=slack)
+
     @property
     def crossings(self) -> int:
         passed = {
@@ -117,12 +125,12 @@ class Stairs:
     def text(self, edge: FlowEdge) -> str:
         return f" {edge_label(edge)} " if self._wide or edge.consumer == NOBODY else edge_label(edge)
 
-    def _rows(self, tall: bool) -> dict[str, int]:
+    def _rows(self) -> dict[str, int]:
         rows: dict[str, int] = {}
         y, has_head_below = -1, False
         for name in self.flow.names:
             from_above = [edge.producer in rows for edge in self._into.get(name, ())]
-            rows[name] = y = y + 1 + (tall and (any(from_above) or has_head_below))
+            rows[name] = y = y + 1 + (self._tall and (any(from_above) or has_head_below))
             has_head_below = not all(from_above)
         return rows
 
@@ -146,7 +154,7 @@ class Stairs:
                 sources.append(name)
                 taken = max(taken, left + width)
                 continue
-            room, before = self._room(name, loops=False), width // 2 if self._wide else width - 3
+            room, before = self._room(name, loops=False) + self._slack, width // 2 if self._wide else width - 3
             self._columns[name] = x = max(taken + room - 1, least, left + before)
             self.lefts |= {source: x - room + 1 - cell_len(self.names[source]) for source in sources}
             self.lefts[name] = x - before

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.ledger import Value
@@ -14,17 +15,20 @@ COLOURS = 7
 
 def colours_of(analyses: Iterable[Analysis]) -> dict[str, int]:
     """By source, the number of its colour, which is the same in every prompt. The program's own wording has none."""
-    sources = dict.fromkeys(source_of(value) for analysis in analyses for value in analysis.ledger.values)
+    ledgers = [analysis.ledger for analysis in analyses]
+    # Colours repeat once they run out, so those that reached a prompt choose first.
+    prompted = (edge.value for ledger in ledgers for edge in ledger.edges if edge.hop != "received")
+    sources = dict.fromkeys(map(source_of, chain(prompted, *(ledger.values for ledger in ledgers))))
     return {source: number % COLOURS for number, source in enumerate(sources)}
 
 
 def amount(call: Call, chars: int, sizes: Counter[str]) -> str:
-    """In tokens, or in characters where the server counted none."""
+    """In tokens, or in characters where those are unknown."""
     return f"{chars:,}" if (tokens := tokens_of(call, chars, sizes)) is None else f"≈{tokens:,}"
 
 
 def unit_of(call: Call) -> str:
-    return "characters" if call.input_tokens is None else "tokens"
+    return "characters" if tokens_of(call, 0, Counter()) is None else "tokens"
 
 
 def cut_note(chars: int) -> str:

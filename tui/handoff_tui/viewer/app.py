@@ -20,7 +20,7 @@ from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.loss_keys import LossKeys
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.code import Code
-from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.base import WIDE, ViewerScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.wording import counted, visible
@@ -35,7 +35,7 @@ class Viewer(App[None], inherit_bindings=False):
     TITLE = "handoff-trace"
     CSS_PATH = "viewer.tcss"
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
     ALLOW_SELECT = False
 

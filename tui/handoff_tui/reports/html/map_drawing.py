@@ -9,8 +9,10 @@ from handoff_tui.reports.html.markup import Markup, tag
 from handoff_tui.wording import counted
 
 _CAPTION = "Who got what from whom: the share that arrived"
-# In characters, the widest drawing that the page can show; and in pixels, the height of a row and of a name's box.
-_WIDEST, _ROW, _BOX = 170, 24, 22
+# In characters, the widest drawing that is still legible when shrunk to the page.
+_WIDEST = 180
+# In pixels, the height of a row and of a name's box.
+_ROW, _BOX = 24, 22
 _MOST_NAMES = 60
 
 

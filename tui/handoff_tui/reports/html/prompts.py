@@ -24,7 +24,9 @@ def prompts_section(analysis: Analysis) -> Markup:
     prompts = [prompt_of(analysis, call) for call in trace.calls if call.id in chosen]
     opened = next((prompt for prompt in prompts if prompt.call.id in lossy), prompts[-1])
     largest, shown = max(prompt.sizes.total() for prompt in prompts), set[tuple[str, str, str | None]]()
-    parts = [tag("h3", f"The prompts of {trace.task or trace.root.name}, by origin")]
+    sources = dict.fromkeys(source for prompt in prompts for source in prompt.sizes)
+    legend = tag("p", *(tag("mark", source, class_=_colour(source, colours)) for source in sources), class_="sources")
+    parts = [tag("h3", f"The prompts{f' of {trace.task}' if trace.task else ''}, by origin"), legend]
     for prompt in prompts:
         head = _head(prompt, trace.name_of(prompt.call), colours, largest, is_lossy=prompt.call.id in lossy)
         body = _body(prompt, colours, set() if prompt is opened else shown)
@@ -92,4 +94,5 @@ def _message(message: Message, passages: Sequence[Passage], prompt: Prompt, colo
         name = [tag("small", passage.source)] * (value is not last)
         yield from (*before, tag("mark", *name, passage.text, class_=_colour(passage.source, colours)), *after)
         last = value
-    yield from (f"\n→ calls {tool.name} {as_text(tool.arguments)}" for tool in message.tool_calls)
+    calls = [f"→ calls {tool.name} {as_text(tool.arguments)}" for tool in message.tool_calls]
+    yield "\n".join([""] * bool(passages) + calls)

@@ -10,6 +10,7 @@ from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack
 from handoff_tui.viewer.layout.wrapping import hanging
 
 _LARGEST_FILE = 2**21
+_SOURCES = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +25,12 @@ class Code:
 
     @property
     def place(self) -> tuple[Path, int] | None:
-        """The file and line, if the file is Python source on this machine."""
+        """The file and line, if the file is source code on this machine."""
         name, _, line = self.source.rpartition(":")
         path = Path(name)
         try:
             # An imported trace can name any path, and asking about a network share would contact its host.
-            if line.isdecimal() and path.suffix == ".py" and not name.startswith(("//", "\\\\")) and path.is_file():
+            if line.isdecimal() and path.suffix in _SOURCES and not name.startswith(("//", "\\\\")) and path.is_file():
                 return path, int(line)
         except (OSError, ValueError):
             pass

@@ -31,7 +31,7 @@ _PAIRS = (
     Column("field", 0, least=12),
     Column("by step", 0, least=10),
     Column("keyword crossed?", 0, least=16, optional=1),
-    Column("handoff", 0, optional=3),
+    Column("between", 0, optional=3),
     Column("fields right", 0, optional=2),
     Column("losses", 0, optional=2),
 )

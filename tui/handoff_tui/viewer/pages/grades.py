@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from handoff_trace.model.faults import Fault, faults_of
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.spans.score import Score
 from handoff_tui.viewer.layout.lines import Line
@@ -19,18 +20,21 @@ def grades_layout(scores: Sequence[Score], expected: Mapping[str, Sequence[str]]
 def outcome_layout(outcome: Outcome, width: int) -> Layout:
     """A task in short: its error, its answers and its findings."""
     answer: Line = [(outcome.answer, "")] if outcome.answer and not any(s.answer for s in outcome.scores) else []
-    findings = sorted(outcome.findings, key=lambda finding: not finding.is_loss)
     parts = [
         labelled([("input", [(outcome.input, "")] * bool(outcome.input)), ("answer", answer)], width),
         Stack([hanging([("! ", "loss bold")], [(outcome.error, "loss")], width)] if outcome.error else []),
         grades_layout(outcome.scores, outcome.expected, width),
-        Stack(
-            hanging([severity_mark(f.is_loss)], sentence(f.message, "" if f.is_loss else "muted"), width)
-            for f in findings
-        ),
+        Stack(_fault(fault, width) for fault in faults_of(outcome.findings)),
     ]
     why = " w follows the expected values."
     return spaced([*parts, paragraph("Enter opens the trace." + why * bool(outcome.expected), width, "muted")])
+
+
+def _fault(fault: Fault, width: int) -> Layout:
+    first, others = fault.first, len(fault.findings) - 1
+    said = sentence(first.message, "" if first.is_loss else "muted")
+    said.append((f" And {others:,} more like it." * bool(others), "muted"))
+    return hanging([severity_mark(first.is_loss)], said, width)
 
 
 def _grade(score: Score, keywords: Sequence[str], width: int) -> Layout:

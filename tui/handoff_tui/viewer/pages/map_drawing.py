@@ -17,8 +17,9 @@ _CORNER = "from ╲ to"
 
 
 def flow_picture(flow: FlowChart, width: int, height: int) -> "Arrows | Grid":
-    stairs = Stairs.fitting(flow, width, height)
-    return Arrows(stairs) if stairs else Grid(flow, width)
+    if (stairs := Stairs.fitting(flow, width, height)) is None:
+        return Grid(flow, width)
+    return Arrows(stairs.spread(max(width * 3 // 4, stairs.width)))
 
 
 def flow_layout(flow: FlowChart, width: int, height: int) -> Layout:

@@ -69,6 +69,11 @@ def producers_of(handoff: Handoff) -> str:
     return ", ".join(dict.fromkeys(write.producer or "input" for write in handoff.writes)) or "input"
 
 
+def value_name(handoff: Handoff) -> str:
+    """Under which the list of a trace's values has it: its producer, or else its key."""
+    return next((write.producer for write in handoff.writes if write.producer), None) or handoff.key or "(input)"
+
+
 def route_of(handoff: Handoff) -> str:
     return f"{producers_of(handoff)} → {handoff.consumer or 'output'}"
 

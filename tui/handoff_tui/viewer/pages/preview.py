@@ -13,6 +13,7 @@ from handoff_tui.viewer.pages.map_drawing import flow_layout
 from handoff_tui.viewer.pages.marks import severity_mark
 from handoff_tui.viewer.pages.overview import coverage
 from handoff_tui.viewer.pages.sides import Sides
+from handoff_tui.viewer.pages.values import value_layout
 from handoff_tui.viewer.session import ViewerSession
 
 # The example is shown if it has no more than this many characters, and so is quick to make.
@@ -44,6 +45,8 @@ def edge_layout(session: ViewerSession, run_id: str, edge: FlowEdge, width: int)
         return spaced([said, paragraph("\n".join(unused), width)])
     if (handoff := handoff_along(edge, analysis)) is None:
         return said
+    if not handoff.facts and handoff.produced == handoff.arrived:
+        return spaced([said, value_layout(handoff.produced, width)])
     shown = HandoffInTrace(analysis, handoff)
     return spaced([said, hop_layout(shown, shown.first_hop, Sides(width, unified=True))])
 

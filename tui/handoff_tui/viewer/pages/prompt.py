@@ -1,11 +1,14 @@
 """A model call: its prompt, with each stretch in the colour of its source and each gap marked, and its reply."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Message
-from handoff_trace.results.prompts import Passage, Prompt, prompt_of
+from handoff_trace.results.prompts import Passage, Prompt, prompt_of, tool_names
 from handoff_tui.reports.origins import colours_of, cut_note, doubts_about
 from handoff_tui.viewer.layout.lines import Line, Styled, fit, label
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack, heading
@@ -15,7 +18,8 @@ from handoff_tui.wording import counted
 
 # Neighbours in a bar differ in shade as well as colour.
 _SHADES = "█▓▒"
-_WIDEST_NAME = 18
+_WIDEST_NAME, _LONGEST_LABEL = 18, 40
+_PUNCTUATION = re.compile(r"[^\w\n]*")
 Colours = Mapping[str, int]
 
 
@@ -49,7 +53,7 @@ class PromptLayout(Stack):
     def __init__(self, prompt: Prompt, colours: Colours, width: int) -> None:
         call = prompt.call
         self.chosen: str | None = None
-        self._prompt, self._colours = prompt, colours
+        self._prompt, self._colours, self._tools = prompt, colours, tool_names(call)
         named = (len(passage.source) for passages in prompt.passages for passage in passages if passage.value)
         self._edge = min(max(named, default=0), _WIDEST_NAME, width // 5)
         self._room = width - self._edge - 3
@@ -73,9 +77,10 @@ class PromptLayout(Stack):
         return (lines.start for lines in self._places.get(self.chosen or "?", ()))
 
     def _message(self, message: Message, passages: Sequence[Passage], width: int) -> Iterator[tuple[str, Layout]]:
-        yield "", heading([label(message.role, "bold")], width)
+        tool = self._tools.get(message.tool_call_id) if message.role == "tool" else None
+        yield "", heading([label(message.role, "bold"), label(f" · {tool}" if tool else "", "muted")], width)
         for block in _blocks(passages):
-            first = block[0]
+            first = _owner(block) or block[0]
             role = swatch(first.source, self._colours)[1] if first.value else ""
             name = [label(first.source, f"{role} bold")] if first.value else []
             text = Wrapped(list(self._pieces(block, role)), self._room)
@@ -101,17 +106,26 @@ def _unbroken(text: str) -> str:
     return f" {text} ".replace(" ", "\xa0")
 
 
-def _blocks(passages: Iterable[Passage]) -> list[list[Passage]]:
-    """The passages of one value stay together, with the punctuation between them and after them."""
-    blocks: list[list[Passage]] = []
-    for passage in passages:
-        if len(blocks) > 1 and passage.value and passage.value is blocks[-2][0].value and not blocks[-1][0].value:
-            blocks[-2:] = [[*blocks[-2], *blocks[-1], passage]]
-        elif blocks and (passage.value is blocks[-1][0].value or not any(map(str.isalnum, passage.text))):
+def _blocks(passages: Sequence[Passage]) -> list[list[Passage]]:
+    """A value's passages stay together, and with the label before them and the punctuation after them on their line."""
+    blocks: list[list[Passage]] = [[]]
+    for place, passage in enumerate(passages):
+        owner, following = _owner(blocks[-1]), passages[place + 1].value if place + 1 < len(passages) else None
+        if owner and owner.value is (passage.value or following):
             blocks[-1].append(passage)
-        elif passage.text.strip():
-            blocks.append([passage])
-    return blocks
+        elif passage.value:
+            blocks[-1:] = [blocks[-1], [passage]] if owner else [[*blocks[-1], passage]]
+        else:
+            end = found.end() if owner and (found := _PUNCTUATION.match(passage.text)) else 0
+            start = max(passage.text.rfind("\n") + 1, end)
+            start = start if following and len(passage.text) - start <= _LONGEST_LABEL else len(passage.text)
+            after, own, before = (replace(passage, text=passage.text[a:b]) for a, b in pairwise((0, end, start, None)))
+            blocks[-1:] = [[*blocks[-1], after], [own], [before]]
+    return [block for block in blocks if any(passage.text.strip() for passage in block)]
+
+
+def _owner(block: Sequence[Passage]) -> Passage | None:
+    return next((passage for passage in block if passage.value), None)
 
 
 def _extras(message: Message, width: int) -> Iterator[Layout]:

@@ -26,6 +26,8 @@ def fault_columns(faults: Sequence[RunFault], run: RunSummary) -> list[Column]:
 def fault_cells(fault: RunFault, run: RunSummary) -> list[Line]:
     first = fault.first
     sentence = fault.sentence(len(run.outcomes)) + ("" if first.accepted is None else " (accepted)")
+    if fault.totals.findings > fault.traces:
+        sentence += f", {fault.totals.findings:,} times"
     return [
         _effect(fault),
         [severity_mark(first.is_loss), label(sentence, "bold" if first.is_loss or fault.is_harmful else "muted")],
@@ -35,10 +37,10 @@ def fault_cells(fault: RunFault, run: RunSummary) -> list[Line]:
 
 def _effect(fault: RunFault) -> Line:
     """In points of accuracy, or else in answers that change."""
-    if fault.cost is None:
+    if fault.cost is None or (fault.cost.gain is None and fault.cost.changed is None):
         return []
     if not fault.is_harmful:
-        return [("no effect", "muted")]
+        return [("no effect" if fault.cost.changed == 0 else "no gain seen", "muted")]
     gain = fault.cost.gain
     return [(f"changes {number(fault.cost.changed)}" if gain is None else f"−{100 * gain:.0f} points", "note bold")]
 

@@ -17,6 +17,8 @@ from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.pane import Pane
 from handoff_tui.viewer.widgets.rows import Rows
 
+# In columns. From this width, panes stand side by side.
+WIDE = 130
 # Where these stand among a screen's own keys at the bottom. Keys that do not fit go from the right, except "back".
 _ORDER = {"app.loss(1)": -1, "app.search": 1, "back": 2}
 

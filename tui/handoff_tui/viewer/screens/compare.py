@@ -69,7 +69,7 @@ class _RunPicker(ModalScreen[str]):
 class CompareScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "both traces", tooltip="Open the task's two traces side by side"),
-        Binding("m", "app.focus('flow')", "map", tooltip="Choose an edge of the flow map"),
+        Binding("m", "map", "map", tooltip="Choose an edge of the flow map"),
         Binding("s", "swap", "swap", tooltip="Swap the baseline and the candidate"),
     ]
     AUTO_FOCUS = "#pairs"
@@ -110,11 +110,14 @@ class CompareScreen(ViewerScreen):
         def load() -> tuple[Comparison, list[PairRow], list[Column], FlowChart]:
             comparison = compare_runs(*(self.session.summary(self.session.run(each)) for each in (baseline, candidate)))
             rows = pair_rows(comparison)
-            falls = [(fall.producer, fall.consumer) for fall in comparison.falls]
-            flow = changed_flow(run_flow(comparison.baseline), run_flow(comparison.candidate), falls)
+            flow = changed_flow(run_flow(comparison.baseline), run_flow(comparison.candidate), comparison.falls)
             return comparison, rows, pair_columns(rows), flow
 
         self._reading.run(load, lambda loaded: self._show(*loaded))
+
+    def action_map(self) -> None:
+        self.add_class("-changed")
+        self.flow.focus()
 
     def action_swap(self) -> None:
         self._baseline, self._candidate = self._candidate, self._baseline

@@ -15,8 +15,10 @@ _MARKS = (
     ("·", "A note: a change that is no loss"),
     ("✂", "Where a text was cut"),
     ("− +", "Produced and not seen; seen and not produced"),
-    ("14%", "On an arrow, the share of the payload, or of its facts, that arrived"),
-    ("• ◆ ƒ →", "A step, an LLM call, a tool call, a handoff"),
+    ("14%", "On the map, the share of a row's values that reached the column's step"),
+    ("○", "A value that reached nobody, or is not in this prompt"),
+    ("↺", "A loss inside one step"),
+    ("• ◆ ƒ →", "A step, a model call, a tool call, a value on its way"),
     ("!", "A failure"),
 )
 

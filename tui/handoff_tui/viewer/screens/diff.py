@@ -12,7 +12,7 @@ from handoff_trace.model.ledger import Hop
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
-from handoff_tui.viewer.pages.marks import route_of, trace_name
+from handoff_tui.viewer.pages.marks import route_of, trace_name, value_name
 from handoff_tui.viewer.pages.reasons import lost_facts, reasons
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.screens.base import ViewerScreen
@@ -35,14 +35,14 @@ class DiffScreen(ViewerScreen):
         Binding("left,h", "hop(-1)", "Go to the previous tab", show=False),
         Binding("w", "why", "why", tooltip="Follow each fact that was lost, to where it vanished"),
         Binding("r", "replay", "replay", tooltip="Send the consumer's call again with the lost text put back"),
-        Binding("t", "trace", "trace", tooltip="Show the handoff in its trace"),
+        Binding("t", "trace", "trace", tooltip="Show it in its trace"),
         Binding("u", "unify", "unified", tooltip="Switch between side by side and unified"),
         Binding("v", "history", "values", tooltip="Follow the value through the steps"),
         Binding("f", "collapse", "Expand or collapse the equal stretches", show=False),
         Binding("full_stop", "change(1)", "Go to the next change", show=False),
         Binding("comma", "change(-1)", "Go to the previous change", show=False),
-        Binding("right_square_bracket", "handoff(1)", "Go to the trace's next handoff", show=False),
-        Binding("left_square_bracket", "handoff(-1)", "Go to the trace's previous handoff", show=False),
+        Binding("right_square_bracket", "handoff(1)", "Go to the trace's next diff", show=False),
+        Binding("left_square_bracket", "handoff(-1)", "Go to the trace's previous diff", show=False),
     ]
     AUTO_FOCUS = "#diff"
 
@@ -115,7 +115,7 @@ class DiffScreen(ViewerScreen):
 
     def action_history(self) -> None:
         trace = self.shown.analysis.trace
-        self.viewer.open_history(trace.run_id, trace.id, self.shown.handoff.key)
+        self.viewer.open_history(trace.run_id, trace.id, value_name(self.shown.handoff))
 
     def action_why(self) -> None:
         trace = self.shown.analysis.trace

@@ -34,7 +34,7 @@ class HistoryScreen(ViewerScreen):
     AUTO_FOCUS = "#values"
 
     def __init__(self, session: ViewerSession, run_id: str, trace_id: str, key: str | None) -> None:
-        """It starts on `key`, or on the producer of that name whose value reached nobody."""
+        """It starts on the key of that name, or else on a value of the producer of that name."""
         super().__init__(session)
         self._run_id, self._trace_id, self._key = run_id, trace_id, key
         self.values: Rows[History] = Rows("Values", id="values", key=lambda history: (history.name, history.kind))
@@ -76,7 +76,9 @@ class HistoryScreen(ViewerScreen):
         self.values.show(found, columns, _history_cells, lambda width: paragraph(_NOTHING, width, "muted"))
         key, self._key = self._key, None
         if key and not self.values.go_to(lambda history: (history.name, history.kind) == (key, "key")):
-            self.values.go_to(lambda each: any(m.unused and is_drawn_as(m.step, key) for m in each.moments))
+            own = [each for each in found if any(is_drawn_as(moment.step, key) for moment in each.moments)]
+            worst = min(own, key=lambda each: not any(moment.is_troubled for moment in each.moments), default=None)
+            self.values.go_to(lambda history: history is worst)
         self._describe(keep_place=True)
         self.repaint_bars()
 
@@ -115,7 +117,7 @@ def _moment(moment: Moment, history: History, width: int) -> Layout:
         body = [paragraph(moment.text, width - 2)]
     else:
         body = [text_diff(moment.before, moment.text, Sides(width - 2, unified=True))]
-    head = Margin(hanging([], title, width - 2), [("● ", "accent")], stop=bool(moment.unused))
+    head = Margin(hanging([], title, width - 2), [("● ", "accent")], stop=moment.is_troubled)
     return Stack([head, Margin(Stack([*_fates(moment, width - 2), *body, GAP]), _RAIL, _RAIL)])
 
 

@@ -27,7 +27,7 @@ from handoff_tui.viewer.pages.overview import coverage, overview, totals
 from handoff_tui.viewer.pages.preview import edge_layout
 from handoff_tui.viewer.pages.reasons import fault_code, fault_layout, lost_facts
 from handoff_tui.viewer.pages.run_tables import Picked, TaskGrid, fault_cells, fault_columns
-from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.base import WIDE, ViewerScreen
 from handoff_tui.viewer.screens.limits import LimitsScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.bars import Bar, BarItem
@@ -55,7 +55,7 @@ class _Loaded:
 class RunScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="Open the loss's diff, or the task's trace"),
-        Binding("m", "app.focus('flow')", "map", tooltip="Choose an edge of the flow map"),
+        Binding("m", "map", "map", tooltip="Choose an edge of the flow map"),
         Binding("t", "timeline", "prompts", tooltip="Show the prompts of the task or its conversation over time"),
         Binding("s", "steps", "steps", tooltip="Show the steps and what was not seen, or put them away"),
         Binding("L", "limits", "limits", tooltip="List the limits that were not reached"),
@@ -95,7 +95,7 @@ class RunScreen(ViewerScreen):
         """The flow gets what the other panes can spare."""
         height, faults = self.size.height, min(max(len(self.faults.items), 1), self.size.height // 4 - 2)
         tasks = len(self._loaded.summary.outcomes) if self._loaded else 0
-        below = tasks + 3 if tasks <= _FEW_TASKS and not self.has_class("-wide") else max(height // 4, 7)
+        below = tasks + 3 if tasks <= _FEW_TASKS and self.size.width < WIDE else max(height // 4, 7)
         self.flow.allow(height - faults - below - _FRAMES)
 
     def crumbs(self) -> Sequence[str]:
@@ -131,6 +131,10 @@ class RunScreen(ViewerScreen):
             self.viewer.open_why(self.run_id, fault.first.trace_id, lost_facts([fault.first]))
         elif outcome := self.tasks.item:
             self.viewer.open_why(self.run_id, outcome.trace_id)
+
+    def action_map(self) -> None:
+        self.remove_class("-steps")
+        self.flow.focus()
 
     def action_timeline(self) -> None:
         if outcome := self.tasks.item:
@@ -183,7 +187,7 @@ class RunScreen(ViewerScreen):
         elif (outcome := self.tasks.item) and not self._detail.has_focus:
             self._detail.show(partial(outcome_layout, outcome), outcome.task or self._loaded.grid.noun.title())
         kinds = dict.fromkeys("losses" if each.first.is_loss else "notes" for each in run.faults)
-        unseen = f"s lists {len(run.blind_spots):,} not seen" if run.faults and run.blind_spots else ""
+        unseen = "s lists what was not seen" if run.faults and run.blind_spots else ""
         self.faults.retitle(
             " and ".join(kinds or ["losses"]).capitalize(), (fault and fault_weight(fault, run)) or unseen
         )
@@ -208,7 +212,7 @@ class RunScreen(ViewerScreen):
         self._overview.show(partial(overview, run, loaded.verdicts, settings), keep_place=True)
         self.set_class(len(run.outcomes) <= _FEW_TASKS, "-few")
         self.on_resize()
-        self.flow.show(loaded.flow)
+        self.flow.show(loaded.flow, loaded.faults)
         self._list_tasks()
         self.refresh_bindings()
         self.repaint_bars()

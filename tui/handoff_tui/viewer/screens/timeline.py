@@ -9,8 +9,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from handoff_trace.model.ledger import Value
-from handoff_trace.results.prompts import Turn, prompts_over_time, source_of
+from handoff_trace.results.prompts import Passage, Turn, prompts_over_time
 from handoff_tui.reports.origins import amount, colours_of, doubts_about, unit_of
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column, widest
@@ -94,7 +93,8 @@ class TimelineScreen(ViewerScreen):
         def cells(turn: Turn) -> list[Line]:
             bar = _size_bar(turn, self._colours, largest, self.calls.width_of_column(_BAR))
             tokens = number(turn.call.input_tokens)
-            return [[(str(turn.number), "muted")], [label(turn.step)], [(tokens, "muted")], bar, _change_mark(turn)]
+            step = label(turn.step, swatch(turn.step, self._colours)[1] if turn.step in self._colours else "")
+            return [[(str(turn.number), "muted")], [step], [(tokens, "muted")], bar, _change_mark(turn)]
 
         self.calls.show(turns, columns, cells, partial(paragraph, "No model was called.", role="muted"))
         rebuilt = " · rebuilt from a transcript" * any(turn.call.rebuilt for turn in turns)
@@ -142,10 +142,10 @@ def _turn_layout(turn: Turn, colours: Colours, width: int) -> Layout:
     )
 
 
-def _values(title: str, values: Sequence[Value], colours: Colours, width: int) -> Layout:
+def _values(title: str, values: Sequence[Passage], colours: Colours, width: int) -> Layout:
     def lines() -> Iterable[Layout]:
         for value in values:
-            name = label(f"{source_of(value)}  ", swatch(source_of(value), colours)[1], 24)
+            name = label(f"{value.source}  ", swatch(value.source, colours)[1], 24)
             yield hanging([name], [(value.text, "")], width)
 
     return Stack([heading([(f"✂ {title}", "note bold")], width), *lines()]) if values else Fixed()

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from handoff_trace.model.findings import Analysis
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.pages.marks import trace_name
+from handoff_tui.viewer.pages.marks import trace_name, value_name
 from handoff_tui.viewer.pages.reasons import lost_facts
 from handoff_tui.viewer.pages.tree import Branch, branches
 from handoff_tui.viewer.screens.base import ViewerScreen
@@ -20,7 +20,7 @@ from handoff_tui.viewer.widgets.trace_view import TraceView
 
 class TraceScreen(ViewerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("w", "why", "why", tooltip="Follow what the handoff lost, or else the task's expected values"),
+        Binding("w", "why", "why", tooltip="Follow what was lost here, or else the task's expected values"),
         Binding("t", "timeline", "prompts", tooltip="Show the prompts of the trace or its conversation over time"),
         Binding("v", "history", "values", tooltip="Follow a value through the steps"),
     ]
@@ -71,8 +71,8 @@ class TraceScreen(ViewerScreen):
         self.viewer.open_timeline(self.run_id, self.trace_id)
 
     def action_history(self) -> None:
-        branch = self.view.spans.item
-        self.viewer.open_history(self.run_id, self.trace_id, branch.handoff.key if branch and branch.handoff else None)
+        handoff = self.view.spans.item.handoff if self.view.spans.item else None
+        self.viewer.open_history(self.run_id, self.trace_id, value_name(handoff) if handoff else None)
 
     def _load(self) -> tuple[Analysis, list[Branch]]:
         analysis = self.session.analysis(self.run_id, self.trace_id)

@@ -1,5 +1,6 @@
 """The flow map, with a cursor that goes from edge to edge."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,6 +10,8 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
+from handoff_trace.model.faults import fault_key
+from handoff_trace.results.faults import RunFault
 from handoff_trace.results.flow import FlowChart, FlowEdge
 from handoff_tui.reports.flow_map import edge_sentence
 from handoff_tui.viewer.pages.map_drawing import Arrows, Grid, flow_picture
@@ -40,10 +43,15 @@ class FlowMap(Pane):
         self._edges: dict[tuple[str, str], FlowEdge] = {}
         self._picture: Arrows | Grid | None = None
 
-    def show(self, flow: FlowChart) -> None:
-        """The cursor stays on its edge. It starts on the worst."""
+    def show(self, flow: FlowChart, ranking: Sequence[RunFault] = ()) -> None:
+        """The cursor stays on its edge. It starts on the worst, which is that of the first fault in `ranking`."""
         self._flow, self._edges = flow, {edge.ends: edge for edge in flow.edges}
-        worst = min(flow.edges, key=lambda edge: (not edge.lossy, not edge.change, not edge.fault), default=None)
+        ranks = {fault_key(fault.first): place for place, fault in enumerate(ranking)}
+
+        def rank(edge: FlowEdge) -> tuple[int, ...]:
+            return not edge.lossy, not edge.change, ranks.get(edge.fault and fault_key(edge.fault.first), len(ranks))
+
+        worst = min(flow.edges, key=rank, default=None)
         self.edge = self._edges.get(self.edge.ends, worst) if self.edge else worst
         self.on_resize()
 
@@ -60,10 +68,8 @@ class FlowMap(Pane):
             self.virtual_size = Size(0, self._picture.height if self._picture else 1)
             self._go_to(self.edge)
 
-    def on_focus(self) -> None:
-        self._go_to(self.edge)
-
-    def on_blur(self) -> None:
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        super().watch_has_focus(_has_focus)
         self._go_to(self.edge)
 
     def on_click(self, event: events.Click) -> None:
