@@ -123,7 +123,7 @@ def test_it_names_the_line_of_a_window_in_an_unmarked_program(cli, tmp_path, mon
     (tmp_path / "chat.py").write_text(CHAT)
     subprocess.run(["handoff-trace", "exec", "--", sys.executable, "chat.py"], check=True, capture_output=True)
     text = cli("why", "peanut allergy").stdout
-    assert "at turn 3 of 3" in text
+    assert "vanished at turn, at turn 3 of 3" in text
     assert "At: chat.py:12\n    recent = history[-3:]" in text
 
 

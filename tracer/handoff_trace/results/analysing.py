@@ -70,17 +70,23 @@ class Analyser:
         from handoff_trace.analysis.analyse import analyse
 
         analysis = analyse(trace, self.accepted, earlier, self.keep)
-        if not analysis.findings:
-            return analysis
-        handoffs = (replace(h, findings=tuple(_advised(f, trace) for f in h.findings)) for h in analysis.handoffs)
-        return replace(analysis, handoffs=tuple(handoffs))
+        return _advised(analysis) if analysis.findings else analysis
 
 
-def _advised(finding: Finding, trace: Trace) -> Finding:
+def _advised(analysis: Analysis) -> Analysis:
+    """With each framework's advice in the fixes. It is looked up once for findings that are alike."""
     from handoff_trace.integrations.advice import advice_for
 
-    advice = advice_for(finding, trace)
-    return replace(finding, fix=f"{finding.fix} {advice}".strip()) if advice else finding
+    alike = {(f.kind, f.step, f.consumer): f for f in analysis.findings}
+    advice = {name: advice_for(finding, analysis.trace) for name, finding in alike.items()}
+    if not any(advice.values()):
+        return analysis
+
+    def advised(f: Finding) -> Finding:
+        return replace(f, fix=f"{f.fix} {advice[f.kind, f.step, f.consumer]}".strip())
+
+    handoffs = (replace(handoff, findings=tuple(map(advised, handoff.findings))) for handoff in analysis.handoffs)
+    return replace(analysis, handoffs=tuple(handoffs))
 
 
 def trace_of(spans: Sequence[Span]) -> Trace:

@@ -115,7 +115,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
         findings=tuple(analysis.findings),
         flow=flow_of(analysis),
         limits=analysis.limits,
-        coverage=_coverage(analysis),
+        coverage=full_coverage(analysis),
         matched=analysis.matched,
         measures=tuple(measures),
         has_payloads=has_payloads(trace),
@@ -123,7 +123,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
     )
 
 
-def _coverage(analysis: Analysis) -> Coverage:
+def full_coverage(analysis: Analysis) -> Coverage:
     """With what the recorder knows that it did not see, once for each span that says so."""
     coverage = analysis.coverage
     if not (unseen := [BlindSpot(what) for node in analysis.trace.nodes for what in node.unseen]):

@@ -230,11 +230,12 @@ def _holdings(analysis: Analysis) -> Iterator[_Holding]:
         node = trace.by_id.get(value.span_id)
         # What only a prompt shows is sighted there.
         if node and not (isinstance(node, Call) and value.kind != "text"):
-            yield value.time_ns, node.id, value.producer, _DEEDS.get(value.kind, "wrote"), [value.text]
+            holder = value.producer or (trace.name_of(node) if value.kind == "text" else None)
+            yield value.time_ns, node.id, holder, _DEEDS.get(value.kind, "wrote"), [value.text]
     for edge in analysis.ledger.edges:
         step = trace.by_id.get(edge.consumer_id)
-        if edge.hop == "received" and isinstance(step, Step) and step.role != "container" and step.known_read:
-            read = [_arrived(edge)] if step.reads is None else _leaves(step.known_read)
+        if edge.hop == "received" and edge.consumer and isinstance(step, Step) and step.role != "container":
+            read = [_arrived(edge)] if step.reads is None and step.known_read else _leaves(step.known_read)
             yield max(step.start_ns, edge.value.time_ns), step.id, edge.consumer, "read", read
     for call in trace.calls:
         yield call.start_ns, call.id, trace.name_of(call), "prompted", _said(call.messages)

@@ -7,6 +7,7 @@ from typing import Any
 
 from handoff_trace.model.findings import Analysis, Ruling
 from handoff_trace.model.ledger import Edge, Fate, Value
+from handoff_trace.results.outcome import full_coverage
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.faults import value_name
 from handoff_tui.wording import counted, percent, short_source, some_of
@@ -27,7 +28,8 @@ def explain_blocks(analyses: Iterable[Analysis]) -> Iterator[Block]:
         yield Heading(f"{trace.task or trace.root.name} ({trace.id[:12]}): {counted(len(values), 'value')}")
         lines = [line for value, rulings in values for line in _value_lines(analysis, value, rulings)]
         lines += map(_ruling_line, others)
-        yield Lines((*lines, *(f"Not seen: {spot.what}" for spot in analysis.coverage.blind_spots)))
+        unseen = dict.fromkeys(f"Not seen: {spot.what}" for spot in full_coverage(analysis).blind_spots)
+        yield Lines((*lines, *unseen))
 
 
 def _ruled_values(analysis: Analysis) -> tuple[list[tuple[Value, list[Ruling]]], list[Ruling]]:

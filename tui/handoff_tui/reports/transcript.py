@@ -7,7 +7,7 @@ from handoff_trace.model.answer import answer_of, input_of
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text, is_conversation
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, Trace
-from handoff_trace.results.outcome import Outcome, outcome_of
+from handoff_trace.results.outcome import Outcome, full_coverage, outcome_of
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.results.timeline import Timeline
 from handoff_trace.results.usage import Usage
@@ -61,7 +61,7 @@ def _findings(analysis: Analysis, writer: "_TranscriptWriter") -> Iterator[str]:
         if values or found
         else "Nothing to compare."
     )
-    for spot in dict.fromkeys(analysis.coverage.blind_spots):
+    for spot in dict.fromkeys(full_coverage(analysis).blind_spots):
         yield one_line(f"Not seen: {spot.what}. {spot.advice}".strip())
 
 

@@ -14,7 +14,7 @@ from handoff_trace.analysis.match.cuts import TELLING, gaps
 from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.findings import Handoff
-from handoff_trace.model.ledger import Edge, Fate, Ledger, Range, Stretch, Unit, Value, ValueKind
+from handoff_trace.model.ledger import Edge, Fate, Hop, Ledger, Range, Stretch, Unit, Value, ValueKind
 from handoff_trace.model.payloads import as_text, format_path
 from handoff_trace.model.trace import Call, Crossing, Step
 from handoff_trace.spans.payload import Payload
@@ -39,6 +39,7 @@ class Edges:
         self._edges: dict[str, dict[str, Edge]] = {}
         # By a message that holds it, each part that watched code kept of a value which no span has whole.
         self._kept: dict[Words, list[tuple[Words, _Spot]]] = {}
+        self._wholes: dict[str, set[tuple[str | None, Hop]]] = {}
         self._ranges: dict[str, dict[Place | None, list[Range]]] = {}
         for output, texts in fates.outputs.items():
             if spot := self._part_of(output, texts):
@@ -56,13 +57,8 @@ class Edges:
         if not value or not route.lost or consumer_id not in self._flow.trace.by_id:
             return value
         edges = self._edges[value.id]
-        had_it = any((each.consumer, each.hop, each.share) == (route.consumer, route.hop, 1) for each in edges.values())
-        if route.remnants or not had_it:
-            starts = ((value.text.find(lost), len(lost)) for lost in texts_of(list(route.lost)) if route.seen_chars)
-            missing = [(start, start + length) for start, length in starts if start >= 0]
-            left = tuple(gaps(missing, len(value.text))) if missing else ()
-            ends: dict[str, Any] = {"consumer": route.consumer, "consumer_id": consumer_id, "hop": route.hop}
-            edge = edges.get(consumer_id) or Edge(value=value, **ends, arrived=left, basis=route.basis)
+        if route.remnants or (route.consumer, route.hop) not in self._got_whole(value):
+            edge = edges.get(consumer_id) or _edge_without(value, route, consumer_id)
             known: dict[str, Any] = {"source": route.source, "observation": route.observation, "handoff_id": handoff.id}
             edges[consumer_id] = replace(edge, basis=route.basis, **known)
         return value
@@ -81,6 +77,12 @@ class Edges:
         values = sorted(self._values.values(), key=lambda value: value.time_ns)
         edges = (edge for value in values for edge in self._edges[value.id].values())
         return Ledger(tuple(values), tuple(edges), _Stretches(self._flow, self._placed, self._kept))
+
+    def _got_whole(self, value: Value) -> set[tuple[str | None, Hop]]:
+        if value.id not in self._wholes:
+            edges = self._edges[value.id].values()
+            self._wholes[value.id] = {(edge.consumer, edge.hop) for edge in edges if edge.share == 1}
+        return self._wholes[value.id]
 
     def _known(self, producer: str | None, *payloads: Payload) -> Value | None:
         origins = self._flow.origins
@@ -182,6 +184,16 @@ class Edges:
         messages = [text for text in texts if text and words in text.words.words]
         inner = (origins.texts[run.source] for text in messages for run in text.runs if run.is_whole)
         return [*messages, *(text for text in inner if words in text.words.words)]
+
+
+def _edge_without(value: Value, route: Route, consumer_id: str) -> Edge:
+    """Where matching found no edge, what arrived is what the gap did not lose."""
+    starts = ((value.text.find(lost), len(lost)) for lost in texts_of(list(route.lost)) if route.seen_chars)
+    missing = [(start, start + length) for start, length in starts if start >= 0]
+    left = tuple(gaps(missing, len(value.text))) if missing else ()
+    return Edge(
+        value=value, consumer=route.consumer, consumer_id=consumer_id, hop=route.hop, arrived=left, basis=route.basis
+    )
 
 
 def _is_a_value(output: Output, texts: list[Text]) -> bool:

@@ -104,6 +104,7 @@ class _Finder:
         # By an agent's name, the user's instructions that its latest summary kept.
         self._standing: dict[str, list[str]] = {}
         self._prompted: dict[str, dict[str, int]] = {}
+        self._read: dict[str, str] = {}
         self._had: dict[tuple[str, ...], tuple[Haystack, Retelling]] = {}
 
     def rewording(self, stand_in: StandIn, retold_or_not: bool) -> Rewording | None:
@@ -169,9 +170,10 @@ class _Finder:
             return had
         if step.id not in self._prompted:
             self._prompted[step.id] = {text: c.start_ns for c in self._trace.calls_of(step) for text in _prompt(c)}
+            self._read[step.id] = as_text(step.known_read) if step.known_read else ""
         had |= {text: None for text, last in self._prompted[step.id].items() if last >= since}
-        if step.start_ns >= since and (read := step.known_read):
-            had[as_text(read)] = None
+        if step.start_ns >= since and self._read[step.id]:
+            had[self._read[step.id]] = None
         return had
 
     def _is_report(self, stand_in: StandIn, messages: list[Message]) -> bool:

@@ -75,9 +75,9 @@ def _is_passed_on(trace: Trace, writer: Call, arrival: Arrival, is_delegation: b
     within = arrival.within.words.text
     if is_delegation:
         return any(message.role in ("user", "system") and within in message.text for message in reader.messages)
-    role = next((message.role for message in reversed(reader.messages) if within in message.text), None)
-    is_same_agent = trace.name_of(writer) == trace.name_of(reader) and _system(writer) == _system(reader)
-    return not (is_same_agent and role == "assistant")
+    if trace.name_of(writer) != trace.name_of(reader) or _system(writer) != _system(reader):
+        return True
+    return next((message.role for message in reversed(reader.messages) if within in message.text), None) != "assistant"
 
 
 def _system(call: Call) -> str:

@@ -133,10 +133,11 @@ class KeyUpdate:
         ]
 
     def _doubled(self) -> Iterator[WriteGap]:
-        values = [each.value for each in self.pending]
+        values, surplus = self._inputs[1:], _surplus(self._inputs, self.after)
         for each in self.pending:
             again = returned_again(self.channel.name, self.old, each, values, self.after)
-            twice = [] if again or not applied_twice(self.old.value, each.value, values, self.after) else each.writes
+            items = Counter(map(identity, items_of(each.value))) if surplus and not again else None
+            twice = each.writes if items and items <= surplus else []
             for write in [write for write in again if not is_blank(write.value)] or twice[-1:]:
                 by, shown = each.by if again else None, self.old.writes + self._fresh
                 yield Doubled(**self._place, write=write, shown=shown, by=by, from_graph=each.from_graph)
@@ -153,7 +154,8 @@ class KeyUpdate:
         old, after = self.old, self.after
         lost: dict[StateWrite, list[Missing]] = {}
         fresh = set(self._fresh)
-        for each in self.pending:
+        holds_all = isinstance(after, list) and len(after) >= sum(len(items_of(each)) for each in self._inputs)
+        for each in () if holds_all else self.pending:
             own = [write for write in each.writes if write in fresh]
             for missing in missing_from(each.value, after, self._inputs) if own else ():
                 # A node that hands back the value it was given has written nothing of its own.
@@ -163,7 +165,7 @@ class KeyUpdate:
             # Each write was added at the end, in turn.
             start = len(after) - sum(len(items_of(each.value)) for each in self.pending)
             for each in self.pending if start == len(items_of(old.value)) else ():
-                for missing in stripped_fields(each.value, after[start:]):
+                for missing in stripped_fields(each.value, after[start : start + len(items_of(each.value))]):
                     lost.setdefault(each.writes[-1], []).append(missing)
                 start += len(items_of(each.value))
         removes = any(is_removal(item) for each in self.pending for item in items_of(each.value))
@@ -235,12 +237,11 @@ def returned_again(
     return _items_again(key, old, new, copied=copied) if appended else []
 
 
-def applied_twice(before: Payload, value: Payload, values: Sequence[Payload], after: Payload) -> bool:
-    written = [item for each in values for item in items_of(each)]
-    if not isinstance(after, list) or len(after) <= len(items_of(before)) + len(written):
-        return False
-    surplus = Counter(map(identity, after)) - Counter(map(identity, [*items_of(before), *written]))
-    return bool(items_of(value)) and Counter(map(identity, items_of(value))) <= surplus
+def _surplus(inputs: Sequence[Payload], after: Payload) -> Counter[str]:
+    """The items that a list holds more often than its reducer was given them."""
+    given = [item for each in inputs for item in items_of(each)]
+    is_longer = isinstance(after, list) and len(after) > len(given)
+    return Counter(map(identity, after)) - Counter(map(identity, given)) if is_longer else Counter()
 
 
 def _is_copy(old: KeyValue, new: PendingWrite) -> bool:
