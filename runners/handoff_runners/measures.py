@@ -6,8 +6,7 @@ from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import size
 from handoff_trace.model.trace import Call, Crossing, Step, Tool, Trace
 from handoff_trace.results.measure import Measure
-from handoff_trace.results.plans import Plan, plan_of
-from handoff_trace.results.timeline import Timeline
+from handoff_trace.results.timeline import Plan, Timeline, plan_of
 from handoff_trace.spans.contract import Expectation
 from handoff_trace.spans.payload import is_unknown
 

@@ -6,9 +6,8 @@ import handoff_trace as ht
 from handoff_runners.measures import measures_of
 from handoff_trace.results import reader
 from handoff_trace.results.analysing import Analyser
-from handoff_trace.results.prices import Price, cost
 from handoff_trace.results.reader import Results
-from handoff_trace.results.usage import Usage
+from handoff_trace.results.usage import Price, Usage, cost
 from handoff_trace.spans import keys
 from handoff_trace.store import traces
 from tests.results.recorded import figures, task

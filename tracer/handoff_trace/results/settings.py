@@ -8,7 +8,7 @@ from typing import Any
 
 from handoff_trace.errors import InputError
 from handoff_trace.model.trace import Acceptance
-from handoff_trace.results.prices import Price
+from handoff_trace.results.usage import Price
 
 
 @dataclass(frozen=True, slots=True)

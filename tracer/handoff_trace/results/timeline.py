@@ -2,14 +2,16 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from handoff_trace.model.trace import Node, Step, Trace
-from handoff_trace.results.plans import Plan, plan_of
 from handoff_trace.spans import keys
+from handoff_trace.spans.contract import ContractCheck
 from handoff_trace.spans.payload import read_json_attribute
 from handoff_trace.spans.state import GraphState, read_state
 
+# Each executor, with those that it depends on.
+Plan = Mapping[str, tuple[str, ...]]
 # A span that ran beside its siblings: its id, the id of the first of them, and the ids of those that it waited for.
 _Beside = tuple[str, tuple[str, list[str]]]
 
@@ -105,3 +107,19 @@ def _planned(siblings: Sequence[Node]) -> Iterator[_Beside]:
             latest[step.name] = step.id
         else:
             plan, latest, first = plan_of(step) or plan, {}, ""
+
+
+def plan_of(step: Step) -> Plan | None:
+    """The plan in a step's output: `{executor, task, depends_on}` records, bare or under one key."""
+    records = step.output
+    if isinstance(records, dict) and len(records) == 1:
+        (records,) = records.values()
+    if not isinstance(records, list) or not records:
+        return None
+    plan = {}
+    for record in records:
+        if not (isinstance(record, dict) and "executor" in record and isinstance(record.get("depends_on"), list)):
+            return None
+        plan[str(record["executor"])] = tuple(map(str, record["depends_on"]))
+    check = ContractCheck.read(step.span.attributes)
+    return None if check and check.result in ("retried", "refused") else plan

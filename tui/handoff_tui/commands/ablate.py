@@ -19,11 +19,10 @@ from handoff_trace.providers.api import essentials
 from handoff_trace.results.ablation import MARGIN, ArmVerdict, verdicts_for
 from handoff_trace.results.ablation.sentences import title_of
 from handoff_trace.results.ablation.verdicts import AnswerPair, changed_answers
-from handoff_trace.results.prices import cost
 from handoff_trace.results.reader import Results
-from handoff_trace.results.usage import Usage
+from handoff_trace.results.usage import Usage, cost
 from handoff_trace.runtime.proxy import UNGUARDED
-from handoff_tui.commands.options import json_option, markdown_option, one_format, open_results, store_option
+from handoff_tui.commands.options import at_most_one, json_option, markdown_option, open_results, store_option
 from handoff_tui.commands.run import base_url_option, timeout_option
 from handoff_tui.progress import RunProgress, can_ask, next_command, say
 from handoff_tui.reports.ablation import ablation_blocks, arm_json, replies_block
@@ -130,7 +129,7 @@ def command(as_json: bool, markdown: bool, **given: Any) -> None:
     resumes. COMMAND is needed only for a run that you did not record into this store. --call works on any trace,
     imported ones too.
     """
-    one_format(as_json, markdown)
+    at_most_one(json=as_json, markdown=markdown)
     flags = _Flags(**given)
     _check(flags)
     results = open_results()

@@ -96,7 +96,3 @@ def at_most_one(**options: object) -> None:
     """Each option by its flag's name."""
     if len(given := [f"--{name.replace('_', '-')}" for name, value in options.items() if value]) > 1:
         raise click.UsageError(f"Give {given[0]} or {given[1]}, not both.")
-
-
-def one_format(as_json: bool, markdown: bool) -> None:
-    at_most_one(json=as_json, markdown=markdown)

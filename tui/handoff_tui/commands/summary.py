@@ -3,9 +3,9 @@ import json
 import click
 
 from handoff_tui.commands.options import (
+    at_most_one,
     json_option,
     markdown_option,
-    one_format,
     open_results,
     runs_argument,
     store_option,
@@ -27,7 +27,7 @@ def command(runs: tuple[str, ...], as_json: bool, markdown: bool) -> None:
 
     RUN is an id, the start of one, or a name. With none, it takes the runs of the latest recording or import.
     """
-    one_format(as_json, markdown)
+    at_most_one(json=as_json, markdown=markdown)
     results = open_results()
     summaries = summaries_of(results, results.select(runs))
     if as_json:

@@ -7,11 +7,10 @@ from typing import Any
 from handoff_trace.model.findings import Finding
 from handoff_trace.results.comparison import Comparison, FaultChange, compare_runs, flaky_tasks, interval_of
 from handoff_trace.results.faults import RunFault
-from handoff_trace.results.prices import Price, cost
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.statistics import Interval
 from handoff_trace.results.totals import Latency
-from handoff_trace.results.usage import Usage
+from handoff_trace.results.usage import Price, Usage, cost
 from handoff_tui.reports.faults import blind_spots
 
 _FINDING_FIELDS = (

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from handoff_trace.results.ablation import latest_arms, verdicts_for
 from handoff_trace.results.comparison import compare_runs, flaky_tasks, interval_of
 from handoff_trace.results.measure import Measure
-from handoff_trace.results.prices import Price, cost
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.settings import Settings, load_settings
 from handoff_trace.results.totals import Latency
-from handoff_trace.results.usage import Usage
+from handoff_trace.results.usage import Price, Usage, cost
 from handoff_tui.reports.ablation import ablation_blocks
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.comparison import comparison_blocks

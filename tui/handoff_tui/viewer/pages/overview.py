@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from handoff_trace.results.ablation import ArmVerdict
-from handoff_trace.results.prices import cost
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.settings import Settings
 from handoff_trace.results.totals import StepSummary
+from handoff_trace.results.usage import cost
 from handoff_tui.reports.faults import closing_line, unseen_lines
 from handoff_tui.reports.summary import run_remarks
 from handoff_tui.viewer.layout.columns import Column, table
