@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.analysis.ledger.building import ASK, DOCS, OTHER, PLAN, Builder, answers, asks
 
 
@@ -63,3 +65,16 @@ def test_a_reply_that_reaches_nobody_is_unaccounted_for_and_a_note():
 def test_a_list_deep_in_an_argument_is_no_value():
     clerk = {"tools": [{"actions": ["list_pallets", "count_stock", "move_pallet", "write_off"]}]}
     assert Builder().step("work", {"clerk": clerk}, prompts=["Use list_pallets, then count_stock."]).findings() == []
+
+
+@pytest.mark.parametrize(("reply", "severity"), [(asks(look={}), "loss"), ("Nothing to say.", "note")])
+def test_a_request_that_no_model_got_is_a_loss_in_a_loop_of_tools_and_else_a_note(reply, severity):
+    with (trace := Builder({"task": PLAN})).inside("work", role="function"):
+        trace.call("Please solve this issue:", reply).call(["Please solve this issue:", answers("look", "ok")])
+    assert [(f.severity, f.lost) for f in trace._end().findings()] == [(severity, PLAN)]
+
+
+def test_a_part_that_only_lies_in_a_functions_argument_is_no_loss():
+    trace = Builder().agent("planner", ASK, PLAN).agent("reader", PLAN, OTHER)
+    trace.step("write", {"log": {"opening": PLAN[:95]}}, prompts=[OTHER], role="function")
+    assert trace.losses() == []

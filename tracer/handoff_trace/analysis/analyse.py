@@ -45,7 +45,7 @@ def analyse(
     if trace.calls:
         judge.decide([*tools.tool_results(flow), *tools.unrun_calls(flow), *discarded_fields(flow)])
         judge.decide(tools.sign_offs(flow))
-        judge.decide([*unsent.requests(flow), *unsent.read_and_left(flow)])
+        judge.decide([*unsent.requests(flow), *unsent.own_request(flow), *unsent.read_and_left(flow)])
         judge.decide(conversations(flow, is_doubled=any(f.kind == "duplicated" for f in judge.findings)))
         judge.decide(fates.unaccounted())
         judge.decide([*unsent.markers(flow), *at_models(flow)], is_news=True)

@@ -72,9 +72,9 @@ class Shortened(Gap):
 
     @property
     def may_lie_unread(self) -> bool:
-        """It is a new key of a state, and the step's reads are unknown. A prompt will show it if it is read."""
-        is_new_key = self.made_in is not None and self.made_in.key != self.output.key
-        return isinstance(self.place.node, Step) and self.place.is_unsure and is_new_key
+        """It is a function's argument, or a new key of a state with unknown reads. A prompt shows if it is read."""
+        step, is_new_key = self.place.node, self.made_in is not None and self.made_in.key != self.output.key
+        return isinstance(step, Step) and (step.role == "function" or (self.place.is_unsure and is_new_key))
 
 
 @dataclass(eq=False)
@@ -128,6 +128,8 @@ class TextPart(Shortened):
     def is_shared_wording(self) -> bool:
         """Only an earlier prompt shows the whole, and prompts share their templates."""
         source, excerpt = self.taken.source, self.taken.excerpt
+        if source.author == "given" and source.runs and excerpt.cut.kept == "middle":
+            return not self.is_limit
         if source.author != "prompt" or (source.output.tool and self.is_limit):
             return False
         if self.taken.within.author == "code" or excerpt.runs_on or excerpt.cut.kept == "tail":

@@ -25,7 +25,7 @@ class Request(Found):
 
     is_an_agents_task: bool
     # The graph or agent that was given it, and the first call in that.
-    step: Step
+    step: Node
     first: Node
 
     @property
@@ -209,7 +209,9 @@ class Fates:
         return "acted_on" if items or is_verdict else "unaccounted"
 
     def _is_argument(self, text: Text) -> bool:
-        """A tool call's arguments, the words beside them, and a reply that was asked for again."""
+        """A tool call's arguments, the words beside them, and a reply that was checked or asked for again."""
+        if isinstance(text.output.step, Step) and text.output.step.attempt:
+            return True
         call = next((each.node for each in (text.output, *text.copies) if isinstance(each.node, Call)), None)
         if call is None:
             return False
@@ -274,6 +276,20 @@ def requests(flow: Flow) -> Iterator[Gap]:
                 is_agent = any(isinstance(n, Step) and n.role == "agent" and n.input == step.input for n in around)
                 route = absence(flow, write, place, place.consumer, noun="request", lost=lost)
                 yield Request(flow, route, is_agent and request is latest, step, place.node)
+
+
+def own_request(flow: Flow) -> Iterator[Gap]:
+    """The run was given a sentence or more, and no model or tool got any of its input. A loop of tools is an agent."""
+    root, given = flow.trace.root, parsed(flow.trace.root.input)
+    values = given.values() if isinstance(given, dict) else [given]
+    asked = [value for value in values if isinstance(value, str) and len(value.split()) > 3 and flow.telling(value)]
+    if not asked or root.status != "ok" or not flow.prompts or any(place.is_unsure for place in flow.prompts):
+        return
+    if not any(flow.was_prompted(text, REPORT // 2) or flow.was_read(text, root) for text in flow.telling(given)):
+        place, request = flow.prompts[0], max(asked, key=len)
+        is_loop = bool(flow.tool_names) and flow.prompts[-1].consumer.name == place.consumer.name
+        route = absence(flow, Write(None, request), place, place.consumer, noun="request", lost=(request,))
+        yield Request(flow, route, is_loop, root, place.node)
 
 
 def _asked(step: Step) -> list[Payload]:
