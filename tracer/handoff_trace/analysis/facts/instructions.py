@@ -8,10 +8,13 @@ _LONGEST = 400
 # Words that may stand before the verb of a command.
 _OPENING = r"""(?:(?:ok|okay|yes|yeah|yep|no|nope|oh|ah|hmm+|and|but|also|so|then|just|please|pls|actually|again
     |important|note|btw)\b\W*)*"""
+# With these verbs, "don't" opens a remark.
+_NO_REMARK = r"(?!(?:worry|know|think|see|understand|mind|care|work|exist|have|seem|get|need|match|appear|like)\b)"
+_DO_NOT = rf"(?:do\ not|don'?t)\ {_NO_REMARK}"
 _FORMS = (
     # Never edit migrations. Let's avoid globals. Stop adding comments.
-    r"(?:let'?s\ )?(?:do\ not|don'?t(?!\ (?:worry|know|think|see|understand|mind|care))|never(?!\ ?mind)|avoid)\ ",
-    r"(?:stop\ \w+ing|refrain\ from|under\ no\ circumstances|no\ more)\ ",
+    rf"(?:{_DO_NOT}|let'?s\ not\ {_NO_REMARK}|(?:let'?s\ )?(?:never(?!\ ?mind)|avoid)\ )",
+    r"(?:stop\ \w+ing|refrain\ from|under\ no\ circumstances)\ ",
     # No emojis in titles.
     r"no\ (?!the\b|it\b|this\b|that\b)(?:\w+\ ){1,2}(?:please|allowed|unless|anywhere|ever)\b",
     r"no\ \w+s\ in\ ",
@@ -21,9 +24,12 @@ _FORMS = (
     r"only\ (?:ever|use|run|edit|change|touch|deploy|commit|push|add|write|send|call|ship|reply|answer)\ ",
     # I don't want globals. You can't push there.
     r"(?:i|we)(?:\ really|\ personally)?\ (?:(?:don'?t|do\ not|never)\ want|always\ want|prefer|(?:would\ )?rather)\ ",
+    r"(?:whenever|every\ time|each\ time|before|after)\ (?:you|each|every|any)\ ",
+    r"we\ (?:shouldn'?t|should\ not|should\ only)\ (?!have\b|need\b|be\ seeing)",
     r"you\ (?:can'?t|cannot|may\ not|shouldn'?t|should\ not|are\ not\ to)\ ",
 )
-_COMMAND = re.compile(rf"(?:^|[,:;(]\ |\ [-–—]\ )[*_]*{_OPENING}(?:{'|'.join(_FORMS)})", re.VERBOSE)
+_CLAUSE_START = r"(?:^(?:/[\w:-]+\ )?|[,:;]\ |\ [-–—]\ |\ (?=please\ ))[*_]*"
+_COMMAND = re.compile(rf"{_CLAUSE_START}{_OPENING}(?:{'|'.join(_FORMS)})|\ (?:and|but)\ {_DO_NOT}", re.VERBOSE)
 _RULE = re.compile(
     r"""\b(?:must(?!\ (?:have\ been|'ve))|mustn'?t|shall|mandatory|forbidden|prohibited|not\ allowed|off.limits
     |from\ now\ on|going\ forward|at\ all\ times|(?:should|needs?\ to|has\ to|have\ to)\ (?:always|never|stay|remain)
@@ -34,8 +40,8 @@ _RULE = re.compile(
 )
 # A question, with or without its mark; a line of code, data or a log; and a wish for the moment, as in "keep it".
 _OTHER = re.compile(
-    r"""\?\W*$|？$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i))\b
-    |[{}|\t]|^[\d"/$+]|\w=|:=|\.\w+:\d
+    r"""\?\W*$|？$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i)|can\ you|could\ you)\b
+    |[{}|\t]|^[\d"$+]|^/\w*/|\w=|:=|\.\w+:\d
     |\b(?:yet|for\ now|this\ time|right\ now)\b|\b(?:don'?t\ \w+|keep|leave|use)\ (?:it|that|this|them|anything)\b""",
     re.VERBOSE,
 )
