@@ -44,6 +44,22 @@ def test_results_that_quote_the_same_file_are_no_cuts_of_each_other(store, tmp_p
     assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
 
 
+def test_an_unread_preview_is_a_loss_at_the_line_of_its_result(store, tmp_path):
+    preview = (
+        f"<persisted-output>\nFull output saved to: /gone/1.txt\n\nPreview:\n{LOG[:500]}\n...\n</persisted-output>"
+    )
+    main = Claude().user("Run the tests.").call("0", command="ls").result("0", "a.py").call("1", command="make")
+    path = write(tmp_path / "s.jsonl", main.result("1", preview, stdout=LOG).reply("They all pass.").rows)
+    (finding,) = findings(store, path)
+    assert (finding.severity, finding.source, finding.lost[-200:]) == ("loss", f"{path}:5", LOG[-200:])
+
+
+def test_short_messages_in_a_row_and_whole_json_before_other_text_are_no_findings(store, tmp_path):
+    main = Claude().user("can you fix it?").user("this one :)").call("1", command="gh api pulls")
+    main.result("1", '{"hunk": "func main() {"}\nThe shell was reset.').reply("It is mended now.")
+    assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
+
+
 def test_each_marked_result_is_a_note(store, tmp_path):
     main = Claude().user("Run the tests.")
     for n in "12":

@@ -54,7 +54,9 @@ class Handoffs:
             handoff = self._between(output, place, output.write)
         names = [(("producer", each.producer), ("key", each.key or each.tool)) for each in outputs]
         names += [(("producer", each.step.name),) * 2 for each in outputs if each.step]
-        known: dict[str, Any] = {"source": self._flow.source_in(cutter, place), "step": cutter.name if cutter else None}
+        # A transcript shows no code, so the line is that of the result.
+        at = output.node if self._flow.is_rebuilt else cutter
+        known: dict[str, Any] = {"source": self._flow.source_in(at, place), "step": cutter.name if cutter else None}
         return Route(
             handoff=handoff,
             producer=producer,

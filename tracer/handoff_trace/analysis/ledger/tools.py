@@ -49,6 +49,8 @@ class ToolResult(Gap):
 
     @property
     def is_next_prompt_unseen(self) -> bool:
+        if self.asker.rebuilt and self.answer is None:
+            return True
         return self.place.is_unsure if self.place else self.flow.trace.root.status != "ok"
 
     @property

@@ -1,5 +1,6 @@
 """Values that no model got: requests, instructions, what a step read, and whatever else is unaccounted for."""
 
+import json
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -257,7 +258,7 @@ def _is_turn(text: Text, place: Place) -> bool:
 
 def requests(flow: Flow) -> Iterator[Gap]:
     trace = flow.trace
-    for step in trace.steps:
+    for step in () if flow.is_rebuilt else trace.steps:
         place = flow.first_prompt_in(step) if step.role in ("agent", "container") and step.status == "ok" else None
         if place is None or place.is_unsure:
             continue
@@ -338,4 +339,10 @@ def markers(flow: Flow) -> Iterator[Gap]:
 def _breaks_off(result: str, tool: Node) -> bool:
     """Whether it is JSON without its end, and the model did not ask for a part, as with `| head`."""
     is_broken = opens_json(result) and result.count("{") > result.count("}") and result.rstrip()[-1] not in "]}"
-    return is_broken and not any(map(_ASKS_FOR_A_PART.search, texts_of(tool.input)))
+    if not is_broken or any(map(_ASKS_FOR_A_PART.search, texts_of(tool.input))):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(result.lstrip())
+    except (ValueError, RecursionError):
+        return True
+    return False
