@@ -7,6 +7,7 @@ from tests.transcripts.writing import SAMPLES, Claude, imported, write
 RULE = "Never edit the files under db/migrations."
 REPORT = " ".join(f"Module {name} opens the ledger twice and leaks handle {n}." for n, name in enumerate("abcdefgh"))
 LOG = "\n".join(f"test_case_{n} of suite {n * 7} passed in {n * 13} ms" for n in range(300))
+PREVIEW = f"<persisted-output>\nFull output saved to: /gone/1.txt\n\nPreview:\n{LOG[:500]}\n...\n</persisted-output>"
 
 
 def findings(store, *paths):
@@ -45,11 +46,8 @@ def test_results_that_quote_the_same_file_are_no_cuts_of_each_other(store, tmp_p
 
 
 def test_an_unread_preview_is_a_loss_at_the_line_of_its_result(store, tmp_path):
-    preview = (
-        f"<persisted-output>\nFull output saved to: /gone/1.txt\n\nPreview:\n{LOG[:500]}\n...\n</persisted-output>"
-    )
     main = Claude().user("Run the tests.").call("0", command="ls").result("0", "a.py").call("1", command="make")
-    path = write(tmp_path / "s.jsonl", main.result("1", preview, stdout=LOG).reply("They all pass.").rows)
+    path = write(tmp_path / "s.jsonl", main.result("1", PREVIEW, stdout=LOG).reply("They all pass.").rows)
     (finding,) = findings(store, path)
     assert (finding.severity, finding.source, finding.lost[-200:]) == ("loss", f"{path}:5", LOG[-200:])
 
@@ -60,10 +58,25 @@ def test_short_messages_in_a_row_and_whole_json_before_other_text_are_no_finding
     assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
 
 
+@pytest.mark.parametrize(
+    ("command", "severities"), [("pytest tests/refunds -q", []), ("tail -1 /gone/1.txt", ["note"]), ("ls", ["loss"])]
+)
+def test_what_the_model_does_next_decides_what_a_cut_result_is(store, tmp_path, command, severities):
+    main = Claude().user("Run the tests.").call("1", command="pytest tests/refunds").result("1", PREVIEW, stdout=LOG)
+    path = write(tmp_path / "s.jsonl", main.call("2", command=command).result("2", "ok").reply("They pass.").rows)
+    assert [finding.severity for finding in findings(store, path)] == severities
+
+
+def test_the_same_screenshot_twice_is_no_loss(store, tmp_path):
+    shot = [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "aGVsbG8="}}]
+    main = Claude().user("Look at it twice.").call("1", "Shot").result("1", shot).call("2", "Shot").result("2", shot)
+    assert verdicts(store, write(tmp_path / "s.jsonl", main.reply("Nothing has changed.").rows)) == []
+
+
 def test_each_marked_result_is_a_note(store, tmp_path):
     main = Claude().user("Run the tests.")
     for n in "12":
-        main.call(n, command=f"make {n}").result(n, f"Building target {n}.\n... [{n}0 lines truncated] ...\nFailed.")
+        main.call(n, command=f"target{n}").result(n, f"Building target {n}.\n... [{n}0 lines truncated] ...\nFailed.")
     path = write(tmp_path / "s.jsonl", main.reply("Both have failed.").rows)
     assert verdicts(store, path) == [("note", "truncated", "Bash")] * 2
 

@@ -26,6 +26,7 @@ def test_a_marker_that_a_harness_writes_tells_of_a_cut(text):
         'if strings.HasPrefix(trimmed, "# ") {',
         "data := Serialize(truncated)\nreturn data",
         'return text[:n] + "... [truncated]"\n',
+        "**Truncated names** are hard to read.",
         "Long output ends in `[truncated]`.",
         "// The id (truncated to 8 characters) names the branch.",
     ],

@@ -1,5 +1,6 @@
 """Tool calls that a model made and that never ran, and results that it asked for and did not get."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,9 @@ from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import as_text, has_unknown, holds, is_conversation, is_message, parsed
 from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call, Message, Node, Step, Tool, ToolCall
-from handoff_trace.spans.payload import is_unknown
+from handoff_trace.spans.payload import Payload, is_unknown
+
+_SAVED = re.compile(r"(?:saved|written) to:? [^\n]*?([\w-]+\.\w+)\.?(?:\s|$)")
 
 
 @dataclass(eq=False)
@@ -277,7 +280,7 @@ def _result_gaps(flow: Flow, tool: Tool) -> Iterator[Gap]:
     missing = [text for text in texts if not flow.was_prompted(text)]
     if (
         place
-        and (answer or texts)
+        and (not answer.media if answer else texts)
         and missing != (texts or None)
         and (media := _unsent_media(flow, tool, asker, place))
     ):
@@ -290,6 +293,58 @@ def _result_gaps(flow: Flow, tool: Tool) -> Iterator[Gap]:
         if not any(each.place.hop == "prompted" and (each.run is None or each.within.cuts) for each in arrivals):
             rest = remainder([text], [flow.prompted])
             yield from [Preview(flow, tool, place, answer, text, rest)] if rest.found and rest.share < 0.9 else ()
+
+
+def was_asked_again(gap: Gap) -> bool:
+    """In a transcript: the model met a cut result, made much the same call again, and got all of that one.
+
+    A call is known by the words that the calls before it lacked, which leaves out a folder that they all name.
+    """
+    flow = gap.flow
+    if not flow.is_rebuilt or not isinstance(tool := _tool_of(gap), Tool):
+        return False
+    before, after = _calls_around(flow, tool)
+    own = _words_of(flow, [tool.input])
+    telling = own - _words_of(flow, [each.arguments for each in before]) or own
+    again = (each for each in after if 2 * len(telling & _words_of(flow, [each.arguments])) >= max(len(telling), 1))
+    answers = (answer.text for each in again for _, answer in flow.answers.get(each.id, ())[:1])
+    return any(text and not telling_marker(text) and not _saved_as(text) for text in answers)
+
+
+def was_opened(gap: Gap) -> bool:
+    """The message said in which file the whole is saved, and the model's next calls name that file."""
+    flow = gap.flow
+    if not isinstance(tool := _tool_of(gap), Tool):
+        return False
+    answer = flow.answer_to(flow.requests[tool.id][1], tool)[1]
+    name = _saved_as(answer.text) if answer else None
+    return name is not None and any(name in as_text(each.arguments) for each in _calls_around(flow, tool)[1])
+
+
+def _tool_of(gap: Gap) -> Node | None:
+    span_id = gap.route.handoff.writes[0].span_id or ""
+    return gap.flow.trace.by_id.get(span_id) if span_id in gap.flow.requests else None
+
+
+def _saved_as(message: str) -> str | None:
+    saved = _SAVED.search(message, 0, 1000)
+    return saved[1] if saved else None
+
+
+def _calls_around(flow: Flow, tool: Tool) -> tuple[list[ToolCall], list[ToolCall]]:
+    """The tool calls in the few replies before the one that asked for the tool, and in the two after it."""
+    asker = flow.requests[tool.id][0]
+    own = [call for call in flow.trace.calls if call.parent_id == asker.parent_id]
+    at = next((place for place, call in enumerate(own) if call is asker), 0)
+    before, after = (
+        [each for call in calls for reply in call.replies for each in reply.tool_calls]
+        for calls in (own[max(at - 5, 0) : at], own[at + 1 : at + 3])
+    )
+    return before, after
+
+
+def _words_of(flow: Flow, arguments: list[Payload]) -> set[str]:
+    return {word for text in texts_of(arguments) for word in flow.words(text).words.split() if len(word) > 2}
 
 
 def sign_offs(flow: Flow) -> Iterator[Gap]:

@@ -85,6 +85,9 @@ _CHOSEN: list[Rule[parts.Shortened]] = [
     Rule("chosen", FINE, "A tool looked the part up, or a person edited it during a pause.", lambda g: g.was_chosen),
     Rule("may_lie_unread", FINE, "It lies in a state, and the step may not have read it.", lambda g: g.may_lie_unread),
 ]
+_ASKED_AGAIN = Rule[Gap](
+    "asked_again", FINE, "The model saw the cut, and searched more narrowly.", tools.was_asked_again
+)
 _TEXT_PART: list[Rule[parts.TextPart]] = [
     Rule("phrase", FINE, "A few words are shared, or quoted inside a sentence.", lambda g: g.is_phrase),
     Rule("printed", FINE, "The model's own code printed just that part.", lambda g: g.was_printed_by_model),
@@ -106,6 +109,8 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
     Rule("cut_by_sender", FINE, "The sender cut the recorded prompt, not the program.", lambda g: g.was_cut_by_sender),
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: not g.kept or g.is_chunked_alike),
     Rule("rest_came_later", FINE, "The rest arrived in another call or layout.", lambda g: g.rest.share >= 0.9),
+    _ASKED_AGAIN,
+    Rule("read_in_part", NOTE, "The model opened the saved output, and read some of it.", tools.was_opened),
     Rule("read_in_part", NOTE, "Some of the rest came in other calls.", lambda g: g.is_limit and g.rest.share > 0.2),
     Rule("scattered", NOTE, "Stretches from here and there arrived, as from a search.", lambda g: g.is_scattered),
     Rule("cut_or_edit", NOTE, "Other words go on where the text stops.", lambda g: g.taken.excerpt.runs_on),
@@ -402,6 +407,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     unsent.Request: _REQUEST,
     unsent.Instructions: [Rule("instructions_unsent", NOTE, "An agent runs on another's history and instructions.")],
     unsent.Marked: [
+        _ASKED_AGAIN,
         Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", observed.was_watched),
         Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
     ],
