@@ -101,6 +101,9 @@ OTHER_FORMS = {
         row | {side: json.dumps(row[side]) for side in ("input", "output")} for row in langfuse_rows()
     ),
     "phoenix csv with CR line ends": lambda: table(list(phoenix_frame())).replace("\r\n", "\r"),
+    "phoenix csv with counts as exponents": lambda: table(
+        [{name: f"{cell:E}" if isinstance(cell, float) else cell for name, cell in r.items()} for r in phoenix_frame()]
+    ),
     "phoenix csv with a header in capitals": lambda: table([retitled(r, str.upper) for r in phoenix_frame()]),
     "phoenix csv with a header in words": lambda: table(
         [retitled(row, lambda name: name.replace("_", " ").title()) for row in phoenix_frame()]

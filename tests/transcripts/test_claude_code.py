@@ -150,3 +150,19 @@ def test_cleared_results_leave_the_prompt(store, tmp_path):
     (analysis,) = imported(store, write(tmp_path / "s.jsonl", rows.user("Which?").reply("Unknown.").rows))
     _, before, after = analysis.trace.calls
     assert (prompt(before)[2], prompt(after)[2]) == (("tool", LOG), ("tool", "[Old tool result content cleared]"))
+
+
+RESAVED = {
+    "pretty-printed": lambda rows: "\n".join(json.dumps(row, indent=2) for row in rows),
+    "in one list": lambda rows: json.dumps(rows, indent=2),
+    "with CR line ends": lambda rows: "\r".join(map(json.dumps, rows)),
+    "with counts as floats": lambda rows: "\n".join(map(json.dumps, rows)).replace('s": 10', 's": 10.0'),
+}
+
+
+@pytest.mark.parametrize("how", RESAVED)
+def test_a_transcript_that_another_tool_saved_again_reads_the_same(store, tmp_path, how):
+    rows = Claude().user("List the files.").call("1", command="ls").result("1", "a.py").reply("There is one.").rows
+    (path := tmp_path / "s.json").write_text(RESAVED[how](rows), newline="")
+    (analysis,) = imported(store, path)
+    assert [call.output_tokens for call in analysis.trace.calls] == [10, 10]

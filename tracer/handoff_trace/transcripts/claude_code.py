@@ -54,7 +54,7 @@ def _read(paths: Sequence[Path], files: Files) -> Iterator[Session]:
     sidechains: dict[object, list[Path]] = {}
     for path in paths:
         if path.name.startswith("agent-"):
-            rows = (row for _, row in islice(files.values(path), 5) if isinstance(row, dict))
+            rows = (row for _, row in islice(files.rows(path), 5) if isinstance(row, dict))
             sidechains.setdefault(next((str(row["sessionId"]) for row in rows if "sessionId" in row), None), []).append(
                 path
             )
@@ -87,7 +87,7 @@ class _Transcript:
         self._chain_of: dict[str, str] = {}
 
     def read(self, path: Path) -> None:
-        for line, row in self.files.values(path):
+        for line, row in self.files.rows(path):
             with self.files.row(path, line):
                 kind = str(row["type"])
                 if kind == "progress" and row["data"].get("type") == "agent_progress":

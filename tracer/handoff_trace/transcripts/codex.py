@@ -62,7 +62,7 @@ def _read(paths: Sequence[Path], files: Files) -> Iterator[Session]:
 
 
 def _head(path: Path, files: Files) -> Json:
-    rows = (row for _, row in islice(files.values(path), 3) if isinstance(row, dict))
+    rows = (row for _, row in islice(files.rows(path), 3) if isinstance(row, dict))
     head = next((row.get("payload") for row in rows if row.get("type") == "session_meta"), None)
     return head if isinstance(head, dict) else {}
 
@@ -95,7 +95,7 @@ class _Rollout:
         instructions = instructions.get("text") if isinstance(instructions, dict) else instructions
         self._instructions = [Said(role="system", parts=parts_in(instructions))] if instructions else []
         self._events += self._instructions
-        for line, row in files.values(path):
+        for line, row in files.rows(path):
             with files.row(path, line):
                 self._take(str(row["type"]), row.get("payload") or {}, line, time_of(row.get("timestamp")))
         if self._total is not None:

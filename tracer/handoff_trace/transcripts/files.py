@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -13,6 +14,7 @@ from handoff_trace.transcripts.session import Session
 
 Opener = Callable[[Path], AbstractContextManager[IO[bytes]]]
 _SAVED_OUTPUT_BYTES = 8 * 2**20
+_NEXT_VALUE = re.compile(r"[^\s,]")
 
 
 class Files:
@@ -32,16 +34,22 @@ class Files:
                 if data.isspace():
                     continue
                 value = _parsed(data)
-                if value is None and is_first and data.rstrip()[-1:] in b"{[,":
-                    # One document of many lines.
+                if value is None and is_first and (data.rstrip()[-1:] in b"{[," or b"\r" in data.rstrip()):
                     position = file.tell()
-                    if (value := _parsed(data + file.read())) is None:
-                        file.seek(position)
+                    if documents := _documents(data + file.read(), line):
+                        yield from documents
+                        return
+                    file.seek(position)
                 if value is not None:
                     yield line, value
                 elif data.endswith(b"\n"):
                     self.damaged.setdefault(path, set()).add(line)
                 is_first = False
+
+    def rows(self, path: Path) -> Iterator[tuple[int, Any]]:
+        """The values, or the members of the list in which a tool such as `jq -s` has put them."""
+        for line, value in self.values(path):
+            yield from ((line, row) for row in (value if isinstance(value, list) else [value]))
 
     @contextlib.contextmanager
     def row(self, path: Path, line: int) -> Iterator[None]:
@@ -65,6 +73,20 @@ def _parsed(data: bytes) -> Any:
         return json.loads(data)
     except (ValueError, RecursionError):
         return None
+
+
+def _documents(data: bytes, line: int) -> list[tuple[int, Any]]:
+    """Values that do not stand each on a line, as when they are pretty-printed. Empty if any is damaged."""
+    found, counted, end = [], 0, 0
+    try:
+        text = data.decode("utf-8-sig")
+        while start := _NEXT_VALUE.search(text, end):
+            line, counted = line + text.count("\n", counted, start.start()), start.start()
+            value, end = json.JSONDecoder().raw_decode(text, counted)
+            found.append((line, value))
+    except (ValueError, RecursionError):
+        return []
+    return found
 
 
 @dataclass(frozen=True, slots=True)

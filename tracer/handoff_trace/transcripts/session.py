@@ -146,7 +146,11 @@ def text_of(parts: list[Json]) -> str:
 
 
 def count_of(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**53 else None
+    """12, 12.0 and "12" are all 12."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        number = float(value)  # type: ignore[arg-type]
+        return int(number) if 0 <= number < 2**53 and not isinstance(value, bool) else None
+    return None
 
 
 def time_of(value: object) -> int:

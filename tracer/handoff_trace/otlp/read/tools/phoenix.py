@@ -16,7 +16,7 @@ from handoff_trace.spans.span import Span
 _JSON = ("metadata", "tool.parameters", "llm.prompt_template.variables")
 # The cells that hold lists or mappings. Any other cell is text, though it may look like one.
 _STRUCTURED = re.compile(r"\w+|.*\.(\w+_messages|(\w+_)?documents|tools|prompts|choices|embeddings|tags)")
-_COUNT = re.compile(r"\d+(\.0)?")
+_COUNT = re.compile(r"\d{1,15}(\.\d+)?([eE]\+?\d\d?)?")
 
 
 def is_span(source: dict[str, Any]) -> bool:
