@@ -137,6 +137,7 @@ class _Agent:
         self._places: dict[str | None, tuple[list[Json], int]] = {}
         self._asked: dict[str, _Asked] = {}
         self._turn: _Turn | None = None
+        self._model: str | None = None
         self._typed: list[str] = []
         # Its first request, and its latest reply unless that asks for a tool.
         self.request: str | None = None
@@ -230,6 +231,7 @@ class _Agent:
         name = f"chat {reply.model or ''}".strip()
         self._add("llm", name, _id(16, reply.id), parent_id, (start, end), reply.line, attributes)
         self._trace.reply_ids.add(reply.id)
+        self._model = reply.model
         self._history.append(reply.message)
         self._previous, self._stored = reply.id, len(self._history)
         self._places[reply.id] = self._history, self._stored
@@ -298,7 +300,12 @@ class _Agent:
                 unseen = "the tokens that compactions used, which no transcript records"
                 summary = [text_part(compaction.summary)]
                 reply = Reply(
-                    id=compaction.id, parts=summary, counted=False, line=compaction.line, time=compaction.time
+                    id=compaction.id,
+                    parts=summary,
+                    model=self._model,
+                    counted=False,
+                    line=compaction.line,
+                    time=compaction.time,
                 )
                 self._call(reply, step_id)
             times, parent_id = (start, self.tick(compaction.time)), self._turn.id if self._turn else self._parent_id
