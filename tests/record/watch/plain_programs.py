@@ -177,6 +177,15 @@ def a_dollar_template_has_no_place_for_the_documents():
 
 
 @program
+def an_f_string_forgets_its_variable():
+    def classify(messages):
+        history = "\n".join(f"User: {message}" for message in messages)  # noqa: F841
+        ask(f"Classify this content in one word, for the {'safety'.upper()} team: ")  # lost
+
+    classify([research(), research()])
+
+
+@program
 def a_string_lacks_its_f():
     context = ""
     for number, passage in enumerate(passages(2)):

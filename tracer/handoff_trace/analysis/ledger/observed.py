@@ -436,7 +436,7 @@ class Unfilled(Unsent):
 
 
 class Unused(Unsent):
-    """A template was given an argument for which it has no place."""
+    """A template has no place for an argument, or an f-string none for a variable that nothing else reads."""
 
     @cached_property
     def lost(self) -> list[str]:
@@ -450,8 +450,8 @@ class Unused(Unsent):
 
     @property
     def is_a_value(self) -> bool:
-        """As against a setting, such as a date or a tone."""
-        return bool(self.texts) or any(len(text) >= REPORT for text in self.lost)
+        """As against a setting such as a date, or a tool's receipt."""
+        return any(text.author != "tool" for text in self.texts) or any(len(text) >= REPORT for text in self.lost)
 
     @cached_property
     def route(self) -> Route:

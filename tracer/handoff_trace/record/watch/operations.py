@@ -316,6 +316,18 @@ def filling(site: Site, name: str, value: Any) -> Any:
     return value
 
 
+def forgetting(site: Site, name: str, wording: str, value: Any) -> Any:
+    """The hook of a value that is put in a variable which nothing reads, before an f-string with that wording."""
+    if type(value) in (str, list, dict) and value and not site.is_busy and _are_data(value):
+        site.add(Cut(time_ns(), value, wording, operation="unused_argument", key=name))
+    return value
+
+
+def _are_data(value: Any) -> bool:
+    """To hold a list of other things would keep them alive."""
+    return type(value) is str or are_records(list(value.values()) if type(value) is dict else value)
+
+
 def filled(site: Site, result: Any) -> Any:
     if _arguments:
         _note_arguments(site, id(sys._getframe(1)), result)
@@ -329,7 +341,7 @@ def _note_arguments(site: Site, frame: int, result: Any) -> None:
         value = _arguments.pop(key, "")
         if type(value) is str and type(result) is str and value.strip()[:_START] in result:
             used_arguments.update([(site, key[2])] if len(value) >= _START else ())
-        elif is_record(type(result)):
+        elif is_record(type(result)) and _are_data(value):
             site.add(Cut(time_ns(), value, result, operation="unused_argument", key=key[2]))
 
 

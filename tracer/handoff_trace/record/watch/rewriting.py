@@ -29,6 +29,7 @@ from handoff_trace.record.watch.variables import (
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,120}\}(?!\})")
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
 _PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}")
+_F_STRING = re.compile(r"""\b[fF][rR]?["']|\b[rR][fF]["']""")
 _FILLS = frozenset({"format", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"})
 _ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
 _PERCENT_PRECISION = re.compile(r"%[^%\s]*\.[\d*]+s")
@@ -278,10 +279,25 @@ class Rewriter:
             return None
         if isinstance(target, ast.Subscript) and isinstance(value, ast.List | ast.Tuple) and not value.elts:
             return self._removal(node, target, value)
+        if isinstance(target, ast.Name) and not isinstance(value, ast.Constant):
+            return self._forgotten(node, target.id)
         if not isinstance(target, ast.Tuple | ast.List):
             return None
         has_rest = len(target.elts) == 2 and any(isinstance(each, ast.Starred) for each in target.elts)
         return self._unpacking(node, target.elts) if has_rest or self._variables().comes_from(value, SPLITS) else None
+
+    def _forgotten(self, node: ast.Assign, name: str) -> "_Rewrite":
+        """`notes = research()`, and then `f"Write up these notes:"` with nothing that reads `notes`."""
+        function = self._function()
+        if not function or isinstance(self._path[-2], ast.ClassDef):
+            return None
+        # To work out every function's variables would slow each import.
+        if not any(map(_F_STRING.search, self._lines[node.lineno : function.end_lineno])):
+            return None
+        if not (found := self._variables().template_without(name, node.end_lineno or node.lineno)):
+            return None
+        hook = functools.partial(operations.forgetting, self._site(found[0]), name, found[1])
+        return lambda: setattr(node, "value", self._through(node.value, hook, node.value))
 
     def _unpacking(self, node: ast.Assign, targets: list[ast.expr]) -> "_Rewrite":
         """`first, *_ = results`, or `head, _, _ = text.partition(marker)`, whose middle is the marker and no piece."""

@@ -32,13 +32,20 @@ class Variables:
     def __init__(self, scope: ast.AST) -> None:
         self._assigned: dict[str, list[ast.expr]] = {}
         self._sorted: set[str] = set()
+        self._templates: list[ast.JoinedStr] = []
         # The names that are read other than for a log.
         self.used: set[str] = set()
+        self.read: set[str] = set()
         # Its variables, each with the first line that gives it a value.
         self.bound: dict[str, int] = {}
         for node, logged in _nodes(scope):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 self.used.update(() if logged else (node.id,))
+                self.read.add(node.id)
+            elif isinstance(node, ast.Global | ast.Nonlocal):
+                self.read.update(node.names)
+            elif isinstance(node, ast.JoinedStr) and not logged:
+                self._templates.append(node)
             elif isinstance(node, ast.Name | ast.arg):
                 name = node.id if isinstance(node, ast.Name) else node.arg
                 self.bound[name] = min(node.lineno, self.bound.get(name, node.lineno))
@@ -77,6 +84,18 @@ class Variables:
             return False
         names = [node.id for node in ast.walk(field.value) if isinstance(node, ast.Name)]
         return any(self.bound.get(name, line) < line for name in names)
+
+    def template_without(self, name: str, line: int) -> tuple[ast.JoinedStr, str] | None:
+        """For a variable that nothing reads: the first later f-string that has words, and its longest part."""
+        if name.startswith("_") or not self.read.isdisjoint((name, "locals", "vars", "eval", "exec")):
+            return None
+        for template in sorted(self._templates, key=lambda each: each.lineno):
+            words = max(
+                (str(each.value) for each in template.values if isinstance(each, ast.Constant)), key=len, default=""
+            )
+            if template.lineno > line and len(words.split()) > 3:
+                return template, words
+        return None
 
     def varies(self, template: ast.expr, depth: int = 4) -> bool:
         """Whether it may be another template each time, as a parameter or `PROMPTS[kind]` may."""
