@@ -143,7 +143,7 @@ async def _async_items(skip: Skip) -> AsyncGenerator[Any, Any]:
 
 
 def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
-    """Start it unknown to the event loop, which would close it and its relay at once, and fail on the second."""
+    """Start it without the event loop's hooks. At shutdown the loop would close it and its relay together, and fail."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
     try:

@@ -69,7 +69,7 @@ class Splitter:
 
     @property
     def is_full(self) -> bool:
-        """A new splitter stores a conversation once more, so the bound grows with the conversation."""
+        """Whether to make a new one. That stores a conversation again, so a long conversation raises the bound."""
         return self._bytes > max(_REMEMBERED_BYTES, 4 * self._largest)
 
     def split(self, span: Span) -> list[Span]:
@@ -160,7 +160,7 @@ class Splitter:
         return len(items) - at
 
     def _is_worth_storing(self, item: Payload, digest: int) -> bool:
-        """A message is often met alone before it joins its list. Kept there too, it spares later spans references."""
+        """A message that was stored alone is stored again in its list, so that the list takes one reference."""
         place = self._places.get((self._run, digest))
         return place is None or place[2] or not exceeds(item, 64)
 
@@ -186,7 +186,7 @@ class Splitter:
 
 
 def _is_series(items: list[Payload]) -> bool:
-    """A vector is one value, and so is a pair of a name and what stands under it."""
+    """Whether a list is stored item by item. A list of numbers is not, nor a pair of a name and its value."""
     return not isinstance(items[0], int | float) and not (len(items) == 2 and names_along(items, ""))
 
 
@@ -199,7 +199,7 @@ def _digest(item: Payload) -> int:
 
 
 def _between(totals: list[int], first: int, last: int) -> int:
-    """Of the items that are stored so far."""
+    """How many characters the stored items hold in that range."""
     known = len(totals) - 1
     return totals[min(last + 1, known)] - totals[min(first, known)]
 
