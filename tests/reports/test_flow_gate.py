@@ -192,6 +192,23 @@ def test_a_tool_that_returns_less_of_the_same_fails_and_one_that_found_something
     assert result.exit_code == status, result.stdout
 
 
+@pytest.mark.parametrize("sample", [0, 1])
+def test_a_chat_that_forgets_every_earlier_turn_fails_the_gate(cli, sample):
+    def chat(remembers, sample):
+        history = []
+        with ht.run("chat"):
+            for turn in range(3):
+                history = [*(history if remembers else []), {"role": "user", "content": prose(("asked", turn))}]
+                with ht.task(f"turn {turn}", conversation="ann"):
+                    history.append({"role": "assistant", "content": ask("bot", history, prose((sample, turn)))})
+        end_recordings()
+
+    result = gate(cli, lambda: chat(True, 0), lambda: chat(False, sample))
+    assert (result.exit_code, "bot got all of bot's replies, and now gets none" in result.stdout) == (1, True), (
+        result.stdout
+    )
+
+
 def test_a_new_window_over_a_history_fails_the_gate(cli):
     def chat(window):
         history = []

@@ -89,6 +89,8 @@ class Route:
     # The values that had a loss on the way, and the sum of their shares.
     lossy: int = 0
     lossy_arrived: float = 0.0
+    # Some of the values came from earlier turns of a conversation.
+    carried: bool = False
     # The trace with the worst edge, which is first whether it is free of loss and then its share.
     example: str = ""
     worst: tuple[bool, float] = (True, math.inf)
@@ -101,6 +103,7 @@ class Route:
         self.accepted += other.accepted
         self.prompted += other.prompted
         self.lossy += other.lossy
+        self.carried |= other.carried
         self.lossy_arrived += other.lossy_arrived
         if other.worst < self.worst:
             self.example, self.worst = other.example, other.worst
@@ -169,6 +172,7 @@ def flow_of(analysis: Analysis) -> Flow:
         ends = names[value_id], consumer
         route = flow.routes.setdefault(f"{ends[0]} → {consumer}", Route(*ends))
         found = [finding for edge in edges for finding in findings.get(edge.handoff_id or "", ())]
+        route.carried |= edges[0].value.span_id not in trace.by_id
         _count_edges(route, edges, found, trace.id, is_prompted=consumer in prompts)
     _count_offers(flow, trace, ledger.values, names)
     for consumer, texts in prompts.items():

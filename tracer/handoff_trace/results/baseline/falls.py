@@ -96,9 +96,9 @@ class TwoRuns:
         return any(route.share > (loss.keeps or 0) for route in routes.values())
 
     def _falls_of(self, old: KnownSupply, new: KnownSupply) -> Iterator[Fall]:
-        is_same = (old.values, old.chars) == (new.values, new.chars)
+        is_same = old.values == new.values and math.isclose(old.chars, new.chars, rel_tol=0.1)
         for consumer, was in old.to.items():
-            if consumer == ANSWER or not _is_meant(old, was) or (route := new.to.get(consumer)) is None:
+            if consumer == ANSWER or not _is_meant(old, was) or (route := self._route(new, consumer, was)) is None:
                 continue
             if was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses:
                 continue
@@ -114,6 +114,18 @@ class TwoRuns:
                 yield Fall(*old.name, consumer, was.share, was.share * route.arrived / was.arrived)
             elif same_calls and self._fell(route.prompted, was.prompted) and not self._fell(route.chars, was.chars):
                 yield Fall(*old.name, consumer, 1, route.prompted / was.prompted, in_fewer_calls=True)
+
+    def _route(self, supply: KnownSupply, consumer: str, was: KnownRoute) -> KnownRoute | None:
+        """None where the consumer could have got none of the values.
+
+        A trace does not show the earlier turns that it forgot, nor that its consumer used to run after its producer.
+        So a consumer that runs as often as before could have got what it got then.
+        """
+        if consumer in supply.to:
+            return supply.to[consumer]
+        calls_before, calls_now = self.before.step(consumer).calls, self.now.step(consumer).calls
+        still_runs = calls_now > 0 and supply.values > 0 and not self._fell(calls_now, calls_before)
+        return KnownRoute(offered=was.offered) if still_runs and (self.is_steady or was.carried) else None
 
     def _is_thinned(self, old: KnownSupply, new: KnownSupply) -> bool:
         """Its texts lack sentences that they had, and have hardly any new ones, as a change in the world would bring.
@@ -175,8 +187,8 @@ class TwoRuns:
 
 def _is_meant(supply: KnownSupply, route: KnownRoute) -> bool:
     """A small part of a text that code put together may be wording that two prompts share, and be edited at will."""
-    is_data = supply.kind in ("reply", "result", "text") or route.lossy
-    return route.reached > 0 and (is_data or route.arrived > route.reached / 2)
+    is_data = supply.kind in ("reply", "result", "text") or route.lossy or (supply.kind == "request" and supply.key)
+    return route.reached > 0 and (bool(is_data) or route.arrived > route.reached / 2)
 
 
 def _dead_end(old: KnownSupply, new: KnownSupply) -> list[Fall]:

@@ -47,6 +47,7 @@ class KnownRoute(BaseModel):
     chars: NonNegativeInt = 0
     prompted: NonNegativeInt = 0
     lossy: bool = False
+    carried: bool = False
 
     @property
     def arrived(self) -> float:
@@ -186,6 +187,7 @@ def _supplies(flow: Flow) -> list[KnownSupply]:
                 chars=route.chars,
                 prompted=route.prompted,
                 lossy=route.lossy > 0,
+                carried=route.carried,
             )
     return list(supplies.values())
 
