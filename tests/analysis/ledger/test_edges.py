@@ -1,6 +1,7 @@
 """The ledger's values, edges and stretches."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -78,3 +79,22 @@ def test_a_part_that_only_lies_in_a_functions_argument_is_no_loss():
     trace = Builder().agent("planner", ASK, PLAN).agent("reader", PLAN, OTHER)
     trace.step("write", {"log": {"opening": PLAN[:95]}}, prompts=[OTHER], role="function")
     assert trace.losses() == []
+
+
+def test_a_result_that_repeats_an_earlier_one_has_an_edge_of_its_own():
+    history = [ASK, asks(look={}), answers("look", PLAN)]
+    trace = Builder().call(ASK, asks(look={})).tool("look", PLAN, call_id="look").call(history, asks(again={}))
+    ledger = trace.tool("again", PLAN, call_id="again").call([*history, answers("again", PLAN)]).analysis().ledger
+    assert routes(ledger) == {("look", "chat", "prompted"): 1, ("again", "chat", "prompted"): 1}
+
+
+def test_a_turn_does_not_follow_again_the_history_that_it_takes_over():
+    def turn(count):
+        history = [{"role": "user", "content": f"{n}. {DOCS[n % 5]}"} for n in range(count)]
+        with (trace := Builder(start=100 * count)).inside("reply", {"messages": history}):
+            trace.call(history[-1]["content"])
+        trace._nodes[0] = replace(trace._nodes[0], output={"messages": history})
+        return trace
+
+    units = [unit for value in turn(201).analysis(earlier=[turn(200)]).ledger.values for unit in value.units]
+    assert 0 < len(units) < 20

@@ -63,7 +63,7 @@ def input_of(trace: Trace) -> Payload:
 
 def last_message(value: Payload) -> str | None:
     """The text at the end of a conversation, unless the user had the last word."""
-    messages = _messages(value)
+    messages = _messages([*value[:1], *value[-1:]] if isinstance(value, list) else value)
     return messages[-1][1] if messages and messages[-1][0] not in _ASKERS else None
 
 

@@ -9,7 +9,7 @@ from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Route
 from handoff_trace.analysis.ledger.origins import unexplained
 from handoff_trace.analysis.ledger.unsent import Fates
-from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Arrival, Output, Place, Text, longest_text, texts_of
+from handoff_trace.analysis.ledger.values import FEW, PROMPT_ONLY, Arrival, Output, Place, Text, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import TELLING, gaps
 from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.words import Words
@@ -134,11 +134,17 @@ class Edges:
     def _arrived(self, text: Text) -> list[tuple[Place, Range]]:
         """Where several wrote the same words, those that arrive are the latest writer's."""
         until = text.later.since if text.later else float("inf")
-        return [
-            (each.place, _taken(each.run) if each.run else (0, len(text.words.text)))
-            for each in self._flow.arrivals.get(text.words, ())
+        own, arrivals = text.words.text, self._flow.arrivals.get(text.words, ())
+        found = [
+            (each.place, _taken(each.run) if each.run else (0, len(own)))
+            for each in arrivals
             if each.place.current and text.since <= each.place.node.start_ns < until and _counts(text, each)
         ]
+        # Only the first arrival of the same words at a consumer is listed.
+        place = self._flow.next_prompt(text.output.node) if text.earlier and not found else None
+        if place and isinstance(place.node, Call) and any(own in each.text for each in place.node.messages[-FEW:]):
+            return [(place, (0, len(own)))]
+        return found
 
     def _edge(self, value: Value, place: Place | None, ranges: Iterable[Range]) -> Edge:
         """With no place, it is the edge to the run's answer. The line break between two units belongs to the first."""

@@ -8,12 +8,14 @@ from handoff_trace.analysis.ledger.origins import Origins
 from handoff_trace.analysis.ledger.values import Arrival, Author, Output, Place, Text, input_read, prompt_texts, unseen
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.ledger import Hop
-from handoff_trace.model.payloads import holds, is_message
+from handoff_trace.model.payloads import holds, is_conversation, is_message
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, ToolCall, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 # So many replies of a batch may be waiting for their parser.
 _WAITING = 32
+# Of a history that a turn takes over, this many messages are followed again.
+_LATEST = 16
 
 
 class Sweep:
@@ -39,6 +41,10 @@ class Sweep:
         self._walked: set[int] = set()
         self.paused = [step for turn in (*earlier, trace) for step in turn.steps if step.status == "paused"]
         self.earlier = earlier
+        # By key, the history that the last turn left in its state, but for its end. Earlier turns have followed it.
+        left = earlier[-1].root.output if earlier else None
+        kept = left.items() if isinstance(left, dict) else ()
+        self._carried_over = {key: value[:-_LATEST] for key, value in kept if is_conversation(value)}
         for turn in (*earlier, trace):
             self._turn = turn
             for starting, node in _events(turn):
@@ -161,6 +167,10 @@ class Sweep:
             return self.origins.add(output, skip)
         # The longest first, so that a preview is known for a part of the text that is written beside it.
         items = sorted(payload.items(), key=lambda pair: -len(pair[1]) if isinstance(pair[1], str | list) else 0)
+        for key, item in items:
+            old = self._carried_over.get(key)
+            if old and skip is not None and isinstance(item, list) and item[: len(old)] == old:
+                skip.update(map(id, item[: len(old)]))
         keyed = (Output(item, output.author, output.node, output.step, key) for key, item in items)
         return [text for part in keyed for text in self.origins.add(part, skip)]
 
