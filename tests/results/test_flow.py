@@ -1,7 +1,7 @@
 import pytest
 
 from handoff_trace.results.baseline.falls import Fall
-from handoff_trace.results.flow import INPUT, NOBODY, FlowChart, FlowEdge, changed_flow, run_flow
+from handoff_trace.results.flow import INPUT, NOBODY, FlowChart, FlowEdge, changed_flow, handoff_along, run_flow
 from handoff_trace.results.reader import Results
 from tests.viewer import samples
 from tests.viewer.samples import Script
@@ -65,3 +65,13 @@ def test_two_flows_give_the_edges_that_came_went_and_shrank():
         "bc": ("shrank", True),
         "cd": ("went", True),
     }
+
+
+def test_an_edge_opens_on_the_value_that_did_not_come(store):
+    with Script(store, "run") as run, run.task("winch", REQUEST):
+        run.step("planner", call=(REQUEST, PLAN))
+        run.step("planner", call=(f"Any doubts? {REQUEST}", DOUBT))
+        run.step("executor", call=(PLAN, "done"))
+    edge, results = edges_in(store)["planner", "executor"], Results(store)
+    handoff = handoff_along(edge, next(results.analyses(results.runs()[0])))
+    assert (edge.share, handoff.produced, handoff.seen) == (0.5, DOUBT, "")

@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from operator import attrgetter
+from typing import Any, Literal
 
 from handoff_trace.model.findings import Analysis, Handoff, Write
+from handoff_trace.model.ledger import Edge
+from handoff_trace.model.trace import Node
 from handoff_trace.results.baseline.falls import Fall
 from handoff_trace.results.faults import RunFault
-from handoff_trace.results.routes import Flow, Route
+from handoff_trace.results.routes import Flow, Route, supply_key
 from handoff_trace.results.run_summary import RunSummary
 
 # The run's own input and output, and where a value ends that reached nobody. No step has such a name.
@@ -37,6 +40,8 @@ class FlowEdge:
     before: float | None = None
     # It has a loss, or it fell so far that the baseline would fail.
     lossy: bool = False
+    # The kind and key of the values that it is about.
+    supplies: frozenset[tuple[str, str | None]] = frozenset()
 
     @property
     def ends(self) -> Ends:
@@ -93,11 +98,12 @@ def changed_flow(before: FlowChart, after: FlowChart, fallen: Iterable[Fall]) ->
     for pair, edge in (old | new).items():
         if pair not in new:
             has_fallen = pair in falls or (pair[0], None) in falls
-            edges.append(replace(edge, change="went", share=0, before=edge.share, fault=None, lossy=has_fallen))
+            edges.append(replace(edge, change="went", share=0, before=edge.share, lossy=has_fallen))
         elif pair not in old:
             edges.append(replace(edge, change="came"))
         elif fall := falls.get(pair):
-            edges.append(replace(edge, change="shrank", before=fall.before, share=fall.after, lossy=True))
+            less = replace(edge, before=fall.before, share=fall.after, supplies=frozenset({(fall.kind, fall.key)}))
+            edges.append(replace(less, change="shrank", lossy=True))
         elif edge.lossy and not old[pair].lossy:
             edges.append(replace(edge, change="shrank", before=old[pair].share))
         else:
@@ -108,17 +114,26 @@ def changed_flow(before: FlowChart, after: FlowChart, fallen: Iterable[Fall]) ->
 
 
 def handoff_along(edge: FlowEdge, analysis: Analysis) -> Handoff | None:
-    """The trace's worst crossing of the edge. Where analysis made no handoff of it, one is made from the ledger."""
-    along = [
-        each
-        for each in analysis.ledger.edges
-        if is_drawn_as(each.value.producer, edge.producer) and is_drawn_as(each.consumer, edge.consumer)
-    ]
-    # A value that only passed through a step's input tells less than one that is in its prompt.
-    worst = min(along, key=lambda each: (not each.arrived, each.hop == "received", each.share), default=None)
-    if worst is None:
+    """The value of which least came along the edge in this trace. It may be one that did not come at all."""
+    trace, ledger = analysis.trace, analysis.ledger
+    calls = [call for call in trace.calls if is_drawn_as(trace.name_of(call), edge.consumer)]
+    steps = [step for step in trace.steps if is_drawn_as(step.name, edge.consumer)]
+    last: Node | None = max(calls or steps, key=attrgetter("start_ns"), default=None)
+    crossings = []
+    for value in ledger.values:
+        if not is_drawn_as(value.producer, edge.producer) or (value.kind, supply_key(value)) not in edge.supplies:
+            continue
+        along = [each for each in ledger.edges_of(value) if is_drawn_as(each.consumer, edge.consumer)]
+        # To a step that calls a model, only what is in a prompt has come.
+        along = [each for each in along if each.hop != "received" or not calls or each.handoff_id]
+        if along:
+            crossings.append(max(along, key=lambda each: (each.handoff_id is not None, each.share)))
+        elif last and value.time_ns <= last.start_ns:
+            ends: dict[str, Any] = {"value": value, "consumer": trace.name_of(last), "consumer_id": last.id}
+            crossings.append(Edge(**ends, hop="prompted" if calls else "received", arrived=(), basis="matched"))
+    if (worst := min(crossings, key=lambda each: (each.handoff_id is None, each.share), default=None)) is None:
         return None
-    value, is_call = worst.value, worst.hop != "received"
+    value = worst.value
     return analysis.handoff(worst.handoff_id or "") or Handoff(
         id=f"{value.id} {worst.consumer_id}",
         writes=(Write(value.producer, value.text, value.span_id),),
@@ -126,7 +141,7 @@ def handoff_along(edge: FlowEdge, analysis: Analysis) -> Handoff | None:
         consumer_id=worst.consumer_id,
         key=value.key,
         seen="\n".join(value.text[start:end] for start, end in worst.arrived),
-        call_id=worst.consumer_id if is_call else None,
+        call_id=None if worst.hop == "received" else worst.consumer_id,
     )
 
 
@@ -151,7 +166,9 @@ def _edge(ends: Ends, routes: Sequence[Route], flow: Flow) -> FlowEdge:
     lossy = sum(route.lossy for route in routes)
     arrived = sum(route.lossy_arrived if lossy else route.arrived for route in routes)
     example = min(routes, key=lambda route: route.worst).example
-    return FlowEdge(*ends, arrived / (lossy or offered), lossy or offered, example=example, lossy=lossy > 0)
+    supplies = frozenset((flow.supplies[route.supply].kind, flow.supplies[route.supply].key) for route in routes)
+    values = lossy or offered
+    return FlowEdge(*ends, arrived / values, values, example=example, lossy=lossy > 0, supplies=supplies)
 
 
 def _without_bystanders(edges: Collection[FlowEdge], prompting: set[str]) -> list[FlowEdge]:

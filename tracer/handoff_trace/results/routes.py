@@ -189,9 +189,13 @@ def _checksums(call: Call) -> tuple[int, int]:
     return zlib.crc32(repr(prompt).encode()), zlib.crc32(repr(reply).encode()) % 10_000
 
 
+def supply_key(value: Value) -> str | None:
+    return None if value.kind in ("reply", "result") else without_positions(value.key)
+
+
 def _count_value(flow: Flow, value: Value, trace: Trace) -> str:
     """Returns the name of its supply. A value of an earlier turn has been counted there."""
-    key = None if value.kind in ("reply", "result") else without_positions(value.key)
+    key = supply_key(value)
     name = f"{value.producer or ''}|{value.kind}|{key or ''}"
     if (supply := flow.supplies.get(name)) is None:
         supply = flow.supplies[name] = Supply(value.producer, value.kind, key)

@@ -39,6 +39,8 @@ def edge_label(edge: FlowEdge, *, brief: bool = False) -> str:
         figure = "gone"
     elif edge.fault and edge.fault.first.kind == "omitted":
         figure = "omit" if brief else "omits"
+    if edge.change == "shrank" and edge.before is not None and not brief:
+        return f"{loss} {percent(edge.before)} → {figure}".strip()
     if brief:
         return f"{change or loss}{figure}"[:5]
     return " ".join(filter(None, ["↺" * (edge.producer == edge.consumer), loss, change, figure])) or "?"

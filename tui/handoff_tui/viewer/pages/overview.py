@@ -71,7 +71,8 @@ def coverage(run: RunSummary, width: int) -> Layout:
 
 def overview(run: RunSummary, verdicts: Sequence[ArmVerdict], settings: Settings, width: int) -> Layout:
     remarks = list(run_remarks(run, settings.prices, settings.currency))
-    if run.faults and not verdicts and not run.info.parent:
+    # Only what `exec` or `run` started can be run again.
+    if run.faults and not verdicts and not run.info.parent and (run.info.command or "grader" in run.info.settings):
         remarks.append(f"`handoff-trace ablate {run.info.id}` measures whether what was lost mattered.")
     steps = table(_STEP_COLUMNS, list(_steps(run, verdicts, width)), width)
     said = Stack(hanging([("· ", "muted")], sentence(text), width) for text in remarks)

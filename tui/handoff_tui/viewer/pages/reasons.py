@@ -69,7 +69,8 @@ def _intact(shown: HandoffInTrace, width: int) -> Layout:
     least = min(share for share in shares if share is not None)
     if least == 1:
         return paragraph("✓ Arrived whole.", width, "good")
-    return paragraph(f"{percent(least)} arrived unchanged. Nothing shows that the rest was meant to.", width, "muted")
+    part = f"{percent(least)} arrived unchanged" if least else "None of it arrived"
+    return paragraph(f"{part}. This run alone does not show that more was meant to.", width, "muted")
 
 
 def _facts(shown: HandoffInTrace, effect: str) -> Iterator[tuple[str, Line]]:

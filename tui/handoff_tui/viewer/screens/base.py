@@ -106,7 +106,7 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
         return run_status(run) if run else []
 
     def _place(self, width: int) -> tuple[list[BarItem], BarItem]:
-        crumbs = [[label(crumb, "", 40)] for crumb in self.crumbs()]
+        crumbs = [[label(crumb, "", max(width // 3, 40))] for crumb in self.crumbs()]
         way = joined([[("handoff-trace", "accent bold")], *crumbs], (" › ", "muted"))
         status = joined([self.viewer.activity(), self.status()])
         if width_of(way) + width_of(status) >= width and crumbs:

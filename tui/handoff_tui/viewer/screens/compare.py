@@ -93,7 +93,8 @@ class CompareScreen(ViewerScreen):
         self._totals.show(lambda width: paragraph("Reading both runs…", width, "muted"))
 
     def on_resize(self) -> None:
-        self.flow.allow(self.size.height * 2 // 5 - 2)
+        height = self.size.height
+        self.flow.allow(height * 3 // 5 - min(len(self.pairs.items) + 3, height // 4) - 4)
 
     def crumbs(self) -> Sequence[str]:
         names = [self.run_name(run_id) for run_id in (self._candidate, self._baseline)]
@@ -142,6 +143,7 @@ class CompareScreen(ViewerScreen):
         self.pairs.show(
             rows, columns, pair_cells, lambda width: paragraph("These runs share no task or input.", width, "muted")
         )
+        self.on_resize()
         changed = counted(sum(row.baseline.answer != row.candidate.answer for row in rows), "other answer")
         self.pairs.retitle("Tasks", counted(len(comparison.flips), "flip") if comparison.test else changed)
         self.repaint_bars()
