@@ -108,7 +108,7 @@ def match_tasks(traces: Iterable[Trace], tasks: Sequence[Task], grader: str, mas
             continue
         attempt = trace.id if candidates else found[task][-1][1]
         found.setdefault(task, []).append(
-            ((trace.run_id, trace.root.name), attempt, graded(trace, by_id[task], grader, masker=masker))
+            ((trace.run_id, trace.root.name), attempt, graded(trace, by_id[task], grader, masker))
         )
         if trace.conversation:
             conversations[trace.conversation] = task
@@ -122,14 +122,13 @@ def match_tasks(traces: Iterable[Trace], tasks: Sequence[Task], grader: str, mas
     return matches
 
 
-def graded(trace: Trace, task: Task, grader: str, repeat: int = 0, masker: SpanMasker | None = None) -> Graded:
-    """With the masker of the trace's recording, an answer is graded as the program gave it, and not as it is stored."""
+def graded(trace: Trace, task: Task, grader: str, masker: SpanMasker, repeat: int = 0) -> Graded:
+    """An answer is graded as the program gave it, and not as it is stored. `masker` is that of its recording."""
     last, answer = last_work(trace), answer_of(trace, task.expected)
     scores: Iterable[Score] = ()
     if last.status == "ok":
         value, secrets = answer.value if answer else "", dict[str, str]()
-        if masker:
-            value = masker.unmasked(value, " ".join([task.input, *chain(*task.expected.values())]), secrets)
+        value = masker.unmasked(value, " ".join([task.input, *chain(*task.expected.values())]), secrets)
         scores = (_masked(score, secrets) for score in scores_of(grade(task, value, grader)))
     return Graded(trace.run_id, trace.id, last.id, last.end_ns or last.start_ns, task, repeat, tuple(scores))
 

@@ -24,6 +24,12 @@ def test_the_whole_text_takes_the_place_of_its_remnant_and_its_marker(marker):
     assert restored(f"Plan: {CUT}{marker}\nGo (now).") == f"Plan: {PLAN}\nGo (now)."
 
 
+@pytest.mark.parametrize("kept", [PLAN[:14], PLAN[-16:]])
+def test_a_space_at_the_cut_is_not_left_behind(kept):
+    assert kept != kept.strip()
+    assert restored(f"Plan: {kept}\nGo.", kept) == f"Plan: {PLAN}\nGo."
+
+
 def test_a_text_without_its_middle_is_not_given_its_end_twice():
     head, tail = PLAN[:30], PLAN[-30:]
     assert restored(f"Plan: {head}\n..[cut]..\n{tail}\nGo.", kept=head + tail) == f"Plan: {PLAN}\nGo."

@@ -188,7 +188,8 @@ class ExperimentRunner:
         self._abandoned += [r.id for r in runs if r.parent == parent.info.id and not r.name.startswith(ours)]
         for name in [] if isinstance(parent.origin, Job) else made.keys() - stops.keys() - self._left_out.keys():
             if task := parent.tasks.get(self._recorded[name].task or ""):
-                store_grades(recorder, [graded(made[name], task, parent.task_file.grader, self._recorded[name].repeat)])
+                grades = graded(made[name], task, parent.task_file.grader, recorder.mask, self._recorded[name].repeat)
+                store_grades(recorder, [grades])
         return _Made(made, stops, log, last_words)
 
     def _paired(self, planned: PlannedArm, made: _Made) -> Pairing:

@@ -71,6 +71,9 @@ class _Prompt:
         for spell in SPELLINGS:
             for place, start, end in self._copies(spell(kept), spell(whole)):
                 text, complete = self.texts[place], spell(whole).strip()
+                # A cut that fell beside a space kept it. One that alone parts two words is the prompt's own.
+                start -= kept.startswith(" ") and text.endswith(("  ", "\n "), 0, start)
+                end += kept.endswith(" ") and text[end : end + 2] in (" ", "  ", " \n")
                 self.texts[place] = text[:start] + complete + text[_end_of_cut(text, start, end, complete) :]
                 return True
         return False
