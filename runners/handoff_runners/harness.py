@@ -20,7 +20,7 @@ from handoff_tasks import Grader, Task, check_tasks, get_grader, grade, parse_an
 from handoff_trace import integrations
 from handoff_trace.errors import ServiceError
 from handoff_trace.model.answer import last_message
-from handoff_trace.record.intervention import intervening
+from handoff_trace.record.intervention import in_force, intervening
 from handoff_trace.record.recorder import end_recordings, recorder_for
 from handoff_trace.record.snapshot import snapshot
 from handoff_trace.runtime.interventions.answering import Answering
@@ -139,7 +139,8 @@ def run_job(job: Job, source: Source, observer: Observer | None = None) -> Ran:
         store=_folder.get(),
     )
     with ExitStack() as stack:
-        if source.replay:
+        # An experiment's own instructions hold the replay file, behind the record.
+        if source.replay and not ((given := in_force()) and given.is_experiment):
             source.replay.start_run(job.pipeline.name)
             stack.enter_context(intervening(Answering(Instructions(replay=source.replay))))
         stack.enter_context(run)
