@@ -1,5 +1,6 @@
 """Running an app under `exec`: twice as it is, and once with each fault. Every run keeps its folder and its store."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -104,8 +105,10 @@ class Bench:
 
     def _variables(self) -> dict[str, str]:
         # The drivers stand for a model and for search clients, so they lie where `exec` takes them for libraries.
-        libraries = shutil.copytree(HERE / "drivers", self.folder / "site-packages", dirs_exist_ok=True)
-        shutil.copy(SCRIPTED, libraries)
+        (libraries := self.folder / "site-packages").mkdir(parents=True, exist_ok=True)
+        for path in (*(HERE / "drivers").glob("*.py"), SCRIPTED):
+            with contextlib.suppress(FileExistsError):
+                (libraries / path.name).symlink_to(path)
         # litellm ships the tokenisers that the apps would otherwise download.
         tokenisers = next(self._python("others").parents[1].glob("lib/*/site-packages/litellm/*/tokenizers"))
         return {name: value for name, value in os.environ.items() if name in ("PATH", "LANG", "TMPDIR")} | {
