@@ -142,13 +142,15 @@ class GraphRun:
                     writers[key] = task
                 elif type(value) is Send:
                     senders[id(value.arg)] = (value.arg, entry.span or entry.name)
-        self._senders, leaked, nodes = senders, _NO_VALUES, self._nodes
-        touched = [node.changed for node in nodes.values() if node.changed]
-        touched += [router.assigned for node in nodes.values() for router in node.routers if router.assigned]
-        if touched:
-            changed = {key for names in touched for key in names if key in channels}
-            leaked = self._copies.refresh(loop.channels, changed, self._copies.latest)
-        self._folding = (tuple(entries), leaked, writers, [nodes[task.id] for task in tasks if task.id in nodes])
+        self._senders, ordered = senders, [self._nodes[task.id] for task in tasks if task.id in self._nodes]
+        self._folding = (tuple(entries), self._leaked(loop), writers, ordered)
+
+    def _leaked(self, loop: Any) -> Values:
+        """What the superstep's nodes and routers changed in place, where that has reached the channels."""
+        nodes = self._nodes.values()
+        touched = [node.changed for node in nodes] + [router.assigned for node in nodes for router in node.routers]
+        changed = {key for names in touched for key in names if key in self._shape.channels}
+        return self._copies.refresh(loop.channels, changed, self._copies.latest) if changed else _NO_VALUES
 
     @guarded
     def folded(self, loop: Any, error: BaseException | None) -> None:
