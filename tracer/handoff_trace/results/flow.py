@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, Literal
@@ -21,6 +21,8 @@ INPUT, OUTPUT, NOBODY = "(input)", "(output)", "(nobody)"
 _MOST_ALIKE = 4
 
 Ends = tuple[str, str]
+# From a producer and a consumer to the names under which they are drawn.
+_Naming = Callable[[str | None, str | None], Ends]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,21 +71,10 @@ def run_flow(run: RunSummary) -> FlowChart:
     def ends(producer: str | None, consumer: str | None) -> Ends:
         return drawn.get(producer or INPUT, producer or INPUT), drawn.get(consumer or OUTPUT, consumer or OUTPUT)
 
-    routes: dict[Ends, list[Route]] = {}
-    for route in (route for route in flow.routes.values() if route.reached or route.lossy):
-        routes.setdefault(ends(flow.supplies[route.supply].producer, route.consumer), []).append(route)
-    # That a step reads its own instructions and replies goes without saying.
-    edges = {pair: _edge(pair, each, flow) for pair, each in routes.items() if pair[0] != pair[1]}
+    edges = _routed(flow, ends) | _loose_ends(flow, ends)
     for fault in reversed(run.faults):
-        first = fault.first
-        if (pair := ends(first.producer, first.consumer)) in edges or first.is_loss:
-            edge = edges.get(pair) or FlowEdge(*pair, fault.kept)
-            share = fault.kept if first.is_loss and fault.kept is not None else edge.share
-            edges[pair] = replace(edge, share=share, fault=fault, lossy=edge.lossy or first.is_loss)
-    for supply in (supply for supply in flow.supplies.values() if supply.unaccounted):
-        pair = ends(supply.producer, NOBODY)
-        values = supply.unaccounted + (edges[pair].values if pair in edges else 0)
-        edges[pair] = FlowEdge(*pair, None, values, example=supply.example or "")
+        if (pair := ends(fault.first.producer, fault.first.consumer)) in edges or fault.first.is_loss:
+            edges[pair] = _with_fault(edges.get(pair, FlowEdge(*pair, None)), fault)
     steps = [drawn[name] for name in run.by_step]
     prompting = {drawn[name] for name, consumer in flow.consumers.items() if consumer.calls}
     tools = {drawn[each.producer] for each in flow.supplies.values() if each.kind == "result" and each.producer}
@@ -115,22 +106,7 @@ def changed_flow(before: FlowChart, after: FlowChart, fallen: Iterable[Fall]) ->
 
 def handoff_along(edge: FlowEdge, analysis: Analysis) -> Handoff | None:
     """The value of which least came along the edge in this trace. It may be one that did not come at all."""
-    trace, ledger = analysis.trace, analysis.ledger
-    calls = [call for call in trace.calls if is_drawn_as(trace.name_of(call), edge.consumer)]
-    steps = [step for step in trace.steps if is_drawn_as(step.name, edge.consumer)]
-    last: Node | None = max(calls or steps, key=attrgetter("start_ns"), default=None)
-    crossings = []
-    for value in ledger.values:
-        if not is_drawn_as(value.producer, edge.producer) or (value.kind, supply_key(value)) not in edge.supplies:
-            continue
-        along = [each for each in ledger.edges_of(value) if is_drawn_as(each.consumer, edge.consumer)]
-        # To a step that calls a model, only what is in a prompt has come.
-        along = [each for each in along if each.hop != "received" or not calls or each.handoff_id]
-        if along:
-            crossings.append(max(along, key=lambda each: (each.handoff_id is not None, each.share)))
-        elif last and value.time_ns <= last.start_ns:
-            ends: dict[str, Any] = {"value": value, "consumer": trace.name_of(last), "consumer_id": last.id}
-            crossings.append(Edge(**ends, hop="prompted" if calls else "received", arrived=(), basis="matched"))
+    crossings = _crossings(edge, analysis)
     if (worst := min(crossings, key=lambda each: (each.handoff_id is None, each.share), default=None)) is None:
         return None
     value = worst.value
@@ -150,6 +126,25 @@ def is_drawn_as(name: str | None, drawn: str) -> bool:
     return drawn in (INPUT, OUTPUT) if name is None else drawn == name or drawn.startswith(f"{_family(name)} ×")
 
 
+def _crossings(edge: FlowEdge, analysis: Analysis) -> Iterator[Edge]:
+    """For each value that the consumer could have got, its edge in the ledger, or else an empty one."""
+    trace, ledger = analysis.trace, analysis.ledger
+    calls = [call for call in trace.calls if is_drawn_as(trace.name_of(call), edge.consumer)]
+    steps = [step for step in trace.steps if is_drawn_as(step.name, edge.consumer)]
+    last: Node | None = max(calls or steps, key=attrgetter("start_ns"), default=None)
+    for value in ledger.values:
+        if not is_drawn_as(value.producer, edge.producer) or (value.kind, supply_key(value)) not in edge.supplies:
+            continue
+        along = [each for each in ledger.edges_of(value) if is_drawn_as(each.consumer, edge.consumer)]
+        # To a step that calls a model, only what is in a prompt has come.
+        along = [each for each in along if each.hop != "received" or not calls or each.handoff_id]
+        if along:
+            yield max(along, key=lambda each: (each.handoff_id is not None, each.share))
+        elif last and value.time_ns <= last.start_ns:
+            ends: dict[str, Any] = {"value": value, "consumer": trace.name_of(last), "consumer_id": last.id}
+            yield Edge(**ends, hop="prompted" if calls else "received", arrived=(), basis="matched")
+
+
 def _family(name: str) -> str:
     return re.sub(r"\d+", "#", name)
 
@@ -158,6 +153,29 @@ def _drawn_names(names: Iterable[str]) -> dict[str, str]:
     families = {name: _family(name) for name in names}
     sizes = Counter(families.values())
     return {name: f"{to} ×{sizes[to]:,}" if sizes[to] > _MOST_ALIKE else name for name, to in families.items()}
+
+
+def _routed(flow: Flow, ends: _Naming) -> dict[Ends, FlowEdge]:
+    routes: dict[Ends, list[Route]] = {}
+    for route in (route for route in flow.routes.values() if route.reached or route.lossy):
+        routes.setdefault(ends(flow.supplies[route.supply].producer, route.consumer), []).append(route)
+    # That a step reads its own instructions and replies goes without saying.
+    return {pair: _edge(pair, each, flow) for pair, each in routes.items() if pair[0] != pair[1]}
+
+
+def _loose_ends(flow: Flow, ends: _Naming) -> dict[Ends, FlowEdge]:
+    edges: dict[Ends, FlowEdge] = {}
+    for supply in (supply for supply in flow.supplies.values() if supply.unaccounted):
+        pair = ends(supply.producer, NOBODY)
+        values = supply.unaccounted + (edges[pair].values if pair in edges else 0)
+        edges[pair] = FlowEdge(*pair, None, values, example=supply.example or "")
+    return edges
+
+
+def _with_fault(edge: FlowEdge, fault: RunFault) -> FlowEdge:
+    is_loss = fault.first.is_loss
+    share = fault.kept if is_loss and fault.kept is not None else edge.share
+    return replace(edge, share=share, fault=fault, lossy=edge.lossy or is_loss)
 
 
 def _edge(ends: Ends, routes: Sequence[Route], flow: Flow) -> FlowEdge:

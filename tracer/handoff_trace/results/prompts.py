@@ -1,7 +1,7 @@
 """What each prompt is made of, what it lacks, and what left it since the one before. All is read from the ledger."""
 
 from collections import Counter, deque
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from handoff_trace.model.findings import Analysis
@@ -88,30 +88,38 @@ def tokens_of(call: Call, chars: int, sizes: Counter[str]) -> int | None:
 
 
 def prompt_of(analysis: Analysis, call: Call) -> Prompt:
-    ledger, step = analysis.ledger, analysis.trace.name_of(call)
+    ledger = analysis.ledger
     taken: dict[str, list[Range]] = {}
     values: dict[str, Value] = {}
     for stretch in (stretch for message in call.messages for stretch in ledger.made_of(message)):
         taken.setdefault(stretch.value.id, []).append(stretch.taken)
         values[stretch.value.id] = stretch.value
     gaps = {value.id: _gaps(value, taken[value.id]) for value in values.values()}
-    edges = [edge for edge in ledger.edges if edge.consumer == step]
-    came = {edge.value.id for edge in edges if edge.consumer_id == call.id and edge.arrived} | taken.keys()
-    texts = {value.text for value in ledger.values if value.id in came}
-    earlier = (value for value in reversed(ledger.values) if value.time_ns <= call.start_ns and value.text.strip())
-    losses = {handoff.id for handoff in analysis.handoffs if any(finding.is_loss for finding in handoff.findings)}
-    # A cut value stays cut in its step's later prompts. One that is absent was lost only where it was due.
-    due = {call.id, *(outer.id for outer in analysis.trace.ancestors(call))}
-    lost = (edge for edge in edges if edge.handoff_id in losses)
     return Prompt(
         call,
         [list(_passages(m, ledger.made_of(m), speaker, gaps)) for m, speaker in _speakers(analysis.trace, call)],
         [(value, len(value.text) - sum(end - start for start, end in gaps[value.id])) for value in values.values()],
-        # Another step's instructions were never meant for this one.
-        [v for v in earlier if v.text not in texts and (v.kind != "instructions" or v.producer == step)],
+        _absent(analysis, call, taken.keys()),
         _contents(analysis, call, {}).sizes,
-        frozenset(edge.value.id for edge in lost if edge.value.id in taken or edge.consumer_id in due),
+        _lossy(analysis, call, taken.keys()),
     )
+
+
+def _absent(analysis: Analysis, call: Call, held: Set[str]) -> list[Value]:
+    ledger, step = analysis.ledger, analysis.trace.name_of(call)
+    came = {edge.value.id for edge in ledger.edges if edge.consumer_id == call.id and edge.arrived} | held
+    texts = {value.text for value in ledger.values if value.id in came}
+    earlier = (value for value in reversed(ledger.values) if value.time_ns <= call.start_ns and value.text.strip())
+    # Another step's instructions were never meant for this one.
+    return [v for v in earlier if v.text not in texts and (v.kind != "instructions" or v.producer == step)]
+
+
+def _lossy(analysis: Analysis, call: Call, held: Set[str]) -> frozenset[str]:
+    """A cut value stays cut in its step's later prompts. One that is absent was lost only where it was due."""
+    step, due = analysis.trace.name_of(call), {call.id, *(outer.id for outer in analysis.trace.ancestors(call))}
+    losses = {handoff.id for handoff in analysis.handoffs if any(finding.is_loss for finding in handoff.findings)}
+    lost = (edge for edge in analysis.ledger.edges if edge.consumer == step and edge.handoff_id in losses)
+    return frozenset(edge.value.id for edge in lost if edge.value.id in held or edge.consumer_id in due)
 
 
 def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[Turn]:

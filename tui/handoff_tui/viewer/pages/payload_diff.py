@@ -60,6 +60,11 @@ def payload_diff(produced: Payload, seen: Payload, sides: Sides, *, unrelated: b
         )
     if isinstance(produced, str) and isinstance(seen, str):
         return text_diff(produced, seen, sides, unrelated=unrelated)
+    return _unpaired(produced, seen, sides, unrelated)
+
+
+def _unpaired(produced: Payload, seen: Payload, sides: Sides, unrelated: bool) -> Layout:
+    """Two payloads whose members cannot be set side by side, such as a dict and a text."""
     if not is_tree(produced) and not is_tree(seen):
         # In JSON a change of type shows, as between 5 and "5".
         before, after = (json.dumps(value, ensure_ascii=False, default=repr) for value in (produced, seen))

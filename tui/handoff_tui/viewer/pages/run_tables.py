@@ -45,6 +45,11 @@ def _effect(fault: RunFault) -> Line:
     return [(f"changes {number(fault.cost.changed)}" if gain is None else f"−{100 * gain:.0f} points", "note bold")]
 
 
+def _field_column(place: int, title: str) -> Column:
+    """The first three always stay in view."""
+    return Column(title, min(cell_len(title), 18), least=10 if place < 3 else 4, optional=int(place > 2))
+
+
 class TaskGrid:
     """The turns of a conversation stand together, in order."""
 
@@ -63,10 +68,7 @@ class TaskGrid:
             Column("conversation", min(widest("conversation", list(map(self._turn, sample))), 24) * bool(self._turns)),
             Column("task" if run.with_task else "trace", longest if is_named or not has_input else 0, least=18),
             Column("input", 24 * has_input, least=16, optional=5 * bool(run.with_task), grows=True),
-            *(
-                Column(title, min(cell_len(title), 18), least=10 if place < 3 else 4, optional=int(place > 2))
-                for place, (title, _) in enumerate(map(label, self._fields))
-            ),
+            *(_field_column(place, label(field)[0]) for place, field in enumerate(self._fields)),
             Column("right", 5 if len(self._fields) > 3 else 0, True),
             Column("losses", 7, True),
             Column("tokens", 7 if run.usage.llm_calls else 0, True, optional=2),

@@ -1,6 +1,6 @@
 """The rows of a trace: its spans as a tree, with each handoff before the step that it feeds."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from handoff_trace.model.findings import Analysis, Handoff
@@ -13,6 +13,7 @@ from handoff_tui.wording import duration, number
 
 # Deeper spans are drawn at this depth, so that their names stay in view.
 _DEEPEST = 10
+_BySpan = dict[str | None, list[Handoff]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,20 +42,7 @@ class Branch:
 def branches(analysis: Analysis) -> list[Branch]:
     trace, times = analysis.trace, _timings(analysis.trace)
     spans = {handoff.id: handoff for handoff in analysis.handoffs if handoff.id in trace.by_id}
-    feeding: dict[str | None, list[Handoff]] = {}
-    following: dict[str | None, list[Handoff]] = {}
-    for handoff in (handoff for handoff in analysis.handoffs if handoff.id not in spans):
-        attempt = trace.by_id.get(handoff.writes[0].span_id or "") if handoff.writes else None
-        if (
-            attempt
-            and attempt.parent_id in trace.by_id
-            and any(f.kind == "contract_violation" for f in handoff.findings)
-        ):
-            following.setdefault(attempt.id, []).append(handoff)
-        else:
-            consumer = trace.by_id.get(handoff.consumer_id or "")
-            has_place = consumer is not None and consumer.parent_id in trace.by_id
-            feeding.setdefault(handoff.consumer_id if has_place else None, []).append(handoff)
+    feeding, following = _placed(trace, (handoff for handoff in analysis.handoffs if handoff.id not in spans))
 
     def below(node: Node) -> list[Node | Handoff]:
         items = [
@@ -82,6 +70,25 @@ def branches(analysis: Analysis) -> list[Branch]:
                     fork, rest = ("├ ", "│ ") if place else ("╰ ", "  ")
                     pending.append((child, item.id, inherited + fork, inherited + rest))
     return rows
+
+
+def _placed(trace: Trace, handoffs: Iterable[Handoff]) -> tuple[_BySpan, _BySpan]:
+    """Those that stand before the span that they feed, and the broken contracts that stand after their attempt."""
+    feeding: _BySpan = {}
+    following: _BySpan = {}
+    for handoff in handoffs:
+        attempt = trace.by_id.get(handoff.writes[0].span_id or "") if handoff.writes else None
+        if (
+            attempt
+            and attempt.parent_id in trace.by_id
+            and any(f.kind == "contract_violation" for f in handoff.findings)
+        ):
+            following.setdefault(attempt.id, []).append(handoff)
+        else:
+            consumer = trace.by_id.get(handoff.consumer_id or "")
+            has_place = consumer is not None and consumer.parent_id in trace.by_id
+            feeding.setdefault(handoff.consumer_id if has_place else None, []).append(handoff)
+    return feeding, following
 
 
 def visible_rows(rows: list[Branch], collapsed: Collection[str]) -> Iterator[Branch]:
