@@ -65,7 +65,8 @@ def _arrivals(edges: Sequence[Edge]) -> Iterator[str]:
         place = f"{edge.consumer}{_HOPS[edge.hop]}" if edge.consumer else "the answer"
         share = percent(min(edge.share, 1))
         later = "" if first.setdefault(place, share) == share else " another time"
-        yield f"{place} {share}{later}{'' if edge.basis == 'matched' else f' ({edge.basis})'}"
+        if not later or edge.handoff_id or first[place] != percent(1):
+            yield f"{place} {share}{later}{'' if edge.basis == 'matched' else f' ({edge.basis})'}"
 
 
 def _ruling_line(ruling: Ruling) -> str:

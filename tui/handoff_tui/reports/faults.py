@@ -89,8 +89,10 @@ def limit_sentence(limit: Limit) -> str:
     """Such as "ticket[:4000] at app.py:12, longest so far 1,020"."""
     is_spelled = str(limit.limit) in limit.expression.replace("_", "")
     size = "" if is_spelled else f" (keeps {limit.limit:,})"
-    unit = "" if limit.unit == "characters" else f" {limit.unit}"
-    return f"{limit.expression}{size} at {short_source(limit.source)}, longest so far {limit.longest:,}{unit}"
+    longest = (
+        f"{limit.longest:,}" if limit.unit == "characters" else counted(limit.longest, limit.unit.removesuffix("s"))
+    )
+    return f"{limit.expression}{size} at {short_source(limit.source)}, longest so far {longest}"
 
 
 def blind_spots(summaries: Sequence[RunSummary]) -> list[Unseen]:
