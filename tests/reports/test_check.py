@@ -1,9 +1,15 @@
 import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
 import handoff_trace as ht
+from handoff_trace.results.reader import Results
+from handoff_tui.reports.findings import fault_blocks
 from tests.reports.recorded import HOSTILE, PLAN, record
 
 
@@ -102,3 +108,24 @@ def test_payloads_and_names_stay_text_in_markdown(cli, command):
     assert {child.content for child in inline if child.type == "html_inline"} == {"<!-- -->"}
     assert not [token for token in tokens if token.type == "html_block" or token.tag == "h1"]
     assert any("<script>" in child.content for child in inline)
+
+
+def test_a_closing_report_has_five_lines_of_notes_at_most(store):
+    with ht.run("run"), ht.task("only"):
+        for number in range(9):
+            ht.handoff(f"{number} {PLAN}", lambda text: text[:40], producer=f"p{number}", consumer="b", key="plan")
+    results = Results(store)
+    summary = results.summary(results.runs()[0])
+    notes = [
+        replace(each, findings=tuple(replace(f, severity="note") for f in each.findings)) for each in summary.faults
+    ]
+    (block,) = fault_blocks(results, [summary], [(summary, note) for note in notes], "brief")
+    assert (len(block.lines), block.lines[-1]) == (5, "… and 5 more; `check --all` shows them")
+
+
+def test_a_limit_that_was_not_reached_is_listed_with_its_line(cli, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[1] / "released" / "baseline")
+    subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py", "4000"], check=True, capture_output=True)
+    assert "plan[:LIMIT] (keeps 4,000) at app.py:31, longest so far 107" in cli("check").stdout
+    (limit,) = json.loads(cli("check", "--json").stdout)["limits"]
+    assert (limit["step"], limit["limit"], limit["longest"]) == ("executor", 4000, 107)

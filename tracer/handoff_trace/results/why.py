@@ -132,29 +132,31 @@ class _Follower:
         self._conversation: str | None = None
 
     def add(self, analysis: Analysis) -> None:
-        trace = analysis.trace
+        trace, asides = analysis.trace, _asides(analysis)
         self._run_id, self._conversation = trace.run_id, trace.conversation
-        asides = _asides(analysis)
         answers = _answers(trace, asides)
-        asides -= {call.id for call in answers if call}
-        ends = [call.end_ns or math.inf for call in answers[:-1] if call]
-        first, is_chat = len(self._turns) + 1, bool(trace.conversation or ends)
+        ends, first = [call.end_ns or math.inf for call in answers[:-1] if call], len(self._turns) + 1
+        ignored = asides - {call.id for call in answers if call} if trace.conversation or ends else set()
         prompted: set[str] = set()
         for time_ns, sighting in self._sightings(analysis, prompted):
-            if not (is_chat and sighting.span_id in asides):
-                source = node.source if (node := trace.by_id.get(sighting.span_id)) else None
-                self.sightings.append(replace(sighting, turn=first + bisect.bisect_left(ends, time_ns), source=source))
-        overflowed = {h.call_id for h in analysis.handoffs for f in h.findings if f.kind == "context_overflow"}
-        for call in answers:
-            is_unsure = bool(call and (call.id in overflowed or call.server_may_cut or call.partial))
-            has_fact = self._answer_has(trace, call, prompted, call is answers[-1])
-            is_said = bool(call and is_unsure and self._fact.find(call.reply))
-            self._turns.append(_Turn(trace.id, trace.task, has_fact, is_unsure and not is_said))
-        for span_id, blame in self._losses(analysis) if self.sightings else ():
-            start = node.start_ns if (node := trace.by_id.get(span_id or "")) else math.inf
-            self._blames.append(blame._replace(turn=first + bisect.bisect_left(ends, start)))
+            if sighting.span_id not in ignored:
+                self.sightings.append(replace(sighting, turn=first + bisect.bisect_left(ends, time_ns)))
+        self._add_turns(analysis, answers, prompted)
         if not self.sightings:
             self._fact = Sought(self._text)
+            return
+        for span_id, blame in self._losses(analysis):
+            start = node.start_ns if (node := trace.by_id.get(span_id or "")) else math.inf
+            self._blames.append(blame._replace(turn=first + bisect.bisect_left(ends, start)))
+
+    def _add_turns(self, analysis: Analysis, answers: Sequence[Call | None], prompted: set[str]) -> None:
+        trace = analysis.trace
+        overflowed = {h.call_id for h in analysis.handoffs for f in h.findings if f.kind == "context_overflow"}
+        for call in answers:
+            may_be_cut = call is not None and (call.id in overflowed or call.server_may_cut or call.partial)
+            has_fact = self._answer_has(trace, call, prompted, call is answers[-1])
+            is_unsure = call is not None and may_be_cut and not self._fact.find(call.reply)
+            self._turns.append(_Turn(trace.id, trace.task, has_fact, is_unsure))
 
     def path(self) -> FactPath:
         born = self.sightings[0].turn if self.sightings else 1
@@ -197,7 +199,7 @@ class _Follower:
             if found := next(filter(None, (self._fact.find(text, is_retelling=is_retelling) for text in texts)), None):
                 if deed == "prompted":
                     prompted.add(span_id)
-                yield time_ns, Sighting(span_id, step, deed, *found)
+                yield time_ns, Sighting(span_id, step, deed, *found, source=analysis.trace.by_id[span_id].source)
 
     def _answer_has(self, trace: Trace, call: Call | None, prompted: set[str], is_last: bool) -> bool:
         if call and (call.id in prompted or self._fact.find(call.reply)):

@@ -1,7 +1,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import get_args
 import click
 
 from handoff_trace.errors import InputError, ServiceError
-from handoff_trace.model.findings import Kind
+from handoff_trace.model.findings import Analysis, Kind
 from handoff_trace.model.trace import Acceptance
-from handoff_trace.results.baseline.judging import judge_against, left_out
+from handoff_trace.results.baseline.judging import BaselineVerdict, judge_against, left_out
 from handoff_trace.results.baseline.known import baseline_of, read_baseline, write_baseline
 from handoff_trace.results.gate import gaps, require_payloads, unmatched_rules
+from handoff_trace.results.reader import Results
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.settings_table import checked_pattern
 from handoff_tui.commands.options import (
@@ -30,7 +31,7 @@ from handoff_tui.reports.as_json import coverage_json, fault_json, finding_json,
 from handoff_tui.reports.baseline import baseline_blocks, baseline_json
 from handoff_tui.reports.blocks import Block
 from handoff_tui.reports.explain import explain_blocks, explain_json
-from handoff_tui.reports.findings import Detail, findings_blocks, listed_faults
+from handoff_tui.reports.findings import Detail, Listed, findings_blocks, listed_faults
 from handoff_tui.reports.markdown import as_markdown
 from handoff_tui.reports.sarif import sarif_log
 from handoff_tui.reports.terminal import print_blocks
@@ -102,29 +103,47 @@ def command(
     _say([*gaps(summaries), *map(_unmatched_line, unmatched)])
     listed = listed_faults(results, summaries, kinds)
     judged = judge_against(known, baseline_of(summaries), results.settings.tolerances, kinds) if known else None
-    failed = judged.is_worse if judged else not save_baseline and any(fault.first.is_loss for _, fault in listed)
+    failed = judged.is_worse if judged else not save_baseline and _has_loss(listed)
     if results.store.partial and not failed:
         raise ServiceError("Only part of the store could be read, so the runs are not known to be free of loss.")
     if save_baseline:
         _save(summaries, save_baseline)
     detail: Detail = "all" if every else "examples"
-    analyses = (analysis for run in summaries if explain for analysis in results.analyses(run.info))
+    analyses = _analyses(results, summaries if explain else ())
     if sarif:
         click.echo(json.dumps(sarif_log(listed, judged), indent=2))
     elif as_json:
         report = {"faults": [fault_json(fault, run) for run, fault in listed], "coverage": coverage_json(summaries)}
         report |= {"limits": limits_json(summaries), "unmatched_rules": list(map(asdict, unmatched))}
-        findings = (f for run in summaries for f in run.each_finding() if not kinds or f.kind in kinds)
-        lists = {"findings": map(finding_json, findings)} | ({"traces": map(explain_json, analyses)} if explain else {})
-        _print_json(report | ({"baseline": baseline_json(judged)} if judged else {}), lists)
+        _print_json(report, judged, _json_lists(summaries, kinds, analyses if explain else None))
     elif judged:
         _print(chain(explain_blocks(analyses), baseline_blocks(results, summaries, judged, detail)), markdown)
     elif markdown or explain or not save_baseline:
         _print(chain(explain_blocks(analyses), findings_blocks(results, summaries, detail, kinds)), markdown)
-    if judged and judged.unchecked and not failed:
+    if not failed:
+        _require_whole(judged, baseline)
+    sys.exit(int(failed))
+
+
+def _require_whole(judged: BaselineVerdict | None, baseline: Path | None) -> None:
+    if judged and judged.unchecked:
         again = f"Record a whole run; or, if less is meant to run, delete {baseline} and save it again."
         raise InputError(f"{' '.join(judged.unchecked)} {again}")
-    sys.exit(int(failed))
+
+
+def _has_loss(listed: Listed) -> bool:
+    return any(fault.first.is_loss for _, fault in listed)
+
+
+def _analyses(results: Results, summaries: Sequence[RunSummary]) -> Iterator[Analysis]:
+    return (analysis for run in summaries for analysis in results.analyses(run.info))
+
+
+def _json_lists(
+    summaries: Sequence[RunSummary], kinds: Sequence[str], explained: Iterable[Analysis] | None
+) -> dict[str, Iterable[object]]:
+    findings = (f for run in summaries for f in run.each_finding() if not kinds or f.kind in kinds)
+    return {"findings": map(finding_json, findings)} | ({"traces": map(explain_json, explained)} if explained else {})
 
 
 def _say(messages: Iterable[str]) -> None:
@@ -161,8 +180,11 @@ def _print(blocks: Iterable[Block], markdown: bool) -> None:
         print_blocks(blocks)
 
 
-def _print_json(report: Mapping[str, object], lists: Mapping[str, Iterable[object]]) -> None:
+def _print_json(
+    report: Mapping[str, object], judged: BaselineVerdict | None, lists: Mapping[str, Iterable[object]]
+) -> None:
     """The `lists` come last, an item at a time, since a large run's would not fit in memory."""
+    report = {**report, "baseline": baseline_json(judged)} if judged else report
     sys.stdout.write(json.dumps(report, indent=2).removesuffix("\n}"))
     for name, items in lists.items():
         sys.stdout.write(f',\n  "{name}": [')

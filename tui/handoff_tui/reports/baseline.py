@@ -12,7 +12,7 @@ from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.comparison import fall_lines
 from handoff_tui.reports.faults import closing_line, unseen_lines
-from handoff_tui.reports.findings import Detail, fault_blocks, listed_faults
+from handoff_tui.reports.findings import Detail, Listed, fault_blocks, listed_faults
 from handoff_tui.wording import counted, percent, some_of
 
 _MARKS = {
@@ -38,15 +38,20 @@ def baseline_blocks(
     if any(loss.standing == "reached" for _, loss in standings):
         lines.append("A loss at a known limit passes: the limit was there before, and the model's replies vary.")
     yield Lines((*lines, *judged.warnings, closing_line(summaries), *unseen_lines(summaries)))
+    yield from fault_blocks(results, summaries, _in_full(listed_faults(results, summaries), judged), detail)
+
+
+def _in_full(listed: Listed, judged: BaselineVerdict) -> Listed:
+    """The faults that are not as the baseline has them, and the notes that may explain a fall in the flow."""
+    standings = ((run, loss) for run in judged.runs for loss in run.losses)
     behind = {(run.name, loss.loss.site) for run, loss in standings if loss.standing in ("new", "worse", "reached")}
     fallen = {(run.name, fall.producer, fall.consumer) for run in judged.runs for fall in run.falls}
-    listed = [
+    return [
         (run, fault)
-        for run, fault in listed_faults(results, summaries)
+        for run, fault in listed
         if (run.info.name, FaultSite.of(fault.first)) in behind
         or (not fault.first.is_loss and (run.info.name, fault.first.producer, fault.first.consumer) in fallen)
     ]
-    yield from fault_blocks(results, summaries, listed, detail)
 
 
 def _heading(judged: BaselineVerdict, counts: Mapping[Standing, int]) -> Heading:

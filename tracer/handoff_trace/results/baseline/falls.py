@@ -87,33 +87,44 @@ class TwoRuns:
             return False
         if loss.kind not in ("truncated", "dropped") or loss.consumer is None:
             return True
-        was, routes = (_between(run, loss.producer, loss.consumer) for run in (self.before, self.now))
+        return self._more_arrives(loss, loss.consumer)
+
+    def _more_arrives(self, loss: KnownLoss, consumer: str) -> bool:
+        was, routes = (_between(run, loss.producer, consumer) for run in (self.before, self.now))
         if lossy := {name: route.share for name, route in was.items() if route.lossy and name in routes}:
             return any(routes[name].share > share or routes[name].share == 1 for name, share in lossy.items())
-        old, new = self.before.step(loss.consumer), self.now.step(loss.consumer)
+        old, new = self.before.step(consumer), self.now.step(consumer)
         if old.calls and new.calls:
             return new.chars / new.calls > old.chars / old.calls
         return any(route.share > (loss.keeps or 0) for route in routes.values())
 
     def _falls_of(self, old: KnownSupply, new: KnownSupply) -> Iterator[Fall]:
-        is_same = old.values == new.values and math.isclose(old.chars, new.chars, rel_tol=0.1)
         for consumer, was in old.to.items():
             if consumer == ANSWER or not _is_meant(old, was) or (route := self._route(new, consumer, was)) is None:
                 continue
-            if was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses:
-                continue
-            same_calls = self.before.step(consumer).calls == self.now.step(consumer).calls
-            if same_calls and self._fell(route.chars, was.chars) and self._is_thinned(old, new):
-                yield Fall(*old.name, consumer, 1, route.chars / was.chars)
-            # A change to the first prompt leaves no prompt to compare replies on, and the input is no model's work.
-            elif not is_same or not (self.is_steady or (old.producer is None and same_calls and not self.samples)):
-                if self._beyond_chance(was, route) and self._gets_less(was, route, new, consumer):
-                    yield Fall(*old.name, consumer, was.share, route.share)
-            # How many values were there in time depends on the order in which parallel steps ran; their sum does not.
-            elif self._fell(route.arrived, was.arrived) and (same_calls or self._fell(route.share, was.share)):
-                yield Fall(*old.name, consumer, was.share, was.share * route.arrived / was.arrived)
-            elif same_calls and self._fell(route.prompted, was.prompted) and not self._fell(route.chars, was.chars):
-                yield Fall(*old.name, consumer, 1, route.prompted / was.prompted, in_fewer_calls=True)
+            is_spared = was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses
+            if not is_spared and (fall := self._fall(old, new, consumer, route)):
+                yield fall
+
+    def _fall(self, old: KnownSupply, new: KnownSupply, consumer: str, route: KnownRoute) -> Fall | None:
+        was, same_calls = old.to[consumer], self.before.step(consumer).calls == self.now.step(consumer).calls
+        if same_calls and self._fell(route.chars, was.chars) and self._is_thinned(old, new):
+            return Fall(*old.name, consumer, 1, route.chars / was.chars)
+        if not self._is_repeat(old, new, same_calls):
+            is_real = self._beyond_chance(was, route) and self._gets_less(was, route, new, consumer)
+            return Fall(*old.name, consumer, was.share, route.share) if is_real else None
+        # How many values were there in time depends on the order in which parallel steps ran; their sum does not.
+        if self._fell(route.arrived, was.arrived) and (same_calls or self._fell(route.share, was.share)):
+            return Fall(*old.name, consumer, was.share, was.share * route.arrived / was.arrived)
+        if same_calls and self._fell(route.prompted, was.prompted) and not self._fell(route.chars, was.chars):
+            return Fall(*old.name, consumer, 1, route.prompted / was.prompted, in_fewer_calls=True)
+        return None
+
+    def _is_repeat(self, old: KnownSupply, new: KnownSupply, same_calls: bool) -> bool:
+        """Whether chance has no part in these values. A change to the first prompt leaves no prompt to compare replies
+        on, so then only the input is known to be free of it."""
+        is_same = old.values == new.values and math.isclose(old.chars, new.chars, rel_tol=0.1)
+        return is_same and (self.is_steady or (old.producer is None and same_calls and not self.samples))
 
     def _route(self, supply: KnownSupply, consumer: str, was: KnownRoute) -> KnownRoute | None:
         """None where the consumer could have got none of the values.
