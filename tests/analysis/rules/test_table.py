@@ -1,5 +1,4 @@
 from handoff_trace.analysis.ledger.parts import TextPart
-from handoff_trace.analysis.rules import judge
 from handoff_trace.analysis.rules.state_wording import STATE_WORDINGS
 from handoff_trace.analysis.rules.table import FINE, NOTE, RULES, Rule
 from handoff_trace.analysis.rules.wording import WORDINGS, Said
@@ -34,5 +33,5 @@ def test_a_dismissal_gives_its_reason():
 def test_a_new_finding_takes_one_rule_and_one_wording(monkeypatch):
     rule = Rule("plans", NOTE, "A plan is cut.", lambda gap: gap.route.producer == "planner")
     monkeypatch.setitem(RULES, TextPart, [rule, *RULES[TextPart]])
-    monkeypatch.setitem(judge._WORDINGS, "plans", lambda gap: Said("truncated", "cut", f"{gap.route.step} cut it."))
+    monkeypatch.setitem(WORDINGS, "plans", lambda gap: Said("truncated", "cut", f"{gap.route.step} cut it."))
     assert [(f.severity, f.message) for f in cut_plan().findings] == [("note", "executor cut it.")]

@@ -35,21 +35,27 @@ def violations(flow: Flow, handoffs: Handoffs) -> Iterator[Gap]:
         if isinstance(node, Crossing):
             yield Violation(flow, _route(handoffs.by_id[node.id], check, node.input), check, None, None)
         elif isinstance(node, Step):
-            last = node
-            while last.id in checks and checks[last.id].result == "retried" and (retry := _retry_of(trace, last)):
-                last = retry
-            consumer = next((s for s in trace.steps if s.name == check.consumer and s.start_ns >= node.start_ns), None)
-            handoff = Handoff(
-                id=f"{node.id}:contract",
-                writes=(Write(node.name, node.output, node.id),),
-                consumer=check.consumer,
-                consumer_id=consumer.id if consumer else None,
-                seen=node.output if check.result == "passed" else UNRECORDED,
-                boundary=check.contract,
-                source=node.source,
-            )
-            mended = last.attempt if last.id in checks and checks[last.id].result == "met" else None
-            yield Violation(flow, _route(handoff, check, node.output), check, node.attempt, mended)
+            route = _route(_checked_output(trace, node, check), check, node.output)
+            yield Violation(flow, route, check, node.attempt, _attempt_that_met(trace, node, checks))
+
+
+def _checked_output(trace: Trace, step: Step, check: ContractCheck) -> Handoff:
+    consumer = next((s for s in trace.steps if s.name == check.consumer and s.start_ns >= step.start_ns), None)
+    return Handoff(
+        id=f"{step.id}:contract",
+        writes=(Write(step.name, step.output, step.id),),
+        consumer=check.consumer,
+        consumer_id=consumer.id if consumer else None,
+        seen=step.output if check.result == "passed" else UNRECORDED,
+        boundary=check.contract,
+        source=step.source,
+    )
+
+
+def _attempt_that_met(trace: Trace, step: Step, checks: dict[str, ContractCheck]) -> int | None:
+    while step.id in checks and checks[step.id].result == "retried" and (retry := _retry_of(trace, step)):
+        step = retry
+    return step.attempt if step.id in checks and checks[step.id].result == "met" else None
 
 
 def was_held_back(gap: Gap) -> bool:
@@ -111,10 +117,14 @@ def _unread(step: Step, handoff: Handoff) -> Iterator[tuple[str | None, tuple[st
     names = [name for name in fields_unread(step.span.attributes) if name in fields]
     # A node of a graph is handed the whole state, so what it leaves unread there costs nothing.
     if step.reads is not None and step.state is None and isinstance(step.input, dict):
-        holders = [name for name, value in step.input.items() if value == handoff.seen]
-        if fields and all(name in step.input and step.input[name] == value for name, value in fields.items()):
-            names += [name for name in fields if name not in step.reads and name not in names]
-        elif holders and not set(holders) & set(step.reads):
-            yield handoff.key or holders[0], (), handoff.seen
+        if fields and fields.items() <= step.input.items():
+            names += [name for name in fields if name not in (*step.reads, *names)]
+        elif holder := _unread_holder(step.input, step.reads, handoff.seen):
+            yield handoff.key or holder, (), handoff.seen
             return
     yield from ((handoff.key, (name,), fields[name]) for name in names)
+
+
+def _unread_holder(arguments: dict[str, Payload], reads: Sequence[str], value: Payload) -> str | None:
+    holders = [name for name in arguments if arguments[name] == value]
+    return holders[0] if holders and set(holders).isdisjoint(reads) else None

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,16 @@ from handoff_trace.analysis.match.index import SHORTEST
 from handoff_trace.analysis.match.structure import Change, compare
 from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.model.findings import Handoff, Remnant, Write
-from handoff_trace.model.payloads import fingerprint, has_unknown, holds, is_conversation, is_message, size, texts
+from handoff_trace.model.payloads import (
+    as_text,
+    fingerprint,
+    has_unknown,
+    holds,
+    is_conversation,
+    is_message,
+    size,
+    texts,
+)
 from handoff_trace.model.trace import Crossing, Node, Step, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
@@ -148,15 +157,9 @@ def arguments(flow: Flow, handoffs: Handoffs) -> Iterator[Gap]:
 
 
 def _passed(flow: Flow, handoffs: Handoffs, before: Step, step: Step, made: Counter[str]) -> Iterator[Gap]:
-    produced, given = before.output, step.input
-    if step.input_is_prompt or step.input_is_late or is_unknown(given) or is_unknown(produced) or not produced:
+    if (seen := _argument_from(before.output, step)) is None:
         return
-    options = [*given.values(), given] if isinstance(given, dict) and not is_message(given) else [given]
-    if (seen := next((option for option in options if _agrees(produced, option)), None)) is None:
-        return
-    if seen is given and isinstance(given, dict):
-        seen = {name: given[name] for name in produced if name in given}
-    write = Write(before.name, produced, before.id)
+    write = Write(before.name, before.output, before.id)
     handoff = Handoff(
         id=f"{step.id}:{before.id}:",
         writes=(write,),
@@ -167,23 +170,37 @@ def _passed(flow: Flow, handoffs: Handoffs, before: Step, step: Step, made: Coun
         inferred=True,
     )
     handoffs.add([handoff])
-    for change in changes_between(produced, seen):
-        item, path = change.produced, change.path
+    for change in changes_between(before.output, seen):
+        item = change.produced
         is_double = change.kind == "duplicated" and isinstance(item, str) and made[item] == 1 and flow.telling(item)
-        is_elsewhere = (size(item) or 0) >= SHORTEST and holds(given, item)
-        is_key = change.kind == "dropped" and path and isinstance(path[-1], str) and item not in _EMPTY
-        if is_double or (is_key and not is_elsewhere) or (change.kind == "truncated" and is_conversation(item)):
+        if is_double or _is_a_lost_key(change, step.input) or (change.kind == "truncated" and is_conversation(item)):
             yield Changed(flow, handoff, step, write, change, step.reads)
+
+
+def _argument_from(produced: Payload, step: Step) -> Payload:
+    """What stands for that output in the step's input, or None."""
+    given = step.input
+    if step.input_is_prompt or step.input_is_late or is_unknown(given) or is_unknown(produced) or not produced:
+        return None
+    options = [*given.values(), given] if isinstance(given, dict) and not is_message(given) else [given]
+    seen = next((option for option in options if _agrees(produced, option)), None)
+    if seen is given and isinstance(given, dict):
+        return {name: given[name] for name in produced if name in given}
+    return seen
+
+
+def _is_a_lost_key(change: Change, given: Payload) -> bool:
+    item, path = change.produced, change.path
+    is_key = change.kind == "dropped" and bool(path) and isinstance(path[-1], str) and item not in _EMPTY
+    return is_key and not ((size(item) or 0) >= SHORTEST and holds(given, item))
 
 
 def _agrees(produced: Payload, given: Payload) -> bool:
     """Whether the argument is that output: equal, a list that holds all of it, or a mapping that mostly agrees."""
     if isinstance(produced, dict) and isinstance(given, dict):
         shared = [name for name in given if name in produced and not has_unknown(given[name])]
-        equal = [name for name in shared if produced[name] == given[name]]
-        return 2 * len(equal) >= len(shared) and (
-            len(equal) > 1 or (size([given[name] for name in equal]) or 0) > SHORTEST
-        )
+        equal = [given[name] for name in shared if produced[name] == given[name]]
+        return 2 * len(equal) >= len(shared) and (len(equal) > 1 or len(as_text(equal)) > SHORTEST)
     if isinstance(produced, list) and isinstance(given, list):
         is_latest = is_conversation(given) and produced[-len(given) :] == given
         return is_latest or set(map(fingerprint, produced)) <= set(map(fingerprint, given))
@@ -191,7 +208,15 @@ def _agrees(produced: Payload, given: Payload) -> bool:
 
 
 def _outvoted(flow: Flow, handoff: Handoff, crossing: Crossing) -> Iterator[Gap]:
-    seen = crossing.output
+    stands = _standing_in(flow, crossing.output)
+    written = [(write, stands(write.value)) for write in handoff.writes if write.value not in _EMPTY]
+    winners = [write.producer for write, is_there in written if is_there]
+    for write, is_there in () if has_unknown(crossing.output) else written:
+        if not is_there and not has_unknown(write.value):
+            yield Outvoted(flow, handoff, crossing, write, winners)
+
+
+def _standing_in(flow: Flow, seen: Payload) -> Callable[[Payload], bool]:
     items, words = set(map(fingerprint, seen)) if isinstance(seen, list) else set(), flow.search(texts(seen))
 
     def stands(value: Payload) -> bool:
@@ -201,11 +226,7 @@ def _outvoted(flow: Flow, handoff: Handoff, crossing: Crossing) -> Iterator[Gap]
             return all(map(stands, value))
         return holds(seen, value) or (isinstance(value, dict) and all(c.kind == "added" for c in compare(value, seen)))
 
-    written = [(write, stands(write.value)) for write in handoff.writes if write.value not in _EMPTY]
-    winners = [write.producer for write, is_there in written if is_there]
-    for write, is_there in () if has_unknown(seen) else written:
-        if not is_there and not has_unknown(write.value):
-            yield Outvoted(flow, handoff, crossing, write, winners)
+    return stands
 
 
 class _Steps:
@@ -222,12 +243,16 @@ class _Steps:
             is_listed = len(names) > 1 and isinstance(crossing.input, list) and len(crossing.input) == len(names)
             values = crossing.input if is_listed else [crossing.input] * len(names)
             return tuple(self._write(crossing, name, value) for name, value in zip(names, values, strict=True))
+        step = self._unnamed_producer(crossing)
+        return (Write(step.name, crossing.input, step.id) if step else Write(None, crossing.input),)
+
+    def _unnamed_producer(self, crossing: Crossing) -> Step | None:
         ended = [step for step in self._before(crossing) if (step.end_ns or crossing.start_ns + 1) <= crossing.start_ns]
         step = next((step for step in ended if holds(step.output, crossing.input)), None)
-        if step is None and not holds(self._trace.root.input, crossing.input):
-            around = self._trace.step_of(crossing)
-            step = around if around and around.name != crossing.consumer else next(iter(ended), None)
-        return (Write(step.name if step else None, crossing.input, step.id if step else None),)
+        if step or holds(self._trace.root.input, crossing.input):
+            return step
+        around = self._trace.step_of(crossing)
+        return around if around and around.name != crossing.consumer else next(iter(ended), None)
 
     def consumer(self, crossing: Crossing, writes: tuple[Write, ...]) -> Step | None:
         around = self._trace.step_of(crossing)

@@ -102,9 +102,7 @@ class Edges:
 
     def _add(self, output: Output, texts: list[Text], fates: Sequence[Fate]) -> None:
         author, arrived = texts[0].author, [self._arrived(text) for text in texts]
-        is_argument = author in ("user", "given") and not any(self._flow.telling(text.words.text) for text in texts)
-        places = [place for found in arrived for place, _ in found if not is_argument or place.hop == "prompted"]
-        if not places and (is_argument or output.node.id not in self._flow.trace.by_id):
+        if not self._belongs(output, texts, {place.hop for found in arrived for place, _ in found}):
             return
         starts = list(accumulate((len(text.words.text) + 1 for text in texts), initial=0))
         first = next((copy for copy in texts[0].copies if copy.author == author and copy.step is output.step), output)
@@ -124,6 +122,12 @@ class Edges:
         self._values[value.id], self._ranges[value.id] = value, {}
         for text, start, found in zip(texts, starts, arrived, strict=False):
             self._place(text, (value, start), found)
+
+    def _belongs(self, output: Output, texts: list[Text], hops: set[Hop]) -> bool:
+        """An argument such as an id is a value only if it is prompted, and an earlier turn's only if it arrives."""
+        if texts[0].author in ("user", "given") and not any(self._flow.telling(text.words.text) for text in texts):
+            return "prompted" in hops
+        return bool(hops) or output.node.id in self._flow.trace.by_id
 
     def _place(self, text: Text, spot: _Spot, found: Sequence[tuple[Place | None, Range]]) -> None:
         (value, offset), own = self._placed.setdefault(text, spot), text.words.text
@@ -169,18 +173,20 @@ class Edges:
         value = Value(id=f"{span_id}:{len(self._edges)}", kind="text", producer=route.producer, **fields)
         self._edges[value.id], start = {}, text.find(kept)
         holders = self._holders(route, kept) if start >= 0 else []
-        for holder in holders:
-            self._kept.setdefault(holder.words, []).append((self._flow.words(kept), (value, start)))
         copies = (self._placed[each][0] for each in holders if each in self._placed and each.output.tool)
         if copy := next((each for each in copies if len(each.text) < len(kept) + REPORT), None):
-            value, arrived = replace(value, kind=copy.kind, span_id=copy.span_id), ((start, start + len(kept)),)
-            edges = self._edges[copy.id].items()
-            self._edges[value.id] = {at: replace(edge, value=value, arrived=arrived) for at, edge in edges}
-            self._values.pop(copy.id, None)
-            self._placed = {each: spot for each, spot in self._placed.items() if spot[0] is not copy}
-            self._kept |= {each.words: [(self._flow.words(kept), (value, start))] for each in holders}
+            value = self._in_place_of(copy, value, (start, start + len(kept)))
+        for holder in holders:
+            self._kept.setdefault(holder.words, []).append((self._flow.words(kept), (value, start)))
         self._values[value.id] = value
         return value
+
+    def _in_place_of(self, copy: Value, whole: Value, kept: Range) -> Value:
+        whole, edges = replace(whole, kind=copy.kind, span_id=copy.span_id), self._edges[copy.id].items()
+        self._edges[whole.id] = {at: replace(edge, value=whole, arrived=(kept,)) for at, edge in edges}
+        self._values.pop(copy.id, None)
+        self._placed = {each: spot for each, spot in self._placed.items() if spot[0] is not copy}
+        return whole
 
     def _holders(self, route: Route, kept: str) -> list[Text]:
         """The messages of the route's prompt that hold the kept part, and the results that it came in."""
@@ -255,12 +261,19 @@ class _Stretches(Mapping[str, Sequence[Stretch]]):
 
         yield from ((whole(part), spot) for part, spot in self._kept.get(words, ()))
         runs = [run for run in map(whole, text.inner) if run.at >= 0] if text.inner else text.runs
-        runs = [run for run in runs if run.is_whole or run.end - run.start >= TELLING]
+        runs = [run for run in runs if run.is_whole or self._is_a_part(run, text)]
         runs.sort(key=lambda run: (bool(origins.texts[run.source].runs), run.start - run.end))
         for run in (*runs, whole(words)):
             twins = (each for each in origins.texts[run.source].twins() if each.since <= text.since)
             if spot := next((self._placed[each] for each in twins if each in self._placed), None):
                 yield run, spot
+
+    def _is_a_part(self, run: Run, text: Text) -> bool:
+        """Two results of one tool share their wording, which is no more the first one's than the second's."""
+        is_own = text in self._placed and text.output.tool
+        return any(cut.source.words is run.source for cut in text.cuts) or (
+            run.end - run.start >= TELLING and not is_own
+        )
 
     def __iter__(self) -> Iterator[str]:
         calls = (place.node for place in self._flow.places if isinstance(place.node, Call))

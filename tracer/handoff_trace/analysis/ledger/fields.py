@@ -65,27 +65,34 @@ def _within_schema(flow: Flow, call: Call, reply: Payload) -> Payload:
     if not found or not isinstance(fields := found[0], dict) or not isinstance(call.request, dict):
         return None
     settings = [value for name, value in call.request.items() if isinstance(value, dict) and name != "tools"]
-    schemas = (part["properties"] for _, part in parts(settings) if isinstance(part, dict) and "properties" in part)
-    declared = next((names for names in schemas if isinstance(names, dict) and fields.keys() & names), None)
-    if declared is None:
+    schema = next((each for each in _schemas(settings) if fields.keys() & each["properties"]), None)
+    if schema is None:
         return None
     return {
         name: value
         for name, value in fields.items()
-        if name in declared or any(map(flow.is_in_answer, flow.telling(value)))
+        if name in schema["properties"] or any(map(flow.is_in_answer, flow.telling(value)))
     }
+
+
+def _schemas(value: Payload) -> Iterator[dict[str, Payload]]:
+    return (part for _, part in parts(value) if isinstance(part, dict) and isinstance(part.get("properties"), dict))
 
 
 def _undeclared(flow: Flow, call: Call, tool: Tool, arguments: dict[str, Payload]) -> dict[str, Payload]:
     """The texts that a model gave a tool under names which the tool does not take."""
     texts = {name: value for name, value in arguments.items() if flow.telling(value)}
-    offered = call.request.get("tools") if texts and isinstance(call.request, dict) else None
-    own = [part for _, part in parts(offered) if isinstance(part, dict) and part.get("name") == tool.name]
-    schema = next((part for _, part in parts(own) if isinstance(part, dict) and "properties" in part), None)
-    if not schema or schema.get("additionalProperties") or arguments.keys().isdisjoint(schema["properties"] or ()):
+    schema = _schema_of(tool, call.request) if texts else None
+    if not schema or schema.get("additionalProperties") or arguments.keys().isdisjoint(schema["properties"]):
         return {}
     unknown = {name: value for name, value in texts.items() if name not in schema["properties"]}
     return {name: v for name, v in unknown.items() if not any(flow.shows(tool.output, t) for t in texts_of(v))}
+
+
+def _schema_of(tool: Tool, request: Payload) -> dict[str, Payload] | None:
+    offered = request.get("tools") if isinstance(request, dict) else None
+    own = [part for _, part in parts(offered) if isinstance(part, dict) and part.get("name") == tool.name]
+    return next(_schemas(own), None)
 
 
 def _fields(reply: Payload) -> dict[str, Payload]:
@@ -100,9 +107,7 @@ def _fields(reply: Payload) -> dict[str, Payload]:
 
 def _discarded(flow: Flow, fields: dict[str, Payload], result: Payload) -> dict[str, Payload]:
     """The fields that are gone under any name, where others were kept."""
-    if is_unknown(result) or not isinstance(result, dict | list) or has_unknown(result) or is_message(result):
-        return {}
-    kept = {name for _, part in parts(result) if isinstance(part, dict) for name in part}
+    kept = _field_names(result)
     if kept.isdisjoint(fields):
         return {}
     there, lost, inside = flow.search(texts_of(result)), {}, set[str]()
@@ -118,3 +123,10 @@ def _discarded(flow: Flow, fields: dict[str, Payload], result: Payload) -> dict[
             lost[name] = value
             inside.update(_fields(value))
     return lost
+
+
+def _field_names(result: Payload) -> set[str]:
+    """None for a message, or for a result that is not known in full."""
+    if is_unknown(result) or not isinstance(result, dict | list) or has_unknown(result) or is_message(result):
+        return set()
+    return set(_fields(result))

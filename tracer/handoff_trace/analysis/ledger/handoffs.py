@@ -47,13 +47,9 @@ class Handoffs:
         if carrier:
             handoff, path = self.by_id[carrier[0]], carrier[1]
             key = handoff.key if handoff.key or path else key
-            sought = fields["lost"][0] if isinstance(produced, list) else produced
-            writers = (write for write in handoff.writes if holds(write.value, sought))
-            producer = (handoff.inferred and producer) or next((write.producer for write in writers), producer)
+            producer = _writer(handoff, fields["lost"][0] if isinstance(produced, list) else produced, producer)
         else:
             handoff = self._between(output, place, output.write)
-        names = [(("producer", each.producer), ("key", each.key or each.tool)) for each in outputs]
-        names += [(("producer", each.step.name),) * 2 for each in outputs if each.step]
         # A transcript shows no code, so the line is that of the result.
         at = output.node if self._flow.is_rebuilt else cutter
         known: dict[str, Any] = {"source": self._flow.source_in(at, place), "step": cutter.name if cutter else None}
@@ -66,7 +62,7 @@ class Handoffs:
             hop=place.hop,
             place=place,
             noun="result" if output.tool else "output",
-            aliases=tuple(dict.fromkeys(alias for pair in names for alias in pair if alias[1] is not None)),
+            aliases=_aliases(outputs),
             **(known | fields),
         )
 
@@ -107,22 +103,25 @@ class Handoffs:
 
     def _link(self, text: Text, place: Place) -> None:
         """Each value is linked to a consumer once, though a conversation repeats it in every later prompt."""
-        output, consumer = text.output, place.consumer
+        output, consumer, step = text.output, place.consumer, text.output.step
         if (output, consumer.name) in self._linked or len(text.words.words) < TELLING:
             return
         self._linked.add((output, consumer.name))
-        is_shown = f"{place.node.id}:{output.node.id}:{output.key or ''}" in self.by_id
-        if not is_shown and output.step and output.step is not consumer and output.node.id in self._flow.trace.by_id:
-            latest = (self.by_id[each] for each in self._into.get(consumer.id, [])[-_TRIED:])
-            keyed = (each for each in latest if each.key in (output.key, None) or is_conversation(each.seen))
-            is_brought = any(write.span_id == output.step.id for each in keyed for write in reversed(each.writes))
-            if not is_brought and not self._carrier(consumer, text.words.text):
-                handoff = self._between(output, place, Write(output.step.name, output.payload, output.step.id))
-                part = (
-                    output.payload if isinstance(output.payload, str) else self._shown(output.payload, place, handoff)
-                )
-                whole = replace(handoff, seen=part, prompted=part if handoff.call_id else UNRECORDED)
-                self.add([whole], into_step=not handoff.call_id)
+        is_anothers = step is not consumer and output.node.id in self._flow.trace.by_id
+        if step and is_anothers and not self._has_handoff(text, step, place):
+            handoff = self._between(output, place, Write(step.name, output.payload, step.id))
+            part = output.payload if isinstance(output.payload, str) else self._shown(output.payload, place, handoff)
+            whole = replace(handoff, seen=part, prompted=part if handoff.call_id else UNRECORDED)
+            self.add([whole], into_step=not handoff.call_id)
+
+    def _has_handoff(self, text: Text, maker: Node, place: Place) -> bool:
+        output, consumer = text.output, place.consumer
+        if f"{place.node.id}:{output.node.id}:{output.key or ''}" in self.by_id:
+            return True
+        latest = (self.by_id[each] for each in self._into.get(consumer.id, [])[-_TRIED:])
+        keyed = (each for each in latest if each.key in (output.key, None) or is_conversation(each.seen))
+        is_brought = any(write.span_id == maker.id for each in keyed for write in reversed(each.writes))
+        return is_brought or self._carrier(consumer, text.words.text) is not None
 
     def _follow(self, handoff: Handoff, place: Place) -> None:
         seen = handoff.seen
@@ -171,6 +170,18 @@ class Handoffs:
                     if isinstance(part, str) or (isinstance(part, list) and not is_conversation(part)):
                         brought.setdefault(as_text(part), (handoff.id, path))
         return self._brought[consumer.id].get(as_text(value)) if self._brought[consumer.id] else None
+
+
+def _writer(handoff: Handoff, value: Payload, known: str | None) -> str | None:
+    """A declared handoff says who wrote the value. An inferred one does only if that is not known."""
+    writers = (write.producer for write in handoff.writes if holds(write.value, value))
+    return known if handoff.inferred and known else next(writers, known)
+
+
+def _aliases(outputs: Sequence[Output]) -> tuple[tuple[str, str | None], ...]:
+    names = [(("producer", each.producer), ("key", each.key or each.tool)) for each in outputs]
+    names += [(("producer", each.step.name),) * 2 for each in outputs if each.step]
+    return tuple(dict.fromkeys(alias for pair in names for alias in pair if alias[1] is not None))
 
 
 def _is_produced(text: Text) -> bool:

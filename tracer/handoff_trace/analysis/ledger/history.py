@@ -136,25 +136,28 @@ class Repeated(Found):
 
 def conversations(flow: Flow, *, is_doubled: bool) -> Iterator[Gap]:
     """`is_doubled`: a reducer or a boundary is known to double things, which is reported there."""
-    calls = ((place, place.node) for place in flow.places if isinstance(place.node, Call))
-    prompts = [Prompt(place, call) for place, call in calls if call.messages and not (call.partial or call.rebuilt)]
     summarisers: list[Prompt] = []
-    said, repeats = Counter[str](), _Repeats(flow)
-    for position, prompt in enumerate(prompts):
-        start = prompt.call.start_ns
-        recent = reversed(prompts[max(position - _RECENT, 0) : position])
-        ended = [other for other in recent if (other.call.end_ns or start + 1) <= start]
+    repeats = _Repeats(flow)
+    for prompt, ended in _prompts(flow):
         before = _continued(flow, prompt, ended)
         only_adds = before is not None and prompt.extends(before)
-        found = [] if is_doubled else [*repeats.at(prompt, before if only_adds else None, said)]
+        found = [] if is_doubled else [*repeats.at(prompt, before if only_adds else None)]
         if before and not only_adds:
             step = _continuation(flow, before, prompt, ended, summarisers)
             found += [*_left(step), *_media_left(step)]
-        found += _unrepeated(flow, before, prompt) if before else ()
+        if before and before.name == prompt.name and len(prompt.call.messages) > 1:
+            found += [*_instructions_left(flow, before, prompt), *_reasoning_left(flow, before, prompt)]
         yield from found if prompt.place.current else ()
-        said.update(
-            mark for reply in prompt.call.replies for mark in (reply.text, *(c.id for c in reply.tool_calls)) if mark
-        )
+        repeats.hear(prompt.call)
+
+
+def _prompts(flow: Flow) -> Iterator[tuple[Prompt, list[Prompt]]]:
+    """Each prompt that was recorded whole, with the recent ones that had ended before it, the latest first."""
+    calls = ((place, place.node) for place in flow.places if isinstance(place.node, Call))
+    prompts = [Prompt(place, call) for place, call in calls if call.messages and not (call.partial or call.rebuilt)]
+    for position, prompt in enumerate(prompts):
+        start, recent = prompt.call.start_ns, reversed(prompts[max(position - _RECENT, 0) : position])
+        yield prompt, [other for other in recent if (other.call.end_ns or start + 1) <= start]
 
 
 def _continued(flow: Flow, prompt: Prompt, ended: Sequence[Prompt]) -> Prompt | None:
@@ -169,13 +172,15 @@ def _continued(flow: Flow, prompt: Prompt, ended: Sequence[Prompt]) -> Prompt | 
         own = next((p for p in ended[position + 1 :] if p.name == prompt.name and len(p.turns) > 1), None)
         if own and _leads(flow, other, prompt, own):
             return own
-        # As a tool's result, the reply that ended another conversation is only a report.
-        said = set(map(_mark, other.call.replies)) if len(other.turns) > 1 or prompt.name == other.name else ()
-        if any(map(prompt.has, other.turns)) or any(
-            _mark(turn) in said and turn.role != "tool" for turn in prompt.turns
-        ):
+        if _shares_a_turn(prompt, other):
             return other
     return None
+
+
+def _shares_a_turn(prompt: Prompt, other: Prompt) -> bool:
+    """As a tool's result, the reply that ended another conversation is only a report."""
+    said = set(map(_mark, other.call.replies)) if len(other.turns) > 1 or prompt.name == other.name else ()
+    return any(map(prompt.has, other.turns)) or any(_mark(t) in said and t.role != "tool" for t in prompt.turns)
 
 
 def _leads(flow: Flow, writer: Prompt, prompt: Prompt, before: Prompt) -> bool:
@@ -193,7 +198,7 @@ def _leads(flow: Flow, writer: Prompt, prompt: Prompt, before: Prompt) -> bool:
 def _continuation(flow: Flow, before: Prompt, prompt: Prompt, ended: list[Prompt], known: list[Prompt]) -> Continuation:
     """The summarisers that it finds are added to `known`."""
     had = [*before.turns, *(before.call.replies if before.agent and before.name != prompt.name else ())]
-    gone = _absent(flow, [message for message in had if not prompt.has(message)], prompt)
+    gone = _absent(flow, had, prompt)
     # A conversation may be asked for its own summary. With nothing else of it left, that is just its last word.
     has_left = gone or any(message.media and not prompt.has(message) for message in had)
     since = ended[: ended.index(before) + any(map(prompt.has, before.turns))] if has_left else []
@@ -217,24 +222,28 @@ def _absent(flow: Flow, messages: Sequence[Message], prompt: Prompt) -> list[Mes
 
 
 def _left(step: Continuation) -> Iterator[Gap]:
-    flow, turns = step.flow, step.before.turns
-    is_grave = bool(step.gone) and bool(step.summarisers or step.lost_its_request)
-    is_still_asked = any(turn.role == "user" for turn in step.prompt.turns)
+    flow, is_grave = step.flow, bool(step.gone) and bool(step.summarisers or step.lost_its_request)
     groups: dict[tuple[str | None, str | None], list[Text]] = {}
     for message in step.gone:
-        if (text := flow.origins.get(message.text)) is None:
-            continue
-        # No later prompt was meant to have the answer to a transfer, or a template around a turn.
-        is_receipt = message.role == "tool" and flow.is_transfer(
-            text.output.tool or "", [message.text], text.output.node
-        )
-        is_wrapped = message is turns[-1] or (text.runs and message is not turns[0])
-        is_template = message.role != "tool" and text.author == "prompt" and is_still_asked and is_wrapped
-        if not is_receipt and (is_grave or not is_template):
+        text = flow.origins.get(message.text)
+        if text and not _is_a_receipt(flow, message, text) and (is_grave or not _is_a_template(step, message, text)):
             is_handed = text.output.tool and not step.is_same_step and not is_grave
             owner = (step.before.name, text.output.tool) if is_handed else (text.output.producer, None)
             groups.setdefault(next(iter(groups), owner) if is_grave else owner, []).append(text)
     yield from (Left(flow, step, texts, *owner) for owner, texts in groups.items())
+
+
+def _is_a_receipt(flow: Flow, message: Message, text: Text) -> bool:
+    """No later prompt was meant to have the answer to a transfer."""
+    return message.role == "tool" and flow.is_transfer(text.output.tool or "", [message.text], text.output.node)
+
+
+def _is_a_template(step: Continuation, message: Message, text: Text) -> bool:
+    """The program's wording around one turn, where the next turn has its own."""
+    turns = step.before.turns
+    is_wrapped = message is turns[-1] or (bool(text.runs) and message is not turns[0])
+    is_wording = message.role != "tool" and text.author == "prompt" and is_wrapped
+    return is_wording and any(turn.role == "user" for turn in step.prompt.turns)
 
 
 def _media_left(step: Continuation) -> Iterator[Gap]:
@@ -250,50 +259,53 @@ def _media_left(step: Continuation) -> Iterator[Gap]:
         )
 
 
-def _unrepeated(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
-    place, first, now = prompt.place, before.call.messages[0], prompt.call.messages
-    if before.name != prompt.name or len(now) < 2:
-        return
-    # A window over the whole list of messages takes the system message first.
-    if first.role == "system" and len(now) == len(prompt.turns) and any(map(prompt.has, before.call.replies)):
+def _instructions_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
+    """A window over the whole list of messages takes the system message first."""
+    place, first, has_none = prompt.place, before.call.messages[0], len(prompt.call.messages) == len(prompt.turns)
+    if first.role == "system" and has_none and any(map(prompt.has, before.call.replies)):
         for text in (message.text for message in _absent(flow, [first], prompt)):
             write = Write(None, text, before.call.id)
             yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="instructions", lost=(text,)))
-    for reply in before.call.replies:
-        if reply.tool_calls and flow.telling(reply.reasoning):
-            again = [turn for turn in now[-len(reply.tool_calls) - 3 :] if turn.tool_calls == reply.tool_calls]
-            if again and not again[0].reasoning and not flow.shows(again[0].text, reply.reasoning):
-                write = Write(before.name, reply.reasoning, before.call.id)
-                yield Unrepeated(
-                    flow, absence(flow, write, place, place.consumer, noun="reasoning", lost=(write.value,))
-                )
+
+
+def _reasoning_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
+    place, now = prompt.place, prompt.call.messages
+    for reply in (reply for reply in before.call.replies if reply.tool_calls and flow.telling(reply.reasoning)):
+        again = [turn for turn in now[-len(reply.tool_calls) - 3 :] if turn.tool_calls == reply.tool_calls]
+        if again and not again[0].reasoning and not flow.shows(again[0].text, reply.reasoning):
+            write = Write(before.name, reply.reasoning, before.call.id)
+            yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="reasoning", lost=(write.value,)))
 
 
 class _Repeats:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        # By a reply's text or a tool call's id, how often it was in a prompt before any model gave it.
-        self._inherited = Counter[str]()
+        # By a reply's text or a tool call's id, how often it was in a prompt before any model gave it, and given since.
+        self._inherited, self._said = Counter[str](), Counter[str]()
         self._counts: dict[Prompt, Counter[str]] = {}
 
-    def at(self, prompt: Prompt, extended: Prompt | None, said: Counter[str]) -> Iterator[Gap]:
+    def hear(self, call: Call) -> None:
+        marks = (mark for reply in call.replies for mark in (reply.text, *(each.id for each in reply.tool_calls)))
+        self._said.update(filter(None, marks))
+
+    def at(self, prompt: Prompt, extended: Prompt | None) -> Iterator[Gap]:
         """Of a prompt that only adds to another, only the new turns are gone through."""
-        counts = self._counts.pop(extended, None) if extended else None
+        flow, place, counts = self._flow, prompt.place, self._counts.pop(extended, None) if extended else None
         new = prompt.turns[len(extended.turns) :] if extended and counts else prompt.turns
         counts = self._counts[prompt] = counts or Counter()
-        marks = [turn.tool_call_id or turn.text for turn in new]
+        for text in [turn.text for turn in self._twice(new, counts) if flow.telling(turn.text)][:1]:
+            if known := flow.origins.get(text):
+                write = replace(known.output.write, value=text)
+                route = absence(flow, write, place, place.consumer, [text] * 2, noun="message", seen_chars=len(text))
+                yield Repeated(flow, route)
+
+    def _twice(self, new: list[Message], counts: Counter[str]) -> list[Message]:
+        said, marks = self._said, [turn.tool_call_id or turn.text for turn in new]
         counts.update(marks)
         self._inherited.update({mark: counts[mark] - self._inherited[mark] for mark in marks if not said[mark]})
         turns = zip(new, marks, strict=True)
         twice = [t for t, m in turns if t.role != "user" and said[m] and counts[m] > said[m] + self._inherited[m]]
-        twice += [a for a, b in pairwise(new) if a.role == "user" and a == b and self._was_given_once(a)]
-        for text in [turn.text for turn in twice if self._flow.telling(turn.text)][:1]:
-            if known := self._flow.origins.get(text):
-                write, place = replace(known.output.write, value=text), prompt.place
-                route = absence(
-                    self._flow, write, place, place.consumer, [text] * 2, noun="message", seen_chars=len(text)
-                )
-                yield Repeated(self._flow, route)
+        return twice + [a for a, b in pairwise(new) if a.role == "user" and a == b and self._was_given_once(a)]
 
     def _was_given_once(self, message: Message) -> bool:
         """A user may say the same twice, but not in one turn."""

@@ -19,7 +19,7 @@ from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Limit, Remnant, Write
 from handoff_trace.model.ledger import Range
-from handoff_trace.model.payloads import as_text, fingerprint, is_conversation, is_message, parts, size
+from handoff_trace.model.payloads import Path, as_text, fingerprint, is_conversation, is_message, parts, size
 from handoff_trace.model.trace import Call, Node, Observation, Step, Tool
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
@@ -120,25 +120,28 @@ class WatchedCut(Observed):
         kept = [self.whole[start:end] for start, end in self.ranges]
         whole = _joined(self.whole) if self.is_text else self.whole
         seen: Payload = "".join(map(_joined, kept)) if self.is_text else [item for part in kept for item in part]
-        is_chat = is_conversation(self.whole)
-        fields = {"produced": whole, "seen_chars": size(seen), "lost": self.lost_texts if is_chat else self.lost}
+        lost = self.lost_texts if is_conversation(self.whole) else self.lost
+        fields = {"produced": whole, "seen_chars": size(seen), "lost": lost}
         if self.place is None:
             return self.placed(absence(self.flow, Write(self.output.producer, whole), None, self.at, seen, **fields))
-        origin = self.origins[0] if self.origins else None
-        path = origin.path if origin else ()
-        if not self.is_text:
-            path = path[: max((n for n, part in enumerate(path) if isinstance(part, int)), default=len(path))]
-        outputs = (replace(self.output, key=None) if is_chat else self.output, *(origin.copies if origin else ()))
+        outputs, path = self._held_in
         route = self.handoffs.route(outputs, path, self.place, self.at, **fields)
-        handoff = route.handoff
-        if self.is_text and origin and origin.words.text == whole:
-            return self.placed(replace(route, remnants=(Remnant(_joined(kept[0]), whole),)))
+        handoff, remnants = route.handoff, (Remnant(_joined(kept[0]), whole),) if self.is_text else ()
+        if self.is_text and self.origins and self.origins[0].words.text == whole:
+            return self.placed(replace(route, remnants=remnants))
         # The whole was joined from several values, so its own two sides make the clearer diff.
         write = Write(route.producer, whole, handoff.writes[0].span_id)
         own = f"{self.place.node.id}:{self.observation.time_ns}:cut"
         handoff = replace(handoff, id=own, writes=(write,), seen=seen, prompted=seen, call_id=self.place.node.id)
-        remnants = (Remnant(_joined(kept[0]), whole),) if self.is_text else ()
         return self.placed(replace(route, handoff=replace(handoff, inferred=True), remnants=remnants, place=None))
+
+    @property
+    def _held_in(self) -> tuple[Sequence[Output], Path]:
+        """The outputs that held the whole, and where it is in the first."""
+        path, copies = (self.origins[0].path, self.origins[0].copies) if self.origins else ((), [])
+        if not self.is_text:
+            path = path[: max((n for n, part in enumerate(path) if isinstance(part, int)), default=len(path))]
+        return (replace(self.output, key=None) if is_conversation(self.whole) else self.output, *copies), path
 
     @property
     def marks(self) -> Sequence[Hashable]:
@@ -263,20 +266,22 @@ class WatchedCut(Observed):
     @property
     def is_window(self) -> bool:
         """The latest messages were kept, and a model had the others: it was sent them, wrote them or answered them."""
-        if self.is_text or self.ranges[-1][1] < len(self.whole):
+        if self.is_text or self.ranges[-1][1] < len(self.whole) or self._keeps_one_and_no_results:
             return False
-        texts = self.flow.telling(self.lost)
-        if self.place and self.ranges == [(len(self.whole) - 1, len(self.whole))]:
-            results = self.flow.telling(
-                [item for item in self.lost if isinstance(item, dict) and "tool_call_id" in item]
-            )
-            if not all(self.flow.had_by(self.place).shows(self.flow.words(text)) for text in results):
-                return False
         if is_conversation(self.whole) and not any(text.author in ("code", "tool") for text in self.origins):
             return True
+        texts = self.flow.telling(self.lost)
         said = {text.words.text for text in self.origins if text.author == "model"}
         prompted = [text for text in texts if self.flow.was_prompted(text)]
         return bool(prompted) and said.issuperset(set(texts) - set(prompted))
+
+    @property
+    def _keeps_one_and_no_results(self) -> bool:
+        """Only the last message is kept, and this consumer never had the tools' results before it."""
+        if not self.place or self.ranges != [(len(self.whole) - 1, len(self.whole))]:
+            return False
+        results = self.flow.telling([item for item in self.lost if isinstance(item, dict) and "tool_call_id" in item])
+        return not all(self.flow.had_by(self.place).shows(self.flow.words(text)) for text in results)
 
     @cached_property
     def _holder(self) -> Text | None:
@@ -416,19 +421,19 @@ class Unfilled(Unsent):
     @cached_property
     def texts(self) -> list[Text]:
         """What the step holds under that name, or else the latest output that reached no prompt."""
-        name = re.findall(r"\w+", self.observation.key or "")
-        given = self.place.consumer.input if self.place else None
-        named = (
-            [value for path, value in parts(given) if path and path[-1] in name[-1:]] if isinstance(given, dict) else []
-        )
-        known = [text for whole in self.flow.telling(named) if (text := self.flow.origins.get(whole))]
-        if meant := [text for text in known if self.place and not self.flow.haystack(self.place).shows(text.words)]:
+        if self.place and (meant := self._held_by_name(self.place)):
             return meant
         made = [text for text in self.flow.origins.texts.values() if text.author in ("model", "tool", "user")]
         unsent = [t for t in made if self._goes_no_further(t, 0) and not self.flow.was_prompted(t.words.text)]
         unsent = [text for text in unsent if not self.flow.was_read(text.words.text, text.output.node)]
         latest = max(unsent, key=lambda text: text.output.time_ns, default=None)
         return [text for text in unsent if latest and text.output is latest.output]
+
+    def _held_by_name(self, place: Place) -> list[Text]:
+        name, given = re.findall(r"\w+", self.observation.key or "")[-1:], place.consumer.input
+        named = [value for path, value in parts(given) if path and path[-1] in name] if isinstance(given, dict) else []
+        known = filter(None, map(self.flow.origins.get, self.flow.telling(named)))
+        return [text for text in known if not self.flow.haystack(place).shows(text.words)]
 
     @property
     def marks(self) -> Sequence[Hashable]:
@@ -521,19 +526,26 @@ class Watched:
 
     def _prompt_with(self, cut: Observation, node: Node) -> Place | None:
         """Of the prompts after a cut that hold its kept part, the first that lacks the whole."""
-        kept = cut.kept if isinstance(cut.kept, str) else " ".join(texts_of(cut.kept)[-_RECENT:])
-        known = self._flow.origins.made_of(longest_text(cut.kept))[:1] if longest_text(cut.kept) else []
-        holders = [text.words for text in known if text.words.text == longest_text(cut.kept)]
-        holders += filter(None, [self._flow.prompted.holder(self._flow.words(kept).words[-_PROBE:])])
-        holders += filter(None, [self._flow.prompted.holder(self._flow.words(longest_text(cut.kept)).words)])
-        if not holders and isinstance(node, Tool) and isinstance(node.output, str):
-            # The tool changed the kept part before it returned that.
-            holders += filter(None, [self._flow.prompted.holder(self._flow.words(node.output).words[-_PROBE:])])
+        holders = self._holders(cut, node)
         arrivals = (each for words in holders for each in self._flow.arrivals.get(words, ()) if each.run is None)
         places = {each.place for each in arrivals if each.place.hop == "prompted" and each.place.current}
         later = sorted((place for place in places if place.node.start_ns >= cut.time_ns), key=lambda place: place.order)
         whole = self._flow.words(_joined(cut.whole)).words
         return next((p for p in later[:_RECENT] if not self._flow.haystack(p).holds(whole)), next(iter(later), None))
+
+    def _holders(self, cut: Observation, node: Node) -> list[Words]:
+        """The texts that hold a cut's kept part."""
+        flow, longest = self._flow, longest_text(cut.kept)
+        kept = cut.kept if isinstance(cut.kept, str) else " ".join(texts_of(cut.kept)[-_RECENT:])
+        known = flow.origins.made_of(longest)[:1] if longest else []
+        holders = [text.words for text in known if text.words.text == longest]
+        holders += filter(
+            None, map(flow.prompted.holder, (flow.words(kept).words[-_PROBE:], flow.words(longest).words))
+        )
+        if not holders and isinstance(node, Tool) and isinstance(node.output, str):
+            # The tool changed the kept part before it returned that.
+            holders += filter(None, [flow.prompted.holder(flow.words(node.output).words[-_PROBE:])])
+        return holders
 
 
 def was_watched(gap: Gap) -> bool:
@@ -557,16 +569,23 @@ def _kept_ranges(cut: Observation) -> list[Range]:
     if whole is UNRECORDED or is_unknown(whole) or is_unknown(kept) or not kept or whole == kept:
         return []
     if isinstance(whole, list):
-        kept = kept if isinstance(kept, list) and (kept not in whole or kept[0] in whole) else [kept]
-        starts = (0, len(whole) - len(kept), *(n for n, item in enumerate(whole) if item == kept[0]))
-        if runs := [(n, n + len(kept)) for n in starts if whole[n : n + len(kept)] == kept]:
-            return runs[:1]
-        # `del history[1:-10]` keeps both ends.
-        head = next((n for n, (one, other) in enumerate(zip(whole, kept, strict=False)) if one != other), 0)
-        tail = len(whole) - len(kept) + head
-        return [(0, head), (tail, len(whole))] if head and whole[tail:] == kept[head:] else []
-    if not isinstance(whole, str) or not isinstance(kept := as_text(kept), str):
-        return []
+        return _kept_items(
+            whole, kept if isinstance(kept, list) and (kept not in whole or kept[0] in whole) else [kept]
+        )
+    return _kept_characters(whole, as_text(kept)) if isinstance(whole, str) else []
+
+
+def _kept_items(whole: list[Payload], kept: list[Payload]) -> list[Range]:
+    starts = (0, len(whole) - len(kept), *(n for n, item in enumerate(whole) if item == kept[0]))
+    if runs := [(n, n + len(kept)) for n in starts if whole[n : n + len(kept)] == kept]:
+        return runs[:1]
+    # `del history[1:-10]` keeps both ends.
+    head = next((n for n, (one, other) in enumerate(zip(whole, kept, strict=False)) if one != other), 0)
+    tail = len(whole) - len(kept) + head
+    return [(0, head), (tail, len(whole))] if head and whole[tail:] == kept[head:] else []
+
+
+def _kept_characters(whole: str, kept: str) -> list[Range]:
     if (start := 0 if whole.startswith(kept) else whole.rfind(kept)) >= 0:
         return [(start, start + len(kept))]
     # `textwrap.shorten` also changes the spaces and adds a marker.

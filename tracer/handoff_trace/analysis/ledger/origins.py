@@ -80,31 +80,33 @@ class Origins:
         self.made.append(text)
         if known:
             known.later, text.copies = text, [known.output]
-        structure = None if output.author in PROMPT_ONLY else _structure(part, output)
-        if structure is not None:
-            inner = [each for at, item in contents(structure) for each in self._add(output, (*path, *at), item)]
-            yield from inner
-            if parsed(part) is not part:
-                text.inner = tuple(each.words for each in inner) or (words,)
-                text.runs = [run for each in inner for run in each.runs]
-                text.cuts = [cut for each in inner for cut in each.cuts]
-        elif output.author in BUILT and (self._followed is None or output.author == "prompt" or output.tool):
-            self._trace_back(text)
+        yield from self._look_into(text)
         yield text
 
+    def _look_into(self, text: Text) -> list[Text]:
+        """The texts of the structure that it spells. One that spells none is traced back, if code built it."""
+        output, part = text.output, text.words.text
+        if (structure := None if output.author in PROMPT_ONLY else _structure(part, output)) is None:
+            if output.author in BUILT and (self._followed is None or output.author == "prompt" or output.tool):
+                self._trace_back(text)
+            return []
+        inner = [each for at, item in contents(structure) for each in self._add(output, (*text.path, *at), item)]
+        if parsed(part) is not part:
+            text.inner = tuple(each.words for each in inner) or (text.words,)
+            for each in inner:
+                text.runs += each.runs
+                text.cuts += each.cuts
+        return inner
+
     def _add_list(self, output: Output, path: Path, items: list[Payload]) -> None:
-        ends, count = dict.fromkeys((fingerprint(items[0]), fingerprint(items[-1]))), len(items)
+        ends = dict.fromkeys((fingerprint(items[0]), fingerprint(items[-1])))
         rivals = [series for end in ends for series in reversed(self._by_end.get(end, ()))]
         series = next((rival for rival in rivals if rival.items == items), None)
         if series is None or output.author not in BUILT:
-            longer = (r for r in rivals if len(r.items) > count and items in (r.items[:count], r.items[-count:]))
-            # One small number is equal by chance.
-            may_be_part = output.author in BUILT and (count > 1 or len(as_text(items)) > SHORTEST + 4)
-            parent = next((each for each in longer if may_be_part and not has_unknown(each.items)), None)
-            series = Series(items, output, path, parent)
+            series = Series(items, output, path, _longer(items, rivals) if output.author in BUILT else None)
             for end in ends:
                 self._by_end[end] = [*self._by_end.get(end, ())[1 - FEW :], series]
-            if count > 1:
+            if len(items) > 1:
                 self.holding.update((self.lexicon[text], series) for text in texts_of(items))
         elif output.author == "code" and series.output.step is output.step and not series.output.requested:
             series.output, series.path = output, path
@@ -137,25 +139,22 @@ class Origins:
         wholes = [run for run in text.runs if run.is_whole]
         present = {run.source for run in wholes}
         edges: set[int] = set()
-        innermost_first = list(partly.items())[::-1]
+        innermost_first = [pair for pair in reversed(partly.items()) if pair[0] not in present]
         for words, runs in sorted(innermost_first, key=lambda pair: not self._is_output(*pair)):
             source = self.texts[words]
-            if words in present or source.author == "instructions":
+            excerpt = _excerpt_of(source, text, runs)
+            if not excerpt or not edges.isdisjoint(stops := _stops(excerpt)):
                 continue
-            if source.author == "prompt" and not source.output.tool:
-                # Two prompts share their wording too, so only the longest stretch can be a value's.
-                runs = [max(runs, key=lambda run: run.end - run.start)]
-            excerpt = find_excerpt(text.words, runs)
-            if not excerpt or excerpt.sign == "unit" or not edges.isdisjoint(stops := _stops(excerpt)):
-                continue
-            others = [run for run in wholes if all(cut.source is not source for cut in self.texts[run.source].cuts)]
-            if _is_shared(source, excerpt, text, others) or is_edit(excerpt, text.words):
+            if _is_shared(source, excerpt, text, self._without_cuts_of(source, wholes)) or is_edit(excerpt, text.words):
                 continue
             edges.update(stops)
             cut = self._passed_on.get((words, excerpt.cut.ranges)) or Taken(source, excerpt, text)
             if text.author in ("code", "given"):
                 self._passed_on[words, excerpt.cut.ranges] = cut
             yield cut
+
+    def _without_cuts_of(self, source: Text, wholes: list[Run]) -> list[Run]:
+        return [run for run in wholes if all(cut.source is not source for cut in self.texts[run.source].cuts)]
 
     def _is_output(self, words: Words, runs: Sequence[Run]) -> bool:
         """A cut through a step's output is a cut of that. In any other joined text, it is one of what it fell in."""
@@ -191,6 +190,24 @@ def _structure(text: str, output: Output) -> object:
     if structure is text and output.author == "model" and ("{" in text or "[" in text):
         structure = find_json(text)
     return structure if isinstance(structure, dict | list) and not is_unknown(structure) else None
+
+
+def _longer(items: list[Payload], rivals: list[Series]) -> Series | None:
+    """The list that begins or ends with these items. One small number is equal by chance."""
+    count = len(items)
+    longer = (r for r in rivals if len(r.items) > count and items in (r.items[:count], r.items[-count:]))
+    is_telling = count > 1 or len(as_text(items)) > SHORTEST + 4
+    return next((each for each in longer if not has_unknown(each.items)), None) if is_telling else None
+
+
+def _excerpt_of(source: Text, text: Text, runs: list[Run]) -> Excerpt | None:
+    if source.author == "instructions":
+        return None
+    if source.author == "prompt" and not source.output.tool:
+        # Two prompts share their wording too, so only the longest stretch can be a value's.
+        runs = [max(runs, key=lambda run: run.end - run.start)]
+    excerpt = find_excerpt(text.words, runs)
+    return excerpt if excerpt and excerpt.sign != "unit" else None
 
 
 def _stops(excerpt: Excerpt) -> set[int]:

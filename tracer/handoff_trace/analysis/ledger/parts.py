@@ -27,6 +27,7 @@ from handoff_trace.analysis.match.shown import Remainder, remainder
 from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Remnant
+from handoff_trace.model.ledger import Range
 from handoff_trace.model.payloads import as_text, has_unknown, is_conversation, parsed, size
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans import keys
@@ -217,15 +218,10 @@ class TextPart(Shortened):
     @cached_property
     def kept(self) -> Cut | None:
         """The part, with the others that this consumer got or that others got instead. None if that is all of it."""
-        cut, runs, words = self.taken.excerpt.cut, self.taken.excerpt.runs, self.taken.source.words
-        arrivals, total = self.flow.arrivals.get(words, []), len(words.words)
-        longest = max(runs, key=lambda run: run.end - run.start)
-        centre = (longest.start + longest.end) // 2
-        copies = {a.place for a in arrivals if a.run is None or a.run.start <= centre < a.run.end}
-        more = [a.run for a in arrivals if a.run and (a.place not in copies or self._is_own(a.place))]
-        before, left = (gaps(((run.start, run.end) for run in each), total) for each in (runs, (*runs, *more)))
-        if sum(end - start for start, end in before) - sum(end - start for start, end in left) <= SLACK:
+        cut, words = self.taken.excerpt.cut, self.taken.source.words
+        if (left := self._left_by_all_parts) is None:
             return cut
+        total = len(words.words)
         left = [(start, end) for start, end in left if end - start > (_SEAM if start and end < total else SLACK)]
         spans = gaps(left, total)
         ranges = tuple((words.place(start), words.place(end)) for start, end in spans)
@@ -234,6 +230,18 @@ class TextPart(Shortened):
         shapes = {(True, False, 1): "head", (False, True, 1): "tail", (True, True, 2): "ends"}
         shape = shapes.get((spans[0][0] == 0, spans[-1][1] == total, len(spans)))
         return replace(cut, ranges=ranges, kept=cut.kept if shape == cut.kept else "middle")
+
+    @property
+    def _left_by_all_parts(self) -> list[Range] | None:
+        """None if the other parts add next to nothing to this one."""
+        runs, words = self.taken.excerpt.runs, self.taken.source.words
+        arrivals, total = self.flow.arrivals.get(words, []), len(words.words)
+        longest = max(runs, key=lambda run: run.end - run.start)
+        centre = (longest.start + longest.end) // 2
+        copies = {a.place for a in arrivals if a.run is None or a.run.start <= centre < a.run.end}
+        more = [a.run for a in arrivals if a.run and (a.place not in copies or self._is_own(a.place))]
+        before, left = (gaps(((run.start, run.end) for run in each), total) for each in (runs, (*runs, *more)))
+        return left if sum(b - a for a, b in before) - sum(b - a for a, b in left) > SLACK else None
 
     @cached_property
     def rest(self) -> Remainder:
@@ -384,23 +392,25 @@ class ListPart(Shortened):
 
     def _elsewhere(self, shown: Sequence[str]) -> Iterator[Haystack]:
         """Where the other items may have been put to use."""
-        flow, place, since = self.flow, self.place, self.output.node.start_ns
+        flow, place = self.flow, self.place
         yield flow.had_by(place)
-        cutter = self.made_in.node if self.made_in and self.made_in.author == "code" else place.consumer
-        inside = flow.trace.work_in(cutter)
-        used = [node.input for node in inside if isinstance(node, Tool) and node.start_ns > since]
-        if cutter is not place.consumer:
-            yield flow.search(prompt_texts(m for node in inside if isinstance(node, Call) for m in node.messages))
-            used += cutter.output.values() if isinstance(cutter.output, dict) else ()
-        yield from (
-            other for value in used if not (other := flow.search(texts_of(value, numbers=True))).holds(shown[0])
-        )
+        yield from self._used_by_the_cutter(shown[0])
         reach = _NEARBY + 4 * len(self.names) // len(shown)
         for near in flow.places[max(place.order - reach, 0) : place.order + reach]:
-            if near is not place and near.node.start_ns >= since:
+            if near is not place and near.node.start_ns >= self.output.node.start_ns:
                 other = flow.haystack(near)
                 if not other.holds(shown[0]) or not other.holds(shown[-1]) or _chose(near, place):
                     yield other
+
+    def _used_by_the_cutter(self, shown: str) -> Iterator[Haystack]:
+        flow, consumer = self.flow, self.place.consumer
+        cutter = self.made_in.node if self.made_in and self.made_in.author == "code" else consumer
+        inside = flow.trace.work_in(cutter)
+        used = [node.input for node in inside if isinstance(node, Tool) and node.start_ns > self.output.node.start_ns]
+        if cutter is not consumer:
+            yield flow.search(prompt_texts(m for node in inside if isinstance(node, Call) for m in node.messages))
+            used += cutter.output.values() if isinstance(cutter.output, dict) else ()
+        yield from (other for value in used if not (other := flow.search(texts_of(value, numbers=True))).holds(shown))
 
 
 def text_parts(flow: Flow, handoffs: Handoffs) -> Iterator[Gap]:
@@ -428,11 +438,14 @@ class _Lists:
         self._names: dict[Series, list[str]] = {}
 
     def at(self, place: Place) -> Iterator[ListPart]:
-        if isinstance(place.node, Step):
-            # An input that was recorded once the step had ended shows what the step itself took out of it.
-            for series in () if place.node.input_is_late else self._in_input(place):
+        if not isinstance(place.node, Step):
+            yield from self._in_prompt(place)
+        # An input that was recorded once the step had ended shows what the step itself took out of it.
+        elif not place.node.input_is_late:
+            for series in self._in_input(place):
                 yield from self._copied(series, place)
-            return
+
+    def _in_prompt(self, place: Place) -> Iterator[ListPart]:
         shown = [
             w for text in place.fresh for w in (text.words, *text.inner, *(r.source for r in text.runs if r.is_whole))
         ]

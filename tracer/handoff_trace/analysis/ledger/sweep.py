@@ -41,10 +41,7 @@ class Sweep:
         self._walked: set[int] = set()
         self.paused = [step for turn in (*earlier, trace) for step in turn.steps if step.status == "paused"]
         self.earlier = earlier
-        # By key, the history that the last turn left in its state, but for its end. Earlier turns have followed it.
-        left = earlier[-1].root.output if earlier else None
-        kept = left.items() if isinstance(left, dict) else ()
-        self._carried_over = {key: value[:-_LATEST] for key, value in kept if is_conversation(value)}
+        self._carried_over = _history_in(earlier[-1].root.output) if earlier else {}
         for turn in (*earlier, trace):
             self._turn = turn
             for starting, node in _events(turn):
@@ -186,6 +183,12 @@ def _passed_on_unseen(trace: Trace) -> set[str]:
     inner = (step for step in trace.steps if isinstance(trace.work_around(step), Tool))
     reports = {call.id for step in inner for call in trace.calls_of(step)[-1:]}
     return reports | {tool.id for tool in tools if (tool.call_id, tool.output) not in shown}
+
+
+def _history_in(state: Payload) -> dict[str, list[Payload]]:
+    """By key, the history that a turn left in its state, but for its end. Earlier turns have followed it."""
+    kept = state.items() if isinstance(state, dict) else ()
+    return {key: value[:-_LATEST] for key, value in kept if is_conversation(value)}
 
 
 def _is_reply_of(call: Call, given: Payload) -> bool:

@@ -1,7 +1,7 @@
 """Tool calls that a model made and that never ran, and results that it asked for and did not get."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -278,21 +278,24 @@ def _result_gaps(flow: Flow, tool: Tool) -> Iterator[Gap]:
         return
     texts = flow.telling(parsed(tool.output))
     missing = [text for text in texts if not flow.was_prompted(text)]
-    if (
-        place
-        and (not answer.media if answer else texts)
-        and missing != (texts or None)
-        and (media := _unsent_media(flow, tool, asker, place))
-    ):
+    may_lack_media = (not answer.media if answer else texts) and missing != (texts or None)
+    if place and may_lack_media and (media := _unsent_media(flow, tool, asker, place)):
         yield ToolMedia(flow, tool, asker, place, answer, texts, media)
     elif missing:
         yield ToolResult(flow, tool, asker, place, answer, texts, missing)
+    if place and answer and not place.is_unsure:
+        yield from _preview(flow, tool, place, answer)
+
+
+def _preview(flow: Flow, tool: Tool, place: Place, answer: Message) -> Iterator[Gap]:
     text = longest_text(parsed(tool.output))
-    if place and answer and not place.is_unsure and len(text) >= 2 * len(answer.text):
-        arrivals = flow.arrivals.get(flow.words(text), ())
-        if not any(each.place.hop == "prompted" and (each.run is None or each.within.cuts) for each in arrivals):
-            rest = remainder([text], [flow.prompted])
-            yield from [Preview(flow, tool, place, answer, text, rest)] if rest.found and rest.share < 0.9 else ()
+    if len(text) < 2 * len(answer.text):
+        return
+    arrivals = flow.arrivals.get(flow.words(text), ())
+    if not any(each.place.hop == "prompted" and (each.run is None or each.within.cuts) for each in arrivals):
+        rest = remainder([text], [flow.prompted])
+        if rest.found and rest.share < 0.9:
+            yield Preview(flow, tool, place, answer, text, rest)
 
 
 def was_asked_again(gap: Gap) -> bool:
@@ -375,7 +378,11 @@ def unrun_calls(flow: Flow) -> Iterator[Gap]:
     # A streamed call's tool may start before that call has ended.
     ids = {node.call_id for node in trace.nodes if isinstance(node, Tool)} - {None}
     for call in trace.calls:
-        asked = [one for message in call.replies for one in message.tool_calls]
-        unrun = [one for one in asked if id(one) not in ran and one.id not in ids]
-        unanswered = [one for one in unrun if flow.answer_to(one, call)[1] is None]
-        yield from (UnrunCall(flow, call, one, asked, unanswered) for one in (unrun if len(asked) > 1 else unanswered))
+        yield from _unrun_in(flow, call, lambda one: id(one) in ran or one.id in ids)
+
+
+def _unrun_in(flow: Flow, call: Call, has_run: Callable[[ToolCall], bool]) -> list[UnrunCall]:
+    asked = [one for message in call.replies for one in message.tool_calls]
+    unrun = [one for one in asked if not has_run(one)]
+    unanswered = [one for one in unrun if flow.answer_to(one, call)[1] is None]
+    return [UnrunCall(flow, call, one, asked, unanswered) for one in (unrun if len(asked) > 1 else unanswered)]

@@ -194,20 +194,14 @@ class Fates:
 
     def _unseen(self, text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> Fate:
         """`items` are the list items of its output of which something was used, and `lists` their lists."""
-        flow, output, item = self._flow, text.output, _item(text)
+        flow, output = self._flow, text.output
         place = self._next_place(output)
         if place is None or (text.author == "model" and output.producer == flow.prompts[-1].consumer.name):
             # No other step's model came after it, so it went to the program.
             return "answered"
         if place.is_unsure or output.requested or flow.is_in_answer(text.words.text) or self._is_argument(text):
             return "acted_on"
-        if item and item not in items and item[:-1] in lists:
-            is_chosen = isinstance(output.node, Tool) and output.node.is_retriever
-            return "unaccounted" if len(text.words.text) >= REPORT // 2 and not is_chosen else "acted_on"
-        # Code that took one field of a record has chosen, and a record with a flag or a number is a verdict.
-        values = [part for _, part in parts(parsed(output.payload))] if text.path else []
-        is_verdict = text.author == "model" and any(isinstance(part, bool | int | float) for part in values)
-        return "acted_on" if items or is_verdict else "unaccounted"
+        return "acted_on" if _was_passed_over(text, items, lists) else "unaccounted"
 
     def _is_argument(self, text: Text) -> bool:
         """A tool call's arguments, the words beside them, and a reply that was checked or asked for again."""
@@ -225,6 +219,15 @@ class Fates:
         return self._flow.next_prompt(output.step or output.node) or self._flow.next_prompt(output.node)
 
 
+def _was_passed_over(text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> bool:
+    """Whether code chose against it: it took another hit or another field, or read a verdict's flag or number."""
+    output, item = text.output, _item(text)
+    if item and item not in items and item[:-1] in lists:
+        return len(text.words.text) < REPORT // 2 or (isinstance(output.node, Tool) and output.node.is_retriever)
+    values = [part for _, part in parts(parsed(output.payload))] if text.path else []
+    return bool(items) or (text.author == "model" and any(isinstance(part, bool | int | float) for part in values))
+
+
 def _item(text: Text) -> tuple[str | int, ...]:
     """The path of the innermost list item that holds it; empty if it is in no list."""
     return text.path[: max((n + 1 for n, part in enumerate(text.path) if isinstance(part, int)), default=0)]
@@ -235,18 +238,31 @@ def read_and_left(flow: Flow) -> Iterator[Gap]:
         prompt = flow.first_prompt_in(place.node) if place.hop == "received" and not place.is_unsure else None
         if prompt is None or prompt.is_unsure:
             continue
-        # A graph's node is known to have asked for the value. A function may only be passing its argument along.
-        asked = isinstance(place.node, Step) and place.node.is_in_graph
         left: dict[Output, list[Text]] = {}
         for text in place.fresh:
-            own, output = text.words.text, text.output
-            is_message = text.author == "code" and is_conversation(output.payload) and bool(flow.telling(own))
-            is_report = text.author == "model" and not text.path and not text.inner and len(own) >= REPORT
-            if (is_message or is_report) and output.node.id in flow.trace.by_id and output.step is not place.node:
-                is_shown = flow.had_by(prompt).shows(text.words) or flow.shows(place.node.output, own)
-                if not is_shown and not (flow.was_prompted(own) and (is_message or not asked or _is_turn(text, place))):
-                    left.setdefault(output, []).append(text)
+            if (
+                _is_for_a_model(flow, text)
+                and text.output.step is not place.node
+                and _is_left(flow, text, place, prompt)
+            ):
+                left.setdefault(text.output, []).append(text)
         yield from (ReadAndLeft(flow, output, texts, prompt) for output, texts in left.items())
+
+
+def _is_for_a_model(flow: Flow, text: Text) -> bool:
+    """A message that code added to a conversation in this turn, or a model's report."""
+    own, output = text.words.text, text.output
+    is_message = text.author == "code" and is_conversation(output.payload) and bool(flow.telling(own))
+    is_report = text.author == "model" and not text.path and not text.inner and len(own) >= REPORT
+    return (is_message or is_report) and output.node.id in flow.trace.by_id
+
+
+def _is_left(flow: Flow, text: Text, place: Place, prompt: Place) -> bool:
+    """A graph's node is known to have asked for a report. A function may only be passing its argument along."""
+    if flow.had_by(prompt).shows(text.words) or flow.shows(place.node.output, text.words.text):
+        return False
+    asked = text.author == "model" and isinstance(place.node, Step) and place.node.is_in_graph
+    return (asked and not _is_turn(text, place)) or not flow.was_prompted(text.words.text)
 
 
 def _is_turn(text: Text, place: Place) -> bool:
@@ -257,26 +273,29 @@ def _is_turn(text: Text, place: Place) -> bool:
 
 
 def requests(flow: Flow) -> Iterator[Gap]:
-    trace = flow.trace
-    for step in () if flow.is_rebuilt else trace.steps:
+    for step in () if flow.is_rebuilt else flow.trace.steps:
         place = flow.first_prompt_in(step) if step.role in ("agent", "container") and step.status == "ok" else None
         if place is None or place.is_unsure:
             continue
         if flow.telling(step.instructions) and not flow.had_by(place).shows(flow.words(step.instructions)):
             write = Write(step.name, step.instructions, step.id)
             yield Instructions(flow, absence(flow, write, place, step, noun="instructions", lost=(step.instructions,)))
-        parent = trace.work_around(step)
+        parent = flow.trace.work_around(step)
         # Inside a team, an agent may be meant to see only what others made of the request.
-        asked = [] if step.input_is_prompt or (isinstance(parent, Step) and parent.role != "function") else _asked(step)
-        latest = next((each for each in reversed(asked) if isinstance(each, str) or role_in(each) == "user"), None)
-        giver = trace.step_of(parent) if isinstance(parent, Tool) else None
-        for request in asked:
-            if lost := _missing(flow, request):
-                write = Write(giver.name, request, giver.id) if giver else Write(None, request)
-                around = (place.consumer, *trace.ancestors(place.consumer))
-                is_agent = any(isinstance(n, Step) and n.role == "agent" and n.input == step.input for n in around)
-                route = absence(flow, write, place, place.consumer, noun="request", lost=lost)
-                yield Request(flow, route, is_agent and request is latest, step, place.node)
+        if not step.input_is_prompt and not (isinstance(parent, Step) and parent.role != "function"):
+            yield from _requests_of(flow, step, place, flow.trace.step_of(parent) if isinstance(parent, Tool) else None)
+
+
+def _requests_of(flow: Flow, step: Step, place: Place, giver: Step | None) -> Iterator[Gap]:
+    asked = _asked(step)
+    latest = next((each for each in reversed(asked) if isinstance(each, str) or role_in(each) == "user"), None)
+    for request in asked:
+        if lost := _missing(flow, request):
+            write = Write(giver.name, request, giver.id) if giver else Write(None, request)
+            around = (place.consumer, *flow.trace.ancestors(place.consumer))
+            is_agent = any(isinstance(n, Step) and n.role == "agent" and n.input == step.input for n in around)
+            route = absence(flow, write, place, place.consumer, noun="request", lost=lost)
+            yield Request(flow, route, is_agent and request is latest, step, place.node)
 
 
 def own_request(flow: Flow) -> Iterator[Gap]:
@@ -319,21 +338,21 @@ def markers(flow: Flow) -> Iterator[Gap]:
             own = text.words.text
             if not (marker := telling_marker(own)) and not (text.output.tool and _breaks_off(own, text.output.node)):
                 continue
-            inner = [run.source for run in text.runs if run.is_whole and telling_marker(run.source.text)]
-            origin = flow.origins.texts[min(inner, key=lambda words: len(words.text))] if inner else text
-            # Where it is a part of a text that was recorded, what became of that text is known.
-            is_known = any(not run.is_whole and flow.origins.texts[run.source].author == "tool" for run in origin.runs)
-            output, own = origin.output, origin.words.text
-            if (
-                not is_known
-                and origin.author not in ("user", "model", "instructions")
-                and output.node.id in flow.trace.by_id
-            ):
+            if origin := _first_marked(flow, text):
+                output, own = origin.output, origin.words.text
                 at = place.consumer if isinstance(output.node, Call) else output.node
-                route = absence(
-                    flow, replace(output.write, value=own), place, at, own, key=output.key, seen_chars=len(own)
-                )
-                yield Marked(flow, replace(route, noun="result" if output.tool else "output"), marker)
+                write, noun = replace(output.write, value=own), "result" if output.tool else "output"
+                route = absence(flow, write, place, at, own, key=output.key, seen_chars=len(own), noun=noun)
+                yield Marked(flow, route, marker)
+
+
+def _first_marked(flow: Flow, text: Text) -> Text | None:
+    """The innermost text with the marker. None if somebody wrote that, or what became of its whole is known."""
+    inner = [run.source for run in text.runs if run.is_whole and telling_marker(run.source.text)]
+    origin = flow.origins.texts[min(inner, key=lambda words: len(words.text))] if inner else text
+    is_known = any(not run.is_whole and flow.origins.texts[run.source].author == "tool" for run in origin.runs)
+    is_written = origin.author in ("user", "model", "instructions")
+    return None if is_known or is_written or origin.output.node.id not in flow.trace.by_id else origin
 
 
 def _breaks_off(result: str, tool: Node) -> bool:

@@ -169,14 +169,17 @@ def contents(value: Payload, skip: set[int] | None = None) -> Iterator[tuple[Pat
             conversation = is_conversation(value)
             if not conversation and not is_message(value):
                 yield path, value
-            items: Iterable[tuple[int, Payload]] = enumerate(value)
-            if skip is not None and conversation:
-                items = [(place, item) for place, item in items if id(item) not in skip]
-                skip.update(id(item) for _, item in items)
-            pending += reversed([((*path, place), item) for place, item in items])
+            pending += reversed(_new_items(path, value, skip if conversation else None))
         elif isinstance(value, dict) and not is_unknown(value) and not is_media(value):
             names = ["content"] if "content" in value and is_message(value) else reversed(value)
             pending += [((*path, name), value[name]) for name in names]
+
+
+def _new_items(path: Path, items: list[Payload], skip: set[int] | None) -> list[tuple[Path, Payload]]:
+    new = [((*path, place), item) for place, item in enumerate(items) if skip is None or id(item) not in skip]
+    if skip is not None:
+        skip.update(id(item) for _, item in new)
+    return new
 
 
 def texts_of(value: Payload, skip: set[int] | None = None, *, numbers: bool = False) -> list[str]:

@@ -1,6 +1,7 @@
 """The changes at a boundary that may matter: not what was added, wrapped, moved or only written differently."""
 
 import json
+from collections.abc import Iterator
 from itertools import islice
 
 from handoff_trace.analysis.match.cuts import find_cut
@@ -8,7 +9,7 @@ from handoff_trace.analysis.match.excerpts import find_excerpt_in, is_edit
 from handoff_trace.analysis.match.index import SHORTEST
 from handoff_trace.analysis.match.structure import Change, compare
 from handoff_trace.analysis.match.words import Haystack, Words
-from handoff_trace.model.payloads import as_text, has_unknown, holds, parsed, parts, size, texts
+from handoff_trace.model.payloads import Path, as_text, has_unknown, holds, parsed, parts, size, texts
 from handoff_trace.spans.payload import Payload, is_unknown
 
 _FIELDS_TRIED = 50
@@ -31,27 +32,35 @@ def changes_between(produced: Payload, seen: Payload) -> list[Change]:
 def _reshaped(change: Change) -> list[Change]:
     """A value that arrived in another form: rendered as text, put into a template, or wrapped in a structure."""
     produced, seen = change.produced, change.seen
-    if isinstance(produced, str) and isinstance(seen, str):
-        if " ".join(produced.split()) in " ".join(seen.split()) or holds(parsed(seen), produced):
-            return []
-    elif not isinstance(produced, str) and not isinstance(seen, str):
+    if not isinstance(produced, str) and not isinstance(seen, str):
         return [change]
-    elif has_unknown(produced) or has_unknown(seen):
+    if _may_be_whole(produced, seen):
         return []
     arrived = Haystack(map(Words, texts(seen)))
     fields = [(path, part) for path, part in parts(produced) if isinstance(part, str | int | float) and part != ""]
     missing = [(path, part) for path, part in fields if not arrived.holds(Words(as_text(part)).words)]
     if not missing:
         return [] if type(produced) is not type(seen) and isinstance(produced, str | dict | list) else [change]
+    return [next(_cuts(change, missing, arrived), change)]
+
+
+def _may_be_whole(produced: Payload, seen: Payload) -> bool:
+    if isinstance(produced, str) and isinstance(seen, str):
+        return " ".join(produced.split()) in " ".join(seen.split()) or holds(parsed(seen), produced)
+    return has_unknown(produced) or has_unknown(seen)
+
+
+def _cuts(change: Change, missing: list[tuple[Path, Payload]], arrived: Haystack) -> Iterator[Change]:
+    """Of the value as it is written out, and then of each field that did not arrive whole."""
+    produced, seen = change.produced, change.seen
     if isinstance(produced, dict | list) and not holds(produced, seen):
         for spelling in (as_text(produced), json.dumps(produced), str(produced), as_text(produced, indent=2)):
             if (cut := find_cut(spelling, seen)) and cut.kept == "head":
-                return [Change((), "truncated", spelling, seen)]
+                yield Change((), "truncated", spelling, seen)
     for path, part in islice(missing, _FIELDS_TRIED):
         for text in arrived.texts[:_FIELDS_TRIED] if isinstance(part, str) else ():
             if kept := _kept(as_text(part), text):
-                return [Change(path, "truncated", part, kept)]
-    return [change]
+                yield Change(path, "truncated", part, kept)
 
 
 def _kept(produced: str, text: Words) -> str | None:

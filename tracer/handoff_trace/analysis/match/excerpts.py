@@ -84,14 +84,17 @@ def _stretch(text: Words, run: Run) -> Excerpt | None:
     is_bare = run.at == 0 and run.until == len(text.words)
     if end - start < (1 if is_bare else TELLING) or not has_words(cut.lost(source.text)):
         return None
-    if any(edge.marked or _is_half_a_word(old, edge) for edge in edges):
-        return Excerpt(cut, "limit", source.text[slice(*kept)], (run,))
-    lead, sign = text.plain[max(left.text - 100, 0) : left.text], cut.sign(source.text)
-    runs_on = not all(edge.apart for edge in edges)
+    return _set_off(cut, run, edges, text.plain[max(left.text - 100, 0) : left.text])
+
+
+def _set_off(cut: Cut, run: Run, edges: list[_Stop], lead: str) -> Excerpt:
+    """`lead` is what stands before the part in the other text."""
+    source, kept = run.source, run.source.text[slice(*cut.ranges[0])]
+    if any(edge.marked or _is_half_a_word(source.plain, edge) for edge in edges):
+        return Excerpt(cut, "limit", kept, (run,))
+    sign, runs_on = cut.sign(source.text), not all(edge.apart for edge in edges)
     is_embedded = not _BREAK_LAST.search(lead) or bool(_QUOTE_LAST.search(lead))
-    return Excerpt(
-        cut, "break" if runs_on and sign == "limit" else sign, source.text[slice(*kept)], (run,), runs_on, is_embedded
-    )
+    return Excerpt(cut, "break" if runs_on and sign == "limit" else sign, kept, (run,), runs_on, is_embedded)
 
 
 def _is_half_a_word(old: str, edge: _Stop) -> bool:
@@ -102,9 +105,23 @@ def _is_half_a_word(old: str, edge: _Stop) -> bool:
 
 
 def _ends(text: Words, head: Run, tail: Run) -> Excerpt | None:
-    source = head.source
-    old, new = source.plain, text.plain
+    source, old = head.source, head.source.plain
     first, last = _right_stop(text, head), _left_stop(text, tail)
+    end, start, between = _seam(old, text.plain, first, last)
+    if start - end <= len(between) or len(old) - (start - end) < TELLING:
+        return None
+    marked = bool(between.strip()) and (is_filler(between) or (first.marked and len(between) < 200))
+    split = splits_word(old, end) or splits_word(old, start)
+    # Without a marker, a few words missing from the middle are an edit.
+    if not marked and (start - end < 0.4 * len(old) or len(between.strip()) > (60 if split else 0)):
+        return None
+    cut = Cut("ends", ((0, source.in_text(end)), (source.in_text(start), len(source.text))), marked)
+    kept = between.join(source.text[a:b] for a, b in cut.ranges)
+    return Excerpt(cut, cut.sign(source.text), kept, (head, tail))
+
+
+def _seam(old: str, new: str, first: _Stop, last: _Stop) -> tuple[int, int, str]:
+    """Where the head ends and the tail starts in the source, and what stands between them in the other text."""
     end, left, start, right = first.source, first.text, last.source, last.text
     if not is_filler(new[left:right]):
         # Two halves of words may have been joined into one.
@@ -112,17 +129,7 @@ def _ends(text: Words, head: Run, tail: Run) -> Excerpt | None:
             end, left = end + 1, left + 1
         while left < right and end < start and old[start - 1] == new[right - 1]:
             start, right = start - 1, right - 1
-    between, missing = new[left:right], start - end
-    if missing <= len(between) or len(old) - missing < TELLING:
-        return None
-    marked = bool(between.strip()) and (is_filler(between) or (first.marked and len(between) < 200))
-    split = splits_word(old, end) or splits_word(old, start)
-    # Without a marker, a few words missing from the middle are an edit.
-    if not marked and (missing < 0.4 * len(old) or len(between.strip()) > (60 if split else 0)):
-        return None
-    cut = Cut("ends", ((0, source.in_text(end)), (source.in_text(start), len(source.text))), marked)
-    kept = between.join(source.text[a:b] for a, b in cut.ranges)
-    return Excerpt(cut, cut.sign(source.text), kept, (head, tail))
+    return end, start, new[left:right]
 
 
 def _right_stop(text: Words, run: Run) -> _Stop:

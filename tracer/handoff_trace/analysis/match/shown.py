@@ -1,7 +1,7 @@
 """What some texts, such as a prompt, show of a value: which of its fields, and which of its sentences."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from handoff_trace.analysis.match.index import SHORTEST
@@ -56,12 +56,7 @@ def _project(value: Payload, prompt: Haystack, lexicon: Lexicon, cuts: Mapping[s
         content = value["content"] and _project(value["content"], prompt, lexicon, cuts)
         return UNRECORDED if content is UNRECORDED else {**value, "content": content}
     if isinstance(value, dict | list):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
-        kept = {name: _project(item, prompt, lexicon, cuts) if _shows(item) else item for name, item in items}
-        kept = {name: item for name, item in kept.items() if item is not UNRECORDED}
-        if not any(map(_shows, kept.values())):
-            return UNRECORDED
-        return kept if isinstance(value, dict) else _items(value, kept)
+        return _members(value, lambda item: _project(item, prompt, lexicon, cuts))
     text = as_text(value)
     if text in cuts:
         return cuts[text]
@@ -69,6 +64,15 @@ def _project(value: Payload, prompt: Haystack, lexicon: Lexicon, cuts: Mapping[s
         return value
     structure = parsed(value)
     return UNRECORDED if structure is value else _project(structure, prompt, lexicon, cuts)
+
+
+def _members(value: Payload, project: Callable[[Payload], Payload]) -> Payload:
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    kept = {name: project(item) if _shows(item) else item for name, item in items}
+    kept = {name: item for name, item in kept.items() if item is not UNRECORDED}
+    if not any(map(_shows, kept.values())):
+        return UNRECORDED
+    return kept if isinstance(value, dict) else _items(value, kept)
 
 
 def _items(whole: list[Payload], kept: dict[Any, Payload]) -> Payload:

@@ -63,18 +63,22 @@ def _changes(path: Path, produced: Payload, seen: Payload) -> Iterator[Change]:
     if seen in (None, "", [], {}) and produced not in (None, "", [], {}):
         yield Change(path, "dropped", produced, seen)
     elif isinstance(produced, dict) and isinstance(seen, dict):
-        for key, value in produced.items():
-            if key in seen:
-                yield from _changes((*path, key), value, seen[key])
-            elif not is_unknown(value):
-                yield Change((*path, key), "dropped", value, UNRECORDED)
-        yield from (Change((*path, key), "added", UNRECORDED, seen[key]) for key in seen if key not in produced)
+        yield from _mapping_changes(path, produced, seen)
     elif isinstance(produced, list) and isinstance(seen, list):
         yield from _list_changes(path, produced, seen)
     elif isinstance(produced, str) and isinstance(seen, str) and find_cut(produced, seen):
         yield Change(path, "truncated", produced, seen)
     else:
         yield Change(path, "altered", produced, seen)
+
+
+def _mapping_changes(path: Path, produced: dict[str, Payload], seen: dict[str, Payload]) -> Iterator[Change]:
+    for key, value in produced.items():
+        if key in seen:
+            yield from _changes((*path, key), value, seen[key])
+        elif not is_unknown(value):
+            yield Change((*path, key), "dropped", value, UNRECORDED)
+    yield from (Change((*path, key), "added", UNRECORDED, seen[key]) for key in seen if key not in produced)
 
 
 def _list_changes(path: Path, produced: list[Payload], seen: list[Payload]) -> Iterator[Change]:
@@ -87,23 +91,25 @@ def _list_changes(path: Path, produced: list[Payload], seen: list[Payload]) -> I
     if len(new) < len(old) and new in (old[: len(new)], old[len(old) - len(new) :]):
         if sum(map(is_unknown, produced)) - sum(map(is_unknown, seen)) < len(old) - len(new):
             yield Change(path, "truncated", produced, seen)
-        return
-    missing, surplus = Counter(old) - Counter(new), Counter(new) - Counter(old)
-    if not missing and not surplus:
-        if old != new:
-            yield Change(path, "altered", produced, seen)
-        return
-    gone, extra = _places(old, missing), _places(new, surplus)
-    known = set(old)
+    elif Counter(old) != Counter(new):
+        yield from _item_changes(path, produced, seen, old, new)
+    elif old != new:
+        yield Change(path, "altered", produced, seen)
+
+
+def _item_changes(
+    path: Path, produced: list[Payload], seen: list[Payload], old: list[str], new: list[str]
+) -> Iterator[Change]:
+    """`old` and `new` are the items' fingerprints. An unknown item on either side may be any item of the other."""
+    gone, extra = _places(old, Counter(old) - Counter(new)), _places(new, Counter(new) - Counter(old))
     # In a list of the same length, an item that became like another was changed, not doubled.
-    doubled = [place for place in extra if new[place] in known and len(new) != len(old)]
-    fresh = deque(place for place in extra if new[place] not in known or len(new) == len(old))
-    # An unknown item on either side may be any item of the other.
-    doubled = [place for place in doubled if not has_unknown(seen[place])]
-    if len(old) != len(new) and any(is_unknown(seen[place]) for place in fresh):
-        gone = []
-    yield from (Change((*path, place), "duplicated", seen[place], seen[place]) for place in doubled)
-    for place in gone:
+    known, fresh = set(old if len(new) != len(old) else ()), deque[int]()
+    for place in extra:
+        if new[place] not in known:
+            fresh.append(place)
+        elif not has_unknown(seen[place]):
+            yield Change((*path, place), "duplicated", seen[place], seen[place])
+    for place in () if known and any(is_unknown(seen[each]) for each in fresh) else gone:
         # An item that changed is paired with the next new one, if that is plausibly the same item.
         if fresh and (len(old) == len(new) or _alike(old[place], new[fresh[0]])):
             yield from _changes((*path, place), produced[place], seen[fresh.popleft()])

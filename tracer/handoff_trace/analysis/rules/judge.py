@@ -11,17 +11,18 @@ from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.observed import Watched, WatchedCut
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.values import longest_text
+from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.analysis.rules.state_wording import STATE_WORDINGS
 from handoff_trace.analysis.rules.table import FINE, LOSS, NOTE, RULES, SOFTENERS, Rule
 from handoff_trace.analysis.rules.wording import WORDINGS
 from handoff_trace.model.faults import fault_key
 from handoff_trace.model.findings import Finding, Handoff, Ruling
 from handoff_trace.model.payloads import as_text, size
+from handoff_trace.model.trace import Observation
 from handoff_trace.spans.payload import Payload
 
 _TOLD = Rule[Gap]("told_already", FINE, "It is reported where it first happened.")
 _OBSERVED = Rule[Gap]("observed", FINE, "Watched code made this cut, and it is judged at its line.")
-_WORDINGS = WORDINGS | STATE_WORDINGS
 _LONGEST_LOST = 65_536
 # Two gaps are one fault if this many characters at the start of what one lost are in what the other lost.
 _PROBE = 200
@@ -42,23 +43,24 @@ class Judge:
         before = [] if is_news else [f.lost for f in self.findings if f.lost and f.kind != "unused"]
         told = self._flow.search(before)
         for whole in gaps:
-            if not (ruled := [(gap, rule) for gap in whole.aspects if (rule := _first_rule(gap))]):
-                continue
-            gap, rule = min(ruled, key=lambda pair: (LOSS, NOTE, FINE).index(pair[1].outcome))
-            route = gap.route
-            if rule.outcome != FINE:
-                probe = (
-                    self._flow.words(longest_text(route.lost[0]) or as_text(route.lost[0])).words if route.lost else ""
-                )
-                cut = self._watched.that_lost(probe) if probe and not route.observation else None
-                if self._is_told(gap, rule) or (probe and told.texts and told.contains(probe[:_PROBE])):
-                    rule = _TOLD
-                elif cut and cut.place and route.basis == "matched" and cut.place.consumer.name == route.consumer:
-                    rule = _OBSERVED
-                elif cut and cut.lost_as_much_as(route):
-                    self._claimed.add(cut)
-                    route = replace(route, source=cut.observation.source, observation=cut.observation)
-            self._record(gap, rule, route)
+            if ruled := [(gap, rule) for gap in whole.aspects if (rule := _first_rule(gap))]:
+                gap, rule = min(ruled, key=lambda pair: (LOSS, NOTE, FINE).index(pair[1].outcome))
+                self._record(gap, *((rule, gap.route) if rule.outcome == FINE else self._once(gap, rule, told)))
+
+    def _once(self, gap: Gap, rule: Rule[Any], told: Haystack) -> tuple[Rule[Any], Route]:
+        """It is dismissed if it is told elsewhere, and gets the line of the watched cut that explains it."""
+        route = gap.route
+        probe = self._flow.words(longest_text(route.lost[0]) or as_text(route.lost[0])).words if route.lost else ""
+        if self._is_told(gap, rule) or (probe and told.texts and told.contains(probe[:_PROBE])):
+            return _TOLD, route
+        if not probe or route.observation or not (cut := self._watched.that_lost(probe)):
+            return rule, route
+        if cut.place and route.basis == "matched" and cut.place.consumer.name == route.consumer:
+            return _OBSERVED, route
+        if not cut.lost_as_much_as(route):
+            return rule, route
+        self._claimed.add(cut)
+        return rule, replace(route, source=cut.observation.source, observation=cut.observation)
 
     def handoffs(self) -> list[Handoff]:
         """Each with its findings. A fault that strikes many items is told once."""
@@ -110,39 +112,47 @@ def _gist(finding: Finding) -> Hashable:
 
 
 def _finding(gap: Gap, rule: Rule[Any], route: Route) -> Finding:
-    said, seen, trace = _WORDINGS[rule.name](gap), route.observation, gap.flow.trace
-    softener = next((each for each in SOFTENERS if each.when(gap)), None)
-    message = said.message[0].upper() + said.message[1:] if said.message.startswith(("the ", "a ")) else said.message
-    accepted = (seen.accepted or "marked `# handoff: ok`") if seen and seen.accepted is not None else None
-    return Finding(
+    said, trace = (WORDINGS.get(rule.name) or STATE_WORDINGS[rule.name])(gap), gap.flow.trace
+    message = said.message[0].upper() + said.message[1:] if said.message.startswith("the ") else said.message
+    finding = Finding(
         kind=said.kind,
-        severity="loss" if rule.outcome == LOSS and not softener and not accepted else "note",
+        severity="loss" if rule.outcome == LOSS else "note",
         key=route.full_key,
         producer=route.producer,
         consumer=route.consumer,
         step=route.step,
         lost=_lost_text(route.lost) if route.lost else None,
-        evidence=(softener or rule).name,
+        evidence=rule.name,
         cause=said.cause,
         amount=said.amount,
         aliases=route.aliases,
         headline=said.headline,
-        message=f"{message} {softener.reason}" if softener else message,
-        fix="" if softener and softener.name == "declared_filter" else said.fix,
+        message=message,
+        fix=said.fix,
         produced_chars=None if said.cause == "marker" else size(route.produced),
         seen_chars=route.seen_chars,
         hop=route.hop,
         basis=route.basis,
         source=route.source or route.handoff.source,
-        code=seen.code if seen else None,
-        expression=seen.expression if seen else None,
         instructions=gap.instructions if isinstance(gap, Rewording) else (),
-        accepted=accepted,
         run_id=trace.run_id,
         trace_id=trace.id,
         task=trace.task,
         handoff_id=route.handoff.id,
     )
+    if softener := next((each for each in SOFTENERS if each.when(gap)), None):
+        fix = "" if softener.name == "declared_filter" else said.fix
+        finding = replace(
+            finding, severity="note", evidence=softener.name, message=f"{message} {softener.reason}", fix=fix
+        )
+    return _at_its_line(finding, route.observation) if route.observation else finding
+
+
+def _at_its_line(finding: Finding, seen: Observation) -> Finding:
+    finding = replace(finding, code=seen.code, expression=seen.expression)
+    if seen.accepted is None:
+        return finding
+    return replace(finding, severity="note", accepted=seen.accepted or "marked `# handoff: ok`")
 
 
 def _lost_text(parts: Iterable[Payload]) -> str:

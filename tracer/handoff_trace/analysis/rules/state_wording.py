@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from handoff_trace.analysis.ledger.state import gaps
-from handoff_trace.analysis.ledger.state.records import Barrier, Visit
+from handoff_trace.analysis.ledger.state.records import Barrier, Visit, WithheldWrite
 from handoff_trace.analysis.ledger.state.values import is_blank
 from handoff_trace.analysis.rules.wording import Said, Wording
 from handoff_trace.model.findings import Hazard
@@ -146,12 +146,7 @@ def hazard_wording(hazard: Hazard) -> tuple[str | None, str, str]:
 
 
 def _withheld(gap: gaps.Missed) -> Said:
-    withheld, assigned = gap.withheld, gap.withheld.barrier == "assigned"
-    schema, router = withheld.schema if withheld.schema and withheld.schema.name else None, withheld.router
-    unnamed = "the subgraph's schema" if withheld.barrier in ("input_schema", "output_schema") else "the graph's schema"
-    place = schema and (
-        "the agent's `state_schema`" if schema.of_agent and not schema.source else declared(schema.name, schema.source)
-    )
+    withheld, assigned, router = gap.withheld, gap.withheld.barrier == "assigned", gap.withheld.router
     names = {
         "what": owned(gap.writer, gap.key),
         "key": gap.key or "its key",
@@ -159,16 +154,22 @@ def _withheld(gap: gaps.Missed) -> Said:
         "value": gap.write.value,
         "meant": withheld.meant,
         "router": router and router.name,
-        "schema": f"`{schema.name}`" if schema else unnamed,
-        "named": f"`{schema.name}`, " if schema else "",
-        "comma": "," if schema else "",
-        "place": place or unnamed,
+        **_schema_names(withheld),
     }
     headline, message, fix = _IN_A_ROUTER if assigned and router else _BARRIERS[withheld.barrier]
     message, fix = _to(gap, message.format_map(names), _effect(gap)), fix.format_map(names)
     if withheld.meant and withheld.barrier == "undeclared":
         fix = f"Write `{withheld.meant}` instead, or a{fix[1:]}"
     return Said("mutated_in_place" if assigned else "dropped", headline, message, fix, withheld.barrier)
+
+
+def _schema_names(withheld: WithheldWrite) -> dict[str, str]:
+    if (schema := withheld.schema) and schema.name:
+        is_built_in = schema.of_agent and not schema.source
+        place = "the agent's `state_schema`" if is_built_in else declared(schema.name, schema.source)
+        return {"schema": f"`{schema.name}`", "named": f"`{schema.name}`, ", "comma": ",", "place": place}
+    unnamed = "the subgraph's schema" if withheld.barrier in ("input_schema", "output_schema") else "the graph's schema"
+    return {"schema": unnamed, "named": "", "comma": "", "place": unnamed}
 
 
 def _stray_key(gap: gaps.Missed) -> Said:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from handoff_trace.analysis.ledger import contracts, declared, fields, models, observed, parts, unsent
-from handoff_trace.analysis.ledger.gaps import Gap
+from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.rewording import Rewording
-from handoff_trace.analysis.match.cuts import Cut
 from handoff_trace.model.findings import Kind
 from handoff_trace.model.payloads import holds
 
@@ -36,31 +35,36 @@ def _names(gap: Gap) -> dict[str, str]:
     route = gap.route
     consumer, key, count = route.consumer or "the next step", route.full_key, len(route.lost)
     receiver = f"{consumer}'s prompt" if route.hop == "prompted" else consumer
-    owner = f"{route.producer}'s" if route.producer else "the run's"
-    noun = route.noun if route.producer or route.noun != "output" else "input"
-    if route.basis == "declared":
-        culprit = "the boundary" if route.handoff.boundary in (None, "<lambda>") else f"`{route.handoff.boundary}`"
-    elif route.step and (route.step != route.consumer or route.hop != "prompted"):
-        culprit = route.step
-    else:
-        culprit = f"the code that builds {receiver}" if route.hop == "prompted" else f"the code before {consumer}"
-    messages = f"{count:,} messages" if count > 1 else "A message"
+    messages, are = (f"{count:,} messages", "are") if count > 1 else ("A message", "is")
+    producer, is_declared = route.producer or "the user", route.basis == "declared"
     return {
-        "subject": f"{owner} `{key}`" if key else f"{owner} {noun}",
-        "producer": route.producer or "the user",
+        "subject": _subject(route),
+        "producer": producer,
         "consumer": consumer,
         "receiver": receiver,
-        "culprit": culprit,
+        "culprit": _culprit(route, receiver),
         "step": route.step or consumer,
         "key": key or "",
         "asked": (route.observation and route.observation.key) or "",
         "messages": messages,
-        "are": "are" if count > 1 else "is",
-        "what": f"The result of `{key}`" if key else f"{messages} from {route.producer or 'the user'}",
-        "or_accept": "or declare the filter with intended=True"
-        if route.basis == "declared"
-        else "or accept this finding",
+        "are": are,
+        "what": f"The result of `{key}`" if key else f"{messages} from {producer}",
+        "or_accept": "or declare the filter with intended=True" if is_declared else "or accept this finding",
     }
+
+
+def _subject(route: Route) -> str:
+    owner = f"{route.producer}'s" if route.producer else "the run's"
+    noun = route.noun if route.producer or route.noun != "output" else "input"
+    return f"{owner} `{route.full_key}`" if route.full_key else f"{owner} {noun}"
+
+
+def _culprit(route: Route, receiver: str) -> str:
+    if route.basis == "declared":
+        return "the boundary" if route.handoff.boundary in (None, "<lambda>") else f"`{route.handoff.boundary}`"
+    if route.step and (route.step != route.consumer or route.hop != "prompted"):
+        return route.step
+    return f"the code that builds {receiver}" if route.hop == "prompted" else f"the code before {receiver}"
 
 
 def _said(kind: Kind, cause: str, headline: str, message: str, fix: str) -> Wording:
@@ -96,25 +100,18 @@ def _measure(gap: Gap) -> tuple[str, int, int, str]:
         ends = (gap.ranges[0][0] == 0, gap.ranges[-1][1] == len(gap.whole))
         end = {(True, False): "head", (False, True): "tail", (True, True): "ends"}.get(ends, "middle")
         return _KEPT[end], sum(stop - start for start, stop in gap.ranges), len(gap.whole), unit
-    if isinstance(whole, list):
-        kept = (
-            gap.kept
-            if isinstance(gap, parts.ListPart)
-            else gap.change.seen
-            if isinstance(gap, declared.Changed)
-            else []
-        )
+    if isinstance(gap, parts.ListPart | declared.Changed) and isinstance(whole, list):
+        kept = gap.kept if isinstance(gap, parts.ListPart) else gap.change.seen
         return _KEPT["head" if kept == whole[: len(kept)] else "tail"], len(kept), len(whole), "items"
-    cut: Cut | None = None
-    if isinstance(gap, parts.TextPart | declared.Changed):
-        cut = gap.cut if isinstance(gap, declared.Changed) else gap.kept or gap.taken.excerpt.cut
-    is_head = isinstance(gap, parts.TextPart) and gap.taken.source.author == "prompt" and cut and cut.kept == "middle"
-    return (
-        _KEPT["head" if is_head else cut.kept if cut else "middle"],
-        gap.route.seen_chars or 0,
-        len(whole),
-        "characters",
-    )
+    return _KEPT[_end_kept(gap)], gap.route.seen_chars or 0, len(whole), "characters"
+
+
+def _end_kept(gap: Gap) -> str:
+    if not isinstance(gap, parts.TextPart):
+        return gap.cut.kept if isinstance(gap, declared.Changed) and gap.cut else "middle"
+    kept = (gap.kept or gap.taken.excerpt.cut).kept
+    # What stands before the part in an earlier prompt is that prompt's own wording.
+    return "head" if kept == "middle" and gap.taken.source.author == "prompt" else kept
 
 
 def _window(gap: observed.WatchedCut) -> Said:

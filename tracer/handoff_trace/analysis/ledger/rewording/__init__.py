@@ -77,22 +77,30 @@ def omissions(flow: Flow, handoffs: Handoffs, keep: Sequence[str], losses: Seque
     """`keep` holds the patterns of the facts that must be kept. What `losses` took on the way is reported there."""
     finder, patterns = _Finder(flow), [re.compile(pattern, re.IGNORECASE) for pattern in keep]
     reported: dict[str | None, str] = {}
-    expected = [value for each in flow.trace.expected.values() for value in each]
     for stand_in in sorted(stand_ins(flow, in_code=bool(keep)), key=lambda each: each.consumer.start_ns):
         if (found := finder.rewording(stand_in, retold_or_not=bool(keep))) is None:
             continue
-        matches = ((fact, match[0]) for fact in found.source for each in patterns for match in each.finditer(fact))
-        required = {fact: words for fact, words in matches if words.strip() and not found.consumer_has.mentions(words)}
+        required = _required(found, patterns)
         facts = [Fact(fact.text, fact.kept and fact.text not in required) for fact in found.facts]
         found.facts = facts or [Fact(text, kept=False) for text in required]
         handoffs.add([found.handoff] if found.facts else [], into_step=False)
         if (name := found.handoff.consumer) not in reported:
             reported[name] = "\n".join(loss.lost or "" for loss in losses if loss.consumer == name)
-        told = "\n".join([reported[name], *required])
-        if required:
-            yield replace(found, lost=list(required), required=list(dict.fromkeys(required.values())))
-        if rest := [fact.text for fact in found.facts if not fact.kept and fact.text not in told]:
-            yield replace(found, lost=ranked(rest, expected))
+        yield from _left_out(found, required, "\n".join([reported[name], *required]))
+
+
+def _required(found: Rewording, patterns: Sequence[re.Pattern[str]]) -> dict[str, str]:
+    """The facts that must be kept and were not, each with the words that a pattern matched."""
+    matches = ((fact, match[0]) for fact in found.source for each in patterns for match in each.finditer(fact))
+    return {fact: words for fact, words in matches if words.strip() and not found.consumer_has.mentions(words)}
+
+
+def _left_out(found: Rewording, required: dict[str, str], told: str) -> Iterator[Gap]:
+    if required:
+        yield replace(found, lost=list(required), required=list(dict.fromkeys(required.values())))
+    if rest := [fact.text for fact in found.facts if not fact.kept and fact.text not in told]:
+        expected = [value for each in found.flow.trace.expected.values() for value in each]
+        yield replace(found, lost=ranked(rest, expected))
 
 
 class _Finder:
@@ -109,8 +117,8 @@ class _Finder:
 
     def rewording(self, stand_in: StandIn, retold_or_not: bool) -> Rewording | None:
         """The cheap reasons against come first."""
-        call, text = stand_in.call, "\n".join(stand_in.passages)
-        if call.rebuilt:
+        text = "\n".join(stand_in.passages)
+        if stand_in.call.rebuilt:
             return self._compaction(stand_in, text) if _replaces_its_prompt(stand_in) else None
         had = self._texts_had(stand_in)
         messages = [message for message in _given(stand_in) if message.text not in had]
@@ -118,19 +126,23 @@ class _Finder:
         is_retold = bool(messages) and self._is_chief_consumer(stand_in) and (is_report or _retells(text, messages))
         if not (is_retold or (retold_or_not and messages)) or self._is_answer(stand_in):
             return None
-        if (key := tuple(had)) not in self._had:
-            self._had[key] = self._flow.search(key), Retelling(key)
-        verbatim, consumer_has = self._had[key]
-        # The shorter fields of the reply count too, where they came along.
-        fields = split_facts(written(call, stand_in.is_delegation))
-        retelling = Retelling(each for each in fields if verbatim.holds(Words(label_and_body(each)[1]).words))
-        source = self._sources.of(call, messages, text)
-        facts = self._lacked(text, source.facts, verbatim)
-        if not facts:
-            return None
-        self._told.add((call.id, stand_in.is_delegation))
+        source = self._sources.of(stand_in.call, messages, text)
         # Without the instructions, it may turn out to draw on nothing.
         is_retold = is_retold and (is_report or _retells(text, [Message("user", "\n".join(source.facts))]))
+        return self._judged(stand_in, text, source, tuple(had), is_retold=is_retold)
+
+    def _judged(
+        self, stand_in: StandIn, text: str, source: GivenFacts, had: tuple[str, ...], *, is_retold: bool
+    ) -> Rewording | None:
+        if had not in self._had:
+            self._had[had] = self._flow.search(had), Retelling(had)
+        verbatim, consumer_has = self._had[had]
+        if not (facts := self._lacked(text, source.facts, verbatim)):
+            return None
+        self._told.add((stand_in.call.id, stand_in.is_delegation))
+        # The shorter fields of the reply count too, where they came along.
+        fields = split_facts(written(stand_in.call, stand_in.is_delegation))
+        retelling = Retelling(each for each in fields if verbatim.holds(Words(label_and_body(each)[1]).words))
         judged = judge(facts, retelling, consumer_has) if is_retold else []
         return Rewording(self._flow, stand_in, text, source, facts, judged, consumer_has)
 

@@ -51,33 +51,29 @@ class Sources:
 
     def of(self, call: Call, messages: Sequence[Message], reply: str) -> GivenFacts:
         """The facts in these messages of the call that are data."""
-        givers = list(self._givers(call))
+        turns, given = _earlier_turns(call), Counter[str | None]()
+        data, users = list[str](), set[str]()
+        for message, traced in zip(messages, self._traced_in(call, messages, reply), strict=True):
+            is_a_turn = id(message) in turns
+            producer, facts = (None, split_facts(message.text)) if is_a_turn else traced
+            given[producer] += sum(map(len, facts))
+            data += (_without_instruction(fact) for fact in facts if not fact.endswith(":"))
+            users.update(fact for fact in facts if is_a_turn or self._is_requested(fact))
+        chief = next((name for name, size in given.most_common(1) if size), None)
+        return GivenFacts(list(dict.fromkeys(data)), chief, frozenset(users))
+
+    def _traced_in(self, call: Call, messages: Sequence[Message], reply: str) -> list[_Given]:
+        givers, step = list(self._givers(call)), self._trace.step_of(call)
         tools = {tool.id: tool.name for message in call.messages for tool in message.tool_calls}
         traced = [
             (tools.get(message.tool_call_id), said) if message.role == "tool" else _traced(said, givers)
             for message in messages
             for said in [split_facts(message.text)]
         ]
-        step = self._trace.step_of(call)
         # All that an agent is given is recorded, so the rest of its prompt is its framework's.
-        if not (step and step.role == "agent" and not step.input_is_prompt and not is_unknown(step.input)):
-            traced = list(_with_untraced(call, messages, traced, reply))
-        # What the user said earlier in a conversation is data to whoever is asked about it later.
-        answered = max((n for n, message in enumerate(call.messages) if message.role == "assistant"), default=0)
-        earlier = call.messages[: answered * (call.messages[-1].role == "user")]
-        turns = {id(message) for message in earlier if message.role == "user"}
-        pairs = zip(messages, traced, strict=True)
-        traced = [(None, split_facts(message.text)) if id(message) in turns else each for message, each in pairs]
-        given: Counter[str | None] = Counter()
-        for producer, facts in traced:
-            given[producer] += sum(map(len, facts))
-        data = (_without_instruction(fact) for _, facts in traced for fact in facts if not fact.endswith(":"))
-        chief = next((name for name, size in given.most_common(1) if size), None)
-        said = zip(messages, traced, strict=True)
-        users = frozenset(
-            fact for message, (_, facts) in said for fact in facts if id(message) in turns or self._is_requested(fact)
-        )
-        return GivenFacts(list(dict.fromkeys(data)), chief, users)
+        if step and step.role == "agent" and not step.input_is_prompt and not is_unknown(step.input):
+            return traced
+        return list(_with_untraced(call, messages, traced, reply))
 
     def _is_requested(self, fact: str) -> bool:
         return self._request.holds(Words(label_and_body(fact)[1]).words)
@@ -166,6 +162,13 @@ def _without_template(text: str, drawn: set[str]) -> str:
         text = text[lead.end() :]
     rest, _, last = text.rstrip().rpartition("\n\n")
     return rest if _INSTRUCTION.match(last) else text
+
+
+def _earlier_turns(call: Call) -> set[int]:
+    """The ids of the user's earlier messages, which are data to whoever is asked about a conversation later."""
+    answered = max((n for n, message in enumerate(call.messages) if message.role == "assistant"), default=0)
+    earlier = call.messages[:answered] if call.messages[-1].role == "user" else ()
+    return {id(message) for message in earlier if message.role == "user"}
 
 
 def _without_instruction(fact: str) -> str:

@@ -58,19 +58,24 @@ def _read(access: StateAccess, reader: Visit, state: StateHistory, run: StateRun
 
 def _under_another_key(events: list[tuple[StateAccess, Visit]], state: StateHistory, run: StateRun) -> Iterator[Missed]:
     """For each step that got nothing of the state, the latest write before its asking that nobody ever read."""
-    written = {access.key for access, _ in events if access.action == "write"}
-    served = {delivery.reader for delivery in run.deliveries}
     unread = [(key, held.writes[-1]) for key, held in state.values.items() if held.writes and not held.writes[-1].read]
     times = {(visit, access.key): access.time_ns for access, visit in events if access.action == "write"}
-    for access, reader in events:
-        if access.value is UNRECORDED and access.key not in written and reader not in served:
-            before = [(times[w.by, key], key, w) for key, w in unread if w.by is not reader]
-            if latest := max((each for each in before if each[0] < access.time_ns), key=itemgetter(0), default=None):
-                _, key, write = latest
-                withheld = WithheldWrite(key, write, "other_key", reader, meant=access.key)
-                yield Missed(
-                    key=key, write=write, seen=None, state=state, withheld=withheld, reader=reader, asked=access.key
-                )
+    for access, reader in _asked_in_vain(events, run):
+        before = [(times[w.by, key], key, w) for key, w in unread if w.by is not reader]
+        if latest := max((each for each in before if each[0] < access.time_ns), key=itemgetter(0), default=None):
+            _, key, write = latest
+            withheld = WithheldWrite(key, write, "other_key", reader, meant=access.key)
+            yield Missed(
+                key=key, write=write, seen=None, state=state, withheld=withheld, reader=reader, asked=access.key
+            )
+
+
+def _asked_in_vain(events: list[tuple[StateAccess, Visit]], run: StateRun) -> list[tuple[StateAccess, Visit]]:
+    written = {access.key for access, _ in events if access.action == "write"}
+    served = {delivery.reader for delivery in run.deliveries}
+    return [
+        (a, reader) for a, reader in events if a.value is UNRECORDED and a.key not in written and reader not in served
+    ]
 
 
 def _write(access: StateAccess, writer: Visit, state: StateHistory, run: StateRun) -> None:

@@ -4,7 +4,7 @@ Other people's spans show only each node's input and output, and a graph's state
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -127,29 +127,37 @@ def inferred_graphs(trace: Trace) -> list[Graph]:
 def _graph(span: Node | None, span_id: str, steps: list[Step], offered: dict[str | None, Payload]) -> Graph:
     steps = sorted(steps, key=lambda step: step.superstep or 0)
     rounds = [list(together) for _, together in groupby(steps, lambda step: step.superstep)]
-    final = span.output if span else UNRECORDED
-    states = [*(step.input for step in steps), final]
-    keys = dict.fromkeys(key for state in states for key in _keyed(state))
-    # A key is taken for undeclared only if it is in no later state, under any name.
-    later = states[len(rounds[0]) :]
-    for step in steps:
-        keys |= {key: None for key, value in _written(step).items() if key not in keys and not _vanished(value, later)}
-    inputs = states[:-1]
-    given = _keyed(span.input) if span else {}
+    final, given = (span.output, _keyed(span.input)) if span else (UNRECORDED, {})
+    keys, inputs = _declared_keys(steps, len(rounds[0]), final), [step.input for step in steps]
     let_in = [key for key, value in given.items() if key in keys or not _vanished(value, inputs)]
-    supersteps = [Superstep((NodeTask(START),), after=Values(given | _after(given, rounds[0], final)))]
-    for writers, readers in zip(rounds, [*rounds[1:], []], strict=True):
-        written = {key: _UNSEEN for step in writers for key in _written(step) if key in keys}
-        tasks = tuple(NodeTask(step.name, step.id) for step in writers)
-        supersteps.append(Superstep(tasks, after=Values(written | _after(written, readers, final))))
     channels = tuple(Channel(key, kind="reducer") for key in keys)
-    state = GraphState("", "", "", channels, (Schema("", (*keys, *let_in)),), supersteps=tuple(supersteps))
+    supersteps = tuple(_supersteps(rounds, keys, given, final))
+    state = GraphState("", "", "", channels, (Schema("", (*keys, *let_in)),), supersteps=supersteps)
     nodes = [
         GraphNode(step, _node_state(step, sent=count[step.name] > 1, offered=offered.get(step.id, UNRECORDED)))
         for together, count in ((each, Counter(step.name for step in each)) for each in rounds)
         for step in together
     ]
     return Graph(span, span_id, state, nodes, inferred=True)
+
+
+def _declared_keys(steps: list[Step], first_round: int, final: Payload) -> dict[str, None]:
+    """A key is taken for undeclared only if it is in no later state, under any name."""
+    states = [*(step.input for step in steps), final]
+    keys, later = dict.fromkeys(key for state in states for key in _keyed(state)), states[first_round:]
+    for step in steps:
+        keys |= {key: None for key, value in _written(step).items() if key not in keys and not _vanished(value, later)}
+    return keys
+
+
+def _supersteps(
+    rounds: list[list[Step]], keys: dict[str, None], given: dict[str, Payload], final: Payload
+) -> Iterator[Superstep]:
+    yield Superstep((NodeTask(START),), after=Values(given | _after(given, rounds[0], final)))
+    for writers, readers in zip(rounds, [*rounds[1:], []], strict=True):
+        written = {key: _UNSEEN for step in writers for key in _written(step) if key in keys}
+        tasks = tuple(NodeTask(step.name, step.id) for step in writers)
+        yield Superstep(tasks, after=Values(written | _after(written, readers, final)))
 
 
 def _node_state(step: Step, *, sent: bool, offered: Payload) -> NodeState:

@@ -112,25 +112,22 @@ class KeyUpdate:
         return KeyValue(self.after, () if is_blank(self.after) else kept or own), []
 
     def _replace(self, *, commanded: bool) -> tuple[KeyValue, list[WriteGap]]:
-        old, new, key = self.old, self.pending[-1], self.channel.name
-        if new.value == old.value and old.writes and (new.by.echoes or new.by.may_have_read(key)):
+        old, new = self.old, self.pending[-1]
+        if new.value == old.value and old.writes and (new.by.echoes or new.by.may_have_read(self.channel.name)):
             return KeyValue(self.after, old.writes), []
-        now, by = KeyValue(self.after, new.writes), new.writes[-1].by
+        now = KeyValue(self.after, new.writes)
         if is_blank(old.value) or extends(old.value, new.value) or has_unknown([old.value, new.value]):
             return now, []
         gone = [write for write in old.writes if write not in new.writes and not extends(write.value, new.value)]
-        is_chat = isinstance(self.after, list) and bool(self.after)
-        return now, [
-            (HistoryReplaced if is_chat and is_conversation(write.value) else Replaced)(
-                **self._place,
-                write=write,
-                by=by,
-                informed=key in by.asked or any(one in (by, new.by) and not one.unknown for one in write.readers),
-                commanded=commanded,
-            )
-            for write in gone
-            if not is_blank(write.value)
-        ]
+        return now, [self._replaced(write, commanded=commanded) for write in gone if not is_blank(write.value)]
+
+    def _replaced(self, write: StateWrite, *, commanded: bool) -> WriteGap:
+        new, by = self.pending[-1], self.pending[-1].writes[-1].by
+        is_chat = isinstance(self.after, list) and bool(self.after) and is_conversation(write.value)
+        has_read = any(one in (by, new.by) and not one.unknown for one in write.readers)
+        return (HistoryReplaced if is_chat else Replaced)(
+            **self._place, write=write, by=by, informed=self.channel.name in by.asked or has_read, commanded=commanded
+        )
 
     def _doubled(self) -> Iterator[WriteGap]:
         values, surplus = self._inputs[1:], _surplus(self._inputs, self.after)
@@ -152,27 +149,35 @@ class KeyUpdate:
 
     def _missing_by_write(self) -> dict[StateWrite, list[Missing]]:
         old, after = self.old, self.after
+        found = list(self._missing_of_new()) or list(self._stripped())
+        removes = any(is_removal(item) for each in self.pending for item in items_of(each.value))
+        if old.writes and not removes and not extends(old.value, after):
+            gone = missing_from(old.value, after, self._inputs)
+            found += [(writer_of(old.writes, each.piece, each.path), each) for each in gone]
         lost: dict[StateWrite, list[Missing]] = {}
-        fresh = set(self._fresh)
+        for write, missing in found:
+            lost.setdefault(write, []).append(missing)
+        return lost
+
+    def _missing_of_new(self) -> Iterator[tuple[StateWrite, Missing]]:
+        after, fresh = self.after, set(self._fresh)
         holds_all = isinstance(after, list) and len(after) >= sum(len(items_of(each)) for each in self._inputs)
         for each in () if holds_all else self.pending:
             own = [write for write in each.writes if write in fresh]
             for missing in missing_from(each.value, after, self._inputs) if own else ():
                 # A node that hands back the value it was given has written nothing of its own.
-                if not (each.by.echoes or each.from_graph) or not holds(old.value, missing.piece):
-                    lost.setdefault(writer_of(own, missing.piece, missing.path), []).append(missing)
-        if isinstance(after, list) and not lost:
-            # Each write was added at the end, in turn.
-            start = len(after) - sum(len(items_of(each.value)) for each in self.pending)
-            for each in self.pending if start == len(items_of(old.value)) else ():
-                for missing in stripped_fields(each.value, after[start : start + len(items_of(each.value))]):
-                    lost.setdefault(each.writes[-1], []).append(missing)
-                start += len(items_of(each.value))
-        removes = any(is_removal(item) for each in self.pending for item in items_of(each.value))
-        if old.writes and not removes and not extends(old.value, after):
-            for missing in missing_from(old.value, after, self._inputs):
-                lost.setdefault(writer_of(old.writes, missing.piece, missing.path), []).append(missing)
-        return lost
+                if not (each.by.echoes or each.from_graph) or not holds(self.old.value, missing.piece):
+                    yield writer_of(own, missing.piece, missing.path), missing
+
+    def _stripped(self) -> Iterator[tuple[StateWrite, Missing]]:
+        """The fields that items lost, where each write was added at the end of a list, in turn."""
+        if not isinstance(after := self.after, list):
+            return
+        start = len(after) - sum(len(items_of(each.value)) for each in self.pending)
+        for each in self.pending if start == len(items_of(self.old.value)) else ():
+            end = start + len(items_of(each.value))
+            yield from ((each.writes[-1], missing) for missing in stripped_fields(each.value, after[start:end]))
+            start = end
 
     def _discarded(self, write: StateWrite, pieces: list[Missing], gone: set[StateWrite]) -> WriteGap:
         fresh = write in self._fresh
@@ -225,16 +230,25 @@ def returned_again(
     if not (copied or (by.may_have_read(key) and not new.from_graph) or by.name is None):
         return []
     if is_number(before):
-        summed = all(map(is_number, [*values, after])) and abs(before + sum(values) - after) < 1e-9
-        return [write for write in old.writes if write.value] if copied and summed and type(after) is not bool else []
+        return _summed_again(old, values, after) if copied else []
     if isinstance(before, str):
-        texts = isinstance(new.value, str) and isinstance(after, str)
-        repeated = texts and before in new.value and after.count(before) > 1
-        return old.writes if repeated and (copied or _LEAST_TEXT <= len(before) < len(new.value)) else []
-    if not all(isinstance(each, list) for each in (before, new.value, after)) or has_unknown(new.value):
-        return []
-    appended = len(after) >= len(before) + sum(len(items_of(value)) for value in values)
-    return _items_again(key, old, new, copied=copied) if appended else []
+        return _text_again(old, new.value, after, copied=copied)
+    return _items_again(key, old, new, copied=copied) if _was_appended(before, new.value, values, after) else []
+
+
+def _summed_again(old: KeyValue, values: Sequence[Payload], after: Payload) -> Sequence[StateWrite]:
+    summed = all(map(is_number, [*values, after])) and abs(old.value + sum(values) - after) < 1e-9
+    return [write for write in old.writes if write.value] if summed and type(after) is not bool else []
+
+
+def _text_again(old: KeyValue, new: Payload, after: Payload, *, copied: bool) -> Sequence[StateWrite]:
+    repeated = isinstance(new, str) and isinstance(after, str) and old.value in new and after.count(old.value) > 1
+    return old.writes if repeated and (copied or _LEAST_TEXT <= len(old.value) < len(new)) else []
+
+
+def _was_appended(before: Payload, new: Payload, values: Sequence[Payload], after: Payload) -> bool:
+    are_lists = all(isinstance(each, list) for each in (before, new, after)) and not has_unknown(new)
+    return are_lists and len(after) >= len(before) + sum(len(items_of(value)) for value in values)
 
 
 def _surplus(inputs: Sequence[Payload], after: Payload) -> Counter[str]:
@@ -259,16 +273,20 @@ def _repeats_itself(old: KeyValue, new: PendingWrite) -> bool:
 
 def _items_again(key: str, old: KeyValue, new: PendingWrite, *, copied: bool) -> Sequence[StateWrite]:
     by, before, value = new.by, old.value, new.value
-    if len(value) >= len(before) and Counter(map(identity, before)) <= Counter(map(identity, value)):
-        slight = len(value) == 1 and is_short(value)
-        whole_history = is_conversation(value) and len(value) > len(before) > 1
-        by_caller = by.name is None and not by.edits and not whole_history
-        return old.writes if copied or not (_repeats_itself(old, new) or slight or by_caller) else []
-    if key in by.asked and value and not is_short(value) and all(item in before for item in value):
-        # A filtered or sorted copy, meant to replace the list.
-        others = [write for write in old.writes if write.by.name != by.name and not write.by.earlier]
-        return [write for write in others if any(item in value for item in items_of(write.value))]
-    return []
+    if len(value) < len(before) or not Counter(map(identity, before)) <= Counter(map(identity, value)):
+        return _some_items_again(old, new) if key in by.asked else []
+    slight = len(value) == 1 and is_short(value)
+    whole_history = is_conversation(value) and len(value) > len(before) > 1
+    by_caller = by.name is None and not by.edits and not whole_history
+    return old.writes if copied or not (_repeats_itself(old, new) or slight or by_caller) else []
+
+
+def _some_items_again(old: KeyValue, new: PendingWrite) -> Sequence[StateWrite]:
+    """A filtered or sorted copy, meant to replace the list."""
+    if not new.value or is_short(new.value) or not all(item in old.value for item in new.value):
+        return []
+    others = [write for write in old.writes if write.by.name != new.by.name and not write.by.earlier]
+    return [write for write in others if any(item in new.value for item in items_of(write.value))]
 
 
 def changed_in_place(
@@ -291,14 +309,18 @@ def changed_in_place(
 def _difference(old: Payload, now: Payload) -> tuple[Payload, list[Payload]]:
     """What was added, in the value's own form, and the pieces that were removed."""
     if isinstance(old, list) and isinstance(now, list):
-        before, after = set(map(identity, old)), set(map(identity, now))
-        if len(now) > len(old):
-            return now[len(old) :] if now[: len(old)] == old else [i for i in now if identity(i) not in before], []
-        # With the length unchanged, items were edited or reordered.
-        return [], [item for item in old if identity(item) not in after] if len(now) < len(old) else []
+        return _list_difference(old, now)
     if isinstance(old, dict) and isinstance(now, dict):
         changed = {k: v for k, v in now.items() if k not in old or old[k] != v}
         # An entry that was cut short is still its first writer's.
         added = {k: v for k, v in changed.items() if not (isinstance(v, str) and holds(old.get(k), v))}
         return added, [old[k] for k in old if k not in now]
     return now, []
+
+
+def _list_difference(old: list[Payload], now: list[Payload]) -> tuple[Payload, list[Payload]]:
+    before, after = set(map(identity, old)), set(map(identity, now))
+    if len(now) > len(old):
+        return now[len(old) :] if now[: len(old)] == old else [i for i in now if identity(i) not in before], []
+    # With the length unchanged, items were edited or reordered.
+    return [], [item for item in old if identity(item) not in after] if len(now) < len(old) else []

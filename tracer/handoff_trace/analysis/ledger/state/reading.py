@@ -67,13 +67,17 @@ class ReplayedState:
             key: trace_back(key, value, sender, self.values) if sent else self._as_given(key, value)
             for key, value in payload.items()
         }
+        self._record_reads(node, visit, given)
+        return given
+
+    def _record_reads(self, node: GraphNode, visit: Visit, given: Given) -> None:
+        sent = node.state.sent
         for key in self._read(visit, given):
             self._deliver(visit, key, given[key], sent=sent)
         for key in sorted(visit.asked - (given.keys() if sent else set())):
             self.run.add(*self._missed(node, visit, key, given))
         if visit.unknown and not sent and (visit.source or self.graph.inferred):
             self.run.add(*self._perhaps_missed(node, visit, given))
-        return given
 
     def receive_whole(self, visit: Visit) -> Given:
         """For a node whose input is not in the trace."""

@@ -43,16 +43,7 @@ class GraphReplay:
         # Attempts that failed, and the nodes of a superstep that never ended.
         unlisted = deque(node for node in graph.nodes if node.step.id not in listed)
         for superstep in supersteps:
-            for task in superstep.tasks:
-                if node := nodes.get(task.span or ""):
-                    while unlisted and unlisted[0].step.start_ns < node.step.start_ns:
-                        self._node(unlisted.popleft(), applies=False)
-                    self._node(node, applies=True)
-                elif task.name == START:
-                    self._input(task)
-                else:
-                    self._spanless(task, applies=True)
-            self._end_superstep(superstep)
+            self._superstep(superstep, nodes, unlisted)
         for node in unlisted:
             self._node(node, applies=False)
         for task in graph.state.unfinished:
@@ -60,6 +51,18 @@ class GraphReplay:
         if self._state.outer is None and graph.status != "paused":
             self._give_up(self._state.withheld)
         return self._result
+
+    def _superstep(self, superstep: Superstep, nodes: dict[str, GraphNode], unlisted: deque[GraphNode]) -> None:
+        for task in superstep.tasks:
+            if node := nodes.get(task.span or ""):
+                while unlisted and unlisted[0].step.start_ns < node.step.start_ns:
+                    self._node(unlisted.popleft(), applies=False)
+                self._node(node, applies=True)
+            elif task.name == START:
+                self._input(task)
+            else:
+                self._spanless(task, applies=True)
+        self._end_superstep(superstep)
 
     def _input(self, task: NodeTask) -> None:
         state, graph, outer = self._state, self._graph, self._state.outer
@@ -145,13 +148,7 @@ class GraphReplay:
         state, ended, self._round = self._state, self._round, _Round()
         self._apply_changes(superstep, ended)
         if superstep.refused:
-            for key, many in ended.writes.items():
-                if len(many) > 1 and (channel := state.channels[key]).kind == "plain":
-                    shown = [pending.writes[-1] for pending in many]
-                    gap = WritesRefused(
-                        key=key, write=shown[0], seen=None, shown=shown, state=state.history, channel=channel
-                    )
-                    self._run.add(gap)
+            self._refuse(ended)
             return
         if superstep.tasks and superstep.tasks[0].name != START:
             state.history.count_round({key: [each.by for each in many] for key, many in ended.writes.items()})
@@ -166,6 +163,15 @@ class GraphReplay:
             for each in ended.withheld
             if not is_blank(each.write.value) and each.write.value != state.values.get(each.key, UNSET).value
         ]
+
+    def _refuse(self, ended: _Round) -> None:
+        history = self._state.history
+        for key, many in ended.writes.items():
+            if len(many) > 1 and (channel := self._state.channels[key]).kind == "plain":
+                shown = [pending.writes[-1] for pending in many]
+                self._run.add(
+                    WritesRefused(key=key, write=shown[0], seen=None, shown=shown, state=history, channel=channel)
+                )
 
     def _apply_changes(self, superstep: Superstep, ended: _Round) -> None:
         state, leaked = self._state, superstep.leaked

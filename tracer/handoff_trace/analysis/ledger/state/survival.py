@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from handoff_trace.analysis.ledger.state.values import (
@@ -66,14 +67,13 @@ def choice_shown(inputs: Sequence[Payload], after: Payload) -> Choice:
         return None if kept in (items[: len(kept)], items[len(items) - len(kept) :]) else "value"
     if after not in given:
         return "value" if is_number(after) else None
-    if after not in (given[0], given[-1]):
-        return "value"
-    if isinstance(after, dict):
-        rivals = [value for value in given if isinstance(value, dict) and value.keys() == after.keys()]
-        columns = ([rival[name] for rival in rivals] for name in after)
-        scored = (_is_computed(after[name], column) for name, column in zip(after, columns, strict=True))
-        return "value" if len(rivals) == len(given) and any(scored) else None
-    return "value" if _is_computed(after, given) else None
+    is_scored = _has_the_best_field if isinstance(after, dict) else _is_computed
+    return "value" if after not in (given[0], given[-1]) or is_scored(after, given) else None
+
+
+def _has_the_best_field(after: Payload, given: list[Payload]) -> bool:
+    are_alike = all(isinstance(value, dict) and value.keys() == after.keys() for value in given)
+    return are_alike and any(_is_computed(after[name], [rival[name] for rival in given]) for name in after)
 
 
 def _is_computed(result: Payload, given: Sequence[Payload]) -> bool:
@@ -91,9 +91,14 @@ def _missing(path: Path, value: Payload, after: Payload, inputs: Sequence[Payloa
         yield from _missing_items(path, items_of(value), after, [items_of(other) for other in inputs])
     elif isinstance(after, dict) and isinstance(value, dict):
         yield from _missing_entries(path, value, after, [other for other in inputs if isinstance(other, dict)])
-    elif (holds(after, value) and not (after in inputs and is_label(value))) or has_unknown(value):
+    elif not has_unknown(value):
+        yield from _missing_leaf(path, value, after, inputs)
+
+
+def _missing_leaf(path: Path, value: Payload, after: Payload, inputs: Sequence[Payload]) -> Iterator[Missing]:
+    if holds(after, value) and not (after in inputs and is_label(value)):
         return
-    elif after in inputs:
+    if after in inputs:
         yield Missing(path, value, "leaf")
     elif isinstance(after, str) and isinstance(value, str):
         joined = "".join(other for other in inputs if isinstance(other, str))
@@ -122,7 +127,7 @@ def _missing_items(
         return
     kept = set(map(identity, after))
     absent = [item for item in items if not is_removal(item) and not is_blank(item) and identity(item) not in kept]
-    if absent and after and not any(identity(item) in kept for other in inputs for item in other):
+    if absent and after and kept.isdisjoint(map(identity, chain.from_iterable(inputs))):
         # Nothing is left as it was written, so the reducer builds items of its own.
         return
     for item in absent:

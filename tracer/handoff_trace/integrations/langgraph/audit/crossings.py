@@ -19,33 +19,41 @@ def crossing_hazards(builder: Any, channels: dict[str, Channel], topology: Topol
     offered = builder.schemas[builder.nodes[name].input_schema].keys()
     taken, returned = child.schemas[child.input_schema].keys(), child.schemas[child.output_schema].keys()
     # A Send brings its own input.
-    for key in channels if name not in topology.sent else ():
-        if key not in offered or key not in taken:
-            askers = tuple(node for node, usage in inner.items() if key in usage.asks and key not in written)
+    for key in [key for key in channels if key not in offered & taken and name not in topology.sent]:
+        askers = tuple(node for node, usage in inner.items() if key in usage.asks - written)
+        if askers or key not in returned:
             schema = child.input_schema if key not in taken else builder.nodes[name].input_schema
-            if askers or key not in returned:
-                yield _blocked(key, name, "enter", schema, askers)
-    later = topology.reachable(name)
+            yield _blocked(key, name, "enter", schema, askers)
+    may_write = child.channels.keys() if not all(usage.complete for usage in inner.values()) else written
     for key in child.channels:
-        if key not in returned or key not in channels:
-            own = any(key in usage.writes for usage in topology.usage.values()) and key in channels
-            askers = tuple(n for n, u in topology.usage.items() if n in later and key in u.asks & written and not own)
+        if key in returned & channels.keys():
+            yield from _doubled(builder, channels[key], topology, name) if key in offered & taken else ()
+        elif key in may_write:
             schema = child.output_schema if key not in returned else builder.state_schema
-            if key in written or not all(usage.complete for usage in inner.values()):
-                yield _blocked(key, name, "leave", schema, askers)
-        elif reducer_rule(builder.channels[key]) == "add" and key in offered & taken and name not in topology.sent:
-            earlier = [
-                n for n, usage in topology.usage.items() if key in usage.writes and name in topology.reachable(n)
-            ]
-            yield Hazard(
-                hazard="subgraph_doubles",
-                certain=bool(earlier),
-                key=key,
-                nodes=(name,),
-                source=channels[key].source,
-                channel=channels[key],
-                names={"doubled": f"what {', '.join(earlier)} wrote" if earlier else "any input"},
-            )
+            yield _blocked(key, name, "leave", schema, _later_askers(topology, name, {key} & written, channels))
+
+
+def _later_askers(topology: Topology, name: str, keys: set[str], channels: dict[str, Channel]) -> tuple[str, ...]:
+    """The nodes after a subgraph that ask for one of its keys, unless the outer graph writes that itself."""
+    if any(keys & usage.writes & channels.keys() for usage in topology.usage.values()):
+        return ()
+    later = topology.reachable(name)
+    return tuple(node for node, usage in topology.usage.items() if node in later and keys & usage.asks)
+
+
+def _doubled(builder: Any, channel: Channel, topology: Topology, name: str) -> Iterator[Hazard]:
+    key = channel.name
+    if reducer_rule(builder.channels[key]) == "add" and name not in topology.sent:
+        earlier = [n for n, usage in topology.usage.items() if key in usage.writes and name in topology.reachable(n)]
+        yield Hazard(
+            hazard="subgraph_doubles",
+            certain=bool(earlier),
+            key=key,
+            nodes=(name,),
+            source=channel.source,
+            channel=channel,
+            names={"doubled": f"what {', '.join(earlier)} wrote" if earlier else "any input"},
+        )
 
 
 def hidden_keys(builder: Any, channels: dict[str, Channel], topology: Topology) -> Iterator[Hazard]:
