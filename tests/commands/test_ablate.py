@@ -24,9 +24,10 @@ def run(cli, server, tmp_path):
 def run_own(run, server, tmp_path):
     def start(body, count=8):
         preamble = f"""
-import ollama, openai
+import ollama, openai, re
 import handoff_trace as ht
 COLD = dict(temperature=0)
+def unwatched_cut(text): return re.match('.{{60}}', text)[0]
 def llm(text): return ollama.Client().chat('tiny', [{{'role': 'user', 'content': text}}], options=COLD).message.content
 def gpt(text):
     client = openai.OpenAI(base_url='{server.url}/v1', api_key='none', max_retries=0)
@@ -197,7 +198,8 @@ def test_a_merge_of_texts_is_undone_by_joining_them(cli, run_own):
 
 def test_a_cut_on_the_way_into_a_prompt_is_undone_in_the_request(cli, run_own):
     run_own(
-        "@ht.step\ndef cutter(plan): return llm('Do this: ' + plan[:60])\ndef go(text): return cutter(planner(text))"
+        "@ht.step\ndef cutter(plan): return llm('Do this: ' + unwatched_cut(plan))\n"
+        "def go(text): return cutter(planner(text))"
     )
     assert arms(cli, "--arm", "whole", "--yes")["whole:planner-cutter"]["fields_correct"] == 8
 
@@ -227,7 +229,7 @@ def test_a_change_that_never_took_is_not_called_harmless(cli, run_own, store):
     run_own(
         "def by_hand(text):\n    with ht.llm_call({'model': 'm', 'messages': [text]}, provider='ollama') as call:\n"
         "        call.reply('Done.')\n"
-        "@ht.step\ndef cutter(plan): by_hand('Do this: ' + plan[:60])\ndef go(text): cutter(planner(text))",
+        "@ht.step\ndef cutter(plan): by_hand('Do this: ' + unwatched_cut(plan))\ndef go(text): cutter(planner(text))",
         count=2,
     )
     result = cli("ablate", "--arm", "whole", "--yes")

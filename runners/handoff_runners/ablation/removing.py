@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from handoff_runners.ablation.parent import RecordedRun
 from handoff_runners.ablation.undoing import Undo, producers_of, site_of, skippable, takes_as_argument
@@ -44,10 +45,7 @@ def step_arms(parent: RecordedRun) -> Iterator[Removal]:
             if step.name != steps[0].name and takes_as_argument(step, trace.root.input):
                 readers[step.name] = None
         first_answers.update([step.name for step in steps if step.scores][:1])
-
-    def removal(arm: Arm, changes: Callable[[Trace, str], Iterator[Undo]]) -> Removal:
-        return arm, {trace.id: found for trace in parent.traces if (found := list(changes(trace, arm.step or "")))}
-
+    removal = partial(_removal, parent)
     yield from (removal(Arm(f"skip:{name}", "skip", step=name), _skipping) for name, can in can_skip.items() if can)
     yield from (removal(Arm(f"hide-source:{name}", "hide-source", step=name), _hiding) for name in readers)
     # With two steps, one alone is the other skipped.
@@ -55,6 +53,10 @@ def step_arms(parent: RecordedRun) -> Iterator[Removal]:
         alone = first_answers.most_common(1)[0][0]
         if all(can for name, can in can_skip.items() if name != alone):
             yield removal(Arm(f"only:{alone}", "only", step=alone), _skipping_others)
+
+
+def _removal(parent: RecordedRun, arm: Arm, changes: Callable[[Trace, str], Iterator[Undo]]) -> Removal:
+    return arm, {trace.id: found for trace in parent.traces if (found := list(changes(trace, arm.step or "")))}
 
 
 def _skipping(trace: Trace, name: str) -> Iterator[Undo]:

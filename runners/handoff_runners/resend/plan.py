@@ -86,14 +86,18 @@ def plan_resend(analysis: Analysis, handoff: Handoff) -> Resend:
         raise InputError(next((result for result in results if isinstance(result, str)), missing))
     call = next(call for call in trace.calls if call is undos[0].at)
     edits = sum((each.edits for each in undos if each.at is call), Edits())
-    recorded = restored = _request_for(call)
-    if recorded is None or restored is None or holds_mask(recorded.body):
+    if (recorded := _request_for(call)) is None or holds_mask(recorded.body):
         raise InputError(f"The prompt of {consumer} holds a masked secret, and masked text is never sent.")
-    for edit in (edit for edit in edits.prompts if edit.step == edits.prompts[0].step):
-        restored = put_back(restored, edit, source_of(trace))
-    for setting in edits.settings:
-        restored = with_setting(restored, setting)
+    restored = _edited(recorded, edits, source_of(trace))
     return Resend(call, recorded, restored, _how(edits), destination_of(call, recorded).url)
+
+
+def _edited(request: ModelRequest, edits: Edits, source: str) -> ModelRequest:
+    for edit in (edit for edit in edits.prompts if edit.step == edits.prompts[0].step):
+        request = put_back(request, edit, source)
+    for setting in edits.settings:
+        request = with_setting(request, setting)
+    return request
 
 
 def _how(edits: Edits) -> str:

@@ -94,14 +94,12 @@ def command(
     if listing:
         print_blocks(block for pipeline in PIPELINES.values() for block in _description(pipeline))
         return
-    if saved and not os.access(saved if saved.exists() else saved.resolve().parent, os.W_OK):
-        raise InputError(f"{saved}: cannot be written. Choose a path in a folder that exists.")
+    _check_writable(saved)
     load_settings()
     pipelines = [find_pipeline(each) for each in names or ("single", "relay")]
     choice = read_choice(models, options)
     source = ReplayFile(read_lines(replay), str(replay)) if replay else live_source(base_url, timeout)
-    given = {key: value for key, value in grading.items() if value}
-    task_files = [TaskFile(tasks=tasks or pipeline.tasks, **given) for pipeline in pipelines]
+    task_files = _task_files(pipelines, tasks, grading)
     task_sets = {each: each.load()[:limit] for each in dict.fromkeys(task_files)}
     if repeats > 1 and choice.temperature == 0 and not replay:
         say("At temperature 0 every repeat is likely to be the same. Add --option temperature=0.7 to see the spread.")
@@ -130,13 +128,30 @@ def command(
                 check_models(job, source)
             ran.extend(run_job(job, source, progress) for job in jobs)
     except (KeyboardInterrupt, HandoffTraceError) as error:
-        if progress.finished_any:
-            _report(progress.run_ids, saved)
-            say("The run stopped early. The tasks that finished are kept.")
-        elif isinstance(error, ServiceError) and not progress.run_ids:
-            say("`handoff-trace demo` needs no model.")
+        _stopped_early(error, progress, saved)
         raise
-    summaries = _report(progress.run_ids, saved)
+    _conclude(jobs, ran, _report(progress.run_ids, saved), choice)
+
+
+def _check_writable(path: Path | None) -> None:
+    if path and not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
+        raise InputError(f"{path}: cannot be written. Choose a path in a folder that exists.")
+
+
+def _task_files(pipelines: list[Pipeline], tasks: str | None, grading: dict[str, Any]) -> list[TaskFile]:
+    given = {key: value for key, value in grading.items() if value}
+    return [TaskFile(tasks=tasks or pipeline.tasks, **given) for pipeline in pipelines]
+
+
+def _stopped_early(error: BaseException, progress: RunProgress, saved: Path | None) -> None:
+    if progress.finished_any:
+        _report(progress.run_ids, saved)
+        say("The run stopped early. The tasks that finished are kept.")
+    elif isinstance(error, ServiceError) and not progress.run_ids:
+        say("`handoff-trace demo` needs no model.")
+
+
+def _conclude(jobs: list[Job], ran: list[Ran], summaries: list[RunSummary], choice: ModelChoice) -> None:
     for job, result in zip(jobs, ran, strict=True):
         if len(result.failures) == result.attempts:
             kind = ServiceError if isinstance(result.failures[0], ServiceError) else InputError

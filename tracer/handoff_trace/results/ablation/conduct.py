@@ -5,7 +5,8 @@ route. So each of those is an aspect of its own, and only long texts are wording
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from handoff_trace.model.answer import answer_of
@@ -18,6 +19,8 @@ from handoff_trace.spans.payload import UNRECORDED, Payload
 WORDING, ANSWER, ROUTE = "the wording", "the answer", "the route"
 _MOST_WORDS, _MOST_CHARS, _MOST_ITEMS = 3, 40, 10
 _SHOWN_CHARS = 160
+# A field of what the program did: its aspect, its place and its value.
+_Part = tuple[str, str, Payload]
 
 
 class Action(NamedTuple):
@@ -77,9 +80,7 @@ def changes(
 ) -> dict[str, list[Payload]]:
     """By aspect, the values of `after` where it differs. What a stopped task never got to is no difference."""
 
-    def differing(
-        aspects: Callable[[Trace, int | None], Iterable[tuple[str, str, Payload]]],
-    ) -> dict[str, list[Payload]]:
+    def differing(aspects: Callable[[Trace, int | None], Iterable[_Part]]) -> dict[str, list[Payload]]:
         old, new = _numbered(aspects(before, None)), _numbered(aspects(after, until_ns))
         found: dict[str, list[Payload]] = {}
         for key in sorted(new if until_ns else old | new):
@@ -87,30 +88,31 @@ def changes(
                 found.setdefault(key[0], []).append(new.get(key))
         return found
 
-    def outcome(trace: Trace, until_ns: int | None) -> Iterator[tuple[str, str, Payload]]:
-        for action in actions_of(trace, until_ns):
-            where = f"{action.tool} {action.is_asked}"
-            yield f"the calls to {action.tool}", where, True
-            yield from _parts(action.arguments, f"given to {action.tool}", where)
-        if answer := None if until_ns else answer_of(trace, before.expected):
-            yield from _parts(parsed(answer.value), "in the answer", "", ANSWER)
-        if routes and not until_ns:
-            yield ROUTE, "", sorted({node.name for node in _outside_tools(trace, None) if isinstance(node, Step)})
-
-    def decisions(trace: Trace, until_ns: int | None) -> Iterator[tuple[str, str, Payload]]:
-        final = answer.call if (answer := answer_of(trace, before.expected)) else None
-        for call in _outside_tools(trace, until_ns):
-            if isinstance(call, Call) and call.reply and call is not final:
-                step = (trace.step_of(call) or call).name
-                yield from (part for part in _parts(parsed(call.reply), f"from {step}", step) if part[0] != WORDING)
-
     # A decision on the way explains a change, and is none by itself.
-    found = differing(outcome)
-    return differing(decisions) | found if found else {}
+    found = differing(partial(_outcome, fields=before.expected, routes=routes))
+    return differing(partial(_decisions, fields=before.expected)) | found if found else {}
 
 
-def _parts(value: Payload, whose: str, where: str, whole: str = "") -> Iterator[tuple[str, str, Payload]]:
-    """Each field as its aspect, its place and its value."""
+def _outcome(trace: Trace, until_ns: int | None, fields: Collection[str], *, routes: bool) -> Iterator[_Part]:
+    for action in actions_of(trace, until_ns):
+        where = f"{action.tool} {action.is_asked}"
+        yield f"the calls to {action.tool}", where, True
+        yield from _parts(action.arguments, f"given to {action.tool}", where)
+    if answer := None if until_ns else answer_of(trace, fields):
+        yield from _parts(parsed(answer.value), "in the answer", "", ANSWER)
+    if routes and not until_ns:
+        yield ROUTE, "", sorted({node.name for node in _outside_tools(trace, None) if isinstance(node, Step)})
+
+
+def _decisions(trace: Trace, until_ns: int | None, fields: Collection[str]) -> Iterator[_Part]:
+    final = answer.call if (answer := answer_of(trace, fields)) else None
+    for call in _outside_tools(trace, until_ns):
+        if isinstance(call, Call) and call.reply and call is not final:
+            step = (trace.step_of(call) or call).name
+            yield from (part for part in _parts(parsed(call.reply), f"from {step}", step) if part[0] != WORDING)
+
+
+def _parts(value: Payload, whose: str, where: str, whole: str = "") -> Iterator[_Part]:
     if not isinstance(value, dict):
         yield (whole or f"the value {whose}") if _is_label(value) else WORDING, where, value
         return
@@ -126,7 +128,7 @@ def _is_label(value: Payload) -> bool:
     return not isinstance(value, str) or (len(value) <= _MOST_CHARS and len(value.split()) <= _MOST_WORDS)
 
 
-def _numbered(aspects: Iterable[tuple[str, str, Payload]]) -> dict[tuple[str, str, int], Payload]:
+def _numbered(aspects: Iterable[_Part]) -> dict[tuple[str, str, int], Payload]:
     counts: Counter[tuple[str, str]] = Counter()
     numbered = {}
     for aspect, where, value in aspects:
