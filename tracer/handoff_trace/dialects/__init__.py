@@ -45,7 +45,6 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         for span in ordered
     ]
     task = AttributeReader(next((span.attributes for span in ordered if keys.TASK_ID in span.attributes), {}))
-    labels = AttributeReader(next((span.attributes for span in ordered if keys.TASK_EXPECTED in span.attributes), {}))
     names = _CONVERSATION if foreign else _CONVERSATION[:1]
     trace = Trace(
         run_id=ordered[0].run_id,
@@ -54,10 +53,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         task=task.text(keys.TASK_ID),
         repeat=task.count(keys.TASK_REPEAT) or 0,
         conversation=next(filter(None, (AttributeReader(span.attributes).text(*names) for span in ordered)), None),
-        expected={
-            field: tuple(map(str, words)) if isinstance(words, list) else (str(words),)
-            for field, words in labels.mapping(keys.TASK_EXPECTED).items()
-        },
+        expected=_expected(ordered),
     )
     if foreign:
         makers = {span.span_id: (scope_name(span), foreign.get(span.span_id)) for span in ordered}
@@ -69,6 +65,14 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         trace = replace(trace, payload_hint=_hint(trace, foreign, limit))
     trace = _with(trace, returned_functions(trace))
     return _with(trace, with_server_history(trace))
+
+
+def _expected(spans: Sequence[Span]) -> dict[str, tuple[str, ...]]:
+    labels = AttributeReader(next((span.attributes for span in spans if keys.TASK_EXPECTED in span.attributes), {}))
+    return {
+        field: tuple(map(str, words)) if isinstance(words, list) else (str(words),)
+        for field, words in labels.mapping(keys.TASK_EXPECTED).items()
+    }
 
 
 def _dialects(span: Span) -> tuple[Dialect, ...]:

@@ -33,9 +33,7 @@ def _read(span: Span, attributes: AttributeReader) -> Node | None:
         return Node(**shared)
     shared |= {"input": _payload(attributes, "input"), "output": _payload(attributes, "output")}
     if kind == "RETRIEVER":
-        found = [item.get("document") for item in attributes.indexed("retrieval.documents") if isinstance(item, dict)]
-        is_whole = found and not attributes.is_incomplete("retrieval.documents")
-        return langchain.retriever(shared | {"output": found} if is_whole else shared)
+        return _retriever(attributes, shared)
     if kind == "TOOL":
         shared["name"] = attributes.text("tool.name") or span.name
         call_id = attributes.text("tool.id", "tool_call.id", keys.TOOL_CALL_ID)
@@ -45,6 +43,12 @@ def _read(span: Span, attributes: AttributeReader) -> Node | None:
         late = scope_name(span).endswith("langchain") or not scope_name(span)
         return langchain.runnable(shared, read_bounded(node[1]), superstep and int(superstep[1]), input_is_late=late)
     return _step(span, attributes, kind, shared) if kind in ("AGENT", "CHAIN") else Node(**shared)
+
+
+def _retriever(attributes: AttributeReader, shared: dict[str, Any]) -> Node:
+    found = [item.get("document") for item in attributes.indexed("retrieval.documents") if isinstance(item, dict)]
+    is_whole = found and not attributes.is_incomplete("retrieval.documents")
+    return langchain.retriever(shared | {"output": found} if is_whole else shared)
 
 
 def _step(span: Span, attributes: AttributeReader, kind: str, shared: dict[str, Any]) -> Node | None:

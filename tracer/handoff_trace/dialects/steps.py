@@ -22,11 +22,8 @@ def settle_steps(trace: Trace, unclaimed: Container[str]) -> dict[str, Node]:
             inner_roles.setdefault(around.id, set()).add(step.role)
     for step in _foreign_steps(trace):
         parent = trace.by_id.get(step.parent_id or "")
-        # A runnable inside a graph's node inherits the node's name and round.
-        echo = isinstance(parent, Step) and parent.id not in changed and step.superstep is not None
-        echo = echo and isinstance(parent, Step) and (parent.name, parent.superstep) == (step.name, step.superstep)
         only_runs_steps = step.id in inner_roles and step.superstep is None and not trace.calls_of(step)
-        if echo:
+        if step.parent_id not in changed and _echoes(step, parent):
             changed[step.id] = plain(step)
         elif only_runs_steps and (parent is None or step.role == "agent" or inner_roles[step.id] == {"agent"}):
             changed[step.id] = replace(step, role="container")
@@ -35,6 +32,13 @@ def settle_steps(trace: Trace, unclaimed: Container[str]) -> dict[str, Node]:
         if parent and parent.id in unclaimed and parent.parent_id in trace.by_id and not trace.step_of(call):
             changed[parent.id] = Step(span=parent.span, name=parent.name, status=parent.status, error=parent.error)
     return changed
+
+
+def _echoes(step: Step, parent: Node | None) -> bool:
+    """A runnable inside a graph's node inherits the node's name and round."""
+    if not isinstance(parent, Step) or step.superstep is None:
+        return False
+    return (parent.name, parent.superstep) == (step.name, step.superstep)
 
 
 def complete_steps(trace: Trace) -> dict[str, Node]:

@@ -227,6 +227,10 @@ class _Import:
             if is_new or run_id not in self.runs:
                 to_write.append((span, is_new))
                 self.runs[run_id] = None
+        self._write(to_write)
+
+    def _write(self, to_write: list[tuple[Span, bool]]) -> None:
+        """Each span comes with whether it is new."""
         masked = [self._mask(span) for span, _ in to_write]
         self.journal.append(masked)
         self.stored += sum(is_new for _, is_new in to_write)

@@ -88,11 +88,15 @@ class _Folder:
         return session
 
     def _events(self, session: Session, step: Json, step_id: str, model: object) -> list[Event]:
-        time, parts = time_of(step.get("timestamp")), _parts(step.get("message"))
         observed = (step.get("observation") or {}).get("results") or []
         if step["source"] == "agent":
-            reply = _reply(step, step_id, parts, model)
+            reply = _reply(step, step_id, _parts(step.get("message")), model)
             return [reply, *self._results(session, reply, observed)]
+        return self._other_events(session, step, step_id, observed)
+
+    def _other_events(self, session: Session, step: Json, step_id: str, observed: list[Json]) -> list[Event]:
+        """Those of a step of the user's or the system's."""
+        time, parts = time_of(step.get("timestamp")), _parts(step.get("message"))
         seen = [part for result in observed for part in _parts(result.get("content"))]
         management = (step.get("extra") or {}).get("context_management") or {}
         if management.get("boundary") == "replace" and (summary := text_of(seen or parts)):

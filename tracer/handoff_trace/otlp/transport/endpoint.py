@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from handoff_trace.errors import InputError
 from handoff_trace.otlp.urls import shown
@@ -40,35 +40,19 @@ class Endpoint:
 def resolve_endpoint(url: str | None = None) -> Endpoint:
     """The given URL, else the one in the environment, else this machine's default port."""
     whole, base = (os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "").strip() for name in ("TRACES_ENDPOINT", "ENDPOINT"))
-    protocol = _setting("PROTOCOL").lower()
-    if protocol and protocol not in _PROTOCOLS:
-        raise InputError(f'OTEL_EXPORTER_OTLP_PROTOCOL is "{protocol}". Set it to one of {", ".join(_PROTOCOLS)}.')
+    protocol = _protocol()
     given = url or whole or base or f"http://localhost:{GRPC_PORT if protocol == 'grpc' else HTTP_PORT}"
     # The specification has a gRPC endpoint with no scheme use TLS unless told otherwise.
     assumed = "https" if not url and protocol == "grpc" and _setting("INSECURE").lower() != "true" else "http"
-    try:
-        parts = urlsplit(given if "://" in given else f"{assumed}://{given}")
-        port = parts.port
-        is_valid = parts.hostname and parts.scheme in ("http", "https", "grpc", "grpcs") and not re.search(r"\s", given)
-    except ValueError:
-        is_valid = False
-    if not is_valid:
-        raise InputError(f'"{shown(given)}" is not an OTLP endpoint. Write it as http://HOST:4318 or grpc://HOST:4317.')
-    if parts.scheme.startswith("grpc") or (not protocol and port == GRPC_PORT and not parts.path.strip("/")):
+    parts = _parsed(given, assumed)
+    if parts.scheme.startswith("grpc") or (not protocol and parts.port == GRPC_PORT and not parts.path.strip("/")):
         protocol = "grpc"
-    if protocol == "grpc":
-        path = ""
-    elif url:
-        path = parts.path if parts.path.strip("/") else TRACES_PATH
-    else:
-        path = parts.path or "/" if whole else parts.path.rstrip("/") + TRACES_PATH
-    address = parts.netloc.rpartition("@")[2] + (f":{GRPC_PORT}" if parts.scheme == "grpc" and not port else "")
-    target = parts._replace(scheme=parts.scheme.replace("grpc", "http"), netloc=address, path=path).geturl()
+    path = "" if protocol == "grpc" else _path(parts.path, is_given=bool(url), is_whole=bool(whole))
+    target = _target(parts, path)
     # Headers that were set beside an endpoint hold that endpoint's key.
     headers = {} if url and (whole or base) and not _is_configured(target) else _headers()
     if parts.username:
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        headers.setdefault("authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
+        headers.setdefault("authorization", _basic(parts.username, parts.password))
     return Endpoint(
         url=target,
         protocol=protocol or "http/protobuf",
@@ -79,6 +63,45 @@ def resolve_endpoint(url: str | None = None) -> Endpoint:
         client_certificate=_file("CLIENT_CERTIFICATE"),
         client_key=_file("CLIENT_KEY"),
     )
+
+
+def _protocol() -> str:
+    protocol = _setting("PROTOCOL").lower()
+    if protocol and protocol not in _PROTOCOLS:
+        raise InputError(f'OTEL_EXPORTER_OTLP_PROTOCOL is "{protocol}". Set it to one of {", ".join(_PROTOCOLS)}.')
+    return protocol
+
+
+def _parsed(given: str, assumed: str) -> SplitResult:
+    """`assumed` is the scheme of an address that has none."""
+    try:
+        parts = urlsplit(given if "://" in given else f"{assumed}://{given}")
+        # Reading the port checks it.
+        _ = parts.port
+        is_valid = parts.hostname and parts.scheme in ("http", "https", "grpc", "grpcs") and not re.search(r"\s", given)
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise InputError(f'"{shown(given)}" is not an OTLP endpoint. Write it as http://HOST:4318 or grpc://HOST:4317.')
+    return parts
+
+
+def _path(path: str, *, is_given: bool, is_whole: bool) -> str:
+    """The environment's endpoint for traces is taken whole, and its general one is a base."""
+    if is_given:
+        return path if path.strip("/") else TRACES_PATH
+    return path or "/" if is_whole else path.rstrip("/") + TRACES_PATH
+
+
+def _target(parts: SplitResult, path: str) -> str:
+    """The URL without its login, as HTTP spells it."""
+    address = parts.netloc.rpartition("@")[2] + (f":{GRPC_PORT}" if parts.scheme == "grpc" and not parts.port else "")
+    return parts._replace(scheme=parts.scheme.replace("grpc", "http"), netloc=address, path=path).geturl()
+
+
+def _basic(name: str, password: str | None) -> str:
+    login = f"{unquote(name)}:{unquote(password or '')}"
+    return f"Basic {base64.b64encode(login.encode()).decode()}"
 
 
 def _is_configured(url: str) -> bool:
