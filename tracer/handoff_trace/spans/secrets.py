@@ -72,7 +72,7 @@ def _glyph(char: str, digest: bytes) -> str:
 
 class Known:
     def __init__(self, secret: str, mask: str, before: str, after: str, *, spreads: bool) -> None:
-        """`before` and `after` are the text around it. One that `spreads` is masked in any company."""
+        """`before` and `after` are the text around it. One that `spreads` is masked without them too."""
         self.secret, self.mask, self.spreads = secret, mask, spreads
         self._before, self._after = before[-_CONTEXT:], after[:_CONTEXT]
         last = len(secret) - _ANCHOR

@@ -88,5 +88,5 @@ def _is_about_files(error: BaseException) -> bool:
 
 
 def _without_paths(error: BaseException) -> str:
-    """A folder may be called "checksum"."""
+    """The message without its paths, so that a folder called "checksum" is not taken for a sign of damage."""
     return re.sub(r'"[^"]*"', "", str(error))

@@ -45,7 +45,7 @@ def fold(folder: Path, *, wait: float = 0.0) -> bool:
 
 
 def _fold_batches(folder: Path, segments: list[Segment], wait: float) -> None:
-    """A turn for each batch, so that readers get theirs. Writers that outrun the fold cannot keep it going."""
+    """Free the database between batches, for readers. Their number is bounded, should writers outrun the fold."""
     recalled = Recalled(folder)
     with database.new_engine() as connection:
         for _ in range(sum(segment.size for segment in segments) // BATCH_BYTES * 2 + 4):

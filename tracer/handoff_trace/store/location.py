@@ -43,7 +43,7 @@ def summaries_folder(folder: Path) -> Path:
 
 
 def cached_run(folder: Path, run_id: str) -> Path:
-    """An imported run's id can be any text."""
+    """The folder of a run's cache. Its name is a hash, since an imported run's id can be any text."""
     return summaries_folder(folder) / hashlib.blake2b(run_id.encode(), digest_size=12).hexdigest()
 
 

@@ -40,7 +40,7 @@ class Recalled:
         self._found: dict[str, dict[str, Known]] = {}
 
     def read(self) -> dict[str, int]:
-        """Returns the length of each list."""
+        """Read each recording's list of fingerprints, and return the length of each."""
         self.prints = {}
         for path in (self._folder / JOURNALS).glob(_SECRET_LISTS):
             with contextlib.suppress(FileNotFoundError):
@@ -83,7 +83,7 @@ class Recalled:
         return True
 
     def delete_spent(self, applied: dict[str, int]) -> None:
-        """A list is needed for as long as its recording has a journal."""
+        """Delete the lists that have been applied and whose recordings have no journal left."""
         writing = {segment.recording_id for segment in list_segments(self._folder)} if applied else set()
         for name, count in self.read().items():
             if _recording(name) not in writing and applied.get(name) == count:
@@ -120,7 +120,7 @@ def _of(name: str, recordings: str) -> str:
 
 
 def _rows(connection: Connection, table: str, condition: str, texts: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    """Those that hold any of the texts."""
+    """The table's rows that hold any of the texts."""
     holds = " OR ".join(f"regexp_matches({name}, $pattern)" for name in _COLUMNS)
     # DuckDB's patterns take a backslash only before punctuation.
     escaped = (re.sub(r"[^\w\x80-\U0010ffff]", lambda char: f"\\x{ord(char[0]):02x}", encodable(t)) for t in texts)

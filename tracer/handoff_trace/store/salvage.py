@@ -113,7 +113,7 @@ def _opens(connection: Connection, folder: Path, path: Path) -> bool:
 
 
 def _rows_table(connection: Connection) -> str:
-    """Told from the catalogue, since the table that holds the format may be what is damaged."""
+    """The name of the table of spans, from DuckDB's catalogue, since `meta` may be what is damaged."""
     query = "SELECT 1 FROM duckdb_tables() WHERE database_name = 'source' AND table_name = 'stored_rows'"
     return schema.rows_table(schema.FORMAT if connection.execute(query).fetchall() else 1)
 

@@ -104,7 +104,7 @@ class Stage:
         self._insert([line[start:] for line in bad if (start := line.rfind(_LINE_START)) > 0])
 
     def admit(self, stored: str, *, recordings: str, index: str) -> None:
-        """Leave one row per span, the one that ends last or else the latest, and none that `stored` holds to that end.
+        """Keep the copy of each span that ends last, unless `stored` has one that ends as late.
 
         The tables of recordings and of runs are brought up to date. A double still counts for its recording.
         """

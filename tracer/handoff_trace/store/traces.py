@@ -103,7 +103,7 @@ def read_batch(
 
 
 def read_trace(connection: Connection, pieces: PieceReader, run_id: str, trace_id: str) -> list[Span]:
-    """Finding when it ran first is quicker than one query, which opens the payloads of every row group."""
+    """The trace's spans. Its times are found first, since one query would open every row group's payloads."""
     its = f"trace_id = {literal(trace_id)}"
     ((first, last),) = connection.execute(
         f"SELECT min(start_ns), max(start_ns) FROM stored_rows WHERE {its}"

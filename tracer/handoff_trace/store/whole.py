@@ -43,7 +43,7 @@ class PieceReader:
 
 
 def _load(connection: Connection, sequences: list[str], pieces: PieceTable) -> None:
-    """Finding their times first spares DuckDB from opening the payloads of every row group."""
+    """Read the sequences' pieces. Finding their times first spares DuckDB from opening every row group."""
     theirs = f"FROM stored_rows WHERE kind = '{PIECE}' AND trace_id IN (SELECT unnest(string_split(?, ' ')))"
     names = [" ".join(sequences)]
     ((first, last),) = connection.execute(f"SELECT min(start_ns), max(start_ns) {theirs}", names).fetchall()

@@ -258,7 +258,7 @@ class Exchange:
 
 
 def _failure_of(attempt: Attempt, error: BaseException | None, url: str) -> str | None:
-    """As text, since an exception would keep the program's frames alive. A client may quote the URL, with its key."""
+    """The failure as text, since an exception keeps the program's frames alive, and without the URL and its key."""
     if attempt.status >= 300:
         return f"HTTP {attempt.status}: {refusal_in(attempt.content)}"
     if not isinstance(error, Exception):

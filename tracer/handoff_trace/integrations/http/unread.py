@@ -22,7 +22,7 @@ _GRPC_CALLS = ("UnaryUnary", "UnaryStream")
 
 @guarded
 def note_request(method: str, url: str, content: Callable[[], bytes | str | None]) -> None:
-    """For a request that no provider reads."""
+    """Leave a remark if this request, which no provider reads, looks like a model call."""
     if method == "POST" and current():
         kept.note_post(url, content)
         _note(unread_call(url, content))
@@ -52,7 +52,7 @@ def install_urllib3(pools: ModuleType) -> None:
 
 
 def _noting_bodies(send: Callable[..., Any]) -> Callable[..., Any]:
-    """For a program that uses these low layers by itself."""
+    """Wrap a request method of http.client or urllib3, for a program that calls one directly."""
 
     @functools.wraps(send)
     def sending(connection: Any, method: str, url: str, body: Any = None, *args: Any, **kwargs: Any) -> Any:

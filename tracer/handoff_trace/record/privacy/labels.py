@@ -85,7 +85,7 @@ _STANDS_FOR_ONE = re.compile(r"(?i)\A(?:self|this|cls|args|config|settings|os|pr
 
 
 def find_labelled(text: str, lowered: bytes) -> Iterator[tuple[Range, bool]]:
-    """Each value that follows a secret's name, and whether it is one on its own evidence."""
+    """Each value that follows a secret's name, and whether it looks like a secret."""
     done = 0
     for end, evidence in sorted(find_names(text, lowered)):
         if end <= done:

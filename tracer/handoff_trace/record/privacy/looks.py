@@ -24,7 +24,7 @@ _NAME = re.compile(_IDENTIFIER)
 
 
 class Evidence(enum.IntEnum):
-    """How much a value's own look must show for it to be a secret. The surer its label, the less."""
+    """What a value must look like to be a secret: anything under "password", but no plain words under "token"."""
 
     # Whatever is no placeholder.
     ANY = 1

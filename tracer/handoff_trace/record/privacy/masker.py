@@ -45,7 +45,7 @@ class Masker:
         return bool(self.rules) or may_hold_secret(text) or bool(self.known and self._index.cues_in(text))
 
     def value(self, value: Any, plain: Callable[[str], str], needs: Evidence | None = None, key: str = "") -> Any:
-        """`needs` is set under a secret's name. `plain` masks a text under none, and may know the answer already."""
+        """Mask a JSON value. `needs` is set if it stands under a secret's name; `plain` masks texts that do not."""
         if isinstance(value, str):
             if needs is Evidence.ANY and _PASSWORD.search(key) and value.isalpha() and is_secret(value, needs):
                 self.learn(value, (0, len(value)), is_password=True)
@@ -90,7 +90,7 @@ class Masker:
         return self._patched(text, patches) if patches else text
 
     def learn(self, text: str, where: Range, *, is_password: bool = False) -> str:
-        """Returns its mask. A short word is masked in any company only if it surely `is_password`."""
+        """Remember a secret, and return its mask. A short word is masked without its name only if it `is_password`."""
         start, end = where
         start += public_length(text[start:end]) if start == 0 else 0
         secret = text[start:end]

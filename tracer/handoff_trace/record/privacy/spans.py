@@ -52,7 +52,7 @@ def add_rule(rule: Rule) -> None:
 
 
 class SpanMasker:
-    """The key is never stored. Whoever had it could undo a mask, a character at a time."""
+    """Masks the spans of one recording. Its key is never stored, since with it a mask can be undone."""
 
     def __init__(self, key: bytes | None = None, recall: Callable[[Known], object] | None = None) -> None:
         """`recall` is given each new secret that may have been stored before it was known, to have it masked there."""
@@ -146,7 +146,7 @@ class SpanMasker:
         self._offer()
 
     def _offer(self) -> None:
-        """Each one costs the fold a search. Past a number, only those that are in a recent text are worth it."""
+        """Pass new secrets to `recall`. Each costs the fold a search, so past a bound only those in a recent text go."""
         for known in self.masker.learnt_since(self._offered) if self._recall else ():
             if known.spreads and self._recall and (self._recalled < _MOST_RECALLED or self._is_recent(known.secret)):
                 self._recalled += 1
@@ -154,7 +154,7 @@ class SpanMasker:
         self._offered = self.masker.learnt
 
     def _is_plainly_clean(self, span: Span) -> bool:
-        """The usual case, at a third of the cost of a full pass."""
+        """A quick test that the span holds no secret, as most do not. It costs a third of a full pass."""
         masker = self.masker
         if span.events or span.links or span.status_message or masker.rules:
             return False
@@ -240,7 +240,7 @@ class SpanMasker:
         return to_json(masked) if masker.masked != before else value
 
     def _without_secret_arguments(self, sealed: str) -> str:
-        """A command's words say more of each other than a text's do: `-p X`."""
+        """Mask the recorded command word by word: there `-p X` gives a password, which it does not in other text."""
         try:
             stored = json.loads(sealed)
             words = shlex.split(stored["command"]["line"])
