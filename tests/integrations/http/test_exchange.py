@@ -172,3 +172,11 @@ def test_an_experiment_answers_or_refuses_without_the_server(server, client, cal
     served, refused = calls()
     assert (served.served, served.latency_ms, served.reply, refused.status) == ("reuse", 12, "Here", "failed")
     assert not server.requests
+
+
+def test_a_key_that_a_server_quotes_in_its_refusal_is_masked(server, calls, store):
+    key = "Vb8nQ2xR7tYw4LmK9sDf"
+    server.give({"error": {"message": f"{key} is not valid here"}}, 401)
+    httpx.post(f"{server.url}/chat/completions", json=CHAT, headers={"Authorization": f"Bearer {key}"})
+    assert [call.error.endswith(" is not valid here") for call in calls()] == [True]
+    assert key not in journal_text(store)

@@ -146,7 +146,7 @@ class SpanMasker:
         self._offer()
 
     def _offer(self) -> None:
-        """Pass new secrets to `recall`. Each costs the fold a search, so past a bound only those in a recent text go."""
+        """Pass new secrets to `recall`. Each costs the fold a search, so past a bound only those seen lately go."""
         for known in self.masker.learnt_since(self._offered) if self._recall else ():
             if known.spreads and self._recall and (self._recalled < _MOST_RECALLED or self._is_recent(known.secret)):
                 self._recalled += 1
