@@ -91,10 +91,9 @@ def test_no_watch_watches_nothing_and_says_so(project):
 
 
 def test_a_module_that_cannot_be_rewritten_runs_as_it_is_and_is_named(project):
-    project.write("total = " + " + ".join(["len('a'[:1])"] * 700), "deep.py", prelude=False)
-    done = project.write("import deep\nprint(deep.total)\nask('Hello there.')").exec()
-    assert done.stdout == "700\n"
-    assert "deep.py, which ran unwatched" in project.not_seen()
+    project.write("def fast():\n    import numba\nshort = 'abc'[:2]", "sums.py", prelude=False)
+    assert project.write("import sums\nprint(sums.short)\nask('Hello there.')").exec().stdout == "ab\n"
+    assert "sums.py, which ran unwatched: numba reads its bytecode" in project.not_seen()
 
 
 def test_a_file_in_another_encoding_with_windows_line_ends_gives_its_line(project):
