@@ -56,18 +56,13 @@ class Scope:
         self.leftovers: dict[object, Callable[[], object]] = {}
         # Only this process may end the span, though a forked child has a copy.
         self.pid = os.getpid()
-        recording, parent_id = self.recording, None
-        if kind == "run":
-            self.trace: TraceState = recording.loose
-            attributes = recording.recorder.run_attributes | _storable(attributes or {})
-        elif self.parent and self.parent.kind != "run" and kind != "task":
-            self.trace, parent_id = self.parent.trace, self.parent.context.span_id
-        else:
-            recording.begin()
-            self.trace = trace or (recording.loose_trace() if loose and kind != "task" else TraceState())
-            parent_id = recording.head.span_id if self.trace.id == recording.head.trace_id else None
+        recording = self.recording
+        self.trace: TraceState
+        self.trace, parent_id = self._place_in_trace(trace, loose=loose)
         self.context: SpanIds = recording.head
-        if kind != "run":
+        if kind == "run":
+            attributes = recording.recorder.run_attributes | _storable(attributes or {})
+        else:
             self.trace.spans += 1
             promised = self.trace.promised.pop(name, None) if kind == "step" else None
             self.context = SpanIds(self.trace.id, promised or new_span_id())
@@ -80,6 +75,17 @@ class Scope:
         if kind != "run" and self.trace.accepted < len(recording.accepted):
             self._copy_acceptances(parent_id)
         self._show(known)
+
+    def _place_in_trace(self, given: TraceState | None, *, loose: bool) -> tuple[TraceState, int | None]:
+        """The new span's trace, and the id of its parent there."""
+        recording = self.recording
+        if self.kind == "run":
+            return recording.loose, None
+        if self.parent and self.parent.kind != "run" and self.kind != "task":
+            return self.parent.trace, self.parent.context.span_id
+        recording.begin()
+        trace = given or (recording.loose_trace() if loose and self.kind != "task" else TraceState())
+        return trace, recording.head.span_id if trace.id == recording.head.trace_id else None
 
     @classmethod
     def remote(cls, kind: keys.Kind, name: str, context: SpanIds, recording: Recording) -> "Scope":

@@ -67,6 +67,10 @@ def shape_of(value: Any, kind: type, levels: int) -> Shape:
         if array.size > MAX_ARRAY_ITEMS:
             return {OMITTED: f"an array of shape {array.shape}, over the limit of {MAX_ARRAY_ITEMS:,} items"}
         return array.tolist()
+    return _shape_of_object(value, kind, levels)
+
+
+def _shape_of_object(value: Any, kind: type, levels: int) -> Shape:
     if issubclass(kind, _NEVER_OPENED):
         return opaque(kind)
     if dataclasses.is_dataclass(kind):

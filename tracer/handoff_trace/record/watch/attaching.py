@@ -60,6 +60,8 @@ class _Attacher:
         # By id, the messages of recent prompts, each with its letters; and how many letters that is.
         self._messages: dict[int, tuple[object, bytes]] = {}
         self._letters = 0
+        # The last prompt that was searched, and its letters.
+        self._prompt: tuple[list[Any], bytes] = [], b""
         # What each trace has been told, the answers of models and tools, and how far each window has slid.
         self._told, self._answers, self._slid = _Recent(), _Recent(), _Recent()
         self._unseen: weakref.WeakKeyDictionary[Recording, int] = weakref.WeakKeyDictionary()
@@ -72,14 +74,14 @@ class _Attacher:
         self._collect(scope.start_ns)
         fresh, self._fresh = [each for each in self._fresh if not each.has_arrived], []
         if self._waiting or buffer.literals:
-            new = [message for message in messages if id(message) not in self._messages]
+            new = [message for message in self._since_last(messages) if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
             added = b"\0".join(map(self._letters_of, new))
             old = [each for each in self._candidates() if any(probe in added for probe in each.probes)]
             if sought := list(dict.fromkeys(fresh + old)):
-                self._attach_cuts(scope, sought, b"\0".join(map(self._letters_of, messages)))
+                self._attach_cuts(scope, sought, self._letters_of_prompt(messages))
         if self._arguments:
-            self._attach_arguments(scope, b"\0".join(map(self._letters_of, messages)))
+            self._attach_arguments(scope, self._letters_of_prompt(messages))
         self._attach_missing(scope)
         self._forget()
 
@@ -160,6 +162,17 @@ class _Attacher:
                 del self._waiting[site]
         if self._letters > buffer.HALF_BYTES * 2 or len(self._messages) > _REMEMBERED:
             self._messages, self._letters = {}, 0
+
+    def _since_last(self, messages: list[Any]) -> list[Any]:
+        """An agent's prompt is its last one and a little more, so only that much is read."""
+        before = self._prompt[0]
+        return messages[len(before) :] if messages[: len(before)] == before else messages
+
+    def _letters_of_prompt(self, messages: list[Any]) -> bytes:
+        added = self._since_last(messages)
+        start = [self._prompt[1]] if len(added) < len(messages) else []
+        self._prompt = list(messages), b"\0".join([*start, *map(self._letters_of, added)])
+        return self._prompt[1]
 
     def _letters_of(self, message: Any) -> bytes:
         if (known := self._messages.get(id(message))) is None:

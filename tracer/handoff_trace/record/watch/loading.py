@@ -108,9 +108,8 @@ def note_unwatched_modules() -> None:
     if not is_installed or len(_modules_checked) == len(sys.modules):
         return
     files = []
-    for package in () if _modules_checked else _packages:
-        if (top := package.partition(".")[0]) not in sys.modules and importlib.util.find_spec(top) is None:
-            buffer.unseen.append(f"cuts in {package}, which --watch names and {sys.executable} cannot import")
+    if not _modules_checked:
+        _note_missing_packages()
     modules = [(name, module) for name, module in list(sys.modules.items()) if name not in _modules_checked]
     loaded = [(name, vars(module).get("__file__")) for name, module in modules if type(module) is ModuleType]
     # A profiler or a debugger runs the script, and makes no module of it.
@@ -126,6 +125,12 @@ def note_unwatched_modules() -> None:
         named = ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
         how = "by a loader or debugger of its own" if _is_from_start else "before init() (use `handoff-trace exec`)"
         buffer.unseen.append(f"cuts in {named}, loaded {how}")
+
+
+def _note_missing_packages() -> None:
+    for package in _packages:
+        if (top := package.partition(".")[0]) not in sys.modules and importlib.util.find_spec(top) is None:
+            buffer.unseen.append(f"cuts in {package}, which --watch names and {sys.executable} cannot import")
 
 
 def _frames() -> Iterator[FrameType]:

@@ -149,11 +149,7 @@ class Candidate:
     def _text_matches(self, seen: bytes) -> "list[Match] | None":
         """Each place where the kept text stands and stops. None if it stands nowhere."""
         kept = self.kept_letters()
-        places = [(start, start + len(kept)) for start in itertools.islice(_places(kept, seen), 50)]
-        if not places and self.is_text and len(kept) > 3 * _END and (start := seen.find(kept[:_END])) >= 0:
-            # Something in its middle was replaced.
-            places = [(start, end + _END) for end in itertools.islice(_places(kept[-_END:], seen, start), 1)]
-        if not places or len(kept) < _LEAST:
+        if len(kept) < _LEAST or not (places := self._places_of(kept, seen)):
             return None
         if not self.is_reached:
             return [Match(0, (self.site, places[0]))]
@@ -169,6 +165,13 @@ class Candidate:
             if not goes_on and not (self.site.logged and back + on):
                 matches.append(Match(back + on, (self.size, start - back, end + on)))
         return matches
+
+    def _places_of(self, kept: bytes, seen: bytes) -> list[tuple[int, int]]:
+        places = [(start, start + len(kept)) for start in itertools.islice(_places(kept, seen), 50)]
+        if not places and self.is_text and len(kept) > 3 * _END and (start := seen.find(kept[:_END])) >= 0:
+            # Something in its middle was replaced.
+            places = [(start, end + _END) for end in itertools.islice(_places(kept[-_END:], seen, start), 1)]
+        return places
 
     def kept_letters(self) -> bytes:
         return letters(self.text(self.start, self.stop)) if self.is_running_text else letters_in(snapshot(self.kept()))

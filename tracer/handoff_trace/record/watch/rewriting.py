@@ -395,9 +395,7 @@ class Rewriter:
             return None
         is_plain = not any(isinstance(each, ast.Starred) for each in node.args)
         if name == "get":
-            return (
-                self._get(node) if is_method and is_plain and len(node.args) in (1, 2) and not node.keywords else None
-            )
+            return self._get(node) if is_method and is_plain else None
         if name in SORTS:
             return lambda: self._through(node, operations.ranking, node)
         if name in ("encode", "decode"):
@@ -450,7 +448,8 @@ class Rewriter:
         return rewrite
 
     def _get(self, node: ast.Call) -> "_Rewrite":
-        if isinstance(self._statement(), ast.FunctionDef | ast.AsyncFunctionDef):
+        is_default = isinstance(self._statement(), ast.FunctionDef | ast.AsyncFunctionDef)
+        if is_default or node.keywords or len(node.args) not in (1, 2):
             return None
         hook = MethodType(operations.getting, self._site(node, node.func.end_lineno))
         at = ast.Pass(**_position_of_call(node))
