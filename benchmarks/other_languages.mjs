@@ -21,6 +21,8 @@ function serve() {
     }
     response.end("data: [DONE]\n\n");
   });
+  // Or it may close a connection just as a client uses it again.
+  server.keepAliveTimeout = 600_000;
   server.listen(0, "127.0.0.1", () => console.log(server.address().port));
 }
 
@@ -52,7 +54,7 @@ async function ask(calls) {
     "A call of 2 KB": await inTurn(calls, () => timed(2000)),
     "First piece of a stream": await inTurn(5, () => timed(2000, true)),
     "First piece, 100 streams at once": await inTurn(3, atOnce),
-    "A request of 10 MB": await inTurn(3, () => timed(1e7)),
+    "A request of 10 MB": await inTurn(5, () => timed(1e7)),
   };
   console.log(JSON.stringify({ times, made }));
 }

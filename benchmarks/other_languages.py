@@ -20,9 +20,11 @@ from measuring import COMMAND, report
 # On the newest release of its server, the gateway fails every stream.
 PACKAGES = ("openai@6.49.0", "@portkey-ai/gateway@1.15.2", "@hono/node-server@1.13.8")
 GATEWAY = "node_modules/@portkey-ai/gateway/build/start-server.js"
-# The gateway has no option for the address that it listens on.
+# The gateway has no option for the address that it listens on, or for how long it keeps a connection. It has no
+# telemetry, and reaches only the server that a request's headers name.
 ON_LOOPBACK = """data:text/javascript,import { Server } from "node:net"; const { listen } = Server.prototype;
-Server.prototype.listen = function (port, ...rest) { return listen.call(this, port, "127.0.0.1", rest.at(-1)); };"""
+Server.prototype.listen = function (port, ...rest) {
+  this.keepAliveTimeout = 600000; return listen.call(this, port, "127.0.0.1", rest.at(-1)); };"""
 PROGRAM = Path(__file__).with_suffix(".mjs")
 
 
