@@ -6,7 +6,6 @@ from handoff_tasks.graders import Grader, get_grader
 from handoff_tasks.grading import Grade, check_tasks, grade
 from handoff_tasks.importing import load_object
 from handoff_tasks.task import Task
-from handoff_trace.model.reply_json import find_json
 
 __all__ = [
     "Answer",
@@ -15,7 +14,6 @@ __all__ = [
     "Task",
     "bundled_sets",
     "check_tasks",
-    "find_json",
     "get_grader",
     "grade",
     "load_object",

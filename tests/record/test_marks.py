@@ -60,7 +60,6 @@ def test_when_nothing_records_the_marks_touch_no_value_and_make_no_store(store):
     value = Untouchable()
     with ht.task("t", input=value) as task, ht.step("s", input=value) as step, ht.llm_call(value) as call:
         call.reply(value)
-        call.overflowed()
         step.reads(value)
         ht.score("x", value)
         ht.accept("truncated")

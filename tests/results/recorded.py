@@ -1,6 +1,7 @@
 """Small runs, recorded through the public API with scripted replies."""
 
 import handoff_trace as ht
+from handoff_trace.spans import keys
 
 PLAN = "Start with the connection pool, which ran dry at noon. Then look at the feature flag that opened the cache."
 
@@ -25,7 +26,8 @@ def figures(summary):
 def replayed(name, ms=1, output="done", attempt=None, input_tokens=25):
     with ht.step(name, attempt=attempt) as step:
         with ht.llm_call({"model": "m", "prompt": "x" * 100}) as call:
-            call.reply("r", input_tokens=input_tokens, served="replay", recorded_ms=ms)
+            call.reply("r", input_tokens=input_tokens)
+            call._scope.set({keys.LLM_SERVED: "replay", keys.LLM_RECORDED_MS: ms})
         step.output(output)
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from ollama import Message
 from pydantic import BaseModel
 
-from handoff_tasks import find_json, parse_answer
+from handoff_tasks import parse_answer
+from handoff_trace.model.reply_json import find_json
 
 FIELDS = ("root_cause", "fix")
 BODY = '{"root_cause": "disk", "fix": "purge"}'

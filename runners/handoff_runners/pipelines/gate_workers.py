@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from handoff_runners import ask
-from handoff_tasks import find_json
 from handoff_trace.contracts import ModelContract
+from handoff_trace.model.reply_json import find_json
 
 AREAS = ("performance", "security", "tests")
 Verdict = dict[str, str]

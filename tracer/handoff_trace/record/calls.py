@@ -1,7 +1,7 @@
 """Marking an LLM call."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from handoff_trace.providers.api import ModelReply
 from handoff_trace.providers.messages import Json, choice, genai_message
@@ -10,7 +10,6 @@ from handoff_trace.record.guard import guarded
 from handoff_trace.record.mark import Mark
 from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.record.snapshot import snapshot
-from handoff_trace.spans import keys
 
 
 class llm_call(Mark):
@@ -34,24 +33,10 @@ class llm_call(Mark):
         input_tokens: int | None = None,
         output_tokens: int | None = None,
         finish_reason: str | None = None,
-        load_ms: float | None = None,
-        served: Literal["replay", "reuse"] | None = None,
-        recorded_ms: float | None = None,
     ) -> None:
-        """Record the reply: text, or a message with "content" and "tool_calls". Leave out whatever is unknown.
-
-        `load_ms` is time spent loading the model, which is kept out of latency. `served` says that no model was
-        called; the latency is then `recorded_ms`.
-        """
+        """Record the reply: text, or a message with "content" and "tool_calls". Leave out whatever is unknown."""
         if isinstance(self._scope, CallScope):
-            choices = [choice_of(message, finish_reason)]
-            self._scope.answered(ModelReply(choices, input_tokens, output_tokens, load_ms=load_ms))
-            self._scope.set({keys.LLM_SERVED: served, keys.LLM_RECORDED_MS: recorded_ms})
-
-    def overflowed(self, context_window: int | None = None) -> None:
-        """Record that the prompt did not fit the model's window."""
-        if self._scope:
-            self._scope.set({keys.LLM_OVERFLOW: True, keys.LLM_WINDOW: context_window})
+            self._scope.answered(ModelReply([choice_of(message, finish_reason)], input_tokens, output_tokens))
 
 
 def is_call(place: Scope | Recording) -> bool:
