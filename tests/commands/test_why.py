@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import handoff_trace as ht
 from handoff_trace.spans import keys
@@ -131,3 +132,10 @@ def test_a_prompt_that_the_server_may_cut_gets_no_tick(cli, store):
     with Script(store, "long") as run, run.task("only", "Paint the fence green, please."):
         run.call("Paint the fence green, please.", "Done.", attributes={keys.LLM_OVERFLOW: True})
     assert cli("why", "fence green").stdout.startswith('? "fence green" reached')
+
+
+def test_a_cut_that_falls_inside_the_fact_is_named_with_its_finding(cli, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[1] / "released" / "baseline")
+    subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py", "75"], check=True, capture_output=True)
+    text = cli("why", "feature flag").stdout
+    assert ("Only the first 75 of 107" in text, "At: app.py:31" in text) == (True, True), text

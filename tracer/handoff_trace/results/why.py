@@ -188,7 +188,8 @@ class _Follower:
         def distance(blame: _Blame) -> tuple[object, ...]:
             finding = blame.finding
             rank = (not finding.is_loss, finding.kind != "omitted") if finding else (True, True)
-            return finding is None, abs(blame.turn - left_at), blame.step != step, rank
+            is_at_an_end = finding is not None and step in (finding.producer, finding.consumer)
+            return finding is None, abs(blame.turn - left_at), blame.step != step, not is_at_an_end, rank
 
         return min(self._blames, key=distance, default=None)
 
@@ -217,9 +218,14 @@ class _Follower:
                 if any(map(self._fact.find, filter(None, (finding.lost, *finding.instructions)))):
                     blame = _Blame(0, finding.step, finding, finding.source, finding.code)
                     yield handoff.call_id or handoff.consumer_id, blame
+        findings = {handoff.id: handoff.findings[0] for handoff in analysis.handoffs if handoff.findings}
         for edge in analysis.ledger.edges:
+            # A cut may fall inside the fact, and then no finding quotes all of it.
             if (cut := edge.observation) and self._fact.find(edge.value.text) and not self._fact.find(_arrived(edge)):
-                yield edge.consumer_id, _Blame(0, edge.consumer, None, cut.source, cut.code)
+                yield (
+                    edge.consumer_id,
+                    _Blame(0, edge.consumer, findings.get(edge.handoff_id or ""), cut.source, cut.code),
+                )
 
 
 # When, in which span, who, how, and the texts.
