@@ -36,12 +36,18 @@ def parse_answer(reply: object, fields: Sequence[str] = ()) -> Answer:
     if not text:
         thought = isinstance(reply, str) and reply.strip() and not without_thinking(reply)
         return Answer({}, "the reply is all thinking, with no answer" if thought else "the reply is empty")
+    # Prose or code that only mentions some JSON is an answer as it stands.
+    is_prose = isinstance(reply, str) and all(length < len(text) for _, length in parsed)
+    return _without_fields(text, values, fields, is_prose)
+
+
+def _without_fields(text: str, values: Sequence[object], fields: Sequence[str], is_prose: bool) -> Answer:
+    """For a reply that holds none of the fields. It may still answer a lone one."""
     if not values and opens_json(text) and (len(fields) != 1 or text.startswith("{")):
         return Answer({}, "the reply's JSON is malformed or cut off")
     objects = [value for value in values if isinstance(value, Mapping)]
     if len(fields) == 1:
-        # Prose or code that only mentions some JSON is an answer as it stands.
-        if isinstance(reply, str) and all(length < len(text) for _, length in parsed):
+        if is_prose:
             return Answer({fields[0]: text})
         if not objects or len(objects[0]) == 1:
             return Answer({fields[0]: _as_text(values[0])})

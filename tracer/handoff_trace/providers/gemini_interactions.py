@@ -132,9 +132,12 @@ def _step(events: list[Json]) -> Json:
             step |= {name: value for name, value in delta.items() if name != "type"}
         elif delta.get("type") in ("thought_summary", "text", "image", "audio", "video", "document"):
             blocks.append(delta.get("content") or delta)
+    return step | ({key: _texts_joined(blocks)} if blocks and key else {})
+
+
+def _texts_joined(blocks: list[Json]) -> list[Json]:
     runs = groupby(blocks, lambda block: block.get("type") == "text")
-    joined = [block for is_text, run in runs for block in ([added_up([*run], {"text"})] if is_text else run)]
-    return step | ({key: joined} if joined and key else {})
+    return [block for is_text, run in runs for block in ([added_up([*run], {"text"})] if is_text else run)]
 
 
 def _streamed(step: Json) -> tuple[Json, list[Json]]:

@@ -119,17 +119,23 @@ class Known:
         opens, closes = not text[max(first - 1, 0) : first].isalnum(), not text[last : last + 1].isalnum()
         cut_before = first == 0 or bool(_MARK_BEFORE.search(text, max(first - 8, 0), first))
         cut_after = last == len(text) or bool(CUT_MARK.match(text, last))
-        led = start == 0 and len(self._before) >= 3 and text.endswith(self._before, 0, first)
-        trailed = end == len(self.secret) and len(self._after) >= 4 and text.startswith(self._after, last)
+        led, trailed = self._context_at(text, origin, start, end)
         if (led and (trailed or cut_after or (closes and self.spreads))) or (trailed and cut_before):
             return True
         if not self.spreads:
             return False
         if piece == self.secret:
             return len(piece) >= 12 or (opens and closes) or text[max(first - 2, 0) : first] == "\\n"
-        # "admin" is not a cut of "admin123", nor "2024" of "Summer2024".
+        return self._is_telling(piece, (cut_after and start == 0) or (cut_before and end == len(self.secret)))
+
+    def _context_at(self, text: str, origin: int, start: int, end: int) -> tuple[bool, bool]:
+        """Whether the part has the text before it, and the text after it, that the secret was first seen with."""
+        led = start == 0 and len(self._before) >= 3 and text.endswith(self._before, 0, origin)
+        return led, end == len(self.secret) and len(self._after) >= 4 and text.startswith(self._after, origin + end)
+
+    def _is_telling(self, piece: str, at_a_cut: bool) -> bool:
+        """Whether a part of the secret counts by itself. "admin" is no cut of "admin123", nor "2024" of "May2024"."""
         plain = is_words(piece.strip(" _.-")) or piece.isdigit()
-        at_a_cut = (cut_after and start == 0) or (cut_before and end == len(self.secret))
         return (len(piece) >= 8 and not plain) or (
             at_a_cut and len(piece) >= _ANCHOR and (len(self.secret) >= 16 or not plain)
         )

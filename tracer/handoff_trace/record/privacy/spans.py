@@ -155,12 +155,12 @@ class SpanMasker:
 
     def _is_plainly_clean(self, span: Span) -> bool:
         """A quick test that the span holds no secret, as most do not. It costs a third of a full pass."""
-        masker = self.masker
-        if span.events or span.links or span.status_message or masker.rules:
+        if span.events or span.links or span.status_message or self.masker.rules:
             return False
-        if not self._resource[1] is self._resource[0] == span.resource:
-            return False
-        fresh = {}
+        return self._resource[1] is self._resource[0] == span.resource and self._has_clean_attributes(span)
+
+    def _has_clean_attributes(self, span: Span) -> bool:
+        masker, fresh = self.masker, {}
         waiting = [("", span.name), *span.attributes.items()]
         for name, value in waiting:
             if name in _OURS or (type(value) in _NUMBERS and not secret_name(name)):
