@@ -98,3 +98,8 @@ def test_a_turn_does_not_follow_again_the_history_that_it_takes_over():
 
     units = [unit for value in turn(201).analysis(earlier=[turn(200)]).ledger.values for unit in value.units]
     assert 0 < len(units) < 20
+
+
+def test_a_request_that_a_step_without_a_model_worked_on_is_accounted_for():
+    trace = Builder(PLAN).step("planner", PLAN, OTHER).step("executor", OTHER, prompts=[OTHER])
+    assert trace._end().findings() == []

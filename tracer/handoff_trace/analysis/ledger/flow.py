@@ -60,9 +60,9 @@ class Flow(Sweep):
                 return True
         return self.prompted.shows(words, least + TELLING // 2)
 
-    def was_read(self, text: str, producer: Node, *, by_editors: bool = True) -> bool:
+    def was_read(self, text: str, producer: Node | None, *, by_editors: bool = True) -> bool:
         """Whether code read it: a later step that calls no model, or a tool. An editor only rewrites a conversation."""
-        words, end = self.words(text), producer.end_ns or producer.start_ns
+        words, end = self.words(text), producer.end_ns or producer.start_ns if producer else 0
         for arrival in self.arrivals.get(words, ()):
             step = arrival.place.node
             is_code = isinstance(step, Step) and step.start_ns >= end and self.first_prompt_in(step) is None

@@ -305,7 +305,7 @@ def own_request(flow: Flow) -> Iterator[Gap]:
     asked = [value for value in values if isinstance(value, str) and len(value.split()) > 3 and flow.telling(value)]
     if not asked or root.status != "ok" or not flow.prompts or any(place.is_unsure for place in flow.prompts):
         return
-    if not any(flow.was_prompted(text, REPORT // 2) or flow.was_read(text, root) for text in flow.telling(given)):
+    if not any(flow.was_read(text, None) or flow.was_prompted(text, REPORT // 2) for text in flow.telling(given)):
         place, request = flow.prompts[0], max(asked, key=len)
         is_loop = bool(flow.tool_names) and flow.prompts[-1].consumer.name == place.consumer.name
         route = absence(flow, Write(None, request), place, place.consumer, noun="request", lost=(request,))

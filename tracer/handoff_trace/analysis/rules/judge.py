@@ -40,8 +40,7 @@ class Judge:
 
     def decide(self, gaps: Iterable[Gap], *, is_news: bool = False) -> None:
         """A gap that lost a text which is reported already is dismissed, unless `is_news`."""
-        before = [] if is_news else [f.lost for f in self.findings if f.lost and f.kind != "unused"]
-        told = self._flow.search(before)
+        told = self._flow.search(f.lost for f in self.findings if f.lost and f.kind != "unused" and not is_news)
         for whole in gaps:
             if ruled := [(gap, rule) for gap in whole.aspects if (rule := _first_rule(gap))]:
                 gap, rule = min(ruled, key=lambda pair: (LOSS, NOTE, FINE).index(pair[1].outcome))
