@@ -50,7 +50,13 @@ def times_of(way: list[str], variables: dict[str, str], calls: int) -> dict[str,
     with tempfile.TemporaryDirectory(prefix="handoff-trace-") as store:
         environment = os.environ | variables | {"HANDOFF_TRACE_STORE": store}
         command = [*way, "node", PROGRAM.name, "ask", str(calls)]
-        result = json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            said = process.stderr.readline()
+            # All is stored by the first line of the closing report. Its analysis is not what is measured here.
+            process.terminate()
+            if not (line := process.stdout.readline()):
+                raise SystemExit(f"{command} failed: {(said + process.stderr.read()).decode()}")
+        result = json.loads(line)
         if way:
             counting = [COMMAND, "sql", "SELECT count(*) FROM spans WHERE kind = 'llm'"]
             counted = subprocess.run(counting, env=environment, capture_output=True, text=True, check=True).stdout
