@@ -20,6 +20,8 @@ from handoff_trace.spans import keys
 
 # Past this many, the oldest step is ended although its function may yet make another call.
 _OPEN_STEPS = 256
+# So much of each end of a prompt is searched for the replies of each recent call.
+_SEARCHED_CHARS = 2**15
 # Where no stack tells. It must be the same in every run, for experiments and baselines to find the step again.
 _NAMELESS = "program"
 
@@ -132,8 +134,9 @@ class Steps:
             # A server's next request, say. As in Python, it is a trace of its own in the same conversation.
             return None
         strands = Strands.of(self._run)
-        carried_on = (each for each in self._ended if each.prompt != prompt and each.prompt in prompt)
-        quoted = (each for each in self._ended if (strand := strands.owned_by([each])) and strand.is_quoted(prompt))
+        ends = prompt[:_SEARCHED_CHARS] + prompt[_SEARCHED_CHARS:][-_SEARCHED_CHARS:]
+        carried_on = (each for each in self._ended if each.prompt != prompt and prompt.startswith(each.prompt))
+        quoted = (each for each in self._ended if (strand := strands.owned_by([each])) and strand.is_quoted(ends))
         found = next(carried_on, None) or next(quoted, None)
         return found or (None if origin.frames else next(iter(self._ended), None))
 
