@@ -33,7 +33,8 @@ def agent(calls, field):
     words = ["".join(rng.choices("etaoinshrdlucmfwyp", k=rng.randint(2, 9))) for _ in range(5000)]
 
     def text(chars):
-        return " ".join(rng.choices(words, k=chars // 6))[:chars]
+        # A slice to the exact length would be a loss.
+        return " ".join(rng.choices(words, k=round(chars / 6.5)))
 
     @tool
     def search(query: str) -> str:
