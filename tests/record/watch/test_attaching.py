@@ -149,3 +149,17 @@ def test_a_batch_that_is_cut_before_any_of_it_is_sent_is_found(project):
     """
     project.write(source).exec()
     assert project.losses() == [("truncated", project.line("[:90]"))]
+
+
+def test_a_stack_that_is_unwound_is_no_cut_and_a_list_that_is_trimmed_is(project):
+    source = f"""
+        stack, trimmed = list(enumerate({REVIEWS!r})), list({REVIEWS!r})[::-1]
+        while stack[-1][0] >= 1:
+            stack.pop()
+        ask("Weigh this: " + stack[0][1])
+        while len(trimmed) > 2:
+            trimmed.pop()  # the cut
+        ask("Weigh these: " + " ".join(trimmed))
+    """
+    project.write(source).exec()
+    assert project.cuts() == [project.line("# the cut")]

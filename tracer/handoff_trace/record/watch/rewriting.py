@@ -339,7 +339,7 @@ class Rewriter:
         """Only under an `if` or a `while` that measures something, as `while len(history) > 10:` does."""
         guard = next((each for each in reversed(self._path) if isinstance(each, ast.If | ast.While)), None)
         tests = [each for each in ast.walk(guard.test) if isinstance(each, ast.Compare)] if guard else []
-        if not guard or not any(isinstance(test.ops[0], _ORDERINGS) for test in tests):
+        if not any(isinstance(test.ops[0], _ORDERINGS) and not _peeks(test, owner.value) for test in tests):
             return None
         site = self._site(node, cuts=owner.value)
         self._watch_measure(site, owner.value, None)
@@ -567,6 +567,13 @@ def _position_of_call(node: ast.Call) -> dict[str, Any]:
         "lineno": method.end_lineno,
         "col_offset": (method.end_col_offset or 0) - len(method.attr),
     }
+
+
+def _peeks(test: ast.expr, items: ast.expr) -> bool:
+    """`level <= stack[-1].level` looks at an item, and measures nothing."""
+    inside = list(ast.walk(test))
+    has_an_item = any(isinstance(each, ast.Subscript) and ast.dump(each.value) == ast.dump(items) for each in inside)
+    return has_an_item and not any(isinstance(each, ast.Call) for each in inside)
 
 
 def _number(node: ast.expr | None) -> int | None:
