@@ -81,7 +81,9 @@ class PlacedFinding:
 
     @property
     def cut(self) -> tuple[Node, Observation] | None:
-        """What watched code did at the finding's line, and the first span that it reached."""
+        """What watched code did at the line, and the first span that it reached. No line restores a summary."""
+        if self.finding.kind == "omitted":
+            return None
         seen = ((node, each) for node in self.trace.nodes for each in node.observations)
         cuts = (
             (node, each) for node, each in seen if each.operation in ("limit", "split") and each.kept is not UNRECORDED
