@@ -52,11 +52,14 @@ class Judge:
         probe = self._flow.words(longest_text(route.lost[0]) or as_text(route.lost[0])).words if route.lost else ""
         if self._is_told(gap, rule) or (probe and told.texts and told.contains(probe[:_PROBE])):
             return _TOLD, route
-        if not probe or route.observation or not (cut := self._watched.that_lost(probe)):
-            return rule, route
+        is_unexplained = probe and not route.observation and not isinstance(gap, Rewording)
+        cut = self._watched.that_lost(probe) if is_unexplained else None
+        return self._explained_by(cut, rule, route) if cut else (rule, route)
+
+    def _explained_by(self, cut: WatchedCut, rule: Rule[Any], route: Route) -> tuple[Rule[Any], Route]:
         if cut.place and route.basis == "matched" and cut.place.consumer.name == route.consumer:
             return _OBSERVED, route
-        if not cut.lost_as_much_as(route):
+        if cut.is_pick or not cut.lost_as_much_as(route):
             return rule, route
         self._claimed.add(cut)
         return rule, replace(route, source=cut.observation.source, observation=cut.observation)
@@ -91,7 +94,7 @@ class Judge:
         )
         if finding:
             self._marks.update((mark, rule.outcome) for mark in gap.marks)
-            if route.basis == "declared" or not (finding.is_loss or finding.lost):
+            if route.basis == "declared" or not (finding.is_loss or finding.lost or route.hop == "model"):
                 self._marks.add(again if route.basis != "declared" else (_gist(finding), ""))
             self._handoffs.show(route)
             self.findings.append(finding)
