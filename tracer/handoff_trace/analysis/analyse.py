@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from handoff_trace.analysis.coverage import coverage_of
 from handoff_trace.analysis.ledger import contracts, declared, tools, unsent
+from handoff_trace.analysis.ledger.conversations import conversations
 from handoff_trace.analysis.ledger.edges import Edges
 from handoff_trace.analysis.ledger.fields import discarded_fields
 from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.handoffs import Handoffs
-from handoff_trace.analysis.ledger.history import conversations
 from handoff_trace.analysis.ledger.models import at_models
 from handoff_trace.analysis.ledger.observed import Watched
 from handoff_trace.analysis.ledger.parts import list_parts, text_parts

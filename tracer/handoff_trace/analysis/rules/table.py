@@ -8,7 +8,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from handoff_trace.analysis.ledger import contracts, declared, fields, history, models, observed, parts, tools, unsent
+from handoff_trace.analysis.ledger import (
+    contracts,
+    conversations,
+    declared,
+    fields,
+    models,
+    observed,
+    parts,
+    tools,
+    unsent,
+)
 from handoff_trace.analysis.ledger.gaps import Gap
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.state import gaps as state
@@ -188,7 +198,7 @@ _UNRUN_CALL: list[Rule[tools.UnrunCall]] = [
     Rule("call_unseen", NOTE, "No prompt answers it, and tools are not recorded.", lambda g: g.may_have_run),
     Rule("structured_reply", FINE, "Nothing ever answers such a call, so it is a way to reply."),
 ]
-_LEFT: list[Rule[history.Left]] = [
+_LEFT: list[Rule[conversations.Left]] = [
     Rule("erased", LOSS, "A summary replaces turns that its writer never saw.", lambda g: g.step.summarisers),
     Rule(
         "erased",
@@ -201,7 +211,7 @@ _LEFT: list[Rule[history.Left]] = [
     Rule("left_context", NOTE, "A window slid over messages that a model had.", lambda g: g.step.is_same_step),
     Rule("not_handed_over", NOTE, "One agent had it, and the next does not."),
 ]
-_UNREPEATED: list[Rule[history.Unrepeated]] = [
+_UNREPEATED: list[Rule[conversations.Unrepeated]] = [
     Rule("instructions_left", NOTE, "A window took the system message.", lambda g: g.route.noun == "instructions"),
     Rule(
         "reasoning_left", NOTE, "A tool call is sent back without its reasoning.", lambda g: g.route.noun == "reasoning"
@@ -401,9 +411,9 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     fields.DiscardedField: [
         Rule("field_discarded", LOSS, "A model writes `allergens`, and the schema has no such field.")
     ],
-    history.Left: _LEFT,
-    history.Unrepeated: _UNREPEATED,
-    history.Repeated: [Rule("arrived_twice", LOSS, "The user's message is added to the prompt twice.")],
+    conversations.Left: _LEFT,
+    conversations.Unrepeated: _UNREPEATED,
+    conversations.Repeated: [Rule("arrived_twice", LOSS, "The user's message is added to the prompt twice.")],
     unsent.Request: _REQUEST,
     unsent.Instructions: [Rule("instructions_unsent", NOTE, "An agent runs on another's history and instructions.")],
     unsent.Marked: [

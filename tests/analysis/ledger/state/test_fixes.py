@@ -11,8 +11,7 @@ from langgraph.managed import RemainingSteps
 from langgraph.prebuilt import create_react_agent
 from langgraph.types import Command, Send
 
-from tests.analysis.state.test_faulty_graphs import Added, fanned_out
-from tests.analysis.state.test_healthy_graphs import deep_merge
+from tests.analysis.ledger.state.graphs import Added, deep_merge, fanned_out
 from tests.integrations.langgraph.programs import TEXT, ScriptedModel, chain, fan, reads, schema, trace, wire
 
 VERDICTS = {"legal": {"ok": False, "why": "The licence forbids it"}, "sales": {"ok": True, "why": "It will sell well"}}

@@ -10,7 +10,7 @@ from handoff_trace.dialects import read_trace
 from handoff_trace.spans.span import Span
 
 RECORDED = json.loads(Path(__file__).with_name("released_spans.json").read_text())
-GRAPHS = Path(__file__).parents[2] / "released" / "findings"
+GRAPHS = Path(__file__).parents[3] / "released" / "findings"
 
 
 @pytest.mark.parametrize("name", RECORDED)

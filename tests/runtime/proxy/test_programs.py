@@ -9,8 +9,8 @@ import pytest
 from handoff_trace.runtime.proxy import UNGUARDED, UNWATCHED
 from handoff_trace.spans import keys
 from tests.programs.scripted import call
-from tests.proxy.reading import PLAN, RULES, losses, replies, steps
 from tests.record.reading import script, spans
+from tests.runtime.proxy.reading import PLAN, RULES, losses, replies, steps
 
 pytestmark = pytest.mark.slow
 

@@ -18,7 +18,7 @@ from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
-from tests.analysis.state.test_faulty_graphs import Added, Order, Ticket, fanned_out
+from tests.analysis.ledger.state.graphs import Added, Order, Ticket, deep_merge, fanned_out
 from tests.integrations.langgraph.programs import (
     TEXT,
     THREAD,
@@ -50,10 +50,6 @@ def looping(state, name, node, again, **after):
     for other, action in after.items():
         builder.add_node(other, action)
     return builder.add_conditional_edges(name, lambda s: name if again(s) else next(iter(after), END)).compile()
-
-
-def deep_merge(old, new):
-    return old | {k: deep_merge(old[k], v) if isinstance(old.get(k), dict) else v for k, v in new.items()}
 
 
 def by_url(old, new):

@@ -2,7 +2,6 @@
 
 import asyncio
 import operator
-from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
 
 import pytest
@@ -14,8 +13,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import add_messages
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
-from pydantic import BaseModel, field_validator
+from pydantic import field_validator
 
+from tests.analysis.ledger.state.graphs import Added, Order, Ticket, fanned_out
 from tests.integrations.langgraph.programs import (
     TEXT,
     THREAD,
@@ -31,7 +31,6 @@ from tests.integrations.langgraph.programs import (
     wire,
 )
 
-Added = Annotated[list, operator.add]
 VERDICTS = {"legal": {"verdict": "reject"}, "sales": {"verdict": "accept"}}
 
 
@@ -74,21 +73,6 @@ def test_async_nodes_and_routers_are_watched():
     graph = builder.add_conditional_edges("inspect", route).compile()
     found = trace(lambda: asyncio.run(graph.ainvoke({})))
     assert found.losses == {("mutated_in_place", "reason", "inspect", "reject")}
-
-
-class Order(BaseModel):
-    verdict: str = ""
-    plan: str = ""
-    notes: list[str] = []
-    out: str = ""
-
-
-@dataclass
-class Ticket:
-    verdict: str = ""
-    plan: str = ""
-    notes: list[str] = field(default_factory=list)
-    out: str = ""
 
 
 @pytest.mark.parametrize("state", [Order, Ticket])
@@ -289,13 +273,6 @@ class TestSubgraphs:
         child = chain(schema("Child", code=str), find=lambda s: command)
         graph = wire(schema(out=str), {"agent": child}).add_node("act", reads("code")).compile()
         assert trace(graph).losses == {("dropped", "code", "find", "act")}
-
-
-def fanned_out(state, first, send, worker, **after):
-    builder = wire(state, {"first": first}).add_node("worker", worker).add_conditional_edges("first", send)
-    for name, node in after.items():
-        builder.add_node(name, node).add_edge("worker", name)
-    return builder.compile()
 
 
 class TestSend:

@@ -5,7 +5,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
 from handoff_trace.integrations.langgraph import threads
-from tests.analysis.state.test_faulty_graphs import Added
+from tests.analysis.ledger.state.graphs import Added
 from tests.integrations.langgraph.programs import TEXT, THREAD, chain, reads, schema, trace, wire
 
 STATE = schema(size=str, slot=str, out=str)

@@ -27,7 +27,9 @@ PROGRAMS = Path(__file__).with_name("programs")
 def home(tmp_path, monkeypatch):
     """A folder with the programs in it, and none of this machine's own proxy or certificate settings."""
     if not shutil.which("node"):
-        require("TEST_NODE_PACKAGES", "a folder with the packages of tests/proxy/package.json, and install Node.js")
+        require(
+            "TEST_NODE_PACKAGES", "a folder with the packages of tests/runtime/proxy/package.json, and install Node.js"
+        )
     for name in list(os.environ):
         if name.lower().endswith(("_proxy", "_ca_bundle", "_ca_certs")) or name == "NODE_OPTIONS":
             monkeypatch.delenv(name)
@@ -38,7 +40,9 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def packages(home):
-    folder = require("TEST_NODE_PACKAGES", "a folder in which `npm install` has run on tests/proxy/package.json")
+    folder = require(
+        "TEST_NODE_PACKAGES", "a folder in which `npm install` has run on tests/runtime/proxy/package.json"
+    )
     (home / "node_modules").symlink_to(Path(folder, "node_modules"))
 
 

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from handoff_trace.spans import keys
-from tests.proxy.reading import replies
 from tests.record.reading import script, spans
+from tests.runtime.proxy.reading import replies
 from tests.services import free_port
 
 pytestmark = pytest.mark.slow
