@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from handoff_trace.model.trace import Step
 from tests.analysis.ledger.building import ASK, DOCS, OTHER, PLAN, Builder, answers, asks
 
 
@@ -70,8 +71,9 @@ def test_a_list_deep_in_an_argument_is_no_value():
 
 @pytest.mark.parametrize(("reply", "severity"), [(asks(look={}), "loss"), ("Nothing to say.", "note")])
 def test_a_request_that_no_model_got_is_a_loss_in_a_loop_of_tools_and_else_a_note(reply, severity):
-    with (trace := Builder({"task": PLAN})).inside("work", role="function"):
-        trace.call("Please solve this issue:", reply).call(["Please solve this issue:", answers("look", "ok")])
+    trace = Builder()
+    trace._nodes[0] = Step(span=trace._nodes[0].span, name="work", input={"task": PLAN}, role="function")
+    trace.call("Please solve this issue:", reply).call(["Please solve this issue:", answers("look", "ok")])
     assert [(f.severity, f.lost) for f in trace._end().findings()] == [(severity, PLAN)]
 
 

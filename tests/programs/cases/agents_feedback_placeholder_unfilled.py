@@ -30,7 +30,7 @@ async def main():
     with trace("annual report"):
         draft = await Runner.run(writer, "Write the opening paragraph of the housing charity's annual report.")
         audit = await Runner.run(auditor, draft.final_output)
-        return await Runner.run(reviser, f"Paragraph:\n{draft.final_output}\nAudit:\n{{audit.final_output}}")
+        return await Runner.run(reviser, f"Paragraph:\n{draft.final_output}\n" "Audit:\n{audit.final_output}")  # fmt: skip
 
 
 asyncio.run(main())

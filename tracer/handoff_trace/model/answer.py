@@ -29,7 +29,7 @@ def answer_of(trace: Trace, fields: Iterable[str] | None = None) -> TraceAnswer 
     message. With none of these it is the last reply. None when the trace holds no output at all.
     """
     replied = sorted((call for call in trace.calls if call.reply), key=_end)
-    named = {node.span.attributes.get(keys.TURN_ANSWER) for node in trace.nodes}
+    named = {str(node.span.attributes.get(keys.TURN_ANSWER)) for node in trace.nodes}
     replied = [call for call in replied if call.id in named] or replied
     last = _last_with_output(trace)
     if last and replied and _end(last) < _end(replied[-1]):

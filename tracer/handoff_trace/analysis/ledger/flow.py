@@ -51,14 +51,14 @@ class Flow(Sweep):
             self._had[key] = self._all(each for each in own if place.hop in ("received", each.hop))
         return self._had[key]
 
-    def was_prompted(self, text: str, least: int = TELLING) -> bool:
-        """Whether any prompt has the text, a cut of it, or at least that many characters of it in a row."""
+    def was_prompted(self, text: str) -> bool:
+        """Whether any prompt has the text, a cut of it, or more of it in a row than a few words."""
         words = self.words(text)
         for each in (each for each in self.arrivals.get(words, ()) if each.place.hop == "prompted"):
             is_cut = any(cut.source.words is words for cut in each.within.cuts)
-            if each.run is None or is_cut or each.run.end - each.run.start >= min(least, len(words.words) // 2):
+            if each.run is None or is_cut or each.run.end - each.run.start >= min(TELLING, len(words.words) // 2):
                 return True
-        return self.prompted.shows(words, least + TELLING // 2)
+        return self.prompted.shows(words)
 
     def was_read(self, text: str, producer: Node | None, *, by_editors: bool = True) -> bool:
         """Whether code read it: a later step that calls no model, or a tool. An editor only rewrites a conversation."""

@@ -17,6 +17,7 @@ from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
+_STOCK_PHRASE = 50
 _ASKS_FOR_A_PART = re.compile(r"\b(?:head|tail|cut|sed|grep|rg) +-|\| *head\b")
 
 
@@ -305,11 +306,23 @@ def own_request(flow: Flow) -> Iterator[Gap]:
     asked = [value for value in values if isinstance(value, str) and len(value.split()) > 3 and flow.telling(value)]
     if not asked or root.status != "ok" or not flow.prompts or any(place.is_unsure for place in flow.prompts):
         return
-    if not any(flow.was_read(text, None) or flow.was_prompted(text, REPORT // 2) for text in flow.telling(given)):
+    if not any(flow.was_read(text, None) or _is_quoted(flow, text) for text in flow.telling(given)):
         place, request = flow.prompts[0], max(asked, key=len)
-        is_loop = bool(flow.tool_names) and flow.prompts[-1].consumer.name == place.consumer.name
+        # A task's input may only describe the job. A step's is what it was called with.
+        is_loop = bool(flow.tool_names) and flow.prompts[-1].consumer is root
         route = absence(flow, Write(None, request), place, place.consumer, noun="request", lost=(request,))
         yield Request(flow, route, is_loop, root, place.node)
+
+
+def _is_quoted(flow: Flow, text: str) -> bool:
+    """Whether a prompt has a cut of it, or any stretch longer than a stock phrase. A long text is sampled."""
+    words = flow.words(text).words
+    arrivals = (each for each in flow.arrivals.get(flow.words(text), ()) if each.place.hop == "prompted")
+    if any(each.run is None or each.within.cuts for each in arrivals):
+        return True
+    width = min(_STOCK_PHRASE, len(words) // 2)
+    starts = range(0, len(words) - width + 1, len(words) // 100 + 1)
+    return any(flow.prompted.contains(words[start : start + width]) for start in starts)
 
 
 def _asked(step: Step) -> list[Payload]:

@@ -111,13 +111,13 @@ class Haystack:
         self._missed += place < 0
         return place
 
-    def shows(self, text: Words, glimpse: int = _GLIMPSE) -> bool:
-        """Whether any of a text appears: all of it, or that many characters of its opening, its middle or its end."""
+    def shows(self, text: Words) -> bool:
+        """Whether any of a text appears: all of it, or its opening, its middle or its end."""
         words = text.words
         if self.holds(words):
             return True
-        places = (0, (len(words) - glimpse) // 2, len(words) - glimpse) if len(words) > glimpse else ()
-        return any(self.contains(words[place : place + glimpse]) for place in places)
+        places = (0, (len(words) - _GLIMPSE) // 2, len(words) - _GLIMPSE) if len(words) > _GLIMPSE else ()
+        return any(self.contains(words[place : place + _GLIMPSE]) for place in places)
 
     @cached_property
     def _whole(self) -> set[str]:
