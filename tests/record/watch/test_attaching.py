@@ -163,3 +163,20 @@ def test_a_stack_that_is_unwound_is_no_cut_and_a_list_that_is_trimmed_is(project
     """
     project.write(source).exec()
     assert project.cuts() == [project.line("# the cut")]
+
+
+def test_requests_side_by_side_each_get_their_own_cut_of_texts_that_begin_alike(project):
+    source = f"""
+        import threading
+        together = threading.Barrier(4)
+        def answer(n):
+            with ht.task(str(n)):
+                prompt = "Answer this: " + ({TICKET!r} + " More." * n)[:60]
+                together.wait()
+                ask(prompt)
+        threads = [threading.Thread(target=answer, args=(n,)) for n in range(4)]
+        [each.start() for each in threads], [each.join() for each in threads]
+    """
+    project.write(source).exec()
+    cuts = {trace.task: [cut.whole for cut in trace.calls[0].observations] for trace in project.traces()}
+    assert cuts == {str(n): [TICKET + " More." * n] for n in range(4)}

@@ -86,10 +86,10 @@ def test_each_test_of_a_pytest_run_has_its_own_trace(run, store, tmp_path, monke
     assert [(each.name, each.traces) for each in store.runs()] == [("pytest", 2)]
 
 
-def test_it_says_when_nothing_was_traced_and_leaves_no_run(run, store):
+def test_it_says_when_nothing_was_traced_and_check_then_refuses(run, cli):
     assert "nothing was traced" in run(sys.executable, "-c", "pass").stderr
     assert "option -I keeps tracing from loading" in run(sys.executable, "-I", "-c", "pass").stderr
-    assert not store.folder.exists()
+    assert "traced nothing" in cli("check").stderr
 
 
 def test_a_command_that_cannot_start_says_what_to_try(run):

@@ -318,7 +318,7 @@ def _is_quoted(flow: Flow, text: str) -> bool:
     """Whether a prompt has a cut of it, or any stretch longer than a stock phrase. A long text is sampled."""
     words = flow.words(text).words
     arrivals = (each for each in flow.arrivals.get(flow.words(text), ()) if each.place.hop == "prompted")
-    if any(each.run is None or each.within.cuts for each in arrivals):
+    if any(each.run is None or (each.run.is_head and each.within.cuts) for each in arrivals):
         return True
     width = min(_STOCK_PHRASE, len(words) // 2)
     starts = range(0, len(words) - width + 1, len(words) // 100 + 1)

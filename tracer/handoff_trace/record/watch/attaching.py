@@ -17,7 +17,7 @@ from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, snapshot
 from handoff_trace.record.watch import buffer, loading, operations, standins, tools
 from handoff_trace.record.watch.buffer import Cut, Site
-from handoff_trace.record.watch.reach import Candidate, letters, letters_in, texts_in
+from handoff_trace.record.watch.reach import Candidate, Match, letters, letters_in, texts_in
 from handoff_trace.record.watch.rewriting import BRACED
 from handoff_trace.spans import keys
 
@@ -239,7 +239,7 @@ class _Attacher:
         for site, cut, held in missing:
             if cut.key in operations.found_keys:
                 continue
-            if cut.worker != operations.worker() and scope.trace.id not in (cut.worker, *map(self._answers.get, held)):
+            if cut.worker != buffer.worker() and scope.trace.id not in (cut.worker, *map(self._answers.get, held)):
                 self._missing.append((site, cut, held))
             elif self._is_news(scope, site, cut.key, hash(held)):
                 payloads = copy_attributes(keys.PRODUCED, cut.whole) | copy_attributes(keys.SEEN, snapshot(cut.part))
@@ -266,8 +266,8 @@ class _Attacher:
 def _arrivals(sought: list[Candidate], seen: bytes, later: Candidate | None = None) -> list[Candidate]:
     """The cuts that reached it. `later` is the cut that was made from `seen`, if that is no span's."""
     claims: dict[object, list[tuple[int, Candidate]]] = {}
-    for each in sought:
-        if (match := each.match(seen)) and (later is None or each.feeds(later)):
+    for match, each in _matches(sought, seen):
+        if later is None or each.feeds(later):
             claims.setdefault(match.claim, []).append((match.overrun, each))
     arrived = []
     for rivals in claims.values():
@@ -277,6 +277,13 @@ def _arrivals(sought: list[Candidate], seen: bytes, later: Candidate | None = No
             # The same line may have cut the same text for another request, which is yet to be sent.
             each.has_arrived = each is best or each.site is not best.site
     return arrived
+
+
+def _matches(sought: list[Candidate], seen: bytes) -> list[tuple[Match, Candidate]]:
+    """Requests that run side by side may cut texts that begin alike. Each then takes the cut that it made itself."""
+    found, worker = [(match, each) for each in sought if (match := each.match(seen))], buffer.worker()
+    own = {(each.site, match.spot) for match, each in found if each.cut.worker == worker}
+    return [(match, each) for match, each in found if each.cut.worker == worker or (each.site, match.spot) not in own]
 
 
 def _start_of(text: str) -> bytes | None:

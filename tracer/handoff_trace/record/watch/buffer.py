@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from _thread import get_ident
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +38,7 @@ class Cut(NamedTuple):
     unit: str | None = None
     # `part` is what was removed.
     removed: bool = False
-    # For a missing key, the trace in which it was asked for, or else the thread or task.
+    # The thread or task that ran it. For a missing key, the trace in which it was asked for, if that is known.
     worker: int = 0
     # The names of the functions that were running, the innermost first.
     stack: tuple[str, ...] = ()
@@ -73,14 +74,14 @@ class Site:
         return self.undone is not None
 
     def add(self, cut: Cut) -> None:
-        self.ring.append(cut._replace(stack=_stack()))
+        self.ring.append(cut._replace(stack=_stack(), worker=cut.worker or worker()))
         self.count()
         grow(weight(cut.whole))
 
     def count(self) -> None:
         _active[self] = None
         self._runs += 1
-        self.is_busy = self._runs > RING - _LATEST
+        self.is_busy = self._runs >= RING - _LATEST
 
     def drain(self) -> list[Cut]:
         self.is_busy, self._runs, taken = False, 0, []
@@ -114,6 +115,12 @@ undone: list[tuple[str, int, str]] = []
 undo_listeners: list[Callable[[str, int, str], object]] = []
 # How many more bytes may come before the next sweep.
 _room = HALF_BYTES
+
+
+def worker() -> int:
+    """Tells the present asyncio task or thread from the others."""
+    asyncio = sys.modules.get("asyncio")
+    return id(asyncio.current_task()) if asyncio and asyncio.events._get_running_loop() else get_ident()
 
 
 def _stack() -> tuple[str, ...]:

@@ -295,7 +295,7 @@ def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
     fields = {name: value if is_record(type(value)) else None for name, value in list(dict.items(mapping))}
     default = default if type(default) in _DATA else None
     unit = "state" if _is_graph_state(mapping) else None
-    site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, unit=unit, worker=_trace() or worker()))
+    site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, unit=unit, worker=_trace() or 0))
 
 
 def _trace() -> int | None:
@@ -343,12 +343,6 @@ def _note_arguments(site: Site, frame: int, result: Any) -> None:
             used_arguments.update([(site, key[2])] if len(value) >= _START else ())
         elif is_record(type(result)) and _are_data(value):
             site.add(Cut(time_ns(), value, result, operation="unused_argument", key=key[2]))
-
-
-def worker() -> int:
-    """Tells the present asyncio task or thread from the others."""
-    asyncio = sys.modules.get("asyncio")
-    return id(asyncio.current_task()) if asyncio and asyncio.events._get_running_loop() else get_ident()
 
 
 def ranking(value: Any) -> Any:

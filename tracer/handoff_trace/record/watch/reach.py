@@ -58,6 +58,8 @@ class Match(NamedTuple):
     overrun: int
     # Equal for cuts that claim the same part of a span, which only one of them can have made.
     claim: object
+    # That part, whatever the whole was.
+    spot: object
 
 
 class Candidate:
@@ -144,7 +146,8 @@ class Candidate:
             return min(matches, key=lambda match: match.overrun, default=None)
         if self.is_text or not self._has_items(seen):
             return None
-        return Match(0, (self.size, self.start, self.stop, frozenset(self.probes), self.is_reached or self.site))
+        spot = frozenset(self.probes)
+        return Match(0, (self.size, self.start, self.stop, spot, self.is_reached or self.site), spot)
 
     def _text_matches(self, seen: bytes) -> "list[Match] | None":
         """Each place where the kept text stands and stops. None if it stands nowhere."""
@@ -152,7 +155,7 @@ class Candidate:
         if len(kept) < _LEAST or not (places := self._places_of(kept, seen)):
             return None
         if not self.is_reached:
-            return [Match(0, (self.site, places[0]))]
+            return [Match(0, (self.site, places[0]), places[0])]
         before = letters(self.text(self.start - 8 * _END, self.start))[-_GOES_ON:][::-1]
         after = letters(self.text(self.stop, min(self.size, self.stop + 8 * _END)))[:_GOES_ON]
         if not (before or after) or (self.size < 4 * len(seen) and letters(self.text(0, self.size)) in seen):
@@ -163,7 +166,7 @@ class Candidate:
             on = _common(after, seen[end : end + _GOES_ON])
             goes_on = (before and back == len(before)) or (after and on == len(after))
             if not goes_on and not (self.site.logged and back + on):
-                matches.append(Match(back + on, (self.size, start - back, end + on)))
+                matches.append(Match(back + on, (self.size, start - back, end + on), (start, end)))
         return matches
 
     def _places_of(self, kept: bytes, seen: bytes) -> list[tuple[int, int]]:
