@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from handoff_trace.record import guard, recorder, scope
+from handoff_trace.record.watch import buffer, loading
 from handoff_trace.store.reader import Store
 from handoff_tui.main import cli as cli_group
 
@@ -33,6 +34,9 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(guard, "_said", set())
     guard.failures.clear()
+    # After one test's `init()`, the watch would name this process's modules as unwatched in every later run.
+    monkeypatch.setattr(loading, "is_installed", False)
+    buffer.unseen.clear()
     yield Store(tmp_path / "store")
     scope.set_process_run(None)
     # Not folded: most tests have no use for the database, and each costs a moment to create.

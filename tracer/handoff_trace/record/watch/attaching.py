@@ -8,6 +8,7 @@ import re
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -54,6 +55,7 @@ class _Attacher:
         self._waiting: dict[Site, _Waiting] = {}
         # Those that no prompt has been searched for. The others are sought only in messages that are new.
         self._fresh: list[Candidate] = []
+        self._of_others: deque[Candidate] = deque()
         self._missing: list[tuple[Site, Cut, tuple[bytes, ...]]] = []
         # Each with the letters that begin its texts and its template's result.
         self._arguments: list[tuple[Site, Cut, list[bytes], bytes]] = []
@@ -72,7 +74,7 @@ class _Attacher:
         for window in list(standins.windows.values()):
             window.look()
         self._collect(scope.start_ns)
-        fresh, self._fresh = [each for each in self._fresh if not each.has_arrived], []
+        fresh = self._take_fresh()
         if self._waiting or buffer.literals:
             new = [message for message in self._since_last(messages) if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
@@ -84,6 +86,14 @@ class _Attacher:
             self._attach_arguments(scope, self._letters_of_prompt(messages))
         self._attach_missing(scope)
         self._forget()
+
+    def _take_fresh(self) -> list[Candidate]:
+        """Another thread's or task's cuts are sought again in its own next prompt, which may be just like this one."""
+        fresh, self._fresh, worker = self._fresh, [], buffer.worker()
+        own = [each for each in self._of_others if each.cut.worker == worker]
+        others = (each for each in (*self._of_others, *fresh) if each.cut.worker != worker and not each.has_arrived)
+        self._of_others = deque(others, maxlen=buffer.RING)
+        return [each for each in (*own, *fresh) if not each.has_arrived]
 
     def produced(self, scope: Scope, read: Callable[[], Any]) -> None:
         """A limit that was not reached waits for a prompt."""
@@ -160,6 +170,9 @@ class _Attacher:
             waiting.candidates = candidates
             if not candidates:
                 del self._waiting[site]
+        if self._of_others:
+            kept = set(self._candidates())
+            self._of_others = deque(each for each in self._of_others if each in kept)
         if self._letters > buffer.HALF_BYTES * 2 or len(self._messages) > _REMEMBERED:
             self._messages, self._letters = {}, 0
 
