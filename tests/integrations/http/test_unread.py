@@ -1,10 +1,12 @@
 """Model calls that cannot be recorded are counted and named."""
 
+import asyncio
 import http.client
 import json
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import grpc
@@ -39,6 +41,22 @@ def through_http_client(url):
     connection.close()
 
 
+def through_pycurl(url):
+    handle = pytest.importorskip("pycurl").Curl()
+    handle.setopt(handle.URL, url)
+    handle.setopt(handle.POSTFIELDS, json.dumps(BODY))
+    assert handle.perform_rb() == b"{}"
+    handle.close()
+
+
+def through_async_curl(url):
+    async def post():
+        async with pytest.importorskip("curl_cffi").AsyncSession() as session:
+            await session.post(url, json=BODY)
+
+    asyncio.run(post())
+
+
 @pytest.mark.parametrize(
     ("path", "send"),
     [
@@ -47,6 +65,9 @@ def through_http_client(url):
         ("/own/api", lambda url: urllib.request.urlopen(url, json.dumps(BODY).encode()).close()),
         ("/v1/chat/completions", lambda url: urllib3.request("POST", url, json=BODY)),
         ("/v1/chat/completions", through_http_client),
+        ("/v1/messages", through_pycurl),
+        ("/v1/messages", lambda url: pytest.importorskip("curl_cffi").post(url, json=BODY)),
+        ("/v1/messages", through_async_curl),
     ],
 )
 def test_each_unread_call_is_noted_once(server, calls, store, path, send):
@@ -65,11 +86,19 @@ def test_a_call_that_is_recorded_or_marked_is_not_noted(server, calls, store):
     assert (len(calls()), unseen(store)) == (2, [])
 
 
-def test_calls_over_a_websocket_are_counted(calls, store):
+@pytest.mark.parametrize(
+    "opened",
+    [
+        lambda url: connect(url, proxy=None),
+        lambda url: closing(pytest.importorskip("websocket").create_connection(url)),
+    ],
+    ids=["websockets", "websocket-client"],
+)
+def test_calls_over_a_websocket_are_counted(calls, store, opened):
     with serve(list, "127.0.0.1", 0) as server:
         threading.Thread(target=server.serve_forever).start()
         for path in ("/v1/responses", "/prices"):
-            with connect(f"ws://127.0.0.1:{server.socket.getsockname()[1]}{path}?key=opensesame", proxy=None) as socket:
+            with opened(f"ws://127.0.0.1:{server.socket.getsockname()[1]}{path}?key=opensesame") as socket:
                 for kind in ("session.update", "response.create", "response.cancel", "response.create"):
                     socket.send(json.dumps({"type": kind}))
     assert unseen(store) == ["model calls over a WebSocket to 127.0.0.1/v1/responses"] * 2

@@ -1,6 +1,7 @@
 """Model calls that cannot be recorded. Each leaves a remark, by which reports count and name them under "Not seen"."""
 
 import functools
+import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import ModuleType
@@ -14,7 +15,10 @@ from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, current, last_trace, recording_of
 from handoff_trace.spans import keys
 
-_ASKED = "_handoff_trace_asked"
+_ASKED, _GIVEN = "_handoff_trace_asked", "_handoff_trace_given"
+# libcurl's numbers: HTTPGET; then URL, POSTFIELDS, COPYPOSTFIELDS, READDATA and READFUNCTION.
+_CURL_GET = 80
+_CURL_OPTIONS = {10002: "url"} | dict.fromkeys((_CURL_GET, 10015, 10165, 10009, 20012), "body")
 # A request passes through several layers of clients, and counts once.
 _latest_body: ContextVar[object] = ContextVar("handoff_trace.latest_body", default=None)
 _GRPC_CALLS = ("UnaryUnary", "UnaryStream")
@@ -64,25 +68,91 @@ def _noting_bodies(send: Callable[..., Any]) -> Callable[..., Any]:
     return sending
 
 
+@guarded
+def _note_message(connection: object, url: Callable[[], str], data: bytes | str) -> None:
+    """One connection may carry many calls. Where a server answers speech unasked, it counts as one."""
+    asks = '"response.create"' in data if isinstance(data, str) else b'"response.create"' in data
+    asked = getattr(connection, _ASKED, None)
+    setattr(connection, _ASKED, asks or bool(asked))
+    if asked is None or (asks and asked):
+        note_socket(url())
+
+
 def install_websockets(client: ModuleType) -> None:
     """Its asynchronous and its threaded client both write through this class."""
     send_text = client.ClientProtocol.send_text
 
-    @guarded
-    def note_message(protocol: Any, data: bytes) -> None:
-        # One connection may carry many calls. Where a server answers speech unasked, it counts as one.
-        asks, asked = b'"response.create"' in data, getattr(protocol, _ASKED, None)
-        setattr(protocol, _ASKED, asks or bool(asked))
-        if asked is None or (asks and asked):
-            address = getattr(protocol, "uri", None) or protocol.wsuri
-            note_socket(f"ws://{address.host}{address.path}")
-
     @functools.wraps(send_text)
     def sending(protocol: Any, data: bytes, *args: Any, **kwargs: Any) -> Any:
-        note_message(protocol, data)
+        _note_message(
+            protocol, lambda: "ws://{0.host}{0.path}".format(getattr(protocol, "uri", None) or protocol.wsuri), data
+        )
         return send_text(protocol, data, *args, **kwargs)
 
     client.ClientProtocol.send_text = sending
+
+
+def install_websocket_client(core: ModuleType) -> None:
+    connect, send = core.WebSocket.connect, core.WebSocket.send
+
+    @functools.wraps(connect)
+    def connecting(socket: Any, url: str, *args: Any, **kwargs: Any) -> Any:
+        vars(socket).update({_GIVEN: url, _ASKED: None})
+        return connect(socket, url, *args, **kwargs)
+
+    @functools.wraps(send)
+    def sending(socket: Any, payload: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(payload, bytes | str):
+            _note_message(socket, lambda: getattr(socket, _GIVEN, ""), payload)
+        return send(socket, payload, *args, **kwargs)
+
+    core.WebSocket.connect, core.WebSocket.send = connecting, sending
+
+
+def install_pycurl(pycurl: ModuleType) -> None:
+    """Its classes are written in C and cannot be changed, so the program gets subclasses."""
+    for name in ("Curl", "CurlMulti"):
+        setattr(pycurl, name, type(name, (getattr(pycurl, name),), {"__module__": "pycurl"}))
+    install_curl(pycurl)
+    pycurl.CurlMulti.add_handle = _noting_transfers(pycurl.CurlMulti.add_handle)
+
+
+def install_async_curl(aio: ModuleType) -> None:
+    aio.AsyncCurl.add_handle = _noting_transfers(aio.AsyncCurl.add_handle)
+
+
+def install_curl(curl: ModuleType) -> None:
+    """libcurl is told each part of a request as an option, which holds until it is set again."""
+    handles, setopt = curl.Curl, curl.Curl.setopt
+
+    def setting(handle: Any, option: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+        result = setopt(handle, option, value, *args, **kwargs)
+        if part := _CURL_OPTIONS.get(option):
+            vars(handle).setdefault(_GIVEN, {})[part] = None if option == _CURL_GET else value
+        return result
+
+    handles.setopt = setting
+    for name in {"perform", "perform_rb", "perform_rs"}.intersection(dir(handles)):
+        setattr(handles, name, _noting_transfers(getattr(handles, name)))
+
+
+def _noting_transfers(start: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a method that starts a transfer: the handle's own, or one that is given the handle."""
+
+    def starting(*args: Any, **kwargs: Any) -> Any:
+        for each in args:
+            _note_transfer(each)
+        return start(*args, **kwargs)
+
+    return starting
+
+
+@guarded
+def _note_transfer(handle: object) -> None:
+    given = getattr(handle, _GIVEN, {})
+    if (url := given.get("url")) and (body := given.get("body")):
+        # A body that a function supplies is not known, and the path alone must tell.
+        note_request("POST", os.fsdecode(url), lambda: body if isinstance(body, bytes | str) else None)
 
 
 def install_grpc(channel: ModuleType) -> None:
