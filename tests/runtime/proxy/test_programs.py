@@ -1,6 +1,8 @@
 """Steps, traces, losses and experiments, for programs in other languages."""
 
+import contextlib
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -158,6 +160,45 @@ def test_an_experiment_reaches_each_kind_of_client(run, cli, packages, model, sd
     run("node", "sdks.mjs", sdk, "move the shed")
     assert changed(ablate(cli)) == 1
     assert len(server.requests) == 3
+
+
+@pytest.fixture
+def bedrock(packages, monkeypatch):
+    """Starts a server that refuses a wrong signature. Each request that it takes is a line of its output."""
+    with contextlib.ExitStack() as stack:
+
+        def start(protocol):
+            server = subprocess.Popen(["node", "bedrock.mjs", "serve", protocol], stdout=subprocess.PIPE, text=True)
+            stack.enter_context(server)
+            stack.callback(server.terminate)
+            monkeypatch.setenv("MODEL_URL", server.stdout.readline().strip())
+            return server
+
+        yield start
+
+
+@pytest.mark.parametrize(
+    ("way", "protocol"),
+    [([], "http2"), ([], "http"), (["--proxy", "MODEL_URL", "--", "env", "-u", "NODE_OPTIONS"], "http")],
+    ids=["http2", "hook", "proxy"],
+)
+def test_a_signature_holds_through_the_proxy_and_an_experiment(run, cli, store, bedrock, monkeypatch, way, protocol):
+    server = bedrock(protocol)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "scripted")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "q7Lm2xV9tR4wZ8bN")
+    assert run(*way, "node", "bedrock.mjs", "ask", protocol).stdout == "Denied.\n"
+    assert changed(ablate(cli)) == 1
+    server.terminate()
+    assert server.stdout.read().split()[1:] == ["Denied.", "Approved."]
+    assert "q7Lm2xV9tR4wZ8bN" not in repr(spans(store))
+
+
+def test_the_proxy_says_when_it_lacks_the_key_to_sign_with(run, bedrock, monkeypatch):
+    bedrock("http")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID", raising=False)
+    keys = ["AWS_ACCESS_KEY_ID=scripted", "AWS_SECRET_ACCESS_KEY=q7Lm2xV9tR4wZ8bN"]
+    result = run("--proxy", "MODEL_URL", "--", "env", "-u", "NODE_OPTIONS", *keys, "node", "bedrock.mjs", "ask", "http")
+    assert "its key is not in the environment" in result.stderr
 
 
 @pytest.mark.parametrize("way", [[], [*PROXY, "env", "-u", "NODE_OPTIONS"]], ids=["hook", "proxy"])

@@ -100,7 +100,9 @@ def test_a_password_in_the_address_reaches_the_server_and_is_not_stored(run, sto
 @each_way
 def test_a_call_to_a_server_that_is_down_fails_and_is_recorded(run, store, monkeypatch, way):
     monkeypatch.setenv("MODEL_URL", f"http://127.0.0.1:{free_port()}")
-    assert run(*way, "node", "client.mjs", "fetch", "plain").stdout.startswith("TypeError fetch failed")
+    result = run(*way, "node", "client.mjs", "fetch", "plain")
+    assert result.stdout.startswith("TypeError fetch failed")
+    assert ("cannot reach" in result.stderr) == (way is THROUGH_PROXY)
     assert replies(store)[0] in ("ECONNREFUSED", "ConnectionRefusedError")
 
 
@@ -132,6 +134,19 @@ def test_the_users_proxy_carries_the_calls(run, store, awkward, monkeypatch, tls
     [(target, headers, _)] = proxy.seen
     assert target == (urlsplit(server.url).netloc if tls else f"{server.url}/v1/chat/completions")
     assert ("Proxy-Authorization", "Basic bWU6cHc=") in headers
+    assert replies(store) == ["plain"]
+
+
+def test_a_client_that_speaks_only_http2_is_told_why_it_fails(run, awkward):
+    awkward()
+    assert "speaks HTTP/1.1 only" in run(*curl("--http2-prior-knowledge")).stderr
+
+
+def test_a_call_after_a_ctrl_c_is_still_forwarded(store, awkward):
+    awkward()
+    *options, call = curl()
+    command = [sys.executable, "-m", "handoff_tui", "exec", *options, f"trap '' INT; kill -INT 0; {call}"]
+    subprocess.run(command, start_new_session=True, capture_output=True)
     assert replies(store) == ["plain"]
 
 

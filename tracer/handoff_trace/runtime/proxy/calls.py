@@ -3,7 +3,6 @@
 import contextvars
 import functools
 import json
-import re
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from handoff_trace.integrations.http.exchange import Exchange, Served, begin
 from handoff_trace.integrations.http.unread import note_socket
 from handoff_trace.integrations.outbound import may_send, server_of
 from handoff_trace.integrations.proxied import take_note
+from handoff_trace.integrations.signing import learn_key
 from handoff_trace.providers import read_request
 from handoff_trace.providers.unread import unread_call, unread_method, unread_socket
 from handoff_trace.record.callers.placing import other_caller
@@ -28,7 +28,6 @@ _KEPT_FAILURES = 256
 _BROKEN = "handoff-trace could not check this request or its reply, so the experiment holds it back."
 # Their replies may ask for any tool, so an experiment treats them as a tool of this name.
 _UNREAD = "unread-calls"
-_CREDENTIAL = re.compile(r"authorization$|api[-_]?key$|-token$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,14 +62,15 @@ class Verdict:
     served: Served | None = None
     # The content to send in place of the program's.
     edited: bytes | None = None
+    edited_headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)
 class Call:
     request: Request
     origin: Origin
-    # Where a Python program that has recorded this call itself would have noted that.
-    notes: Path | None = None
+    # It came through `--proxy`, perhaps from a Python program that has recorded it too.
+    is_forwarded: bool = False
     # Stands for the thread in which a Python program would have made it.
     context: contextvars.Context = field(default_factory=contextvars.Context)
     exchange: Exchange | None = None
@@ -79,8 +79,9 @@ class Call:
 class Calls:
     """All of the work is done on one thread, in the order given, so that none of it is in the way of the bytes."""
 
-    def __init__(self, run: ProcessRun) -> None:
-        self._run, self._steps = run, Steps(run)
+    def __init__(self, run: ProcessRun, notes: Path) -> None:
+        """In the folder `notes`, Python programs note the calls through `--proxy` that they have recorded."""
+        self._run, self._steps, self._notes = run, Steps(run), notes
         # Whether each request and response must wait for its verdict.
         self.holds = is_experiment(run)
         self._context = contextvars.Context()
@@ -89,7 +90,6 @@ class Calls:
         # Those that failed, and that their clients may send again.
         self._failed: list[Call] = []
         self._latest = self._context
-        self._credentials: dict[str, str] = {}
 
     def begin(self, call: Call) -> "Future[Verdict]":
         return self._decide(self._begin, call)
@@ -101,7 +101,9 @@ class Calls:
         """For a WebSocket, or with an smtp:// address, for mail."""
         return self._decide(self._open_socket, url, origin)
 
-    def mask(self, variables: Mapping[str, str]) -> None:
+    def learn(self, variables: Mapping[str, str]) -> None:
+        """Take the secrets in a process's environment, to mask them and to sign with."""
+        learn_key(variables)
         self._worker.submit(self._run.recorder.mask.learn_variables, variables)
 
     def note_unseen(self, phrase: str) -> None:
@@ -117,7 +119,6 @@ class Calls:
 
     def _begin(self, call: Call) -> Verdict:
         request, call.context = call.request, self._context.copy()
-        self._mask_credentials(request.headers)
         for earlier in self._failed:
             if (earlier.request.url, earlier.request.content) == (request.url, request.content):
                 self._failed.remove(earlier)
@@ -125,8 +126,8 @@ class Calls:
                 break
         call.context.run(other_caller.set, functools.partial(self._steps.caller, call.origin, request.start_ns))
         content = functools.cache(lambda: _decoded(request.content, request.headers.get("content-encoding")))
-        notes = call.notes if call.notes and any(call.notes.iterdir()) else None
-        if notes and (asked := read_request(request.url, content)) and take_note(notes, asked):
+        has_notes = call.is_forwarded and any(self._notes.iterdir())
+        if has_notes and (asked := read_request(request.url, content)) and take_note(self._notes, asked):
             return Verdict()
         exchange = call.exchange = call.context.run(
             begin, request.method, request.url, content, lambda: request.headers
@@ -136,7 +137,7 @@ class Calls:
         call.origin.context = call.context
         if served := exchange.served:
             self._finish(call, Response(served.status, served.content_type, served.content))
-        return Verdict(True, served, exchange.edited)
+        return Verdict(True, served, exchange.edited, exchange.edited_headers)
 
     def _judge_other(self, request: Request, content: Callable[[], bytes]) -> Verdict:
         """A request that no provider reads."""
@@ -171,13 +172,6 @@ class Calls:
             # Or a program that polls a server would keep every request alive.
             origin.after = origin.after.after
         return origin.context
-
-    def _mask_credentials(self, headers: Mapping[str, str]) -> None:
-        """A server may quote a key in its refusal, and the program need not have had it in a variable."""
-        for name, value in headers.items():
-            if _CREDENTIAL.search(name) and self._credentials.get(name) != value:
-                self._credentials[name] = value
-                self._run.recorder.mask.learn_variables({"API_KEY": value.rpartition(" ")[2]})
 
     def _finish(self, call: Call, response: Response) -> Verdict:
         exchange, call.exchange = call.exchange, None

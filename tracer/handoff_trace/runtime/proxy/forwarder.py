@@ -1,106 +1,127 @@
-"""`--proxy NAME[=URL]`: a loopback port whose every connection is joined to one with that server.
+"""The process behind `--proxy`: loopback ports whose every connection is joined to one with its server.
 
-Bytes pass as they come. Only a request's path and Host, and a redirect back to the server, are rewritten.
+Bytes pass as they come. Only a request's path, Host and signature, and a redirect back to the server, are rewritten.
+The recorder gets a copy afterwards. It is another process, since parsing a large call there would stall every stream.
 """
 
 import asyncio
 import base64
 import hmac
+import itertools
+import json
 import os
 import re
 import socket
 import ssl
 import struct
-import threading
+import sys
 import time
-import urllib.request
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
-from handoff_trace.errors import InputError
-from handoff_trace.integrations.http.exchange import Served
-from handoff_trace.integrations.proxied import PROXIED_VARIABLE
-from handoff_trace.runtime.proxy import RECORDED_HEADER
-from handoff_trace.runtime.proxy.calls import Call, Calls, Request, Response
-from handoff_trace.runtime.proxy.steps import Origin
+from handoff_trace.integrations.signing import ALGORITHM, signed_again
+from handoff_trace.record.guard import warn_once
+from handoff_trace.runtime.proxy import LENGTHS, RECORDED_HEADER
+
+# The recorder's answer in an experiment: a head as link.py writes it, and a body.
+Verdict = tuple[dict[str, Any], bytes]
 
 _PIECE_BYTES = 2**20
+# Of a larger request or response, the recorder is told only that it passed.
+_MOST_COPIED_BYTES = 128 * 2**20
 # Beside SSL_CERT_FILE and SSL_CERT_DIR, which OpenSSL reads itself.
 _CERTIFICATE_VARIABLES = ("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE")
-_STRANGER = Served(403, "text/plain", b"handoff-trace: use the whole address in the --proxy variable, with its path.\n")
+_STRANGER: Verdict = (
+    {"status": 403, "headers": {"content-type": "text/plain"}},
+    b"handoff-trace: use the whole address in the --proxy variable, with its path.\n",
+)
+_NO_LINGER = struct.pack("ii", 1, 0)
 
 
-@contextmanager
-def forwarding(proxies: Sequence[str], notes: Path, calls: Calls) -> Iterator[tuple[dict[str, str], dict[str, str]]]:
-    """Yields each variable's new value, and by each local "host:port" the origin of its server.
+def main() -> None:
+    """Reads its settings from standard input, prints its addresses, and serves until standard input is closed."""
+    settings = json.loads(sys.stdin.buffer.readline())
+    servers = [_Server(name, url, via, settings["token"]) for name, (url, via) in settings["servers"].items()]
+    recorder = _Recorder(settings)
 
-    A token in the value's path keeps other programs on this machine out. It is the name of `notes`, a folder in which
-    Python programs note the calls that they have recorded.
-    """
-    notes.mkdir()
-    servers = {name: _Server(name, url, notes) for name, url in map(_address_of, proxies)}
-    with ExitStack() as stack:
-        listeners = {server: stack.enter_context(server.listen()) for server in servers.values()}
-        loop, stop = asyncio.new_event_loop(), asyncio.Event()
-        thread = threading.Thread(target=_run, args=(loop, listeners, calls, stop), name="handoff-trace", daemon=True)
-        thread.start()
-        stack.callback(thread.join)
-        stack.callback(loop.call_soon_threadsafe, stop.set)
-        variables = {name: server.local_url for name, server in servers.items()}
-        origins = {server.local: server.origin.decode() for server in servers.values()}
-        yield variables | _past_the_proxy() | {PROXIED_VARIABLE: str(notes)}, origins
+    async def join(server: _Server, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # Or asyncio would print it on the program's standard error.
+        with suppress(asyncio.CancelledError):
+            await _Connection(server, recorder, reader, writer).serve()
 
+    async def serve() -> None:
+        for each in servers:
+            await asyncio.start_server(partial(join, each), sock=each.listener, limit=_PIECE_BYTES, backlog=1024)
+        variables = {each.name: each.local_url for each in servers}
+        print(json.dumps([variables, {each.local: each.origin.decode() for each in servers}]), flush=True)
+        await asyncio.to_thread(sys.stdin.buffer.read)
 
-def _address_of(proxy: str) -> tuple[str, SplitResult]:
-    name, is_given, url = proxy.partition("=")
-    example = "https://api.openai.com/v1"
-    if not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise InputError(f"--proxy takes the name of a variable first, as in --proxy OPENAI_BASE_URL={example}.")
-    if not (url := url if is_given else os.environ.get(name, "")):
-        raise InputError(f"{name} is not set, so --proxy has nowhere to forward to. Say where: --proxy {name}=URL.")
-    with suppress(ValueError):
-        if (parts := urlsplit(url.strip())).scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return name, parts
-    raise InputError(f"The address for {name} is not a whole URL. Give one like this: --proxy {name}={example}.")
+    asyncio.run(serve())
 
 
-def _past_the_proxy() -> dict[str, str]:
-    """The user's proxy is the recorder's to use now, and could not reach it."""
-    if not urllib.request.getproxies_environment().keys() - {"no"}:
-        return {}
-    own = {name: os.environ.get(name, os.environ.get(name.swapcase(), "")) for name in ("no_proxy", "NO_PROXY")}
-    return {name: hosts if hosts == "*" else f"{hosts},127.0.0.1".lstrip(",") for name, hosts in own.items()}
+class _Recorder:
+    """This end of the connection to link.py. Its thread does the waiting, so that no request does."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        # Whether each request and response must wait for its verdict.
+        self.holds: bool = settings["holds"]
+        self.ids = itertools.count(1)
+        self._socket = socket.create_connection(("127.0.0.1", settings["port"]))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.sendall(settings["token"].encode())
+        self._answers, self._thread = self._socket.makefile("rb"), ThreadPoolExecutor(1)
+
+    def tell(self, head: Mapping[str, Any], pieces: Sequence[bytes] = ()) -> "Future[Verdict]":
+        return self._thread.submit(self._exchange, head, pieces)
+
+    def _exchange(self, head: Mapping[str, Any], pieces: Sequence[bytes]) -> Verdict:
+        text = json.dumps(head).encode()
+        parts = [LENGTHS.pack(len(text), size := sum(map(len, pieces))) + text, *pieces]
+        for part in parts if size > _PIECE_BYTES else [b"".join(parts)]:
+            self._socket.sendall(part)
+        if not self.holds:
+            return {}, b""
+        of_head, of_body = LENGTHS.unpack(self._answers.read(LENGTHS.size))
+        return json.loads(self._answers.read(of_head)), self._answers.read(of_body)
+
+
+class _Copy:
+    """The content of a request or a response, for the recorder."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+        self.is_lost, self._size = False, 0
+
+    def add(self, piece: bytes) -> None:
+        self._size += len(piece)
+        self.pieces.append(piece)
+        if self._size > _MOST_COPIED_BYTES:
+            self.pieces, self.is_lost = [], True
 
 
 class _Server:
     """The server that one variable named, and the way to it."""
 
-    def __init__(self, name: str, url: SplitResult, notes: Path) -> None:
-        self._url, self.notes, self.prefix = url, notes, f"/{notes.name}".encode()
-        self.host = url.netloc.rpartition("@")[2].encode("idna")
+    def __init__(self, name: str, address: str, via: str | None, token: str) -> None:
+        """The token, in the path of the variable's new value, keeps other programs on this machine out."""
+        url = self._url = urlsplit(address)
+        self.name, self._via, self.prefix = name, urlsplit(via) if via else None, f"/{token}".encode()
+        login, at, host = url.netloc.rpartition("@")
+        self.host = host.encode("idna")
         self.origin = f"{url.scheme}://".encode() + self.host
-        known = {} if urllib.request.proxy_bypass(self.host.decode()) else urllib.request.getproxies()
-        via = known.get(url.scheme) or known.get("all")
-        self._via = urlsplit(via if "://" in via else f"http://{via}") if via else None
-        if self._via and self._via.scheme not in ("http", "https"):
-            raise InputError(
-                f"--proxy {name} cannot reach its server through your {self._via.scheme} proxy. "
-                f"Set {url.scheme}_proxy to an HTTP proxy, or add {url.hostname} to no_proxy."
-            )
-
-    def listen(self) -> socket.socket:
-        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        local = self.local = f"127.0.0.1:{listener.getsockname()[1]}"
-        self.local_origin = f"http://{local}".encode() + self.prefix
-        login, at, _ = self._url.netloc.rpartition("@")
-        path = self.prefix.decode() + self._url.path
-        self.local_url = self._url._replace(scheme="http", netloc=login + at + local, path=path).geturl()
-        return listener
+        self.listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.local = f"127.0.0.1:{self.listener.getsockname()[1]}"
+        self.local_origin = f"http://{self.local}/{token}".encode()
+        self.local_url = url._replace(
+            scheme="http", netloc=login + at + self.local, path=f"/{token}{url.path}"
+        ).geturl()
 
     def head_for(self, request: h11.Request, head: bytes) -> bytes:
         target = request.target.removeprefix(self.prefix)
@@ -111,6 +132,17 @@ class _Server:
         return _without(RECORDED_HEADER, head.replace(request.target, target, 1))
 
     async def connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        try:
+            return await self._connect()
+        except (OSError, EOFError) as error:
+            # The program's own connection has been accepted by now, so it cannot be refused in turn.
+            warn_once(
+                f"--proxy {self.name} cannot reach {self.origin.decode()} ({type(error).__name__}: {error}). "
+                "The program sees that as a connection that was reset."
+            )
+            raise
+
+    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         first = self._via or self._url
         reader, writer = await asyncio.open_connection(
             first.hostname,
@@ -173,23 +205,10 @@ def _without(names: str, head: bytes) -> bytes:
     return re.sub(rb"(?im)^(?:%b):.*\n" % names.encode(), b"", head)
 
 
-def _run(
-    loop: asyncio.AbstractEventLoop, listeners: dict[_Server, socket.socket], calls: Calls, stop: asyncio.Event
-) -> None:
-    async def join(server: _Server, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        # Nothing of the recorder's may reach the program's standard error.
-        with suppress(asyncio.CancelledError):
-            await _Connection(server, calls, reader, writer).serve()
-
-    async def serve() -> None:
-        start = partial(asyncio.start_server, limit=_PIECE_BYTES, backlog=1024)
-        started = [await start(partial(join, server), sock=listener) for server, listener in listeners.items()]
-        await stop.wait()
-        for each in started:
-            each.close()
-
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.run(serve())
+def _with(headers: Mapping[str, str], head: bytes) -> bytes:
+    for name, value in headers.items():
+        head = _without(name, head)[:-2] + f"{name}: {value}\r\n\r\n".encode("latin-1")
+    return head
 
 
 class _Reply:
@@ -199,26 +218,29 @@ class _Reply:
         self._parser = h11.Connection(h11.CLIENT, _PIECE_BYTES)
         self._parser.send(h11.Request(method=method, target="/", headers=[("host", "server")]))
         self._parser.send(h11.EndOfMessage())
-        self.call: Call | None = None
+        # The id of its request, once the recorder has that.
+        self.id = 0
         # The response as it came, while an experiment holds it back.
         self.held: list[bytes] | None = None
-        self.status, self.headers, self._pieces = 0, dict[str, str](), list[bytes]()
+        self.status, self._headers, self._copy = 0, dict[str, str](), _Copy()
 
     def hear(self, piece: bytes) -> bool:
         """Whether the response is whole now. An empty piece is the end of the connection."""
         self._parser.receive_data(piece)
         while not isinstance(event := self._parser.next_event(), type):
             if isinstance(event, h11.Response):
-                self.status, self.headers = event.status_code, _headers_of(event)
-            elif isinstance(event, h11.Data) and self.call:
-                self._pieces.append(event.data)
+                self.status, self._headers = event.status_code, _headers_of(event)
+            elif isinstance(event, h11.Data):
+                self._copy.add(event.data)
             elif isinstance(event, h11.EndOfMessage):
                 return True
         return False
 
-    def response(self, failure: str | None = None, *, is_stopped: bool = False) -> Response:
-        kind, encoding = self.headers.get("content-type"), self.headers.get("content-encoding")
-        return Response(self.status, kind, b"".join(self._pieces), encoding, failure, is_stopped)
+    def end(self, recorder: _Recorder, failure: str | None = None, *, is_stopped: bool = False) -> "Future[Verdict]":
+        kind, encoding = self._headers.get("content-type"), self._headers.get("content-encoding")
+        head = {"kind": "response", "id": self.id, "status": self.status, "type": kind, "encoding": encoding}
+        ending = {"failure": failure, "isStopped": is_stopped, "isLost": self._copy.is_lost, "endMs": 1e3 * time.time()}
+        return recorder.tell(head | ending, self._copy.pieces)
 
 
 def _headers_of(event: h11.Request | h11.Response) -> dict[str, str]:
@@ -228,8 +250,10 @@ def _headers_of(event: h11.Request | h11.Response) -> dict[str, str]:
 class _Connection:
     """One of the program's connections. When either side closes or breaks it, so is the other's."""
 
-    def __init__(self, server: _Server, calls: Calls, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
-        self._server, self._calls, self._reader, self._writer = server, calls, reader, writer
+    def __init__(
+        self, server: _Server, recorder: _Recorder, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ):
+        self._server, self._recorder, self._reader, self._writer = server, recorder, reader, writer
         self._upstream: asyncio.StreamWriter | None = None
         self._responses: asyncio.Task[None] | None = None
         self._reply: _Reply | None = None
@@ -255,60 +279,73 @@ class _Connection:
 
     async def _pass_request(self, head: bytes) -> bool:
         """Whether the connection goes on."""
-        parser, start_ns, prefix = h11.Connection(h11.SERVER, _PIECE_BYTES), time.time_ns(), self._server.prefix
+        if head.startswith(b"PRI * HTTP/2"):
+            warn_once(
+                f"--proxy {self._server.name} speaks HTTP/1.1 only, and the program's client began with HTTP/2, "
+                "so its request fails. Set the client to HTTP/1.1. A Node.js program needs no --proxy."
+            )
+            return False
+        parser, start_ms, prefix = h11.Connection(h11.SERVER, _PIECE_BYTES), 1e3 * time.time(), self._server.prefix
         parser.receive_data(head)
         request = parser.next_event()
         if not isinstance(request, h11.Request):
             return False
         if not (hmac.compare_digest(request.target[: len(prefix)], prefix) or self._is_from_the_program):
             return self._give(_STRANGER)
-        head, headers = self._server.head_for(request, head), _headers_of(request)
+        head, headers, method = self._server.head_for(request, head), _headers_of(request), request.method.decode()
         url = (self._server.origin + request.target.removeprefix(prefix)).decode("latin-1")
         is_ours = RECORDED_HEADER not in headers
-        if "upgrade" in headers and headers["upgrade"].lower() == "websocket":
+        if headers.get("upgrade", "").lower() == "websocket":
             return await self._tunnel(head, url if is_ours else None)
         reply = self._reply = _Reply(request.method)
-        held = [head] if self._calls.holds and is_ours else None
-        if not held:
+        waits = self._recorder.holds and is_ours
+        # A signature is in the head, and covers the content.
+        is_signed = headers.get("authorization", "").startswith(ALGORITHM)
+        held: list[bytes] | None = [] if waits or is_signed else None
+        if held is None:
             await self._send(head)
-        content = await self._pass_content(parser, held)
+        elif "expect" in headers:
+            self._writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        copy = await self._pass_content(parser, held)
         if is_ours:
-            asked = Request(request.method.decode(), url, content, headers, start_ns)
-            coming = self._calls.begin(call := Call(asked, Origin(), self._server.notes))
-            reply.call = call
+            reply.id = next(self._recorder.ids)
+            asked = {"kind": "request", "id": reply.id, "method": method, "url": url, "headers": headers}
+            coming = self._recorder.tell(asked | {"startMs": start_ms, "isLost": copy.is_lost}, copy.pieces)
             if self._reply is not reply:
                 # The server did not wait for the rest of the request.
-                self._calls.finish(call, reply.response(self._failure))
-        if held:
-            verdict = await asyncio.wrap_future(coming)
-            if verdict.served:
-                return self._give(verdict.served)
-            if verdict.edited is not None:
-                head = _without("content-length|content-encoding|transfer-encoding|expect", head)
-                held = [head[:-2] + b"Content-Length: %d\r\n\r\n" % len(verdict.edited), verdict.edited]
-            reply.held = [] if verdict.is_model_call else None
-            await self._send(b"".join(held))
+                reply.end(self._recorder, self._failure)
+        if held is None:
+            return not self._failure
+        given, edited = await asyncio.wrap_future(coming) if waits else ({}, b"")
+        if "status" in given:
+            return self._give((given, edited))
+        if given.get("isEdited"):
+            head = _with({"Content-Length": str(len(edited))}, _without("content-encoding|transfer-encoding", head))
+            held = copy.pieces = [edited]
+        reply.held = [] if given.get("isModelCall") else None
+        signature = signed_again(url, headers | {"host": self._server.host.decode()}, b"".join(copy.pieces), method)
+        await self._send(b"".join([_with(signature, head), *held]))
         return not self._failure
 
-    async def _pass_content(self, parser: h11.Connection, held: list[bytes] | None) -> bytes:
-        pieces = []
+    async def _pass_content(self, parser: h11.Connection, held: list[bytes] | None) -> _Copy:
+        copy = _Copy()
         while not isinstance(event := parser.next_event(), h11.EndOfMessage):
             if isinstance(event, h11.Data):
-                pieces.append(event.data)
+                copy.add(event.data)
                 continue
             piece = await self._reader.read(_PIECE_BYTES)
-            if held:
-                held.append(piece)
-            else:
+            if held is None:
                 await self._send(piece)
+            else:
+                held.append(piece)
             parser.receive_data(piece)
-        return b"".join(pieces)
+        return copy
 
     async def _tunnel(self, head: bytes, url: str | None) -> bool:
         if url:
-            coming = self._calls.open_socket(url, Origin())
-            if self._calls.holds and (served := (await asyncio.wrap_future(coming)).served):
-                return self._give(served)
+            coming = self._recorder.tell({"kind": "socket", "id": next(self._recorder.ids), "url": url})
+            if self._recorder.holds and "status" in (verdict := await asyncio.wrap_future(coming))[0]:
+                return self._give(verdict)
         self._reply, piece = None, head
         while piece and not self._failure:
             await self._send(piece)
@@ -352,10 +389,10 @@ class _Connection:
             return self._end_reply(f"{type(error).__name__}: {error}")
         if reply and is_whole:
             self._reply = None
-            coming = self._calls.finish(reply.call, reply.response()) if reply.call else None
+            coming = reply.end(self._recorder) if reply.id else None
             if coming and reply.held is not None:
-                served = (await asyncio.wrap_future(coming)).served
-                self._writer.write(_response_of(served) if served else b"".join(reply.held))
+                verdict = await asyncio.wrap_future(coming)
+                self._writer.write(_response_of(verdict) if "status" in verdict[0] else b"".join(reply.held))
         return await self._writer.drain()
 
     def _redirected(self, piece: bytes) -> bytes:
@@ -366,13 +403,13 @@ class _Connection:
 
     def _end_reply(self, failure: str | None = None, *, is_stopped: bool = False) -> None:
         reply, self._reply = self._reply, None
-        if reply and reply.call:
-            self._calls.finish(reply.call, reply.response(failure or self._failure, is_stopped=is_stopped))
+        if reply and reply.id:
+            reply.end(self._recorder, failure or self._failure, is_stopped=is_stopped)
 
-    def _give(self, served: Served) -> bool:
+    def _give(self, verdict: Verdict) -> bool:
         self._reply = None
-        self._writer.write(_response_of(served))
-        return served is not _STRANGER
+        self._writer.write(_response_of(verdict))
+        return verdict is not _STRANGER
 
     def _close(self) -> None:
         if self._failure:
@@ -382,9 +419,6 @@ class _Connection:
         self._writer.close()
 
 
-_NO_LINGER = struct.pack("ii", 1, 0)
-
-
-def _response_of(served: Served) -> bytes:
-    head = f"HTTP/1.1 {served.status} \r\nContent-Type: {served.content_type}\r\nContent-Length: {len(served.content)}"
-    return f"{head}\r\n\r\n".encode() + served.content
+def _response_of(verdict: Verdict) -> bytes:
+    head, content = verdict
+    return _with(head["headers"] | {"content-length": len(content)}, b"HTTP/1.1 %d \r\n\r\n" % head["status"]) + content

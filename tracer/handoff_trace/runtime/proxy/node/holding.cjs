@@ -4,6 +4,7 @@
 
 const { subscribe } = require("node:diagnostics_channel");
 const http = require("node:http");
+const http2 = require("node:http2");
 const https = require("node:https");
 const Module = require("node:module");
 const { dirname, join } = require("node:path");
@@ -17,9 +18,11 @@ const UNHELD = "handoff-trace did not send this request: an experiment cannot ho
 const folder = process.platform === "win32" ? "\\\\.\\pipe" : dirname(process.env.HANDOFF_TRACE_NODE);
 const socketPath = join(folder, `${settings.port}-${process.pid}-${threadId}`);
 const mayAct = (method = "GET") => !/^(GET|HEAD|OPTIONS|CONNECT)$/i.test(method);
+const withoutPseudo = (headers) => Object.fromEntries(Object.entries(headers).filter(([name]) => name[0] !== ":"));
 const plainRequest = http.request;
+const plainConnect = http2.connect;
 const turned = new Map();
-let server;
+let server, http2Server;
 let isOurs = false;
 
 /** The path at which the inner server expects this request. `forward(headers, body)` resolves to the real response. */
@@ -34,19 +37,20 @@ function turn(url, forward) {
 function serve(incoming, outgoing) {
   const held = turned.get(incoming.url);
   turned.delete(incoming.url);
-  incoming.socket.unref();
+  if (!incoming.stream) incoming.socket.unref();
   outgoing.shouldKeepAlive = false;
   answer(held, incoming, outgoing).catch(() => outgoing.destroy());
 }
 
 async function answer({ url, forward, request }, incoming, outgoing) {
-  const { host, connection, expect, "transfer-encoding": _, ...headers } = incoming.headers;
+  const { host, connection, expect, "transfer-encoding": _, ...headers } = withoutPseudo(incoming.headers);
   const pieces = await incoming.toArray();
   const head = { kind: "request", method: incoming.method, url: behindProxy(url) ?? url, headers, ...request.describe() };
   let given = await ask(head, pieces);
   if (!given.status) {
     const body = given.isEdited ? given.body : Buffer.concat(pieces);
     if (given.isEdited) delete headers["content-encoding"];
+    for (const name in given.headers) headers[name.toLowerCase()] = given.headers[name];
     if (behindProxy(url)) headers[settings.recordedHeader] = "1";
     const live = forward({ ...headers, "content-length": String(body.length) }, body);
     if (!given.isModelCall) {
@@ -101,6 +105,28 @@ function holdHttp(module) {
   });
 }
 
+function holdHttp2(start, authority, [headers = {}, options], session) {
+  if (!mayAct(headers[":method"])) return start();
+  // The client may wait for a response before it ends its request.
+  if (/grpc|eventstream/.test(headers["content-type"])) throw new Error(UNHELD);
+  const pseudo = Object.fromEntries(Object.entries(headers).filter(([name]) => name[0] === ":"));
+  const path = turn(urlOf(authority, headers[":path"] ?? "/"), (all, body) => {
+    const live = start([{ ...pseudo, ...all }]).end(body);
+    const respond = (given) => Object.assign(live.pipe(new PassThrough()), { statusCode: given[":status"], headers: withoutPseudo(given) });
+    return new Promise((resolve, reject) => {
+      let response;
+      live.on("response", (given) => resolve((response = respond(given))));
+      live.on("error", (error) => (reject(error), response?.destroy(error)));
+    });
+  });
+  http2Server ??= http2.createServer(serve).listen({ path: `${socketPath}-2`, exclusive: true }).unref();
+  const inner = plainConnect("http://localhost", { path: `${socketPath}-2` }).on("error", () => {});
+  const stream = inner.request({ ...headers, ":path": path, ":scheme": "http" }, options).once("close", () => inner.close());
+  // The session has no stream of its own yet, so closing it would not wait for this one.
+  wrap(session, "close", (close, _, given) => (stream.closed ? close.apply(session, given) : void stream.once("close", () => session.close(...given))));
+  return stream;
+}
+
 /** A handler in both of undici's forms. It resolves to a stream with `statusCode` and `headers`. */
 function handlerFor(resolve, reject) {
   const response = new PassThrough().on("error", () => {});
@@ -148,15 +174,12 @@ function refuseOthers() {
   subscribe("undici:request:create", ({ request }) => {
     if (!isOurs && mayAct(request.method)) request.error = new Error(UNHELD);
   });
-  wrapHttp2((start, _, headers) => {
-    if (mayAct(headers[":method"])) throw new Error(UNHELD);
-    return start();
-  });
 }
 
 function install() {
   holdHttp(http);
   holdHttp(https);
+  wrapHttp2(holdHttp2);
   // Node.js loads its own undici, and makes its Agent, when one of these classes is first used.
   new Headers();
   for (const key of Object.getOwnPropertySymbols(globalThis)) {

@@ -1,4 +1,4 @@
-// The connection to the recorder. A message is two 32-bit lengths, a JSON head and a body. See ../node_link.py.
+// The connection to the recorder. A message is two 32-bit lengths, a JSON head and a body. See ../link.py.
 "use strict";
 
 const { existsSync, readFileSync, writeSync } = require("node:fs");
@@ -144,8 +144,8 @@ function wrapHttp2(apply) {
   wrap(http2, "connect", (original, self, [authority, ...rest]) => {
     const session = original.call(self, authority, ...rest);
     wrap(session, "request", (request, _, given) => {
-      const start = () => Reflect.apply(request, session, given);
-      return isUndicis(session) ? start() : apply(start, authority, given[0] ?? {});
+      const start = (instead = given) => Reflect.apply(request, session, instead);
+      return isUndicis(session) ? start() : apply(start, authority, given, session);
     });
     return session;
   });
