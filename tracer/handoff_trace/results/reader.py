@@ -62,8 +62,13 @@ class Results:
         """The ids of the recordings that added to it."""
         return self._recorded("SELECT recording_id FROM recordings WHERE run_id = ?", run.id)
 
-    def summary(self, run: RunInfo, progress: Callable[[], object] = lambda: None) -> "RunSummary":
-        """Each trace is analysed once, and `progress` called, with the store free. It may sleep or raise."""
+    def summary(
+        self, run: RunInfo, progress: Callable[[], object] = lambda: None, rest: Callable[[], object] | None = None
+    ) -> "RunSummary":
+        """Each trace is analysed once, and `progress` called, with the store free. It may sleep or raise.
+
+        A caller that must stay responsive passes `rest`, which is called while other processes do the analysis.
+        """
         # Listing runs needs none of this.
         from handoff_trace.results.cache.pages import PagedOutcomes
         from handoff_trace.results.cache.refresh import RunPages
@@ -72,7 +77,8 @@ class Results:
         analyser = self._analyser(run)
         if analyser not in self._pages:
             self._pages.setdefault(analyser, RunPages(analyser, self._measure))
-        pages = self._pages[analyser].current(progress, helped=run.spans >= LARGE_RUN and not self.store.obstacle)
+        helped = (rest is not None or run.spans >= LARGE_RUN) and not self.store.obstacle
+        pages = self._pages[analyser].current(progress, helped=helped, rest=rest)
         self._turns[run.id] = {turn.entry.id: turn for page in pages for turn in page.turns}
         return RunSummary(run, PagedOutcomes(pages))
 

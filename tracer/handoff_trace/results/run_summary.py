@@ -9,7 +9,7 @@ from handoff_trace.results.faults import RunFault, ranked
 from handoff_trace.results.measure import Measure
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.run_info import RunInfo
-from handoff_trace.results.totals import StepSummary, Totals, Unseen
+from handoff_trace.results.totals import Latency, StepSummary, Totals, Unseen
 from handoff_trace.results.usage import Usage
 
 
@@ -24,6 +24,10 @@ class RunSummary(Totals):
                 self += page.totals
         else:
             self.count(outcomes)
+
+    @cached_property
+    def latency(self) -> Latency:
+        return Latency.of(self.times)
 
     @cached_property
     def graded(self) -> Sequence[Outcome]:

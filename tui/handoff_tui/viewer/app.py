@@ -7,7 +7,6 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -75,11 +74,6 @@ class Viewer(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self._poll()
         self.set_interval(_POLL_SECONDS, self._poll)
-
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp):
-            self.session.user_is_waiting()
-        await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.session.close()

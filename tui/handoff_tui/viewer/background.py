@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
@@ -27,8 +27,14 @@ class Background:
         self._next: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
         self.busy = False
 
-    def run(self, work: Callable[[], T], then: Callable[[T], object]) -> None:
-        """`then` gets the result on the UI thread."""
+    def run(self, work: Callable[[], T], then: Callable[[T], object], *, patience: float = 0) -> None:
+        """`then` gets the result on the UI thread, which waits `patience` seconds for it before it goes on."""
+        if patience and not self.busy:
+            job = _started(work)
+            if wait([job], patience).done and not job.exception():
+                then(job.result())
+                return
+            work = job.result
         self._next = work, then
         if not self.busy:
             self.busy = True
@@ -60,6 +66,10 @@ class Background:
 
 
 async def _abandonable(work: Callable[[], T], /) -> T:
+    return await asyncio.wrap_future(_started(work))
+
+
+def _started(work: Callable[[], T]) -> Future[T]:
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -70,4 +80,4 @@ async def _abandonable(work: Callable[[], T], /) -> T:
             future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    return future

@@ -109,5 +109,4 @@ class LossFinder:
         """Every trace, for a run that has no summary yet."""
         for analysis in self._session.results.scan(run, beyond=beyond, backwards=direction < 0):
             self._session.end_if_closed()
-            self._session.user_is_waiting()
             yield analysis

@@ -6,10 +6,9 @@ import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from handoff_runners.measures import measures_of
 from handoff_trace.errors import HandoffTraceError, InputError
@@ -17,16 +16,14 @@ from handoff_trace.model.findings import Analysis
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.results.settings import Settings
-from handoff_trace.spans.span import Span
 from handoff_trace.store.background import BackgroundFolder
 from handoff_trace.store.reader import Store
 
 if TYPE_CHECKING:
     from handoff_trace.results.run_summary import RunSummary
 
-# Python runs one thread at a time. For this long after a key, the reading of a run mostly rests.
-_ATTENTION_SECONDS, _WORK_SECONDS, _REST_SECONDS = 1.0, 0.005, 0.2
-# A run of up to this many spans is read at once, since that is over sooner than a rest.
+_REST_SECONDS = 0.1
+# A run of up to this many spans is read in a moment.
 _SMALL = 2000
 # A run of more than this many spans takes minutes to read.
 _LARGE = 50_000
@@ -46,24 +43,11 @@ def is_large(run: RunInfo) -> bool:
     return run.spans > _LARGE
 
 
-class _RestingStore(Store):
-    """Calls `rest` between traces, since turning a batch of them into records takes as long as many keys."""
-
-    def __init__(self, folder: Path, rest: Callable[[str], None]) -> None:
-        super().__init__(folder)
-        self._rest = rest
-
-    def fetch(self, run_id: str, entries: Iterable[Any]) -> Iterator[list[Span]]:
-        for spans in super().fetch(run_id, entries):
-            yield spans
-            self._rest(run_id)
-
-
 class ViewerSession:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.results = store, Results(store, settings, measures_of)
         # Reads of one Store take turns, and a key must not wait behind the index of a large run.
-        self._bulk = Results(_RestingStore(store.folder, self._give_way), settings, measures_of)
+        self._bulk = Results(Store(store.folder), settings, measures_of)
         # By id, oldest first; None until the store has been read.
         self.runs: dict[str, RunInfo] | None = None
         # By run id, the latest of each run that has been read.
@@ -73,18 +57,12 @@ class ViewerSession:
         self._revision: object = None
         self._refreshing = threading.Lock()
         self._reading: dict[str, threading.Lock] = {}
-        # The ids of the runs that a screen has asked for, and would rather have than quick keys.
-        self._awaited: set[str] = set()
         # One trace is shown by several screens in turn.
         self._analysed = lru_cache(2)(lambda run_id, _version, trace: self.results.analysis(self.run(run_id), trace))
         self._closed = False
-        self._wanted_at = self._rested_at = 0.0
 
     def close(self) -> None:
         self._closed = True
-
-    def user_is_waiting(self) -> None:
-        self._wanted_at = time.monotonic()
 
     def end_if_closed(self) -> None:
         if self._closed:
@@ -127,19 +105,16 @@ class ViewerSession:
         summary = self.summaries.get(run.id)
         return summary if summary and summary.info.version == run.version else None
 
-    def summary(self, run: RunInfo, *, awaited: bool = True) -> RunSummary:
+    def summary(self, run: RunInfo) -> RunSummary:
         def progress() -> None:
             self.analysed[run.id] += 1
-            self._give_way(run.id)
+            self.end_if_closed()
 
-        if is_small(run) or (awaited and not is_large(run)):
-            self._awaited.add(run.id)
         # Two screens that want one run wait for a single reading of it.
         with self._reading.setdefault(run.id, threading.Lock()):
             if (summary := self.current_summary(run)) is None:
                 results = self.results if is_small(run) else self._bulk
-                summary = self.summaries[run.id] = results.summary(run, progress)
-            self._awaited.discard(run.id)
+                summary = self.summaries[run.id] = results.summary(run, progress, self._rest)
             return summary
 
     def analysis(self, run_id: str, trace_id: str) -> Analysis:
@@ -155,13 +130,10 @@ class ViewerSession:
         ids = {each.trace_id for each in self.summary(run).outcomes if each.conversation == conversation}
         return self.results.scan(run, only=ids)
 
-    def _give_way(self, run_id: str) -> None:
+    def _rest(self) -> None:
+        """Python runs one thread at a time, so other processes analyse a run, and keys need not wait for it."""
+        time.sleep(_REST_SECONDS)
         self.end_if_closed()
-        now = time.monotonic()
-        is_in_the_way = run_id not in self._awaited and now - self._wanted_at < _ATTENTION_SECONDS
-        if is_in_the_way and now - self._rested_at > _WORK_SECONDS:
-            time.sleep(_REST_SECONDS)
-            self._rested_at = time.monotonic()
 
 
 def _versions(runs: dict[str, RunInfo]) -> dict[str, Hashable]:

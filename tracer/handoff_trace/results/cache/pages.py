@@ -25,11 +25,16 @@ class Page:
     # Digests of the code and settings that analysed it, and of the code that measured it, if any did.
     key: str
     measured_by: str
-    listed: TracePage
+    packed_listing: bytes
     # Of the traces that are in a conversation.
     turns: tuple[Turn, ...]
     totals: Totals
     packed_outcomes: bytes
+
+    @property
+    def listed(self) -> TracePage:
+        """The traces that it was made of."""
+        return TracePage(unpack(str, self.packed_listing))
 
     def outcomes(self) -> list[Outcome]:
         outcomes: list[Outcome] = unpack(list[Outcome], self.packed_outcomes)

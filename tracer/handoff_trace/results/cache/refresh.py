@@ -11,7 +11,7 @@ from typing import TypeGuard
 from handoff_trace.results.analysing import Analyser, LatestTurns, Turn, next_turn
 from handoff_trace.results.cache.disk import CODE, PageFiles, digest, source_digest
 from handoff_trace.results.cache.pages import Page, pack
-from handoff_trace.results.cache.sharing import shared_out
+from handoff_trace.results.cache.sharing import Rest, shared_out
 from handoff_trace.results.measure import Measurer
 from handoff_trace.results.outcome import Outcome, outcome_of
 from handoff_trace.results.totals import Totals
@@ -29,15 +29,15 @@ class RunPages:
         self._kept: dict[int, Page] = {}
         self._turn = threading.RLock()
 
-    def current(self, progress: Callable[[], object], *, helped: bool = False) -> list[Page]:
-        """`helped` lets a process on each core take a share of the work. Threads take turns."""
+    def current(self, progress: Callable[[], object], *, helped: bool = False, rest: Rest | None = None) -> list[Page]:
+        """`helped` lets a process on each core take a share of the work; with `rest`, all of it. Threads take turns."""
         store, run_id = self._analyser.store, self._analyser.run_id
         with self._turn:
             index = dict(enumerate(store.index(run_id)))
             stale = {n: listed for n, listed in index.items() if not _lists(self._best(n, listed), listed)}
             if helped and len(stale) > 1 and self._files.can_save():
                 job = store.folder, run_id, self._analyser.accepted, self._analyser.keep, self._measure
-                with shared_out(stale, job, progress) as share:
+                with shared_out(stale, job, progress, rest) as share:
                     self.update(share, progress)
             # This also makes what a helper failed to, and joins the conversations that run from share to share.
             self.update(index.items(), progress)
@@ -81,8 +81,8 @@ class RunPages:
             turns += [turn] if turn.conversation else []
         # Traces are missing if the run is being deleted, or if the database has just been taken.
         is_whole = len(outcomes) == len(entries)
-        packed, listed = pack(list[Outcome], outcomes), listed if is_whole else TracePage("[]")
-        page = Page(self._key, self._measured_by, listed, tuple(turns), Totals().count(outcomes), packed)
+        packed, listing = pack(list[Outcome], outcomes), pack(str, listed.text if is_whole else "[]")
+        page = Page(self._key, self._measured_by, listing, tuple(turns), Totals().count(outcomes), packed)
         if is_whole:
             self._files.save(number, page)
         return page

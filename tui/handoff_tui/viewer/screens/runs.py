@@ -160,7 +160,7 @@ class RunsScreen(ViewerScreen):
     def _read(self, run: RunInfo) -> str | None:
         """Why the run cannot be read, if it cannot. Called in a thread."""
         try:
-            self.session.summary(run, awaited=False)
+            self.session.summary(run)
         except (HandoffTraceError, OSError, RecursionError) as error:
             return f"This run cannot be read: {error}"
         return None
@@ -169,7 +169,8 @@ class RunsScreen(ViewerScreen):
         self._busy.discard(is_large(run))
         if problem:
             self._problems[run.id] = problem
-        self.list_runs()
+        if self.is_current:
+            self.list_runs()
 
     def _nothing(self, width: int) -> Layout:
         if self.viewer.problem and not self.session.runs:

@@ -11,6 +11,8 @@ from handoff_tui.viewer.layout.stacking import Fixed, Layout, Page
 from handoff_tui.viewer.widgets.pane import Pane
 
 _LINES_ABOVE = 3
+# In seconds. Most pages are ready by then, and are spared the round through a worker.
+_PATIENCE = 0.01
 
 
 class PagePane(Pane):
@@ -77,7 +79,7 @@ class PagePane(Pane):
                 found = 0 if self._at_top else next(layout.stops(), 0)
             return layout, found
 
-        self._layouts.run(work, lambda result: self._place(page, titles, *result))
+        self._layouts.run(work, lambda result: self._place(page, titles, *result), patience=_PATIENCE)
 
     def _place(self, page: Page, titles: tuple[str, ...], layout: Layout, first: int) -> None:
         if titles:
