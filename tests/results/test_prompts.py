@@ -22,11 +22,11 @@ def test_a_window_is_marked_at_the_turn_where_a_message_left(store):
 def test_a_long_agent_shows_its_tool_results_growing_cleared_and_summarised(store):
     samples.long_agent(store)
     own = [prompt for prompt in prompts(store) if prompt.step == "agent"]
-    results = [prompt.sizes["tool results"] for prompt in own]
+    results = [sum(prompt.sizes[tool] for tool in samples.LOGS) for prompt in own]
     assert results[0] == results[-1] == 0 < results[1] < results[2]
     assert [(len(p.shortened), bool(p.left), p.summarised) for p in own[2:]] == [
         (0, False, False),
-        (1, False, False),
+        (0, True, False),
         (0, True, True),
     ]
 

@@ -47,6 +47,17 @@ def test_a_summary_may_replace_only_what_its_writer_was_given(role):
     assert loop(prompt, summariser=[PLAN]) == [("loss", "dropped", None, ASK)]
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_short_window_that_opens_with_the_models_own_turn_is_no_summary(size):
+    history = []
+    with (trace := Builder()).inside("chat"):
+        for asked, reply in zip((ASK, NEXT, PLAN, OTHER), (SUMMARY, PLAN[::-1], OTHER[::-1], "Fine."), strict=True):
+            history.append(Message("user", asked))
+            trace.call(history[-size:], reply)
+            history.append(Message("assistant", reply))
+    assert {verdict[0] for verdict in trace.verdicts()} == {"note"}
+
+
 def test_a_turn_that_leaves_the_window_is_told_in_the_turn_where_it_leaves():
     first = Builder(ASK).agent("chat", ASK, PLAN)
     second = Builder(NEXT, start=100).agent("chat", [ASK, said(PLAN), NEXT], OTHER)

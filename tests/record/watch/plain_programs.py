@@ -226,7 +226,311 @@ def only_the_first_researchers_notes_are_used():
     write([research() for _ in range(3)])
 
 
+@program
+def a_client_sends_only_the_last_message():
+    def complete(messages):
+        return ask(messages[-1:])  # lost
+
+    complete([{"role": "system", "content": prose(3)}, user(prose(1))])
+
+
+@program
+def a_client_sends_only_the_instructions():
+    def complete(messages):
+        return ask(messages[:1])  # lost
+
+    complete([{"role": "system", "content": prose(3)}, user(research())])
+
+
+@program
+def a_judge_gets_only_the_last_of_the_summaries():
+    def summarise(source):
+        return ask(f"Sum up: {source}")
+
+    def merge(summaries):
+        return ask("Merge these: " + "\n".join(summaries))
+
+    def judge(summaries):
+        ask("Are these enough? " + "\n".join(summaries[-1:]))  # lost
+
+    summaries = [summarise(prose()) for _ in range(3)]
+    judge(summaries)
+    merge(summaries)
+
+
+@program
+def a_file_is_cut_before_its_lines_are_numbered():
+    def view(path):
+        text = prose(30, "\n")[:750]  # lost
+        return "\n".join(f"{number:4}\t{line}" for number, line in enumerate(text.split("\n"), 1))
+
+    use_tool(view, path="notes.txt")
+
+
+@program
+def a_result_that_names_its_argument_keeps_its_first_line():
+    def view(path):
+        return f"Here is {path}:\n{prose(8, chr(10))}"
+
+    def agent():
+        messages = [user(prose(1))]
+        messages.append(ask(messages, asks_for("view", path=(path := "/srv/notes/boilers and their care.txt"))))
+        content = view(path).split("\n")[0]  # lost
+        ask([*messages, {"role": "tool", "tool_call_id": messages[-1]["tool_calls"][0]["id"], "content": content}])
+
+    agent()
+
+
+@program
+def the_caller_passes_on_a_drafts_first_paragraph():
+    def draft():
+        return ask("Draft it.", prose(4, "\n\n"))
+
+    def review(text):
+        ask(f"Review this: {text}")
+
+    def pipeline():
+        review(draft().split("\n\n")[0])  # lost
+
+    pipeline()
+
+
+@program
+def a_step_returns_its_replys_first_sentence():
+    def draft():
+        return ask("Draft it.", prose(5)).split(". ")[0]  # lost
+
+    def review(text):
+        ask(f"Review this: {text}")
+
+    review(draft())
+
+
+@program
+def a_wrapper_returns_the_start_of_every_reply():
+    def complete(prompt):
+        return ask(prompt)[:100]  # lost
+
+    def draft():
+        return complete("Draft it.")
+
+    def review(text):
+        return complete(f"Review this: {text}")
+
+    review(draft())
+
+
+@program
+def a_wrapper_sends_the_start_of_every_prompt():
+    def complete(prompt):
+        return ask(prompt[:200])  # lost
+
+    def draft():
+        return complete("Draft it.")
+
+    def review(text):
+        return complete(f"Review this: {text}")
+
+    review(draft())
+
+
+@program
+def a_wrapper_sends_the_first_paragraph_of_every_prompt():
+    def complete(prompt):
+        return ask(prompt.split("\n\n")[0])  # lost
+
+    def draft():
+        return complete("Draft it.")
+
+    def review(text):
+        return complete(f"You are a careful reviewer. Review the draft below.\n\nDraft:\n{text}")
+
+    review(draft())
+
+
+@program
+def a_field_of_a_reply_is_asked_for_by_the_wrong_key():
+    def decide():
+        reply = json.loads(ask("Decide.", json.dumps({"action": "answer", "answer": prose()})))
+        return reply.get("final_answer", "")  # lost
+
+    def polish(answer):
+        ask(f"Polish this: {answer}")
+
+    polish(decide())
+
+
+@program
+def the_request_is_asked_for_by_the_wrong_key():
+    def answer(shared):
+        ask(f"Answer {shared.get('enquiry', '')} from {shared['context']}")  # lost
+
+    def look_up(shared):
+        shared["context"] = ask(f"Look up {shared['question']}")
+
+    shared = {"question": prose(2)}
+    look_up(shared)
+    answer(shared)
+
+
+@program
+def a_reply_that_another_step_has_is_asked_for_by_the_wrong_key():
+    def outline(shared):
+        shared["outline"] = ask("Outline it.")
+
+    def write(shared):
+        shared["draft"] = ask(f"Write from {shared.get('skeleton', '')}")  # lost
+
+    def check(shared):
+        ask(f"Does {shared['draft']} follow {shared['outline']}?")
+
+    shared = {}
+    for step in (outline, write, check):
+        step(shared)
+
+
+@program
+def a_reply_is_stored_under_the_wrong_key():
+    def outline():
+        return {"outline_text": ask("Outline it.")}
+
+    def write(state):
+        ask(f"Write from {state.get('outline', '')}")  # lost
+
+    write(outline())
+
+
+@program
+def an_f_string_forgets_its_argument():
+    def review(draft):
+        return ask(f"Review this: {draft}")
+
+    def improve(draft, advice):
+        ask(f"Improve this draft: {draft}\nFollow this advice: ")  # lost
+
+    draft = research()
+    improve(draft, review(draft))
+
+
+@program
+def a_template_forgets_the_request():
+    def plan(goal):
+        template = "Make a plan, with no more than {count} steps, for this goal: "
+        ask(template.format(count=3, goal=goal))  # lost
+
+    plan(prose(2))
+
+
+@program
+def an_f_string_in_a_loop_forgets_the_item():
+    def write(replies):
+        context = ""
+        for number, reply in enumerate(replies):  # noqa: B007
+            context += f"Answer number {number} of the panel: \n"  # lost
+        ask(f"Join these: {context}")
+
+    write([research() for _ in range(3)])
+
+
+@program
+def half_of_the_queries_are_run():
+    def plan():
+        return json.loads(ask("Plan it.", json.dumps({"searches": [{"query": prose(1)} for _ in range(4)]})))
+
+    def search(item):
+        return ask(f"Search for {item['query']}")
+
+    ask("Sum up: " + " ".join([search(item) for item in plan()["searches"][:2]]))  # lost
+
+
+@program
+def only_the_last_query_is_run():
+    def plan():
+        return json.loads(ask("Plan it.", json.dumps({"searches": [{"query": prose(1)} for _ in range(4)]})))
+
+    def search(item):
+        return ask(f"Search for {item['query']}")
+
+    ask("Sum up: " + " ".join([search(item) for item in plan()["searches"][-1:]]))  # lost
+
+
+@program
+def one_of_two_searches_is_shown():
+    def answer(results):
+        ask("Answer from: " + "\n".join(f"{each['title']}: {each['body']}" for each in results[:1]))  # lost
+
+    answer([{"title": prose(1), "body": prose()} for _ in range(2)])
+
+
+@program
+def only_the_last_passage_is_shown():
+    def answer(found):
+        ask("Answer from: " + "\n".join(each.text for each in found[-1:]))  # lost
+
+    answer(passages())
+
+
+@program
+def a_reviser_gets_the_start_of_what_it_had_before():
+    def critique(draft):
+        return ask(f"Criticise {draft}")
+
+    def revise(source, advice):
+        return ask(f"Write from {source[:100]}. {advice}")  # lost
+
+    source = research()
+    revise(source, critique(revise(source, "")))
+
+
 # Healthy
+
+
+@program
+def a_label_is_the_first_line_of_a_reply():
+    def classify():
+        return ask("Classify it, and say why.", f"Billing and refunds department\n{prose(3)}").split("\n")[0]
+
+    def answer(label):
+        ask(f"Answer as the {label}.")
+
+    answer(classify())
+
+
+@program
+def a_debate_keeps_its_last_turns():
+    def argue(side, turns):
+        return ask(f"Argue {side}, after: " + "\n".join(turns[-2:]))
+
+    turns = []
+    for side in ("for", "against") * 3:
+        turns.append(f"{side}: {argue(side, turns)}")
+
+
+@program
+def an_argument_is_only_there_for_the_interface():
+    def title(notes, context):
+        ask(f"Find a title for {notes}")
+
+    def write(notes, context):
+        ask(f"Write up {notes} for {context}")
+
+    notes, context = research(), prose()
+    for step in (title, write):
+        step(notes, context)
+
+
+@program
+def an_optional_field_of_a_reply_is_absent():
+    def decide():
+        reply = json.loads(
+            ask("Decide on a query, and a site if need be.", json.dumps({"thinking": prose(), "query": prose(1)}))
+        )
+        return reply["query"] + reply.get("site", "")
+
+    def search(query):
+        ask(f"Search for {query}")
+
+    search(decide())
 
 
 @program
@@ -419,9 +723,13 @@ def optional_keys_are_absent():
     def approve(state):
         ask(f"Approve {state['draft']} in the style of {state.get('style', 'the house')}")
 
-    state = {"notes": research()}
-    draft(state)
-    approve(state)
+    def criticise(state):
+        state["feedback"] = ask(f"Criticise {state['draft']}")
+
+    state = {"notes": research(), "sources": research()}
+    for step in (draft, approve):
+        step(state)
+    ask(f"List {state['sources']}")
 
 
 @program

@@ -94,6 +94,21 @@ def test_a_key_that_nothing_holds_is_a_loss_at_its_line(project):
     assert project.losses() == [("dropped", project.line('"minutes"'))]
 
 
+def test_a_key_that_a_graph_does_not_declare_is_a_loss_in_its_first_node(project):
+    source = f"""
+        from typing import TypedDict
+        from langgraph.graph import START, StateGraph
+        class State(TypedDict):
+            ticket: str
+            answer: str
+        def reply(state):
+            return {{"answer": ask("Answer this: " + state.get("text", "") + state.get("answer", ""))}}
+        StateGraph(State).add_node(reply).add_edge(START, "reply").compile().invoke({{"ticket": {TICKET!r}}})
+    """
+    project.write(source).exec()
+    assert project.losses() == [("dropped", project.line('"text"'))]
+
+
 def test_an_unfilled_placeholder_is_a_loss_at_its_literal(project):
     source = f"""
         def audit():

@@ -202,7 +202,8 @@ def _count_value(flow: Flow, value: Value, trace: Trace) -> str:
     if value.span_id in trace.by_id:
         supply.values += 1
         supply.chars += len(value.text)
-        if value.kind == "result" or (value.kind == "request" and isinstance(trace.by_id[value.span_id], Call)):
+        is_in_a_prompt = value.kind in ("request", "text") and isinstance(trace.by_id[value.span_id], Call)
+        if value.kind == "result" or is_in_a_prompt:
             supply.note_sentences(zlib.crc32(ascii(each.strip()).encode()) for each in _SENTENCE.findall(value.text))
         if any(unit.fate == "unaccounted" for unit in value.units):
             supply.unaccounted, supply.example = supply.unaccounted + 1, trace.id

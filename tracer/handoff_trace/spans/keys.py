@@ -8,7 +8,9 @@ Kind = Literal["run", "task", "step", "llm", "tool", "handoff", "remark"]
 StepRole = Literal["container", "agent", "function", "parser"]
 # What watched code did. "limit": a slice or the like. "split": it took one piece of a text that it split at a marker.
 # "missing_f": a placeholder that names the function's own variables. "unused_argument": a template has no place for it.
-Operation = Literal["limit", "split", "missing_key", "placeholder", "missing_f", "unused_argument"]
+Operation = Literal[
+    "limit", "split", "missing_key", "unnamed_key", "placeholder", "missing_f", "unused_argument", "unread_variable"
+]
 
 KIND = "handoff.kind"
 # "interrupted" or "paused": a span that ended early without failing.

@@ -31,6 +31,10 @@ class Prompt:
         return self.place.consumer.name
 
     @property
+    def shape(self) -> tuple[str, ...]:
+        return self.name, *(message.role for message in self.call.messages)
+
+    @property
     def agent(self) -> Step | None:
         step = self.place.consumer
         return step if isinstance(step, Step) and (step.role == "agent" or step.handed_from) else None
@@ -191,7 +195,8 @@ def _leads(flow: Flow, writer: Prompt, prompt: Prompt, before: Prompt) -> bool:
         if message.role != "system" and before.has(message):
             break
         if message.text in holders:
-            return True
+            # A short window may open with the model's own last turn, which was asked for through the same window.
+            return message.role != "assistant" or writer.shape != prompt.shape
     return False
 
 

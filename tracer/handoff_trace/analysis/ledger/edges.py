@@ -21,8 +21,8 @@ from handoff_trace.spans.payload import Payload
 
 _KINDS: dict[str, ValueKind] = {
     "user": "request",
-    "given": "request",
-    "prompt": "request",
+    "code": "write",
+    "boundary": "write",
     "instructions": "instructions",
     "model": "reply",
     "tool": "result",
@@ -64,7 +64,11 @@ class Edges:
         return value
 
     def value_of(self, route: Route) -> Value | None:
-        return self._known(route.handoff.writes[0].producer, route.produced, *route.lost[:1])
+        handoff = route.handoff
+        consumer = self._flow.trace.by_id.get(handoff.call_id or handoff.consumer_id or "")
+        value = self._known(handoff.writes[0].producer, route.produced, *route.lost[:1])
+        # What watched code cut may turn up whole in a later span.
+        return None if value and consumer and route.observation and value.time_ns > consumer.start_ns else value
 
     def ledger(self, handoffs: Iterable[Handoff]) -> Ledger:
         """A declared handoff is an edge even where no span shows its consumer."""
@@ -108,7 +112,7 @@ class Edges:
         first = next((copy for copy in texts[0].copies if copy.author == author and copy.step is output.step), output)
         value = Value(
             id=f"{output.node.id}:{len(self._values)}",
-            kind="result" if output.tool else _KINDS.get(author, "write"),
+            kind="result" if output.tool else _KINDS.get(author) or self._kind_of_built(texts[0]),
             producer=output.producer,
             span_id=(first if output.author == "code" else output).node.id,
             time_ns=texts[0].since,
@@ -122,6 +126,12 @@ class Edges:
         self._values[value.id], self._ranges[value.id] = value, {}
         for text, start, found in zip(texts, starts, arrived, strict=False):
             self._place(text, (value, start), found)
+
+    def _kind_of_built(self, text: Text) -> ValueKind:
+        """What only an argument or a prompt shows is the user's in the first call, or as a turn of a conversation."""
+        node, first = text.output.node, self._flow.trace.calls[:1]
+        is_turn = isinstance(node, Call) and any(message.role == "assistant" for message in node.messages)
+        return "request" if is_turn or not first or node.start_ns <= first[0].start_ns else "text"
 
     def _belongs(self, output: Output, texts: list[Text], hops: set[Hop]) -> bool:
         """An argument such as an id is a value only if it is prompted, and an earlier turn's only if it arrives."""
@@ -211,10 +221,14 @@ def _edge_without(value: Value, route: Route, consumer_id: str) -> Edge:
 def _is_a_value(output: Output, texts: list[Text]) -> bool:
     """A prompt that was built from other values is none, and nor is a part of one."""
     # A tool's message is its result, unless a span holds most of that.
-    is_known = 2 * unexplained(texts[0]) < len(texts[0].words.words) or not output.tool
+    is_known = _is_mostly_known(texts[0]) or not output.tool
     is_template = output.author in PROMPT_ONLY and is_known and any(run.is_whole for run in texts[0].runs)
     is_part = output.author != "model" and all(text.cuts and len(text.runs) == 1 for text in texts)
     return not is_template and not is_part
+
+
+def _is_mostly_known(text: Text) -> bool:
+    return 2 * unexplained(text) < len(text.words.words)
 
 
 def _counts(text: Text, arrival: Arrival) -> bool:
@@ -260,20 +274,15 @@ class _Stretches(Mapping[str, Sequence[Stretch]]):
             return Run(part, 0, len(part.words), words.words.find(part.words))
 
         yield from ((whole(part), spot) for part, spot in self._kept.get(words, ()))
-        runs = [run for run in map(whole, text.inner) if run.at >= 0] if text.inner else text.runs
-        runs = [run for run in runs if run.is_whole or self._is_a_part(run, text)]
+        is_result = text in self._placed and text.output.tool and not text.cuts and not _is_mostly_known(text)
+        runs = [run for run in map(whole, text.inner) if run.at >= 0] if text.inner else [] if is_result else text.runs
+        cut = {each.source.words for each in text.cuts}
+        runs = [run for run in runs if run.is_whole or run.source in cut or run.end - run.start >= TELLING]
         runs.sort(key=lambda run: (bool(origins.texts[run.source].runs), run.start - run.end))
         for run in (*runs, whole(words)):
             twins = (each for each in origins.texts[run.source].twins() if each.since <= text.since)
             if spot := next((self._placed[each] for each in twins if each in self._placed), None):
                 yield run, spot
-
-    def _is_a_part(self, run: Run, text: Text) -> bool:
-        """Two results of one tool share their wording, which is no more the first one's than the second's."""
-        is_own = text in self._placed and text.output.tool
-        return any(cut.source.words is run.source for cut in text.cuts) or (
-            run.end - run.start >= TELLING and not is_own
-        )
 
     def __iter__(self) -> Iterator[str]:
         calls = (place.node for place in self._flow.places if isinstance(place.node, Call))

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from handoff_trace.analysis.ledger.flow import REPORT, Flow
+from handoff_trace.analysis.ledger.flow import PHRASE, REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route, absence
 from handoff_trace.analysis.ledger.handoffs import Handoffs
-from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Output, Place, Text, longest_text, texts_of
+from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Output, Place, Text, longest_text, role_in, texts_of
 from handoff_trace.analysis.match.cuts import TELLING, find_cut, gaps
 from handoff_trace.analysis.match.excerpts import find_excerpt_in
 from handoff_trace.analysis.match.shown import remainder
@@ -158,9 +158,9 @@ class WatchedCut(Observed):
 
     @property
     def is_pick(self) -> bool:
-        """One item was taken by its index, or `messages[:1]` took the instructions."""
-        first = self.whole[0] if self.ranges == [(0, 1)] else None
-        is_instructions = isinstance(first, dict) and first.get("role", first.get("type")) in ("system", "developer")
+        """One item was taken by its index, or `messages[:1]` took the instructions to put before other messages."""
+        call = self.place.node if self.place and self.ranges == [(0, 1)] and is_conversation(self.whole) else None
+        is_instructions = isinstance(call, Call) and len(call.messages) > 1 and role_in(self.whole[0]) == "system"
         return self.observation.operation == "limit" and (self.observation.key is not None or is_instructions)
 
     @property
@@ -221,8 +221,9 @@ class WatchedCut(Observed):
     @property
     def was_parsed(self) -> bool:
         """The step that asked a model, or the code around it, took the answer out of the reply."""
-        replies = [text for text in self.origins[:1] if text.author == "model"]
-        if not replies or not (self.observation.operation == "split" or self._is_unit):
+        total = size(self.whole) or 0
+        replies = [t for t in self.origins[:1] if t.author == "model" and 2 * len(t.words.text) > total]
+        if not replies or not (self._is_unit or (self.observation.operation == "split" and not self._is_an_opening)):
             return False
         asker = replies[0].output.step
         if self.at is None or asker is None or self.at.name == asker.name:
@@ -244,8 +245,7 @@ class WatchedCut(Observed):
         """In another prompt of this consumer's, or as its own reply."""
         if self.place is None:
             return False
-        replies = (text.words for text in self.origins if text.author == "model" and text.output.step)
-        own = Haystack(replies if is_conversation(self.whole) else ())
+        own = Haystack(self._own_replies if is_conversation(self.whole) else ())
         return self._holds_the_rest(self.flow.had_by(self.place), own)
 
     @property
@@ -265,23 +265,36 @@ class WatchedCut(Observed):
 
     @property
     def is_window(self) -> bool:
-        """The latest messages were kept, and a model had the others: it was sent them, wrote them or answered them."""
-        if self.is_text or self.ranges[-1][1] < len(self.whole) or self._keeps_one_and_no_results:
+        """The latest messages were kept, and the model was sent the others, wrote them or answered them."""
+        if self.is_text or self.ranges[-1][1] < len(self.whole) or self.place is None:
             return False
-        if is_conversation(self.whole) and not any(text.author in ("code", "tool") for text in self.origins):
-            return True
-        texts = self.flow.telling(self.lost)
-        said = {text.words.text for text in self.origins if text.author == "model"}
-        prompted = [text for text in texts if self.flow.was_prompted(text)]
-        return bool(prompted) and said.issuperset(set(texts) - set(prompted))
+        # One message is no history, so then it is not enough that another step had the others.
+        is_chat, keeps_one = is_conversation(self.whole), len(self.whole) - self.ranges[0][0] == 1
+        had = self.flow.prompted if is_chat and not keeps_one else self.flow.had_by(self.place)
+        shown = (
+            had.shows(self.flow.words(text)) for text in self.flow.telling(self._unanswered if is_chat else self.lost)
+        )
+        return all(shown) if is_chat else bool(self._own_replies) or any(shown)
 
     @property
-    def _keeps_one_and_no_results(self) -> bool:
-        """Only the last message is kept, and this consumer never had the tools' results before it."""
-        if not self.place or self.ranges != [(len(self.whole) - 1, len(self.whole))]:
-            return False
-        results = self.flow.telling([item for item in self.lost if isinstance(item, dict) and "tool_call_id" in item])
-        return not all(self.flow.had_by(self.place).shows(self.flow.words(text)) for text in results)
+    def _unanswered(self) -> list[Payload]:
+        """The lost messages that no answer follows. Of a tool's result, an answer does not show that it was sent."""
+        roles = list(map(role_in, self.whole))
+        answered = max((n for n, role in enumerate(roles) if role == "assistant"), default=-1)
+        lost = (n for start, end in gaps(self.ranges, len(roles)) for n in range(start, end))
+        return [self.whole[n] for n in lost if n > answered or roles[n] == "tool"]
+
+    @property
+    def _own_replies(self) -> list[Words]:
+        """Those among the lost texts that the consumer's model wrote."""
+        name = self.place and self.place.consumer.name
+        return [t.words for t in self.origins if t.author == "model" and t.output.step and t.output.step.name == name]
+
+    @property
+    def _is_an_opening(self) -> bool:
+        """A text's first sentence, line or paragraph was kept, and is more than a label."""
+        is_blank = not (self.observation.key or "").strip(" \r\n.")
+        return is_blank and self.ranges[0][0] == 0 and self.ranges[0][1] >= PHRASE
 
     @cached_property
     def _holder(self) -> Text | None:
@@ -376,17 +389,31 @@ class MissingKey(Unsent):
 
     @cached_property
     def _unprompted_state(self) -> list[Text]:
-        """What a graph's state holds of the empty default's type, and this prompt lacks."""
+        """If the mapping can never hold the key, its values of the empty default's type that this prompt lacks."""
         state, default = self.observation.whole, self.observation.kept
-        if self.place is None or default not in ("", [], {}) or not state.keys() <= self.flow.channels:
+        if self.place is None or default not in ("", [], {}) or not (self._is_state or self._is_unnamed):
             return []
         alike = self.flow.telling([value for value in state.values() if type(value) is type(default)])
         known = dict.fromkeys(text for whole in alike for text in self.flow.origins.made_of(whole)[:1])
+        # The fields of a tool's result are named by its server.
+        known = {text: None for text in known if self._is_state or not text.output.tool}
         return [text for text in known if not self.flow.haystack(self.place).shows(text.words)]
 
     @property
+    def _is_state(self) -> bool:
+        return bool(self.observation.whole.keys() <= self.flow.channels)
+
+    @property
+    def _is_unnamed(self) -> bool:
+        """No other line names the key, and no prompt asks a model for it."""
+        key = self.flow.words(self.observation.key or "").words
+        asked = (as_text(call.request) for call in self.flow.calls_between(0, self.observation.time_ns, _RECENT))
+        is_asked = self.flow.prompted.holds(key) or any(f'"{self.observation.key}"' in each for each in asked)
+        return self.observation.operation == "unnamed_key" and not is_asked
+
+    @property
     def is_no_channel(self) -> bool:
-        """A state can hold no key that its graph does not declare, so the default is all that the step ever gets."""
+        """Nothing declares or writes the key, so the default is all that the step ever gets."""
         return bool(self._unprompted_state)
 
     @property
@@ -456,6 +483,10 @@ class Unused(Unsent):
     @property
     def is_a_value(self) -> bool:
         """As against a setting such as a date, or a tool's receipt."""
+        if self.observation.operation == "unread_variable":
+            # A function may take a parameter only because others that are called the same way need it.
+            made = (text.words.text for text in self.texts if text.author != "user")
+            return any(not self.flow.was_prompted(text) and not self.flow.is_the_answer(text) for text in made)
         return any(text.author != "tool" for text in self.texts) or any(len(text) >= REPORT for text in self.lost)
 
     @cached_property
@@ -466,7 +497,11 @@ class Unused(Unsent):
         return self.placed(absence(self.flow, write, self.place, self.at, key=key, lost=self.lost))
 
 
-_UNSENT = {"missing_key": MissingKey, "placeholder": Unfilled, "missing_f": Unfilled, "unused_argument": Unused}
+_UNSENT = {
+    **dict.fromkeys(("missing_key", "unnamed_key"), MissingKey),
+    **dict.fromkeys(("placeholder", "missing_f"), Unfilled),
+    **dict.fromkeys(("unused_argument", "unread_variable"), Unused),
+}
 
 
 class Watched:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.flow import PHRASE, Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.values import (
@@ -35,8 +35,6 @@ from handoff_trace.spans.payload import Payload
 
 # Between two chunks, this much may go unnoticed.
 _SEAM = 48
-# A stretch inside another sentence is a shared phrase up to this length, and a reply as short is a choice or a grade.
-_PHRASE = 70
 # So many replies or places nearby are searched.
 _NEARBY = 8
 
@@ -111,7 +109,7 @@ class TextPart(Shortened):
     @property
     def is_phrase(self) -> bool:
         excerpt = self.taken.excerpt
-        return (excerpt.runs_on or excerpt.is_embedded) and excerpt.cut.chars < _PHRASE
+        return (excerpt.runs_on or excerpt.is_embedded) and excerpt.cut.chars < PHRASE
 
     @property
     def was_printed_by_model(self) -> bool:
@@ -414,11 +412,13 @@ class ListPart(Shortened):
 
 
 def text_parts(flow: Flow, handoffs: Handoffs) -> Iterator[Gap]:
+    """A cut that reached a prompt in an earlier turn was told there."""
     seen = set[Hashable]()
     for place in flow.places:
         for cut in (cut for text in place.fresh for cut in text.cuts):
-            again = (cut.source, cut.excerpt.cut.ranges, place.hop, place.consumer.name)
-            if again not in seen and place.current:
+            same = cut.source, cut.excerpt.cut.ranges
+            again = (same, place.hop, place.consumer.name) if place.current else same
+            if place.current and seen.isdisjoint((same, again)):
                 yield TextPart(flow, handoffs, place, cut.source.output, cut.within.output, cut)
             seen.add(again)
 
@@ -509,4 +509,4 @@ def _chose(near: Place, place: Place) -> bool:
     if not isinstance(near.node, Call) or near.order > place.order:
         return False
     reply = near.node.reply
-    return len(reply) <= _PHRASE or parsed(reply) is not reply
+    return len(reply) <= PHRASE or parsed(reply) is not reply

@@ -280,7 +280,7 @@ _DROPPED = {
     ),
     "no_channel": (
         _WRONG_KEY[0],
-        "{step} asked its state for `{asked}`, which no graph declares, and prompted without {subject}.",
+        "{step} asked for `{asked}`, which nothing declares or writes, and {receiver} lacks {subject}.",
         _WRONG_KEY[2],
     ),
     "missing_f": ("left out by a missing f", "{receiver} holds `{{{asked}}}` in place of its value.", _FILL),

@@ -129,7 +129,7 @@ class _Attacher:
             cut = noted._replace(time_ns=by_ns) if noted.time_ns > by_ns else noted
             if cut.operation == "missing_key":
                 self._collect_missing(site, cut)
-            elif cut.operation == "unused_argument":
+            elif cut.operation in ("unused_argument", "unread_variable"):
                 self._collect_argument(site, cut._replace(whole=snapshot(cut.whole)))
             elif (candidate := Candidate.of(site, cut)) and self._is_worth_following(candidate):
                 waiting = self._waiting.setdefault(site, _Waiting(until=self._calls + _PATIENCE))
@@ -141,9 +141,13 @@ class _Attacher:
         if cut.key not in operations.found_keys:
             copy = snapshot(cut.whole)
             if (held := self._answers_in(copy)) or cut.unit == "state":
-                self._missing.append((site, cut._replace(whole=copy), held))
+                is_named = _is_named(str(cut.key), len(buffer.sources))
+                operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
+                self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
 
     def _collect_argument(self, site: Site, cut: Cut) -> None:
+        if cut.operation == "unread_variable" and not self._answers_in(cut.whole):
+            return
         result = snapshot(cut.part)
         inside, starts = letters_in(result), list(filter(None, map(_start_of, texts_in(cut.whole))))
         if any(start in inside for start in starts):
@@ -297,6 +301,17 @@ def _matches(sought: list[Candidate], seen: bytes) -> list[tuple[Match, Candidat
     found, worker = [(match, each) for each in sought if (match := each.match(seen))], buffer.worker()
     own = {(each.site, match.spot) for match, each in found if each.cut.worker == worker}
     return [(match, each) for match, each in found if each.cut.worker == worker or (each.site, match.spot) not in own]
+
+
+@functools.lru_cache(maxsize=_LATEST_ANSWERS)
+def _is_named(key: str, files: int) -> bool:
+    """Whether watched code does more with a key than `get` it: an optional one is declared, or written in some branch.
+
+    `files` is how many are watched so far, so that the answer is worked out again after an import.
+    """
+    name = re.escape(key)
+    naming = re.compile(rf"""(?<!\.get\()["']{name}["']|\b{name}\s*:|[(,]\s*{name}\s*=|\.{name}\b""")
+    return any(key in source and naming.search(source) for source in list(buffer.sources.values()))
 
 
 def _start_of(text: str) -> bytes | None:

@@ -109,6 +109,8 @@ class Literal(NamedTuple):
 _active: dict[Site, None] = {}
 # The literals that hold each placeholder, by the placeholder as it is written.
 literals: dict[str, list[Literal]] = {}
+# The text of each watched file.
+sources: dict[str, str] = {}
 # Phrases for "Not seen".
 unseen: list[str] = []
 undone: list[tuple[str, int, str]] = []

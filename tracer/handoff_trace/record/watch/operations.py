@@ -305,8 +305,8 @@ def _trace() -> int | None:
 
 
 def _is_graph_state(mapping: object) -> bool:
-    """A graph's node is given a dict of ours, which notes what it reads."""
-    return type(mapping) is not dict and type(mapping).__module__.startswith("handoff_trace.")
+    """A graph's node is given a dict of ours, which notes what it reads. Only its metaclass gives it away."""
+    return type(type(mapping)).__module__.startswith("handoff_trace.")
 
 
 def filling(site: Site, name: str, value: Any) -> Any:
@@ -321,6 +321,14 @@ def forgetting(site: Site, name: str, wording: str, value: Any) -> Any:
     if type(value) in (str, list, dict) and value and not site.is_busy and _are_data(value):
         site.add(Cut(time_ns(), value, wording, operation="unused_argument", key=name))
     return value
+
+
+def ignoring(site: Site, names: list[str], text: Any, *values: Any) -> Any:
+    """The hook of an f-string, beside parameters or a loop's variables that nothing reads."""
+    for name, value in zip(names, values, strict=True) if answered and not site.is_busy else ():
+        if type(value) in (str, list, dict) and value and _are_data(value):
+            site.add(Cut(time_ns(), value, text, operation="unread_variable", key=name))
+    return text
 
 
 def _are_data(value: Any) -> bool:

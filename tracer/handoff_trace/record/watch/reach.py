@@ -137,14 +137,26 @@ class Candidate:
         if self.is_running_text:
             end = letters(self.text(max(self.start, self.stop - 8 * _END), self.stop))[-_END // 2 :]
             probes += [end] if len(end) >= _LEAST else []
-        return probes
+        return probes + (self._by_lines.probes if self._by_lines else [])
+
+    @cached_property
+    def _by_lines(self) -> "Candidate | None":
+        """The same cut as one of whole lines, for a text whose lines are then given numbers or labels."""
+        if type(self.whole) is not str or self.start or self.whole.count("\n", 0, self.stop) < _END_ITEMS:
+            return None
+        kept = self.whole[: self.stop].split("\n")[:-1]
+        following = self.whole[self.stop : self.stop + 64 * _END].split("\n")[1:]
+        cut = self.cut._replace(whole=kept + following, part=slice(len(kept)), length=None)
+        return Candidate(self.site, cut) if following else None
 
     def match(self, seen: bytes) -> "Match | None":
         if not any(probe in seen for probe in self.probes):
             return None
         if self.is_running_text and (matches := self._text_matches(seen)) is not None:
             return min(matches, key=lambda match: match.overrun, default=None)
-        if self.is_text or not self._has_items(seen):
+        if self.is_text:
+            return self._by_lines.match(seen) if self._by_lines else None
+        if not self._has_items(seen):
             return None
         spot = frozenset(self.probes)
         return Match(0, (self.size, self.start, self.stop, spot, self.is_reached or self.site), spot)

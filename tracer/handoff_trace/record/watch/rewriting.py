@@ -24,6 +24,7 @@ from handoff_trace.record.watch.variables import (
     is_log,
     name_of,
     waits_on,
+    wording_of,
 )
 
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,120}\}(?!\})")
@@ -96,6 +97,7 @@ class Rewriter:
                 getattr(parent, field)[index] = new
 
     def finish(self, code: CodeType) -> CodeType:
+        buffer.sources[self._file] = "\n".join(self._lines)
         for placeholder, literal in self._literals:
             buffer.literals.setdefault(placeholder, []).append(literal)
         return with_hooks(code, self._hooks)
@@ -298,6 +300,16 @@ class Rewriter:
             return None
         hook = functools.partial(operations.forgetting, self._site(found[0]), name, found[1])
         return lambda: setattr(node, "value", self._through(node.value, hook, node.value))
+
+    def _f_string(self, node: ast.JoinedStr) -> "_Rewrite":
+        """`def write(notes):` or `for note in notes:`, with an f-string inside and nothing that reads that name."""
+        function, around = self._function(), self._path[-2]
+        if not function or not wording_of(node) or isinstance(around, ast.FormattedValue) or self._is_explained():
+            return None
+        if not (names := self._variables().unread_around(node, self._path[self._path.index(function) :])):
+            return None
+        hook, here = functools.partial(operations.ignoring, self._site(node), names), _position(node)
+        return lambda: self._through(node, hook, node, *(ast.Name(name, ast.Load(), **here) for name in names))
 
     def _unpacking(self, node: ast.Assign, targets: list[ast.expr]) -> "_Rewrite":
         """`first, *_ = results`, or `head, _, _ = text.partition(marker)`, whose middle is the marker and no piece."""
@@ -541,6 +553,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Expr: Rewriter._expression_statement,
     ast.Call: Rewriter._call,
     ast.BinOp: Rewriter._interpolation,
+    ast.JoinedStr: Rewriter._f_string,
     ast.FormattedValue: Rewriter._field,
     ast.Constant: Rewriter._literal,
     ast.FunctionDef: Rewriter._definition,

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 SPLITS = frozenset({"split", "rsplit", "splitlines", "partition", "rpartition"})
@@ -39,12 +40,12 @@ class Variables:
         # Its variables, each with the first line that gives it a value.
         self.bound: dict[str, int] = {}
         for node, logged in _nodes(scope):
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
                 self.used.update(() if logged else (node.id,))
                 self.read.add(node.id)
             elif isinstance(node, ast.Global | ast.Nonlocal):
                 self.read.update(node.names)
-            elif isinstance(node, ast.JoinedStr) and not logged:
+            elif isinstance(node, ast.JoinedStr) and not logged and wording_of(node):
                 self._templates.append(node)
             elif isinstance(node, ast.Name | ast.arg):
                 name = node.id if isinstance(node, ast.Name) else node.arg
@@ -87,15 +88,28 @@ class Variables:
 
     def template_without(self, name: str, line: int) -> tuple[ast.JoinedStr, str] | None:
         """For a variable that nothing reads: the first later f-string that has words, and its longest part."""
-        if name.startswith("_") or not self.read.isdisjoint((name, "locals", "vars", "eval", "exec")):
-            return None
-        for template in sorted(self._templates, key=lambda each: each.lineno):
-            words = max(
-                (str(each.value) for each in template.values if isinstance(each, ast.Constant)), key=len, default=""
-            )
-            if template.lineno > line and len(words.split()) > 3:
-                return template, words
-        return None
+        later = [each for each in self._templates if each.lineno > line] if self._is_unread(name) else []
+        template = min(later, key=_line, default=None)
+        return (template, wording_of(template)) if template else None
+
+    def unread_around(self, template: ast.JoinedStr, path: list[Any]) -> list[str]:
+        """The variables that nothing reads: those of the loops around the f-string and, at the function's last one,
+        its parameters. `path` leads from the function down to the f-string."""
+        function, names = path[0], list[str]()
+        if template not in self._templates or path[1] not in function.body:
+            return []
+        if any(isinstance(each, ast.Lambda | ast.ClassDef) for each in path):
+            return []
+        if template is max(self._templates, key=_line):
+            names += [each.arg for each in (*function.args.args, *function.args.kwonlyargs)]
+        for outer, inner in pairwise(path):
+            loops = outer.generators if getattr(outer, "elt", None) is inner else []
+            loops = [outer] if isinstance(outer, ast.For) and inner in outer.body else loops
+            names += [each.id for loop in loops for each in ast.walk(loop.target) if isinstance(each, ast.Name)]
+        return [name for name in names if self._is_unread(name) and name not in ("self", "cls")]
+
+    def _is_unread(self, name: str) -> bool:
+        return not name.startswith("_") and self.read.isdisjoint((name, "locals", "vars", "eval", "exec"))
 
     def varies(self, template: ast.expr, depth: int = 4) -> bool:
         """Whether it may be another template each time, as a parameter or `PROMPTS[kind]` may."""
@@ -112,6 +126,16 @@ class Variables:
         """Whether it is a call of one of those names, or a variable that is given such a call's result."""
         values = self._assigned.get(name_of(node), []) if isinstance(node, ast.Name | ast.Attribute) else [node]
         return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
+
+
+def wording_of(template: ast.JoinedStr) -> str:
+    """An f-string's longest fixed part, if it has enough words in all for a prompt."""
+    parts = [str(each.value) for each in template.values if isinstance(each, ast.Constant)]
+    return max(parts, key=len) if len(" ".join(parts).split()) > 3 else ""
+
+
+def _line(node: ast.expr) -> int:
+    return node.lineno
 
 
 def is_budget(test: ast.expr, loop: ast.For) -> bool:

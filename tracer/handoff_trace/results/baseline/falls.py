@@ -198,7 +198,8 @@ class TwoRuns:
 
 def _is_meant(supply: KnownSupply, route: KnownRoute) -> bool:
     """A small part of a text that code put together may be wording that two prompts share, and be edited at will."""
-    is_data = supply.kind in ("reply", "result", "text") or route.lossy or (supply.kind == "request" and supply.key)
+    is_given = supply.kind in ("request", "text") and (supply.key or supply.producer)
+    is_data = supply.kind in ("reply", "result") or route.lossy or is_given
     return route.reached > 0 and (bool(is_data) or route.arrived > route.reached / 2)
 
 
