@@ -54,6 +54,10 @@ class ProcessRun(Recording):
         """A file by which other processes tell the owner that the run is not empty."""
         return self.recorder.journal.folder / JOURNALS / f"{self.run_id}.joined"
 
+    @property
+    def is_empty(self) -> bool:
+        return self._scope is None and not os.path.exists(self._flag)  # noqa: PTH110
+
     def begin(self) -> None:
         if self._scope is None and self._first.acquire(blocking=False):
             self._scope = Scope("run", self.name, self, {keys.RUN_NAME: self.name}, start_ns=self.start_ns)

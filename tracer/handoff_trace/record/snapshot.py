@@ -50,8 +50,9 @@ def json_attribute(copy: Payload) -> str | Large:
 def exceeds(copy: Payload, chars: int) -> bool:
     """Whether its JSON is longer than about this. It reads no more than that much of it."""
     waiting = [copy]
-    for value in waiting:
-        kind = type(value)
+    while waiting:
+        # Depth first, which comes soonest to the texts.
+        kind = type(value := waiting.pop())
         if kind is str:
             chars -= len(value)
         elif kind is dict or kind is list:
@@ -181,16 +182,13 @@ class _Copier:
         return copy(shape, levels)
 
     def _copy_items(self, items: list[object], levels: int) -> Payload:
-        copies = []
-        for item, kept in zip(items, unchanged.find(items), strict=True):
+        copies, size, others = unchanged.find(items)
+        self._size += size
+        for place in others:
             before = self._size
-            if kept and (after := before + kept.size) <= MAX_CHARS:
-                self._size = after
-                copies.append(kept.copy)
-                continue
-            copies.append(copy := self.copy(item, levels))
+            copies[place] = copy = self.copy(items[place], levels)
             if self._size - before > 100:
-                unchanged.keep(item, copy, self._size - before)
+                unchanged.keep(items[place], copy, self._size - before)
         return copies
 
     def _copy_or_omit(self, value: object, levels: int) -> Payload:

@@ -1,9 +1,11 @@
 """Splitting large payloads into pieces, and finding those that the run has stored already. See spans/pieces.py."""
 
 import marshal
+import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import compress, count
 from typing import Any
 
 from handoff_trace.record.privacy.names import names_along, names_in
@@ -144,7 +146,9 @@ class Splitter:
     def _follow(self, sequence: _Sequence, first: int, items: list[Payload], at: int) -> int:
         """How many of the items, from `at` on, the sequence has from `first` on, or takes at its end."""
         objects, shift = sequence.objects, first - at
-        for index in range(at + 1, len(items)):
+        # Mostly they are the very objects that were met before, up to the latest few.
+        others = compress(count(at + 1), map(operator.is_not, items[at + 1 :], objects[first + 1 :]))
+        for index in range(next(others, len(objects) - shift), len(items)):
             item, number = items[index], index + shift
             if number < len(objects) and objects[number] is item:
                 continue
@@ -204,7 +208,7 @@ def _between(totals: list[int], first: int, last: int) -> int:
     return totals[min(last + 1, known)] - totals[min(first, known)]
 
 
-def _items_of(masked: str, count: int) -> list[str]:
+def _items_of(masked: str, length: int) -> list[str]:
     """If masking failed, the text is one marker that says so."""
     items = read_json(masked)
-    return list(map(json_text, items[1:-1])) if isinstance(items, list) else [masked] * count
+    return list(map(json_text, items[1:-1])) if isinstance(items, list) else [masked] * length

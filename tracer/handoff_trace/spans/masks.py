@@ -4,7 +4,9 @@ import re
 
 FIRST_GLYPH, GLYPHS = 0x2880, 128
 _AS_LETTERS = dict.fromkeys(range(FIRST_GLYPH, FIRST_GLYPH + GLYPHS), "x")
-MASK = re.compile(f"[{chr(FIRST_GLYPH)}-{chr(FIRST_GLYPH + GLYPHS - 1)}]+")
+_GLYPH = f"[{chr(FIRST_GLYPH)}-{chr(FIRST_GLYPH + GLYPHS - 1)}]"
+# A search is several times as fast as with `+`, since it skips to the first character.
+MASK = re.compile(f"{_GLYPH}{_GLYPH}*")
 
 
 def is_alnum(text: str) -> bool:

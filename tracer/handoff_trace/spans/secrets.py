@@ -147,12 +147,13 @@ class CueIndex:
     def __init__(self) -> None:
         # Secrets that were seen under the same label share cues.
         self._owners: dict[str, list[Known]] = {}
-        self._by_start: dict[int, list[str]] = {}
+        # Each cue with its bytes, by the first four of those.
+        self._by_start: dict[int, dict[str, bytes]] = {}
 
     def add(self, known: Known) -> None:
         for cue in known.cues:
             if cue not in self._owners:
-                self._by_start.setdefault(_start_of(cue), []).append(cue)
+                self._by_start.setdefault(_start_of(cue), {})[cue] = cue.encode(errors="surrogatepass")
             self._owners.setdefault(cue, []).append(known)
 
     def remove(self, known: Known) -> None:
@@ -160,7 +161,7 @@ class CueIndex:
             self._owners[cue].remove(known)
             if not self._owners[cue]:
                 del self._owners[cue]
-                self._by_start[start := _start_of(cue)].remove(cue)
+                del self._by_start[start := _start_of(cue)][cue]
                 if not self._by_start[start]:
                     del self._by_start[start]
 
@@ -168,8 +169,13 @@ class CueIndex:
         """The text may be JSON."""
         if len(self._owners) <= _FEW_CUES:
             return [cue for cue in self._owners if cue in text]
-        starts = sorted(self._by_start.keys() & _runs(text))
-        return [cue for start in starts for cue in self._by_start[start] if cue in text]
+        data, found = text.encode(errors="surrogatepass"), []
+        for start in sorted(self._by_start.keys() & _runs(memoryview(data))):
+            # Many cues begin with the same label, so only the stretch where that stands is searched for each.
+            head, cues = start.to_bytes(_ANCHOR, sys.byteorder), self._by_start[start]
+            first, last = data.find(head), data.rfind(head)
+            found += [cue for cue, spelt in cues.items() if data.find(spelt, first, last + len(spelt)) >= 0]
+        return found
 
     def patches(self, text: str) -> list[Patch]:
         cues = dict.fromkeys(self.cues_in(text))
@@ -177,9 +183,8 @@ class CueIndex:
         return [patch for known in suspects for patch in known.patches(text, cues)]
 
 
-def _runs(text: str) -> Iterator[int]:
+def _runs(data: memoryview) -> Iterator[int]:
     """Each run of four bytes as a number. Reading them so is five times as fast as slicing the text."""
-    data = memoryview(text.encode(errors="surrogatepass"))
     ends = (len(data) - (len(data) - start) % _ANCHOR for start in range(_ANCHOR))
     return chain.from_iterable(data[start:end].cast("I") for start, end in enumerate(ends) if end > start)
 

@@ -1,3 +1,4 @@
+import gc
 import re
 import signal
 import tempfile
@@ -112,7 +113,9 @@ def command(
         run.end(failure=str(error))
         recorder.seal()
         raise
-    if not _has_runs(recorder):
+    # The rest makes many small objects and few cycles.
+    gc.set_threshold(100_000)
+    if run.is_empty and not _has_runs(recorder):
         run.begin()
     # A shell reports a command that a signal killed as 128 plus its number.
     killed = status < 0 or status - 128 in (signal.SIGINT, signal.SIGTERM, 9)

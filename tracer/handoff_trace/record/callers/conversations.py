@@ -146,8 +146,11 @@ def _carry_on(recording: Recording, earlier: Exchange) -> None:
 def _exchanges_in(messages: Sequence[Json]) -> Iterator[tuple[str, str]]:
     """Each reply in a prompt with the user's message before it, the latest first."""
     for place in reversed(range(len(messages))):
-        if messages[place].get("role") == "assistant" and (said := texts(messages[place]).strip()):
-            yield next(_questions(messages[before] for before in reversed(range(place))), ""), said
+        # An agent may have made hundreds of tool calls since it last said anything.
+        for part in message["parts"] if (message := messages[place]).get("role") == "assistant" else ():
+            if part.get("type") == "text" and (said := texts(message).strip()):
+                yield next(_questions(messages[before] for before in reversed(range(place))), ""), said
+                break
 
 
 def _questions(messages: Iterator[Json]) -> Iterator[str]:

@@ -16,6 +16,8 @@ Rule = str | re.Pattern[str] | Callable[[str], Iterable[str] | str | None]
 
 MOST_KNOWN = 256
 _MOST_LATEST = 4 * MOST_KNOWN
+# Up to this many secrets, searching a text for each is quicker than asking the index.
+_FEW = 4
 _MARKERS = frozenset({"$omitted", "$opaque", "$utf8", "$base64"})
 _PASSWORD = re.compile(r"pass(?:w(?:or)?d|[_ -]?phrase)?\Z", re.IGNORECASE)
 # As a password these are a default or stand for a real one, and elsewhere they are meant as words.
@@ -39,6 +41,12 @@ class Masker:
 
     def learnt_since(self, count: int) -> list[Known]:
         return self.latest[count - self.learnt :] if count < self.learnt else []
+
+    def may_hold_new(self, text: str, learnt: int) -> bool:
+        """Whether it may hold a secret that came after the first `learnt`. The text may be JSON."""
+        if self.learnt - learnt <= _FEW:
+            return any(known.may_be_in(text) for known in self.learnt_since(learnt))
+        return bool(self._index.cues_in(text))
 
     def may_change(self, text: str) -> bool:
         """A quick look that is never wrong when it says no. The text may be JSON."""

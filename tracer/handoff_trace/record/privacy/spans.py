@@ -38,9 +38,7 @@ _OURS = frozenset(
 _NUMBERS = (int, bool, float)
 # Numbers under these names are counts and times, which no rule is meant for.
 _COUNTS = ("handoff.", "gen_ai.", "llm.", "code.")
-_REMEMBERED_CHARS = 2**20
-# With more new secrets than this, masking a text again is quicker than searching it for each.
-_FEW_NEW = 16
+_REMEMBERED_CHARS = 4 * 2**20
 _MOST_RECALLED = 1024
 _UNCHECKED = {OMITTED: "it could not be checked for secrets"}
 
@@ -92,16 +90,14 @@ class SpanMasker:
             if len(masker.rules) != len(rules):
                 masker.rules = list(rules)
                 self._newer, self._older = {}, {}
-            if self._is_plainly_clean(span):
-                return span
             self._pending.clear()
             learnt = masker.learnt
-            masked = self._mask(span)
+            masked = span if self._is_plainly_clean(span) else self._mask(span)
             if masker.learnt != learnt:
                 # A secret met late in the span may stand, without its label, earlier in it.
                 self._pending = {text: entry for text, entry in self._pending.items() if entry[1] == masker.learnt}
                 masked = self._mask(span)
-            self._remember(self._pending)
+            self._remember()
             self._offer()
             return masked
 
@@ -160,7 +156,7 @@ class SpanMasker:
         return self._resource[1] is self._resource[0] == span.resource and self._has_clean_attributes(span)
 
     def _has_clean_attributes(self, span: Span) -> bool:
-        masker, fresh = self.masker, {}
+        masker = self.masker
         waiting = [("", span.name), *span.attributes.items()]
         for name, value in waiting:
             if name in _OURS or (type(value) in _NUMBERS and not secret_name(name)):
@@ -173,8 +169,7 @@ class SpanMasker:
             if (stored := self._stored(value)) != value:
                 if stored or (masker.known and name == keys.SEEN) or masker.may_change(value):
                     return False
-                fresh[value] = value, masker.learnt
-        self._remember(fresh)
+                self._pending[value] = value, masker.learnt
         return True
 
     def _mask(self, span: Span) -> Span:
@@ -266,32 +261,29 @@ class SpanMasker:
             return f"({_UNCHECKED[OMITTED]})"
 
     def _plain(self, text: str) -> str:
-        stored = self._pending[text][0] if text in self._pending else self._stored(text)
-        if stored is None:
+        if (stored := self._stored(text)) is None:
             stored = self.masker.text(text)
             self._pending[text] = stored, self.masker.learnt
         elif stored != text:
             self.masker.masked += max(count_masks(stored), 1)
         return stored
 
-    def _remember(self, texts: dict[str, tuple[str, int]]) -> None:
-        for text, entry in texts.items():
+    def _remember(self) -> None:
+        for text, entry in self._pending.items():
             if self._chars > _REMEMBERED_CHARS:
                 self._older, self._newer, self._chars = self._newer, {}, 0
+            self._chars += 0 if text in self._newer else len(text) + 100
             self._newer[text] = entry
-            self._chars += len(text) + 100
 
     def _stored(self, text: str) -> str | None:
         """What was stored for the text, unless it may hold a secret that has been learnt since."""
-        if (entry := self._newer.get(text) or self._older.get(text)) is None:
+        if (entry := self._pending.get(text) or self._newer.get(text) or self._older.get(text)) is None:
             return None
         stored, learnt = entry
         if learnt != self.masker.learnt:
-            if self.masker.learnt - learnt > _FEW_NEW:
+            if self.masker.may_hold_new(stored, learnt):
                 return None
-            if any(known.may_be_in(stored) for known in self.masker.learnt_since(learnt)):
-                return None
-            self._newer[text] = stored, self.masker.learnt
+            self._pending[text] = stored, self.masker.learnt
         return stored
 
     def _is_recent(self, secret: str) -> bool:

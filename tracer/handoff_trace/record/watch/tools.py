@@ -132,15 +132,19 @@ def _take(function: FunctionType, name: str) -> None:
     if function in _taken or code.co_flags & inspect.CO_ASYNC_GENERATOR:
         return
     twin = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
-    marked = tool(name)(twin)
 
     def route() -> Callable[..., Any]:
-        return twin if _is_recorded(name) else marked
+        return twin if _is_recorded(name) else _marked(twin, name) or twin
 
     # Where the function is sent to another process by value, its relay only calls the real code.
     vars(route)["pickled_as"] = SimpleNamespace, (), {"run": functools.partial(operator.getitem, [twin], 0)}
     function.__code__ = with_hooks(_relay_for(code), {b"route": route, b"hide": _hide_frames})
     _taken[function] = name, code
+
+
+@guarded
+def _marked(function: FunctionType, name: str) -> Callable[..., Any]:
+    return tool(name)(function)
 
 
 def _is_recorded(name: str) -> bool:
