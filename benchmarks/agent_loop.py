@@ -99,7 +99,7 @@ def main():
         store = Path(folder, "exec")
         program = child("bare", calls, "page", store)
         alone = cost_of(*program).cpu_seconds
-        for name, arguments, most in (("exec", ("--", *program), 3), ("check", (), 1)):
+        for name, arguments, most in (("exec", ("--", *program), 2.5), ("check", (), 1)):
             cost = cost_of(COMMAND, name, "--store", store, *arguments)
             times = cost.cpu_seconds / alone
             figure = f"{times:.1f}× the bare program's CPU, {cost.peak_mib:.0f} MiB"

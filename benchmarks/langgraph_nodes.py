@@ -129,6 +129,7 @@ def main():
         store = Path(folder, "conversation")
         bare, peer, ours = (measure(contender, "conversation", turns, store) for contender in contenders)
         print(f"{turns} turns: {bare:.1f} s bare; OpenInference adds {peer - bare:.1f}, we add {ours - bare:.1f}.")
+        print(f"Ratio to OpenInference: {(ours - bare) / (peer - bare):.2f} (target 0.50 or less)")
         seconds = check_cost(store)
         megabytes = sum(file.stat().st_size for file in store.rglob("*") if file.is_file()) / 1e6
         print(f"That is {(ours - bare) / turns * 1e3:.0f} ms a turn and {megabytes:.1f} MB in the store.")

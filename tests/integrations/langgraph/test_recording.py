@@ -311,3 +311,31 @@ def test_a_damaged_state_record_gives_no_findings(damage):
         damaged = list(spans[:3])
         damaged[victim] = replace(spans[victim], attributes={**spans[victim].attributes, keys.STATE: damage})
         assert [finding for finding in analyse(read_trace(damaged)).findings if finding.is_loss] == []
+
+
+def shorten_first(items):
+    items[0]["text"] = items[0]["text"][:20]
+
+
+@pytest.mark.parametrize("editor", [None, "node", "router", "reducer"])
+def test_an_old_item_that_is_edited_in_place_is_recorded_as_the_next_node_got_it(editor):
+    def reducer(old, new):
+        if len(old) > 2:
+            shorten_first(old)
+        return old + new
+
+    def first(state):
+        if len(state["log"]) and editor == "node":
+            shorten_first(state["log"])
+        return {"log": [{"text": "Done."}]}
+
+    def router(state):
+        if editor == "router":
+            shorten_first(state["log"])
+        return "second"
+
+    builder = StateGraph(schema(log=Annotated[list, reducer] if editor == "reducer" else Added, out=str))
+    builder.add_node(first).add_node("second", reads("log")).add_edge(START, "first")
+    found = trace(builder.add_conditional_edges("first", router).compile(), {"log": [{"text": TEXT} for _ in "abc"]})
+    assert found.result["log"][0]["text"] == (TEXT[:20] if editor else TEXT)
+    assert found.step("second").input["log"] == found.result["log"]

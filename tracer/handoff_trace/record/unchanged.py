@@ -14,6 +14,8 @@ from handoff_trace.record.shapes import is_model
 from handoff_trace.spans.payload import Payload
 
 _LEAVES = frozenset({str, int, float, bool, type(None), bytes})
+# Most of a message's fields are empty. Comparing waits mainly on memory, so all share these, which never change.
+_EMPTY: dict[type, object] = {dict: {}, list: []}
 _MOST_BRANCHES = 1000
 # The older half is dropped as the newer fills.
 _HALF_BYTES = 8 * 2**20
@@ -96,6 +98,8 @@ def _plain_copy(value: Any, branches: list[object]) -> Any:
     """`branches` gains each dict, list and tuple on the way."""
     if (kind := type(value)) in _LEAVES:
         return value
+    if kind in _EMPTY and not value:
+        return _EMPTY[kind]
     branches.append(value)
     if len(branches) > _MOST_BRANCHES:
         raise _NotPlain

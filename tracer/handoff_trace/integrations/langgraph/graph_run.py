@@ -34,6 +34,8 @@ from handoff_trace.spans.state import START, GraphState, NodeTask, Superstep, Va
 
 _INTERRUPT, _PUSH = "__interrupt__", "__pregel_push"
 _NO_VALUES = Values()
+# Reducers that never edit an item which a list has already.
+_ADDING = ("add_messages", "operator.add")
 
 
 @guarded
@@ -164,7 +166,9 @@ class GraphRun:
             self._supersteps.append(Superstep(entries, leaked, refused=refused))
             return
         returned, merged = self._written(writers, ordered)
-        after = copies.refresh(loop.channels, {**writers, **self._shape.fleeting}, returned)
+        adding = [key for key in merged if channels[key].reducer in _ADDING]
+        intact = [key for key in adding if all(node.left_as(key, copies.latest.get(key)) for node in ordered)]
+        after = copies.refresh(loop.channels, {**writers, **self._shape.fleeting}, returned, intact)
         self._supersteps.append(superstep := Superstep(entries, leaked, after))
         for key, inputs in merged.items():
             if (

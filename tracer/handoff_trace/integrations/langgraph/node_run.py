@@ -1,6 +1,7 @@
 """One attempt at one node: its span, and what it read, changed and returned."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
@@ -37,8 +38,13 @@ class Copies:
     def of(self, key: str, value: object) -> Payload:
         return self.latest[key] if self._objects.get(key, UNRECORDED) is value else snapshot(value)
 
-    def refresh(self, live: Mapping[str, Any], names: Iterable[str], known: Mapping[str, Payload]) -> Values:
-        """Copy these channels again, and return those whose value is not the known one."""
+    def refresh(
+        self, live: Mapping[str, Any], names: Iterable[str], known: Mapping[str, Payload], intact: Container[str] = ()
+    ) -> Values:
+        """Copy these channels again, and return those whose value is not the known one.
+
+        The items that the `intact` keys had are as they were copied.
+        """
         before, now = {}, {}
         for key in names:
             if not live[key].is_available():
@@ -46,13 +52,27 @@ class Copies:
                 self.latest.pop(key, None)
                 continue
             value = live[key].get()
-            # A text or a number that its writer returned is its own copy.
-            copy = value if known.get(key, UNRECORDED) is value else snapshot(value)
+            if known.get(key, UNRECORDED) is value:
+                # A text or a number that its writer returned is its own copy.
+                copy = value
+            else:
+                copy = (self._grown(key, value) if key in intact else None) or snapshot(value)
             copy = HIDDEN if key in self.hidden else copy
             if known.get(key, UNRECORDED) != copy:
                 before[key], now[key] = self.latest.get(key), copy
             self._objects[key], self.latest[key] = value, copy
         return values_since(before, now)
+
+    def _grown(self, key: str, value: object) -> Payload:
+        """The copy of a list that has only gained items, without reading a whole conversation again."""
+        old, copy = self._objects.get(key), self.latest.get(key)
+        if not (type(value) is list and type(old) is list and type(copy) is list):
+            return None
+        if not (0 < len(copy) == len(old) <= len(value) and all(map(operator.is_, old, value))):
+            return None
+        # The last old item is read too, since `add_messages` gives an id to a message that has none.
+        end = snapshot(value[len(old) - 1 :])
+        return copy + end[1:] if type(end) is list and end[0] == copy[-1] else None
 
 
 class NodeRun:
@@ -69,6 +89,8 @@ class NodeRun:
         self.updates: list[Update] = []
         self.routers: list[Router] = []
         self.changed: dict[str, Payload] = {}
+        # The copies that were still true of their keys when its function ended.
+        self._confirmed: dict[str, Payload] = {}
         self.watch: StateWatch | None = None
         self.paused = False
         self._received: Payload = None
@@ -138,6 +160,14 @@ class NodeRun:
             touched = type(given) in (list, dict) and (watch.unknown or key in watch.asked)
             if touched and (now := snapshot(value)) != given:
                 self.changed[key] = now
+            elif touched:
+                self._confirmed[key] = given
+
+    def left_as(self, key: str, copy: Payload) -> bool:
+        """Whether the key's value is known to be still like this copy, after the node and its routers."""
+        if any(router.unknown or (router.source and key in router.asked) for router in self.routers):
+            return False
+        return self.name == START or self._confirmed.get(key, UNRECORDED) is copy
 
     @guarded
     def returned(self, result: Any) -> None:

@@ -57,6 +57,8 @@ class Conversations:
         self._by_mark: OrderedDict[int, list[Exchange]] = OrderedDict()
         self._by_id: OrderedDict[str, Chat] = OrderedDict()
         self._recent: deque[Exchange] = deque(maxlen=_KEPT_REPLIES)
+        # The last prompt, and its latest exchanges.
+        self._last: tuple[list[Json], list[tuple[str, str]]] = [], []
 
     @classmethod
     def of(cls, recording: Recording) -> "Conversations":
@@ -67,11 +69,20 @@ class Conversations:
 
         Two users may have said the same and got the same reply. Each of those calls is then continued once.
         """
-        for asked, said in itertools.islice(_exchanges_in(messages), _REPLIES_BACK):
+        for asked, said in self._latest_in(list(messages)):
             for mark in _marks(asked, said):
                 if found := self._by_mark.get(mark):
                     return next((each for each in found if not each.is_continued), found[-1])
         return None
+
+    def _latest_in(self, messages: list[Json]) -> list[tuple[str, str]]:
+        """An agent may have made hundreds of tool calls since it last spoke, so only what its prompt adds is read."""
+        before, known = self._last
+        if messages[: len(before)] != before:
+            before, known = [], []
+        latest = list(itertools.islice(itertools.chain(_exchanges_in(messages, len(before)), known), _REPLIES_BACK))
+        self._last = messages, latest
+        return latest
 
     def quoted_in(self, prompt: str, handler: object) -> Exchange | None:
         """The latest reply that this handler gave to an earlier request, and that this prompt holds whole."""
@@ -143,14 +154,11 @@ def _carry_on(recording: Recording, earlier: Exchange) -> None:
         remark.end(None, earlier.end_ns)
 
 
-def _exchanges_in(messages: Sequence[Json]) -> Iterator[tuple[str, str]]:
-    """Each reply in a prompt with the user's message before it, the latest first."""
-    for place in reversed(range(len(messages))):
-        # An agent may have made hundreds of tool calls since it last said anything.
-        for part in message["parts"] if (message := messages[place]).get("role") == "assistant" else ():
-            if part.get("type") == "text" and (said := texts(message).strip()):
-                yield next(_questions(messages[before] for before in reversed(range(place))), ""), said
-                break
+def _exchanges_in(messages: Sequence[Json], start: int) -> Iterator[tuple[str, str]]:
+    """Each reply in a prompt from `start` on, with the user's message before it, the latest first."""
+    for place in reversed(range(start, len(messages))):
+        if messages[place].get("role") == "assistant" and (said := texts(messages[place]).strip()):
+            yield next(_questions(messages[before] for before in reversed(range(place))), ""), said
 
 
 def _questions(messages: Iterator[Json]) -> Iterator[str]:

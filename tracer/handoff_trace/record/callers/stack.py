@@ -152,8 +152,9 @@ def all_frames() -> list[CallerFrame]:
     task, thread = _current_task(), threading.current_thread()
     outermost = getattr(task.get_coro(), "cr_frame", None) if task else None
     frame: FrameType | None = sys._getframe(1)
-    while frame and _module(frame) != _HARNESS:
-        found.append(CallerFrame(frame, task or thread))
+    while frame and frame.f_globals.get("__name__") != _HARNESS:
+        # A framework's stack is deep, and `CallerFrame(...)` takes three times as long.
+        found.append(tuple.__new__(CallerFrame, (frame, task or thread)))
         if frame is outermost:
             # The frames beyond are the event loop's, and those that started it.
             found, task = _with_waiters(found, task, thread), None
