@@ -14,9 +14,9 @@ from handoff_trace.integrations.frameworks.activity import (
     start_step,
     start_tool,
 )
-from handoff_trace.integrations.frameworks.hooking import Given, hook, hook_overrides
 from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, tool_type_of
 from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, state_of, watch_attribute
+from handoff_trace.integrations.hooking import Given, hook, hook_overrides
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
 

@@ -13,7 +13,6 @@ from handoff_trace.integrations.frameworks.activity import (
     start_tool,
     unchanged,
 )
-from handoff_trace.integrations.frameworks.hooking import Given, hook, hook_overrides
 from handoff_trace.integrations.frameworks.origins import (
     conversation_of,
     defined_at,
@@ -22,6 +21,7 @@ from handoff_trace.integrations.frameworks.origins import (
     remember,
     tool_type_of,
 )
+from handoff_trace.integrations.hooking import Given, hook, hook_overrides
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current

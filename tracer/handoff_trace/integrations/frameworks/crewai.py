@@ -15,9 +15,9 @@ from handoff_trace.integrations.frameworks.activity import (
     start_step,
     start_tool,
 )
-from handoff_trace.integrations.frameworks.hooking import Given, by_name, hook, hook_overrides
 from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, tool_type_of
 from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, watch_attribute
+from handoff_trace.integrations.hooking import Given, by_name, hook, hook_overrides
 from handoff_trace.model.payloads import texts
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.scope import Scope

@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, is_inside, start_step, start_tool
-from handoff_trace.integrations.frameworks.hooking import Given, hook_overrides
 from handoff_trace.integrations.frameworks.origins import (
     conversation_of,
     defined_at,
@@ -14,6 +13,7 @@ from handoff_trace.integrations.frameworks.origins import (
     tool_type_of,
 )
 from handoff_trace.integrations.frameworks.workflows import asked
+from handoff_trace.integrations.hooking import Given, hook_overrides
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch, async_relaying, relaying
 from handoff_trace.spans.payload import UNRECORDED

@@ -7,7 +7,7 @@ the tool then lies around this one.
 from types import ModuleType
 
 from handoff_trace.integrations.frameworks.activity import Activity, around, start_tool
-from handoff_trace.integrations.frameworks.hooking import Given, hook
+from handoff_trace.integrations.hooking import Given, hook
 from handoff_trace.record.callers import user_source
 
 

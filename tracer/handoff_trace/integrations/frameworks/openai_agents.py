@@ -6,8 +6,8 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, Within, around, start_step, start_tool, unchanged
-from handoff_trace.integrations.frameworks.hooking import Given, hook
 from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
+from handoff_trace.integrations.hooking import Given, hook
 from handoff_trace.model.payloads import parsed
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.relay import Watch

@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, around, start_step, start_tool
-from handoff_trace.integrations.frameworks.hooking import Given, hook
 from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction
+from handoff_trace.integrations.hooking import Given, hook
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, active, current
 from handoff_trace.spans import keys

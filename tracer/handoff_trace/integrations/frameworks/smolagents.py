@@ -4,8 +4,8 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, around, start_step, start_tool
-from handoff_trace.integrations.frameworks.hooking import Given, hook
 from handoff_trace.integrations.frameworks.origins import conversation_of, defined_at, made_at, note_construction
+from handoff_trace.integrations.hooking import Given, hook
 from handoff_trace.spans.payload import UNRECORDED
 
 _PACKAGE = "smolagents"

@@ -5,7 +5,7 @@ Each builds a `Request` in the context that the handler, the streamed body and t
 
 from types import ModuleType
 
-from handoff_trace.integrations.frameworks.hooking import hook
+from handoff_trace.integrations.hooking import hook
 from handoff_trace.record.callers.stack import WebRequest, web_request
 
 

@@ -6,9 +6,9 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace.integrations.frameworks.activity import Activity, Within, around, start_step
-from handoff_trace.integrations.frameworks.hooking import Given, following, hook
 from handoff_trace.integrations.frameworks.origins import conversation_of, defined_at, made_at, note_construction
 from handoff_trace.integrations.frameworks.shared_state import fields_of
+from handoff_trace.integrations.hooking import Given, following, hook
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current

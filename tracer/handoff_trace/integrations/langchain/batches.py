@@ -9,8 +9,8 @@ import inspect
 from types import ModuleType
 from typing import Any
 
-from handoff_trace.integrations.langchain.chains import plan_step
-from handoff_trace.integrations.langchain.patching import Method, RunWatch, patch
+from handoff_trace.integrations.hooking import Method, patch
+from handoff_trace.integrations.langchain.chains import RunWatch, plan_step
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current

@@ -10,6 +10,7 @@ from handoff_trace.model.payloads import is_conversation, parts, texts
 from handoff_trace.record.callers.stack import source_of_frame, user_frames
 from handoff_trace.record.callers.strands import Strand, Strands
 from handoff_trace.record.guard import guarded
+from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Recording, Scope, current, recording_of
 from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
@@ -59,6 +60,17 @@ class StepScope(Scope):
         if self.strand:
             for text in texts(snapshot(value)):
                 self.strand.note_reply(text)
+
+
+class RunWatch(Watch):
+    """LangGraph pauses, and hands over to a parent graph, by raising. Neither fails the spans on the way."""
+
+    def finish(self, error: BaseException | None) -> None:
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        if self.scope and "GraphBubbleUp" in kinds:
+            self.scope.set({keys.STATUS: None if "ParentCommand" in kinds else "paused"})
+            error = None
+        super().finish(error)
 
 
 def _is_run(place: Scope | Recording) -> bool:

@@ -1,35 +1,31 @@
 """LangChain chat models, at the four methods that every provider implements. A cache hit calls none of them."""
 
 import inspect
+import time
 from types import ModuleType
 from typing import Any
 
-from handoff_trace.integrations.langchain.patching import Method, patch_subclasses
-from handoff_trace.integrations.model_call import ModelCall
+from handoff_trace.integrations.hooking import Method, followed_by, patch_subclasses
 from handoff_trace.providers.api import ModelReply
-from handoff_trace.record.calls import choice_of, is_call
+from handoff_trace.record.callers.call_scope import CallScope
+from handoff_trace.record.calls import choice_of, is_call, start_call
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.relay import async_relaying, relaying
+from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import current
+from handoff_trace.spans import keys
 
 
 def install(chat_models: ModuleType) -> None:
-    hooks = {"_generate": _generate, "_agenerate": _agenerate, "_stream": _stream, "_astream": _astream}
+    hooks = {"_generate": followed_by(_begin), "_agenerate": _agenerate, "_stream": _stream, "_astream": _astream}
     patch_subclasses(chat_models.BaseChatModel, hooks)
 
 
-def _generate(method: Method) -> Method:
-    def generate(*args: Any, **kwargs: Any) -> Any:
-        return _begin(*args, **kwargs).run(method, *args, **kwargs)
-
-    return generate
-
-
 def _agenerate(method: Method) -> Method:
-    async def agenerate(*args: Any, **kwargs: Any) -> Any:
-        return await _begin(*args, **kwargs).run_async(method, *args, **kwargs)
+    # Under a decorator, a plain function may return the coroutine.
+    async def wait(*args: Any, **kwargs: Any) -> Any:
+        return await method(*args, **kwargs)
 
-    return agenerate
+    return followed_by(_begin)(method if inspect.iscoroutinefunction(method) else wait)
 
 
 def _stream(method: Method) -> Method:
@@ -37,7 +33,7 @@ def _stream(method: Method) -> Method:
     def iterate(*args: Any, **kwargs: Any) -> Any:
         yield from method(*args, **kwargs)
 
-    return relaying(method if inspect.isgeneratorfunction(method) else iterate, _begin)
+    return followed_by(_begin)(method if inspect.isgeneratorfunction(method) else iterate)
 
 
 def _astream(method: Method) -> Method:
@@ -45,15 +41,16 @@ def _astream(method: Method) -> Method:
         async for chunk in method(*args, **kwargs):
             yield chunk
 
-    return async_relaying(method if inspect.isasyncgenfunction(method) else iterate, _begin)
+    return followed_by(_begin)(method if inspect.isasyncgenfunction(method) else iterate)
 
 
-def _begin(model: Any, /, *args: Any, **kwargs: Any) -> "_ChatCall":
+def _begin(model: Any, /, *args: Any, **kwargs: Any) -> "_ChatCall | None":
     parent = current()
     if parent is None or is_call(parent):
-        return _ChatCall(None, None, None)
+        return None
     request, provider = _request(model, args, kwargs) or ({}, None)
-    return _ChatCall(parent, request, provider)
+    call = start_call(parent, request, provider, "hook")
+    return _ChatCall(call) if call else None
 
 
 @guarded
@@ -71,20 +68,44 @@ def _request(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple
     return request, package.removeprefix("langchain_") if is_provider else None
 
 
-class _ChatCall(ModelCall):
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+class _ChatCall(Watch):
+    """If the call turns out to use HTTP, what passed there is recorded instead of the reply that is gathered here."""
+
+    def __init__(self, call: CallScope) -> None:
+        super().__init__(call)
+        self._call = call
+        self._last_ns: int | None = None
         self._streamed = False
         self._pieces: list[Any] = []
         self._usage: dict[str, Any] = {}
 
-    def gather(self, item: Any) -> None:
-        self._streamed = not hasattr(item, "generations")
-        self._pieces += [item] if self._streamed else item.generations
-        if not self._streamed:
-            self._usage = (item.llm_output or {}).get("token_usage") or {}
+    def returned(self, result: Any) -> Any:
+        self.yielded(result)
+        self.close()
+        return result
 
-    def reply(self) -> ModelReply:
+    @guarded
+    def yielded(self, item: Any) -> None:
+        self._last_ns = time.time_ns()
+        if not self._call.has_request:
+            self._streamed = not hasattr(item, "generations")
+            self._pieces += [item] if self._streamed else item.generations
+            if not self._streamed:
+                self._usage = (item.llm_output or {}).get("token_usage") or {}
+
+    def finish(self, error: BaseException | None) -> None:
+        if not self._call.has_request:
+            self._record(error)
+        # A stream that is dropped may be closed long after its last piece.
+        self._call.end(error, self._last_ns if error is None or isinstance(error, GeneratorExit) else None)
+
+    @guarded
+    def _record(self, error: BaseException | None) -> None:
+        self._call.answered(reply := self._reply())
+        if isinstance(error, GeneratorExit) and not any(each["finish_reason"] for each in reply.choices):
+            self._call.set({keys.LLM_ABANDONED: True})
+
+    def _reply(self) -> ModelReply:
         generations = self._pieces
         if self._streamed and len(generations) > 1:
             generations = [generations[0] + generations[1:]]

@@ -4,9 +4,8 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakSet
 
+from handoff_trace.integrations.hooking import followed_by, patch, patch_subclasses
 from handoff_trace.integrations.langchain.functions import user_code
-from handoff_trace.integrations.langchain.patching import followed_by, patch, patch_subclasses
-from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current, start
 from handoff_trace.record.snapshot import payload_attributes
@@ -31,13 +30,11 @@ def install_stores(base: ModuleType) -> None:
     patch_subclasses(base.VectorStore, dict.fromkeys(names, followed_by(_searching)))
 
 
-@guarded
 def _retrieving(retriever: Any, input: Any, config: Any = None, **kwargs: Any) -> Watch | None:
     name = (config or {}).get("run_name") or retriever.get_name()
     return _begin(name, input, user_code(type(retriever)._get_relevant_documents))
 
 
-@guarded
 def _searching(store: Any, query: Any = None, *args: Any, **kwargs: Any) -> Watch | None:
     return _begin(type(store).__name__, query if isinstance(query, str) else None, {})
 

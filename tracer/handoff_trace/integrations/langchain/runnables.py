@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Iterator
 from types import ModuleType
 from typing import Any
 
+from handoff_trace.integrations.hooking import Method, followed_by, patch
 from handoff_trace.integrations.langchain.batches import install_batches
-from handoff_trace.integrations.langchain.chains import PlannedStep, plan_step
-from handoff_trace.integrations.langchain.patching import Method, RunWatch, followed_by, patch
+from handoff_trace.integrations.langchain.chains import PlannedStep, RunWatch, plan_step
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import async_relaying, relaying
 from handoff_trace.record.scope import active

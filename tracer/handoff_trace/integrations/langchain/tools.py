@@ -7,8 +7,9 @@ from types import ModuleType
 from typing import Any
 
 from handoff_trace.integrations.frameworks.origins import tool_type_of
+from handoff_trace.integrations.hooking import Method, patch
+from handoff_trace.integrations.langchain.chains import RunWatch
 from handoff_trace.integrations.langchain.functions import function_of, user_code
-from handoff_trace.integrations.langchain.patching import Method, RunWatch, patch
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.holding import held_back
 from handoff_trace.record.scope import Scope, active, current, start

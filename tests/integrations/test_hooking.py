@@ -6,7 +6,7 @@ import pytest
 import handoff_trace as ht
 from handoff_trace.integrations.advice import advice_for
 from handoff_trace.integrations.frameworks.activity import is_inside, start_step, start_tool
-from handoff_trace.integrations.frameworks.hooking import following, hook_overrides
+from handoff_trace.integrations.hooking import following, hook_overrides
 from handoff_trace.model.findings import Finding
 from handoff_trace.record import guard
 from handoff_trace.record.intervention import Intervention, Skip, intervening

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from handoff_trace.record.guard import guarded
@@ -11,6 +11,10 @@ from handoff_trace.record.scope import current
 
 # A call's arguments by name, with those of **kwargs among them and also under "**". Defaults are left out.
 Given = dict[str, Any]
+Method = Callable[..., Any]
+# Makes the stand-in for a method.
+Hook = Callable[[Method], Method]
+_MARK = "_handoff_trace_watched"
 
 
 def hook(owner: Any, name: str, begin: Callable[[Given], Watch | None]) -> None:
@@ -24,31 +28,48 @@ def hook(owner: Any, name: str, begin: Callable[[Given], Watch | None]) -> None:
     setattr(owner, name, following(original, begin))
 
 
-def following(original: Callable[..., Any], begin: Callable[[Given], Watch | None]) -> Callable[..., Any]:
+def following(original: Method, begin: Callable[[Given], Watch | None]) -> Method:
     signature = functools.cache(lambda: inspect.signature(original))
 
-    @guarded
     @functools.wraps(begin)
-    def start(args: tuple[Any, ...], kwargs: Given) -> Watch | None:
-        return begin(given) if current() and (given := by_name(signature(), args, kwargs)) is not None else None
+    def start(*args: Any, **kwargs: Any) -> Watch | None:
+        return begin(given) if (given := by_name(signature(), args, kwargs)) is not None else None
+
+    return functools.wraps(original)(followed_by(start)(original))
+
+
+def followed_by(begin: Callable[..., Watch | None]) -> Hook:
+    """`begin` gets the arguments as they were passed, which suits a method whose overrides name them differently."""
+    start = guarded(begin)
 
     def watch(*args: Any, **kwargs: Any) -> Watch:
-        return start(args, kwargs) or Watch(None)
+        return (current() and start(*args, **kwargs)) or Watch(None)
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        call = watch(*args, **kwargs)
-        return call.run(call.skip.give) if call.skip else call.run(original, *args, **kwargs)
+    def stand_in(original: Method) -> Method:
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            call = watch(*args, **kwargs)
+            return call.run(call.skip.give) if call.skip else call.run(original, *args, **kwargs)
 
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        call = watch(*args, **kwargs)
-        return call.run(call.skip.give) if call.skip else await call.run_async(original, *args, **kwargs)
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            call = watch(*args, **kwargs)
+            return call.run(call.skip.give) if call.skip else await call.run_async(original, *args, **kwargs)
 
-    wrapper: Callable[..., Any] = coroutine if inspect.iscoroutinefunction(original) else plain
-    if inspect.isgeneratorfunction(original):
-        wrapper = relaying(original, watch)
-    elif inspect.isasyncgenfunction(original):
-        wrapper = async_relaying(original, watch)
-    return functools.wraps(original)(wrapper)
+        if inspect.isgeneratorfunction(original):
+            return relaying(original, watch)
+        if inspect.isasyncgenfunction(original):
+            return async_relaying(original, watch)
+        return coroutine if inspect.iscoroutinefunction(original) else plain
+
+    return stand_in
+
+
+def patch(owner: object, name: str, stand_in: Hook) -> None:
+    """Put `stand_in(method)` in the place of a method or a function, once."""
+    method = inspect.getattr_static(owner, name)
+    if inspect.isfunction(method) and not hasattr(method, _MARK):
+        wrapper = functools.wraps(method)(stand_in(method))
+        setattr(wrapper, _MARK, True)
+        setattr(owner, name, wrapper)
 
 
 def by_name(signature: inspect.Signature, args: tuple[Any, ...], kwargs: Given) -> Given | None:
@@ -70,10 +91,24 @@ def hook_overrides(base: type, names: tuple[str, ...], begin: Callable[[Given], 
             if name in vars(cls) and not isinstance(vars(cls)[name], staticmethod | classmethod | None):
                 hook(cls, name, begin)
 
-    for_each_subclass(base, visit)
+    _for_each_subclass(base, visit)
 
 
-def for_each_subclass(base: type, visit: Callable[[type], object]) -> None:
+def patch_subclasses(base: type, hooks: Mapping[str, Hook]) -> None:
+    """Patch what each subclass, present or future, has in place of the base's methods.
+
+    The base's own stay as they are: LangChain compares with them to see what a subclass can do.
+    """
+
+    def visit(cls: type) -> None:
+        for name, stand_in in hooks.items():
+            if inspect.getattr_static(cls, name) is not vars(base)[name]:
+                patch(cls, name, stand_in)
+
+    _for_each_subclass(base, visit)
+
+
+def _for_each_subclass(base: type, visit: Callable[[type], object]) -> None:
     """Call `visit` once with the class and with each of its subclasses, those yet to be defined too."""
     own = vars(base).get("__init_subclass__")
 
