@@ -1,12 +1,17 @@
 """What the ordinary analysis makes of a transcript's spans."""
 
+import json
+from itertools import product
+
 import pytest
 
+from handoff_trace.transcripts import building
 from tests.transcripts.writing import SAMPLES, Claude, imported, write
 
 RULE = "Never edit the files under db/migrations."
 REPORT = " ".join(f"Module {name} opens the ledger twice and leaks handle {n}." for n, name in enumerate("abcdefgh"))
-LOG = "\n".join(f"test_case_{n} of suite {n * 7} passed in {n * 13} ms" for n in range(300))
+WORDS = ["".join(letters) for letters in product("bdfgklmnpr", "aeiou", "stvwxz")]
+LOG = "\n".join(f"{WORDS[n]} is owed {n * 7} pence since day {n * 13}" for n in range(300))
 PREVIEW = f"<persisted-output>\nFull output saved to: /gone/1.txt\n\nPreview:\n{LOG[:500]}\n...\n</persisted-output>"
 
 
@@ -24,7 +29,11 @@ def test_a_compaction_quotes_the_instruction_that_it_lost_and_no_chatter(store):
     assert finding.lost.startswith("Never edit the existing files")
 
 
-def test_an_instruction_that_one_summary_kept_is_reported_at_the_one_that_drops_it(store, tmp_path):
+@pytest.mark.parametrize("trace_chars", [building.TRACE_CHARS, 1], ids=["in one trace", "in a trace each"])
+def test_an_instruction_that_one_summary_kept_is_reported_at_the_one_that_drops_it(
+    store, tmp_path, monkeypatch, trace_chars
+):
+    monkeypatch.setattr(building, "TRACE_CHARS", trace_chars)
     main = Claude().user(f"Add a column. {RULE}").reply("I have added the column.")
     main.compact("The user wants a column. The files in db/migrations must not be edited.").reply("What is next?")
     main.user("Now add an index.").reply("I have added the index.")
@@ -37,6 +46,12 @@ def test_what_the_user_pasted_is_no_instruction(store, tmp_path):
     main = Claude().user(f"Why this?\n```\n{RULE}\n```\n> Always run the installer first.").reply("It is a warning.")
     main.compact("The user asked about a warning, which was explained.").reply("Is there more to do?")
     assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
+
+
+def test_of_a_very_long_message_only_the_lines_at_its_ends_are_the_users(store, tmp_path):
+    main = Claude().user(f"{RULE}\n{LOG}\nAlways run the installer first.\n{LOG}").reply("It is a list.")
+    main.compact("The user showed a list, which was explained.").reply("Is there more to do?")
+    assert [f.instructions for f in findings(store, write(tmp_path / "s.jsonl", main.rows))] == [(RULE,)]
 
 
 def test_results_that_quote_the_same_file_are_no_cuts_of_each_other(store, tmp_path):
@@ -58,13 +73,62 @@ def test_short_messages_in_a_row_and_whole_json_before_other_text_are_no_finding
     assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
 
 
-@pytest.mark.parametrize(
-    ("command", "severities"), [("pytest tests/refunds -q", []), ("tail -1 /gone/1.txt", ["note"]), ("ls", ["loss"])]
-)
-def test_what_the_model_does_next_decides_what_a_cut_result_is(store, tmp_path, command, severities):
-    main = Claude().user("Run the tests.").call("1", command="pytest tests/refunds").result("1", PREVIEW, stdout=LOG)
-    path = write(tmp_path / "s.jsonl", main.call("2", command=command).result("2", "ok").reply("They pass.").rows)
-    assert [finding.severity for finding in findings(store, path)] == severities
+PASSES = "\n".join(f"tests/test_{word}.py::test_total PASSED" for word in WORDS)
+HITS = "\n".join(f"src/{word}.py:{n}: ERROR = refund({n})" for n, word in enumerate(WORDS))
+RECORDS = json.dumps([{"name": word, "state": "open since March"} for word in WORDS], indent=1)
+FAILED, OTHER = "FAILED tests/test_refund.py::test_rounding", "FAILED tests/test_tax.py::test_rate"
+COMMENT = "We have moved the rounding into the ledger module so that every caller gets the same total"
+
+
+def previewed(whole):
+    return PREVIEW.replace(LOG[:500], whole[:500]), whole
+
+
+def marked(marker, end="and so it ends"):
+    return f"{LOG[:2000]}\n{marker}\n{end}", ""
+
+
+# The call, what was shown and what was printed, the next call if there is one, and the rule that decides.
+CUTS = [
+    ("cat debts", previewed(LOG), "ls", "cut"),
+    ("cat debts", previewed(LOG), "tail -1 /gone/1.txt", "opened"),
+    ("cat debts", previewed(LOG), "cat debts | grep bas", "asked_again"),
+    ("cat debts | head -300", previewed(LOG), "ls", "sample"),
+    ("cat debts | head -300", previewed(LOG), None, "cut"),
+    (f"post '{COMMENT}'", previewed(f"{LOG}\n{COMMENT}"), None, "receipt"),
+    ("pytest", previewed(PASSES), None, "only_passes"),
+    ("pytest", previewed(f"{PASSES}\n{FAILED}"), "ls", "failure_cut"),
+    ("pytest", previewed(f"{PASSES}\n{FAILED}"), "head -1 /gone/1.txt", "failure_cut"),
+    ("pytest", previewed(f"{OTHER}\n{PASSES}\n{FAILED}"), "ls", "failure_cut"),
+    ("pytest", previewed(f"{OTHER}\n{PASSES}\n{FAILED}"), "pytest -x", "asked_again"),
+    ("grep refund", previewed(HITS), "ls", "listing"),
+    ("grep refund", previewed(HITS), None, "cut"),
+    ("issues", previewed(RECORDS), "ls", "listing"),
+    ("issues", previewed(RECORDS), None, "cut"),
+    ("comments", previewed(json.dumps([{"body": LOG}, {"body": PASSES}])), "ls", "cut"),
+    ("make", marked("... [9000 characters truncated] ...", FAILED), "ls", "seen_failing"),
+    ("make", marked("... [9000 characters truncated] ...", FAILED), None, "marker"),
+    ("make", marked("... [90 characters truncated] ..."), None, "slight"),
+    ("make", marked("... [9000 characters truncated] ..."), "ls", "marker"),
+    ("make", marked("... (truncated)"), None, "own_marker"),
+]
+
+
+@pytest.mark.parametrize(("command", "result", "then", "rule"), CUTS, ids=[f"{n} {c[3]}" for n, c in enumerate(CUTS)])
+def test_what_was_cut_and_what_the_model_did_next_decide(store, tmp_path, command, result, then, rule):
+    main = Claude().user("Look into it.").call("0", command="pwd").result("0", "a long folder " * 300)
+    main.call("1", command=command).result("1", result[0], stdout=result[1])
+    if then:
+        main.call("2", command=then).result("2", "ok")
+    (analysis,) = imported(store, write(tmp_path / "s.jsonl", main.reply("All is in order.").rows))
+    assert rule in [ruling.rule for ruling in analysis.rulings]
+    assert [f.evidence for f in analysis.findings] == [rule] * (rule in ("cut", "failure_cut", "marker"))
+    assert all(FAILED in f.message for f in analysis.findings if f.evidence == "failure_cut")
+
+
+def test_a_marker_in_what_the_user_pasted_is_no_cut(store, tmp_path):
+    main = Claude().user("Hello there.").reply("Hello.").user(f"Why this?\n{marked('[40 lines truncated]')[0]}")
+    assert verdicts(store, write(tmp_path / "s.jsonl", main.reply("It is a list of debts.").rows)) == []
 
 
 def test_the_same_screenshot_twice_is_no_loss(store, tmp_path):

@@ -13,6 +13,10 @@ from handoff_trace.analysis.facts import Retelling, is_instruction
         "no emojis in commit titles",
         "I don't want any new global variables.",
         "from now on ask me before deleting a fixture",
+        "No MVP wording in our app.",
+        "reply to each review comment please",
+        "Run the linter before committing.",
+        "the importer shouldn't write to the cache",
         "Bitte nicht die Migrationen ändern.",
     ],
 )
@@ -29,6 +33,8 @@ def test_a_standing_instruction_is_told_by_its_grammar(sentence):
         "Must the tests run first?",
         "don't push the branch yet",
         "no don't set it, let's see what happens",
+        "that shouldn't have failed the build",
+        "run the tests again",
         "Only the index was included.",
         "main.go:12: the field must be exported",
     ],
@@ -41,3 +47,4 @@ def test_an_instruction_is_kept_by_one_sentence_and_not_by_scattered_words():
     rule = "Never edit the vendor files by hand."
     assert Retelling(["Vendor files are not to be edited."]).keeps(rule)
     assert not Retelling(["We edited the parser. The vendor replied. Two files failed. It is in hand."]).keeps(rule)
+    assert not Retelling(["The code is in one file."]).keeps("Avoid code duplication.")

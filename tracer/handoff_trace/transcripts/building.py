@@ -138,7 +138,9 @@ class _Agent:
         self._asked: dict[str, _Asked] = {}
         self._turn: _Turn | None = None
         self._model: str | None = None
+        # What the user has typed since the latest reply, and since the beginning.
         self._typed: list[str] = []
+        self._ever_typed: list[str] = []
         # Its first request, and its latest reply unless that asks for a tool.
         self.request: str | None = None
         self.answer: str | None = None
@@ -155,7 +157,9 @@ class _Agent:
         elif isinstance(event, Said):
             self.tick(event.time)
             self._history.append(event.message)
-            self._typed += [text_of(event.parts)] if event.role == "user" else []
+            if event.role == "user":
+                self._typed.append(text_of(event.parts))
+                self._ever_typed.append(self._typed[-1])
         elif isinstance(event, Compaction):
             self._compact(event)
         elif isinstance(event, Clearing):
@@ -172,7 +176,8 @@ class _Agent:
         self._end_turn(interrupted=self.answer is None)
 
     def move_to(self, trace: _Trace) -> None:
-        self._trace, self._parent_id, self.request = trace, trace.root_id, None
+        """The new trace's request is all that the user has typed, since an instruction outlasts its trace."""
+        self._trace, self._parent_id, self.request = trace, trace.root_id, "\n\n".join(self._ever_typed) or None
         self._restart(self._history)
         self._places = {}
 

@@ -35,7 +35,7 @@ _BOOKKEEPING = frozenset(
 # How Claude Code's own words begin, in a row of the user's. A plan is the model's words.
 _NOT_TYPED = re.compile(
     r"\s*(<(command-|local-command-|bash-|ide_|system-reminder|task-notification|teammate-message|user-prompt-submit)"
-    r"|\[Request interrupted|Implement the following plan:|Stop hook feedback:)"
+    r"|\[Request interrupted|Implement the following plan:|Stop hook feedback:|The user wants to clarify these)"
 )
 _COMMAND = re.compile(r"\s*<command-.*?(/[^<\s]+)</command-name>.*?<command-args>(.+?)</command-args>", re.DOTALL)
 _REFUSAL = re.compile(r"(The user doesn't want to proceed with this tool use\..*?the user said:)\s*(.+)", re.DOTALL)
@@ -251,7 +251,7 @@ class _Chain:
             result.whole = self._whole(text, details, saved and (saved[1] or saved[2]))
         elif refusal := _REFUSAL.match(text):
             result.parts = [text_part(refusal[1])]
-            self._events.append(said("user", refusal[2], line, time))
+            self._events += _messages([text_part(refusal[2])], True, line, time)
         else:
             result.failed = bool(block.get("is_error"))
         if call_id in self.delegations:

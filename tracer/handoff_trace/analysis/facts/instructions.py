@@ -11,28 +11,37 @@ _OPENING = r"""(?:(?:ok|okay|yes|yeah|yep|no|nope|oh|ah|hmm+|and|but|also|so|the
 # With these verbs, "don't" opens a remark.
 _NO_REMARK = r"(?!(?:worry|know|think|see|understand|mind|care|work|exist|have|seem|get|need|match|appear|like)\b)"
 _DO_NOT = rf"(?:do\ not|don'?t)\ {_NO_REMARK}"
+# Verbs that are used for a way of working.
+_MANNER = r"(?:run|write|ask|verify|test|follow|match|put|name|commit|work|reply|respond|include|treat|start|read)"
+_LASTING = r"(?:each|every|whenever|unless|only|instead\ of|rather\ than|(?:before|after|when)\ \w+ing)"
 _FORMS = (
     # Never edit migrations. Let's avoid globals. Stop adding comments.
     rf"(?:{_DO_NOT}|let'?s\ not\ {_NO_REMARK}|(?:let'?s\ )?(?:never(?!\ ?mind)|avoid)\ )",
-    r"(?:stop\ \w+ing|refrain\ from|under\ no\ circumstances)\ ",
+    r"(?:stop\ \w+ing|try\ (?:not\ to|to\ (?:avoid|keep))|refrain\ from|under\ no\ circumstances)\ ",
     # No emojis in titles.
     r"no\ (?!the\b|it\b|this\b|that\b)(?:\w+\ ){1,2}(?:please|allowed|unless|anywhere|ever)\b",
-    r"no\ \w+s\ in\ ",
+    r"no\ (?:\w+s\ in|(?:\w+\ ){1,2}in\ (?:our|any))\ ",
     # Always run the linter. Keep prices in pence.
     r"(?:always|make\ sure|be\ sure|ensure|remember|prefer|stick\ (?:to|with))\b",
-    r"(?:keep(?!\ (?:going|on|in\ mind))|leave|preserve|use)\ ",
+    r"(?:keep(?!\ (?:going|on))|leave|preserve|use|be\ (?!right\b))\b",
+    # Run the linter before committing. Reply to each comment. Ask me first.
+    rf"{_MANNER}\ (?:(?!\ and\ ).)*\b{_LASTING}\b",
+    rf"(?:when|if|before|after)\ \w+ing\ [^,]+,\ {_MANNER}\ |(?:ask|check\ with|confirm\ with)\ me\ ",
     r"only\ (?:ever|use|run|edit|change|touch|deploy|commit|push|add|write|send|call|ship|reply|answer)\ ",
     # I don't want globals. You can't push there.
     r"(?:i|we)(?:\ really|\ personally)?\ (?:(?:don'?t|do\ not|never)\ want|always\ want|prefer|(?:would\ )?rather)\ ",
     r"(?:whenever|every\ time|each\ time|before|after)\ (?:you|each|every|any)\ ",
-    r"we\ (?:shouldn'?t|should\ not|should\ only)\ (?!have\b|need\b|be\ seeing)",
+    r"we\ (?:always\ |never\ |only\ |(?:don'?t|do\ not)\ )use\ ",
     r"you\ (?:can'?t|cannot|may\ not|shouldn'?t|should\ not|are\ not\ to)\ ",
 )
 _CLAUSE_START = r"(?:^(?:/[\w:-]+\ )?|[,:;]\ |\ [-–—]\ |\ (?=please\ ))[*_]*"
 _COMMAND = re.compile(rf"{_CLAUSE_START}{_OPENING}(?:{'|'.join(_FORMS)})|\ (?:and|but)\ {_DO_NOT}", re.VERBOSE)
 _RULE = re.compile(
     r"""\b(?:must(?!\ (?:have\ been|'ve))|mustn'?t|shall|mandatory|forbidden|prohibited|not\ allowed|off.limits
-    |from\ now\ on|going\ forward|at\ all\ times|(?:should|needs?\ to|has\ to|have\ to)\ (?:always|never|stay|remain)
+    |from\ now\ on|going\ forward|at\ all\ times
+    |(?:should|needs?\ to|has\ to|have\ to)\ (?:always|never|only|stay|remain)
+    |(?:shouldn'?t|should\ not)\ (?!(?:have|need|it|we|i|this|that)\b|matter|happen
+        |be\ (?:\w+ing|a\ problem|an\ issue))\w+
     |niemals|muss|müssen|darf\ (?:nicht|kein\w*)|bitte\ (?:nicht|kein\w*|immer)
     |jamais|doit|doivent|nunca|deben?|никогда)\b
     |禁止|不要|必须|必須|勿|不得|ないで|必ず|금지|반드시|ห้าม""",

@@ -55,12 +55,13 @@ class Retelling:
         )
 
     def keeps(self, instruction: str) -> bool:
-        """Whether one sentence holds half of it, or of a clause that is an instruction by itself.
+        """Whether one sentence holds half of it, or of a clause that is an instruction by itself, and not just a word.
 
         A long text has most words somewhere, so those that are scattered over it count for nothing.
         """
         wordings = (instruction, *filter(is_instruction, _CLAUSE_END.split(instruction)))
-        return any(held >= _GIST for each in wordings for held, _ in self.coverage(_weights(each, {}))[:1])
+        weighed = (_weights(each, {}) for each in wordings)
+        return any(held >= max(_GIST, min(1.5 / len(each), 1)) for each in weighed for held, _ in self.coverage(each))
 
     def mentions(self, text: str) -> bool:
         """Whether the text is here letter for letter, in any case, or is stated."""

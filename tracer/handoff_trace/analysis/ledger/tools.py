@@ -1,22 +1,21 @@
 """Tool calls that a model made and that never ran, and results that it asked for and did not get."""
 
-import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from rapidfuzz.distance import Prefix
+
 from handoff_trace.analysis.ledger.flow import REPORT, Flow, final
 from handoff_trace.analysis.ledger.gaps import Gap, Route, absence
 from handoff_trace.analysis.ledger.values import Place, longest_text, media_in, texts_of
-from handoff_trace.analysis.match.cuts import telling_marker
+from handoff_trace.analysis.match.cuts import TELLING, telling_marker
 from handoff_trace.analysis.match.shown import Remainder, remainder
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import as_text, has_unknown, holds, is_conversation, is_message, parsed
 from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call, Message, Node, Step, Tool, ToolCall
-from handoff_trace.spans.payload import Payload, is_unknown
-
-_SAVED = re.compile(r"(?:saved|written) to:? [^\n]*?([\w-]+\.\w+)\.?(?:\s|$)")
+from handoff_trace.spans.payload import is_unknown
 
 
 @dataclass(eq=False)
@@ -138,6 +137,7 @@ class Preview(Gap):
     answer: Message
     text: str
     rest: Remainder
+    is_head: bool
 
     @cached_property
     def route(self) -> Route:
@@ -147,7 +147,7 @@ class Preview(Gap):
 
     @property
     def says_so(self) -> bool:
-        return bool(telling_marker(self.answer.text)) and self.rest.found <= len(self.answer.text)
+        return self.is_head or (bool(telling_marker(self.answer.text)) and self.rest.found <= len(self.answer.text))
 
 
 @dataclass(eq=False)
@@ -288,66 +288,19 @@ def _result_gaps(flow: Flow, tool: Tool) -> Iterator[Gap]:
 
 
 def _preview(flow: Flow, tool: Tool, place: Place, answer: Message) -> Iterator[Gap]:
-    text = longest_text(parsed(tool.output))
+    """A transcript's result is the text that was printed, and is cut as text even if it is JSON."""
+    text = tool.output if flow.is_rebuilt and isinstance(tool.output, str) else longest_text(tool.output)
     if len(text) < 2 * len(answer.text):
         return
     arrivals = flow.arrivals.get(flow.words(text), ())
-    if not any(each.place.hop == "prompted" and (each.run is None or each.within.cuts) for each in arrivals):
-        rest = remainder([text], [flow.prompted])
-        if rest.found and rest.share < 0.9:
-            yield Preview(flow, tool, place, answer, text, rest)
-
-
-def was_asked_again(gap: Gap) -> bool:
-    """In a transcript: the model met a cut result, made much the same call again, and got all of that one.
-
-    A call is known by the words that the calls before it lacked, which leaves out a folder that they all name.
-    """
-    flow = gap.flow
-    if not flow.is_rebuilt or not isinstance(tool := _tool_of(gap), Tool):
-        return False
-    before, after = _calls_around(flow, tool)
-    own = _words_of(flow, [tool.input])
-    telling = own - _words_of(flow, [each.arguments for each in before]) or own
-    again = (each for each in after if 2 * len(telling & _words_of(flow, [each.arguments])) >= max(len(telling), 1))
-    answers = (answer.text for each in again for _, answer in flow.answers.get(each.id, ())[:1])
-    return any(text and not telling_marker(text) and not _saved_as(text) for text in answers)
-
-
-def was_opened(gap: Gap) -> bool:
-    """The message said in which file the whole is saved, and the model's next calls name that file."""
-    flow = gap.flow
-    if not isinstance(tool := _tool_of(gap), Tool):
-        return False
-    answer = flow.answer_to(flow.requests[tool.id][1], tool)[1]
-    name = _saved_as(answer.text) if answer else None
-    return name is not None and any(name in as_text(each.arguments) for each in _calls_around(flow, tool)[1])
-
-
-def _tool_of(gap: Gap) -> Node | None:
-    span_id = gap.route.handoff.writes[0].span_id or ""
-    return gap.flow.trace.by_id.get(span_id) if span_id in gap.flow.requests else None
-
-
-def _saved_as(message: str) -> str | None:
-    saved = _SAVED.search(message, 0, 1000)
-    return saved[1] if saved else None
-
-
-def _calls_around(flow: Flow, tool: Tool) -> tuple[list[ToolCall], list[ToolCall]]:
-    """The tool calls in the few replies before the one that asked for the tool, and in the two after it."""
-    asker = flow.requests[tool.id][0]
-    own = [call for call in flow.trace.calls if call.parent_id == asker.parent_id]
-    at = next((place for place, call in enumerate(own) if call is asker), 0)
-    before, after = (
-        [each for call in calls for reply in call.replies for each in reply.tool_calls]
-        for calls in (own[max(at - 5, 0) : at], own[at + 1 : at + 3])
-    )
-    return before, after
-
-
-def _words_of(flow: Flow, arguments: list[Payload]) -> set[str]:
-    return {word for text in texts_of(arguments) for word in flow.words(text).words.split() if len(word) > 2}
+    if any(each.place.hop == "prompted" and (each.run is None or each.within.cuts) for each in arrivals):
+        return
+    start = answer.text.find(text[:TELLING]) if flow.is_rebuilt else -1
+    kept = Prefix.similarity(text, answer.text[start:]) if start >= 0 else 0
+    is_head = 2 * kept > len(answer.text)
+    rest = remainder([text], [flow.prompted], [text[:kept]] * is_head)
+    if (is_head or rest.found) and rest.share < 0.9:
+        yield Preview(flow, tool, place, answer, text, Remainder(kept, [text[kept:]]) if is_head else rest, is_head)
 
 
 def sign_offs(flow: Flow) -> Iterator[Gap]:

@@ -304,7 +304,8 @@ def own_request(flow: Flow) -> Iterator[Gap]:
     root, given = flow.trace.root, parsed(flow.trace.root.input)
     values = given.values() if isinstance(given, dict) else [given]
     asked = [value for value in values if isinstance(value, str) and len(value.split()) > 3 and flow.telling(value)]
-    if not asked or root.status != "ok" or not flow.prompts or any(place.is_unsure for place in flow.prompts):
+    is_unsure = flow.is_rebuilt or any(place.is_unsure for place in flow.prompts)
+    if not asked or root.status != "ok" or not flow.prompts or is_unsure:
         return
     if not any(flow.was_read(text, None) or _is_quoted(flow, text) for text in flow.telling(given)):
         place, request = flow.prompts[0], max(asked, key=len)
@@ -364,7 +365,7 @@ def _first_marked(flow: Flow, text: Text) -> Text | None:
     inner = [run.source for run in text.runs if run.is_whole and telling_marker(run.source.text)]
     origin = flow.origins.texts[min(inner, key=lambda words: len(words.text))] if inner else text
     is_known = any(not run.is_whole and flow.origins.texts[run.source].author == "tool" for run in origin.runs)
-    is_written = origin.author in ("user", "model", "instructions")
+    is_written = origin.author in ("user", "model", "instructions") or (flow.is_rebuilt and origin.author == "given")
     return None if is_known or is_written or origin.output.node.id not in flow.trace.by_id else origin
 
 

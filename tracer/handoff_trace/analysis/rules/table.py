@@ -19,6 +19,7 @@ from handoff_trace.analysis.ledger import (
     tools,
     unsent,
 )
+from handoff_trace.analysis.ledger.cut_results import cut_result, logged
 from handoff_trace.analysis.ledger.gaps import Gap
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.state import gaps as state
@@ -95,9 +96,19 @@ _CHOSEN: list[Rule[parts.Shortened]] = [
     Rule("chosen", FINE, "A tool looked the part up, or a person edited it during a pause.", lambda g: g.was_chosen),
     Rule("may_lie_unread", FINE, "It lies in a state, and the step may not have read it.", lambda g: g.may_lie_unread),
 ]
-_ASKED_AGAIN = Rule[Gap](
-    "asked_again", FINE, "The model saw the cut, and searched more narrowly.", tools.was_asked_again
-)
+_CUT_RESULT: list[Rule[Gap]] = [
+    Rule("failure_cut", LOSS, "The failing test is in the part that was cut.", logged(lambda c: c.hides_a_failure)),
+    Rule("opened", FINE, "The model opened or searched the saved output.", logged(lambda c: c.was_opened)),
+    Rule("asked_again", FINE, "The model ran it again, or asked more narrowly.", logged(lambda c: c.was_asked_again)),
+    Rule("failure_cut", LOSS, "The model saw one failure, and not the others.", logged(lambda c: c.failure)),
+    Rule("only_passes", FINE, "It is the log of a run in which nothing failed.", logged(lambda c: c.only_passes)),
+    Rule("own_marker", FINE, "The command shortened its own output.", logged(lambda c: c.is_within_limit)),
+    Rule("receipt", FINE, "It only repeats what the model posted.", logged(lambda c: c.is_receipt)),
+    Rule("listing", FINE, "It is a listing, and the model worked on.", logged(lambda c: c.went_on and c.is_listing)),
+    Rule("sample", FINE, "The model wanted a `| head`, and worked on.", logged(lambda c: c.went_on and c.is_sample)),
+    Rule("slight", FINE, "Little of it was cut, and nothing failed.", logged(lambda c: c.is_slight)),
+    Rule("seen_failing", FINE, "The model saw it fail, and worked on.", logged(lambda c: c.went_on and c.has_failed)),
+]
 _TEXT_PART: list[Rule[parts.TextPart]] = [
     Rule("phrase", FINE, "A few words are shared, or quoted inside a sentence.", lambda g: g.is_phrase),
     Rule("printed", FINE, "The model's own code printed just that part.", lambda g: g.was_printed_by_model),
@@ -119,8 +130,8 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
     Rule("cut_by_sender", FINE, "The sender cut the recorded prompt, not the program.", lambda g: g.was_cut_by_sender),
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: not g.kept or g.is_chunked_alike),
     Rule("rest_came_later", FINE, "The rest arrived in another call or layout.", lambda g: g.rest.share >= 0.9),
-    _ASKED_AGAIN,
-    Rule("read_in_part", NOTE, "The model opened the saved output, and read some of it.", tools.was_opened),
+    *_CUT_RESULT,
+    Rule("read_in_part", NOTE, "The model opened the saved output.", lambda g: (c := cut_result(g)) and c.was_opened),
     Rule("read_in_part", NOTE, "Some of the rest came in other calls.", lambda g: g.is_limit and g.rest.share > 0.2),
     Rule("scattered", NOTE, "Stretches from here and there arrived, as from a search.", lambda g: g.is_scattered),
     Rule("cut_or_edit", NOTE, "Other words go on where the text stops.", lambda g: g.taken.excerpt.runs_on),
@@ -183,6 +194,7 @@ _TOOL_RESULT: list[Rule[tools.ToolResult]] = [
     Rule("result_unread", LOSS, "A model asked for a result, and no model got it."),
 ]
 _PREVIEW: list[Rule[tools.Preview]] = [
+    *_CUT_RESULT,
     Rule("cut", LOSS, "A model got a preview that says that it is cut, and read no more.", lambda g: g.says_so),
     Rule("scattered", NOTE, "A model got some lines of a long result."),
 ]
@@ -417,7 +429,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     unsent.Request: _REQUEST,
     unsent.Instructions: [Rule("instructions_unsent", NOTE, "An agent runs on another's history and instructions.")],
     unsent.Marked: [
-        _ASKED_AGAIN,
+        *_CUT_RESULT,
         Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", observed.was_watched),
         Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
     ],

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from handoff_trace.analysis.ledger import contracts, declared, fields, models, observed, parts, unsent
+from handoff_trace.analysis.ledger import contracts, declared, fields, models, observed, parts, tools, unsent
+from handoff_trace.analysis.ledger.cut_results import cut_result
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.model.findings import Kind
@@ -92,6 +93,11 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
     return wording
 
 
+def _failure_cut(gap: Gap) -> Said:
+    cut = cut_result(gap)
+    return _part(sequel=f" The rest tells of a failure: {_quoted((cut and cut.failure) or '')}")(gap)
+
+
 def _measure(gap: Gap) -> tuple[str, int, int, str]:
     """Which part was kept, how much of how much, and counted in what."""
     whole = gap.route.produced
@@ -107,6 +113,8 @@ def _measure(gap: Gap) -> tuple[str, int, int, str]:
 
 
 def _end_kept(gap: Gap) -> str:
+    if isinstance(gap, tools.Preview) and gap.is_head:
+        return "head"
     if not isinstance(gap, parts.TextPart):
         return gap.cut.kept if isinstance(gap, declared.Changed) and gap.cut else "middle"
     kept = (gap.kept or gap.taken.excerpt.cut).kept
@@ -409,6 +417,7 @@ WORDINGS: dict[str, Wording] = {
     "split": _part("Prompt with the whole, or with the other pieces too."),
     "top_k": _part("Check that the best ones are enough.", " The program had ranked them."),
     "had_it_whole": _part("If {consumer} still needs the rest, keep it there.", " It had the whole before."),
+    "failure_cut": _failure_cut,
     "read_in_part": _part(sequel=" Some of the rest came in other calls."),
     "scattered": _part(sequel=" A search or a model may have chosen that part."),
     "cut_or_edit": _part("Check that {culprit} keeps what is needed.", " Other words follow, so it may be an edit."),

@@ -26,6 +26,7 @@ from handoff_trace.model.trace import Call, Message, Step, Tool
 _DRAWN = 0.4
 # or if this many are and it is at most this many times as long.
 _SHARED, _LONGEST = 5, 4
+_MOST_TYPED, _AROUND = 10_000, 1000
 # A code block or a quotation.
 _PASTED = re.compile(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
 
@@ -151,13 +152,21 @@ class _Finder:
 
         One that a summary kept is looked for again in the next.
         """
-        typed = (_PASTED.sub("", message.text) for message in stand_in.call.messages if message.role == "user")
+        typed = (_typed(message.text) for message in stand_in.call.messages if message.role == "user")
         owner = self._trace.name_of(stand_in.consumer)
-        said = list(dict.fromkeys([*self._standing.get(owner, ()), *chain.from_iterable(map(split_facts, typed))]))
+        standing = self._standing[owner] if owner in self._standing else self._inherited(stand_in.call)
+        said = list(dict.fromkeys([*standing, *chain.from_iterable(map(split_facts, typed))]))
         kept = Retelling(_prompt(stand_in.consumer) if isinstance(stand_in.consumer, Call) else ())
         facts = [Fact(each, kept.keeps(each)) for each in said if is_instruction(each)]
         self._standing[owner] = [fact.text for fact in facts if fact.kept]
         return Rewording(self._flow, stand_in, summary, GivenFacts(said, None, frozenset(said)), said, facts, kept)
+
+    def _inherited(self, call: Call) -> list[str]:
+        """A trace that goes on from another opens with a summary, which may keep instructions of the run's input."""
+        if call is not self._trace.calls[0]:
+            return []
+        given, opening = _PASTED.sub("", as_text(self._trace.root.input)), Retelling([call.messages[0].text])
+        return [each for each in split_facts(given) if is_instruction(each) and opening.keeps(each)]
 
     def _lacked(self, text: str, facts: list[str], verbatim: Haystack) -> list[str]:
         """The facts that the consumer has from nowhere else. With the original of a summary, it has all of that."""
@@ -206,6 +215,14 @@ class _Finder:
             return False
         given = self._flow.search([as_text(answer.value)])
         return all(given.holds(self._flow.words(passage).words) for passage in stand_in.passages)
+
+
+def _typed(message: str) -> str:
+    """What a person wrote. Of a message that is too long for that, it is the lines around what was pasted."""
+    text = _PASTED.sub("", message)
+    if len(text) <= _MOST_TYPED:
+        return text
+    return "\n".join([*text[:_AROUND].splitlines()[:-1], *text[-_AROUND:].splitlines()[1:]])
 
 
 def _prompt(call: Call) -> Iterator[str]:

@@ -1,0 +1,162 @@
+"""What tells whether a tool's cut result mattered: what was cut, and what the model did next."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.gaps import Gap
+from handoff_trace.analysis.ledger.values import texts_of
+from handoff_trace.analysis.match.cuts import telling_marker
+from handoff_trace.model.payloads import as_text
+from handoff_trace.model.trace import Call, Tool, ToolCall
+from handoff_trace.spans.payload import Payload
+
+_SAVED = re.compile(r"(?:saved|written) to:? [^\n]*?([\w-]+\.\w+)\.?(?:\s|$)")
+_FAILURE = re.compile(
+    r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok)\b|\(fail\)|[✗✕✘×]\ )
+    |(?:\w*[Ee]rror\S*|panic|fatal):\ |\S+:\ error\b|\S+\ (?:\.+\ )?(?:FAILED|ERROR)\b
+    |.{0,80}\b[1-9]\d*\ (?:failed|failing)\b).*""",
+    re.MULTILINE | re.VERBOSE,
+)
+_SAMPLE = re.compile(r"\b(?:head|tail) -|\| ?(?:head|tail)\b")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_WORD = re.compile(r"[^\W\d_]+")
+_PASS = re.compile(r"\b(?:PASS|PASSED|passed|ok)\b|\(pass\)|[✓✔]")
+# A file's path, alone or before a line of that file; or such a line's number.
+_HIT = re.compile(r"[^\s:]*[/.][^\s:]*(?:$|:(?!:)|-\d+-)|\d+[:-](?!\d\d\b)|--$")
+_AMOUNT = re.compile(r"(\d[\d,]{0,20}) (?:more )?(char|byte|token|line)")
+_CHARACTERS = {"char": 1, "byte": 1, "token": 4, "line": 80}
+# A call is compared with those in this many of the model's replies before it, and after it.
+_NEAR = 5
+# So many words in a row are not shared by chance.
+_SENTENCE = 12
+
+
+@dataclass
+class CutResult:
+    flow: Flow
+    tool: Tool
+    # The message that the model got.
+    shown: str
+
+    @cached_property
+    def failure(self) -> str | None:
+        """A line that tells of a failure and that no prompt has. A search may only have found such words."""
+        lines = () if self._is_mostly(_HIT.match) else (found[0].strip() for found in _FAILURE.finditer(self._whole))
+        return next((line for line in lines if not self.flow.prompted.holds(self.flow.words(line).words)), None)
+
+    @property
+    def has_failed(self) -> bool:
+        """By the part that the model saw."""
+        return _FAILURE.search(_COLOUR.sub("", self.shown)) is not None
+
+    @property
+    def hides_a_failure(self) -> bool:
+        return not self.has_failed and self.failure is not None
+
+    @property
+    def went_on(self) -> bool:
+        """The model called more tools, and did not answer straight from the part that it had."""
+        return bool(_asked(self._replies[1][:1]))
+
+    @property
+    def was_opened(self) -> bool:
+        """The message said in which file the whole is saved, and a later call names that file."""
+        saved = _SAVED.search(self.shown, 0, 1000)
+        return saved is not None and any(saved[1] in as_text(each.arguments) for each in _asked(self._replies[1]))
+
+    @property
+    def was_asked_again(self) -> bool:
+        """A call is known by the words that the calls before it lacked, which leaves out a folder that all name."""
+        before, after = self._replies
+        own = self._words(self.tool.input)
+        telling = own - self._words([each.arguments for each in _asked(before[-_NEAR:])]) or own
+        shared = (len(telling & self._words(each.arguments)) for each in _asked(after[:_NEAR]))
+        return any(2 * count >= max(len(telling), 1) for count in shared)
+
+    @property
+    def is_listing(self) -> bool:
+        """Its lines are files or a search's hits; or they begin alike, as records and progress reports do."""
+        starts = [found[0] for line in self._lines[:300] if (found := _WORD.search(line))]
+        return self._is_mostly(_HIT.match) or 5 * len(set(starts)) < len(starts)
+
+    @property
+    def is_sample(self) -> bool:
+        return any(map(_SAMPLE.search, texts_of(self.tool.input)))
+
+    @property
+    def is_receipt(self) -> bool:
+        """It repeats a sentence of the call, as the answer to posting a comment does."""
+        said, whole = self.flow.words(as_text(self.tool.input)).words.split(), self.flow.words(self._whole).words
+        runs = (" ".join(said[at : at + _SENTENCE]) for at in range(len(said) - _SENTENCE))
+        return not self._is_mostly(_HIT.match) and any(run in whole for run in runs)
+
+    @property
+    def only_passes(self) -> bool:
+        """A run's failures are summed up at its end, so that must be known."""
+        has_its_end = self.tool.output != self.shown or self._marker not in self.shown[-100:]
+        return has_its_end and self._is_mostly(_PASS.search) and not _FAILURE.search(self._whole)
+
+    @property
+    def is_slight(self) -> bool:
+        """By its marker, five times as much was shown as was cut, and nothing in that failed."""
+        amount = _AMOUNT.search(self._marker)
+        cut = int(amount[1].replace(",", "")) * _CHARACTERS[amount[2]] if amount else len(self.shown)
+        return 5 * cut < len(self.shown) and not self.has_failed
+
+    @property
+    def is_within_limit(self) -> bool:
+        """With no amount given, the sign of a cut is a part of what was printed, if longer results came whole."""
+        if self.tool.output != self.shown or _AMOUNT.search(self._marker) or _SAVED.search(self.shown):
+            return False
+        alike = (pairs for each, pairs in self.flow.answers.items() if self.flow.tool_names.get(each) == self.tool.name)
+        longer = (answer.text for pairs in alike for _, answer in pairs if len(answer.text) > 1.2 * len(self.shown))
+        return not all(map(telling_marker, longer))
+
+    @cached_property
+    def _marker(self) -> str:
+        return telling_marker(self.shown) or ""
+
+    @cached_property
+    def _replies(self) -> tuple[list[Call], list[Call]]:
+        """The same step's calls before the one that asked for the tool, and after it."""
+        asker = self.flow.requests[self.tool.id][0]
+        own = [call for call in self.flow.trace.calls if call.parent_id == asker.parent_id]
+        at = next((place for place, call in enumerate(own) if call is asker), 0)
+        return own[:at], own[at + 1 :]
+
+    @cached_property
+    def _whole(self) -> str:
+        """As much of the result as the trace holds."""
+        return _COLOUR.sub("", as_text(self.tool.output))
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return list(filter(str.strip, self._whole.splitlines()))
+
+    def _is_mostly(self, fits: Callable[[str], object]) -> bool:
+        return 2 * len(list(filter(fits, self._lines))) > max(len(self._lines), 5)
+
+    def _words(self, arguments: Payload) -> set[str]:
+        return {word for text in texts_of(arguments) for word in self.flow.words(text).words.split() if len(word) > 2}
+
+
+def _asked(calls: list[Call]) -> list[ToolCall]:
+    return [each for call in calls for reply in call.replies for each in reply.tool_calls]
+
+
+def cut_result(gap: Gap) -> CutResult | None:
+    """None unless the gap is in the result of a tool that a model asked for."""
+    flow, span_id = gap.flow, gap.route.handoff.writes[0].span_id or ""
+    tool = flow.trace.by_id.get(span_id)
+    if not isinstance(tool, Tool) or span_id not in flow.requests:
+        return None
+    answer = flow.answer_to(flow.requests[span_id][1], tool)[1]
+    return CutResult(flow, tool, answer.text) if answer else None
+
+
+def logged(evidence: Callable[[CutResult], object]) -> Callable[[Gap], object]:
+    """A rule's test for transcripts. A recorded program's owner can mend a limit, so is told of each cut."""
+    return lambda gap: gap.flow.is_rebuilt and (cut := cut_result(gap)) and evidence(cut)
