@@ -188,8 +188,8 @@ def tour(folder: Path) -> dict[str, float]:
     terminal.wait_for("planner")
     terminal.press("\r", "Enter opens the trace")
     terminal.press("\r", "waterfall")
-    terminal.press("j", "produced by")
-    figures["edited"] = terminal.press("\r", "expands")
+    # Choosing the handoff works its diff out for a preview, so that counts too.
+    figures["edited"] = terminal.press("j", "produced by") + terminal.press("\r", "expands")
     for text in ("waterfall", "Flow", "started"):
         terminal.press("\x1b", text)
     terminal.press("j", "cut to")

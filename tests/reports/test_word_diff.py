@@ -21,7 +21,7 @@ def test_segments_rejoin_to_both_texts(head, old, new, tail):
 
 def test_a_change_shows_as_whole_words_and_a_cut_at_its_character():
     assert diff_words("drain the tank now", "drain the tanks now")[1] == DiffSegment("replaced", "tank", "tanks")
-    assert diff_words("drain the tank now", "drain the ta")[1] == DiffSegment("removed", "nk now", "")
+    assert diff_words("drain the tank now", "drain the ta")[1] == DiffSegment("removed", "nk now", "", is_cut=True)
 
 
 def test_megabytes_are_diffed_exactly():

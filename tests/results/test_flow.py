@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from handoff_trace.results.baseline.falls import Fall
 from handoff_trace.results.flow import INPUT, NOBODY, FlowChart, FlowEdge, changed_flow, handoff_along, run_flow
 from handoff_trace.results.reader import Results
 from tests.viewer import samples
-from tests.viewer.samples import Script
+from tests.viewer.samples import Script, said
 
 REQUEST = "Find out why the winch of the harbour stopped at dawn."
 PLAN = "Read the motor's log first, and then ask the night shift what they heard."
@@ -50,6 +52,32 @@ def test_a_step_that_only_sees_a_value_go_by_is_left_out(store):
         run.step("logger", PLAN)
         run.step("executor", call=(PLAN, "done"))
     assert flow_in(store).names[:3] == (INPUT, "planner", "executor")
+
+
+def test_a_steps_own_instructions_are_no_part_of_the_input(store):
+    with Script(store, "run") as run, run.task("winch", REQUEST):
+        run.step("planner", call=([said("system", "You plan the repairs of a harbour."), said("user", REQUEST)], PLAN))
+        rules = said("system", "You find what a plan has overlooked, and say so in one sentence.")
+        run.step("critic", call=([rules, said("user", f"{REQUEST}\n{PLAN}")], DOUBT))
+    assert edges_in(store)[INPUT, "critic"].share == 1
+
+
+def test_where_nothing_was_compared_no_share_is_claimed(store):
+    with Script(store, "run") as run, run.task("winch", REQUEST):
+        run.step("planner", call=(REQUEST, PLAN))
+    results = Results(store)
+    run = results.summary(results.runs()[0])
+    assert {edge.share for edge in run_flow(run).edges} == {1}
+    run.values = 0
+    assert {edge.share for edge in run_flow(run).edges} == {None}
+
+
+def test_an_edge_is_red_only_where_a_listed_loss_lies(store):
+    samples.relay(store)
+    results = Results(store)
+    run = results.summary(results.runs()[0])
+    run.faults = [replace(f, findings=(replace(f.first, producer="shorten"),)) for f in run.faults]
+    assert [edge.ends for edge in run_flow(run).edges if edge.lossy] == [("shorten", "executor")]
 
 
 def test_two_flows_give_the_edges_that_came_went_and_shrank():

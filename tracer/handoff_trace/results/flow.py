@@ -71,7 +71,11 @@ def run_flow(run: RunSummary) -> FlowChart:
     def ends(producer: str | None, consumer: str | None) -> Ends:
         return drawn.get(producer or INPUT, producer or INPUT), drawn.get(consumer or OUTPUT, consumer or OUTPUT)
 
-    edges = _routed(flow, ends) | _loose_ends(flow, ends)
+    lost = {ends(fault.first.producer, fault.first.consumer) for fault in run.faults if fault.first.is_loss}
+    edges = _routed(flow, ends, lost) | _loose_ends(flow, ends)
+    if not run.values and not run.faults:
+        # A text that is known only from the prompt that holds it has not been shown to arrive whole.
+        edges = {pair: replace(edge, share=None) for pair, edge in edges.items()}
     for fault in reversed(run.faults):
         if (pair := ends(fault.first.producer, fault.first.consumer)) in edges or fault.first.is_loss:
             edges[pair] = _with_fault(edges.get(pair, FlowEdge(*pair, None)), fault)
@@ -140,7 +144,7 @@ def _crossings(edge: FlowEdge, analysis: Analysis) -> Iterator[Edge]:
         along = [each for each in along if each.hop != "received" or not calls or each.handoff_id]
         if along:
             yield max(along, key=lambda each: (each.handoff_id is not None, each.share))
-        elif last and value.time_ns <= last.start_ns:
+        elif last and value.time_ns <= last.start_ns and value.span_id in trace.by_id:
             ends: dict[str, Any] = {"value": value, "consumer": trace.name_of(last), "consumer_id": last.id}
             yield Edge(**ends, hop="prompted" if calls else "received", arrived=(), basis="matched")
 
@@ -155,12 +159,16 @@ def _drawn_names(names: Iterable[str]) -> dict[str, str]:
     return {name: f"{to} ×{sizes[to]:,}" if sizes[to] > _MOST_ALIKE else name for name, to in families.items()}
 
 
-def _routed(flow: Flow, ends: _Naming) -> dict[Ends, FlowEdge]:
+def _routed(flow: Flow, ends: _Naming, lost: set[Ends]) -> dict[Ends, FlowEdge]:
+    """A loss is drawn once, between the ends that its fault names, which are in `lost`."""
     routes: dict[Ends, list[Route]] = {}
-    for route in (route for route in flow.routes.values() if route.reached or route.lossy):
-        routes.setdefault(ends(flow.supplies[route.supply].producer, route.consumer), []).append(route)
-    # That a step reads its own instructions and replies goes without saying.
-    return {pair: _edge(pair, each, flow) for pair, each in routes.items() if pair[0] != pair[1]}
+    for route in flow.routes.values():
+        supply = flow.supplies[route.supply]
+        pair = ends(supply.producer, route.consumer)
+        # That a step reads its own instructions and replies goes without saying.
+        if (route.lossy and pair in lost) or (route.reached and supply.kind != "instructions"):
+            routes.setdefault(pair, []).append(route)
+    return {pair: _edge(pair, each, flow, pair in lost) for pair, each in routes.items() if pair[0] != pair[1]}
 
 
 def _loose_ends(flow: Flow, ends: _Naming) -> dict[Ends, FlowEdge]:
@@ -178,10 +186,10 @@ def _with_fault(edge: FlowEdge, fault: RunFault) -> FlowEdge:
     return replace(edge, share=share, fault=fault, lossy=edge.lossy or is_loss)
 
 
-def _edge(ends: Ends, routes: Sequence[Route], flow: Flow) -> FlowEdge:
+def _edge(ends: Ends, routes: Sequence[Route], flow: Flow, has_loss: bool) -> FlowEdge:
     # An answer is one value, so a step's earlier drafts are not missing from it.
     offered = sum(route.edges if ends[1] == OUTPUT else flow.offered(route) for route in routes)
-    lossy = sum(route.lossy for route in routes)
+    lossy = sum(route.lossy for route in routes) if has_loss else 0
     arrived = sum(route.lossy_arrived if lossy else route.arrived for route in routes)
     example = min(routes, key=lambda route: route.worst).example
     supplies = frozenset((flow.supplies[route.supply].kind, flow.supplies[route.supply].key) for route in routes)

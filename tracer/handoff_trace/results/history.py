@@ -17,8 +17,8 @@ class Delivery:
     consumer: str | None
     share: float
     lossy: bool
-    # Otherwise it was only in the consumer's input.
-    is_prompted: bool
+    # It was in the input of a step that calls a model, and in none of its prompts.
+    is_unread: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Moment:
     deliveries: tuple[Delivery, ...] = ()
     # The key of each unit that reached nobody; None for one without a key.
     unused: tuple[str | None, ...] = ()
+    # The program's code took it, as it does a label or a tool's arguments.
+    is_acted_on: bool = False
     correct: bool | None = None
 
     @property
@@ -52,13 +54,19 @@ def histories(analysis: Analysis) -> list[History]:
     fields = dict.fromkeys(score.name for node in trace.nodes for score in node.scores)
     losses = {handoff.id for handoff in analysis.handoffs if any(finding.is_loss for finding in handoff.findings)}
     found: dict[tuple[str, str], History] = {}
+    prompting = {trace.name_of(call) for call in trace.calls}
     for value in ledger.values:
+        deliveries = _deliveries(ledger.edges_of(value), losses, prompting)
+        # An earlier turn lists its own values.
+        if value.span_id not in trace.by_id and not any(delivery.lossy for delivery in deliveries):
+            continue
         key = _state_key(value)
         new = History(key, "key", []) if key else History(source_of(value), "source", [])
         moments = found.setdefault((new.name, new.kind), new).moments
         before = moments[-1].text if key and moments else None
         unused = tuple(unit.key for unit in value.units if unit.fate == "unaccounted")
-        moments.append(Moment(value.producer, value.text, before, _deliveries(ledger.edges_of(value), losses), unused))
+        is_acted_on = any(unit.fate == "acted_on" for unit in value.units)
+        moments.append(Moment(value.producer, value.text, before, deliveries, unused, is_acted_on))
     return [*found.values(), *(History(name, "answer", list(_answers(trace, name))) for name in fields)]
 
 
@@ -66,13 +74,14 @@ def _state_key(value: Value) -> str | None:
     return value.key if value.kind in ("write", "request") else None
 
 
-def _deliveries(edges: Iterable[Edge], losses: set[str]) -> tuple[Delivery, ...]:
+def _deliveries(edges: Iterable[Edge], losses: set[str], prompting: set[str]) -> tuple[Delivery, ...]:
     """For each consumer, its edge with a loss; or else the one that brought the most into a prompt."""
-    each = (Delivery(edge.consumer, edge.share, edge.handoff_id in losses, edge.hop != "received") for edge in edges)
     ranked: dict[str | None, Delivery] = {}
-    for delivery in each:
+    for edge in edges:
+        is_unread = edge.hop == "received" and edge.consumer in prompting
+        delivery = Delivery(edge.consumer, edge.share, edge.handoff_id in losses, is_unread)
         rivals = ranked.get(delivery.consumer, delivery), delivery
-        ranked[delivery.consumer] = max(rivals, key=lambda one: (one.lossy, one.is_prompted, one.share))
+        ranked[delivery.consumer] = max(rivals, key=lambda one: (one.lossy, not one.is_unread, one.share))
     return tuple(ranked.values())
 
 

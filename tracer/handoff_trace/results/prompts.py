@@ -127,7 +127,8 @@ def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[Turn]:
     # A message keeps the origin that it had when it was new. A later trace's ledger reaches back only a few turns.
     read: dict[Hashable, _Contents] = {}
     earlier: dict[str, deque[tuple[Call, _Contents]]] = {}
-    number = 0
+    # Several steps may be given one message of the user's. The next begins when one of them is asked again.
+    number, last_turn = 0, dict[str, int]()
     for analysis in analyses:
         summarised = {handoff.call_id for handoff in analysis.handoffs if handoff.facts}
         losses = Counter(h.call_id for h in analysis.handoffs for finding in h.findings if finding.is_loss)
@@ -137,7 +138,9 @@ def prompts_over_time(analyses: Iterable[Analysis]) -> Iterator[Turn]:
             before = _continued(call, now, rivals, call.id in summarised)
             was = before.held if before else {}
             left = tuple(passage for text, (passage, _) in was.items() if text not in now.held)
-            number += not place or (before is not None and _is_asked(call) and call.id not in summarised)
+            is_asked_again = before is not None and last_turn[step] == number and _is_asked(call)
+            number += not place or (is_asked_again and call.id not in summarised)
+            last_turn[step] = number
             yield Turn(
                 trace_id=analysis.trace.id,
                 call=call,
@@ -161,7 +164,8 @@ def _contents(analysis: Analysis, call: Call, read: dict[Hashable, _Contents]) -
             part = read[key] = _in(message, analysis.ledger.made_of(message), speaker)
         for source, chars in part.sizes.items():
             whole.sizes[source] += chars
-        whole.held |= part.held
+        # A later message may repeat a part of a value that an earlier one holds whole.
+        whole.held |= {text: held for text, held in part.held.items() if held[1] > whole.held.get(text, (held, -1))[1]}
         whole.replies |= part.replies
     if isinstance(call.request, dict) and call.request.get("tools"):
         whole.sizes[SCHEMAS] = len(as_text(call.request["tools"]))

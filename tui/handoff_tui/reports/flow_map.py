@@ -12,6 +12,8 @@ _MOST_NAMES, _MOST_CROSSINGS = 40, 24
 _LONGEST_NAME, _MOST_SLACK = 32, 8
 Point = tuple[int, int]
 _CHANGES = {"came": "+", "went": "−", "shrank": "▼"}
+# For the kinds of fault of which a share says nothing: the label, and its brief form.
+_WITHOUT_SHARE = {"omitted": ("omits", "omit"), "duplicated": ("twice", "×2")}
 
 
 def node_name(name: str, flow: FlowChart | None = None) -> str:
@@ -37,12 +39,12 @@ def edge_label(edge: FlowEdge, *, brief: bool = False) -> str:
     figure = "" if edge.share is None else percent(edge.share)
     if edge.change == "went":
         figure = "gone"
-    elif edge.fault and edge.fault.first.kind == "omitted":
-        figure = "omit" if brief else "omits"
+    elif edge.fault and (words := _WITHOUT_SHARE.get(edge.fault.first.kind)):
+        figure = words[brief]
     if edge.change == "shrank" and edge.before is not None and not brief:
         return f"{loss} {percent(edge.before)} → {figure}".strip()
     if brief:
-        return f"{change or loss}{figure}"[:5]
+        return f"{change or loss}{figure}"[:5] or "?"
     return " ".join(filter(None, ["↺" * (edge.producer == edge.consumer), loss, change, figure])) or "?"
 
 
@@ -60,6 +62,8 @@ def edge_sentence(edge: FlowEdge) -> str:
         return f"{route}: {said.get(edge.change, f'{before} arrived, and now {now} does')}"
     if edge.fault:
         return f"{route}: {' '.join(filter(None, [edge.fault.key, edge.fault.headline]))}"
+    if edge.share is None:
+        return f"{route}: nothing recorded it before it arrived, so it was not compared"
     return f"{route}: {now} of {counted(edge.values, 'value')} arrived"
 
 

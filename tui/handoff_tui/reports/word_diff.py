@@ -23,6 +23,8 @@ class DiffSegment:
     kind: Literal["equal", "removed", "added", "replaced"]
     produced: str
     seen: str
+    # The texts differ only because one was cut.
+    is_cut: bool = False
 
 
 def diff_words(produced: str, seen: str) -> list[DiffSegment]:
@@ -33,12 +35,14 @@ def diff_words(produced: str, seen: str) -> list[DiffSegment]:
         if cut.kept in ("tail", "middle"):
             start, end = cut.ranges[0]
             before, kept, after = seen.partition(produced[start:end])
-            return _tidy([(produced[:start], before), (kept, kept), (produced[end:], after)])
+            return _tidy([(produced[:start], before), (kept, kept), (produced[end:], after)], is_cut=True)
     else:
         head, tail = _at_word_edge(produced[:head]), _at_word_edge(produced[len(produced) - tail :][::-1])
     old, new = produced[head : len(produced) - tail], seen[head : len(seen) - tail]
     ends = produced[:head], produced[len(produced) - tail :]
-    return _tidy([(ends[0], ends[0]), *([(old, new)] if cut else _align(old, new)), (ends[1], ends[1])])
+    return _tidy(
+        [(ends[0], ends[0]), *([(old, new)] if cut else _align(old, new)), (ends[1], ends[1])], is_cut=bool(cut)
+    )
 
 
 def _at_word_edge(shared: str) -> int:
@@ -79,7 +83,7 @@ def _align_words(old: str, new: str) -> list[tuple[str, str]]:
     ]
 
 
-def _tidy(pairs: list[tuple[str, str]]) -> list[DiffSegment]:
+def _tidy(pairs: list[tuple[str, str]], *, is_cut: bool) -> list[DiffSegment]:
     """Join neighbours of one sort. A lone space between two changes joins them, so a rewritten phrase reads as one."""
     pairs = [pair for pair in pairs if any(pair)]
     groups: list[tuple[bool, list[str], list[str]]] = []
@@ -93,6 +97,6 @@ def _tidy(pairs: list[tuple[str, str]]) -> list[DiffSegment]:
         groups[-1][2].append(new)
     texts = [("".join(olds), "".join(news)) for _, olds, news in groups]
     return [
-        DiffSegment("equal" if old == new else "replaced" if old and new else "removed" if old else "added", old, new)
-        for old, new in texts
+        DiffSegment("equal" if a == b else "replaced" if a and b else "removed" if a else "added", a, b, is_cut)
+        for a, b in texts
     ]

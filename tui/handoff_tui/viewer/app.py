@@ -170,7 +170,9 @@ class Viewer(App[None], inherit_bindings=False):
         if place := code and code.place:
             outside.open_file(self, "EDITOR", *place)
         else:
-            self.say(f"{code.source} is not on this machine." if code else "No line of code is known for this.")
+            self.say(
+                f"{code.source} is no source file on this machine." if code else "No line of code is known for this."
+            )
 
     def action_loss(self, direction: int) -> None:
         if self._opening:

@@ -19,7 +19,7 @@ Share = Iterator[tuple[int, TracePage]]
 # Called again and again while helpers work. It should sleep, and may raise to stop them.
 Rest = Callable[[], object]
 JOB = "job"
-_LOW_PRIORITY = 19
+_LOW_PRIORITY = 10
 
 
 @contextlib.contextmanager

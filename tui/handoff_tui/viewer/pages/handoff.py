@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from handoff_trace.analysis.match import survival
 from handoff_trace.model.findings import Analysis, Fact, Finding, Handoff, Write
 from handoff_trace.model.ledger import Hop
-from handoff_trace.model.payloads import size
+from handoff_trace.model.payloads import holds, size
 from handoff_trace.model.trace import Call, Step
 from handoff_trace.results.keywords import lost_keywords
-from handoff_trace.spans.payload import UNRECORDED, Payload
+from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.stacking import GAP, Layout, Margin, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
@@ -20,7 +19,7 @@ from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
 from handoff_tui.viewer.pages.prompt import call_layout, call_text
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, picked_out, spelled, value_layout
-from handoff_tui.wording import counted, fraction, number, percent
+from handoff_tui.wording import counted, fraction, number
 
 # After these the value that was seen is another step's, and no edit of the one that was produced.
 _REPLACING = ("merge_lost", "overwritten")
@@ -82,18 +81,16 @@ class HandoffInTrace:
 
     def fate(self, write: Write) -> Line:
         """What became of one writer's value."""
-        share = survival(write.value, self.handoff.seen)
         own = [finding for finding in self.handoff.findings if finding.producer == write.producer]
         if own:
             mark, role = ("✗ ", "loss") if any(finding.is_loss for finding in own) else ("· ", "note")
             return [(mark, role), label(write.producer or "input", "bold"), label(f" {own[0].headline}", role)]
-        part = "not recorded" if share is None else f"{percent(share)} survived"
-        mark, fate = ("✓ ", "survived") if share == 1 else ("· ", part)
-        return [
-            (mark, "good"),
-            label(write.producer or "input", "bold"),
-            (f" {fate}", "good" if share == 1 else "muted"),
-        ]
+        name = label(write.producer or "input", "bold")
+        if is_unknown(write.value) or is_unknown(self.handoff.seen):
+            return [("? ", "muted"), name, (" not recorded", "muted")]
+        if holds(self.handoff.seen, write.value):
+            return [("✓ ", "good"), name, (" survived", "good")]
+        return [("· ", "muted"), name, (" changed", "muted")]
 
     def sides(self, hop: Hop) -> tuple[Payload, Payload]:
         handoff = self.handoff
@@ -135,7 +132,7 @@ def _writes(shown: HandoffInTrace, consumer: str, sides: Sides) -> Iterator[Layo
         return
     faulty, compared = {finding.producer for finding in handoff.findings}, False
     for write in sorted(handoff.writes, key=lambda write: write.producer not in faulty):
-        is_whole = write.producer not in faulty and survival(write.value, handoff.seen) == 1
+        is_whole = write.producer not in faulty and holds(handoff.seen, write.value)
         body = (
             Margin(value_layout(write.value, width - 2), INDENT) if is_whole else _write(shown, write, consumer, sides)
         )

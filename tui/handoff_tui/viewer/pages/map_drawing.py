@@ -11,8 +11,8 @@ from handoff_tui.viewer.layout.stacking import Fixed, Layout
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _STROKES = dict(enumerate(" │││─╯╮┤─╰╭├─┴┬┼"))
-# The narrowest column of the grid, with the space before it.
-_CELL = 5
+# With the space before it, the narrowest column of the grid, and the narrowest whose title has more than a number.
+_CELL, _NAMED_CELL = 5, 9
 _CORNER = "from ╲ to"
 
 
@@ -52,17 +52,19 @@ class Grid:
     def __init__(self, flow: FlowChart, width: int) -> None:
         self._edges = {edge.ends: edge for edge in flow.edges}
         self._names = {name: _name(flow, name) for name in (*flow.names, NOBODY)}
-        consumers = {edge.consumer for edge in flow.edges}
-        self._rows, self._columns = flow.names, [name for name in self._names if name in consumers]
+        producers, consumers = ({edge.ends[side] for edge in flow.edges} for side in (0, 1))
+        self._rows = [name for name in flow.names if name in producers]
+        self._columns = [name for name in self._names if name in consumers]
         longest = max(cell_len(text) for text, _ in self._names.values())
         self._cells = [max(cell_len(self._names[name][0]) + 2, _CELL + 1) for name in self._columns]
         self._numbers: dict[str, str] = {}
         if max(longest, len(_CORNER)) + sum(self._cells) > width:
+            self._rows = [name for name in flow.names if name != OUTPUT]
             digits = len(str(len(self._rows)))
-            self._numbers = {name: f"{n:>{digits}} " for n, name in enumerate(self._rows, 1)} | {NOBODY: "○"}
+            self._numbers = {name: f"{n:>{digits}} " for n, name in enumerate(self._rows, 1)}
+            self._numbers |= {NOBODY: "○", OUTPUT: "out"}
             longest += digits + 1
-            has_room = width - longest >= (_CELL + 1) * len(self._columns) + 2
-            self._cells = [max(_CELL + has_room, digits + 1)] * len(self._columns)
+            self._cells = [max((width - longest - 2) // len(self._columns), _CELL, digits + 1)] * len(self._columns)
         self._margin = min(max(longest, len(_CORNER)), max(width - sum(self._cells) - 2, width // 3))
         self._shown = max((width - self._margin - 2) // self._cells[0], 1) if self._numbers else len(self._columns)
         self._first, self.height = 0, self.header + len(self._rows)
@@ -91,9 +93,13 @@ class Grid:
         line = fit([(_CORNER, "muted"), (" ◀" * (columns.start > 0), "note")], self._margin)
         for x in columns:
             name = self._columns[x]
-            text, role = (self._numbers[name].strip(), "muted") if self._numbers else self._names[name]
+            text, role = self._names[name]
+            if self._numbers and self._cells[x] < _NAMED_CELL:
+                text, role = self._numbers[name].strip(), "muted"
+            elif name not in (NOBODY, OUTPUT):
+                text = self._numbers.get(name, "").lstrip() + text
             title = text, "accent bold" if chosen and chosen.consumer == name else role
-            line += fit([title], self._cells[x], right=True)
+            line += [(" ", ""), *fit([title], self._cells[x] - 1, right=True)]
         return [*line, (" ▶" * (columns.stop < len(self._columns)), "note")]
 
 

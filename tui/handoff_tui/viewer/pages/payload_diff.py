@@ -122,10 +122,10 @@ def _members(pairs: Sequence[Pair], sides: Sides, unrelated: bool = False) -> It
         for pair in pairs:
             text = as_text(pair.produced)
             is_long = len(text) > _LONGEST_EQUAL
-            shown = text[: _LONGEST_EQUAL // 3].partition("\n")[0] if is_long else pair.produced
-            yield sides.same(_listed([(pair.name, shown)], "", sides))
+            start = text[: _LONGEST_EQUAL // 3].partition("\n")[0].rsplit(" ", 1)[0]
+            yield sides.same(_listed([(pair.name, f"{start} …" if is_long else pair.produced)], "", sides))
             if is_long:
-                yield sides.skipped(f"{len(text) - len(shown):,} more characters")
+                yield sides.skipped(f"{len(text) - len(start):,} more characters")
     else:
         yield sides.same(_listed([(pair.name, pair.produced) for pair in pairs], "", sides))
 

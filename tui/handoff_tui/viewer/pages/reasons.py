@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from handoff_trace.analysis.facts import split_facts
-from handoff_trace.analysis.match import survival
 from handoff_trace.model.findings import Finding
-from handoff_trace.model.payloads import as_text
+from handoff_trace.model.payloads import as_text, holds
 from handoff_trace.model.trace import Crossing
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.run_summary import RunSummary
-from handoff_trace.spans.payload import UNRECORDED
+from handoff_trace.spans.payload import UNRECORDED, is_unknown
 from handoff_tui.reports.faults import fault_weight
 from handoff_tui.viewer.layout.lines import Line, joined
 from handoff_tui.viewer.layout.stacking import Beside, Fixed, Layout, Stack, spaced
@@ -19,7 +18,7 @@ from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.pages.marks import severity_mark
 from handoff_tui.viewer.pages.report import sentence
 from handoff_tui.viewer.pages.values import labelled
-from handoff_tui.wording import percent, short_source
+from handoff_tui.wording import short_source
 
 # From this width the code stands beside the reason.
 _ROOMY = 120
@@ -63,13 +62,12 @@ def _finding(finding: Finding, width: int) -> Layout:
 def _intact(shown: HandoffInTrace, width: int) -> Layout:
     if shown.handoff.facts:
         return paragraph("✓ Reworded, with every fact kept.", width, "good")
-    shares = [survival(write.value, shown.handoff.arrived) for write in shown.handoff.writes]
-    if not shares or None in shares:
+    arrived, values = shown.handoff.arrived, [write.value for write in shown.handoff.writes]
+    if not values or any(map(is_unknown, (arrived, *values))):
         return paragraph("? One side was not recorded, so what was lost is unknown.", width, "muted")
-    least = min(share for share in shares if share is not None)
-    if least == 1:
+    if all(holds(arrived, value) for value in values):
         return paragraph("✓ Arrived whole.", width, "good")
-    part = f"{percent(least)} arrived unchanged" if least else "None of it arrived"
+    part = "Not all of it arrived unchanged" if arrived else "None of it arrived"
     return paragraph(f"{part}. This run alone does not show that more was meant to.", width, "muted")
 
 

@@ -56,9 +56,11 @@ class TaskGrid:
     def __init__(self, run: RunSummary) -> None:
         self._live = run.info.status == "running"
         self._fields, self._repeated = list(run.field_names), run.with_repeat > 0
-        self.noun = "task" if run.with_task else "turn" if run.with_conversation else "trace"
         self._turns: dict[str, int] = {}
         self.order = self._by_conversation(run) if run.with_conversation else range(len(run.outcomes))
+        if max(self._turns.values(), default=0) == 1:
+            self._turns.clear()
+        self.noun = "task" if run.with_task else "turn" if self._turns else "trace"
         sample = [run.outcomes[place] for place in self.order[:_MEASURED]]
         is_named = run.with_task or len(run.label_lengths) > 1 or len({outcome.label for outcome in sample}) > 1
         ended_well = set(run.statuses) <= {"ok"}
@@ -71,7 +73,12 @@ class TaskGrid:
             *(_field_column(place, label(field)[0]) for place, field in enumerate(self._fields)),
             Column("right", 5 if len(self._fields) > 3 else 0, True),
             Column("losses", 7, True),
-            Column("tokens", 7 if run.usage.llm_calls else 0, True, optional=2),
+            Column(
+                "tokens",
+                7 if run.usage.tokens or any(outcome.usage.tokens for outcome in sample) else 0,
+                True,
+                optional=2,
+            ),
             Column("time", 7, True, optional=3),
             Column("started", 16 if self.noun == "trace" and not has_input else 0, optional=4),
             Column("status", 0 if ended_well else 60, least=28),

@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-from handoff_trace.analysis.match import find_cut
 from handoff_tui.reports.word_diff import DiffSegment, diff_words
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, Stack
@@ -25,13 +24,13 @@ def text_diff(produced: str, seen: str, sides: Sides, *, unrelated: bool = False
     """`unrelated` texts replaced one another, so the words that they share are chance."""
     if produced == seen:
         return sides.same(lambda width: Wrapped([(produced, "")], width))
-    is_cut = not unrelated and find_cut(produced, seen) is not None
     segments = [DiffSegment("replaced", produced, seen)] if unrelated else _segments(produced, seen)
     rows = _Rows(sides)
     for place, segment in enumerate(segments):
         if segment.kind == "equal":
             rows.equal(segment.produced)
         else:
+            is_cut = segment.is_cut
             rows.change(segment, cut_before=is_cut and place > 0, cut_after=is_cut and place < len(segments) - 1)
     rows.level()
     return Stack(rows.layouts)

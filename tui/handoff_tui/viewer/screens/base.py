@@ -1,6 +1,7 @@
 """What every full screen has: where you are at the top, and the keys that work at the bottom."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import ClassVar, cast
 
 from textual.app import ComposeResult
@@ -106,7 +107,7 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
         return run_status(run) if run else []
 
     def _place(self, width: int) -> tuple[list[BarItem], BarItem]:
-        crumbs = [[label(crumb, "", max(width // 3, 40))] for crumb in self.crumbs()]
+        crumbs = [[label(crumb, "", max(width // 3, 40))] for crumb, _ in groupby(self.crumbs())]
         way = joined([[("handoff-trace", "accent bold")], *crumbs], (" › ", "muted"))
         status = joined([self.viewer.activity(), self.status()])
         if width_of(way) + width_of(status) >= width and crumbs:

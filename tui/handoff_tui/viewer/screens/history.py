@@ -88,17 +88,22 @@ class HistoryScreen(ViewerScreen):
 
 
 def _history_cells(history: History) -> list[Line]:
-    deliveries = [delivery for moment in history.moments for delivery in moment.deliveries if delivery.share]
+    deliveries = [delivery for moment in history.moments for delivery in moment.deliveries if _has_come(delivery)]
     lossy = {delivery.consumer for moment in history.moments for delivery in moment.deliveries if delivery.lossy}
     went: list[Line] = [[label(f"✗ {name or 'output'}", "loss")] for name in sorted(lossy, key=str)]
     went += [[("○ nobody", "note")]] * any(moment.unused for moment in history.moments)
     went += [[label(name or "output")] for name in dict.fromkeys(d.consumer for d in deliveries) if name not in lossy]
+    went += [[("the program's code", "muted")]] * any(moment.is_acted_on for moment in history.moments)
     kind = {"answer": " (graded)", "key": " (key)", "source": ""}[history.kind]
     return [
         [label(history.name, "bold"), (kind, "muted")],
         [(f"{len(history.moments):,}", "")],
         joined(went, (", ", "")),
     ]
+
+
+def _has_come(delivery: Delivery) -> bool:
+    return delivery.share > 0 and not delivery.is_unread
 
 
 def _history_layout(history: History, width: int) -> Layout:
@@ -134,4 +139,6 @@ def _delivery(delivery: Delivery) -> Line:
     name, share = delivery.consumer or "output", percent(delivery.share)
     if delivery.lossy:
         return [(f"{name} ✗ {share}", "loss bold")]
+    if delivery.is_unread:
+        return [(f"{name} (not in its prompt)", "muted")]
     return [(f"{name} ", "accent"), (share, "good" if delivery.share == 1 else "muted")]

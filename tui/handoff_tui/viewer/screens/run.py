@@ -92,11 +92,13 @@ class RunScreen(ViewerScreen):
         self.set_interval(0.5, self._show_progress)
 
     def on_resize(self) -> None:
-        """The flow gets what the other panes can spare."""
-        height, faults = self.size.height, min(max(len(self.faults.items), 1), self.size.height // 4 - 2)
+        """The flow gets what the other panes can spare, and the losses get what it leaves."""
+        height, faults = self.size.height, min(max(self.faults.virtual_size.height, 1), self.size.height // 4 - 2)
         tasks = len(self._loaded.summary.outcomes) if self._loaded else 0
         below = tasks + 3 if tasks <= _FEW_TASKS and self.size.width < WIDE else max(height // 4, 7)
-        self.flow.allow(height - faults - below - _FRAMES)
+        room = height - below - _FRAMES
+        self.flow.allow(room - faults)
+        self.faults.styles.max_height = max(faults, room - self.flow.virtual_size.height) + 2
 
     def crumbs(self) -> Sequence[str]:
         return [self.run_name(self.run_id)]
@@ -211,8 +213,8 @@ class RunScreen(ViewerScreen):
         self.faults.show(loaded.faults, columns, lambda fault: fault_cells(fault, run), partial(coverage, run))
         self._overview.show(partial(overview, run, loaded.verdicts, settings), keep_place=True)
         self.set_class(len(run.outcomes) <= _FEW_TASKS, "-few")
-        self.on_resize()
         self.flow.show(loaded.flow, loaded.faults)
+        self.on_resize()
         self._list_tasks()
         self.refresh_bindings()
         self.repaint_bars()

@@ -109,7 +109,7 @@ class FlowMap(Pane):
         if edge and self._picture:
             self.retitle("Flow", edge_sentence(edge) if self.has_focus else _HINT)
             y, room = self._picture.places[edge.ends][1], max(self.size.height - 1, self._picture.header)
-            top = max(min(self.scroll_offset.y, y - self._picture.header), y - room)
+            top = max(min(self.scroll_offset.y * self.has_focus, y - self._picture.header), y - room)
             self.scroll_to(y=top, animate=False, force=True)
             self.post_message(self.Moved())
         self.refresh()

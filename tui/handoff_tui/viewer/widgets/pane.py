@@ -1,9 +1,11 @@
 """What the scrolling panes share: a frame with a title, and arrow and vim keys."""
 
+import re
 from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.style import Style
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.filter import ANSIToTruecolor, LineFilter
@@ -14,6 +16,9 @@ from textual.strip import Strip
 
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.theme import paint
+from handoff_tui.wording import one_line
+
+_PLACE = re.compile(r"\.\w+:\d+$")
 
 
 class Pane(ScrollView, can_focus=True, inherit_bindings=False):
@@ -31,12 +36,21 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def __init__(self, title: str = "", *, id: str) -> None:
         super().__init__(id=id, classes="pane")
-        self._base = Style()
+        self._base, self._subtitle = Style(), ""
         self.retitle(title)
 
     def retitle(self, title: str, subtitle: str = "") -> None:
         self.border_title = Content(label(title)[0]) if title else None
-        self.border_subtitle = Content(label(subtitle)[0]) if subtitle else None
+        self._subtitle = one_line(subtitle)
+        self._fit_subtitle()
+
+    @on(events.Resize)
+    def _fit_subtitle(self) -> None:
+        """Textual would cut off a path's file and line."""
+        text, room = self._subtitle, self.size.width - 4
+        if len(text) > room > 0 and _PLACE.search(text):
+            text = f"…{text[1 - room :]}"
+        self.border_subtitle = Content(text) if text else None
 
     @property
     def text_width(self) -> int:
