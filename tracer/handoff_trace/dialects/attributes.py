@@ -3,6 +3,8 @@
 import math
 from collections import ChainMap
 from collections.abc import Iterable
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from handoff_trace.dialects.messages import read_messages
@@ -66,10 +68,11 @@ class AttributeReader:
         items, converted = self.json(key), self._converted
         if converted is None or not isinstance(items, list) or not is_pieced(self.raw, key):
             return read_messages(items, default_role)
-        for item in items:
-            if id(item) not in converted:
-                converted[id(item)] = item, read_messages([item], default_role)
-        return tuple([message for item in items for message in converted[id(item)][1]])
+        known = list(map(converted.get, map(id, items)))
+        for place in [place for place, pair in enumerate(known) if pair is None]:
+            item = items[place]
+            known[place] = converted.setdefault(id(item), (item, read_messages([item], default_role)))
+        return tuple(chain.from_iterable(map(itemgetter(1), filter(None, known))))
 
     def mapping(self, key: str) -> dict[str, Payload]:
         value = self.json(key)

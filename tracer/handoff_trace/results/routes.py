@@ -8,6 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Self
 
 from handoff_trace.model.faults import without_positions
@@ -20,7 +21,8 @@ _MOST_PAIRS = 10_000
 # So many replies are enough to tell whether a model repeats itself.
 _REPLIES_KEPT = 48
 SENTENCES_KEPT = 32
-_SENTENCE = re.compile(r'[^.\n"\\。]{20,}')
+_SENTENCE = re.compile(rb'[^.\n"\\]{20,}')
+_TEXT = attrgetter("text")
 # The name of the run's answer among the consumers.
 ANSWER = ""
 
@@ -184,7 +186,7 @@ def flow_of(analysis: Analysis) -> Flow:
 
 def _checksums(call: Call) -> tuple[int, int]:
     """A prompt is known by its length and its end, so that a date or an id in it does not make it another."""
-    prompt = len(call.messages), sum(len(message.text) for message in call.messages), call.messages[-1].text[-100:]
+    prompt = len(call.messages), sum(map(len, map(_TEXT, call.messages))), call.messages[-1].text[-100:]
     reply = call.reply, [(tool.name, tool.arguments) for message in call.replies for tool in message.tool_calls]
     return zlib.crc32(repr(prompt).encode()), zlib.crc32(repr(reply).encode()) % 10_000
 
@@ -204,7 +206,8 @@ def _count_value(flow: Flow, value: Value, trace: Trace) -> str:
         supply.chars += len(value.text)
         is_in_a_prompt = value.kind in ("request", "text") and isinstance(trace.by_id[value.span_id], Call)
         if value.kind == "result" or is_in_a_prompt:
-            supply.note_sentences(zlib.crc32(ascii(each.strip()).encode()) for each in _SENTENCE.findall(value.text))
+            sentences = _SENTENCE.findall(value.text.replace("。", ".").encode(errors="replace"))
+            supply.note_sentences(map(zlib.crc32, map(bytes.strip, sentences)))
         if any(unit.fate == "unaccounted" for unit in value.units):
             supply.unaccounted, supply.example = supply.unaccounted + 1, trace.id
     return name
@@ -260,7 +263,7 @@ def _prompts(trace: Trace) -> dict[str, Counter[str]]:
     """By consumer, how many of its calls hold each message."""
     prompts: dict[str, Counter[str]] = {}
     for call in trace.calls:
-        prompts.setdefault(trace.name_of(call), Counter()).update({message.text for message in call.messages})
+        prompts.setdefault(trace.name_of(call), Counter()).update(set(map(_TEXT, call.messages)))
     return prompts
 
 

@@ -154,11 +154,12 @@ class Edges:
             for each in arrivals
             if each.place.current and text.since <= each.place.node.start_ns < until and _counts(text, each)
         ]
-        # Only the first arrival of the same words at a consumer is listed.
-        place = self._flow.next_prompt(text.output.node) if text.earlier and not found else None
-        if place and isinstance(place.node, Call) and any(own in each.text for each in place.node.messages[-FEW:]):
-            return [(place, (0, len(own)))]
-        return found
+        # Only the first arrival of the same words at a consumer is listed, which may have been an earlier turn's.
+        again = [self._flow.next_prompt(text.output.node)] if text.earlier and not found else []
+        if text.output.node.id not in self._flow.trace.by_id:
+            again += (self._flow.first_prompt_in(place.node) for place, _ in found if place.hop == "received")
+        new = dict.fromkeys(place for place in again if place and all(place is not other for other, _ in found))
+        return found + [(place, (0, len(own))) for place in new if _ends_with(place, own)]
 
     def _edge(self, value: Value, place: Place | None, ranges: Iterable[Range]) -> Edge:
         """With no place, it is the edge to the run's answer. The line break between two units belongs to the first."""
@@ -241,8 +242,18 @@ def _counts(text: Text, arrival: Arrival) -> bool:
     return arrival.run.end - arrival.run.start >= 2 * TELLING and not is_wording
 
 
+def _ends_with(place: Place, text: str) -> bool:
+    return isinstance(place.node, Call) and any(text in each.text for each in place.node.messages[-2 * FEW :])
+
+
 def _taken(run: Run) -> Range:
     return run.source.place(run.start), run.source.place(run.end)
+
+
+def _standing(run: Run, within: Words) -> Range:
+    """Where a run is in the text that holds it. Most are there letter for letter, which spares placing each word."""
+    start = within.text.find(run.source.text, run.at) if run.is_whole else -1
+    return (start, start + len(run.source.text)) if start >= 0 else (within.place(run.at), within.place(run.until))
 
 
 class _Stretches(Mapping[str, Sequence[Stretch]]):
@@ -258,7 +269,7 @@ class _Stretches(Mapping[str, Sequence[Stretch]]):
             raise KeyError(message)
         found, taken = list[Stretch](), bytearray(len(message))
         for run, (value, offset) in self._runs(text):
-            start, end = text.words.place(run.at), text.words.place(run.until)
+            start, end = _standing(run, text.words)
             if taken.count(1, start, end) <= (end - start) // 2:
                 start, end = taken.find(0, start), taken.rfind(0, start, end) + 1
                 end = inner if (inner := taken.find(1, start, end)) >= 0 else end

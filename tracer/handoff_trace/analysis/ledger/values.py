@@ -1,6 +1,6 @@
 """What a trace produced, the texts and lists inside that, and the places where a text can arrive."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -176,9 +176,15 @@ def contents(value: Payload, skip: set[int] | None = None) -> Iterator[tuple[Pat
 
 
 def _new_items(path: Path, items: list[Payload], skip: set[int] | None) -> list[tuple[Path, Payload]]:
-    new = [((*path, place), item) for place, item in enumerate(items) if skip is None or id(item) not in skip]
-    if skip is not None:
-        skip.update(id(item) for _, item in new)
+    return [((*path, place), items[place]) for place in (range(len(items)) if skip is None else _new(items, skip))]
+
+
+def _new(items: Sequence[object], seen: set[int]) -> list[int]:
+    """The positions of those whose id is not in `seen`, to which they are added. They are mostly at the end."""
+    ids = list(map(id, items))
+    start = len(ids) - FEW if len(ids) > FEW and seen.issuperset(ids[:-FEW]) else 0
+    new = [place for place in range(start, len(ids)) if ids[place] not in seen]
+    seen.update(ids[start:])
     return new
 
 
@@ -201,11 +207,9 @@ def role_in(message: Payload) -> str:
     return role_of(str(message[0] if isinstance(message, list) else message.get("role") or message.get("type")))
 
 
-def unseen(messages: Iterable[Message], seen: set[int]) -> list[Message]:
+def unseen(messages: Sequence[Message], seen: set[int]) -> list[Message]:
     """Those whose id is not in `seen`, to which they are added. A repeated message is one object in every prompt."""
-    fresh = [message for message in messages if id(message) not in seen]
-    seen.update(map(id, fresh))
-    return fresh
+    return [messages[place] for place in _new(messages, seen)]
 
 
 def prompt_texts(messages: Iterable[Message]) -> Iterator[str]:

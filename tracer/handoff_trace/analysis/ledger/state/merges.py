@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from handoff_trace.analysis.ledger.state.gaps import (
@@ -253,9 +253,10 @@ def _was_appended(before: Payload, new: Payload, values: Sequence[Payload], afte
 
 def _surplus(inputs: Sequence[Payload], after: Payload) -> Counter[str]:
     """The items that a list holds more often than its reducer was given them."""
-    given = [item for each in inputs for item in items_of(each)]
-    is_longer = isinstance(after, list) and len(after) > len(given)
-    return Counter(map(identity, after)) - Counter(map(identity, given)) if is_longer else Counter()
+    given = list(map(items_of, inputs))
+    if not isinstance(after, list) or len(after) <= sum(map(len, given)):
+        return Counter()
+    return Counter(map(identity, after)) - Counter(map(identity, chain.from_iterable(given)))
 
 
 def _is_copy(old: KeyValue, new: PendingWrite) -> bool:
