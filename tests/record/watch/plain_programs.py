@@ -748,6 +748,298 @@ def a_prompt_shows_the_shape_of_its_answer():
     ask('Grade this. Reply as {"grade": number}, or as {answer: string}.\n' + answer)
 
 
+@program
+def each_chunk_is_translated_inside_the_whole():
+    chunks = [prose(3) + " " for _ in range(4)]
+
+    def tagged(at):
+        return "".join(chunks[0:at]) + f"<THIS>{chunks[at]}</THIS>" + "".join(chunks[at + 1 :])
+
+    def translate(at):
+        return ask(f"Translate the marked part of {tagged(at)}\nThat is: {chunks[at]}")
+
+    def improve(at, drafts):
+        return ask(f"Improve {drafts[at]} as a translation of the marked part of {tagged(at)}")
+
+    drafts = [translate(at) for at in range(4)]
+    return "".join(improve(at, drafts) for at in range(4))
+
+
+@program
+def a_queue_of_tasks_is_worked_through_and_reordered():
+    def execute(task, results):
+        return ask(f"Do {task}, given these results: {results}")
+
+    def create(result, waiting):
+        reply = ask(f"After {result}, add to {waiting}", "\n".join(f"{n}. {prose(1)}" for n in (1, 2)))
+        return [line.strip().split(".", 1)[1].strip() for line in reply.split("\n")]
+
+    queue, results = deque([prose(1)]), []
+    for _ in range(4):
+        results.append(execute(queue.popleft(), results[-2:]))
+        queue.extend(create(results[-1], list(queue)))
+
+
+@program
+def the_instructions_are_sent_apart_from_the_messages():
+    def complete(messages):
+        system, rest = messages[0], messages[1:]
+        return ask([system, *rest[:-1], {**rest[-1], "cache": True}])
+
+    history = [{"role": "system", "content": prose(2)}]
+    for _ in range(3):
+        history.append(user(prose(1)))
+        history.append({"role": "assistant", "content": complete(history)})
+
+
+@program
+def a_question_is_rewritten_from_the_turns_before_it():
+    def rewrite(history):
+        turns = "\n".join(f"{each['role']}: {each['content']}" for each in history[:-1])
+        return ask(f"Given {turns}, make this stand alone: {history[-1]['content']}", prose(1))
+
+    def answer(history, found):
+        return ask([{"role": "system", "content": "Use these: " + " ".join(each.text for each in found)}, *history])
+
+    history = []
+    for _ in range(3):
+        history.append(user(prose(1)))
+        rewrite(history)
+        history.append({"role": "assistant", "content": answer(history, passages(2))})
+
+
+@program
+def a_moderator_reads_only_the_new_message():
+    def moderate(history):
+        return ask([{"role": "system", "content": "Say whether this is safe to answer."}, *history[-1:]], "safe")
+
+    def answer(history):
+        return ask(history)
+
+    history = []
+    for _ in range(3):
+        history.append(user(prose(1)))
+        moderate(history)
+        history.append({"role": "assistant", "content": answer(history)})
+
+
+@program
+def a_title_is_made_from_the_first_exchange():
+    def answer(history):
+        return ask(history)
+
+    def name(history):
+        return ask([*history[:2], user("Give this chat a title.")], "Boilers")
+
+    history = [user(prose(1))]
+    history.append({"role": "assistant", "content": answer(history)})
+    name(history)
+
+
+@program
+def samples_are_put_to_a_vote():
+    def solve():
+        return ask("Solve it.", f"{prose(4)}\nAnswer: {pick.choice(['forty crates', 'forty crates', 'nine'])}")
+
+    def explain(answer):
+        ask(f"Explain why it is {answer}.")
+
+    answers = [solve().rsplit("Answer:", 1)[-1].strip() for _ in range(5)]
+    explain(max(answers, key=answers.count))
+
+
+@program
+def the_best_thoughts_are_taken_further():
+    def propose(path):
+        return ask(f"Go on from: {path}", "\n".join(prose(1) for _ in range(3))).split("\n")
+
+    def grade(path):
+        return int(ask(f"Grade: {path}", str(pick.randrange(99))))
+
+    paths = [""]
+    for _ in range(2):
+        paths = [f"{path}\n{thought}" for path in paths for thought in propose(path)]
+        grades = list(map(grade, paths))
+        paths = [paths[at] for at in sorted(range(len(paths)), key=lambda at: -grades[at])[:2]]
+
+
+@program
+def a_summary_is_refined_page_by_page():
+    def begin(page):
+        return ask(f"Sum up: {page}")
+
+    def refine(summary, page):
+        return ask(f"Add to {summary} from {page}")
+
+    pages = [prose(5) for _ in range(4)]
+    summary = begin(pages[0])
+    for page in pages[1:]:
+        summary = refine(summary, page)
+
+
+@program
+def two_halves_go_to_two_readers():
+    def read_start(text):
+        return ask(f"What is promised in {text}")
+
+    def read_end(text):
+        return ask(f"What is delivered in {text}")
+
+    text = research()
+    ask(f"Compare {read_start(text[: len(text) // 2])} with {read_end(text[len(text) // 2 :])}")
+
+
+@program
+def a_fence_is_taken_off_by_its_lines():
+    def write():
+        return ask("Write it.", f"```json\n{json.dumps({'plan': prose(), 'risks': prose()}, indent=1)}\n```")
+
+    def act(reply):
+        ask("Do this: " + "\n".join(reply.split("\n")[1:-1]))
+
+    act(write())
+
+
+@program
+def a_lists_preamble_is_skipped():
+    def plan():
+        return ask("Plan it.", "Here are the steps that I would take for this:\n" + prose(3, "\n"))
+
+    def act(steps):
+        ask("Do these: " + "\n".join(steps))
+
+    act(plan().split("\n")[1:])
+
+
+@program
+def an_agent_stops_at_its_invented_observation():
+    def think(pad):
+        reply = ask(f"Go on: {pad}", f"Thought: {prose(2)}\nAction: search[boilers]\nObservation: {prose(2)}")
+        return reply.split("\nObservation:")[0]
+
+    pad = prose(1)
+    for _ in range(2):
+        pad += f"\n{think(pad)}\nObservation: {prose(2)}"
+
+
+@program
+def a_query_is_cut_for_a_search_engine():
+    def plan():
+        return ask("Write a query.", prose(3))
+
+    def search(query):
+        return passages(2) if query[:100] else []
+
+    def answer(query, found):
+        ask(f"Answer {query} from " + " ".join(each.text for each in found))
+
+    answer(query := plan(), search(query[:200]))
+
+
+@program
+def sources_are_named_by_their_host_and_day():
+    found = [{"url": f"https://example.org/{prose(1)}?id=7", "at": "2026-03-02T10:00:00 in the morning"} for _ in "ab"]
+    ask("Cite: " + " ".join(f"{each['url'].split('/')[2]} {each['at'].split('T')[0]} {prose(2)}" for each in found))
+
+
+@program
+def a_critic_and_a_writer_go_round():
+    def write(draft, advice):
+        return ask(f"Improve {draft} by {advice}")
+
+    def criticise(draft):
+        return json.loads(ask(f"Judge {draft}", json.dumps({"passes": False, "why": prose(2), "advice": prose(2)})))
+
+    rounds = [{"draft": research()}]
+    for _ in range(3):
+        rounds[-1]["advice"] = criticise(rounds[-1]["draft"]).get("advice", "")
+        rounds.append({"draft": write(rounds[-1]["draft"], rounds[-1].get("advice", ""))})
+
+
+@program
+def each_speaker_is_sent_what_is_new_to_it():
+    def speak(name, memory):
+        return ask([{"role": "system", "content": f"You are {name}, in a meeting."}, *memory])
+
+    said, memories, heard = [prose(2)], {"Ann": [], "Bo": []}, {"Ann": 0, "Bo": 0}
+    for name in ("Ann", "Bo") * 3:
+        memories[name].append(user("\n".join(said[heard[name] :])))
+        said.append(speak(name, memories[name]))
+        memories[name].append({"role": "assistant", "content": said[-1]})
+        heard[name] = len(said)
+
+
+@program
+def a_failed_reply_is_asked_for_again():
+    def extract(text):
+        messages = [user(f"Extract JSON from {text}")]
+        for reply in (prose(2), json.dumps({"facts": prose(2)})):
+            messages.append({"role": "assistant", "content": ask(messages, reply)})
+            if reply[:1] == "{":
+                return json.loads(reply)
+            messages.append(user("That is no JSON. Try again."))
+        return None
+
+    ask(f"Use {extract(research())['facts']}")
+
+
+@program
+def each_section_is_written_after_the_one_before():
+    def outline():
+        return json.loads(ask("Outline it.", json.dumps([prose(1) for _ in range(4)])))
+
+    def write(heading, before):
+        return ask(f"Write on {heading}, to follow: {before}")
+
+    sections = []
+    for heading in outline():
+        sections.append(write(heading, sections[-1] if sections else ""))
+    ask("Polish: " + "\n".join(sections))
+
+
+@program
+def a_stream_is_printed_as_it_grows():
+    reply, shown = research(), ""
+    for end in range(20, len(reply), 20):
+        shown += reply[len(shown) : end]
+    ask(f"Check this: {reply}")
+
+
+@program
+def examples_come_before_each_question():
+    examples = [(prose(1), prose(1)) for _ in range(8)]
+
+    def answer(question):
+        shots = [turn for asked, said in examples for turn in (user(asked), {"role": "assistant", "content": said})]
+        return ask([*shots, user(question)])
+
+    for _ in range(3):
+        answer(prose(1))
+
+
+@program
+def a_worker_gets_its_own_subtask_and_the_results_so_far():
+    def plan():
+        steps = [{"title": prose(1), "detail": prose(2)} for _ in range(3)]
+        return json.loads(ask("Plan it.", json.dumps({"analysis": prose(), "steps": steps})))["steps"]
+
+    def work(step, done):
+        return ask(f"Do {step['title']} {step.get('detail', '')} {step.get('hints', '')} after {done}")
+
+    steps, done = plan(), []
+    while steps:
+        done.append(work(steps[0], done))
+        steps = steps[1:]
+
+
+@program
+def a_caller_may_add_to_a_steps_prompt():
+    def answer(question, **options):
+        return ask(f"{options.get('preamble', '')} Answer {question} from {options['notes']}")
+
+    answer(prose(1), notes=research(), label=prose(1))
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

@@ -209,12 +209,13 @@ class WatchedCut(Observed):
         """With no limit in play, a label, a fence or one item was taken off, or a title or a block was taken out."""
         if self.observation.limit is not None:
             return False
+        is_plain = all(isinstance(each, str) for each in self.lost)
+        if is_plain and all(len(self.flow.words(text).words) < TELLING for text in self.lost_texts):
+            return True
         if not isinstance(self.whole, str):
             return len(self.whole) - sum(end - start for start, end in self.ranges) == 1
-        if all(len(self.flow.words(text).words) < TELLING for text in self.lost_texts):
-            return True
         is_header = self.ranges[-1][1] == len(self.whole) > 4 * self.ranges[-1][0]
-        if self.observation.operation == "split" and is_header and not self.origins:
+        if self.observation.operation == "split" and (is_header or len(self.whole) < REPORT) and not self.origins:
             return True
         return self._is_unit and not (self.observation.operation == "split" and self._is_anothers_section)
 
