@@ -62,6 +62,14 @@ def test_a_steps_own_instructions_are_no_part_of_the_input(store):
     assert edges_in(store)[INPUT, "critic"].share == 1
 
 
+def test_text_that_the_program_fetched_later_is_no_part_of_the_input(store):
+    page = "The winch was built in 1987, and its motor has been rewound twice since the great flood."
+    with Script(store, "run") as run, run.task("winch", REQUEST):
+        run.step("planner", call=(REQUEST, PLAN))
+        run.step("reader", {"page": page}, call=(f"{PLAN}\n{page}", DOUBT))
+    assert {producer for producer, consumer in edges_in(store) if consumer == "reader"} == {"planner", "program data"}
+
+
 def test_where_nothing_was_compared_no_share_is_claimed(store):
     with Script(store, "run") as run, run.task("winch", REQUEST):
         run.step("planner", call=(REQUEST, PLAN))

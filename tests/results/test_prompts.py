@@ -38,3 +38,14 @@ def test_calls_that_only_share_a_template_lose_no_context(store):
                 "mapper", call=([said("system", "Count."), said("user", "Go on."), said("user", chunk)], chunk.upper())
             )
     assert not any(prompt.left for prompt in prompts(store))
+
+
+def test_a_message_that_several_steps_answer_is_one_turn(store):
+    histories = {"guard": [], "bot": []}
+    with Script(store, "chat") as run, run.task("chat"):
+        for question in ("Why did the winch stop?", "What will it cost?"):
+            for step, history in histories.items():
+                history.append(said("user", question))
+                run.step(step, call=(history, reply := f"The {step} has read: {question.upper()}"))
+                history.append(said("assistant", reply))
+    assert [prompt.number for prompt in prompts(store)] == [1, 1, 2, 2]

@@ -8,11 +8,12 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from handoff_trace.model.findings import Analysis, Handoff, Write
-from handoff_trace.model.ledger import Edge
+from handoff_trace.model.ledger import Edge, Value
 from handoff_trace.model.trace import Node
 from handoff_trace.results.baseline.falls import Fall
 from handoff_trace.results.faults import RunFault
-from handoff_trace.results.routes import Flow, Route, supply_key
+from handoff_trace.results.prompts import PROGRAM_DATA, maker_of
+from handoff_trace.results.routes import Flow, Route, Supply, supply_key
 from handoff_trace.results.run_summary import RunSummary
 
 # The run's own input and output, and where a value ends that reached nobody. No step has such a name.
@@ -71,13 +72,22 @@ def run_flow(run: RunSummary) -> FlowChart:
     def ends(producer: str | None, consumer: str | None) -> Ends:
         return drawn.get(producer or INPUT, producer or INPUT), drawn.get(consumer or OUTPUT, consumer or OUTPUT)
 
-    lost = {ends(fault.first.producer, fault.first.consumer) for fault in run.faults if fault.first.is_loss}
+    supplied = ((flow.supplies[route.supply], route.consumer or None) for route in flow.routes.values())
+    came = {(_maker(supply), consumer) for supply, consumer in supplied if supply.kind != "instructions"}
+
+    def ends_of(fault: RunFault) -> Ends:
+        """A finding names no producer for the input, and none for the program's data."""
+        producer, consumer = fault.first.producer, fault.first.consumer
+        is_data = not producer and (PROGRAM_DATA, consumer) in came and (None, consumer) not in came
+        return ends(PROGRAM_DATA if is_data else producer, consumer)
+
+    lost = {ends_of(fault) for fault in run.faults if fault.first.is_loss}
     edges = _routed(flow, ends, lost) | _loose_ends(flow, ends)
     if not run.values and not run.faults:
         # A text that is known only from the prompt that holds it has not been shown to arrive whole.
         edges = {pair: replace(edge, share=None) for pair, edge in edges.items()}
     for fault in reversed(run.faults):
-        if (pair := ends(fault.first.producer, fault.first.consumer)) in edges or fault.first.is_loss:
+        if (pair := ends_of(fault)) in edges or fault.first.is_loss:
             edges[pair] = _with_fault(edges.get(pair, FlowEdge(*pair, None)), fault)
     steps = [drawn[name] for name in run.by_step]
     prompting = {drawn[name] for name, consumer in flow.consumers.items() if consumer.calls}
@@ -88,7 +98,7 @@ def run_flow(run: RunSummary) -> FlowChart:
 def changed_flow(before: FlowChart, after: FlowChart, fallen: Iterable[Fall]) -> FlowChart:
     """The later flow, with what came, went or shrank."""
     old, new = ({edge.ends: edge for edge in chart.edges if edge.consumer != NOBODY} for chart in (before, after))
-    falls = {(fall.producer or INPUT, fall.consumer): fall for fall in fallen}
+    falls = {(_maker(fall) or INPUT, fall.consumer): fall for fall in fallen}
     edges = []
     for pair, edge in (old | new).items():
         if pair not in new:
@@ -116,7 +126,7 @@ def handoff_along(edge: FlowEdge, analysis: Analysis) -> Handoff | None:
     value = worst.value
     return analysis.handoff(worst.handoff_id or "") or Handoff(
         id=f"{value.id} {worst.consumer_id}",
-        writes=(Write(value.producer, value.text, value.span_id),),
+        writes=(Write(_maker(value), value.text, value.span_id),),
         consumer=worst.consumer,
         consumer_id=worst.consumer_id,
         key=value.key,
@@ -137,7 +147,7 @@ def _crossings(edge: FlowEdge, analysis: Analysis) -> Iterator[Edge]:
     steps = [step for step in trace.steps if is_drawn_as(step.name, edge.consumer)]
     last: Node | None = max(calls or steps, key=attrgetter("start_ns"), default=None)
     for value in ledger.values:
-        if not is_drawn_as(value.producer, edge.producer) or (value.kind, supply_key(value)) not in edge.supplies:
+        if not is_drawn_as(_maker(value), edge.producer) or (value.kind, supply_key(value)) not in edge.supplies:
             continue
         along = [each for each in ledger.edges_of(value) if is_drawn_as(each.consumer, edge.consumer)]
         # To a step that calls a model, only what is in a prompt has come.
@@ -147,6 +157,10 @@ def _crossings(edge: FlowEdge, analysis: Analysis) -> Iterator[Edge]:
         elif last and value.time_ns <= last.start_ns and value.span_id in trace.by_id:
             ends: dict[str, Any] = {"value": value, "consumer": trace.name_of(last), "consumer_id": last.id}
             yield Edge(**ends, hop="prompted" if calls else "received", arrived=(), basis="matched")
+
+
+def _maker(each: Value | Supply | Fall) -> str | None:
+    return maker_of(each.producer, each.kind)
 
 
 def _family(name: str) -> str:
@@ -164,7 +178,7 @@ def _routed(flow: Flow, ends: _Naming, lost: set[Ends]) -> dict[Ends, FlowEdge]:
     routes: dict[Ends, list[Route]] = {}
     for route in flow.routes.values():
         supply = flow.supplies[route.supply]
-        pair = ends(supply.producer, route.consumer)
+        pair = ends(_maker(supply), route.consumer)
         # That a step reads its own instructions and replies goes without saying.
         if (route.lossy and pair in lost) or (route.reached and supply.kind != "instructions"):
             routes.setdefault(pair, []).append(route)
@@ -174,7 +188,7 @@ def _routed(flow: Flow, ends: _Naming, lost: set[Ends]) -> dict[Ends, FlowEdge]:
 def _loose_ends(flow: Flow, ends: _Naming) -> dict[Ends, FlowEdge]:
     edges: dict[Ends, FlowEdge] = {}
     for supply in (supply for supply in flow.supplies.values() if supply.unaccounted):
-        pair = ends(supply.producer, NOBODY)
+        pair = ends(_maker(supply), NOBODY)
         values = supply.unaccounted + (edges[pair].values if pair in edges else 0)
         edges[pair] = FlowEdge(*pair, None, values, example=supply.example or "")
     return edges

@@ -8,7 +8,7 @@ from typing import Literal
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.ledger import Edge, Value
 from handoff_trace.model.trace import Step, Trace
-from handoff_trace.results.prompts import source_of
+from handoff_trace.results.prompts import maker_of, source_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,9 @@ def histories(analysis: Analysis) -> list[History]:
         before = moments[-1].text if key and moments else None
         unused = tuple(unit.key for unit in value.units if unit.fate == "unaccounted")
         is_acted_on = any(unit.fate == "acted_on" for unit in value.units)
-        moments.append(Moment(value.producer, value.text, before, deliveries, unused, is_acted_on))
+        moments.append(
+            Moment(maker_of(value.producer, value.kind), value.text, before, deliveries, unused, is_acted_on)
+        )
     return [*found.values(), *(History(name, "answer", list(_answers(trace, name))) for name in fields)]
 
 

@@ -11,6 +11,8 @@ from handoff_trace.model.trace import Call, Message, Trace
 
 # The sources of what no step or tool made: the program's own wording, and the tools that the request describes.
 PROGRAM, SCHEMAS = "program", "tool schemas"
+# The source of what the program got by itself outside any step or tool, such as a page that it downloaded.
+PROGRAM_DATA = "program data"
 # The source of a user's message from a turn that the ledger does not reach back to.
 EARLIER = "earlier turns"
 # Several agents can have steps of one name, so the prompt that one continues is looked for among this many.
@@ -76,8 +78,13 @@ class _Contents:
     replies: set[str | None] = field(default_factory=set)
 
 
+def maker_of(producer: str | None, kind: str) -> str | None:
+    """None for the run's input alone."""
+    return producer or (PROGRAM_DATA if kind == "text" else None)
+
+
 def source_of(value: Value) -> str:
-    return "instructions" if value.kind == "instructions" else value.producer or "input"
+    return "instructions" if value.kind == "instructions" else maker_of(value.producer, value.kind) or "input"
 
 
 def tokens_of(call: Call, chars: int, sizes: Counter[str]) -> int | None:

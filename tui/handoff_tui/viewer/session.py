@@ -22,7 +22,7 @@ from handoff_trace.store.reader import Store
 if TYPE_CHECKING:
     from handoff_trace.results.run_summary import RunSummary
 
-_REST_SECONDS = 0.1
+_REST_SECONDS = 0.2
 # A run of up to this many spans is read in a moment.
 _SMALL = 2000
 # A run of more than this many spans takes minutes to read.

@@ -2,6 +2,7 @@
 
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.flow import NOBODY, FlowEdge, handoff_along, is_drawn_as, run_flow
+from handoff_trace.results.prompts import maker_of
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.faults import MOST_NOTES, fault_weight
 from handoff_tui.reports.flow_map import edge_sentence
@@ -40,7 +41,7 @@ def edge_layout(session: ViewerSession, run_id: str, edge: FlowEdge, width: int)
     """An example of what crossed it, or of what reached nobody. It reads the store, so it is called in a thread."""
     analysis, said = session.analysis(run_id, edge.example), paragraph(edge_sentence(edge), width, "bold")
     if edge.consumer == NOBODY:
-        values = (value for value in analysis.ledger.values if is_drawn_as(value.producer, edge.producer))
+        values = (v for v in analysis.ledger.values if is_drawn_as(maker_of(v.producer, v.kind), edge.producer))
         unused = (v.text[unit.start : unit.end] for v in values for unit in v.units if unit.fate == "unaccounted")
         return spaced([said, paragraph("\n".join(unused), width)])
     if (handoff := handoff_along(edge, analysis)) is None:
