@@ -29,6 +29,13 @@ def test_a_compaction_quotes_the_instruction_that_it_lost_and_no_chatter(store):
     assert finding.lost.startswith("Never edit the existing files")
 
 
+def test_the_commands_tell_a_lost_instruction_once_and_cached_tokens_apart(cli):
+    cli("import", str(SAMPLES / "claude_compaction.jsonl"))
+    (note,) = (line for line in cli("check").stdout.splitlines() if "(omitted)" in line)
+    assert "Never edit the existing files" in note
+    assert " cached)" in cli("summary").stdout
+
+
 @pytest.mark.parametrize("trace_chars", [building.TRACE_CHARS, 1], ids=["in one trace", "in a trace each"])
 def test_an_instruction_that_one_summary_kept_is_reported_at_the_one_that_drops_it(
     store, tmp_path, monkeypatch, trace_chars

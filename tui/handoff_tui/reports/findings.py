@@ -89,7 +89,7 @@ def _note_lines(notes: Listed, labels: Mapping[str, str], detail: Detail) -> tup
             others += [_fault_line(run, fault, labels)] * (detail != "brief")
         elif fault.first.kind != "omitted" or fault.cost:
             others.append(_fault_line(run, fault, labels))
-        else:
+        elif len(fault.first.instructions) != fault.first.amount:
             omissions.append((run, fault))
         if fault.first.accepted is None:
             quoted += _instruction_lines(run, fault, labels[run.info.id])

@@ -118,7 +118,7 @@ def run_remarks(run: RunSummary, prices: Mapping[str, Price], currency: str = "$
     if load_ms := run.load_ms // 1000 * 1000:
         yield f"Times leave out about {duration(load_ms)} of model loading."
     yield from (f"{measure.name}: {_measure(measure)}" for measure in run.measures)
-    if prices or len(run.usage_by_model) > 1:
+    if prices or len(run.usage_by_model) > 1 or run.usage.cached_tokens:
         for model, usage in run.usage_by_model.items():
             spent = f", cost {money(cost({model: usage}, prices), currency)}" if prices else ""
             calls = counted(usage.llm_calls, "call")
