@@ -214,6 +214,14 @@ def test_a_reply_or_a_search_that_no_prompt_holds_is_a_note():
     ]
 
 
+@pytest.mark.parametrize(("prompt", "notes"), [("Answer from a.txt and b.txt.", 1), (f"Answer from {PLAN}", 0)])
+def test_retrieved_documents_of_which_a_prompt_has_only_the_names_are_a_note(prompt, notes):
+    found = [{"name": "a.txt", "text": PLAN}, {"name": "b.txt", "text": OTHER + OTHER}]
+    trace = Builder().tool("find", found, is_retriever=True).step("rank", {"found": found}, {"found": found})
+    trace.step("answer", {"found": found}, "Forty crates.", [prompt])
+    assert [finding.evidence for finding in trace.findings()] == ["read_not_prompted"] * notes
+
+
 def test_a_cut_of_a_text_with_similar_lines_is_found():
     log = "\n".join(f"12:00:{n:02} worker {n} finished its batch without errors" for n in range(50))
     assert relay(f"Log:\n{log[:500]}\nWhy?", log).losses() == [("truncated", "planner", "executor", 500)]

@@ -139,9 +139,11 @@ class WatchedCut(Observed):
     def _held_in(self) -> tuple[Sequence[Output], Path]:
         """The outputs that held the whole, and where it is in the first."""
         path, copies = (self.origins[0].path, self.origins[0].copies) if self.origins else ((), [])
+        if is_conversation(self.whole):
+            return (replace(self.output, key=None), *copies), ()
         if not self.is_text:
             path = path[: max((n for n, part in enumerate(path) if isinstance(part, int)), default=len(path))]
-        return (replace(self.output, key=None) if is_conversation(self.whole) else self.output, *copies), path
+        return (self.output, *copies), path
 
     @property
     def marks(self) -> Sequence[Hashable]:

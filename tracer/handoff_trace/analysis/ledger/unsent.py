@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow, final
 from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
@@ -77,7 +78,10 @@ class Unprompted(Gap):
     def route(self) -> Route:
         output, lost = self.output, [text.words.text for text in self.texts]
         noun = "result" if output.tool else "output"
-        return absence(self.flow, output.write, self.place, self.at, key=output.key, noun=noun, lost=lost)
+        field = self.texts[0].path[:1] if output.key is None else ()
+        is_one_field = all(text.path[:1] == field for text in self.texts) and all(isinstance(p, str) for p in field)
+        named: dict[str, Any] = {"key": output.key, "path": field if is_one_field else (), "noun": noun}
+        return absence(self.flow, output.write, self.place, self.at, lost=lost, **named)
 
     @property
     def at(self) -> Node | None:
@@ -247,15 +251,23 @@ def read_and_left(flow: Flow) -> Iterator[Gap]:
                 and _is_left(flow, text, place, prompt)
             ):
                 left.setdefault(text.output, []).append(text)
-        yield from (ReadAndLeft(flow, output, texts, prompt) for output, texts in left.items())
+        # Of the documents that a step was given, it may choose some.
+        is_chosen = left and any(_is_a_document(t) and flow.was_prompted(t.words.text) for t in place.fresh)
+        kept = {output: texts for output, texts in left.items() if not (is_chosen and _is_a_document(texts[0]))}
+        yield from (ReadAndLeft(flow, output, texts, prompt) for output, texts in kept.items())
+
+
+def _is_a_document(text: Text) -> bool:
+    makers = (each.node for each in (text.output, *text.copies))
+    return len(text.words.text) >= REPORT and any(isinstance(node, Tool) and node.is_retriever for node in makers)
 
 
 def _is_for_a_model(flow: Flow, text: Text) -> bool:
-    """A message that code added to a conversation in this turn, or a model's report."""
+    """A message that code added to a conversation in this turn, a model's report, or a retrieved document."""
     own, output = text.words.text, text.output
     is_message = text.author == "code" and is_conversation(output.payload) and bool(flow.telling(own))
     is_report = text.author == "model" and not text.path and not text.inner and len(own) >= REPORT
-    return (is_message or is_report) and output.node.id in flow.trace.by_id
+    return (is_message or is_report or _is_a_document(text)) and output.node.id in flow.trace.by_id
 
 
 def _is_left(flow: Flow, text: Text, place: Place, prompt: Place) -> bool:

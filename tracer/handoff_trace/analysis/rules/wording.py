@@ -8,7 +8,7 @@ from handoff_trace.analysis.ledger.cut_results import cut_result
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.model.findings import Kind
-from handoff_trace.model.payloads import holds
+from handoff_trace.model.payloads import holds, is_conversation
 
 
 class Said(NamedTuple):
@@ -28,6 +28,7 @@ _RAISE = "Raise or remove the limit in {culprit}."
 _READ_ON = "Have the agent read the rest or ask for less, or raise its limit on what it is shown."
 _SAY_AGAIN = "Say it again, or put it in the instruction file that the agent reads at every turn."
 _KEPT = {"head": "the first", "tail": "the last", "ends": "the first and last", "middle": "some"}
+_CAUSES = {"words": "characters", "messages": "items"}
 _MOST_LISTED, _LONGEST_QUOTED = 10, 80
 
 
@@ -80,7 +81,9 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
     def wording(gap: Gap) -> Said:
         names, route = _names(gap), gap.route
         end, kept, total, unit = _measure(gap)
-        if isinstance(gap, observed.WatchedCut) and not (gap.origins or route.producer or route.full_key):
+        if isinstance(gap, observed.WatchedCut) and is_conversation(gap.whole):
+            names["subject"], unit = "a conversation", "messages"
+        elif isinstance(gap, observed.WatchedCut) and not (gap.origins or route.producer or route.full_key):
             names["subject"] = "a text" if gap.is_text else "a list"
         message = f"Only {end} {kept:,} of {total:,} {unit} of {names['subject']} reached {names['receiver']}."
         if route.step not in (None, route.consumer) and route.basis != "declared":
@@ -88,7 +91,7 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
         advice = fix.format_map(names) + (f" {_ACCEPT}" if route.observation else "")
         advice = _READ_ON if gap.flow.is_rebuilt else advice
         headline = f"cut to {kept:,} {unit if kept != 1 else unit[:-1]}"
-        return Said("truncated", headline, message + sequel, advice, "characters" if unit == "words" else unit, kept)
+        return Said("truncated", headline, message + sequel, advice, _CAUSES.get(unit, unit), kept)
 
     return wording
 
@@ -349,7 +352,7 @@ _DROPPED = {
         "Give {consumer} the output of every branch.",
     ),
     "output_unused": (
-        "output reached no later step",
+        "reached no later step",
         "{subject} is in no later prompt and not in the answer. The program's own code may have read it.",
         "If {consumer} needs it, add it to what {consumer} is given.",
     ),
