@@ -33,7 +33,7 @@ def run_driver() -> None:
     kit.save_log(os.getpid())
 
 
-def in_a_fork(work: Callable[[], None], seconds: int = 0) -> bool:
+def in_a_fork(work: Callable[[], None], seconds: int = 180) -> bool:
     """Whether it ended well, and printed no traceback."""
     if not (pid := os.fork()):
         signal.alarm(seconds)

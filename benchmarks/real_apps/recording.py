@@ -1,4 +1,4 @@
-"""Running an app under `exec`: twice as it is, and once with each fault. Every run keeps its folder and its store."""
+"""Running an app under `exec`: as it is, again with other replies, and once with each fault. Each store is kept."""
 
 import contextlib
 import dataclasses
@@ -31,6 +31,8 @@ class App:
     environment: str
     driver: str
     arguments: tuple[str, ...] = ()
+    # The paths to take from those folders, if not all.
+    only: tuple[str, ...] = ()
     # For each loss that the app really has, some code on its line or some words of the finding's message.
     true_losses: tuple[str, ...] = ()
 
@@ -75,21 +77,22 @@ class Bench:
     def _run(self, app: App, home: Path) -> None:
         (home / "main.py").write_text(f"from {app.driver} import main\n\nmain(*{list(app.arguments)})\n")
         command = [TOOL, "exec", "--name", app.name, "--", self._python(app.environment), "main.py"]
+        variables = self._variables() | {"RESAMPLE": "1" if home.name == "rerun" else ""}
         with (home / "stdout.txt").open("w") as out, (home / "stderr.txt").open("w") as errors:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}
-            failed = subprocess.run(command, cwd=home, env=self._variables(), timeout=600, **streams).returncode
+            failed = subprocess.run(command, cwd=home, env=variables, timeout=600, **streams).returncode
         if failed:
             (home / "served.json").unlink(missing_ok=True)
             sys.exit(f"{app.name} failed. See {home / 'stderr.txt'}.")
 
     def _unpack(self, app: App, home: Path) -> Path:
-        copy = self.repositories / app.repository.partition("/")[2]
+        copy = self.repositories / app.repository
         if not copy.is_dir():
             sys.exit(f"{copy} is missing. Put a git copy of github.com/{app.repository} there.")
         shutil.rmtree(home, ignore_errors=True)
         for folder, place in app.folders.items():
             (target := home / "src" / place).mkdir(parents=True)
-            archive = subprocess.check_output(["git", "-C", copy, "archive", f"{app.commit}:{folder}"])
+            archive = subprocess.check_output(["git", "-C", copy, "archive", f"{app.commit}:{folder}", *app.only])
             subprocess.run(["tar", "-x", "-C", target], input=archive, check=True)
         return home
 

@@ -3,7 +3,7 @@
 python benchmarks/real_apps/run.py record FOLDER --repositories COPIES [--only NAME]
 python benchmarks/real_apps/run.py score FOLDER [--only NAME] [--each]
 
-COPIES holds a git copy of each repository in apps.toml, under its own name. NAME is an app, or a half: dev or held.
+COPIES holds a git copy of each repository in apps.toml, as OWNER/NAME. NAME is an app, or a half: dev or held.
 `record` keeps every store in FOLDER, so `score` can be repeated without running an app.
 """
 

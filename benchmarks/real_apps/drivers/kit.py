@@ -1,12 +1,14 @@
 """What the drivers share: a guard that keeps an app offline, distinct prose, and a scripted model that keeps a log."""
 
 import atexit
+import collections
 import hashlib
 import json
 import os
 import random
 import socket
 import sys
+import threading
 import types
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -16,6 +18,9 @@ import scripted
 SRC = Path("src").resolve()
 # Every sentence and phrase that was made up in this run, and the text of each request with the role that got it.
 TEXTS, REQUESTS = set(), []
+_asked = collections.Counter()
+# With RESAMPLE set, the model words its replies differently, as one that samples does.
+_answering = threading.local()
 
 WHO = "Auditors Regulators Suppliers Engineers Lenders Insurers Dealers Inspectors Economists Shareholders Installers"
 WHO += " Brokers Utilities Councils Exporters Chemists Planners Unions Retailers Surveyors Analysts Operators Ministers"
@@ -55,7 +60,19 @@ WORDS = {
 
 
 def seed(value):
-    return hashlib.sha1(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:10]
+    text = json.dumps(value, sort_keys=True, default=str) + getattr(_answering, "salt", "")
+    return hashlib.sha1(text.encode()).hexdigest()[:10]
+
+
+def turn(role):
+    """The role, and how often it has now been asked: a key for its reply."""
+    _asked[role] += 1
+    return role, _asked[role]
+
+
+def role_in(text, signs):
+    """The first role whose sign is in the text."""
+    return next(role for role, sign in signs.items() if sign in text)
 
 
 def _made_up(form, chance):
@@ -81,17 +98,31 @@ def report(key, sections):
     return "\n\n".join([f"# On {phrase(key)}", *body])
 
 
-def serve(answer):
-    """Start the model. `answer(request, its text)` returns the role that is asked, and the reply."""
+def serve(answer, pages=None):
+    """Start the model. `answer(request, its text)` returns the role that is asked, and the reply.
+
+    `pages(path)` answers a GET, with text or with something to send as JSON.
+    """
+
+    def get(handler):
+        page = pages(handler.path)
+        handler.send_response(200)
+        handler.send_header("Content-Type", "text/html" if isinstance(page, str) else "application/json")
+        handler.end_headers()
+        handler.wfile.write((page if isinstance(page, str) else json.dumps(page)).encode())
 
     def logged(request):
+        _answering.salt = os.environ.get("RESAMPLE", "")
         text = scripted.text_of(request)
         role, reply = answer(request, text)
         REQUESTS.append({"role": role, "text": text})
         return reply
 
     atexit.register(save_log, os.getpid())
-    return scripted.serve(logged)
+    server = scripted.serve(logged)
+    if pages:
+        server.RequestHandlerClass.do_GET = get
+    return server
 
 
 def save_log(pid):
