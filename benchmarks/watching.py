@@ -12,11 +12,19 @@ from pathlib import Path
 
 from measuring import COMMAND, cost_of, report
 
-SLICES = ("text[:80]", "text[:size]", "text[n & 7 : size + 1]", "page[-size:]", "data[:size]", "words[:size]")
+SLICES = (
+    "text[:80]",
+    "text[:size]",
+    "text[n & 7 : size + 1]",
+    "page[-size:]",
+    "data[:size]",
+    "words[:size]",
+    "words[-10:]",
+)
 OTHERS = ("words[0]", "fields.get('name')", "row.split(',')[0]")
 LOOP = """
-def loop(text="word " * 100, page="word " * 20_000, data=b"word " * 100, words=["word"] * 100, size=80,
-         fields={{"name": 1}}, row="north,17,open"):
+def loop(text="word " * 100, page="word " * 20_000, data=b"word " * 100, size=80,
+         words=[f"word {{n}}" for n in range(100)], fields={{"name": 1}}, row="north,17,open"):
     began = time.process_time()
     for n in range(50_000):
         {0}

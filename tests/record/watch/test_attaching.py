@@ -122,6 +122,21 @@ def test_an_unfilled_placeholder_is_a_loss_at_its_literal(project):
     assert project.losses() == [("dropped", project.line("Decide, given"))]
 
 
+def test_a_template_that_is_given_a_whole_mapping_loses_only_a_reply_that_no_prompt_gets(project):
+    source = f"""
+        def review(number):
+            return ask(f"Review part {{number}} of the deal.", {REVIEWS!r}[number])
+        def decide(state):
+            ask("Decide on the deal, given its price and its risks: {{price}}".format(**state))  # the cut
+            ask("Write to the seller about the terms of the deal: {{terms}}".format_map(state))
+        decide({{"price": review(0), "terms": review(1), "risks": review(2), "date": "the fourth of May, at nine"}})
+    """
+    project.write(source).exec()
+    [loss] = [each for each in project.check()["findings"] if each["severity"] == "loss"]
+    assert loss["source"].endswith(project.line("the cut"))
+    assert REVIEWS[2][:30] in str(loss["lost"])
+
+
 def test_only_the_last_of_several_replies_is_a_loss_and_the_latest_message_is_none(project):
     source = f"""
         def review(number):

@@ -34,3 +34,38 @@ if __name__ == "__main__":
         assert undone == {cuts!r}
     """
     assert project.write(undoing, prelude=False).exec().stdout == ""
+
+
+def undone(project, source, line, expression):
+    project.write(source, "cuts.py")
+    at = int(project.line(line, "cuts.py").split(":")[1])
+    undoing = (
+        f"from handoff_trace.record import watch\nwatch.undo({str(project.folder / 'cuts.py')!r}, {at}, {expression!r})"
+    )
+    return project.write(f"{undoing}\nimport cuts", prelude=False)
+
+
+def test_an_agents_loop_still_runs_with_its_window_undone(project):
+    source = """
+        history, turns = [], iter(range(5))
+        while (lambda _: next(turns, None) is not None)(history):
+            history = history[-2:] + ["turn"]
+        print(len(history))
+    """
+    assert undone(project, source, "[-2:]", "history[-2:]").exec().stdout == "5\n"
+
+
+def test_a_loop_that_cannot_end_with_its_cut_undone_is_stopped_and_says_why(project):
+    source = """
+        def send(history):
+            assert len(history) < 3
+        history = ["turn"] * 5
+        while True:
+            try:
+                send(history)
+                break
+            except AssertionError:
+                history = history[1:]
+    """
+    error = undone(project, source, "[1:]", "history[1:]").exec(status=1).stderr
+    assert f"{project.line('history[1:]', 'cuts.py')} does not end with `history[1:]` undone" in error

@@ -247,7 +247,9 @@ class _Attacher:
         self._arguments = [each for each in self._arguments if each[3] not in seen]
         for site, cut, starts, _ in arrived:
             is_unused = (site, cut.key) not in operations.used_arguments and not any(each in seen for each in starts)
-            if is_unused and self._is_news(scope, site, cut.key, hash(tuple(starts))):
+            # Every template that is given a whole mapping leaves out the value that none of them takes.
+            where = site if cut.operation == "unused_argument" else None
+            if is_unused and self._is_news(scope, where, cut.key, hash(tuple(starts))):
                 _store(scope, site, cut, copy_attributes(keys.PRODUCED, cut.whole))
 
     def _attach_missing(self, scope: Scope) -> None:

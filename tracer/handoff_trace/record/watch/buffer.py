@@ -17,6 +17,7 @@ _LATEST = 32
 # Besides each site's latest cut, the buffer holds at most twice this.
 HALF_BYTES = 8 * 2**20
 _CALLERS = 6
+_STRIPPED = 16
 _RECORDER = str(Path(__file__).parents[1])
 
 
@@ -54,6 +55,9 @@ class Site:
         self.ranked = self.logged = False
         self.undone = next((each for each in undone if each[:2] == (file, line) and self._is(each[2])), None)
         self._told = False
+        # For a cut that is undone in a `while` loop: what it last left whole, and how many times running.
+        self.is_in_trimming_loop = False
+        self.spared: tuple[object, int] = None, 0
         self.ring: deque[Cut] = deque(maxlen=RING)
         self.is_busy, self._runs = False, 0
         # While it is busy: each a function that notes a cut, with its arguments after the site.
@@ -179,8 +183,8 @@ def _joined(cuts: list[Cut]) -> list[Cut]:
     for cut in cuts[1:]:
         earlier = joined[-1]
         before, now = _kept_range(earlier), _kept_range(cut)
-        if before and now and len(now) < len(cut.whole) == len(before) and _is_rest(earlier, before, cut.whole):
-            kept = before[now.start : now.stop]
+        if before and now and len(now) < len(cut.whole) and (rest := _as_rest(earlier, before, cut.whole)):
+            kept = rest[now.start : now.stop]
             joined[-1] = earlier._replace(part=slice(kept.start, kept.stop), limit=len(kept))
         else:
             joined.append(cut)
@@ -192,13 +196,20 @@ def _kept_range(cut: Cut) -> range | None:
     return range(len(cut.whole))[cut.part] if is_slice else None
 
 
-def _is_rest(earlier: Cut, kept: range, whole: Any) -> bool:
-    """Items are compared by identity, since to compare them otherwise would run the program's code."""
-    if len(kept) == len(earlier.whole) or type(whole) is not type(earlier.whole):
-        return False
-    if isinstance(whole, str | bytes):
-        return bool(earlier.whole.startswith(whole, kept.start))
-    return earlier.whole[kept.start] is whole[0] and earlier.whole[kept.stop - 1] is whole[-1]
+def _as_rest(earlier: Cut, kept: range, whole: Any) -> range | None:
+    """Where `whole` stands in the earlier cut's, if it is what that kept. A text may have been stripped since.
+
+    Items are compared by identity, since to compare them otherwise would run the program's code.
+    """
+    if not len(whole) <= len(kept) < len(earlier.whole) or type(whole) is not type(earlier.whole):
+        return None
+    if not isinstance(whole, str | bytes):
+        is_same = earlier.whole[kept.start] is whole[0] and earlier.whole[kept.stop - 1] is whole[-1]
+        return kept if is_same and len(whole) == len(kept) else None
+    start = earlier.whole.find(whole, kept.start, kept.stop) if len(kept) - len(whole) < _STRIPPED else -1
+    stop = start + len(whole)
+    is_same = start >= 0 and not (earlier.whole[kept.start : start] + earlier.whole[stop : kept.stop]).strip()
+    return range(start, stop) if is_same else None
 
 
 def is_plain(part: object) -> bool:

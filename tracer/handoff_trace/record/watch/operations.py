@@ -17,6 +17,7 @@ from typing import Any
 
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.watch.buffer import Cut, Site, is_plain, limit_of
+from handoff_trace.spans.keys import Operation
 
 ALL = slice(None)
 # The marker of lines that `textwrap.wrap` made.
@@ -31,6 +32,9 @@ COPIED_ITEMS = 2000
 REMEMBERED = 1000
 # An argument is known in a filled template by this many characters of its start.
 _START = 24
+_MOST_ARGUMENTS = 64
+# With its cut undone, a loop is stopped when it has gone round this often without a change.
+_MOST_ROUNDS = 100
 
 # The latest lists that were made from a text, by id: the list, the text, and the marker that it was split at.
 origins: dict[int, tuple[Any, str, str | None]] = {}
@@ -42,7 +46,7 @@ _decoding: dict[int, tuple[Site, Cut]] = {}
 # The iterators of the loops that are running, by site and frame.
 _loops: dict[tuple[Site, int], Any] = {}
 # The arguments of the templates that are being filled, by site, frame and name; and those that have shown in a result.
-_arguments: dict[tuple[Site, int, str], Any] = {}
+_arguments: dict[tuple[Site, int, str], tuple[Any, Operation]] = {}
 used_arguments: set[tuple[Site, str]] = set()
 # The keys that `get` has found. To ask for one of these where it is absent is no slip.
 found_keys: set[str] = set()
@@ -64,13 +68,17 @@ def slicing(site: Site, *, gives_part: bool) -> Callable[[Any, Any], Any]:
     def hook(value: Any, part: Any) -> Any:
         nonlocal weighed
         kind = type(value)
-        if site.is_busy and (kind is str or kind is bytes) and (len(value) < _SMALL or id(value) == weighed):
-            put_off((note_slice, value, part))
-        elif site.is_busy and (kind is list or kind is tuple) and value and len(value) < _SMALL:
-            # A list of other things would keep them alive.
-            if (kind := type(value[0])) is str or kind is dict or id(value) in origins:
+        if site.is_busy:
+            if kind is list or kind is tuple:
+                if value and len(value) < _SMALL:
+                    # A list of other things would keep them alive.
+                    if type(value[0]) is str or type(value[0]) is dict or id(value) in origins:
+                        put_off((note_slice, value, part))
+                    return part if gives_part else value
+            elif (kind is str or kind is bytes) and (len(value) < _SMALL or id(value) == weighed):
                 put_off((note_slice, value, part))
-        elif type(part) is slice and issubclass(kind, SLICED):
+                return part if gives_part else value
+        if type(part) is slice and issubclass(kind, SLICED):
             weighed = id(value)
             note_slice(site, value, part)
         return part if gives_part else value
@@ -83,11 +91,35 @@ def slicing_both(site: Site) -> Callable[[Any, Any], tuple[Any, Any]]:
     note = slicing(site, gives_part=True)
 
     def hook(value: Any, part: Any) -> tuple[Any, Any]:
-        if site.undone and type(part) is slice and issubclass(type(value), SLICED) and site.is_undone():
-            return value, ALL
+        if site.undone and type(part) is slice and issubclass(type(value), SLICED):
+            return sparing(site, value), ALL
         return value, note(value, part)
 
     return hook
+
+
+def sparing(site: Site, value: Any) -> Any:
+    """The hook of a list or text whose cut is undone. A loop that waits for it to shrink must not run for ever."""
+    site.is_undone()
+    if site.is_in_trimming_loop and type(value) in (*SLICED, deque):
+        state = value if type(value) in (str, bytes) else (len(value), id(value[-1]) if value else 0)
+        site.spared = state, site.spared[1] + 1 if site.spared[0] == state else 1
+        if site.spared[1] > _MOST_ROUNDS:
+            raise RuntimeError(
+                f"handoff-trace: the loop at {site.file}:{site.line} does not end with `{site.expression}` undone"
+            )
+    return value
+
+
+def bounding(site: Site, most: Any, items: Any, count: Any = 0) -> Any:
+    """The hook of the number in `zip(range(3), items)` and its kind. `count` is how many the loop has taken."""
+    if type(most) is not int or most < 1 or type(items) not in (list, tuple):
+        return most
+    if site.is_undone():
+        return max(most, len(items))
+    if type(count) is int and count == 0 and not site.is_busy:
+        note_slice(site, items, slice(most))
+    return most
 
 
 @guarded
@@ -311,9 +343,22 @@ def _is_graph_state(mapping: object) -> bool:
 
 def filling(site: Site, name: str, value: Any) -> Any:
     """The hook of each argument in `template.format(name=value)`."""
-    if type(value) in (str, list, dict) and value and not site.is_busy and (site, name) not in used_arguments:
-        remember(_arguments, (site, id(sys._getframe(1)), name), value, 32)
+    _hold_argument(site, id(sys._getframe(1)), name, value, "unused_argument")
     return value
+
+
+def filling_from(site: Site, values: Any) -> Any:
+    """The hook of the mapping in `template.format(**values)`, which may well hold more than this template needs."""
+    if answered and issubclass(type(values), dict) and dict.__len__(values) <= _MOST_ARGUMENTS // 2:
+        for name, value in list(dict.items(values)):
+            if type(name) is str:
+                _hold_argument(site, id(sys._getframe(1)), name, value, "unread_variable")
+    return values
+
+
+def _hold_argument(site: Site, frame: int, name: str, value: Any, operation: Operation) -> None:
+    if type(value) in (str, list, dict) and value and not site.is_busy and (site, name) not in used_arguments:
+        remember(_arguments, (site, frame, name), (value, operation), _MOST_ARGUMENTS)
 
 
 def forgetting(site: Site, name: str, wording: str, value: Any) -> Any:
@@ -346,11 +391,11 @@ def filled(site: Site, result: Any) -> Any:
 def _note_arguments(site: Site, frame: int, result: Any) -> None:
     """Whether a structure shows in the result is left until a prompt holds that."""
     for key in [key for key in list(_arguments) if key[:2] == (site, frame)]:
-        value = _arguments.pop(key, "")
+        value, operation = _arguments.pop(key, ("", "unused_argument"))
         if type(value) is str and type(result) is str and value.strip()[:_START] in result:
             used_arguments.update([(site, key[2])] if len(value) >= _START else ())
         elif is_record(type(result)) and _are_data(value):
-            site.add(Cut(time_ns(), value, result, operation="unused_argument", key=key[2]))
+            site.add(Cut(time_ns(), value, result, operation=operation, key=key[2]))
 
 
 def ranking(value: Any) -> Any:

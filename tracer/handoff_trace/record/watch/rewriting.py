@@ -19,11 +19,15 @@ from handoff_trace.record.watch.variables import (
     SORTS,
     SPLITS,
     Variables,
+    bound_of,
     grown_by,
     is_budget,
     is_log,
+    is_over_budget,
+    measures,
+    mentions,
     name_of,
-    waits_on,
+    only_shrinks,
     wording_of,
 )
 
@@ -31,7 +35,9 @@ BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,120}\}(?!\})")
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
 _PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}")
 _F_STRING = re.compile(r"""\b[fF][rR]?["']|\b[rR][fF]["']""")
-_FILLS = frozenset({"format", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"})
+_FILLS = frozenset(
+    {"format", "format_map", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"}
+)
 _ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
 _PERCENT_PRECISION = re.compile(r"%[^%\s]*\.[\d*]+s")
 _CUTTING_CALLS = frozenset({"islice", "deque", "shorten", "wrap", "fill"})
@@ -125,6 +131,9 @@ class Rewriter:
     def _function(self) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
         return next((n for n in reversed(self._path) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)), None)
 
+    def _loop(self) -> ast.AST | None:
+        return next((node for node in reversed(self._path) if isinstance(node, _LOOPS)), None)
+
     def _statement(self) -> Any:
         return next((node for node in reversed(self._path) if isinstance(node, ast.stmt)), self._path[-1])
 
@@ -170,17 +179,36 @@ class Rewriter:
         if cuts:
             site.ranked, site.logged = self._variables().is_ranked(cuts), self._is_logged()
         if cuts and site.undone:
-            self._end_loop(site, cuts)
+            self._end_loop(site, cuts, is_removal=isinstance(node, ast.stmt))
         return site
 
-    def _end_loop(self, site: Site, cuts: ast.expr) -> None:
+    def _end_loop(self, site: Site, cuts: ast.expr, *, is_removal: bool) -> None:
         """`while len(history) > 10: history.pop(0)` would never end with its cut undone, so it does not begin."""
-        loop = next((node for node in reversed(self._path) if isinstance(node, _LOOPS)), None)
-        if isinstance(loop, ast.While) and waits_on(loop, cuts):
-            self._changes.append((loop, "test", None, lambda: self._never(site, loop.test)))
+        loop, statement = self._loop(), self._statement()
+        if not isinstance(loop, ast.While):
+            return
+        # A slice shortens nothing unless it is assigned back, as in `text = text.strip()[:-20]`.
+        shortened = next((each for each in getattr(statement, "targets", ()) if mentions(cuts, each)), None)
+        cuts, is_trimming = shortened or cuts, only_shrinks(loop, shortened or cuts)
+        site.is_in_trimming_loop = is_trimming and (is_removal or shortened is not None)
+        tested: list[Any] = [loop] if is_trimming or is_over_budget(loop, cuts) else []
+        tested += [each for each in ast.walk(loop) if isinstance(each, ast.If) and is_trimming]
+        for each in tested:
+            leads_here = not {*each.body}.isdisjoint(self._path)
+            # `while True:` is left by `if fits(history): break`.
+            is_exit = not leads_here and isinstance(each.body[-1], ast.Break | ast.Return)
+            if (leads_here or is_exit) and measures(each.test, loop, cuts):
+                self._changes.append((each, "", None, functools.partial(self._settle, site, each, is_exit)))
 
-    def _never(self, site: Site, test: ast.expr) -> ast.expr:
-        return self._through(test, lambda is_over: is_over and not site.is_undone(), test)
+    def _settle(self, site: Site, statement: ast.If | ast.While, outcome: bool) -> None:
+        """Give a test the same outcome every time."""
+
+        def settled(found: object) -> bool:
+            if bool(found) is not outcome:
+                site.is_undone()
+            return outcome
+
+        statement.test = self._through(statement.test, settled, statement.test)
 
     def _text_of(self, node: Any) -> str:
         """As it is written, on one line. Python 3.11 does not know the columns inside an f-string."""
@@ -214,9 +242,8 @@ class Rewriter:
         function = self._hook(at, getattr(operator, name), f"__import__('operator').{name}")
         return ast.Call(function, [ast.Starred(given, ast.Load(), **here)], [], **here)
 
-    def _skipped(self, statement: ast.stmt, site: Site) -> ast.stmt:
-        here = _position(statement)
-        return ast.Expr(ast.Call(self._hook(statement, site.is_undone, "lambda: None"), [], [], **here), **here)
+    def _skipped(self, statement: ast.stmt, site: Site, items: ast.expr) -> ast.stmt:
+        return ast.Expr(self._through(statement, MethodType(operations.sparing, site), items), **_position(statement))
 
     # The rules
 
@@ -343,26 +370,37 @@ class Rewriter:
             hook = MethodType(operations.removing, site)
             call = self._applied(target, "setitem" if empty else "delitem", hook, target.value, target.slice)
             call.args += [empty] if empty else []
-            return self._skipped(node, site) if site.undone else ast.Expr(call, **_position(node))
+            return self._skipped(node, site, target.value) if site.undone else ast.Expr(call, **_position(node))
 
         return rewrite
 
-    def _popping(self, node: ast.stmt, owner: ast.Subscript | ast.Attribute, index: ast.expr) -> "_Rewrite":
-        """Only under an `if` or a `while` that measures something, as `while len(history) > 10:` does."""
+    def _is_trimming(self, items: ast.expr, *, at_front: bool) -> bool:
+        """Whether an item that is thrown away here goes for the list's length, and not for what the item is.
+
+        That is under `while len(history) > 10:` and its kind, or at a list's front in a loop that only shortens it.
+        """
         guard = next((each for each in reversed(self._path) if isinstance(each, ast.If | ast.While)), None)
         tests = [each for each in ast.walk(guard.test) if isinstance(each, ast.Compare)] if guard else []
-        if not any(isinstance(test.ops[0], _ORDERINGS) and not _peeks(test, owner.value) for test in tests):
+        if any(isinstance(test.ops[0], _ORDERINGS) and not _peeks(test, items) for test in tests):
+            return True
+        loop = self._loop()
+        if not (loop and at_front and only_shrinks(loop, items)) or any(_is_item_of(n, items) for n in ast.walk(loop)):
+            return False
+        return isinstance(loop, ast.While) or name_of(loop.iter) == "range"  # type: ignore[attr-defined]
+
+    def _popping(self, node: ast.stmt, owner: ast.Subscript | ast.Attribute, index: ast.expr) -> "_Rewrite":
+        if not self._is_trimming(owner.value, at_front=_number(index) != -1):
             return None
         site = self._site(node, cuts=owner.value)
         self._watch_measure(site, owner.value, None)
         if site.undone:
-            return lambda: self._skipped(node, site)
+            return lambda: self._skipped(node, site, owner.value)
         hook = MethodType(operations.popping, site)
         return lambda: setattr(owner, "value", self._through(owner.value, hook, owner.value, index))
 
     def _break(self, node: ast.Break) -> "_Rewrite":
         """`for doc in docs:` that gathers them until `if used > most: break`."""
-        guard, loop = self._path[-2], next(n for n in reversed(self._path) if isinstance(n, _LOOPS))
+        guard, loop = self._path[-2], self._loop()
         if not isinstance(loop, ast.For) or not isinstance(guard, ast.If) or guard not in loop.body:
             return None
         tests = guard.test.values if isinstance(guard.test, ast.BoolOp) else [guard.test]
@@ -378,7 +416,7 @@ class Rewriter:
         def rewrite() -> ast.stmt | None:
             here = _position(node)
             if site.undone:
-                guard.test = self._never(site, guard.test)
+                self._settle(site, guard, False)
                 return None
             loop.iter = self._through(loop.iter, MethodType(operations.looping, site), loop.iter)
             note = self._through(node, MethodType(operations.breaking, site), ast.Constant(took_last, **here))
@@ -390,9 +428,8 @@ class Rewriter:
         call = node.value
         if not isinstance(call, ast.Call) or not isinstance(method := call.func, ast.Attribute):
             return None
-        if method.attr in ("pop", "popleft") and len(call.args) < 2:
-            index = _number(call.args[0]) if call.args else -(method.attr == "pop")
-            return self._popping(node, method, ast.Constant(index, **_position(call))) if index in (0, 1, -1) else None
+        if index := _popped(call):
+            return self._popping(node, method, index)
         if method.attr == "sort" and isinstance(method.value, ast.Name) and self._function():
             here = _position(node)
             after = self._through(node, operations.ranking, ast.Name(method.value.id, ast.Load(), **here))
@@ -403,6 +440,8 @@ class Rewriter:
 
     def _call(self, node: ast.Call) -> "_Rewrite":
         name, is_method = name_of(node), isinstance(node.func, ast.Attribute)
+        if name in ("pop", "popleft") and not isinstance(self._path[-2], ast.Expr):
+            return self._used_pop(node)
         if (name not in _CALLS and name not in self._aliases) or self._is_explained():
             return None
         is_plain = not any(isinstance(each, ast.Starred) for each in node.args)
@@ -415,6 +454,38 @@ class Rewriter:
         if name in SPLITS:
             return self._split(node) if is_plain and all(each.arg for each in node.keywords) else None
         return self._template(node) if name in _FILLS and is_method else self._own_call(node)
+
+    def _used_pop(self, node: Any) -> "_Rewrite":
+        """`text.split(marker).pop()`, or `while total > most: total -= count(history.pop(0))`."""
+        if not (index := _popped(node)) or self._is_explained():
+            return None
+        items, loop = node.func.value, self._loop()
+        if isinstance(items, ast.Call) and name_of(items) in SPLITS:
+            hook = operations.picking
+        elif isinstance(loop, ast.While) and is_over_budget(loop, items) and only_shrinks(loop, items):
+            hook = operations.popping
+        else:
+            return None
+        note = MethodType(hook, self._site(node, cuts=items))
+        return lambda: setattr(node.func, "value", self._through(node.func.value, note, node.func.value, index))
+
+    def _counting(self, node: Any) -> "_Rewrite":
+        """A loop or a comprehension that takes only a list's first few items."""
+        loop = node if isinstance(node, ast.For) else node.generators[0]
+        body = node.body if loop is node else [getattr(node, "elt", None) or node.value]
+        if not (found := bound_of(loop, body)) or any(isinstance(each, ast.ClassDef) for each in self._path[-3:]):
+            return None
+        most, items, count = found
+        site = self._site(loop.iter, most.lineno, items)
+        parent = next(each for each in ast.walk(node) if most in ast.iter_child_nodes(each))
+        places = parent.comparators if isinstance(parent, ast.Compare) else parent.args  # type: ignore[attr-defined]
+        at, hook = places.index(most), MethodType(operations.bounding, site)
+        more = [ast.Name(each.id, ast.Load(), **_position(most)) for each in (items, count) if each]
+
+        def rewrite() -> None:
+            places[at] = self._through(most, hook, places[at], *more)
+
+        return rewrite
 
     def _own_call(self, node: ast.Call) -> Callable[[], None]:
         """It may be one of Python's own functions that cut, which shows only when it runs."""
@@ -430,25 +501,31 @@ class Rewriter:
         """`PROMPT.format(notes=notes)` may have a precision, or no place for an argument."""
         template = node.func.value
         may_cut = not isinstance(template, ast.Constant) or "." in str(template.value)
-        cutting = self._own_call(node) if may_cut and node.func.attr == "format" else None
-        arguments = [each for each in node.keywords if each.arg and not isinstance(each.value, ast.Constant)]
+        cutting = self._own_call(node) if may_cut and node.func.attr in ("format", "format_map") else None
+        arguments = [each for each in node.keywords if not isinstance(each.value, ast.Constant)]
+        has_mapping = len(node.args) == 1 and node.func.attr != "format" and not isinstance(node.args[0], ast.Starred)
         # One of several templates may well leave an argument out.
-        if not arguments or self._variables().varies(template):
+        if not (arguments or has_mapping) or self._variables().varies(template):
             return cutting
         site = self._site(node, node.func.end_lineno)
+        from_mapping = functools.partial(operations.filling_from, site)
 
         def rewrite() -> ast.expr:
             if cutting:
                 cutting()
             for each in arguments:
-                each.value = self._through(each, functools.partial(operations.filling, site, each.arg), each.value)
+                hook = functools.partial(operations.filling, site, each.arg) if each.arg else from_mapping
+                each.value = self._through(each, hook, each.value)
+            if has_mapping:
+                node.args[0] = self._through(node.args[0], from_mapping, node.args[0])
             return self._through(node, MethodType(operations.filled, site), node)
 
         return rewrite
 
     def _split(self, node: ast.Call) -> "_Rewrite":
         """Only where one of the pieces may then be taken."""
-        if not isinstance(self._path[-2], ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.Return):
+        holders = ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.Return
+        if not isinstance(self._path[-2], holders) and name_of(self._path[-2]) != "pop":
             return None
 
         def rewrite() -> ast.expr:
@@ -550,6 +627,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Assign: Rewriter._assignment,
     ast.Delete: Rewriter._deletion,
     ast.Break: Rewriter._break,
+    **dict.fromkeys((ast.For, ast.ListComp, ast.GeneratorExp, ast.DictComp), Rewriter._counting),
     ast.Expr: Rewriter._expression_statement,
     ast.Call: Rewriter._call,
     ast.BinOp: Rewriter._interpolation,
@@ -561,7 +639,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Import: Rewriter._import,
     ast.ImportFrom: Rewriter._import,
 }
-_CALLS = SPLITS | SORTS | _FILLS | {"get", "encode", "decode", "format_map"}
+_CALLS = SPLITS | SORTS | _FILLS | {"get", "encode", "decode"}
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _LEAVES = (ast.Name, ast.Constant, *filter(None, [getattr(ast, "TypeAlias", None)]))
 _EXPLAINED = (ast.Call, ast.keyword, ast.Starred, ast.Attribute, ast.Compare, ast.BoolOp, ast.BinOp, ast.UnaryOp)
@@ -585,8 +663,20 @@ def _position_of_call(node: ast.Call) -> dict[str, Any]:
 def _peeks(test: ast.expr, items: ast.expr) -> bool:
     """`level <= stack[-1].level` looks at an item, and measures nothing."""
     inside = list(ast.walk(test))
-    has_an_item = any(isinstance(each, ast.Subscript) and ast.dump(each.value) == ast.dump(items) for each in inside)
-    return has_an_item and not any(isinstance(each, ast.Call) for each in inside)
+    return any(_is_item_of(each, items) for each in inside) and not any(isinstance(each, ast.Call) for each in inside)
+
+
+def _is_item_of(node: ast.AST, items: ast.expr) -> bool:
+    is_read = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load)
+    return is_read and ast.dump(node.value) == ast.dump(items)  # type: ignore[attr-defined]
+
+
+def _popped(call: ast.Call) -> ast.expr | None:
+    """The place that `items.pop(0)`, `items.pop()` or `items.popleft()` takes from."""
+    if not isinstance(method := call.func, ast.Attribute) or method.attr not in ("pop", "popleft") or call.args[1:]:
+        return None
+    index = _number(call.args[0]) if call.args else -(method.attr == "pop")
+    return ast.Constant(index, **_position(call)) if index in (0, 1, -1) else None
 
 
 def _number(node: ast.expr | None) -> int | None:

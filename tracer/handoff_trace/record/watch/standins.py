@@ -4,6 +4,7 @@ The source cannot show what a name like `shorten` stands for. So the hook is giv
 called, and where it is one of Python's own, returns a stand-in that calls it and notes what it cut.
 """
 
+import copy
 import functools
 import itertools
 import re
@@ -11,7 +12,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from time import time_ns
-from types import BuiltinMethodType, FunctionType
+from types import BuiltinMethodType, CodeType, FunctionType, GeneratorType
 from typing import Any
 
 from handoff_trace.record.guard import guarded
@@ -37,6 +38,9 @@ from handoff_trace.record.watch.operations import (
 _PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?[-#0 +]*(\*|\d*)(?:\.(\*|\d+))?([a-zA-Z%])")
 _BRACE_PRECISION = re.compile(r"(\{[^{}]*:[^{}.]*)\.(?:\d+|\{\w*\})(s?\})")
 PRECISION = re.compile(r"\.(\d+)s?$")
+_VIEW_ITERATORS: frozenset[type] = frozenset({type(iter({})), type(iter({}.values())), type(iter({}.items()))})
+# An iterator that is read in batches is copied for each, so no more of it than this.
+_AHEAD = 200
 
 
 def formatting(site: Site, value: Any, precision: Any) -> Any:
@@ -132,9 +136,26 @@ def _isliced(site: Site, function: Any, result: Any, args: tuple[Any, ...], kwar
 
 
 def _unread(given: Any) -> Any:
-    """The list or text behind an iterator that has not been read from."""
-    state: Any = given.__reduce__() if type(given) in ITERATORS else ()
-    return state[1][0] if state[2:] == (0,) and state[0] is iter else given
+    """The items that an iterator has yet to give, or to make its own from one for one. It is not moved on."""
+    kind = type(given)
+    if kind is enumerate or kind is map:
+        sources = given.__reduce__()[1]
+        return _unread(sources[0] if kind is enumerate else sources[1])
+    if kind is GeneratorType and given.gi_frame and _maps_each(given.gi_code):
+        return _unread(given.gi_frame.f_locals[".0"])
+    if kind not in ITERATORS and kind not in _VIEW_ITERATORS:
+        return given
+    state: Any = given.__reduce__()
+    return state[1][0] if state[2:] == (0,) and state[0] is iter else list(itertools.islice(copy.copy(given), _AHEAD))
+
+
+@functools.lru_cache(maxsize=256)
+def _maps_each(code: CodeType) -> bool:
+    """Whether it is a generator expression with one `for` and no condition."""
+    import dis
+
+    names = [each.opname for each in dis.get_instructions(code)]
+    return code.co_name == "<genexpr>" and names.count("FOR_ITER") == 1 and not any("_IF_" in name for name in names)
 
 
 @guarded
@@ -157,7 +178,7 @@ def _bounded(site: Site, function: Any, items: deque[Any], args: tuple[Any, ...]
 
 @guarded
 def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """`textwrap.shorten`, and `textwrap.fill` with `max_lines`."""
+    """`textwrap.shorten`, and `fill` or `wrap` with `max_lines`."""
     given = {"width": 70, **dict(zip(("text", "width"), args, strict=False)), **kwargs}
     text, width, lines = given["text"], given["width"], 1 if function.__name__ == "shorten" else given.get("max_lines")
     if type(text) is not str or type(width) is not int or type(lines) is not int:
@@ -170,9 +191,12 @@ def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwa
     return None
 
 
-def _wrapped(site: Site, function: Any, lines: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def _wrapped(site: Site, function: Any, lines: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if kwargs.get("max_lines"):
+        return _shortened(site, function, " ".join(lines), args, kwargs)
     if args and type(args[0]) is str:
         remember(origins, id(lines), (lines, args[0], WRAPPED), 16)
+    return None
 
 
 @guarded

@@ -115,7 +115,9 @@ class Variables:
         """Whether it may be another template each time, as a parameter or `PROMPTS[kind]` may."""
         if isinstance(template, ast.Name) and template.id in self.bound:
             values = self._assigned.get(template.id, [])
-            return len(values) != 1 or _has(values[0], template) or (depth > 0 and self.varies(values[0], depth - 1))
+            return (
+                len(values) != 1 or mentions(values[0], template) or (depth > 0 and self.varies(values[0], depth - 1))
+            )
         if isinstance(template, ast.Subscript):
             return not isinstance(template.slice, ast.Constant)
         if isinstance(template, ast.Call):
@@ -151,15 +153,71 @@ def is_budget(test: ast.expr, loop: ast.For) -> bool:
     return bool((counters & {name_of(node) for node in ast.walk(test)} | grown & measured) - {""})
 
 
-def waits_on(loop: ast.While, cut: ast.expr) -> bool:
-    """Whether a loop goes on until this list or text is short enough: it tests it, or a count that is made from it."""
-    statements = (each for each in ast.walk(loop) if isinstance(each, ast.Assign | ast.AugAssign))
-    counts = [getattr(each, "targets", None) or [each.target] for each in statements if _has(each.value, cut)]  # type: ignore[union-attr]
-    tests = [each for each in ast.walk(loop.test) if isinstance(each, ast.Compare)]
-    return any(_has(test, each) for test in tests for each in (cut, *(targets[0] for targets in counts)))
+def only_shrinks(loop: ast.AST, cut: ast.expr) -> bool:
+    """Whether a loop adds nothing to this list or text, as an agent's loop does to its history."""
+    name = name_of(cut)
+    if any(name_of(grown) == name for grown in map(grown_by, ast.walk(loop)) if grown):
+        return False
+    values = [n.value for n in ast.walk(loop) if isinstance(n, ast.Assign) and name_of(n.targets[0]) == name]
+    return all(_is_part_of(value, cut) for value in values)
 
 
-def _has(node: ast.AST, variable: ast.expr) -> bool:
+def _is_part_of(value: ast.expr, whole: ast.expr) -> bool:
+    """`text[:-20] + "..."` and `[history[0], *history[2:]]` are, and `history[-9:] + [reply]` is not."""
+    if isinstance(value, ast.BinOp | ast.List | ast.Starred):
+        parts = [each for each in ast.iter_child_nodes(value) if isinstance(each, ast.expr)]
+        is_mark = isinstance(value, ast.BinOp)
+        return all((is_mark and isinstance(each, ast.Constant)) or _is_part_of(each, whole) for each in parts)
+    return mentions(value, whole)
+
+
+def measures(test: ast.expr, loop: ast.While, cut: ast.expr) -> bool:
+    """Whether a test in a loop asks if this list or text is short enough: of it, or of a count that is made from it."""
+    assignments: list[Any] = [each for each in ast.walk(loop) if isinstance(each, ast.Assign | ast.AugAssign)]
+    counts = [cut]
+    for each in assignments:
+        if any(mentions(each.value, count) for count in counts):
+            counts += getattr(each, "targets", None) or [each.target]
+    asking = [each for each in ast.walk(test) if isinstance(each, ast.Compare | ast.Call)]
+    return any(mentions(each, count) for each in asking for count in counts)
+
+
+def is_over_budget(loop: ast.While, cut: ast.expr) -> bool:
+    """Whether a loop runs while this list or text is too long. `while len(queue) > 0:` uses one up instead."""
+    tests = [n for n in ast.walk(loop.test) if isinstance(n, ast.Compare) and isinstance(n.ops[0], ast.Gt | ast.GtE)]
+    return any(getattr(n.comparators[0], "value", None) not in (0, 1) and measures(n, loop, cut) for n in tests)
+
+
+def bound_of(loop: Any, body: list[Any]) -> tuple[ast.expr, ast.Name, ast.Name | None] | None:
+    """For a loop or comprehension that takes a list's first few items by counting: the number, the list, and the count.
+
+    That is `zip(range(3), items)`, `items[n]` for `n` in `range(min(3, len(items)))`, or `enumerate(items)` under
+    `if n < 3`. `body` is what it does with each.
+    """
+    tests = getattr(loop, "ifs", None) or [each.test for each in body if isinstance(each, ast.If) and not each.orelse]
+    match loop.iter, loop.target, tests if len(body) == 1 else None:
+        case ast.Call(ast.Name("zip"), [ast.Call(ast.Name("range"), [most]), ast.Name() as items]), _, _:
+            return most, items, None
+        case ast.Call(ast.Name("range"), [ast.Call(ast.Name("min"), [one, other])]), ast.Name(index), _:
+            most, length = (other, one) if name_of(one) == "len" else (one, other)
+            taken = [n.value for each in body for n in ast.walk(each) if _is_item(n, index)]  # type: ignore[attr-defined]
+            match length:
+                case ast.Call(ast.Name("len"), [ast.Name() as items]) if items.id in map(name_of, taken):
+                    return (most, items, None) if name_of(most) != "len" else None
+        case (
+            ast.Call(ast.Name("enumerate"), [ast.Name() as items], []),
+            ast.Tuple([ast.Name(index), _]),
+            [ast.Compare(ast.Name() as count, [ast.Lt()], [most])],
+        ) if count.id == index:
+            return most, items, count
+    return None
+
+
+def _is_item(node: ast.AST, index: str) -> bool:
+    return isinstance(node, ast.Subscript) and name_of(node.slice) == index
+
+
+def mentions(node: ast.AST, variable: ast.expr) -> bool:
     return bool(name := name_of(variable)) and any(name_of(each) == name for each in ast.walk(node))
 
 
