@@ -222,6 +222,13 @@ def test_a_stored_prompts_variables_and_a_chats_documents_are_read_and_edited(pa
     assert [message.text for message in read_messages(edited.messages)][:2] == [RESULT.upper(), "B"]
 
 
+def test_the_tokens_of_groqs_streams_are_counted():
+    first = {"choices": [{"index": 0, "delta": {"content": "Hi."}}], "x_groq": {"id": "r"}}
+    last = {"choices": [], "x_groq": {"id": "r", "usage": {"prompt_tokens": 77, "completion_tokens": 7}}}
+    reply = (api := APIS["openai_chat"]).read(api.body_in(events(first, last))[0])
+    assert (reply.input_tokens, reply.output_tokens) == (77, 7)
+
+
 def test_a_prompt_begins_at_the_servers_summary():
     summary = {
         "role": "assistant",
@@ -239,6 +246,7 @@ def test_a_prompt_begins_at_the_servers_summary():
     ("path", "body", "is_call"),
     [
         ("/v1/chat", {"model": "command-r", "message": "Plan."}, True),
+        ("/v1/chat", {"message": "Plan.", "stream": False}, True),
         ("/model/amazon.titan-text-express-v1/invoke", {"inputText": "Plan.", "textGenerationConfig": {}}, True),
         ("/generate", {"inputs": "Plan.", "parameters": {"max_new_tokens": 20}}, True),
         ("/completion", {"prompt": "Plan."}, True),

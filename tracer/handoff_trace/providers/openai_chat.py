@@ -25,7 +25,8 @@ class OpenAIChat(Api):
         return isinstance(request.body.get("messages"), list)
 
     def read(self, body: Json) -> ModelReply:
-        usage = body.get("usage") or {}
+        # Groq's streams have theirs in a field of its own.
+        usage = body.get("usage") or (body.get("x_groq") or {}).get("usage") or {}
         return ModelReply(
             [choice(self._parts(each), each.get("finish_reason")) for each in body.get("choices") or ()],
             usage.get("prompt_tokens"),

@@ -75,6 +75,7 @@ def _asks_a_model(path: str, content: bytes | str | None) -> bool:
         not _MODELS.isdisjoint(body) or "/model" in path,
         bool(_LIKELY_PATH.search(path)),
         (isinstance(first, dict) and "role" in first) or "prompt" in body,
+        isinstance(body.get("stream"), bool),
         # Mistral's, where a later turn names no model.
         path.startswith("/v1/conversations/") and "inputs" in body,
     )
