@@ -143,7 +143,7 @@ REFUSED = [
     ("csv", "id,input\n", "holds no tasks"),
     ("csv", b"PK\x03\x04", "save the sheet as CSV"),
     ("csv", "id,input\na,Привет".encode("cp1251"), "the text is damaged or in an unknown encoding"),
-    ("csv", "id,input\na,é".encode() + b"\xe9", "unknown encoding"),
+    ("csv", "id,input\na,Zoë’s café – “closed”".encode() + b"\xe9", "unknown encoding"),
     ("jsonl", f"{FIRST}\n\n{SECOND[:-9]}\n", "line 3: not valid JSON"),
     ("jsonl", '{"id": "a", "id": "b"}', 'line 1: the key "id" is given twice'),
     ("jsonl", '{"id": "a", "\\u001b[2J": 1}', r'no "input" key (found: id, \x1b[2J)'),
