@@ -1,6 +1,7 @@
 """Spans as OTLP/JSON."""
 
 import base64
+import contextlib
 import json
 import math
 from collections.abc import Iterable, Mapping
@@ -18,14 +19,15 @@ _RARE = {
     "dropped_events_count": "droppedEventsCount",
     "dropped_links_count": "droppedLinksCount",
 }
-_dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), check_circular=False).encode
 
 
 def json_bytes(value: Any) -> bytes:
-    try:
-        return _dumps(value).encode()
-    except UnicodeEncodeError:
-        return _dumps(without_surrogates(value)).encode()
+    # It is four times as fast, but absent from some traced programs, and refuses surrogates.
+    with contextlib.suppress(ImportError, ValueError):
+        import pydantic_core
+
+        return pydantic_core.to_json(value)
+    return json.dumps(without_surrogates(value), ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def to_json(spans: Iterable[Span]) -> bytes:
@@ -60,29 +62,33 @@ def scope_fields(span: Span) -> dict[str, Any]:
 
 
 def span_fields(span: Span) -> dict[str, Any]:
-    optional = {
-        "parentSpanId": span.parent_id,
-        "attributes": _attributes(span.attributes),
-        "events": [
-            {"timeUnixNano": str(e.time_ns), "name": e.name, "attributes": _attributes(e.attributes), **_rare(e.extra)}
-            for e in span.events
-        ],
-        "links": [
-            {"traceId": k.trace_id, "spanId": k.span_id, "attributes": _attributes(k.attributes), **_rare(k.extra)}
-            for k in span.links
-        ],
-    }
-    return {
+    status: dict[str, Any] = {} if span.status == "unset" else {"code": STATUS_CODES.index(span.status)}
+    if span.status_message:
+        status["message"] = span.status_message
+    fields: dict[str, Any] = {
         "traceId": span.trace_id,
         "spanId": span.span_id,
         "name": span.name,
         "kind": span.otel_kind,
         "startTimeUnixNano": str(span.start_ns),
         "endTimeUnixNano": str(span.end_ns or 0),
-        "status": those_set({"code": STATUS_CODES.index(span.status), "message": span.status_message}),
-        **those_set(optional),
-        **_rare(span.extra),
+        "status": status,
     }
+    if span.parent_id:
+        fields["parentSpanId"] = span.parent_id
+    if span.attributes:
+        fields["attributes"] = _attributes(span.attributes)
+    if span.events:
+        fields["events"] = [
+            {"timeUnixNano": str(e.time_ns), "name": e.name, "attributes": _attributes(e.attributes), **_rare(e.extra)}
+            for e in span.events
+        ]
+    if span.links:
+        fields["links"] = [
+            {"traceId": k.trace_id, "spanId": k.span_id, "attributes": _attributes(k.attributes), **_rare(k.extra)}
+            for k in span.links
+        ]
+    return fields | _rare(span.extra) if span.extra else fields
 
 
 def _rare(extra: Mapping[str, Any]) -> dict[str, Any]:

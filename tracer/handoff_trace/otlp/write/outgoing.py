@@ -22,8 +22,10 @@ def marked(span: Span) -> Span:
 def by_origin(spans: Iterable[Span]) -> list[list[Span]]:
     """Groups that share a resource and a scope."""
     groups: dict[str, list[Span]] = {}
+    last, origin = None, ""
     for span in spans:
-        # Compared as text, since 1 == 1.0 == True and NaN differs from itself.
-        origin = repr((span.resource, span.scope, [span.extra.get(name) for name in _OF_RESOURCE]))
+        if not (last and span.resource is last.resource and span.scope is last.scope and span.extra is last.extra):
+            # Compared as text, since 1 == 1.0 == True and NaN differs from itself.
+            last, origin = span, repr((span.resource, span.scope, [span.extra.get(name) for name in _OF_RESOURCE]))
         groups.setdefault(origin, []).append(span)
     return list(groups.values())
