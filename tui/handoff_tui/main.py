@@ -1,5 +1,6 @@
 """The `handoff-trace` entry point."""
 
+import gc
 import importlib
 import io
 import sys
@@ -80,4 +81,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # Spans and findings are many objects with few cycles. At the default, collecting takes a fifth of the time.
+    gc.set_threshold(100_000)
     cli(prog_name="handoff-trace")

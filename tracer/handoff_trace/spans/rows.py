@@ -119,26 +119,16 @@ def json_columns(span: Span) -> tuple[str, str]:
 
 
 def from_row(row: Sequence[Any]) -> Span:
-    """Rebuild a span from the values of COLUMNS."""
-    run_id, trace_id, span_id, parent_id, name, otel_kind, start_ns, end_ns, status, message = row[:10]
+    """Rebuild a span from the values of COLUMNS, which are in the order of its fields."""
     attributes, events, links, resource, scope, extra = row[10:]
     return make_span(
-        run_id=run_id,
-        trace_id=trace_id,
-        span_id=span_id,
-        parent_id=parent_id,
-        name=name,
-        otel_kind=otel_kind,
-        start_ns=start_ns,
-        end_ns=end_ns,
-        status=status,
-        status_message=message,
-        attributes=_load(attributes),
-        events=() if events == "[]" else tuple(map(_event, _items(events))),
-        links=() if links == "[]" else tuple(map(_link, _items(links))),
-        resource=_load_shared(resource),
-        scope=_load_shared(scope),
-        extra=_load_shared(extra),
+        *row[:10],
+        _load(attributes),
+        () if events == "[]" else tuple(map(_event, _items(events))),
+        () if links == "[]" else tuple(map(_link, _items(links))),
+        _load_shared(resource),
+        _load_shared(scope),
+        _load_shared(extra),
     )
 
 

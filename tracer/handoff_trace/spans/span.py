@@ -1,9 +1,9 @@
 """One span, with everything that OTLP can say about it."""
 
 import dataclasses
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, field
+from typing import Any, Literal
 
 # Values are OTLP's: None, bool, int, float, str, bytes, and lists and str-keyed dicts of these.
 Attributes = Mapping[str, Any]
@@ -50,19 +50,20 @@ class Span:
     extra: Mapping[str, Any] = field(default_factory=dict)
 
 
-_Unfrozen = dataclasses.make_dataclass(
-    "_Unfrozen",
+def _freeze(span: Any) -> None:
+    span.__class__ = Span
+
+
+# `Span(...)`, sooner: a frozen dataclass sets each field through a call, and spans come by the million. It also takes
+# the fields in order, which is sooner still.
+make_span: Callable[..., Span] = dataclasses.make_dataclass(
+    "make_span",
     [
-        (f.name, f.type, dataclasses.field(default=f.default, default_factory=f.default_factory))
+        (f.name, f.type, field(default_factory=f.default_factory))
+        if f.default_factory is not MISSING
+        else (f.name, f.type, None if f.default is MISSING else f.default)
         for f in dataclasses.fields(Span)
     ],
+    namespace={"__post_init__": _freeze},
     slots=True,
-    kw_only=True,
 )
-
-
-def make_span(**fields: Any) -> Span:
-    """`Span(**fields)`, sooner: a frozen dataclass sets each field through a call, and spans come by the million."""
-    span = _Unfrozen(**fields)
-    span.__class__ = Span
-    return cast(Span, span)

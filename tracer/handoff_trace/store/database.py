@@ -76,7 +76,10 @@ def frugal(connection: Connection) -> Iterator[None]:
 
 def make_room(connection: Connection, largest_span: int) -> None:
     """Raise the memory limit to what handling a span of this many bytes takes."""
-    connection.execute(f"SET memory_limit = '{_MEMORY + 16 * largest_span}B'")
+    limit = f"{(_MEMORY + 16 * largest_span) // 2**20}.0 MiB"
+    # Setting it gives DuckDB's spare memory back to the system, which is slow, and so is taking it again.
+    if connection.execute("SELECT current_setting('memory_limit')").fetchall() != [(limit,)]:
+        connection.execute(f"SET memory_limit = '{limit}'")
 
 
 def attach(connection: Connection, path: Path, alias: str = "store", *, write: bool = False) -> None:

@@ -88,6 +88,8 @@ class ReadEngine:
         self._version: object = None
         self._copy: DatabaseCopy | None = None
         self._is_held = False
+        # There is no database yet, and the empty one in its place stays attached, since it is slow to make.
+        self._is_blank = False
 
     @contextlib.contextmanager
     def hold(self) -> Iterator[Connection]:
@@ -112,6 +114,7 @@ class ReadEngine:
             if self._engine:
                 self._engine.close()
             self._engine = self._pending = None
+            self._is_blank = False
 
     @contextlib.contextmanager
     def _attached(self) -> Iterator[Connection]:
@@ -121,7 +124,7 @@ class ReadEngine:
                 yield engine
                 if self._engine:
                     # Settings belong to the engine, and a caller's must not outlast its hold.
-                    engine.execute("DETACH store; RESET preserve_insertion_order")
+                    engine.execute(f"{'' if self._is_blank else 'DETACH store;'} RESET preserve_insertion_order")
                     database.use_threads(engine)
             except BaseException as error:
                 self.close()
@@ -161,14 +164,19 @@ class ReadEngine:
 
     def _attach(self, engine: Connection) -> bool:
         """Attach the best that there is as `store`; True if that is the database itself."""
-        copy = self._copy
+        copy, exists = self._copy, (self.folder / DATABASE).exists()
+        if self._is_blank:
+            if not exists:
+                return False
+            engine.execute("DETACH store")
+        self._is_blank = not (exists or copy)
         if copy and copy.salvaged:
             self.partial = copy.salvaged.lost != 0
             self.obstacle = (
                 f"{self.folder / DATABASE} is damaged, and cannot be rebuilt where it is. "
                 f"{copy.salvaged.sentence} To rebuild it, open a copy of the folder that can be written."
             )
-        elif (self.folder / DATABASE).exists():
+        elif exists:
             try:
                 wait = 0.0 if copy else _WAIT_FOR_OTHER_PROGRAMS
                 database.attach_store(engine, self.folder, write=False, wait=wait)

@@ -15,7 +15,7 @@ from handoff_trace.store.location import DATABASE
 from handoff_trace.store.notices import leave_notice, lines_are, set_aside_path
 from handoff_trace.store.recalling import Recalled
 from handoff_trace.store.salvage import repair
-from handoff_trace.store.staging import Stage, folded_offsets, read_lines
+from handoff_trace.store.staging import STAGE_DEFINITION, Stage, folded_offsets, read_lines
 
 # A last row group smaller than this is written again with the next spans, so that small folds do not pile up.
 _TAIL_BYTES = 2 * 2**20
@@ -68,7 +68,9 @@ def fold_batch(connection: Connection, folder: Path, recalled: Recalled, wait: f
         segments = list_segments(folder)
         before = folded_offsets(connection)
         offsets = {segment.path.name: before.get(segment.path.name, 0) for segment in segments}
-        stage = Stage(connection, meta["largest_span"])
+        database.make_room(connection, meta["largest_span"])
+        connection.execute(f"CREATE OR REPLACE TEMP TABLE staged ({STAGE_DEFINITION})")
+        stage = Stage(connection, "staged", meta["largest_span"])
         unreadable = [segment for segment in segments if not _stage_segment(stage, segment, offsets)]
         stage.flush()
         for name, lines in stage.bad.items():
@@ -153,7 +155,7 @@ def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets:
     if not run_index.is_current(connection, "store.stored_rows"):
         run_index.rebuild(connection, "store.run_index", "store.stored_rows")
     connection.execute("BEGIN")
-    stage.admit("store.stored_rows", recordings="store.recordings", index="store.run_index")
+    may_repeat = stage.admit("store.stored_rows", recordings="store.recordings", index="store.run_index")
     ((first_new,),) = connection.execute("SELECT coalesce(max(rowid) + 1, 0) FROM store.stored_rows").fetchall()
     start = first_new - meta["tail_rows"]
     if meta["tail_rows"]:
@@ -163,7 +165,9 @@ def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets:
             f"INSERT INTO store.stored_rows SELECT {schema.ROW_COLUMNS} FROM tail WHERE NOT EXISTS"
             " (FROM staged WHERE staged.trace_id = tail.trace_id AND staged.span_id = tail.span_id)"
         )
-    stage.move_to("store.stored_rows")
+    if may_repeat:
+        stage.supersede("store.stored_rows")
+    connection.execute(f"INSERT INTO store.stored_rows SELECT {schema.ROW_COLUMNS} FROM staged")
     ((rows, size),) = connection.execute(
         f"SELECT count(*), coalesce(sum(size), 0) FROM store.stored_rows WHERE rowid >= {first_new}"
     ).fetchall()

@@ -8,13 +8,13 @@ from handoff_trace.store.fold import unreadable_journal
 from handoff_trace.store.journal import Segment
 from handoff_trace.store.notices import lines_are
 from handoff_trace.store.recalling import Recalled
-from handoff_trace.store.staging import Stage, folded_offsets, read_lines
+from handoff_trace.store.staging import STAGE_DEFINITION, Stage, folded_offsets, read_lines
 
 # `place` is the order of arrival.
 _FOLDED = "SELECT *, rowid AS place FROM {table}"
 _FOLDED_AND_PENDING = f"""
 FROM ({_FOLDED}) ANTI JOIN internal.pending USING (trace_id, span_id)
-UNION ALL SELECT *, rowid + {2**60} FROM internal.pending
+UNION ALL SELECT {schema.ROW_COLUMNS}, rowid + {2**60} FROM internal.pending
 """
 
 
@@ -26,7 +26,7 @@ class Pending:
 
     def __init__(self, connection: Connection, folder: Path, meta: dict[str, int]) -> None:
         self._table, largest_span = f"store.{schema.rows_table(meta['format'])}", meta["largest_span"]
-        self._connection, self._largest_span = connection, largest_span
+        self._connection, self._stage = connection, Stage(connection, "internal.pending", largest_span)
         self._offsets = folded_offsets(connection)
         self._is_empty = True
         self._recalled = Recalled(folder)
@@ -39,7 +39,7 @@ class Pending:
         connection.execute(
             f"""
             CREATE SCHEMA IF NOT EXISTS internal;
-            CREATE OR REPLACE TABLE internal.pending ({schema.ROW_DEFINITION});
+            CREATE OR REPLACE TABLE internal.pending ({STAGE_DEFINITION});
             CREATE OR REPLACE TABLE internal.recordings AS FROM store.recordings LIMIT 0;
             CREATE OR REPLACE VIEW recordings AS FROM store.recordings UNION FROM internal.recordings
             """
@@ -61,18 +61,17 @@ class Pending:
         return self._sources <= {segment.path.name for segment in segments}
 
     def catch_up(self, segments: list[Segment]) -> None:
-        make_room(self._connection, self._largest_span)
+        make_room(self._connection, self._stage.largest_span)
         self.partial = False
         if not (grown := [s for s in segments if s.size > self._offsets.get(s.path.name, 0)]):
             return
-        stage = Stage(self._connection, self._largest_span)
         for segment in grown:
             try:
-                self._read(stage, segment)
+                self._read(segment)
             except OSError:
                 self.notices[unreadable_journal(segment)] = unreadable_journal(segment)
                 self.partial = True
-        self._keep(stage)
+        self._keep()
         if (lists := self._recalled.read()) != self._lists:
             # What is folded already is masked by the next fold.
             self._recalled.search(self._connection, "internal.pending", "recordings", skip=self._lists)
@@ -80,35 +79,32 @@ class Pending:
             self._recalled.mask(self._connection, "internal.run_index", "recordings")
             self._lists = lists
         for segment in grown:
-            if bad := stage.bad.get(segment.path.name):
+            if bad := self._stage.bad.pop(segment.path.name, None):
                 self.notices[segment.path.name] = (
                     f"{segment.path} holds {lines_are(len(bad))} torn or unreadable, as a killed process can leave. "
                     "The rest is read."
                 )
 
-    def _read(self, stage: Stage, segment: Segment) -> None:
+    def _read(self, segment: Segment) -> None:
         name = segment.path.name
         self._sources.add(name)
         for read in read_lines(segment, self._offsets.get(name, 0)):
-            stage.add(read.lines, name)
+            self._stage.add(read.lines, name)
             self._offsets[name] = read.end
-            if stage.size >= BATCH_BYTES:
-                self._keep(stage)
+            if self._stage.size >= BATCH_BYTES:
+                self._keep()
 
-    def _keep(self, stage: Stage) -> None:
-        if not stage.size:
+    def _keep(self) -> None:
+        if not (stage := self._stage).size:
             return
         stage.flush()
-        self._recalled.search(self._connection, "staged", "staged")
-        self._recalled.mask(self._connection, "staged", "staged")
-        stage.admit(
-            f"(FROM {self._table} UNION ALL FROM internal.pending)",
-            recordings="internal.recordings",
-            index="internal.run_index",
-        )
-        stage.move_to("internal.pending")
-        stage.clear()
-        self._largest_span = stage.largest_span
+        self._recalled.search(self._connection, stage.rows, stage.rows)
+        self._recalled.mask(self._connection, stage.table, stage.rows, among=stage.rows)
+        earlier = f"SELECT {schema.ROW_COLUMNS} FROM {stage.table} WHERE batch < {stage.batch}"
+        stored = f"(FROM {self._table} UNION ALL {earlier})"
+        if stage.admit(stored, recordings="internal.recordings", index="internal.run_index"):
+            stage.supersede(stage.table)
+        stage.start_batch()
         if self._is_empty:
             self._is_empty = False
             self._define(_FOLDED_AND_PENDING)

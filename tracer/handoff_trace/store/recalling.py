@@ -65,9 +65,9 @@ class Recalled:
     def would_change(self, connection: Connection, table: str, recordings: str) -> bool:
         return any(self._changes(connection, table, recordings))
 
-    def mask(self, connection: Connection, table: str, recordings: str) -> bool:
-        """Mask what has been found in a temporary table. Returns whether a row changed."""
-        if not (changes := list(self._changes(connection, table, recordings))):
+    def mask(self, connection: Connection, table: str, recordings: str, among: str | None = None) -> bool:
+        """Mask what has been found in a temporary table, or in its rows `among`. Returns whether a row changed."""
+        if not (changes := list(self._changes(connection, among or table, recordings))):
             return False
         places, runs, growths, *columns = map(list, zip(*changes, strict=True))
         given = ", ".join(f"unnest(?::VARCHAR[]) AS {name}" for name in _COLUMNS)

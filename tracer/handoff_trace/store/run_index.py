@@ -25,10 +25,10 @@ def is_current(connection: Connection, rows: str) -> bool:
 
 def rebuild(connection: Connection, index: str, rows: str) -> None:
     connection.execute(f"CREATE OR REPLACE TABLE {index} ({RUN_INDEX_DEFINITION})")
-    add(connection, index, rows, known=f"(FROM {rows} LIMIT 0)")
+    add(connection, index, rows, known=None)
 
 
-def add(connection: Connection, index: str, rows: str, known: str) -> None:
+def add(connection: Connection, index: str, rows: str, known: str | None) -> None:
     """Count in the rows. `known` has the spans of their traces that are counted already.
 
     The table is small, and is written anew because each append would take a block of the file.
@@ -38,14 +38,15 @@ def add(connection: Connection, index: str, rows: str, known: str) -> None:
         f"SELECT arg_min(rowid, ({_HEAD_FIRST})) FROM {rows} WHERE {IS_SPAN} GROUP BY run_id"
     ).fetchall()
     heads = ", ".join(str(place) for (place,) in places) or "NULL"
+    is_new_trace = f"(run_id, trace_id) NOT IN (SELECT (run_id, trace_id) FROM {known} WHERE {IN_TRACE})"
+    is_new_span = f"(trace_id, span_id) NOT IN (SELECT (trace_id, span_id) FROM {known})"
     connection.execute(
         f"""
         CREATE OR REPLACE TABLE {index} AS
         WITH added AS (
             SELECT run_id,
-                   count(DISTINCT trace_id) FILTER ({IN_TRACE} AND (run_id, trace_id) NOT IN (
-                       SELECT (run_id, trace_id) FROM {known} WHERE {IN_TRACE})) AS traces,
-                   count(*) FILTER ((trace_id, span_id) NOT IN (SELECT (trace_id, span_id) FROM {known})) AS spans,
+                   count(DISTINCT trace_id) FILTER ({IN_TRACE} AND {is_new_trace if known else "true"}) AS traces,
+                   count(*) FILTER ({is_new_span if known else "true"}) AS spans,
                    min(start_ns) AS first_ns, max(coalesce(end_ns, start_ns)) AS last_ns
             FROM {rows} WHERE {IS_SPAN} GROUP BY run_id),
         totals AS (

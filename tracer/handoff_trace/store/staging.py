@@ -1,4 +1,4 @@
-"""Loading journal lines into the table `staged`, for folding and for reading alike."""
+"""Loading journal lines into a table, for folding and for reading alike."""
 
 import itertools
 import json
@@ -11,6 +11,9 @@ from handoff_trace.store.database import Connection, literal, make_room
 from handoff_trace.store.journal import Segment
 
 _READ_BYTES = 2 * 2**20
+# Planning a statement takes milliseconds, so lines are gathered. DuckDB copies its parameters several times, so it gets
+# them in slices, and uses the same memory again for each.
+_GATHERED_BYTES, _SLICE_BYTES = 8 * 2**20, 2**19
 # DuckDB takes forty times a line's size to parse it, so Python parses those longer than this.
 _LONG_LINE = 2**20
 _LINE_START = b'{"recording_id":'
@@ -31,6 +34,7 @@ _IS_SPAN = " AND ".join(
     + [f"coalesce(starts_with(f.{name}, '{bracket}'), true)" for name, bracket in _JSON.items()]
 )
 _STRUCTURE = literal(json.dumps({"recording_id": "VARCHAR", **_FIELDS}))
+STAGE_DEFINITION = f"{schema.ROW_DEFINITION}, recording_id VARCHAR, bad_line BLOB, batch BIGINT"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +51,7 @@ def folded_offsets(connection: Connection) -> dict[str, int]:
 
 def read_lines(segment: Segment, offset: int) -> Iterator[LinesRead]:
     """The lines from the offset on. A last one without its newline is left while its writer may still finish it."""
-    with segment.path.open("rb") as file:
+    with segment.path.open("rb", buffering=2**18) as file:
         file.seek(offset)
         while offset < segment.size and (lines := file.readlines(_READ_BYTES)):
             # An unfinished line can be in the middle, if its writer finished it while it was being read.
@@ -61,32 +65,32 @@ def read_lines(segment: Segment, offset: int) -> Iterator[LinesRead]:
 
 
 class Stage:
-    """The table `staged`: the columns of `stored_rows`, and `recording_id`."""
+    """Adds lines to a table of STAGE_DEFINITION, a batch at a time. The rows of earlier batches may stay in it."""
 
-    def __init__(self, connection: Connection, largest_span: int) -> None:
-        self._connection = connection
-        self.largest_span = largest_span
-        self.size = 0
+    def __init__(self, connection: Connection, table: str, largest_span: int) -> None:
+        self._connection, self.table, self.largest_span = connection, table, largest_span
+        # The number of the batch in hand, and its bytes.
+        self.batch = self.size = 0
         # The lines that are no spans, by their source.
         self.bad: dict[str, list[bytes]] = {}
         self._waiting: list[tuple[str, list[bytes]]] = []
         self._waiting_size = 0
-        make_room(connection, largest_span)
-        self.clear()
 
-    def clear(self) -> None:
-        self._connection.execute(
-            f"CREATE OR REPLACE TEMP TABLE staged ({schema.ROW_DEFINITION}, recording_id VARCHAR, bad_place INTEGER)"
-        )
-        self.size = 0
+    @property
+    def rows(self) -> str:
+        """A subquery with the batch in hand."""
+        return f"(SELECT rowid, * FROM {self.table} WHERE batch = {self.batch})"
+
+    def start_batch(self) -> None:
+        self.batch, self.size = self.batch + 1, 0
 
     def add(self, lines: list[bytes], source: str) -> None:
-        """Lines of many small journals are gathered, since each statement costs milliseconds. Finish with `flush`."""
+        """Finish with `flush`."""
         size = sum(map(len, lines))
         self.size += size
         self._waiting_size += size
         self._waiting.append((source, lines))
-        if self._waiting_size >= _READ_BYTES:
+        if self._waiting_size >= _GATHERED_BYTES:
             self.flush()
 
     def flush(self) -> None:
@@ -95,7 +99,8 @@ class Stage:
         lines = [line for _, of_source in waiting for line in of_source]
         if (longest := max(map(len, lines), default=0)) > self.largest_span:
             self.largest_span = longest
-            make_room(self._connection, longest)
+            if longest > _LONG_LINE:
+                make_room(self._connection, longest)
         if bad := dict.fromkeys(self._insert(lines)):
             for source, of_source in waiting:
                 if found := [line for line in of_source if line in bad]:
@@ -103,41 +108,43 @@ class Stage:
         # Garbage without a newline, such as the zeros that a power cut leaves, must not take the next span with it.
         self._insert([line[start:] for line in bad if (start := line.rfind(_LINE_START)) > 0])
 
-    def admit(self, stored: str, *, recordings: str, index: str) -> None:
+    def admit(self, stored: str, *, recordings: str, index: str) -> bool:
         """Keep the copy of each span that ends last, unless `stored` has one that ends as late.
 
         The tables of recordings and of runs are brought up to date. A double still counts for its recording.
+        Returns whether `stored` has any of the batch's traces, and so may have rows for `supersede` to delete.
         """
         self._connection.execute(
             f"""
-            CREATE OR REPLACE TABLE {recordings} AS FROM {recordings} UNION SELECT recording_id, run_id FROM staged;
-            DELETE FROM staged WHERE rowid NOT IN (
+            CREATE OR REPLACE TABLE {recordings} AS
+            FROM {recordings} UNION SELECT recording_id, run_id FROM {self.rows};
+            DELETE FROM {self.table} WHERE batch = {self.batch} AND rowid NOT IN (
                 SELECT coalesce(arg_max(rowid, (end_ns, -rowid)) FILTER (end_ns IS NOT NULL), max(rowid))
-                FROM staged GROUP BY trace_id, span_id)
+                FROM {self.rows} GROUP BY trace_id, span_id)
             """
         )
         # Only two columns are read for every stored span. The rest are read from the first match on.
-        same_traces = f"FROM {stored} WHERE trace_id IN (SELECT trace_id FROM staged)"
+        same_traces = f"FROM {stored} WHERE trace_id IN (SELECT trace_id FROM {self.rows})"
         ((first,),) = self._connection.execute(f"SELECT min(start_ns) {same_traces}").fetchall()
-        self._connection.execute(
-            f"""
-            CREATE OR REPLACE TEMP TABLE known AS SELECT run_id, trace_id, span_id, kind, end_ns
-            {same_traces} AND {"false" if first is None else f"start_ns >= {first}"};
-            DELETE FROM staged USING known
-            WHERE known.trace_id = staged.trace_id AND known.span_id = staged.span_id
-              AND known.end_ns >= coalesce(staged.end_ns, 0)
-            """
-        )
-        run_index.add(self._connection, index, "staged", "known")
+        if first is not None:
+            self._connection.execute(
+                f"""
+                CREATE OR REPLACE TEMP TABLE known AS SELECT run_id, trace_id, span_id, kind, end_ns
+                {same_traces} AND start_ns >= {first};
+                DELETE FROM {self.table} AS new USING known
+                WHERE batch = {self.batch} AND known.trace_id = new.trace_id AND known.span_id = new.span_id
+                  AND known.end_ns >= coalesce(new.end_ns, 0)
+                """
+            )
+        run_index.add(self._connection, index, self.rows, None if first is None else "known")
+        return first is not None
 
-    def move_to(self, table: str) -> None:
-        """Add the staged rows to the table, in place of the rows that showed those spans as started or shorter."""
+    def supersede(self, table: str) -> None:
+        """Delete the table's earlier rows that showed the batch's spans as started or shorter."""
         self._connection.execute(
-            f"""
-            DELETE FROM {table} AS old USING staged
-            WHERE old.trace_id = staged.trace_id AND old.span_id = staged.span_id;
-            INSERT INTO {table} SELECT {schema.ROW_COLUMNS} FROM staged
-            """
+            f"DELETE FROM {table} AS old USING {self.rows} AS new"
+            " WHERE old.trace_id = new.trace_id AND old.span_id = new.span_id"
+            + (" AND old.batch < new.batch" if table == self.table else "")
         )
 
     def _insert(self, lines: list[bytes]) -> list[bytes]:
@@ -147,7 +154,7 @@ class Stage:
             if is_long:
                 bad += [line for line in alike if not self._insert_long(line)]
             else:
-                bad += [alike[place] for place in self._insert_parsed(alike, {})]
+                bad += self._insert_parsed(alike, {})
         return [line for line in bad if not line.isspace()]
 
     def _insert_long(self, line: bytes) -> bool:
@@ -161,21 +168,22 @@ class Stage:
             return False
         return not self._insert_parsed([json.dumps(fields).encode()], given)
 
-    def _insert_parsed(self, lines: list[bytes], given: dict[str, object]) -> list[int]:
-        """Returns the places of the lines that are no spans. The `given` columns are not taken from the lines."""
+    def _insert_parsed(self, lines: list[bytes], given: dict[str, object]) -> list[bytes]:
+        """Returns the lines that are no spans. The `given` columns are not taken from the lines."""
         values = ", ".join(f"${name}" if name in given else value for name, value in _VALUES.items())
+        ends = itertools.accumulate(map(len, lines))
+        slices = itertools.groupby(lines, lambda _: next(ends) // _SLICE_BYTES)
         # DuckDB takes in bytes three times as fast as text.
         # Bad lines are deleted afterwards: in a WHERE clause here, DuckDB would parse each line once per condition.
-        self._connection.execute(
+        self._connection.executemany(
             f"""
-            INSERT INTO staged SELECT {values}, CASE WHEN {_IS_SPAN} THEN NULL ELSE place END FROM (
-                SELECT try(json_transform(line, {_STRUCTURE})) AS f, line, place
-                FROM (SELECT try(decode(raw)) AS line, place
-                      FROM (SELECT unnest($lines::BLOB[]) AS raw, unnest(range({len(lines)})) AS place)))
+            INSERT INTO {self.table} SELECT {values}, if({_IS_SPAN}, NULL, raw), {self.batch} FROM (
+                SELECT try(json_transform(line, {_STRUCTURE})) AS f, line, raw
+                FROM (SELECT try(decode(raw)) AS line, raw FROM (SELECT unnest($lines::BLOB[]) AS raw)))
             """,
-            {"lines": lines, **given},
+            [{"lines": list(some), **given} for _, some in slices],
         )
-        bad = self._connection.execute("SELECT bad_place FROM staged WHERE bad_place >= 0 ORDER BY 1").fetchall()
-        if bad:
-            self._connection.execute("DELETE FROM staged WHERE bad_place >= 0")
-        return [place for (place,) in bad]
+        theirs = f"FROM {self.table} WHERE bad_line IS NOT NULL"
+        if bad := self._connection.execute(f"SELECT bad_line {theirs}").fetchall():
+            self._connection.execute(f"DELETE {theirs}")
+        return [line for (line,) in bad]

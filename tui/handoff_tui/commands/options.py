@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -72,8 +71,6 @@ def summaries_of(results: "Results", runs: "Sequence[RunInfo]") -> "list[RunSumm
     """A terminal shows a progress bar while a large run is analysed."""
     from handoff_trace.results.reader import LARGE_RUN
 
-    # Analysis makes many small objects and few cycles; at the default, collecting takes a fifth of its time.
-    gc.set_threshold(100_000)
     if sum(run.spans for run in runs) < LARGE_RUN or not sys.stderr.isatty():
         return [results.summary(run) for run in runs]
     from handoff_tui.reports.progress_bar import progress_bar

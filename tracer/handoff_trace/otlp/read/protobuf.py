@@ -20,7 +20,7 @@ from handoff_trace.otlp.read.records import (
     admit,
     those_set,
 )
-from handoff_trace.spans.span import Event, Link, Span
+from handoff_trace.spans.span import Event, Link, make_span
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,23 +85,23 @@ def read_span(source: trace_pb2.Span, origin: SpanOrigin, place: str) -> Incomin
     code = status.code
     try:
         return admit(
-            Span(
-                run_id="",
-                trace_id=source.trace_id.hex(),
-                span_id=source.span_id.hex(),
-                parent_id=parent if parent and parent != NO_SPAN else None,
-                name=source.name,
-                otel_kind=source.kind,
-                start_ns=source.start_time_unix_nano,
-                end_ns=source.end_time_unix_nano or None,
-                status=STATUS_CODES[code] if 0 <= code <= 2 else "unset",
-                status_message=status.message,
-                attributes=_attributes(source.attributes),
-                events=tuple(map(_event, events)) if events else (),
-                links=tuple(map(_link, links)) if links else (),
-                resource=origin.resource,
-                scope=origin.scope,
-                extra=extra,
+            make_span(
+                "",
+                source.trace_id.hex(),
+                source.span_id.hex(),
+                parent if parent and parent != NO_SPAN else None,
+                source.name,
+                source.kind,
+                source.start_time_unix_nano,
+                source.end_time_unix_nano or None,
+                STATUS_CODES[code] if 0 <= code <= 2 else "unset",
+                status.message,
+                _attributes(source.attributes),
+                tuple(map(_event, events)) if events else (),
+                tuple(map(_link, links)) if links else (),
+                origin.resource,
+                origin.scope,
+                extra,
             )
         )
     except BadRecord as error:

@@ -69,7 +69,8 @@ def admit(span: Span) -> Span:
         raise BadRecord("a span needs a span id of 8 bytes, not all zero")
     if span.parent_id is not None and len(span.parent_id) != 16:
         raise BadRecord("a span's parent id is not 8 bytes long")
-    if span.start_ns > LAST_NS or (span.end_ns or 0) > LAST_NS or any(e.time_ns > LAST_NS for e in span.events):
+    last_event = max(event.time_ns for event in span.events) if span.events else 0
+    if span.start_ns > LAST_NS or (span.end_ns or 0) > LAST_NS or last_event > LAST_NS:
         raise BadRecord("a span's time is after the year 2262; check the sender's unit of time")
     attributes = span.attributes
     assert isinstance(attributes, dict)
