@@ -49,6 +49,13 @@ def test_an_instruction_that_one_summary_kept_is_reported_at_the_one_that_drops_
     assert [(f.instructions, f.source) for f in findings(store, path)] == [((RULE,), f"{path}:{line}")]
 
 
+def test_an_instruction_is_reported_once_however_many_compactions_follow(store, tmp_path):
+    main = Claude().user(f"Add a column. {RULE}").reply("I have added the column.")
+    main.compact("The user wanted a column, which was added.").reply("What is next?")
+    main.compact("A column was added to the table, and nothing is left.").reply("All is done.")
+    assert [f.instructions for f in findings(store, write(tmp_path / "s.jsonl", main.rows))] == [(RULE,)]
+
+
 def test_what_the_user_pasted_is_no_instruction(store, tmp_path):
     main = Claude().user(f"Why this?\n```\n{RULE}\n```\n> Always run the installer first.").reply("It is a warning.")
     main.compact("The user asked about a warning, which was explained.").reply("Is there more to do?")
@@ -84,7 +91,7 @@ PASSES = "\n".join(f"tests/test_{word}.py::test_total PASSED" for word in WORDS)
 HITS = "\n".join(f"src/{word}.py:{n}: ERROR = refund({n})" for n, word in enumerate(WORDS))
 RECORDS = json.dumps([{"name": word, "state": "open since March"} for word in WORDS], indent=1)
 FAILED, OTHER = "FAILED tests/test_refund.py::test_rounding", "FAILED tests/test_tax.py::test_rate"
-COMMENT = "We have moved the rounding into the ledger module so that every caller gets the same total"
+COMMENT = "We have moved the rounding into the ledger module so that every caller gets the same total. " * 2
 
 
 def previewed(whole):
@@ -100,9 +107,9 @@ CUTS = [
     ("cat debts", previewed(LOG), "ls", "cut"),
     ("cat debts", previewed(LOG), "tail -1 /gone/1.txt", "opened"),
     ("cat debts", previewed(LOG), "cat debts | grep bas", "asked_again"),
-    ("cat debts | head -300", previewed(LOG), "ls", "sample"),
-    ("cat debts | head -300", previewed(LOG), None, "cut"),
-    (f"post '{COMMENT}'", previewed(f"{LOG}\n{COMMENT}"), None, "receipt"),
+    ("cat debts | head -300", previewed(LOG), None, "sample"),
+    ("find src", previewed("\n".join(f"src/{word}.py" for word in WORDS)), None, "listing"),
+    (f"post '{COMMENT}'", previewed(f"{LOG}\n{COMMENT}"), None, "own_work"),
     ("pytest", previewed(PASSES), None, "only_passes"),
     ("pytest", previewed(f"{PASSES}\n{FAILED}"), "ls", "failure_cut"),
     ("pytest", previewed(f"{PASSES}\n{FAILED}"), "head -1 /gone/1.txt", "failure_cut"),
@@ -131,6 +138,26 @@ def test_what_was_cut_and_what_the_model_did_next_decide(store, tmp_path, comman
     assert rule in [ruling.rule for ruling in analysis.rulings]
     assert [f.evidence for f in analysis.findings] == [rule] * (rule in ("cut", "failure_cut", "marker"))
     assert all(FAILED in f.message for f in analysis.findings if f.evidence == "failure_cut")
+
+
+@pytest.mark.parametrize(("marker", "notes"), [("... (truncated)", 0), ("[900 lines truncated]", 1)])
+def test_a_marker_in_what_the_agent_adds_counts_if_it_gives_an_amount(store, tmp_path, marker, notes):
+    main = Claude().user("Hello there.").user(marked(marker)[0], isMeta=True).reply("It is a list of debts.")
+    assert len(verdicts(store, write(tmp_path / "s.jsonl", main.rows))) == notes
+
+
+@pytest.mark.parametrize(
+    ("block", "count"), [({"type": "thinking", "thinking": LOG}, 0), (LOG, 1)], ids=["thought", "said"]
+)
+def test_a_reply_that_ran_out_while_thinking_lost_nothing(store, tmp_path, block, count):
+    main = Claude().user("List the debts.").reply(block if count else [block])
+    main.rows[-1]["message"]["stop_reason"] = "max_tokens"
+    assert len(verdicts(store, write(tmp_path / "s.jsonl", main.reply("There are many.").rows))) == count
+
+
+def test_code_that_names_a_trimmed_text_is_no_marker(store, tmp_path):
+    main = Claude().user("Read it.").call("1", "Read").result("1", "while (at < trimmed.length - 1) { at++ }")
+    assert verdicts(store, write(tmp_path / "s.jsonl", main.reply("It is a loop.").rows)) == []
 
 
 def test_a_marker_in_what_the_user_pasted_is_no_cut(store, tmp_path):

@@ -1,6 +1,7 @@
 import pytest
 
 from handoff_trace.analysis.facts import Retelling, is_instruction
+from handoff_trace.analysis.facts.instructions import typed_sentences
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,7 @@ def test_a_standing_instruction_is_told_by_its_grammar(sentence):
         "no don't set it, let's see what happens",
         "that shouldn't have failed the build",
         "run the tests again",
+        "それは本質ではないです。",
         "Only the index was included.",
         "main.go:12: the field must be exported",
     ],
@@ -48,3 +50,10 @@ def test_an_instruction_is_kept_by_one_sentence_and_not_by_scattered_words():
     assert Retelling(["Vendor files are not to be edited."]).keeps(rule)
     assert not Retelling(["We edited the parser. The vendor replied. Two files failed. It is in hand."]).keeps(rule)
     assert not Retelling(["The code is in one file."]).keeps("Avoid code duplication.")
+
+
+def test_in_the_middle_of_a_long_message_only_a_firm_rule_is_the_users():
+    filler = "This is a line of a page that was pasted.\n" * 12
+    message = f"Use tabs here.\n{filler}Use the proxy as a valve.\nNever log tokens.\n{filler}"
+    wrapped = f"<system_note>Do not check the branch.</system_note>\n{message}"
+    assert list(filter(is_instruction, typed_sentences(wrapped))) == ["Use tabs here.", "Never log tokens."]

@@ -78,6 +78,7 @@ class _Trace:
     chars: int = 0
     spans: list[Span] = field(default_factory=list)
     reply_ids: set[str] = field(default_factory=set)
+    typed_before: list[str] = field(default_factory=list)
 
     @property
     def root_id(self) -> str:
@@ -93,7 +94,7 @@ class _Trace:
         """A session in which no model was called has no spans."""
         if self.spans:
             attributes = {
-                keys.INPUT: agent.request,
+                **_payload(keys.INPUT, self.typed_before or agent.request),
                 keys.OUTPUT: agent.answer,
                 keys.STATUS: "interrupted" if agent.answer is None or session.has_queued else None,
                 keys.FILE: str(session.path),
@@ -176,8 +177,9 @@ class _Agent:
         self._end_turn(interrupted=self.answer is None)
 
     def move_to(self, trace: _Trace) -> None:
-        """The new trace's request is all that the user has typed, since an instruction outlasts its trace."""
-        self._trace, self._parent_id, self.request = trace, trace.root_id, "\n\n".join(self._ever_typed) or None
+        """The new trace's input is all that the user has typed, since an instruction outlasts its trace."""
+        trace.typed_before = list(self._ever_typed)
+        self._trace, self._parent_id, self.request = trace, trace.root_id, None
         self._restart(self._history)
         self._places = {}
 

@@ -2,9 +2,12 @@
 
 import re
 
+from handoff_trace.analysis.facts.splitting import split_facts
 from handoff_trace.analysis.facts.terms import NOT, terms_of
 
-_LONGEST = 400
+_LONGEST, _END, _MOST_TYPED = 400, 350, 10_000
+# A code block, a quotation, or what a program puts around a message.
+_PASTED = re.compile(r"```.*?```|^>[^\n]*|<(system[\w-]*)>.*?</\1>", re.DOTALL | re.MULTILINE)
 # Words that may stand before the verb of a command.
 _OPENING = r"""(?:(?:ok|okay|yes|yeah|yep|no|nope|oh|ah|hmm+|and|but|also|so|then|just|please|pls|actually|again
     |important|note|btw)\b\W*)*"""
@@ -36,6 +39,9 @@ _FORMS = (
 )
 _CLAUSE_START = r"(?:^(?:/[\w:-]+\ )?|[,:;]\ |\ [-–—]\ |\ (?=please\ ))[*_]*"
 _COMMAND = re.compile(rf"{_CLAUSE_START}{_OPENING}(?:{'|'.join(_FORMS)})|\ (?:and|but)\ {_DO_NOT}", re.VERBOSE)
+_FIRM = re.compile(
+    rf"\b(?:never|always|avoid|must\ not|from\ now\ on)\b|\b{_DO_NOT}|禁止|必ず|ないでく|不得|금지", re.VERBOSE
+)
 _RULE = re.compile(
     r"""\b(?:must(?!\ (?:have\ been|'ve))|mustn'?t|shall|mandatory|forbidden|prohibited|not\ allowed|off.limits
     |from\ now\ on|going\ forward|at\ all\ times
@@ -44,13 +50,13 @@ _RULE = re.compile(
         |be\ (?:\w+ing|a\ problem|an\ issue))\w+
     |niemals|muss|müssen|darf\ (?:nicht|kein\w*)|bitte\ (?:nicht|kein\w*|immer)
     |jamais|doit|doivent|nunca|deben?|никогда)\b
-    |禁止|不要|必须|必須|勿|不得|ないで|必ず|금지|반드시|ห้าม""",
+    |禁止|不要(?![でなだ）)]|$)|必须|必須|勿|不得|ないで(?![すし])|必ず|금지|반드시|ห้าม""",
     re.VERBOSE,
 )
 # A question, with or without its mark; a line of code, data or a log; and a wish for the moment, as in "keep it".
 _OTHER = re.compile(
     r"""\?\W*$|？$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i)|can\ you|could\ you)\b
-    |[{}|\t]|^[\d"$+]|^/\w*/|\w=|:=|\.\w+:\d
+    |[{}|\t]|^[\d"$+➜]|^/\w*/|\w=|:=|\.\w+:\d
     |\b(?:yet|for\ now|this\ time|right\ now)\b|\b(?:don'?t\ \w+|keep|leave|use)\ (?:it|that|this|them|anything)\b""",
     re.VERBOSE,
 )
@@ -63,3 +69,16 @@ def is_instruction(sentence: str) -> bool:
         return False
     # "Don't do that" names nothing that a summary could keep.
     return len(set(terms_of(sentence)) - {NOT}) > 1
+
+
+def typed_sentences(message: str) -> list[str]:
+    """The sentences of a user's message, without what was probably pasted or put there by a program.
+
+    People type at the ends of a long message. In its middle only a firm rule counts, unless it is too long to type.
+    """
+    text = _PASTED.sub("", message).strip()
+    sentences = split_facts(text)
+    if len(text) <= 2 * _END:
+        return sentences
+    ends = f"{text[:_END]}\n{text[-_END:]}"
+    return [each for each in sentences if each in ends or (len(text) <= _MOST_TYPED and _FIRM.search(each.casefold()))]

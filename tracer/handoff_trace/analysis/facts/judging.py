@@ -19,6 +19,7 @@ _STATED = 0.75
 # The share that one sentence must hold to keep an instruction.
 _GIST = 0.5
 _CLAUSE_END = re.compile(r"[,:(),、]\s+|、|\s[-–—]\s|\s(?=(?:but|and|because|so|unless|although|while|as)\s)")
+_INSTEAD = re.compile(r" (?:instead of|rather than) ")
 # A word; in text without spaces, a run of one script.
 _WORD = re.compile(rf"[^\s{UNSPACED}]+[{UNSPACED}]?|[{UNSPACED}]+")
 _DENIALS = frozenset({NOT, REFUSED})
@@ -59,7 +60,7 @@ class Retelling:
 
         A long text has most words somewhere, so those that are scattered over it count for nothing.
         """
-        wordings = (instruction, *filter(is_instruction, _CLAUSE_END.split(instruction)))
+        wordings = (instruction, *filter(is_instruction, _CLAUSE_END.split(_INSTEAD.sub(", ", instruction))))
         weighed = (_weights(each, {}) for each in wordings)
         return any(held >= max(_GIST, min(1.5 / len(each), 1)) for each in weighed for held, _ in self.coverage(each))
 

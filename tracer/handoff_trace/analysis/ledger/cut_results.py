@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.gaps import Gap
@@ -16,7 +17,7 @@ from handoff_trace.spans.payload import Payload
 _SAVED = re.compile(r"(?:saved|written) to:? [^\n]*?([\w-]+\.\w+)\.?(?:\s|$)")
 _FAILURE = re.compile(
     r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok)\b|\(fail\)|[✗✕✘×]\ )
-    |(?:\w*[Ee]rror\S*|panic|fatal):\ |\S+:\ error\b|\S+\ (?:\.+\ )?(?:FAILED|ERROR)\b
+    |(?:\w*[Ee]rror\S*|panic|fatal):\ |\S+[:\d]\ error\b|\S+\ (?:\.+\ )?(?:FAILED|ERROR)\b
     |.{0,80}\b[1-9]\d*\ (?:failed|failing)\b).*""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -26,12 +27,13 @@ _WORD = re.compile(r"[^\W\d_]+")
 _PASS = re.compile(r"\b(?:PASS|PASSED|passed|ok)\b|\(pass\)|[✓✔]")
 # A file's path, alone or before a line of that file; or such a line's number.
 _HIT = re.compile(r"[^\s:]*[/.][^\s:]*(?:$|:(?!:)|-\d+-)|\d+[:-](?!\d\d\b)|--$")
+_PATH = re.compile(r"[^\s:]*[/.][^\s:]*")
 _AMOUNT = re.compile(r"(\d[\d,]{0,20}) (?:more )?(char|byte|token|line)")
 _CHARACTERS = {"char": 1, "byte": 1, "token": 4, "line": 80}
 # A call is compared with those in this many of the model's replies before it, and after it.
 _NEAR = 5
 # So many words in a row are not shared by chance.
-_SENTENCE = 12
+_SENTENCE, _MOST_WORDS = 16, 5000
 
 
 @dataclass
@@ -58,8 +60,8 @@ class CutResult:
 
     @property
     def went_on(self) -> bool:
-        """The model called more tools, and did not answer straight from the part that it had."""
-        return bool(_asked(self._replies[1][:1]))
+        """The model did not answer straight from the part that it had."""
+        return all(_asked([call]) for call in self._replies[1][:1])
 
     @property
     def was_opened(self) -> bool:
@@ -78,20 +80,22 @@ class CutResult:
 
     @property
     def is_listing(self) -> bool:
-        """Its lines are files or a search's hits; or they begin alike, as records and progress reports do."""
+        """Its lines are a search's hits, or begin alike as records do, and the model went on; or are only paths."""
         starts = [found[0] for line in self._lines[:300] if (found := _WORD.search(line))]
-        return self._is_mostly(_HIT.match) or 5 * len(set(starts)) < len(starts)
+        is_alike = self._is_mostly(_HIT.match) or 5 * len(set(starts)) < len(starts)
+        return (is_alike and self.went_on) or self._is_mostly(_PATH.fullmatch)
 
     @property
     def is_sample(self) -> bool:
         return any(map(_SAMPLE.search, texts_of(self.tool.input)))
 
     @property
-    def is_receipt(self) -> bool:
-        """It repeats a sentence of the call, as the answer to posting a comment does."""
-        said, whole = self.flow.words(as_text(self.tool.input)).words.split(), self.flow.words(self._whole).words
-        runs = (" ".join(said[at : at + _SENTENCE]) for at in range(len(said) - _SENTENCE))
-        return not self._is_mostly(_HIT.match) and any(run in whole for run in runs)
+    def is_own_work(self) -> bool:
+        """It repeats what the model wrote, as a diff of its edits or the answer to posting a comment does."""
+        written = self.flow.search(texts_of([self.tool.input, *(each.arguments for each in _asked(self._replies[0]))]))
+        words = self.flow.words(self._whole).words.split()[:_MOST_WORDS]
+        runs = (" ".join(words[at : at + _SENTENCE]) for at in range(0, len(words) - _SENTENCE + 1, _SENTENCE // 2))
+        return not self._is_mostly(_HIT.match) and any(map(written.contains, runs))
 
     @property
     def only_passes(self) -> bool:
@@ -121,9 +125,14 @@ class CutResult:
 
     @cached_property
     def _replies(self) -> tuple[list[Call], list[Call]]:
-        """The same step's calls before the one that asked for the tool, and after it."""
-        asker = self.flow.requests[self.tool.id][0]
-        own = [call for call in self.flow.trace.calls if call.parent_id == asker.parent_id]
+        """The same agent's calls before the one that asked for the tool, and after it, in any turn."""
+        trace, asker = self.flow.trace, self.flow.requests[self.tool.id][0]
+
+        def agent_of(call: Call) -> tuple[str, str | None]:
+            step = trace.step_of(call) or call
+            return step.name, step.parent_id
+
+        own = [call for call in trace.calls if agent_of(call) == agent_of(asker)]
         at = next((place for place, call in enumerate(own) if call is asker), 0)
         return own[:at], own[at + 1 :]
 
@@ -143,12 +152,22 @@ class CutResult:
         return {word for text in texts_of(arguments) for word in self.flow.words(text).words.split() if len(word) > 2}
 
 
+# Several rules ask about one gap.
+_FOUND = WeakKeyDictionary[Gap, CutResult | None]()
+
+
 def _asked(calls: list[Call]) -> list[ToolCall]:
     return [each for call in calls for reply in call.replies for each in reply.tool_calls]
 
 
 def cut_result(gap: Gap) -> CutResult | None:
     """None unless the gap is in the result of a tool that a model asked for."""
+    if gap not in _FOUND:
+        _FOUND[gap] = _cut_result(gap)
+    return _FOUND[gap]
+
+
+def _cut_result(gap: Gap) -> CutResult | None:
     flow, span_id = gap.flow, gap.route.handoff.writes[0].span_id or ""
     tool = flow.trace.by_id.get(span_id)
     if not isinstance(tool, Tool) or span_id not in flow.requests:
@@ -160,3 +179,9 @@ def cut_result(gap: Gap) -> CutResult | None:
 def logged(evidence: Callable[[CutResult], object]) -> Callable[[Gap], object]:
     """A rule's test for transcripts. A recorded program's owner can mend a limit, so is told of each cut."""
     return lambda gap: gap.flow.is_rebuilt and (cut := cut_result(gap)) and evidence(cut)
+
+
+def is_only_mentioned(gap: Gap) -> bool:
+    """In a transcript, a marker that is in no tool's result and gives no amount, as in an agent's own manual."""
+    is_result = gap.route.noun == "result"
+    return gap.flow.is_rebuilt and not is_result and not _AMOUNT.search(telling_marker(gap.route.produced) or "")

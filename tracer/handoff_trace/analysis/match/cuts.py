@@ -20,8 +20,8 @@ MARKER = (
 )
 # One that says so in words, and so is a sign of a cut even where the whole text is unknown.
 _TELLING_MARKER = re.compile(
-    r"""(?:[\[(<]|\.{3}|…|[-=]{2}|\*{3}|\b_)[\w ,:;-]{0,40}\b(?:truncated|trimmed|clipped)\b(?:[\w ,.:;~/-]{0,80}?)
-    (?:[\])>]|\.{3}|…|[-=*]{2}|_\b|$)
+    r"""(?:[\[(<]|\.{3}|…|[-=]{2}|\*{3}|\b_)[\w ,:;-]{0,40}\b(?:truncated|trimmed|clipped)\b(?!\.\w)
+    (?:[\w ,.:;~/-]{0,80}?)(?:[\])>]|\.{3}|…|[-=*]{2}|_\b|$)
     |\[[. ]{0,5}(?:\w+\ ){0,2}\d[\d,]*\ (?:more\ )?(?:char|line|token|byte)\w*\ omitted\W*?\]
     |\[[. ]{0,5}omitted\ \d+\ (?:of\ \d+\ )?\w+[. ]{0,5}\]""",
     re.IGNORECASE | re.VERBOSE,

@@ -19,7 +19,7 @@ from handoff_trace.analysis.ledger import (
     tools,
     unsent,
 )
-from handoff_trace.analysis.ledger.cut_results import cut_result, logged
+from handoff_trace.analysis.ledger.cut_results import cut_result, is_only_mentioned, logged
 from handoff_trace.analysis.ledger.gaps import Gap
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.state import gaps as state
@@ -103,9 +103,9 @@ _CUT_RESULT: list[Rule[Gap]] = [
     Rule("failure_cut", LOSS, "The model saw one failure, and not the others.", logged(lambda c: c.failure)),
     Rule("only_passes", FINE, "It is the log of a run in which nothing failed.", logged(lambda c: c.only_passes)),
     Rule("own_marker", FINE, "The command shortened its own output.", logged(lambda c: c.is_within_limit)),
-    Rule("receipt", FINE, "It only repeats what the model posted.", logged(lambda c: c.is_receipt)),
-    Rule("listing", FINE, "It is a listing, and the model worked on.", logged(lambda c: c.went_on and c.is_listing)),
-    Rule("sample", FINE, "The model wanted a `| head`, and worked on.", logged(lambda c: c.went_on and c.is_sample)),
+    Rule("own_work", FINE, "It shows what the model wrote, as a diff does.", logged(lambda c: c.is_own_work)),
+    Rule("listing", FINE, "It lists files, or hits that the model followed up.", logged(lambda c: c.is_listing)),
+    Rule("sample", FINE, "The model itself asked for a part, as with `| head`.", logged(lambda c: c.is_sample)),
     Rule("slight", FINE, "Little of it was cut, and nothing failed.", logged(lambda c: c.is_slight)),
     Rule("seen_failing", FINE, "The model saw it fail, and worked on.", logged(lambda c: c.went_on and c.has_failed)),
 ]
@@ -272,6 +272,12 @@ _OVERFLOW: list[Rule[models.Overflow]] = [
     Rule("grew_too_little", NOTE, "The tokens read fall behind the conversation.", lambda g: g.grew_too_little),
 ]
 _CUT_REPLY: list[Rule[models.CutReply]] = [
+    Rule(
+        "only_thought",
+        FINE,
+        "In a transcript, a model ran out while thinking, and was asked again.",
+        lambda g: g.call.rebuilt and not any(each.text or each.tool_calls for each in g.call.replies),
+    ),
     Rule("reply_continued", NOTE, "The step asked again, or for the rest.", lambda g: g.was_continued),
     Rule("reply_cut", NOTE, "A limit of one token asks for a label.", lambda g: g.limit and g.limit <= _LABEL_TOKENS),
     Rule("reply_cut", LOSS, "A reply stops at its token limit, and is passed on."),
@@ -430,6 +436,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     unsent.Instructions: [Rule("instructions_unsent", NOTE, "An agent runs on another's history and instructions.")],
     unsent.Marked: [
         *_CUT_RESULT,
+        Rule("mentioned", FINE, "An agent's manual speaks of a marker.", is_only_mentioned),
         Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", observed.was_watched),
         Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
     ],

@@ -11,12 +11,14 @@ from itertools import chain
 from typing import Any
 
 from handoff_trace.analysis.facts import Retelling, is_instruction, judge, ranked, split_facts, terms_of
+from handoff_trace.analysis.facts.instructions import typed_sentences
 from handoff_trace.analysis.facts.splitting import label_and_body
 from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.rewording.sources import GivenFacts, Sources
 from handoff_trace.analysis.ledger.rewording.stand_ins import StandIn, stand_ins, written
+from handoff_trace.analysis.ledger.values import texts_of
 from handoff_trace.analysis.match import Haystack, Words
 from handoff_trace.model.findings import Fact, Finding, Handoff, Write
 from handoff_trace.model.payloads import as_text
@@ -26,9 +28,6 @@ from handoff_trace.model.trace import Call, Message, Step, Tool
 _DRAWN = 0.4
 # or if this many are and it is at most this many times as long.
 _SHARED, _LONGEST = 5, 4
-_MOST_TYPED, _AROUND = 10_000, 1000
-# A code block or a quotation.
-_PASTED = re.compile(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(eq=False)
@@ -120,7 +119,8 @@ class _Finder:
         """The cheap reasons against come first."""
         text = "\n".join(stand_in.passages)
         if stand_in.call.rebuilt:
-            return self._compaction(stand_in, text) if _replaces_its_prompt(stand_in) else None
+            is_new = (stand_in.call.id, False) not in self._told
+            return self._compaction(stand_in, text) if is_new and _replaces_its_prompt(stand_in) else None
         had = self._texts_had(stand_in)
         messages = [message for message in _given(stand_in) if message.text not in had]
         is_report = self._is_report(stand_in, messages)
@@ -152,10 +152,11 @@ class _Finder:
 
         One that a summary kept is looked for again in the next.
         """
-        typed = (_typed(message.text) for message in stand_in.call.messages if message.role == "user")
+        typed = (typed_sentences(message.text) for message in stand_in.call.messages if message.role == "user")
         owner = self._trace.name_of(stand_in.consumer)
+        self._told.add((stand_in.call.id, False))
         standing = self._standing[owner] if owner in self._standing else self._inherited(stand_in.call)
-        said = list(dict.fromkeys([*standing, *chain.from_iterable(map(split_facts, typed))]))
+        said = list(dict.fromkeys([*standing, *chain.from_iterable(typed)]))
         kept = Retelling(_prompt(stand_in.consumer) if isinstance(stand_in.consumer, Call) else ())
         facts = [Fact(each, kept.keeps(each)) for each in said if is_instruction(each)]
         self._standing[owner] = [fact.text for fact in facts if fact.kept]
@@ -165,8 +166,9 @@ class _Finder:
         """A trace that goes on from another opens with a summary, which may keep instructions of the run's input."""
         if call is not self._trace.calls[0]:
             return []
-        given, opening = _PASTED.sub("", as_text(self._trace.root.input)), Retelling([call.messages[0].text])
-        return [each for each in split_facts(given) if is_instruction(each) and opening.keeps(each)]
+        given = chain.from_iterable(map(typed_sentences, texts_of(self._trace.root.input)))
+        opening = Retelling([call.messages[0].text])
+        return [each for each in given if is_instruction(each) and opening.keeps(each)]
 
     def _lacked(self, text: str, facts: list[str], verbatim: Haystack) -> list[str]:
         """The facts that the consumer has from nowhere else. With the original of a summary, it has all of that."""
@@ -215,14 +217,6 @@ class _Finder:
             return False
         given = self._flow.search([as_text(answer.value)])
         return all(given.holds(self._flow.words(passage).words) for passage in stand_in.passages)
-
-
-def _typed(message: str) -> str:
-    """What a person wrote. Of a message that is too long for that, it is the lines around what was pasted."""
-    text = _PASTED.sub("", message)
-    if len(text) <= _MOST_TYPED:
-        return text
-    return "\n".join([*text[:_AROUND].splitlines()[:-1], *text[-_AROUND:].splitlines()[1:]])
 
 
 def _prompt(call: Call) -> Iterator[str]:
