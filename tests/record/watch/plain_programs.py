@@ -195,6 +195,17 @@ def a_string_lacks_its_f():
 
 
 @program
+def a_long_string_lacks_its_f():
+    def write(notes):
+        # fmt: off
+        ask("""Write up these notes, with no more than three paragraphs:  # lost
+            {notes}""")
+        # fmt: on
+
+    write(research())
+
+
+@program
 def a_judge_asks_a_joined_debate_for_the_wrong_key():
     def debate():
         return {"debate": {"history": f"For: {ask('Argue for.')}\nAgainst: {ask('Argue against.')}", "rounds": 1}}
@@ -730,6 +741,20 @@ def optional_keys_are_absent():
     for step in (draft, approve):
         step(state)
     ask(f"List {state['sources']}")
+
+
+@program
+def a_setting_lies_beside_a_reply():
+    def draft(settings):
+        settings["printed"] = ask("Draft it.")
+
+    def greet(settings):
+        model = settings.get("model_name", "the-large-one")
+        ask(f"Say hello, in a friendly way, and in {len(model)} words.")
+
+    settings = {}
+    for step in (draft, greet):
+        step(settings)
 
 
 @program

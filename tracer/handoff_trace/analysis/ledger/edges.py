@@ -1,5 +1,6 @@
 """The ledger itself: each value with its units, and an edge for each consumer that got any of it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -27,6 +28,7 @@ _KINDS: dict[str, ValueKind] = {
     "model": "reply",
     "tool": "result",
 }
+_FREE = re.compile(rb"\0+")
 # A value, and where in its text some text starts.
 _Spot = tuple[Value, int]
 
@@ -269,12 +271,14 @@ class _Stretches(Mapping[str, Sequence[Stretch]]):
             raise KeyError(message)
         found, taken = list[Stretch](), bytearray(len(message))
         for run, (value, offset) in self._runs(text):
-            start, end = _standing(run, text.words)
-            if taken.count(1, start, end) <= (end - start) // 2:
-                start, end = taken.find(0, start), taken.rfind(0, start, end) + 1
-                end = inner if (inner := taken.find(1, start, end)) >= 0 else end
-                taken[start:end] = b"\1" * (end - start)
-                found.append(Stretch(start, end, value, (offset + _taken(run)[0], offset + _taken(run)[1])))
+            (start, end), (first, last) = _standing(run, text.words), _taken(run)
+            is_its_own = run.is_whole or 2 * taken.count(1, start, end) <= end - start
+            # Values inside it have their stretches already, and it gets what lies between them.
+            for a, b in [free.span() for free in _FREE.finditer(taken, start, end)] if is_its_own else ():
+                part = min(first + a - start, last), last if b == end else min(first + b - start, last)
+                if b - a >= min(end - start, TELLING):
+                    taken[a:b] = b"\1" * (b - a)
+                    found.append(Stretch(a, b, value, (offset + part[0], offset + part[1])))
         return sorted(found, key=lambda stretch: stretch.start)
 
     def _runs(self, text: Text) -> Iterator[tuple[Run, _Spot]]:

@@ -425,9 +425,13 @@ class MissingKey(Unsent):
 
     @property
     def is_a_test(self) -> bool:
-        """The answer is a flag or a number, or only decides a branch."""
+        """The answer is a flag, a number or a setting that no prompt gets, or it only decides a branch."""
+        default = self.observation.kept
+        is_setting = (
+            isinstance(default, str) and default and not self.flow.prompted.holds(self.flow.words(default).words)
+        )
         is_tested = self.observation.code.lstrip().startswith(("if ", "elif ", "while ", "assert "))
-        return is_tested or isinstance(self.observation.kept, int | float)
+        return is_tested or bool(is_setting) or isinstance(default, int | float)
 
     @property
     def is_in_a_message(self) -> bool:

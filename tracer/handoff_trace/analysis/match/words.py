@@ -2,14 +2,14 @@
 
 import html
 import re
-from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 
 # In scripts without spaces, each character is a word. Masked secrets are written in the last range.
 _WORD = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]+|[^\W_]|[\u2880-\u28ff]+")
+_BLOCK, _PLAIN = re.compile(r"(?:[^ ]++ ){32}"), re.compile(rf"(?>.*?(?:{_WORD.pattern})){{32}}", re.DOTALL)
 _ASCII = bytes(range(128))
 _ASCII_GAPS = bytes(code if chr(code).isalnum() and code < 128 else 32 for code in range(256))
 # Several backslashes, because JSON inside JSON is escaped twice.
@@ -38,9 +38,11 @@ class Words:
 
     def in_plain(self, position: int) -> int:
         """Where a position inside a word of `words`, or at its end, lies in `plain`."""
-        in_words, in_plain = self._starts
-        word = bisect_right(in_words, position) - 1
-        return in_plain[word] + position - in_words[word]
+        in_words, in_plain = self._blocks
+        block = bisect_right(in_words, position) - 1
+        before = self.words[in_words[block] : position].split(" ")
+        word = next(islice(_WORD.finditer(self.plain, in_plain[block]), len(before) - 1, None))
+        return word.start() + len(before[-1])
 
     def place(self, position: int) -> int:
         """Where a position in `words` lies in `text`. The two ends take in the punctuation around them."""
@@ -56,10 +58,13 @@ class Words:
         return position + shifts[bisect_left(places, position)]
 
     @cached_property
-    def _starts(self) -> "tuple[array[int], array[int]]":
-        """Where each word starts, in `words` and in `plain`."""
-        in_words = accumulate((len(word) + 1 for word in self.words.split(" ")[:-1]), initial=0)
-        return array("q", in_words), array("q", map(re.Match.start, _WORD.finditer(self.plain)))
+    def _blocks(self) -> tuple[list[int], list[int]]:
+        """Where each block of words starts, in `words` and in `plain`. A table of every word would be slow to make."""
+        in_words, in_plain = [0], [0]
+        while (block := _BLOCK.match(self.words, in_words[-1])) and (same := _PLAIN.match(self.plain, in_plain[-1])):
+            in_words.append(block.end())
+            in_plain.append(same.end())
+        return in_words, in_plain
 
     @cached_property
     def _escapes(self) -> tuple[list[int], list[int]]:

@@ -325,7 +325,7 @@ def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
         # A model's API leaves out the fields that are empty.
         return
     fields = {name: value if is_record(type(value)) else None for name, value in list(dict.items(mapping))}
-    default = default if type(default) in _DATA else None
+    default = default if type(default) in _DATA else f"<{type(default).__name__}>"
     unit = "state" if _is_graph_state(mapping) else None
     site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, unit=unit, worker=_trace() or 0))
 

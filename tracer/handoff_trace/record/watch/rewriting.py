@@ -604,7 +604,10 @@ class Rewriter:
                 continue
             lacks_f = self._function() is not None and self._variables().can_fill(found, node.lineno)
             if lacks_f or _PLACEHOLDER.fullmatch(found):
-                site = site or self._site(ast.Constant(found, **_position(node)), self._line_with(node, found))
+                # The `f` of a string that runs over several lines belongs on its first.
+                is_long = lacks_f and re.search("\"{3}|'{3}", self._lines[node.lineno - 1])
+                line = node.lineno if is_long else self._line_with(node, found)
+                site = site or self._site(ast.Constant(found, **_position(node)), line)
                 self._literals.append((found, buffer.Literal(site, node.value, lacks_f)))
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> "_Rewrite":
