@@ -9,7 +9,7 @@ from typing import Any
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow, final
 from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
-from handoff_trace.analysis.ledger.values import Output, Place, Text, media_in, role_in, texts_of
+from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Output, Place, Text, media_in, role_in, texts_of
 from handoff_trace.analysis.match.cuts import telling_marker
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Fate
@@ -185,7 +185,7 @@ class Fates:
 
     def _seen(self, text: Text) -> Fate | None:
         flow, own = self._flow, text.words.text
-        if text.author in ("prompt", "instructions") or flow.was_prompted(own):
+        if text.author in PROMPT_ONLY or flow.was_prompted(own):
             return "prompted"
         if flow.is_the_answer(own):
             return "answered"
@@ -319,7 +319,7 @@ def own_request(flow: Flow) -> Iterator[Gap]:
     is_unsure = flow.is_rebuilt or any(place.is_unsure for place in flow.prompts)
     if not asked or root.status != "ok" or not flow.prompts or is_unsure:
         return
-    if not any(flow.was_read(text, None) or _is_quoted(flow, text) for text in flow.telling(given)):
+    if not any(_is_quoted(flow, text) or flow.was_read(text, None) for text in flow.telling(given)):
         place, request = flow.prompts[0], max(asked, key=len)
         # A task's input may only describe the job. A step's is what it was called with.
         is_loop = bool(flow.tool_names) and flow.prompts[-1].consumer is root

@@ -190,6 +190,8 @@ def _new(items: Sequence[object], seen: set[int]) -> list[int]:
 
 def texts_of(value: Payload, skip: set[int] | None = None, *, numbers: bool = False) -> list[str]:
     """With `numbers`, the whole numbers that are items of a list count as texts."""
+    if isinstance(value, str):
+        return [value]
     found = []
     for _, part in contents(value, skip):
         if isinstance(part, str):

@@ -40,17 +40,18 @@ class Judge:
 
     def decide(self, gaps: Iterable[Gap], *, is_news: bool = False) -> None:
         """A gap that lost a text which is reported already is dismissed, unless `is_news`."""
-        told = self._flow.search(f.lost for f in self.findings if f.lost and f.kind != "unused" and not is_news)
+        earlier = [] if is_news else [f.lost for f in self.findings if f.lost and f.kind != "unused"]
+        told = self._flow.search(earlier) if earlier else None
         for whole in gaps:
             if ruled := [(gap, rule) for gap in whole.aspects if (rule := _first_rule(gap))]:
                 gap, rule = min(ruled, key=lambda pair: (LOSS, NOTE, FINE).index(pair[1].outcome))
                 self._record(gap, *((rule, gap.route) if rule.outcome == FINE else self._once(gap, rule, told)))
 
-    def _once(self, gap: Gap, rule: Rule[Any], told: Haystack) -> tuple[Rule[Any], Route]:
+    def _once(self, gap: Gap, rule: Rule[Any], told: Haystack | None) -> tuple[Rule[Any], Route]:
         """It is dismissed if it is told elsewhere, and gets the line of the watched cut that explains it."""
         route = gap.route
         probe = self._flow.words(longest_text(route.lost[0]) or as_text(route.lost[0])).words if route.lost else ""
-        if self._is_told(gap, rule) or (probe and told.texts and told.contains(probe[:_PROBE])):
+        if self._is_told(gap, rule) or (probe and told and told.contains(probe[:_PROBE])):
             return _TOLD, route
         is_unexplained = probe and not route.observation and not isinstance(gap, Rewording)
         cut = self._watched.that_lost(probe) if is_unexplained else None
