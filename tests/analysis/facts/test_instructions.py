@@ -37,6 +37,7 @@ def test_a_standing_instruction_is_told_by_its_grammar(sentence):
         "that shouldn't have failed the build",
         "run the tests again",
         "それは本質ではないです。",
+        'Use the proxy as a valve."',
         "Only the index was included.",
         "main.go:12: the field must be exported",
     ],

@@ -53,10 +53,10 @@ _RULE = re.compile(
     |禁止|不要(?![でなだ）)]|$)|必须|必須|勿|不得|ないで(?![すし])|必ず|금지|반드시|ห้าม""",
     re.VERBOSE,
 )
-# A question, with or without its mark; a line of code, data or a log; and a wish for the moment, as in "keep it".
+# A question; a line of code, data or a log; the end of a quotation; and a wish for the moment, as in "keep it".
 _OTHER = re.compile(
     r"""\?\W*$|？$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i)|can\ you|could\ you)\b
-    |[{}|\t]|^[\d"$+➜]|^/\w*/|\w=|:=|\.\w+:\d
+    |[{}|\t]|^[\d"$+➜]|^/\w*/|\w=|:=|\.\w+:\d|^[^"“]*["”]$
     |\b(?:yet|for\ now|this\ time|right\ now)\b|\b(?:don'?t\ \w+|keep|leave|use)\ (?:it|that|this|them|anything)\b""",
     re.VERBOSE,
 )
@@ -74,11 +74,12 @@ def is_instruction(sentence: str) -> bool:
 def typed_sentences(message: str) -> list[str]:
     """The sentences of a user's message, without what was probably pasted or put there by a program.
 
-    People type at the ends of a long message. In its middle only a firm rule counts, unless it is too long to type.
+    People type a long message's first and last line. Between them only a firm rule counts, if the whole can be typed.
     """
     text = _PASTED.sub("", message).strip()
     sentences = split_facts(text)
     if len(text) <= 2 * _END:
         return sentences
-    ends = f"{text[:_END]}\n{text[-_END:]}"
+    lines = text.splitlines()
+    ends = f"{lines[0][:_END]}\n{lines[-1][-_END:]}"
     return [each for each in sentences if each in ends or (len(text) <= _MOST_TYPED and _FIRM.search(each.casefold()))]
