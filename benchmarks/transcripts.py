@@ -1,6 +1,6 @@
 """What it costs to import and check Claude Code's transcripts, and how many planted instructions are found.
 
-python benchmarks/transcripts.py [--folder DIR [--agentsview COMMAND] [--plant]] [--keep DIR] [--quick]
+python benchmarks/transcripts.py [--folder DIR [--agentsview COMMAND] [--plant [FILE]]] [--keep DIR] [--quick]
 
 Without a folder of real transcripts, it shows how time and store grow with an invented session's turns.
 """
@@ -14,6 +14,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,7 @@ def peer(command: str, folder: Path, home: Path) -> None:
     report("agentsview sync", f"{cost.cpu_seconds:.1f} CPU-s, {cost.peak_mib:,.0f} MiB, store {size:,.0f} MB")
 
 
-def planted(folder: Path, scratch: Path) -> None:
+def planted(folder: Path, scratch: Path, instructions: Sequence[Sequence[str]]) -> None:
     """Before each compaction, two instructions join messages that the user typed. The summary is given one of them."""
     rng, copies = random.Random(0), scratch / "planted"
     copies.mkdir()
@@ -130,23 +131,25 @@ def planted(folder: Path, scratch: Path) -> None:
             for line in data.splitlines():
                 with contextlib.suppress(ValueError):
                     rows.append(json.loads(line))
-            plants += ((f"{path.name}:{line}", text, kept) for line, text, kept in plant(rows, rng))
+            plants += ((f"{path.name}:{line}", text, kept) for line, text, kept in plant(rows, rng, instructions))
             (copies / path.name).write_text("".join(json.dumps(row) + "\n" for row in rows))
     cost_of(COMMAND, "import", copies, "--store", scratch / "plants")
     checked = subprocess.run([COMMAND, "check", "--json", "--store", scratch / "plants"], capture_output=True)
-    quoted: dict[str, str] = {}
+    quoted: dict[str, list[str]] = {}
     for finding in json.loads(checked.stdout)["findings"]:
         place = Path(finding["source"] or "").name
-        quoted[place] = quoted.get(place, "") + " ".join(finding["instructions"])
+        quoted.setdefault(place, []).extend(finding["instructions"])
     for what, wanted in (("Left out of the summary, and reported", False), ("Kept in other words, and reported", True)):
         some = [(place, text) for place, text, kept in plants if kept == wanted]
-        found = sum(text[:25] in quoted.get(place, "") for place, text in some)
+        found = sum(any(each in text for each in quoted.get(place, ())) for place, text in some)
         report(what, f"{found} of {len(some)}")
 
 
-def plant(rows: list[dict[str, Any]], rng: random.Random) -> list[tuple[int, str, bool]]:
+def plant(
+    rows: list[dict[str, Any]], rng: random.Random, instructions: Sequence[Sequence[str]]
+) -> list[tuple[int, str, bool]]:
     """The line of each plant's compaction, the instruction, and whether the summary has it."""
-    plants, typed, unused = [], list[dict[str, Any]](), rng.sample(INSTRUCTIONS, len(INSTRUCTIONS))
+    plants, typed, unused = [], list[dict[str, Any]](), rng.sample(instructions, len(instructions))
     for line, row in enumerate(rows, 1):
         text = row["message"]["content"] if row.get("type") == "user" and not row.get("isMeta") else None
         if not isinstance(text, str):
@@ -167,7 +170,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, help="a folder of Claude Code's transcripts")
     parser.add_argument("--agentsview", metavar="COMMAND", help="also time this agentsview's import of the folder")
-    parser.add_argument("--plant", action="store_true", help="plant instructions in the folder's copies instead")
+    parser.add_argument(
+        "--plant",
+        nargs="?",
+        const="",
+        metavar="FILE",
+        help="plant instructions in the folder's copies instead; each line of FILE is: instruction, tab, retelling",
+    )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the stores in this new folder")
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
@@ -175,8 +184,9 @@ def main() -> None:
         Path(scratch).mkdir(exist_ok=True)
         if not options.folder:
             growth(Path(scratch), 30 if options.quick else 300)
-        elif options.plant:
-            planted(options.folder, Path(scratch))
+        elif options.plant is not None:
+            lines = Path(options.plant).read_text().splitlines() if options.plant else []
+            planted(options.folder, Path(scratch), [line.split("\t") for line in lines] or INSTRUCTIONS)
         else:
             real(options.folder, Path(scratch), options.agentsview)
 

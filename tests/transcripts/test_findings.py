@@ -124,6 +124,8 @@ CUTS = [
     ("make", marked("... [9000 characters truncated] ...", FAILED), None, "marker"),
     ("make", marked("... [90 characters truncated] ..."), None, "slight"),
     ("make", marked("... [9000 characters truncated] ..."), "ls", "marker"),
+    ("run(max_tokens=500)", marked("…9000 tokens truncated…"), None, "sample"),
+    ("run(max_tokens=9000)", marked("…9000 tokens truncated…"), None, "marker"),
     ("make", marked("... (truncated)"), None, "own_marker"),
 ]
 
@@ -189,6 +191,17 @@ def test_a_result_whose_row_is_missing_is_unseen_and_no_loss(store, tmp_path):
     main = Claude().user("Run the tests.").call("1", command="make").result("1", "It is built.").call("2", command="ls")
     main.compact("The user asked for the tests, and the build is done.").reply("I will go on.")
     assert verdicts(store, write(tmp_path / "s.jsonl", main.rows)) == []
+
+
+def test_a_result_that_is_written_before_its_call_answers_it(store, tmp_path):
+    main = Claude().user("Run the tests.").call("1", command="ls").result("1", "a.py").call("2", command="make all")
+    rows = main.result("2", "It is built, with no warning.").reply("It builds without a warning.").rows
+    rows[3], rows[4] = rows[4], rows[3]
+    (analysis,) = imported(store, write(tmp_path / "s.jsonl", rows))
+    assert (list(analysis.findings), analysis.trace.calls[-1].messages[-1].text) == (
+        [],
+        "It is built, with no warning.",
+    )
 
 
 def delegated(folder, main, child):

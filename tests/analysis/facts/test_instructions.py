@@ -38,6 +38,7 @@ def test_a_standing_instruction_is_told_by_its_grammar(sentence):
         "run the tests again",
         "それは本質ではないです。",
         'Use the proxy as a valve."',
+        "use two agents to fix all three",
         "Only the index was included.",
         "main.go:12: the field must be exported",
     ],

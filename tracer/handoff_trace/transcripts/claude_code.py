@@ -188,10 +188,21 @@ class _Chain:
             )
 
     def fill_gaps(self) -> None:
-        """Claude Code answers every tool call, so a missing result is a gap in the record, not in the prompt."""
+        """Claude Code answers every tool call, so a missing result is a gap in the record, not in the prompt.
+
+        A quick tool's result may be written before the row that asks for it.
+        """
         filled: list[Event] = []
+        unasked = {str(call.get("id")) for reply in self._replies.values() for call in reply.calls}
+        early: dict[str, Result] = {}
         for event in self._events:
+            if isinstance(event, Result) and event.call_id in unasked:
+                early[event.call_id] = event
+                continue
             filled.append(event)
+            for call in event.calls if isinstance(event, Reply) else ():
+                unasked.discard(call_id := str(call.get("id")))
+                filled += [early.pop(call_id)] if call_id in early else []
             if isinstance(event, Reply) and event.id != self._latest:
                 missing = (str(call.get("id")) for call in event.calls if str(call.get("id")) not in self.results)
                 unseen = ("tools' results that the transcript lacks",)

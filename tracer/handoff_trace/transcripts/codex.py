@@ -201,7 +201,7 @@ def _messages(item: Json, line: int, time: int) -> Iterator[Said]:
     def role(part: Json) -> str:
         if item["role"] == "user":
             return CONTEXT if _NOT_TYPED.match(text_of([part])) else "user"
-        return "assistant" if item["role"] == "assistant" else CONTEXT
+        return "assistant" if item["role"] == "assistant" else "system"
 
     for name, alike in groupby(parts_in(item["content"]), role):
         yield Said(role=name, parts=list(alike), line=line, time=time)

@@ -57,7 +57,8 @@ _RULE = re.compile(
 _OTHER = re.compile(
     r"""\?\W*$|？$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i)|can\ you|could\ you)\b
     |[{}|\t]|^[\d"$+➜]|^/\w*/|\w=|:=|\.\w+:\d|^[^"“]*["”]$
-    |\b(?:yet|for\ now|this\ time|right\ now)\b|\b(?:don'?t\ \w+|keep|leave|use)\ (?:it|that|this|them|anything)\b""",
+    |\b(?:yet|for\ now|this\ time|right\ now)\b|\b(?:don'?t\ \w+|keep|leave|use)\ (?:it|that|this|them|anything)\b
+    |\buse\ .*\ to\ \w+\ (?:it|this|these|those|them|all)\b""",
     re.VERBOSE,
 )
 

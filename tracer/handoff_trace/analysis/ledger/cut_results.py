@@ -22,6 +22,7 @@ _FAILURE = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _SAMPLE = re.compile(r"\b(?:head|tail) -|\| ?(?:head|tail)\b")
+_OWN_LIMIT = re.compile(r"max\w*tokens\W+(\d{1,9})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _WORD = re.compile(r"[^\W\d_]+")
 _PASS = re.compile(r"\b(?:PASS|PASSED|passed|ok)\b|\(pass\)|[✓✔]")
@@ -87,7 +88,11 @@ class CutResult:
 
     @property
     def is_sample(self) -> bool:
-        return any(map(_SAMPLE.search, texts_of(self.tool.input)))
+        """The call has a `| head`, or a limit in tokens that is about what was shown."""
+        limits = map(int, _OWN_LIMIT.findall(as_text(self.tool.input)))
+        return any(map(_SAMPLE.search, texts_of(self.tool.input))) or any(
+            3 * limit < len(self.shown) < 6 * limit for limit in limits
+        )
 
     @property
     def is_own_work(self) -> bool:

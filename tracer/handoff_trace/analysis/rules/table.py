@@ -126,6 +126,7 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
     Rule("echo", FINE, "A reply opens with its question.", lambda g: not g.is_limit and g.repeats_its_prompt),
     Rule("rest_is_here", FINE, "The step gets the whole too, now or later.", lambda g: g.comes_whole_too),
     Rule("refers_back", FINE, "It had the whole, and is reminded of it.", lambda g: g.wholes and g.is_reminder),
+    Rule("rest_is_here", FINE, "A transcript has the whole, and quotes it.", lambda g: g.wholes and g.flow.is_rebuilt),
     Rule("had_it_whole", NOTE, "Middleware trims a result that the model had whole.", lambda g: g.wholes),
     Rule("cut_by_sender", FINE, "The sender cut the recorded prompt, not the program.", lambda g: g.was_cut_by_sender),
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: not g.kept or g.is_chunked_alike),
