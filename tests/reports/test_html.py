@@ -42,6 +42,16 @@ def test_the_page_has_both_charts_the_flow_and_every_diff(cli, tmp_path):
     assert page.attributes.isdisjoint({"src", "href"})
 
 
+def test_a_long_equal_stretch_is_folded_so_that_the_cut_is_in_view(cli, tmp_path):
+    plan = " ".join(f"step{number}" for number in range(400))
+    record("run", {"a": [1]}, plan=plan, keep=2000)
+    page = Page(exported(cli, tmp_path).read_text(encoding="utf-8"))
+    head, middle, tail = [text for text in page.texts["span"] if text in plan][:3]
+    assert head + middle + tail == plan[:2000]
+    assert f"{len(middle):,} more characters" in page.texts["summary"]
+    assert page.texts["del"] == [plan[2000:]]
+
+
 def test_the_page_leads_with_the_faults_and_sets_wrong_answers_beside_the_expected(cli, tmp_path):
     with ht.run("run"), ht.task("a", expected={"cause": ["the flag"]}):
         ht.handoff(PLAN, lambda text: text[:31], producer="planner", consumer="executor", key="plan")

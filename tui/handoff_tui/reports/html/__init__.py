@@ -52,7 +52,7 @@ def _sections(results: Results, summaries: Sequence[RunSummary]) -> Iterator[Mar
 
 
 def _overview(runs: Sequence[RunSummary], listed: Listed) -> Iterator[Block]:
-    yield Lines((closing_line(runs), *(accuracy_line(run) for run in runs if len(runs) == 1)))
+    yield Lines((closing_line(runs), *(accuracy_line(run) for run in runs if len(runs) == 1 and run.fields_total)))
     labels = run_labels(runs) if len(runs) > 1 else {}
     rows = [
         (

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Table
 from handoff_tui.wording import counted, split_code, visible
 
-_PIECE_TAGS = {"equal": "span", "removed": "del", "added": "ins", "fold": "em"}
+_PIECE_TAGS = {"removed": "del", "added": "ins", "fold": "em"}
+# The characters that stay in view at each end of a long text.
+_EDGE = 160
 
 
 class Markup(str):
@@ -73,4 +75,14 @@ def _table(table: Table) -> Markup:
 
 
 def _side(label: str, pieces: Iterable[DiffPiece]) -> Markup:
-    return tag("figure", tag("figcaption", label), tag("pre", *(tag(_PIECE_TAGS[p.kind], p.text) for p in pieces)))
+    parts = (folded(p.text, "span") if p.kind == "equal" else tag(_PIECE_TAGS[p.kind], p.text) for p in pieces)
+    return tag("figure", tag("figcaption", label), tag("div", *parts, class_="text"))
+
+
+def folded(text: str, name: str, **attributes: object) -> Markup:
+    """The text in such an element. The middle of a long one is behind a click, so that what follows is in view."""
+    if len(text) < 3 * _EDGE:
+        return tag(name, text, **attributes)
+    start, end = text.rfind(" ", 0, _EDGE) + 1 or _EDGE, text.find(" ", -_EDGE, -1) + 1 or len(text) - _EDGE
+    head, middle, tail = (tag(name, part, **attributes) for part in (text[:start], text[start:end], text[end:]))
+    return joined([head, tag("details", tag("summary", counted(end - start, "more character")), middle), tail])

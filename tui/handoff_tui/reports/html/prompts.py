@@ -6,7 +6,7 @@ from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Message
 from handoff_trace.results.prompts import Passage, Prompt, prompt_of, source_of
-from handoff_tui.reports.html.markup import Markup, joined, tag
+from handoff_tui.reports.html.markup import Markup, folded, joined, tag
 from handoff_tui.reports.origins import amount, colours_of, cut_note, doubts_about, gist, unit_of
 from handoff_tui.wording import counted, number
 
@@ -69,7 +69,7 @@ def _body(prompt: Prompt, colours: Colours, shown: set[tuple[str, str, str | Non
         shown.add(identity)
         text += [*_repeats(repeated), *_message(message, passages, prompt, colours)]
         repeated = 0
-    yield tag("pre", *text, *_repeats(repeated))
+    yield tag("div", *text, *_repeats(repeated), class_="text")
     if prompt.absent:
         items = [tag("li", tag("b", source_of(value)), " ", gist(value, 120)) for value in prompt.absent[:_MOST_ABSENT]]
         more = [tag("li", f"and {len(prompt.absent) - len(items):,} more")] * (len(prompt.absent) > len(items))
@@ -85,14 +85,15 @@ def _message(message: Message, passages: Sequence[Passage], prompt: Prompt, colo
     last = None
     for passage in passages:
         if (value := passage.value) is None:
-            yield passage.text
+            yield folded(passage.text, "span")
             continue
         tone = "cut loss" if value.id in prompt.lossy else "cut note"
         before, after = (
             [tag("b", cut_note(n), class_=tone)] * bool(n) for n in (passage.cut_before, passage.cut_after)
         )
-        name = [tag("small", passage.source)] * (value is not last)
-        yield from (*before, tag("mark", *name, passage.text, class_=_colour(passage.source, colours)), *after)
+        colour = _colour(passage.source, colours)
+        name = [tag("small", passage.source, class_=colour)] * (value is not last)
+        yield from (*before, *name, folded(passage.text, "mark", class_=colour), *after)
         last = value
     calls = [f"→ calls {tool.name} {as_text(tool.arguments)}" for tool in message.tool_calls]
     yield "\n".join([""] * bool(passages) + calls)
