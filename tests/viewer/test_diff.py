@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
 from handoff_tui.viewer.pages.code import Code
+from handoff_tui.viewer.pages.handoff import is_whole
 from handoff_tui.viewer.pages.payload_diff import payload_diff
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import keyword_pattern
@@ -113,6 +114,21 @@ async def test_a_merge_shows_every_writer_and_who_survived(store):
         await viewer.press("n")
         for text in ("✗ doors", "✗ roof", "✓ yard survived", "− The lock is weak.", "− The roof leaks badly."):
             assert text in viewer.text
+
+
+def test_a_list_that_a_merge_extended_is_whole_and_one_that_it_cut_is_not():
+    assert is_whole({"found": ["lock", "roof"]}, {"found": ["yard", "lock", "roof"]})
+    assert not is_whole(["lock", "roof"], ["yard", "lock"])
+    assert not is_whole([], ["yard"])
+
+
+async def test_a_long_path_keeps_its_file_and_line(store):
+    source = f"/{'deep/' * 30}agent.py:21"
+    samples.one_handoff(store, "Drain the tank before you open it.", "Drain the ta")
+    async with viewing(store) as viewer:
+        await viewer.press("n")
+        viewer.app.screen.diff.retitle("", source)
+        await viewer.until("deep/agent.py:21")
 
 
 async def test_the_hops_lead_from_the_step_to_its_prompt(store):

@@ -22,6 +22,14 @@ async def test_spans_fold_and_unfold_and_left_goes_to_the_parent(store):
         assert len(viewer.app.screen.view.spans.items) == 1
 
 
+async def test_a_match_stays_in_view_in_a_narrow_terminal(store):
+    with Script(store, "a run with a long name") as run, run.task("a task with a long name"):
+        run.step("a step with a long name", "Whatever else you do today, never lift the frame by its gutter at all.")
+    async with viewing(store) as viewer:
+        await viewer.press("slash", *"gutter", "enter")
+        assert "its gutter" in viewer.cursor_line
+
+
 async def test_a_call_reads_as_a_conversation_and_a_shows_its_attributes(store):
     messages = [
         said("system", "Be brief."),

@@ -64,8 +64,9 @@ class FlowChart:
         return [edge for edge in self.edges if edge.consumer not in (NOBODY, edge.producer)]
 
 
-def run_flow(run: RunSummary) -> FlowChart:
-    flow = run.flow
+def run_flow(run: RunSummary, measured: Sequence[RunFault] = ()) -> FlowChart:
+    """`measured` is its faults with their effects, where those are at hand."""
+    flow, faults = run.flow, measured or run.faults
     producers = dict.fromkeys(supply.producer for supply in flow.supplies.values() if supply.producer)
     drawn = _drawn_names([*run.by_step, *flow.consumers, *producers])
 
@@ -81,12 +82,12 @@ def run_flow(run: RunSummary) -> FlowChart:
         is_data = not producer and (PROGRAM_DATA, consumer) in came and (None, consumer) not in came
         return ends(PROGRAM_DATA if is_data else producer, consumer)
 
-    lost = {ends_of(fault) for fault in run.faults if fault.first.is_loss}
+    lost = {ends_of(fault) for fault in faults if fault.first.is_loss}
     edges = _routed(flow, ends, lost) | _loose_ends(flow, ends)
-    if not run.values and not run.faults:
+    if not run.values and not faults:
         # A text that is known only from the prompt that holds it has not been shown to arrive whole.
         edges = {pair: replace(edge, share=None) for pair, edge in edges.items()}
-    for fault in reversed(run.faults):
+    for fault in reversed(faults):
         if (pair := ends_of(fault)) in edges or fault.first.is_loss:
             edges[pair] = _with_fault(edges.get(pair, FlowEdge(*pair, None)), fault)
     steps = [drawn[name] for name in run.by_step]

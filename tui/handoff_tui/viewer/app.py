@@ -16,8 +16,8 @@ from handoff_trace.model.findings import Analysis, Handoff
 from handoff_tui.viewer import outside, theme
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
-from handoff_tui.viewer.loss_keys import LossKeys
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.losses import LossKeys
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.code import Code
 from handoff_tui.viewer.screens.base import WIDE, ViewerScreen
 from handoff_tui.viewer.screens.runs import RunsScreen

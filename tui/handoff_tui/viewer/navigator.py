@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from handoff_trace.model.findings import Analysis, Handoff
 from handoff_tui.viewer.layout.lines import Line
-from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.code import Code
 
 if TYPE_CHECKING:
     from handoff_trace.results.flow import FlowEdge
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """A handoff; or, where the later fields are None, the start of a trace or of a run."""
+
+    run_id: str
+    trace_id: str | None = None
+    handoff_id: str | None = None
 
 
 class Navigator(Protocol):

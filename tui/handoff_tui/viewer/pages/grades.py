@@ -9,8 +9,7 @@ from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, Stack, spaced
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.marks import grade_mark, severity_mark
-from handoff_tui.viewer.pages.report import sentence
-from handoff_tui.viewer.pages.values import labelled
+from handoff_tui.viewer.pages.values import labelled, sentence
 
 
 def grades_layout(scores: Sequence[Score], expected: Mapping[str, Sequence[str]], width: int) -> Layout:

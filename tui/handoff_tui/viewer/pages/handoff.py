@@ -88,7 +88,7 @@ class HandoffInTrace:
         name = label(write.producer or "input", "bold")
         if is_unknown(write.value) or is_unknown(self.handoff.seen):
             return [("? ", "muted"), name, (" not recorded", "muted")]
-        if holds(self.handoff.seen, write.value):
+        if is_whole(write.value, self.handoff.seen):
             return [("✓ ", "good"), name, (" survived", "good")]
         return [("· ", "muted"), name, (" changed", "muted")]
 
@@ -101,6 +101,12 @@ class HandoffInTrace:
             return call_text(self.call)
         before, after = map(spelled, self.sides(hop))
         return f"--- {'received' if hop == 'prompted' else 'produced'}\n{before}\n\n+++ {hop}\n{after}\n"
+
+
+def is_whole(value: Payload, seen: Payload) -> bool:
+    """Also where a merge set its items or fields among others."""
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return holds(seen, value) or (bool(members) and all(is_whole(member, seen) for member in members))
 
 
 def hop_layout(shown: HandoffInTrace, hop: Hop, sides: Sides) -> Layout:
@@ -132,11 +138,11 @@ def _writes(shown: HandoffInTrace, consumer: str, sides: Sides) -> Iterator[Layo
         return
     faulty, compared = {finding.producer for finding in handoff.findings}, False
     for write in sorted(handoff.writes, key=lambda write: write.producer not in faulty):
-        is_whole = write.producer not in faulty and holds(handoff.seen, write.value)
+        survived = write.producer not in faulty and is_whole(write.value, handoff.seen)
         body = (
-            Margin(value_layout(write.value, width - 2), INDENT) if is_whole else _write(shown, write, consumer, sides)
+            Margin(value_layout(write.value, width - 2), INDENT) if survived else _write(shown, write, consumer, sides)
         )
-        compared |= not is_whole
+        compared |= not survived
         yield Stack([heading(shown.fate(write), width), body])
     if not compared:
         title = heading([("seen by ", "muted"), label(consumer, "bold")], width)

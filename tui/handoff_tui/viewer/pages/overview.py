@@ -14,7 +14,7 @@ from handoff_tui.viewer.layout.lines import Line, Styled, bar, joined, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.marks import known_losses
-from handoff_tui.viewer.pages.report import sentence
+from handoff_tui.viewer.pages.values import sentence
 from handoff_tui.wording import UNKNOWN, counted, duration, fraction, money, number
 
 _KINDS: dict[str, Styled] = {

@@ -16,6 +16,7 @@ from handoff_tui.viewer.pages.overview import coverage
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import value_layout
 from handoff_tui.viewer.session import ViewerSession
+from handoff_tui.wording import counted
 
 # The example is shown if it has no more than this many characters, and so is quick to make.
 _SHORT = 5000
@@ -27,7 +28,9 @@ def preview(session: ViewerSession, run: RunSummary, width: int, height: int) ->
     """It reads the store, so it is called in a thread."""
     faults = session.results.faults(run)
     minor = [fault for fault in faults if not (fault.first.is_loss or fault.is_harmful)]
-    listed = [_fault(fault, run, width) for fault in faults[: len(faults) - len(minor[MOST_NOTES:])]]
+    unlisted = len(minor[min(height // 8, MOST_NOTES) :])
+    listed = [_fault(fault, run, width) for fault in faults[: len(faults) - unlisted]]
+    listed += [paragraph(f"  and {counted(unlisted, 'more note')}", width, "muted")] * bool(unlisted)
     parts = [Stack([*listed, coverage(run, width)]), flow_layout(run_flow(run), width, height // 2)]
     if height >= _TALL and faults and (example := _example(session, faults[0])):
         trace = example.analysis.trace

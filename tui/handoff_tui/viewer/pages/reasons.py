@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from handoff_trace.analysis.facts import split_facts
 from handoff_trace.model.findings import Finding
-from handoff_trace.model.payloads import as_text, holds
+from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Crossing
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.run_summary import RunSummary
@@ -14,10 +14,9 @@ from handoff_tui.viewer.layout.lines import Line, joined
 from handoff_tui.viewer.layout.stacking import Beside, Fixed, Layout, Stack, spaced
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.code import Code
-from handoff_tui.viewer.pages.handoff import HandoffInTrace
+from handoff_tui.viewer.pages.handoff import HandoffInTrace, is_whole
 from handoff_tui.viewer.pages.marks import severity_mark
-from handoff_tui.viewer.pages.report import sentence
-from handoff_tui.viewer.pages.values import labelled
+from handoff_tui.viewer.pages.values import labelled, sentence
 from handoff_tui.wording import short_source
 
 # From this width the code stands beside the reason.
@@ -65,7 +64,7 @@ def _intact(shown: HandoffInTrace, width: int) -> Layout:
     arrived, values = shown.handoff.arrived, [write.value for write in shown.handoff.writes]
     if not values or any(map(is_unknown, (arrived, *values))):
         return paragraph("? One side was not recorded, so what was lost is unknown.", width, "muted")
-    if all(holds(arrived, value) for value in values):
+    if all(is_whole(value, arrived) for value in values):
         return paragraph("✓ Arrived whole.", width, "good")
     part = "Not all of it arrived unchanged" if arrived else "None of it arrived"
     return paragraph(f"{part}. This run alone does not show that more was meant to.", width, "muted")

@@ -13,9 +13,8 @@ from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.grades import grades_layout
 from handoff_tui.viewer.pages.marks import contract_lines, contract_mark, severity_mark, status_mark
 from handoff_tui.viewer.pages.prompt import call_layout, call_text
-from handoff_tui.viewer.pages.report import sentence
 from handoff_tui.viewer.pages.tree import Branch
-from handoff_tui.viewer.pages.values import spelled, value_layout
+from handoff_tui.viewer.pages.values import sentence, spelled, value_layout
 from handoff_tui.wording import duration, number, short_source
 
 _USUAL_ENDS = (None, "stop", "tool_calls", "tool_call", "tool_use", "end_turn")

@@ -57,6 +57,8 @@ def branches(analysis: Analysis) -> list[Branch]:
     # Imported spans may name each other as parents, and then no root leads to them.
     for top in (*trace.roots, *trace.nodes):
         pending: list[tuple[Node | Handoff, str | None, str, str]] = [(top, None, "", "")]
+        if top.id not in met and top.parent_id not in trace.by_id:
+            pending += [(handoff, None, "", "") for handoff in reversed(feeding.get(top.id, ()))]
         while pending:
             item, parent, guide, inherited = pending.pop()
             if isinstance(item, Handoff):
@@ -86,7 +88,7 @@ def _placed(trace: Trace, handoffs: Iterable[Handoff]) -> tuple[_BySpan, _BySpan
             following.setdefault(attempt.id, []).append(handoff)
         else:
             consumer = trace.by_id.get(handoff.consumer_id or "")
-            has_place = consumer is not None and consumer.parent_id in trace.by_id
+            has_place = consumer is not None and consumer is not trace.root
             feeding.setdefault(handoff.consumer_id if has_place else None, []).append(handoff)
     return feeding, following
 

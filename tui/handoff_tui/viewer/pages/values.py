@@ -9,6 +9,7 @@ from handoff_trace.spans.payload import OMITTED, OPAQUE, UNRECORDED, Payload, is
 from handoff_tui.viewer.layout.lines import Line, width_of
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Margin, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.wording import split_code
 
 INDENT: Line = [("  ", "")]
 # Past these a tree is too narrow to read or too slow to build, and the value is shown as JSON.
@@ -31,6 +32,11 @@ def spelled(value: Payload) -> str:
 
 def name_of(member: str | int) -> str:
     return f"[{member}]" if isinstance(member, int) else f"{member}:"
+
+
+def sentence(text: str, role: str = "") -> Line:
+    """One of our own sentences, whose names stand between backticks."""
+    return [(part, "accent" if place % 2 else role) for place, part in enumerate(split_code(text))]
 
 
 def picked_out(text: str, role: str, keywords: re.Pattern[str] | None) -> Line:

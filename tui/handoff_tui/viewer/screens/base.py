@@ -8,9 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from handoff_trace.model.findings import Analysis
+from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line, joined, label, plain, width_of
-from handoff_tui.viewer.losses import Position
-from handoff_tui.viewer.navigator import Navigator
+from handoff_tui.viewer.navigator import Navigator, Position
 from handoff_tui.viewer.pages.marks import run_status
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.bars import Bar, BarItem
@@ -46,7 +47,7 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
 
     def __init__(self, session: ViewerSession) -> None:
         super().__init__()
-        self.session = session
+        self.session, self.reading = session, Background(self)
 
     @property
     def viewer(self) -> Navigator:
@@ -133,3 +134,18 @@ class ViewerScreen(Screen[None], inherit_bindings=False):
             if sum(width_of(part.line) for part in (*parts.values(), help)) > width:
                 del parts[action]
         return list(parts.values()), help
+
+
+class OfTrace(ViewerScreen):
+    """A screen about one trace."""
+
+    def __init__(self, session: ViewerSession, run_id: str, trace_id: str) -> None:
+        super().__init__(session)
+        self.run_id, self.trace_id = run_id, trace_id
+
+    def position(self) -> Position:
+        return Position(self.run_id, self.trace_id)
+
+    def read_analysis(self) -> Analysis:
+        """Called in a thread."""
+        return self.session.analysis(self.run_id, self.trace_id)

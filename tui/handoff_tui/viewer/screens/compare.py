@@ -10,10 +10,9 @@ from textual.screen import ModalScreen
 
 from handoff_trace.results.comparison import Comparison, compare_runs
 from handoff_trace.results.flow import FlowChart, changed_flow, run_flow
-from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column
 from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages import run_list
 from handoff_tui.viewer.pages.comparison import PairRow, pair_cells, pair_columns, pair_rows, totals_layout
 from handoff_tui.viewer.pages.run_list import RunRow
@@ -82,7 +81,6 @@ class CompareScreen(ViewerScreen):
         )
         self._totals = PagePane("Before and after", id="both")
         self.flow = FlowMap()
-        self._reading = Background(self)
 
     def panes(self) -> ComposeResult:
         yield self._totals
@@ -114,7 +112,7 @@ class CompareScreen(ViewerScreen):
             flow = changed_flow(run_flow(comparison.baseline), run_flow(comparison.candidate), comparison.falls)
             return comparison, rows, pair_columns(rows), flow
 
-        self._reading.run(load, lambda loaded: self._show(*loaded))
+        self.reading.run(load, lambda loaded: self._show(*loaded))
 
     def action_map(self) -> None:
         self.add_class("-changed")

@@ -10,7 +10,7 @@ from handoff_trace.model.faults import fault_key
 from handoff_trace.model.findings import Handoff
 from handoff_trace.model.ledger import Hop
 from handoff_tui.viewer.layout.lines import Line
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.handoff import HandoffInTrace, hop_layout
 from handoff_tui.viewer.pages.marks import route_of, trace_name, value_name
 from handoff_tui.viewer.pages.reasons import lost_facts, reasons

@@ -9,16 +9,14 @@ from textual.containers import Container
 
 from handoff_trace.results.flow import is_drawn_as
 from handoff_trace.results.history import Delivery, History, Moment, histories
-from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column, fitted
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.layout.stacking import GAP, Layout, Margin, Stack
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
-from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.marks import grade_mark, trace_name
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.text_diff import text_diff
-from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.base import OfTrace
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
@@ -30,33 +28,29 @@ _RAIL: Line = [("│ ", "faint")]
 _NOTHING = "No value was recorded in this trace."
 
 
-class HistoryScreen(ViewerScreen):
+class HistoryScreen(OfTrace):
     AUTO_FOCUS = "#values"
 
     def __init__(self, session: ViewerSession, run_id: str, trace_id: str, key: str | None) -> None:
         """It starts on the key of that name, or else on a value of the producer of that name."""
-        super().__init__(session)
-        self._run_id, self._trace_id, self._key = run_id, trace_id, key
+        super().__init__(session, run_id, trace_id)
+        self._key = key
         self.values: Rows[History] = Rows("Values", id="values", key=lambda history: (history.name, history.kind))
         self._steps = PagePane(id="steps")
-        self._reading = Background(self)
         self._trace_name = "…"
 
     def panes(self) -> ComposeResult:
         yield Container(self.values, self._steps, classes="split")
 
     def crumbs(self) -> Sequence[str]:
-        return [self.run_name(self._run_id), self._trace_name, "values"]
-
-    def position(self) -> Position:
-        return Position(self._run_id, self._trace_id)
+        return [self.run_name(self.run_id), self._trace_name, "values"]
 
     def text(self) -> str:
         moments = self.values.item.moments if self.values.item else []
         return "\n\n".join(f"[{moment.step or 'input'}]\n{moment.text}" for moment in moments)
 
     def store_changed(self) -> None:
-        self._reading.run(self._load, self._show)
+        self.reading.run(self._load, self._show)
 
     @on(Rows.Moved)
     def _moved(self) -> None:
@@ -67,7 +61,7 @@ class HistoryScreen(ViewerScreen):
         self._steps.focus()
 
     def _load(self) -> tuple[str, list[History]]:
-        analysis = self.session.analysis(self._run_id, self._trace_id)
+        analysis = self.read_analysis()
         return trace_name(analysis.trace), histories(analysis)
 
     def _show(self, loaded: tuple[str, list[History]]) -> None:

@@ -11,7 +11,7 @@ from handoff_trace.model.findings import Limit
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.viewer.layout.columns import Column, fitted
 from handoff_tui.viewer.layout.lines import Line, bar, label
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.code import Code
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession
@@ -19,7 +19,7 @@ from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import short_source
 
-_COLUMNS = Column("code", 0, least=16), Column("longest so far", 0), Column("step", 0, least=10, optional=1)
+_COLUMNS = Column("code", 0, least=40), Column("longest so far", 0), Column("step", 0, least=10, optional=1)
 
 
 class LimitsScreen(ViewerScreen):
@@ -39,7 +39,7 @@ class LimitsScreen(ViewerScreen):
         yield self._lines
 
     def on_mount(self) -> None:
-        limits = sorted(self._run.limits, key=lambda limit: -_used(limit))
+        limits = self._run.limits
         self.limits.show(limits, fitted(_COLUMNS, list(map(_cells, limits))), _cells)
 
     def crumbs(self) -> Sequence[str]:
@@ -55,7 +55,7 @@ class LimitsScreen(ViewerScreen):
     @on(Rows.Moved)
     def _moved(self) -> None:
         if code := self._code:
-            self._lines.show(lambda width: code.layout(width, around=5), short_source(code.source))
+            self._lines.show(lambda width: code.layout(width, around=5), "Code", short_source(code.source))
 
     @property
     def _code(self) -> Code | None:
@@ -63,10 +63,7 @@ class LimitsScreen(ViewerScreen):
         return Code(limit.source, self._run.info.start_ns, None, limit.expression) if limit else None
 
 
-def _used(limit: Limit) -> float:
-    return limit.longest / max(limit.limit, 1)
-
-
 def _cells(limit: Limit) -> list[Line]:
-    used = [*bar(_used(limit), 10, "note"), (f" {limit.longest:,} of {limit.limit:,} {limit.unit}", "")]
+    gauge = bar(limit.longest / max(limit.limit, 1), 10, "note")
+    used = [*gauge, (f" {limit.longest:,} of {limit.limit:,} {limit.unit}", "")]
     return [[label(limit.expression, "bold")], used, [label(limit.step, "muted")] if limit.step else []]

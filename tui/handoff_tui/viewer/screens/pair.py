@@ -6,8 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from handoff_trace.model.findings import Analysis
-from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.tree import Branch, branches
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession
@@ -21,7 +20,6 @@ class PairScreen(ViewerScreen):
         super().__init__(session)
         self._task_name, self._sides = task, sides
         self.views = [TraceView(self._title(side.run_id)) for side in sides]
-        self._reading = Background(self)
 
     def panes(self) -> ComposeResult:
         yield Horizontal(*self.views)
@@ -36,7 +34,7 @@ class PairScreen(ViewerScreen):
         return self.views[self._side].text()
 
     def store_changed(self) -> None:
-        self._reading.run(self._load, self._show)
+        self.reading.run(self._load, self._show)
 
     @property
     def _side(self) -> int:

@@ -22,9 +22,8 @@ from handoff_tui.viewer.layout.columns import Column, fitted
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Page
 from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.losses import Position
 from handoff_tui.viewer.pages.prompt import Colours, PromptLayout, call_text, swatch
-from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.base import OfTrace
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
@@ -38,7 +37,7 @@ class _Row:
     is_held: bool = True
 
 
-class PromptScreen(ViewerScreen):
+class PromptScreen(OfTrace):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "follow", "to its producer", tooltip="Follow the text back to the span that produced it"),
         Binding("right_square_bracket", "call(1)", "calls", tooltip="Go to the next call", key_display="[ ]"),
@@ -47,11 +46,11 @@ class PromptScreen(ViewerScreen):
     AUTO_FOCUS = "#sources"
 
     def __init__(self, session: ViewerSession, run_id: str, trace_id: str, call_id: str) -> None:
-        super().__init__(session)
-        self._run_id, self._trace_id, self._call_id = run_id, trace_id, call_id
+        super().__init__(session, run_id, trace_id)
+        self._call_id = call_id
         self.sources: Rows[_Row] = Rows("Made of", id="sources", key=id)
         self._text = PagePane(id="prompt")
-        self._reading, self._following = Background(self), Background(self)
+        self._following = Background(self)
         self._analysis: Analysis | None = None
         self._prompt: Prompt | None = None
         self._page: Page = lambda _: Fixed()
@@ -60,14 +59,11 @@ class PromptScreen(ViewerScreen):
         yield Container(self.sources, self._text, classes="split")
 
     def on_mount(self) -> None:
-        self._reading.run(self._load, self._show)
+        self.reading.run(self._load, self._show)
 
     def crumbs(self) -> Sequence[str]:
         step = self._analysis.trace.name_of(self._prompt.call) if self._analysis and self._prompt else "…"
-        return [self.run_name(self._run_id), f"prompt of {step}"]
-
-    def position(self) -> Position:
-        return Position(self._run_id, self._trace_id)
+        return [self.run_name(self.run_id), f"prompt of {step}"]
 
     def text(self) -> str:
         return call_text(self._prompt.call) if self._prompt else ""
@@ -75,7 +71,7 @@ class PromptScreen(ViewerScreen):
     def action_call(self, by: int) -> None:
         if ids := [call.id for call in self._analysis.trace.calls] if self._analysis else []:
             self._call_id = ids[max(min(ids.index(self._call_id) + by, len(ids) - 1), 0)]
-            self._reading.run(self._load, self._show)
+            self.reading.run(self._load, self._show)
 
     @on(Rows.Chosen)
     def action_follow(self) -> None:
@@ -83,7 +79,7 @@ class PromptScreen(ViewerScreen):
             self.viewer.say("The program wrote this itself, so it has no producer.")
             return
         opening = literal_pattern(line[:40]) if (line := value.text.strip().partition("\n")[0]) else None
-        show = partial(self.viewer.open_trace, self._run_id, at=value.span_id, sought=opening)
+        show = partial(self.viewer.open_trace, self.run_id, at=value.span_id, sought=opening)
         self._following.run(partial(self._trace_of, value), show)
 
     @on(Rows.Moved)
@@ -109,12 +105,12 @@ class PromptScreen(ViewerScreen):
     def _trace_of(self, value: Value) -> str:
         """The value may be from an earlier turn. Called in a thread."""
         if self._analysis and value.span_id in self._analysis.trace.by_id:
-            return self._trace_id
-        turns = self.session.conversation(self._run_id, self._trace_id)
-        return next((each.trace.id for each in turns if value.span_id in each.trace.by_id), self._trace_id)
+            return self.trace_id
+        turns = self.session.conversation(self.run_id, self.trace_id)
+        return next((each.trace.id for each in turns if value.span_id in each.trace.by_id), self.trace_id)
 
     def _load(self) -> tuple[Analysis, Prompt, Colours, list[_Row]]:
-        analysis = self.session.analysis(self._run_id, self._trace_id)
+        analysis = self.read_analysis()
         if (call := next((call for call in analysis.trace.calls if call.id == self._call_id), None)) is None:
             raise InputError("This call is no longer in the trace. Press escape to go back.")
         prompt, colours = prompt_of(analysis, call), colours_of([analysis])

@@ -9,17 +9,19 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.layout.stacking import Page
-from handoff_tui.viewer.layout.wrapping import hanging, paragraph
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.layout.stacking import GAP, Layout, Page, Stack, spaced
+from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.handoff import HandoffInTrace
 from handoff_tui.viewer.pages.marks import route_of
+from handoff_tui.viewer.pages.sides import Sides
+from handoff_tui.viewer.pages.text_diff import text_diff
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 
 if TYPE_CHECKING:
-    from handoff_runners.resend import Resend
+    from handoff_runners.resend import Resend, Resent
 
 
 class ReplayScreen(ViewerScreen):
@@ -71,15 +73,14 @@ class ReplayScreen(ViewerScreen):
 
     def _send(self, resend: "Resend") -> None:
         from handoff_runners.resend import send_again
-        from handoff_tui.viewer.pages.replies import replies, waiting
 
         model = self._model.value.strip() or None
 
         def ask() -> Page:
             resent = send_again(resend, model)
-            return lambda width: replies(resend, resent, width)
+            return lambda width: _replies(resend, resent, width)
 
-        self._replies.show(lambda width: waiting(resend, model, width))
+        self._replies.show(lambda width: _waiting(resend, model, width))
         self._sending.run(ask, lambda page: self._replies.show(page, at_top=True))
 
     def _failed(self, message: str) -> None:
@@ -90,3 +91,20 @@ class ReplayScreen(ViewerScreen):
                 width,
             )
         )
+
+
+def _waiting(resend: "Resend", model: str | None, width: int) -> Layout:
+    asked = f"Waiting for {model or resend.model or 'the model'} at {resend.server}…"
+    return spaced([paragraph(resend.how, width, "muted"), paragraph(asked, width, "accent")])
+
+
+def _replies(resend: "Resend", resent: "Resent", width: int) -> Layout:
+    sides = Sides(width, collapsed=False)
+    titles = sides.differing(
+        lambda room: Wrapped([("  with the prompt as it was", "bold")], room),
+        lambda room: Wrapped([("  with the text put back", "bold"), (f" · {resent.model}", "muted")], room),
+    )
+    verdict = "The reply is the same." if resent.before == resent.after else "The reply changed."
+    caveats = (hanging([("· ", "note")], [(caveat, "muted")], width) for caveat in resent.caveats)
+    top = Wrapped([(f"{verdict} ", "bold"), (resend.how, "muted")], width)
+    return Stack([top, *caveats, GAP, titles, text_diff(resent.before, resent.after, sides)])

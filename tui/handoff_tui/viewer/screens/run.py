@@ -18,10 +18,9 @@ from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.faults import fault_weight
 from handoff_tui.reports.flow_map import edge_route
-from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.grades import outcome_layout
 from handoff_tui.viewer.pages.overview import coverage, overview, totals
 from handoff_tui.viewer.pages.preview import edge_layout
@@ -75,7 +74,6 @@ class RunScreen(ViewerScreen):
         self._overview = PagePane("Steps", id="overview")
         self.flow = FlowMap()
         self._detail = PagePane(id="answers")
-        self._loading_run = Background(self)
         self._loaded: _Loaded | None = None
         self._version: Hashable = None
         self._only_trouble = False
@@ -93,7 +91,7 @@ class RunScreen(ViewerScreen):
 
     def on_resize(self) -> None:
         """The flow gets what the other panes can spare, and the losses get what it leaves."""
-        height, faults = self.size.height, min(max(self.faults.virtual_size.height, 1), self.size.height // 4 - 2)
+        height, faults = self.size.height, min(max(self.faults.virtual_size.height, 1), self.size.height // 6)
         tasks = len(self._loaded.summary.outcomes) if self._loaded else 0
         below = tasks + 3 if tasks <= _FEW_TASKS and self.size.width < WIDE else max(height // 4, 7)
         room = height - below - _FRAMES
@@ -111,7 +109,7 @@ class RunScreen(ViewerScreen):
     def store_changed(self) -> None:
         if (version := self.session.version(self.run_id)) != self._version or not self._loaded:
             self._version = version
-            self._loading_run.run(self._load, self._show)
+            self.reading.run(self._load, self._show)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self._loaded.summary if self._loaded else None
@@ -205,7 +203,7 @@ class RunScreen(ViewerScreen):
     def _load(self) -> _Loaded:
         summary, results = self.session.summary(self.session.run(self.run_id)), self.session.results
         line, faults, verdicts = totals(summary, results.settings), results.faults(summary), results.verdicts(summary)
-        return _Loaded(summary, line, faults, verdicts, TaskGrid(summary), run_flow(summary))
+        return _Loaded(summary, line, faults, verdicts, TaskGrid(summary), run_flow(summary, faults))
 
     def _show(self, loaded: _Loaded) -> None:
         self._loaded, run, settings = loaded, loaded.summary, self.session.results.settings

@@ -14,7 +14,7 @@ from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout
 from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages import run_list
 from handoff_tui.viewer.pages.run_list import RunRow
 from handoff_tui.viewer.screens.base import ViewerScreen

@@ -15,13 +15,13 @@ from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line, label
 from handoff_tui.viewer.layout.wrapping import paragraph
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession, is_large
 from handoff_tui.viewer.widgets.rows import Rows
 from handoff_tui.wording import counted
 
-_PAGE = 200
+_PAGE, _TEXT = 200, 3
 
 
 class SearchScreen(ViewerScreen):
@@ -135,5 +135,8 @@ class SearchScreen(ViewerScreen):
         )
 
     def _cells(self, hit: Hit) -> list[Line]:
-        text = [label(hit.before, "muted"), label(hit.match, "match"), label(hit.after, "muted")]
+        # The match stays in view where the column is narrow.
+        room = max(self.hits.width_of_column(_TEXT) - len(hit.match) - 1, 0) // 2 if self.hits.items else 0
+        before = hit.before if len(hit.before) <= room + 1 else f"…{hit.before[len(hit.before) - room :]}"
+        text = [label(before, "muted"), label(hit.match, "match"), label(hit.after, "muted")]
         return [[label(self.run_name(hit.run_id))], [label(hit.trace_name)], [label(hit.span_name, "bold")], text]

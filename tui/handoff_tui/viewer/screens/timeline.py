@@ -11,14 +11,13 @@ from textual.binding import Binding, BindingType
 
 from handoff_trace.results.prompts import Passage, Turn, prompts_over_time
 from handoff_tui.reports.origins import amount, colours_of, doubts_about, unit_of
-from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line, joined, label
 from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack, heading, spaced
 from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.prompt import Colours, message_layout, swatch
-from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.base import OfTrace
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
@@ -27,7 +26,7 @@ from handoff_tui.wording import counted, number
 _BAR = 3
 
 
-class TimelineScreen(ViewerScreen):
+class TimelineScreen(OfTrace):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="Open the prompt, coloured by origin"),
         Binding("full_stop", "next_change", "next ✂", tooltip="Go to the next call at which something left"),
@@ -35,11 +34,9 @@ class TimelineScreen(ViewerScreen):
     AUTO_FOCUS = "#calls"
 
     def __init__(self, session: ViewerSession, run_id: str, trace_id: str) -> None:
-        super().__init__(session)
-        self._run_id, self._trace_id = run_id, trace_id
+        super().__init__(session, run_id, trace_id)
         self.calls: Rows[Turn] = Rows("Prompts", id="calls", key=lambda turn: turn.call.id)
         self._detail = PagePane(id="turn")
-        self._reading = Background(self)
         self._colours: Colours = {}
         self._version: Hashable = None
 
@@ -48,20 +45,20 @@ class TimelineScreen(ViewerScreen):
         yield self._detail
 
     def crumbs(self) -> Sequence[str]:
-        return [self.run_name(self._run_id), "prompts"]
+        return [self.run_name(self.run_id), "prompts"]
 
     def position(self) -> Position:
-        return Position(self._run_id, self.calls.item.trace_id if self.calls.item else self._trace_id)
+        return Position(self.run_id, self.calls.item.trace_id if self.calls.item else self.trace_id)
 
     def store_changed(self) -> None:
-        if (version := self.session.version(self._run_id)) != self._version:
+        if (version := self.session.version(self.run_id)) != self._version:
             self._version = version
-            self._reading.run(self._load, self._show)
+            self.reading.run(self._load, self._show)
 
     @on(Rows.Chosen)
     def action_open(self) -> None:
         if turn := self.calls.item:
-            self.viewer.open_prompt(self._run_id, turn.trace_id, turn.call.id)
+            self.viewer.open_prompt(self.run_id, turn.trace_id, turn.call.id)
 
     def action_next_change(self) -> None:
         later = {turn.call.id for turn in self.calls.items[self.calls.cursor + 1 :] if _change_mark(turn)}
@@ -75,7 +72,7 @@ class TimelineScreen(ViewerScreen):
             self._detail.show(page, f"Call {self.calls.cursor + 1:,}: {turn.step}")
 
     def _load(self) -> tuple[list[Turn], Colours]:
-        analyses = list(self.session.conversation(self._run_id, self._trace_id))
+        analyses = list(self.session.conversation(self.run_id, self.trace_id))
         return list(prompts_over_time(analyses)), colours_of(analyses)
 
     def _show(self, loaded: tuple[list[Turn], Colours]) -> None:
@@ -100,7 +97,7 @@ class TimelineScreen(ViewerScreen):
         rebuilt = " · rebuilt from a transcript" * any(turn.call.rebuilt for turn in turns)
         self.calls.retitle("Prompts", counted(len(turns), "call") + rebuilt)
         if is_first:
-            self.calls.go_to(lambda turn: turn.trace_id == self._trace_id)
+            self.calls.go_to(lambda turn: turn.trace_id == self.trace_id)
 
 
 def _size_bar(turn: Turn, colours: Colours, largest: int, width: int) -> Line:

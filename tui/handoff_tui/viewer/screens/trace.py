@@ -8,17 +8,16 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from handoff_trace.model.findings import Analysis
-from handoff_tui.viewer.background import Background
-from handoff_tui.viewer.losses import Position
+from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.pages.marks import trace_name, value_name
 from handoff_tui.viewer.pages.reasons import lost_facts
 from handoff_tui.viewer.pages.tree import Branch, branches
-from handoff_tui.viewer.screens.base import ViewerScreen
+from handoff_tui.viewer.screens.base import OfTrace
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.trace_view import TraceView
 
 
-class TraceScreen(ViewerScreen):
+class TraceScreen(OfTrace):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("w", "why", "why", tooltip="Follow what was lost here, or else the task's expected values"),
         Binding("t", "timeline", "prompts", tooltip="Show the prompts of the trace or its conversation over time"),
@@ -35,11 +34,10 @@ class TraceScreen(ViewerScreen):
         sought: re.Pattern[str] | None = None,
     ) -> None:
         """`at` is the id of the span or handoff to start on."""
-        super().__init__(session)
-        self.run_id, self.trace_id, self._at = run_id, trace_id, at
+        super().__init__(session, run_id, trace_id)
+        self._at = at
         self.view = TraceView()
         self.view.sought = sought
-        self._reading = Background(self)
         self._version: Hashable = None
 
     def panes(self) -> ComposeResult:
@@ -61,7 +59,7 @@ class TraceScreen(ViewerScreen):
         run = self.session.find(self.run_id)
         if run and (run.version != self._version or self.view.analysis is None):
             self._version = run.version
-            self._reading.run(self._load, self._show)
+            self.reading.run(self._load, self._show)
 
     def action_why(self) -> None:
         handoff = self.view.spans.item.handoff if self.view.spans.item else None
@@ -75,7 +73,7 @@ class TraceScreen(ViewerScreen):
         self.viewer.open_history(self.run_id, self.trace_id, value_name(handoff) if handoff else None)
 
     def _load(self) -> tuple[Analysis, list[Branch]]:
-        analysis = self.session.analysis(self.run_id, self.trace_id)
+        analysis = self.read_analysis()
         return analysis, branches(analysis)
 
     def _show(self, loaded: tuple[Analysis, list[Branch]]) -> None:
