@@ -255,7 +255,8 @@ class Viewer(App[None], inherit_bindings=False):
         if self._opening:
             (run_id, at_first_loss), self._opening = self._opening, None
             # The other screens load once the list is up, so that neither it nor the first key waits for them.
-            Background(self).run(partial(import_module, "handoff_tui.viewer.keymap"), lambda _: None)
+            load = partial(import_module, "handoff_tui.viewer.keymap")
+            self.call_after_refresh(Background(self).run, load, lambda _: None)
             if run_id:
                 self.home.runs.go_to(lambda row: row.run.id == run_id)
                 self.open_run(run_id)

@@ -135,7 +135,8 @@ class RunsScreen(ViewerScreen):
 
             hint = "n shows what was lost" if run and run.losses else ""
             self._preview.show(page, row.run.name, hint, keep_place=keep_place, at_top=True)
-        self._read_next()
+        # A thread at work would hold up the frame.
+        self.call_after_refresh(self._read_next)
 
     def _read_next(self) -> None:
         """The chosen run, then the smallest. Those out of view are left, unless the order or filter needs them."""
