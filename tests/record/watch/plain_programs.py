@@ -424,6 +424,36 @@ def an_f_string_forgets_its_argument():
 
 
 @program
+def an_f_string_forgets_what_was_unpacked():
+    def decide(inputs):
+        question, context = inputs  # noqa: RUF059
+        system = f"You decide what to do next, in {len(question)} words."
+        ask([{"role": "system", "content": system}, user(f"Decide what to do about {question}, given: ")])  # lost
+
+    notes = research()
+    ask(f"File these: {notes}")
+    decide((prose(1), notes))
+
+
+@program
+def a_plain_function_forgets_an_argument_that_another_had():
+    def appraise(source, draft):
+        return ask(f"Review {draft} beside {source}")
+
+    def rework(source, draft, advice):
+        ask(f"Improve this draft: {draft}\nFollow this advice: {advice}\nThe source: ")  # lost
+
+    source, draft = research(), research()
+    rework(source, draft, appraise(source, draft))
+
+
+@program
+def a_hits_body_is_asked_for_by_the_wrong_key():
+    hits = [dict(zip(("title", "ex" + "tract"), (prose(1), prose()), strict=True)) for _ in range(3)]
+    ask("Answer from: " + " ".join(f"{hit['title']}: {hit.get('excerpt', '')}" for hit in hits))  # lost
+
+
+@program
 def a_template_forgets_the_request():
     def plan(goal):
         template = "Make a plan, with no more than {count} steps, for this goal: "
@@ -755,6 +785,12 @@ def a_setting_lies_beside_a_reply():
     settings = {}
     for step in (draft, greet):
         step(settings)
+
+
+@program
+def a_rows_solution_is_kept_from_the_model():
+    row = {"problem": prose(1), "solution": prose()}
+    return ask(f"Solve {row['problem']} {row.get('clue', '')}") == row["solution"]
 
 
 @program

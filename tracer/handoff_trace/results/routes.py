@@ -204,8 +204,8 @@ def _count_value(flow: Flow, value: Value, trace: Trace) -> str:
     if value.span_id in trace.by_id:
         supply.values += 1
         supply.chars += len(value.text)
-        is_in_a_prompt = value.kind in ("request", "text") and isinstance(trace.by_id[value.span_id], Call)
-        if value.kind == "result" or is_in_a_prompt:
+        is_in_a_prompt = isinstance(trace.by_id[value.span_id], Call)
+        if value.kind in ("result", "text") or (value.kind == "request" and is_in_a_prompt):
             sentences = _SENTENCE.findall(value.text.replace("。", ".").encode(errors="replace"))
             supply.note_sentences(map(zlib.crc32, map(bytes.strip, sentences)))
         if any(unit.fate == "unaccounted" for unit in value.units):

@@ -225,7 +225,8 @@ def _is_a_value(output: Output, texts: list[Text]) -> bool:
     """A prompt that was built from other values is none, and nor is a part of one."""
     # A tool's message is its result, unless a span holds most of that.
     is_known = _is_mostly_known(texts[0]) or not output.tool
-    is_template = output.author in PROMPT_ONLY and is_known and any(run.is_whole for run in texts[0].runs)
+    is_built = any(run.is_whole for run in texts[0].runs) or bool(texts[0].cuts and not output.tool)
+    is_template = output.author in PROMPT_ONLY and is_known and is_built
     is_part = output.author != "model" and all(text.cuts and len(text.runs) == 1 for text in texts)
     return not is_template and not is_part
 

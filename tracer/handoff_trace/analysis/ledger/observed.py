@@ -14,6 +14,7 @@ from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Output, Place, Text, longest_text, role_in, texts_of
 from handoff_trace.analysis.match.cuts import TELLING, find_cut, gaps
 from handoff_trace.analysis.match.excerpts import find_excerpt_in
+from handoff_trace.analysis.match.index import SLACK
 from handoff_trace.analysis.match.shown import remainder
 from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.analysis.match.words import Haystack, Words
@@ -112,8 +113,10 @@ class WatchedCut(Observed):
             return Output(self.whole, "user", node)
         if at and (isinstance(at, Tool) or self.place is None or at is not self.place.consumer):
             return Output(self.whole, "code", node, at, tool=at.name if isinstance(at, Tool) else None)
-        is_elsewhere = self.observation.function.isidentifier() and self.observation.function != node.name
-        return Output(self.whole, "code", node, tool=self.observation.function if is_elsewhere else None)
+        # A helper has returned by then. A function that is still running has no result.
+        function, running = self.observation.function, {each.name for each in (node, *self.flow.trace.ancestors(node))}
+        is_helper = function.isidentifier() and function not in running
+        return Output(self.whole, "code", node, tool=function if is_helper else None)
 
     @cached_property
     def route(self) -> Route:
@@ -152,7 +155,7 @@ class WatchedCut(Observed):
 
     def lost_as_much_as(self, route: Route) -> bool:
         own, other = (sum(map(len, texts_of(list(lost), numbers=True))) for lost in (self.lost, route.lost))
-        return abs(own - other) <= TELLING + own // 5
+        return other <= own + SLACK and own - other <= TELLING + own // 5
 
     @property
     def is_token(self) -> bool:
@@ -339,10 +342,14 @@ class Unsent(Observed):
 
     @cached_property
     def route(self) -> Route:
-        output, lost = self.texts[0].output if self.texts else None, [text.words.text for text in self.texts]
-        write = output.write if output else Write(None, self.observation.kept)
+        output = self.texts[0].output if self.texts else None
+        write = output.write if output else Write(None, self.lost[0] if self.lost else self.observation.kept)
         key = output.key if output else None
-        return self.placed(absence(self.flow, write, self.place, self.at, key=key, lost=lost))
+        return self.placed(absence(self.flow, write, self.place, self.at, key=key, lost=self.lost))
+
+    @cached_property
+    def lost(self) -> list[str]:
+        return [text.words.text for text in self.texts]
 
     @property
     def marks(self) -> Sequence[Hashable]:
@@ -380,6 +387,15 @@ class MissingKey(Unsent):
             # The step found what it needs there, and other steps have had the rest.
             unsent = [text for text in unsent if not self.flow.was_prompted(text.words.text)]
         return sorted(unsent or self._unprompted_state, key=lambda t: (t.author != "model", -t.output.time_ns))
+
+    @cached_property
+    def lost(self) -> list[str]:
+        """Of a record that no span holds, it is the body, if the prompt has a label from it and no more."""
+        body, others = longest_text(self.observation.whole), texts_of(self.observation.whole)
+        if self.texts or self.place is None or not self._is_unnamed or self.flow.origins.made_of(body):
+            return [text.words.text for text in self.texts]
+        shown = [len(text) for text in others if self.flow.haystack(self.place).holds(self.flow.words(text).words)]
+        return [body] if TELLING <= max(shown, default=0) < REPORT and not self.flow.was_prompted(body) else []
 
     def _replies_quoted(self) -> list[Text]:
         """The latest reply of which the mapping's longest text is a section, where an empty text took its place."""
@@ -443,7 +459,7 @@ class MissingKey(Unsent):
     def lost_a_body(self) -> bool:
         """The mapping's longest text reached no prompt, and an empty text was used in its place."""
         body = longest_text(self.observation.whole)
-        is_unsent = any(text.words.text == body for text in self.texts) and not self.flow.was_prompted(body)
+        is_unsent = body in self.lost and not self.flow.was_prompted(body)
         return is_unsent and len(body) >= REPORT and self.observation.kept == ""
 
     @property

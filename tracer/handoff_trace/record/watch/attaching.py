@@ -140,8 +140,8 @@ class _Attacher:
     def _collect_missing(self, site: Site, cut: Cut) -> None:
         if cut.key not in operations.found_keys:
             copy = snapshot(cut.whole)
-            if (held := self._answers_in(copy)) or cut.unit == "state":
-                is_named = _is_named(str(cut.key), len(buffer.sources))
+            held, is_named = self._answers_in(copy), _is_named(str(cut.key), len(buffer.sources))
+            if held or cut.unit == "state" or (cut.part == "" and not is_named and _has_an_unnamed_body(copy)):
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
 
@@ -243,7 +243,8 @@ class _Attacher:
 
     def _attach_arguments(self, scope: Scope, seen: bytes) -> None:
         """To the first prompt that holds the filled template, unless that has the argument from elsewhere."""
-        arrived = [each for each in self._arguments if each[3] in seen]
+        # Of a function's templates that all lack it, the last is the likeliest to have been meant for it.
+        arrived = {(each[0].function, each[1].key): each for each in self._arguments if each[3] in seen}.values()
         self._arguments = [each for each in self._arguments if each[3] not in seen]
         for site, cut, starts, _ in arrived:
             is_unused = (site, cut.key) not in operations.used_arguments and not any(each in seen for each in starts)
@@ -314,6 +315,14 @@ def _is_named(key: str, files: int) -> bool:
     name = re.escape(key)
     naming = re.compile(rf"""(?<!\.get\()["']{name}["']|\b{name}\s*:|[(,]\s*{name}\s*=|\.{name}\b""")
     return any(key in source and naming.search(source) for source in list(buffer.sources.values()))
+
+
+def _has_an_unnamed_body(record: Any) -> bool:
+    """Whether its longest text lies under a key that the program does not know, as a search's hit may."""
+    texts = {key: value for key, value in record.items() if type(value) is str} if type(record) is dict else {}
+    key = max(texts, key=lambda key: len(texts[key]), default="")
+    is_asked_for = key in operations.found_keys or _is_named(key, len(buffer.sources))
+    return bool(_PARAGRAPH.search(f"\n{texts.get(key, '')}")) and not is_asked_for
 
 
 def _start_of(text: str) -> bytes | None:

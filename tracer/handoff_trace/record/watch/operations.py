@@ -314,8 +314,10 @@ def getting(site: Site, *call: Any) -> tuple[Any, ...]:
         if dict.__contains__(mapping, key):
             if len(found_keys) < 50 * REMEMBERED:
                 found_keys.add(key)
-        elif (answered or _is_graph_state(mapping)) and dict.__len__(mapping) <= 200 and not site.is_busy:
-            _note_missing(site, mapping, key, call[2] if len(call) > 2 else None)
+        elif not site.is_busy and dict.__len__(mapping) <= 200:
+            default = call[2] if len(call) > 2 else None
+            if answered or (type(default) is str and not default) or _is_graph_state(mapping):
+                _note_missing(site, mapping, key, default)
     return call
 
 
@@ -361,18 +363,12 @@ def _hold_argument(site: Site, frame: int, name: str, value: Any, operation: Ope
         remember(_arguments, (site, frame, name), (value, operation), _MOST_ARGUMENTS)
 
 
-def forgetting(site: Site, name: str, wording: str, value: Any) -> Any:
-    """The hook of a value that is put in a variable which nothing reads, before an f-string with that wording."""
-    if type(value) in (str, list, dict) and value and not site.is_busy and _are_data(value):
-        site.add(Cut(time_ns(), value, wording, operation="unused_argument", key=name))
-    return value
-
-
-def ignoring(site: Site, names: list[str], text: Any, *values: Any) -> Any:
-    """The hook of an f-string, beside parameters or a loop's variables that nothing reads."""
-    for name, value in zip(names, values, strict=True) if answered and not site.is_busy else ():
-        if type(value) in (str, list, dict) and value and _are_data(value):
-            site.add(Cut(time_ns(), value, text, operation="unread_variable", key=name))
+def ignoring(site: Site, names: dict[str, bool], text: Any, *values: Any) -> Any:
+    """The hook of an f-string, beside variables that nothing reads."""
+    for (name, is_chosen), value in zip(names.items(), values, strict=True) if not site.is_busy else ():
+        if type(value) in (str, list, dict) and value and (is_chosen or answered) and _are_data(value):
+            operation: Operation = "unused_argument" if is_chosen else "unread_variable"
+            site.add(Cut(time_ns(), value, text, operation=operation, key=name))
     return text
 
 

@@ -24,17 +24,16 @@ from handoff_trace.record.watch.variables import (
     is_budget,
     is_log,
     is_over_budget,
+    is_wordy,
     measures,
     mentions,
     name_of,
     only_shrinks,
-    wording_of,
 )
 
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,120}\}(?!\})")
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
 _PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}")
-_F_STRING = re.compile(r"""\b[fF][rR]?["']|\b[rR][fF]["']""")
 _FILLS = frozenset(
     {"format", "format_map", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"}
 )
@@ -308,32 +307,17 @@ class Rewriter:
             return None
         if isinstance(target, ast.Subscript) and isinstance(value, ast.List | ast.Tuple) and not value.elts:
             return self._removal(node, target, value)
-        if isinstance(target, ast.Name) and not isinstance(value, ast.Constant):
-            return self._forgotten(node, target.id)
         if not isinstance(target, ast.Tuple | ast.List):
             return None
         has_rest = len(target.elts) == 2 and any(isinstance(each, ast.Starred) for each in target.elts)
         return self._unpacking(node, target.elts) if has_rest or self._variables().comes_from(value, SPLITS) else None
 
-    def _forgotten(self, node: ast.Assign, name: str) -> "_Rewrite":
-        """`notes = research()`, and then `f"Write up these notes:"` with nothing that reads `notes`."""
-        function = self._function()
-        if not function or isinstance(self._path[-2], ast.ClassDef):
-            return None
-        # To work out every function's variables would slow each import.
-        if not any(map(_F_STRING.search, self._lines[node.lineno : function.end_lineno])):
-            return None
-        if not (found := self._variables().template_without(name, node.end_lineno or node.lineno)):
-            return None
-        hook = functools.partial(operations.forgetting, self._site(found[0]), name, found[1])
-        return lambda: setattr(node, "value", self._through(node.value, hook, node.value))
-
     def _f_string(self, node: ast.JoinedStr) -> "_Rewrite":
-        """`def write(notes):` or `for note in notes:`, with an f-string inside and nothing that reads that name."""
+        """`notes = research()` or `def write(notes):`, and then `f"Write up these notes:"`, with no use of `notes`."""
         function, around = self._function(), self._path[-2]
-        if not function or not wording_of(node) or isinstance(around, ast.FormattedValue) or self._is_explained():
+        if not function or not is_wordy(node) or isinstance(around, ast.FormattedValue) or self._is_explained():
             return None
-        if not (names := self._variables().unread_around(node, self._path[self._path.index(function) :])):
+        if not (names := self._variables().unread_at(node, self._path, function)):
             return None
         hook, here = functools.partial(operations.ignoring, self._site(node), names), _position(node)
         return lambda: self._through(node, hook, node, *(ast.Name(name, ast.Load(), **here) for name in names))

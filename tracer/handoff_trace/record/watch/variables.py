@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -45,7 +45,7 @@ class Variables:
                 self.read.add(node.id)
             elif isinstance(node, ast.Global | ast.Nonlocal):
                 self.read.update(node.names)
-            elif isinstance(node, ast.JoinedStr) and not logged and wording_of(node):
+            elif isinstance(node, ast.JoinedStr) and not logged and is_wordy(node):
                 self._templates.append(node)
             elif isinstance(node, ast.Name | ast.arg):
                 name = node.id if isinstance(node, ast.Name) else node.arg
@@ -86,27 +86,24 @@ class Variables:
         names = [node.id for node in ast.walk(field.value) if isinstance(node, ast.Name)]
         return any(self.bound.get(name, line) < line for name in names)
 
-    def template_without(self, name: str, line: int) -> tuple[ast.JoinedStr, str] | None:
-        """For a variable that nothing reads: the first later f-string that has words, and its longest part."""
-        later = [each for each in self._templates if each.lineno > line] if self._is_unread(name) else []
-        template = min(later, key=_line, default=None)
-        return (template, wording_of(template)) if template else None
-
-    def unread_around(self, template: ast.JoinedStr, path: list[Any]) -> list[str]:
-        """The variables that nothing reads: those of the loops around the f-string and, at the function's last one,
-        its parameters. `path` leads from the function down to the f-string."""
-        function, names = path[0], list[str]()
-        if template not in self._templates or path[1] not in function.body:
-            return []
-        if any(isinstance(each, ast.Lambda | ast.ClassDef) for each in path):
-            return []
-        if template is max(self._templates, key=_line):
-            names += [each.arg for each in (*function.args.args, *function.args.kwonlyargs)]
+    def unread_at(self, template: ast.JoinedStr, whole_path: list[Any], function: Any) -> dict[str, bool]:
+        """The variables that are sure to have a value at the f-string, and that nothing reads. `whole_path` leads from
+        the module down to it. Each has True if the author chose to have it, where a loop or a caller may force one."""
+        path, names = whole_path[whole_path.index(function) :], dict[str, bool]()
+        is_inside = path[1] in function.body and not any(isinstance(n, ast.Lambda | ast.ClassDef) for n in path)
+        if template not in self._templates or not is_inside:
+            return {}
         for outer, inner in pairwise(path):
+            block = next((each for _, each in ast.iter_fields(outer) if type(each) is list and inner in each), [inner])
+            earlier = (each for each in block[: block.index(inner)] if isinstance(each, ast.Assign))
+            names |= dict.fromkeys(_stored(target for each in earlier for target in each.targets), True)
             loops = outer.generators if getattr(outer, "elt", None) is inner else []
             loops = [outer] if isinstance(outer, ast.For) and inner in outer.body else loops
-            names += [each.id for loop in loops for each in ast.walk(loop.target) if isinstance(each, ast.Name)]
-        return [name for name in names if self._is_unread(name) and name not in ("self", "cls")]
+            names |= dict.fromkeys(_stored(loop.target for loop in loops), False)
+        parameters = [each.arg for each in (*function.args.args, *function.args.kwonlyargs)]
+        if unread := [name for name in parameters if self._is_unread(name) and name not in ("self", "cls")]:
+            names |= dict.fromkeys(unread, _is_only_called(function, whole_path))
+        return {name: is_chosen for name, is_chosen in names.items() if self._is_unread(name)}
 
     def _is_unread(self, name: str) -> bool:
         return not name.startswith("_") and self.read.isdisjoint((name, "locals", "vars", "eval", "exec"))
@@ -130,14 +127,23 @@ class Variables:
         return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
 
 
-def wording_of(template: ast.JoinedStr) -> str:
-    """An f-string's longest fixed part, if it has enough words in all for a prompt."""
-    parts = [str(each.value) for each in template.values if isinstance(each, ast.Constant)]
-    return max(parts, key=len) if len(" ".join(parts).split()) > 3 else ""
+def is_wordy(template: ast.JoinedStr) -> bool:
+    """Whether an f-string has enough words of its own for a prompt."""
+    return sum(len(str(each.value).split()) for each in template.values if isinstance(each, ast.Constant)) > 3
 
 
-def _line(node: ast.expr) -> int:
-    return node.lineno
+def _stored(targets: Iterable[ast.expr]) -> list[str]:
+    names = (node for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
+def _is_only_called(function: Any, path: list[Any]) -> bool:
+    """A method, or a function that is handed to other code, has the parameters that its callers expect."""
+    if function.decorator_list or isinstance(path[path.index(function) - 1], ast.ClassDef):
+        return False
+    nodes = list(ast.walk(path[0]))
+    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    return all(id(node) in called for node in nodes if isinstance(node, ast.Name) and node.id == function.name)
 
 
 def is_budget(test: ast.expr, loop: ast.For) -> bool:
