@@ -1,11 +1,12 @@
 """What each prompt is made of, what it lacks, and what left it since the one before. All is read from the ledger."""
 
+import functools
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from handoff_trace.model.findings import Analysis
-from handoff_trace.model.ledger import Range, Stretch, Value
+from handoff_trace.model.ledger import Edge, Range, Stretch, Value
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Message, Trace
 
@@ -96,11 +97,15 @@ def tokens_of(call: Call, chars: int, sizes: Counter[str]) -> int | None:
 
 def prompt_of(analysis: Analysis, call: Call) -> Prompt:
     ledger = analysis.ledger
+    # Stretches do not overlap, so they alone would make a value that quotes another look cut.
     taken: dict[str, list[Range]] = {}
+    for edge in _edges_into(analysis, call):
+        taken.setdefault(edge.value.id, []).extend(edge.arrived)
     values: dict[str, Value] = {}
-    for stretch in (stretch for message in call.messages for stretch in ledger.made_of(message)):
-        taken.setdefault(stretch.value.id, []).append(stretch.taken)
-        values[stretch.value.id] = stretch.value
+    for message in call.messages:
+        for stretch in ledger.made_of(message):
+            value = values[stretch.value.id] = stretch.value
+            taken.setdefault(value.id, []).append((0, len(value.text)) if value.text == message.text else stretch.taken)
     gaps = {value.id: _gaps(value, taken[value.id]) for value in values.values()}
     return Prompt(
         call,
@@ -112,10 +117,31 @@ def prompt_of(analysis: Analysis, call: Call) -> Prompt:
     )
 
 
+def _edges_into(analysis: Analysis, call: Call) -> Iterator[Edge]:
+    """A message has an edge only the first time, so earlier calls count if it still holds their new messages."""
+    trace, messages = analysis.trace, set(map(_identity, call.messages))
+
+    @functools.cache
+    def is_continued(call_id: str) -> bool:
+        if not isinstance(other := trace.by_id.get(call_id), Call) or other.start_ns > call.start_ns:
+            return False
+        places = reversed(range(len(other.messages)))
+        start = next((place for place in places if other.messages[place].role == "assistant"), 0)
+        rules = (message for message in other.messages[:1] if message.role != "user")
+        return messages.issuperset(map(_identity, (*rules, *other.messages[start:])))
+
+    for edge in (edge for edge in analysis.ledger.edges if edge.arrived):
+        if edge.consumer_id == call.id or (edge.value.span_id in trace.by_id and is_continued(edge.consumer_id)):
+            yield edge
+
+
+def _identity(message: Message) -> Hashable:
+    return message.role, message.text, message.tool_call_id, *(tool.id for tool in message.tool_calls)
+
+
 def _absent(analysis: Analysis, call: Call, held: Set[str]) -> list[Value]:
     ledger, step = analysis.ledger, analysis.trace.name_of(call)
-    came = {edge.value.id for edge in ledger.edges if edge.consumer_id == call.id and edge.arrived} | held
-    texts = {value.text for value in ledger.values if value.id in came}
+    texts = {value.text for value in ledger.values if value.id in held}
     earlier = (value for value in reversed(ledger.values) if value.time_ns <= call.start_ns and value.text.strip())
     # Another step's instructions were never meant for this one.
     return [v for v in earlier if v.text not in texts and (v.kind != "instructions" or v.producer == step)]
@@ -166,7 +192,7 @@ def _contents(analysis: Analysis, call: Call, read: dict[Hashable, _Contents]) -
     """`read` remembers messages, since a conversation repeats them in every call."""
     whole, step = _Contents(), analysis.trace.name_of(call)
     for message, speaker in _speakers(analysis.trace, call):
-        key = step, message.role, message.text, message.tool_call_id, *(tool.id for tool in message.tool_calls)
+        key = step, _identity(message)
         if (part := read.get(key)) is None:
             part = read[key] = _in(message, analysis.ledger.made_of(message), speaker)
         for source, chars in part.sizes.items():
