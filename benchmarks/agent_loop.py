@@ -96,13 +96,19 @@ def main():
             times <= 1.5,
         )
 
-        store = Path(folder, "exec")
-        program = child("bare", calls, "page", store)
-        alone = cost_of(*program).cpu_seconds
-        for name, arguments, most in (("exec", ("--", *program), 2.5), ("check", (), 1)):
-            cost = cost_of(COMMAND, name, "--store", store, *arguments)
-            times = cost.cpu_seconds / alone
-            figure = f"{times:.1f}× the bare program's CPU, {cost.peak_mib:.0f} MiB"
+        costs = []
+        for number in range(rounds + 1):
+            program = child("bare", calls, "page", store := Path(folder, f"exec-{number}"))
+            commands = [
+                program,
+                [COMMAND, "exec", "--store", store, "--", *program],
+                [COMMAND, "check", "--store", store],
+            ]
+            costs.append([cost_of(*each) for each in commands])
+        alone, traced, checked = (min(column, key=lambda cost: cost.cpu_seconds) for column in zip(*costs, strict=True))
+        for name, cost, most in (("exec", traced, 2.5), ("check", checked, 1)):
+            times = cost.cpu_seconds / alone.cpu_seconds
+            figure = f"{times:.2f}× the bare program's CPU, {cost.peak_mib:.0f} MiB"
             report(f"`{name}`", figure, f"{most}×, 300 MB", times <= most and cost.peak_mib * 2**20 <= 300e6)
         report("The store", f"{bytes_in(store) / 1e6:.1f} MB")
 
