@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import re
+import signal
 import socket
 import ssl
 import struct
@@ -47,6 +48,8 @@ _NO_LINGER = struct.pack("ii", 1, 0)
 
 def main() -> None:
     """Reads its settings from standard input, prints its addresses, and serves until standard input is closed."""
+    # Windows sends a Ctrl-C to every process of the console.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     settings = json.loads(sys.stdin.buffer.readline())
     servers = [_Server(name, url, via, settings["token"]) for name, (url, via) in settings["servers"].items()]
     recorder = _Recorder(settings)
