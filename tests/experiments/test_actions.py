@@ -224,9 +224,9 @@ def handle(ticket): return {"first": first(ticket), "second": second(ticket)}
 )
 def test_a_request_that_differs_only_by_noise_is_not_paid_for(record, ablate, server, noise):
     code = f"""
-def sort(ticket): return ask(f"Sort this, in {noise}")
+def sort(): return ask(f"Sort this, in {noise}")
 def decide(ticket): return ask("Decide: " + ticket[:70])
-def handle(ticket): return sort(ticket) and decide(ticket)
+def handle(ticket): return sort() and decide(ticket)
 """
     record(code, count=2)
     assert (only(ablate("--arm", "whole"))["changed"], len(server.chats)) == (2, 2)
