@@ -229,6 +229,59 @@ def a_section_of_a_reply_is_asked_for_by_the_wrong_key():
 
 
 @program
+def a_line_of_a_reply_is_asked_for_by_the_wrong_key():
+    def plan():
+        steps = ask("List the steps.", "\n".join(f"{number}. {prose(1)}" for number in (1, 2))).splitlines()
+        return [{"number": step[0], "job": step.removeprefix(f"{step[0]}. ")} for step in steps]
+
+    def work(step):
+        ask(f"Do this: {step.get('assignment', '')}")  # lost
+
+    def review(steps):
+        ask(f"Were these done? {[step['job'] for step in steps]}")
+
+    steps = plan()
+    work(steps[0])
+    review(steps)
+
+
+@program
+def a_line_of_a_reply_has_an_optional_field():
+    def plan():
+        steps = ask("List the steps.", "\n".join(f"{number}. {prose(1)}" for number in (1, 2))).splitlines()
+        return [{"job": step.removeprefix(f"{step[0]}. ")} for step in steps]
+
+    def work(step):
+        ask(f"Do this: {step['job']} {step.get('hint', '')}")
+
+    for step in plan():
+        work(step)
+
+
+@program
+def a_table_of_contents_names_the_sections_that_are_left_out():
+    def polish(sections):
+        contents = " ".join(each["title"] for each in sections)
+        for each in sections[:1]:  # lost
+            ask(f"The report has: {contents}. Polish this part: {each['body']}")
+
+    polish([{"title": prose(1), "body": research()} for _ in range(3)])
+
+
+@program
+def a_helper_method_forgets_its_argument():
+    class Editor:
+        def shorten(self, draft, advice):
+            return ask(f"Shorten this draft: {draft}\nFollow this advice: ")  # lost
+
+        def run(self, draft):
+            return self.shorten(draft, ask(f"Review this: {draft}"))
+
+    editor = Editor()
+    ask(f"Publish {editor.run(research())}")
+
+
+@program
 def only_the_first_researchers_notes_are_used():
     def write(notes):
         first, *_ = notes  # lost

@@ -381,7 +381,9 @@ class MissingKey(Unsent):
         inside = (
             text for whole in self.flow.telling(self.observation.whole) for text in self.flow.origins.made_of(whole)
         )
-        made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")] or self._replies_quoted()
+        made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")]
+        if not made and self._parsed_from:
+            return self._parsed_from
         unsent = [text for text in made if self._goes_no_further(text, self.observation.time_ns)]
         if self.place and any(self.flow.haystack(self.place).shows(text.words) for text in made):
             # The step found what it needs there, and other steps have had the rest.
@@ -392,15 +394,25 @@ class MissingKey(Unsent):
     def lost(self) -> list[str]:
         """Of a record that no span holds, it is the body, if the prompt has a label from it and no more."""
         body, others = longest_text(self.observation.whole), texts_of(self.observation.whole)
+        if self.texts and self.texts is self._parsed_from:
+            return [body]
         if self.texts or self.place is None or not self._is_unnamed or self.flow.origins.made_of(body):
             return [text.words.text for text in self.texts]
         shown = [len(text) for text in others if self.flow.haystack(self.place).holds(self.flow.words(text).words)]
         return [body] if TELLING <= max(shown, default=0) < REPORT and not self.flow.was_prompted(body) else []
 
-    def _replies_quoted(self) -> list[Text]:
-        """The latest reply of which the mapping's longest text is a section, where an empty text took its place."""
+    @cached_property
+    def _parsed_from(self) -> list[Text]:
+        """The latest reply of which the mapping's longest text is a part, where an empty text took its place.
+
+        If the key may be an optional one, that part must be a section which no model got.
+        """
         body = longest_text(self.observation.whole)
-        if len(body) < REPORT or self.observation.kept != "" or self.flow.was_prompted(body):
+        if self.observation.kept != "" or not self.flow.telling(body) or self.place is None:
+            return []
+        if self.flow.haystack(self.place).shows(self.flow.words(body)):
+            return []
+        if not self._is_unnamed and (len(body) < REPORT or self.flow.was_prompted(body)):
             return []
         start = self.flow.words(body).words[:_PROBE]
         replies = (text for text in reversed(self.flow.origins.made) if text.author == "model")

@@ -28,7 +28,7 @@ _REMEMBERED = 20_000
 # An answer is known by this many letters of its start.
 _ANSWER_LETTERS = 40
 _LATEST_ANSWERS = 128
-_PARAGRAPH = re.compile(r"(?<=\n).{60,}")
+_PARAGRAPH = re.compile(r".{60}")
 
 
 @dataclass(slots=True)
@@ -66,6 +66,8 @@ class _Attacher:
         self._prompt: tuple[list[Any], bytes] = [], b""
         # What each trace has been told, the answers of models and tools, and how far each window has slid.
         self._told, self._answers, self._slid = _Recent(), _Recent(), _Recent()
+        # The letters of the latest replies.
+        self._replies: deque[bytes] = deque(maxlen=_LATEST_ANSWERS)
         self._unseen: weakref.WeakKeyDictionary[Recording, int] = weakref.WeakKeyDictionary()
 
     def prompted(self, scope: Scope, messages: list[Any]) -> None:
@@ -108,14 +110,17 @@ class _Attacher:
             if "{" in text:
                 with suppressed((ValueError, RecursionError)):
                     parts += texts_in(json.loads(text[text.index("{") : text.rfind("}") + 1]))
-            # Code may split a reply into its sections.
-            parts += _PARAGRAPH.findall(text) if scope.kind == "llm" else ()
             for start in filter(None, map(_start_of, reversed(parts[:200]))):
                 self._answers.put(start, scope.trace.id)
+            if scope.kind == "llm":
+                self._replies.append(letters(text))
 
     def _answers_in(self, copy: Any) -> tuple[bytes, ...]:
-        """Any that one of its texts begins with, and the latest that stand inside one, as in a joined history."""
+        """Any that one of its texts begins with or was parsed out of, and the latest that stand inside one, as in a
+        joined history."""
         starts = [start for start in map(_start_of, texts_in(copy)) if start and start in self._answers]
+        if not starts and (body := _start_of(max(texts_in(copy), key=len, default=""))):
+            starts = [body] * any(body in reply for reply in self._replies)
         if not starts and (inside := letters_in(copy)):
             starts = [start for start in itertools.islice(reversed(self._answers), _LATEST_ANSWERS) if start in inside]
         return tuple(starts)
@@ -322,7 +327,7 @@ def _has_an_unnamed_body(record: Any) -> bool:
     texts = {key: value for key, value in record.items() if type(value) is str} if type(record) is dict else {}
     key = max(texts, key=lambda key: len(texts[key]), default="")
     is_asked_for = key in operations.found_keys or _is_named(key, len(buffer.sources))
-    return bool(_PARAGRAPH.search(f"\n{texts.get(key, '')}")) and not is_asked_for
+    return bool(_PARAGRAPH.search(texts.get(key, ""))) and not is_asked_for
 
 
 def _start_of(text: str) -> bytes | None:

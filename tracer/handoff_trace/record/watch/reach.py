@@ -240,8 +240,10 @@ class Candidate:
             return False
         shared = set().union(*self._kept_probes, _ROLES)
         nearest = [next(filter(None, (item - shared for item in side)), None) for side in self._neighbours]
-        is_absent = [not any(probe in seen for probe in _longest(item)) for item in nearest if item]
-        return any(is_absent) or not self.is_reached
+        # A table of contents may name every item, where only the kept ones have their bodies.
+        has_bodies = all(max(item, key=len) in seen for item in self._kept_items)
+        sought = ([max(item, key=len)] if has_bodies else _longest(item) for item in nearest if item)
+        return any(not any(probe in seen for probe in item) for item in sought) or not self.is_reached
 
 
 # A request holds these whichever messages it has.
