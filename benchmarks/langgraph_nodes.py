@@ -126,8 +126,9 @@ def main():
         print(f"CPU per node: {bare:.0f} µs bare; OpenInference adds {peer - bare:.0f}, we add {ours - bare:.0f}.")
         print(f"Ratio to OpenInference: {(ours - bare) / (peer - bare):.2f} (target 0.70 or less; goal 0.50)")
 
-        store = Path(folder, "conversation")
-        bare, peer, ours = (measure(contender, "conversation", turns, store) for contender in contenders)
+        stores = [Path(folder, f"conversation-{number}") for number in range(rounds - 1)]
+        timings = [[measure(c, "conversation", turns, store) for c in contenders] for store in stores]
+        store, (bare, peer, ours) = stores[0], map(min, zip(*timings, strict=True))
         print(f"{turns} turns: {bare:.1f} s bare; OpenInference adds {peer - bare:.1f}, we add {ours - bare:.1f}.")
         print(f"Ratio to OpenInference: {(ours - bare) / (peer - bare):.2f} (target 0.50 or less)")
         seconds = check_cost(store)
