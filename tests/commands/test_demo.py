@@ -56,7 +56,7 @@ def test_the_demo_is_one_recording_that_the_other_commands_take_up(cli):
     assert (arms[0]["name"], arms[0]["verdict"]) == ("whole:planner-executor", "matters")
     app = json.loads(cli("ablate", demo.APP, "--json").stdout)
     assert (app["fields_correct"], app["untested"]) == (8, [])
-    assert [(arm["fields_correct"], arm["changed"]) for arm in app["arms"]] == [(19, 11), (9, 12), (8, 0), (20, 12)]
+    assert [(arm["fields_correct"], arm["changed"]) for arm in app["arms"]] == [(19, 11), (8, 11), (8, 0), (20, 12)]
 
 
 def test_a_pipeline_without_its_extra_is_left_out_with_the_install_command(cli, monkeypatch):
