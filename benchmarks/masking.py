@@ -37,7 +37,7 @@ def masked_lines(texts, show):
     """Each text is masked alone, as by a new recording."""
     lines = masked = 0
     for text in texts:
-        stored = Masker(b"key", lambda secret: False).text(text)
+        stored = Masker(b"key").text(text)
         lines += text.count("\n")
         for before, after in zip(text.split("\n"), stored.split("\n"), strict=False):
             if before != after:

@@ -105,6 +105,7 @@ def test_every_listed_prefix_and_name_is_found():
         "Pass --password PASSWORD, or use the --token option. export OPENAI_API_KEY=your-api-key",
         '"required": ["password", "username"], ["Cookie", "CookieJar"]',
         "cache_key=a1b2c3d4e5, PRIMARY_KEY=order_2024a, the first_pass: draft",
+        'BRANCH_KEY = "release/notes"; POSTGRES_PASSWORD: ${DB_PASSWORD}, privateKey: Uint8Array',
         "next token: hello, authorization: approved, cookie: chocolate",
     ],
 )
@@ -444,3 +445,10 @@ def test_a_text_that_was_split_into_words_keeps_its_labels():
     words = ["The", "password:", BODY, "and", "the", "token:", "unknown"]
     assert [word == stored for word, stored in zip(words, masked_json(words), strict=True)].count(False) == 1
     assert holds_mask(masked_json(words)[2])
+
+
+def test_a_path_that_a_secret_happens_to_hold_stays_readable():
+    masker = Masker(b"key")
+    secret = f"{BODY}/internal/billing/{BODY[::-1]}"
+    assert secret not in masker.text(f"password={secret}")
+    assert masker.text("Open internal/billing/fetch.go") == "Open internal/billing/fetch.go"

@@ -19,7 +19,7 @@ Patch = tuple[int, int, str]
 # What programs put in place of the text that they remove.
 CUT_MARK = re.compile(r"\s*(?:\.\.\.|…|\*\*\*|[\[(<][^\])>]{0,40}(?:trunc|omit|snip|cut|more|\.\.\.|…))")
 _MARK_BEFORE = re.compile(r"(?:\.\.\.|…|\*\*\*|[\])>])\s*\Z")
-_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _.-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ _./-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
 # A tool's arguments are JSON inside a request's JSON inside a row's, and may quote JSON themselves.
 _DEEPEST_JSON = 4
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -31,7 +31,7 @@ _FEW_CUES = 48
 
 
 def is_words(text: str) -> bool:
-    """Whether it could be everyday words or a name in code, which a generated secret never is."""
+    """Whether it could be everyday words, a path or a name in code, which a generated secret never is."""
     return _WORDS.fullmatch(text) is not None
 
 
@@ -135,7 +135,7 @@ class Known:
 
     def _is_telling(self, piece: str, at_a_cut: bool) -> bool:
         """Whether a part of the secret counts by itself. "admin" is no cut of "admin123", nor "2024" of "May2024"."""
-        plain = is_words(piece.strip(" _.-")) or piece.isdigit()
+        plain = is_words(piece.strip(" _./-")) or piece.isdigit()
         return (len(piece) >= 8 and not plain) or (
             at_a_cut and len(piece) >= _ANCHOR and (len(self.secret) >= 16 or not plain)
         )

@@ -66,6 +66,7 @@ _BARE = re.compile(
     r"""(?i:(?:bearer|basic|token|api-?key) +(?=\S{7}))?(?:[^\s"'`\\<]|["'`](?=\w)|\\(?![nrt"'\\])|<(?!/\w+>))++"""
 )
 _COOKIES = re.compile(r"""[\w.-]+=[^\s;"'\\]*(?:; ?[\w.-]+=[^\s;"'\\]*)*""")
+_SUBSTITUTION = re.compile(r"(\$\{\w+\})[.,;:?)\]}]*")
 _NEXT_SETTING = re.compile(r"[&;,][A-Za-z][\w.-]{0,30}=")
 _STRING = rf"""(?P<quote>{_QUOTE})(?P<value>[^\n]{{0,4000}}?)(?P=quote)"""
 # Each reads a list or a mapping that stands under a name, a key or a value at a time, for as long as it goes on.
@@ -79,7 +80,7 @@ _VALUE_FIRST = re.compile(rf"(?i:value){_QUOTE}: *{_STRING},{_GAP}{_QUOTE}\w*(?i
 # They follow a name in code and in manuals, and are nobody's password.
 _NO_VALUES = frozenset(
     "str string bytes int bool any text varchar optional required secretstr nil undefined new await lambda not self"  # noqa: SIM905
-    " option flag argument parameter is to and or if for with the".split()
+    " uint8array buffer option flag argument parameter is to and or if for with the".split()
 )
 _STANDS_FOR_ONE = re.compile(r"(?i)\A(?:self|this|cls|args|config|settings|os|process)\.|key|token|secret|pass|pw|auth")
 
@@ -134,6 +135,8 @@ def _trimmed(value: str, is_whole: bool) -> str:
     """Without the next setting of a query or a connection string, or the punctuation of what it stands in."""
     if not is_whole and (following := _NEXT_SETTING.search(value)):
         value = value[: following.start()]
+    if closed := _SUBSTITUTION.fullmatch(value):
+        return closed[1]
     return value.rstrip(".,;:?)]}") or value
 
 
