@@ -97,7 +97,7 @@ def main():
         )
 
         costs = []
-        for number in range(rounds + 1):
+        for number in range(3 * rounds):
             program = child("bare", calls, "page", store := Path(folder, f"exec-{number}"))
             commands = [
                 program,

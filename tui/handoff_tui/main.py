@@ -1,5 +1,6 @@
 """The `handoff-trace` entry point."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -83,4 +84,6 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     # Spans and findings are many objects with few cycles. At the default, collecting takes a fifth of the time.
     gc.set_threshold(100_000)
+    # Nor are they worth collecting on the way out.
+    atexit.register(gc.freeze)
     cli(prog_name="handoff-trace")

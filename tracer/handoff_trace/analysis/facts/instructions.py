@@ -38,7 +38,8 @@ _FORMS = (
     r"you\ (?:can'?t|cannot|may\ not|shouldn'?t|should\ not|are\ not\ to)\ ",
 )
 _CLAUSE_START = r"(?:^(?:/[\w:-]+\ )?|[,:;]\ |\ [-–—]\ |\ (?=please\ ))[*_]*"
-_COMMAND = re.compile(rf"{_CLAUSE_START}{_OPENING}(?:{'|'.join(_FORMS)})|\ (?:and|but)\ {_DO_NOT}", re.VERBOSE)
+# Slow to compile, so that is left until a run has a summary.
+_COMMAND = rf"(?x){_CLAUSE_START}{_OPENING}(?:{'|'.join(_FORMS)})|\ (?:and|but)\ {_DO_NOT}"
 _FIRM = re.compile(
     rf"\b(?:never|always|avoid|must\ not|from\ now\ on)\b|\b{_DO_NOT}|禁止|必ず|ないでく|不得|금지", re.VERBOSE
 )
@@ -66,7 +67,7 @@ _OTHER = re.compile(
 def is_instruction(sentence: str) -> bool:
     """It goes by the grammar: "Never edit migrations" is one, and "No, go on" and "It doesn't work" are not."""
     text = sentence.casefold().replace("’", "'")
-    if len(text) > _LONGEST or not (_COMMAND.search(text) or _RULE.search(text)) or _OTHER.search(text):
+    if len(text) > _LONGEST or not (re.search(_COMMAND, text) or _RULE.search(text)) or _OTHER.search(text):
         return False
     # "Don't do that" names nothing that a summary could keep.
     return len(set(terms_of(sentence)) - {NOT}) > 1
