@@ -73,27 +73,35 @@ def run_flow(run: RunSummary, measured: Sequence[RunFault] = ()) -> FlowChart:
     def ends(producer: str | None, consumer: str | None) -> Ends:
         return drawn.get(producer or INPUT, producer or INPUT), drawn.get(consumer or OUTPUT, consumer or OUTPUT)
 
-    supplied = ((flow.supplies[route.supply], route.consumer or None) for route in flow.routes.values())
-    came = {(_maker(supply), consumer) for supply, consumer in supplied if supply.kind != "instructions"}
-
-    def ends_of(fault: RunFault) -> Ends:
-        """A finding names no producer for the input, and none for the program's data."""
-        producer, consumer = fault.first.producer, fault.first.consumer
-        is_data = not producer and (PROGRAM_DATA, consumer) in came and (None, consumer) not in came
-        return ends(PROGRAM_DATA if is_data else producer, consumer)
-
-    lost = {ends_of(fault) for fault in faults if fault.first.is_loss}
+    placed = _placed(faults, flow, ends)
+    lost = {pair for fault, pair in placed if fault.first.is_loss}
     edges = _routed(flow, ends, lost) | _loose_ends(flow, ends)
     if not run.values and not faults:
         # A text that is known only from the prompt that holds it has not been shown to arrive whole.
         edges = {pair: replace(edge, share=None) for pair, edge in edges.items()}
-    for fault in reversed(faults):
-        if (pair := ends_of(fault)) in edges or fault.first.is_loss:
+    for fault, pair in reversed(placed):
+        if pair in edges or fault.first.is_loss:
             edges[pair] = _with_fault(edges.get(pair, FlowEdge(*pair, None)), fault)
+    return _chart_of(run, drawn, edges.values())
+
+
+def _placed(faults: Sequence[RunFault], flow: Flow, ends: _Naming) -> list[tuple[RunFault, Ends]]:
+    """Each with its edge. A finding names no producer for the input, and none for the program's data."""
+    supplied = ((flow.supplies[route.supply], route.consumer or None) for route in flow.routes.values())
+    came = {(_maker(supply), consumer) for supply, consumer in supplied if supply.kind != "instructions"}
+    placed = []
+    for fault in faults:
+        producer, consumer = fault.first.producer, fault.first.consumer
+        is_data = not producer and (PROGRAM_DATA, consumer) in came and (None, consumer) not in came
+        placed.append((fault, ends(PROGRAM_DATA if is_data else producer, consumer)))
+    return placed
+
+
+def _chart_of(run: RunSummary, drawn: dict[str, str], edges: Collection[FlowEdge]) -> FlowChart:
     steps = [drawn[name] for name in run.by_step]
-    prompting = {drawn[name] for name, consumer in flow.consumers.items() if consumer.calls}
-    tools = {drawn[each.producer] for each in flow.supplies.values() if each.kind == "result" and each.producer}
-    return _chart(steps, _without_bystanders(edges.values(), prompting), frozenset(tools.difference(steps)))
+    prompting = {drawn[name] for name, consumer in run.flow.consumers.items() if consumer.calls}
+    tools = {drawn[each.producer] for each in run.flow.supplies.values() if each.kind == "result" and each.producer}
+    return _chart(steps, _without_bystanders(edges, prompting), frozenset(tools.difference(steps)))
 
 
 def changed_flow(before: FlowChart, after: FlowChart, fallen: Iterable[Fall]) -> FlowChart:

@@ -156,12 +156,16 @@ class Edges:
             for each in arrivals
             if each.place.current and text.since <= each.place.node.start_ns < until and _counts(text, each)
         ]
-        # Only the first arrival of the same words at a consumer is listed, which may have been an earlier turn's.
+        return found + [(place, (0, len(own))) for place in self._arrived_again(text, [place for place, _ in found])]
+
+    def _arrived_again(self, text: Text, found: list[Place]) -> list[Place]:
+        """Only the first arrival of the same words at a consumer is listed, which may have been an earlier turn's."""
         again = [self._flow.next_prompt(text.output.node)] if text.earlier and not found else []
         if text.output.node.id not in self._flow.trace.by_id:
-            again += (self._flow.first_prompt_in(place.node) for place, _ in found if place.hop == "received")
-        new = dict.fromkeys(place for place in again if place and all(place is not other for other, _ in found))
-        return found + [(place, (0, len(own))) for place in new if _ends_with(place, own)]
+            again += (self._flow.first_prompt_in(place.node) for place in found if place.hop == "received")
+        return [
+            each for each in dict.fromkeys(again) if each and each not in found and _ends_with(each, text.words.text)
+        ]
 
     def _edge(self, value: Value, place: Place | None, ranges: Iterable[Range]) -> Edge:
         """With no place, it is the edge to the run's answer. The line break between two units belongs to the first."""
@@ -249,6 +253,10 @@ def _ends_with(place: Place, text: str) -> bool:
     return isinstance(place.node, Call) and any(text in each.text for each in place.node.messages[-2 * FEW :])
 
 
+def _whole_in(text: Text, part: Words) -> Run:
+    return Run(part, 0, len(part.words), text.words.words.find(part.words))
+
+
 def _taken(run: Run) -> Range:
     return run.source.place(run.start), run.source.place(run.end)
 
@@ -284,21 +292,22 @@ class _Stretches(Mapping[str, Sequence[Stretch]]):
 
     def _runs(self, text: Text) -> Iterator[tuple[Run, _Spot]]:
         """Whoever first wrote the words has them, before any text that only holds them."""
-        origins, words = self._flow.origins, text.words
-
-        def whole(part: Words) -> Run:
-            return Run(part, 0, len(part.words), words.words.find(part.words))
-
-        yield from ((whole(part), spot) for part, spot in self._kept.get(words, ()))
-        is_result = text in self._placed and text.output.tool and not text.cuts and not _is_mostly_known(text)
-        runs = [run for run in map(whole, text.inner) if run.at >= 0] if text.inner else [] if is_result else text.runs
-        cut = {each.source.words for each in text.cuts}
-        runs = [run for run in runs if run.is_whole or run.source in cut or run.end - run.start >= TELLING]
-        runs.sort(key=lambda run: (bool(origins.texts[run.source].runs), run.start - run.end))
-        for run in (*runs, whole(words)):
+        origins = self._flow.origins
+        yield from ((_whole_in(text, part), spot) for part, spot in self._kept.get(text.words, ()))
+        runs = sorted(self._parts(text), key=lambda run: (bool(origins.texts[run.source].runs), run.start - run.end))
+        for run in (*runs, _whole_in(text, text.words)):
             twins = (each for each in origins.texts[run.source].twins() if each.since <= text.since)
             if spot := next((self._placed[each] for each in twins if each in self._placed), None):
                 yield run, spot
+
+    def _parts(self, text: Text) -> list[Run]:
+        """The earlier texts that it is made of. A tool's own result has none."""
+        if text.inner:
+            return [run for part in text.inner if (run := _whole_in(text, part)).at >= 0]
+        if text in self._placed and text.output.tool and not text.cuts and not _is_mostly_known(text):
+            return []
+        cut = {each.source.words for each in text.cuts}
+        return [run for run in text.runs if run.is_whole or run.source in cut or run.end - run.start >= TELLING]
 
     def __iter__(self) -> Iterator[str]:
         calls = (place.node for place in self._flow.places if isinstance(place.node, Call))

@@ -241,20 +241,18 @@ def _item(text: Text) -> tuple[str | int, ...]:
 def read_and_left(flow: Flow) -> Iterator[Gap]:
     for place in flow.places:
         prompt = flow.first_prompt_in(place.node) if place.hop == "received" and not place.is_unsure else None
-        if prompt is None or prompt.is_unsure:
-            continue
-        left: dict[Output, list[Text]] = {}
-        for text in place.fresh:
-            if (
-                _is_for_a_model(flow, text)
-                and text.output.step is not place.node
-                and _is_left(flow, text, place, prompt)
-            ):
-                left.setdefault(text.output, []).append(text)
-        # Of the documents that a step was given, it may choose some.
-        is_chosen = left and any(_is_a_document(t) and flow.was_prompted(t.words.text) for t in place.fresh)
-        kept = {output: texts for output, texts in left.items() if not (is_chosen and _is_a_document(texts[0]))}
-        yield from (ReadAndLeft(flow, output, texts, prompt) for output, texts in kept.items())
+        if prompt and not prompt.is_unsure:
+            yield from (ReadAndLeft(flow, *each, prompt) for each in _left_at(flow, place, prompt).items())
+
+
+def _left_at(flow: Flow, place: Place, prompt: Place) -> dict[Output, list[Text]]:
+    left: dict[Output, list[Text]] = {}
+    for text in place.fresh:
+        if _is_for_a_model(flow, text) and text.output.step is not place.node and _is_left(flow, text, place, prompt):
+            left.setdefault(text.output, []).append(text)
+    # Of the documents that a step was given, it may choose some.
+    is_chosen = left and any(_is_a_document(t) and flow.was_prompted(t.words.text) for t in place.fresh)
+    return {output: texts for output, texts in left.items() if not (is_chosen and _is_a_document(texts[0]))}
 
 
 def _is_a_document(text: Text) -> bool:

@@ -89,17 +89,11 @@ class Variables:
     def unread_at(self, template: ast.JoinedStr, whole_path: list[Any], function: Any) -> dict[str, bool]:
         """The variables that are sure to have a value at the f-string, and that nothing reads. `whole_path` leads from
         the module down to it. Each has True if the author chose to have it, where a loop or a caller may force one."""
-        path, names = whole_path[whole_path.index(function) :], dict[str, bool]()
+        path = whole_path[whole_path.index(function) :]
         is_inside = path[1] in function.body and not any(isinstance(n, ast.Lambda | ast.ClassDef) for n in path)
         if template not in self._templates or not is_inside:
             return {}
-        for outer, inner in pairwise(path):
-            block = next((each for _, each in ast.iter_fields(outer) if type(each) is list and inner in each), [inner])
-            earlier = (each for each in block[: block.index(inner)] if isinstance(each, ast.Assign))
-            names |= dict.fromkeys(_stored(target for each in earlier for target in each.targets), True)
-            loops = outer.generators if getattr(outer, "elt", None) is inner else []
-            loops = [outer] if isinstance(outer, ast.For) and inner in outer.body else loops
-            names |= dict.fromkeys(_stored(loop.target for loop in loops), False)
+        names = _set_along(path)
         parameters = [each.arg for each in (*function.args.args, *function.args.kwonlyargs)]
         if unread := [name for name in parameters if self._is_unread(name) and name not in ("self", "cls")]:
             names |= dict.fromkeys(unread, _is_only_called(function, whole_path))
@@ -130,6 +124,19 @@ class Variables:
 def is_wordy(template: ast.JoinedStr) -> bool:
     """Whether an f-string has enough words of its own for a prompt."""
     return sum(len(str(each.value).split()) for each in template.values if isinstance(each, ast.Constant)) > 3
+
+
+def _set_along(path: list[Any]) -> dict[str, bool]:
+    """The variables that are sure to be set on the way down a path: True by an assignment, and False by a loop."""
+    names: dict[str, bool] = {}
+    for outer, inner in pairwise(path):
+        block = next((each for _, each in ast.iter_fields(outer) if type(each) is list and inner in each), [inner])
+        earlier = (each for each in block[: block.index(inner)] if isinstance(each, ast.Assign))
+        names |= dict.fromkeys(_stored(target for each in earlier for target in each.targets), True)
+        loops = outer.generators if getattr(outer, "elt", None) is inner else []
+        loops = [outer] if isinstance(outer, ast.For) and inner in outer.body else loops
+        names |= dict.fromkeys(_stored(loop.target for loop in loops), False)
+    return names
 
 
 def _stored(targets: Iterable[ast.expr]) -> list[str]:

@@ -61,12 +61,15 @@ class TaskGrid:
         if max(self._turns.values(), default=0) == 1:
             self._turns.clear()
         self.noun = "task" if run.with_task else "turn" if self._turns else "trace"
+        self.columns = self._columns(run)
+
+    def _columns(self, run: RunSummary) -> list[Column]:
         sample = [run.outcomes[place] for place in self.order[:_MEASURED]]
         is_named = run.with_task or len(run.label_lengths) > 1 or len({outcome.label for outcome in sample}) > 1
         ended_well = set(run.statuses) <= {"ok"}
         has_input = any(outcome.input for outcome in sample) and (ended_well or not run.with_task)
         longest = min(max([*run.label_lengths, 5]) + 4 * self._repeated, 40)
-        self.columns = [
+        return [
             Column("conversation", min(widest("conversation", list(map(self._turn, sample))), 24) * bool(self._turns)),
             Column("task" if run.with_task else "trace", longest if is_named or not has_input else 0, least=18),
             Column("input", 24 * has_input, least=16, optional=5 * bool(run.with_task), grows=True),
