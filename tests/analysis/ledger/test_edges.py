@@ -33,6 +33,13 @@ def test_words_that_a_later_step_repeats_do_not_travel_back_in_time():
     ]
 
 
+def test_a_reply_that_quotes_its_prompt_has_an_edge_only_where_the_quotation_stands_alone():
+    quote = PLAN[: PLAN.index(". ") + 1]
+    trace = Builder().agent("planner", ASK, PLAN).agent("quoter", f"Quote from: {PLAN}", quote)
+    trace = trace.agent("titler", f"Title: {PLAN[: len(quote) + 30]}", OTHER).agent("checker", f"True? {quote}", "Yes.")
+    assert [ends[1] for ends in routes(trace.analysis().ledger) if ends[0] == "quoter"] == ["checker"]
+
+
 def test_a_declared_handoff_is_an_edge_where_no_span_shows_its_ends():
     def share(seen):
         return routes(Builder().handoff(PLAN, seen, producers=("a",), consumer="b").analysis().ledger)

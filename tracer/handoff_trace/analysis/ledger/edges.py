@@ -41,6 +41,7 @@ class Edges:
         self._edges: dict[str, dict[str, Edge]] = {}
         # By a message that holds it, each part that watched code kept of a value which no span has whole.
         self._kept: dict[Words, list[tuple[Words, _Spot]]] = {}
+        self._quoted: dict[Text, set[Words]] = {}
         self._wholes: dict[str, set[tuple[str | None, Hop]]] = {}
         self._ranges: dict[str, dict[Place | None, list[Range]]] = {}
         for output, texts in fates.outputs.items():
@@ -155,8 +156,20 @@ class Edges:
             (each.place, _taken(each.run) if each.run else (0, len(own)))
             for each in arrivals
             if each.place.current and text.since <= each.place.node.start_ns < until and _counts(text, each)
+            if text.words not in self._quoted_in(each.within)
         ]
         return found + [(place, (0, len(own))) for place in self._arrived_again(text, [place for place, _ in found])]
+
+    def _quoted_in(self, within: Text) -> set[Words]:
+        """A reply that quotes the request has not reached a prompt which only has more of the request there."""
+        if within not in self._quoted:
+            texts, quoted, alone = self._flow.origins.texts, set[Words](), set[Words]()
+            parts = [run for run in within.runs if not run.is_whole]
+            for run in (run for run in within.runs if parts and run.is_whole and texts[run.source].author == "model"):
+                around = (texts[part.source].since for part in parts if _surrounds(part, run))
+                (quoted if any(since < texts[run.source].since for since in around) else alone).add(run.source)
+            self._quoted[within] = quoted - alone
+        return self._quoted[within]
 
     def _arrived_again(self, text: Text, found: list[Place]) -> list[Place]:
         """Only the first arrival of the same words at a consumer is listed, which may have been an earlier turn's."""
@@ -251,6 +264,10 @@ def _counts(text: Text, arrival: Arrival) -> bool:
 
 def _ends_with(place: Place, text: str) -> bool:
     return isinstance(place.node, Call) and any(text in each.text for each in place.node.messages[-2 * FEW :])
+
+
+def _surrounds(outer: Run, run: Run) -> bool:
+    return outer.at <= run.at and run.until <= outer.until and outer.until - outer.at > run.until - run.at
 
 
 def _whole_in(text: Text, part: Words) -> Run:
