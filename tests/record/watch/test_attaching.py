@@ -210,3 +210,37 @@ def test_requests_side_by_side_each_get_their_own_cut_of_texts_that_begin_alike(
     project.write(source).exec()
     cuts = {trace.task: [cut.whole for cut in trace.calls[0].observations] for trace in project.traces()}
     assert cuts == {str(n): [TICKET + " More." * n] for n in range(4)}
+
+
+def test_threads_that_import_define_and_run_tools_at_once_never_trip_the_watch(project):
+    source = """
+import gc, sys, threading, time, types
+class Litter:
+    def __init__(self): self.me = self
+    def __del__(self):
+        time.sleep(0)
+        Litter()
+def serve(number):
+    for turn in range(12):
+        def lookup(order): return 'In the van.'
+        history = [{"role": "user", "content": f"Where is order {number}-{turn}?"}]
+        history.append(ask(history, tool_call("lookup", order=turn)))
+        ask([*history, {"role": "tool", "tool_call_id": "call-1", "content": lookup(order=turn)}])
+def churn():
+    kept = deque(maxlen=50)
+    for number in itertools.count():
+        def lookup(order): return number
+        kept.append(lookup)
+        sys.modules[f"made_{number}"] = types.ModuleType("made")
+        sys.modules.pop(f"made_{number - 100 + number % 2 * 99}", None)
+        time.sleep(0.001)
+threading.excepthook = lambda failure: print(repr(failure.exc_value))
+threading.Thread(target=churn, daemon=True).start()
+# A collection runs a finaliser, which lets another thread in, even in the middle of a built-in.
+Litter(), gc.set_threshold(50, 10**6, 10**6), sys.setswitchinterval(1e-5)
+threads = [threading.Thread(target=serve, args=[number]) for number in range(4)]
+[each.start() for each in threads], [each.join() for each in threads]
+gc.disable(), delattr(Litter, "__del__")
+"""
+    assert project.write(source).exec().stdout == ""
+    assert sum(len(trace.calls) for trace in project.traces()) == 96

@@ -83,11 +83,11 @@ class SharedState:
             self._known[key] = copy
             produced = payload_attributes(keys.PRODUCED, copy)
             by.scope.add_event(keys.WRITE_EVENT, {keys.KEY: key + self._suffix, **source, **produced})
-            for (holder, held), hold in list(self._holds.items()):
+            for (holder, held), hold in self._holds.copy().items():
                 hold.was_read &= held != key or holder is by
 
     def _settle(self, wanted: Callable[[Activity, str], bool]) -> None:
-        holds = [(place, hold) for place, hold in reversed(list(self._holds.items())) if wanted(*place)]
+        holds = [(place, hold) for place, hold in reversed(self._holds.copy().items()) if wanted(*place)]
         # Of several steps that hold a key which has changed, the latest that assigns to it is taken to have done it.
         for (holder, key), hold in sorted(holds, key=lambda entry: not entry[1].stores):
             before, hold.last = hold.last, _copy(hold.fields, key)

@@ -3,9 +3,7 @@
 import functools
 import itertools
 import json
-import os
 import re
-import threading
 import time
 import weakref
 from collections import deque
@@ -50,7 +48,6 @@ class _Recent(dict[Any, Any]):
 
 class _Attacher:
     def __init__(self) -> None:
-        self.lock = threading.RLock()
         self._calls = 0
         self._waiting: dict[Site, _Waiting] = {}
         # Those that no prompt has been searched for. The others are sought only in messages that are new.
@@ -375,7 +372,7 @@ def _copy(attributes: Mapping[str, Any], key: str, *, is_json: bool = False) -> 
 @guarded
 def observe(scope: Scope, attributes: Mapping[str, Any]) -> None:
     """Told of a span's start, and of each prompt, reply, result and write to state as it is recorded."""
-    with _attacher.lock:
+    with tools.lock:
         if attributes.get(keys.KIND) == "tool":
             tools.started(scope)
         if keys.INPUT_MESSAGES in attributes:
@@ -392,7 +389,3 @@ def observe(scope: Scope, attributes: Mapping[str, Any]) -> None:
                 _attacher.produced(scope, read := functools.partial(_copy, attributes, key))
                 if scope.kind == "tool":
                     _attacher.answered(scope, read())
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_attacher, "lock", threading.RLock()))

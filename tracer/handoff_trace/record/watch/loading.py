@@ -110,7 +110,9 @@ def note_unwatched_modules() -> None:
     files = []
     if not _modules_checked:
         _note_missing_packages()
-    modules = [(name, module) for name, module in list(sys.modules.items()) if name not in _modules_checked]
+    # Another thread may be importing. `copy` is one step, and `list(items())` is not: it may start a collection.
+    present = sys.modules.copy()
+    modules = [(name, module) for name, module in present.items() if name not in _modules_checked]
     loaded = [(name, vars(module).get("__file__")) for name, module in modules if type(module) is ModuleType]
     # A profiler or a debugger runs the script, and makes no module of it.
     running = [(str(frame.f_globals.get("__name__")), frame.f_code.co_filename) for frame in _frames()]
@@ -120,7 +122,7 @@ def note_unwatched_modules() -> None:
             with suppressed(OSError), open(file, "rb") as stream:  # noqa: PTH123
                 files += [file] if _SLICE.search(stream.read()) else []
     _modules_checked.clear()
-    _modules_checked.update(list(sys.modules))
+    _modules_checked.update(present)
     if files:
         named = ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
         how = "by a loader or debugger of its own" if _is_from_start else "before init() (use `handoff-trace exec`)"

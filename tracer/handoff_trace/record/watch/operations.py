@@ -464,14 +464,14 @@ def are_records(items: list[Any]) -> bool:
 
 
 # The functions that watched code has defined, by name, and the names that a model is waiting on.
-functions: dict[str, "weakref.WeakSet[Any]"] = {}
+functions: dict[str, "weakref.WeakKeyDictionary[Any, None]"] = {}
 wanted: dict[str, Callable[[Any], object]] = {}
 
 
 def defining(function: Any) -> Any:
     """The innermost decorator of every function."""
     name = function.__name__
-    (functions.get(name) or functions.setdefault(name, weakref.WeakSet())).add(function)
+    (functions.get(name) or functions.setdefault(name, weakref.WeakKeyDictionary()))[function] = None
     if take := wanted.get(name):
         take(function)
     return function

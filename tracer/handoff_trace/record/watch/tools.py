@@ -9,7 +9,9 @@ import functools
 import inspect
 import json
 import operator
+import os
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -42,10 +44,14 @@ _asks: dict[str, list[_Ask]] = {}
 # The functions that have other code now: each with the tool's name and its own code.
 _taken: "weakref.WeakKeyDictionary[FunctionType, tuple[str, CodeType]]" = weakref.WeakKeyDictionary()
 # The spans of tools that a framework or a mark records.
-_recorded: "weakref.WeakSet[Scope]" = weakref.WeakSet()
+_recorded: "weakref.WeakKeyDictionary[Scope, None]" = weakref.WeakKeyDictionary()
 # By name: the functions that were found among the modules' variables, and how many of those there were.
 _found: dict[str, tuple[object, "weakref.WeakSet[FunctionType]"]] = {}
 _OURS = "handoff_trace."
+# Held while a span is observed or a function is taken. Python 3.11's `ast.parse` may fail on two threads at once.
+lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: globals().update(lock=threading.RLock()))
 
 
 def asked(calls: list[dict[str, Any]]) -> None:
@@ -54,12 +60,17 @@ def asked(calls: list[dict[str, Any]]) -> None:
             continue
         arguments = call["arguments"] if isinstance(call.get("arguments"), dict) else {}
         _asks[name] = [*_asks.get(name, [])[-_MOST_ASKS:], _Ask(call.get("id"), arguments, time.time_ns())]
-        operations.wanted[name] = lambda function: _take(function, function.__name__)
-        functions = list(operations.functions.get(name) or ()) or _among_variables(name)
+        operations.wanted[name] = _take_as_defined
+        functions = _keys_of(operations.functions.get(name)) or _among_variables(name)
         # A tool named `run` or `search` may share its name with methods that have nothing to do with it.
         fitting = [each for each in functions if _takes(each.__code__, arguments)]
         for function in fitting or functions:
             _take(function, name)
+
+
+def _keys_of(table: "weakref.WeakKeyDictionary[Any, Any] | None") -> list[Any]:
+    """Those that it has now. To iterate over the table itself would raise if another thread added to it meanwhile."""
+    return [key for reference in table.keyrefs() if (key := reference()) is not None] if table else []
 
 
 def _takes(code: CodeType, arguments: dict[str, Any]) -> bool:
@@ -78,15 +89,14 @@ def prompted(messages: list[Any]) -> None:
         asks[:] = [ask for ask in asks if str(ask.id) not in answered or not (ask.id or ask.has_run)]
         if not asks:
             del _asks[name], operations.wanted[name]
-    for function, (name, code) in list(_taken.items()):
-        if name not in _asks:
-            function.__code__ = code
-            del _taken[function]
+    for function in _keys_of(_taken):
+        if _taken[function][0] not in _asks:
+            function.__code__ = _taken.pop(function)[1]
 
 
 def started(scope: Scope) -> None:
     if not _is_called_from_here():
-        _recorded.add(scope)
+        _recorded[scope] = None
     elif waiting := [ask for ask in _asks.get(scope.name, ()) if not ask.has_run]:
         # Calls of one tool may run in any order.
         given = scope.get(keys.INPUT)
@@ -126,6 +136,11 @@ def _named(name: str) -> Iterator[object]:
                 yield (value if type(value) is dict else vars(value)).get(name)
 
 
+def _take_as_defined(function: FunctionType) -> None:
+    with lock:
+        _take(function, function.__name__)
+
+
 @guarded
 def _take(function: FunctionType, name: str) -> None:
     code = function.__code__
@@ -155,7 +170,7 @@ def _is_recorded(name: str) -> bool:
     if deferred.is_in_foreign_tool and deferred.is_in_foreign_tool():
         return True
     # A framework may run the function on a thread that does not know its span.
-    return any(letters(each.name) == letters(name) and not each.ended for each in list(_recorded))
+    return any(letters(each.name) == letters(name) and not each.ended for each in _keys_of(_recorded))
 
 
 def _serves(scope: Scope, name: str) -> bool:
