@@ -235,6 +235,14 @@ def test_a_setting_is_masked_under_its_name_and_from_the_environment_whenever_it
     assert GLYPHS.sub("#", masked(f"the key {BODY}", masker)) == "the key #"
 
 
+def test_a_secret_that_replaces_a_variables_value_is_masked(monkeypatch):
+    monkeypatch.setenv("STRIPE_KEY", "")
+    masker = SpanMasker()
+    assert masked(f"the key {BODY}", masker) == f"the key {BODY}"
+    monkeypatch.setenv("STRIPE_KEY", BODY)
+    assert GLYPHS.sub("#", masked(f"the key {BODY}", masker)) == "the key #"
+
+
 @pytest.mark.parametrize(
     ("name", "value", "secret"),
     [

@@ -11,10 +11,11 @@ the real thing. So when the user's code fetches the state, the expression around
 import ast
 import functools
 import itertools
-import linecache
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Literal, NamedTuple
+
+from handoff_trace.record.sources import parse_file
 
 
 class Use(NamedTuple):
@@ -59,11 +60,7 @@ def _uses_at(code: CodeType, offset: int) -> tuple[Use, ...]:
 
 @functools.lru_cache(maxsize=32)
 def _parents(filename: str) -> dict[ast.AST, ast.AST]:
-    try:
-        tree = ast.parse("".join(linecache.getlines(filename)))
-    except (SyntaxError, ValueError):
-        return {}
-    return {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+    return {child: node for node in ast.walk(parse_file(filename)) for child in ast.iter_child_nodes(node)}
 
 
 class _Follower:

@@ -2,11 +2,10 @@
 
 import ast
 import functools
-import linecache
 import sys
-import warnings
 
 from handoff_trace.integrations.langchain.functions import is_library, package_of
+from handoff_trace.record.sources import parse_file
 
 
 def declared_at(schema: type, key: str | None = None) -> str | None:
@@ -25,22 +24,11 @@ def _is_schema(owner: object) -> bool:
     return isinstance(owner, type) and not is_library(owner) and package_of(owner) != "pydantic"
 
 
-def parse_source(file: str) -> ast.Module:
-    """An empty module where the file cannot be read or parsed."""
-    try:
-        with warnings.catch_warnings():
-            # The program has heard its own SyntaxWarnings once already.
-            warnings.simplefilter("ignore")
-            return ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
-
-
 @functools.lru_cache(maxsize=128)
 def _classes(file: str) -> dict[str, dict[str | None, int]]:
     """For each class by qualified name, the line of each annotated field, and its own under None."""
     classes: dict[str, dict[str | None, int]] = {}
-    pending: list[tuple[ast.AST, str]] = [(parse_source(file), "")]
+    pending: list[tuple[ast.AST, str]] = [(parse_file(file), "")]
     for parent, prefix in pending:
         for node in ast.iter_child_nodes(parent):
             if isinstance(node, ast.ClassDef):

@@ -62,7 +62,7 @@ class SpanMasker:
         self._older: dict[str, tuple[str, int]] = {}
         self._chars = 0
         # The size of the environment when it was last read, and how many secrets `recall` has had its say on.
-        self._variables = -1
+        self._variables: dict[Any, Any] | None = None
         self._offered = self._recalled = 0
         # Those of the span in hand.
         self._pending: dict[str, tuple[str, int]] = {}
@@ -80,7 +80,7 @@ class SpanMasker:
     def __call__(self, span: Span) -> Span:
         with self.lock:
             masker = self.masker
-            if len(os.environ) != self._variables:
+            if _variables() != self._variables:
                 # A program may load its .env file at any time.
                 self._learn_surroundings()
             while self._given:
@@ -131,7 +131,7 @@ class SpanMasker:
         self._given.extend(secret_credentials(url, headers))
 
     def _learn_surroundings(self) -> None:
-        is_first, self._variables = self._variables < 0, len(os.environ)
+        is_first, self._variables = self._variables is None, _variables().copy()
         for secret, is_password in secret_variables(os.environ):
             self.masker.learn(secret, (0, len(secret)), is_password=is_password)
         if is_first:
@@ -294,3 +294,8 @@ def needs_of(name: str, attributes: Attributes) -> Evidence | None:
     """The name that an attribute stands under: its own, or for the two sides of a handoff, the handoff's key."""
     key = attributes.get(keys.KEY) if name in (keys.PRODUCED, keys.SEEN) else None
     return secret_name(key if isinstance(key, str) else name)
+
+
+def _variables() -> Any:
+    """The environment as Python keeps it, which is quick to compare. Reading `os.environ` decodes every entry."""
+    return getattr(os.environ, "_data", os.environ)

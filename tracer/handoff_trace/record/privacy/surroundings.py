@@ -29,7 +29,9 @@ _P_IS_NO_PASSWORD = frozenset({"pytest", "mkdir", "unittest", "npx", "tsc", "myp
 
 def secret_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
     """Each secret, and whether it is surely a password."""
-    for name, value in list(environment.items()):
+    for name in list(environment):
+        # Another thread may have removed it since.
+        value = environment.get(name, "")
         if found := _URL.match(value):
             value, is_password = found[1], True
         elif _ABOUT_ONE.search(name := name.upper()) or (_PATH.fullmatch(value) and value.lower() == value):

@@ -18,6 +18,7 @@ from typing import Any
 from handoff_trace.record.callers.stack import is_users
 from handoff_trace.record.guard import is_interruption, suppressed
 from handoff_trace.record.imports import when_imported
+from handoff_trace.record.sources import NoWarnings, parse
 from handoff_trace.record.watch import buffer, operations  # noqa: F401
 
 # These run a script by compiling it themselves. A spawned worker's main module comes through runpy.
@@ -70,7 +71,7 @@ def watched_code(
         return None
     _here.is_busy = True
     try:
-        with _NoWarnings():
+        with NoWarnings():
             return _rewritten(source, file, tree, compile_tree)
     except Exception as error:
         if is_interruption(error):
@@ -83,12 +84,10 @@ def watched_code(
 
 
 def _rewritten(source: Any, file: str, tree: Any, compile_tree: Callable[[Any], CodeType] | None) -> CodeType | None:
-    import ast
-
     from handoff_trace.record.watch.rewriting import Rewriter
 
     try:
-        tree = tree or ast.parse(source, file)
+        tree = tree or parse(source, file)
     except (SyntaxError, ValueError):
         return None
     rewriter = Rewriter(tree, file, source if isinstance(source, str) else importlib.util.decode_source(source))
@@ -139,22 +138,6 @@ def _frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     while frame := frame and frame.f_back:
         yield frame
-
-
-class _NoWarnings:
-    """Python has warned of this file already. `catch_warnings` would make it repeat the program's other warnings."""
-
-    def __init__(self) -> None:
-        import warnings
-
-        self._filters: Any = warnings.filters
-        self._ignored = [("ignore", None, kind, None, 0) for kind in (SyntaxWarning, DeprecationWarning)]
-
-    def __enter__(self) -> None:
-        self._filters[:0] = self._ignored
-
-    def __exit__(self, *_: object) -> None:
-        self._filters[:] = [each for each in self._filters if not any(each is ours for ours in self._ignored)]
 
 
 def _hide_frame(error: BaseException) -> None:

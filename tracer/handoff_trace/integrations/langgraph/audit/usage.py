@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handoff_trace.integrations.langchain.functions import closed_over, plain_function
-from handoff_trace.integrations.langgraph.declarations import parse_source
+from handoff_trace.record.sources import parse_file
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_parse = functools.cache(parse_source)
+_parse = functools.cache(parse_file)
 
 
 @dataclass(slots=True)
