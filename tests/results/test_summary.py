@@ -166,7 +166,7 @@ def test_what_was_done_before_an_interruption_stays_done(store, small_pages):
     assert analysed(store) == 3
 
 
-@pytest.mark.parametrize("content", [b"", b"garbage", pack(str, "text"), pack(dict, {"key": ["ls"]})])
+@pytest.mark.parametrize("content", [b"", b"garbage", pack("text"), pack({"key": ["ls"]})])
 def test_a_damaged_cache_is_rebuilt(store, content):
     with ht.run("r"):
         task("a")

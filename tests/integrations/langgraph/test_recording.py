@@ -10,11 +10,13 @@ from typing import Annotated
 
 import pytest
 import yaml
+from langchain_core.messages import AIMessage
 from langgraph import types
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError, InvalidUpdateError
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedState, ToolNode
 from langgraph.types import Command, Send, interrupt
 
 import handoff_trace as ht
@@ -339,3 +341,23 @@ def test_an_old_item_that_is_edited_in_place_is_recorded_as_the_next_node_got_it
     found = trace(builder.add_conditional_edges("first", router).compile(), {"log": [{"text": TEXT} for _ in "abc"]})
     assert found.result["log"][0]["text"] == (TEXT[:20] if editor else TEXT)
     assert found.step("second").input["log"] == found.result["log"]
+
+
+@pytest.mark.parametrize("takes", ["arguments", "state"])
+def test_a_tool_that_edits_an_old_message_is_recorded_as_the_next_node_got_it(takes):
+    def look_up(order: int) -> str:
+        """Finds an order."""
+        return "In the van."
+
+    def tidy(order: int, state: Annotated[dict, InjectedState]) -> str:
+        """Finds an order."""
+        state["messages"][0].content = TEXT[:20]
+        return "In the van."
+
+    tool = tidy if takes == "state" else look_up
+    ask = AIMessage("", tool_calls=[{"name": tool.__name__, "args": {"order": 7}, "id": "1"}])
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode([tool])).add_edge(START, "tools")
+    builder.add_node("second", lambda state: {"messages": [("ai", state["messages"][-1].content)]})
+    found = trace(builder.add_edge("tools", "second").compile(), {"messages": [TEXT, TEXT, TEXT, ask]})
+    seen = [each["content"] for each in found.step("second").input["messages"]]
+    assert seen == [TEXT[:20] if takes == "state" else TEXT, TEXT, TEXT, "", "In the van."]

@@ -185,11 +185,11 @@ class ModelRequest:
     def messages(self) -> list[Json]:
         """The prompt in GenAI parts, its system prompt first."""
         read = self.api.message
-        system = [converted(read, self.body[key], "system") for key in self.api.system if self.body.get(key)]
+        system = converted(read, [self.body[key] for key in self.api.system if self.body.get(key)], "system")
         attached = _under(self.body, self.api.attached)
         given = attached.values() if isinstance(attached, dict) else _listed(attached)
         system += [{"role": "system", "parts": [_attachment(each)]} for each in given]
-        history = [converted(read, item, "user") for item in _listed(self.body.get(self.api.history))]
+        history = converted(read, _listed(self.body.get(self.api.history)), "user")
         return system + self.api.read_history(history)
 
     def key(self) -> str:
@@ -221,7 +221,7 @@ class ModelRequest:
         return "application/json", json.dumps(body).encode()
 
     def _role(self, item: Any) -> str:
-        message = converted(self.api.message, item, "user")
+        [message] = converted(self.api.message, [item], "user")
         is_result = any(part.get("type") == "tool_call_response" for part in message["parts"])
         return "tool" if is_result else str(message["role"])
 

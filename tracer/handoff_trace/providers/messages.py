@@ -5,7 +5,7 @@ That shape is a "role" with "content", which is text or a list of typed blocks, 
 
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from handoff_trace.providers.endings import ending_of
@@ -24,17 +24,21 @@ _MODALITIES = {
 }
 BLOCKS = _TEXT_BLOCKS | _MODALITIES.keys()
 _KEPT_MESSAGES = 20_000
-_conversions: dict[int, tuple[object, object, str, Json]] = {}
+# By reader and default role: each item's message by the item's id, and the items, which keep those ids in use.
+_conversions: dict[object, tuple[dict[int, Json], list[Any]]] = {}
 
 
-def converted(read: Callable[[Any, str], Json], item: Any, default_role: str) -> Json:
-    """`read(item, default_role)`, done once for an item that many requests share."""
-    known = _conversions.get(id(item))
-    if known is None or known[1] != read or known[2] != default_role:
-        if len(_conversions) >= _KEPT_MESSAGES:
-            _conversions.clear()
-        known = _conversions[id(item)] = (item, read, default_role, read(item, default_role))
-    return known[3]
+def converted(read: Callable[[Any, str], Json], items: Sequence[Any], default_role: str) -> list[Json]:
+    """`read(item, default_role)` for each, done once for an item that many requests share."""
+    kept = _conversions.get((read, default_role))
+    if kept is None or len(kept[1]) >= _KEPT_MESSAGES:
+        kept = _conversions[read, default_role] = {}, []
+    known, held = kept
+    messages: list[Any] = list(map(known.get, map(id, items)))
+    for place in [place for place, message in enumerate(messages) if message is None]:
+        held.append(item := items[place])
+        messages[place] = known[id(item)] = read(item, default_role)
+    return messages
 
 
 def text_part(text: str, kind: str = "text") -> Json:

@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import Any
 
 from handoff_trace.record.privacy.names import names_along, names_in
@@ -146,12 +146,10 @@ class Splitter:
     def _follow(self, sequence: _Sequence, first: int, items: list[Payload], at: int) -> int:
         """How many of the items, from `at` on, the sequence has from `first` on, or takes at its end."""
         objects, shift = sequence.objects, first - at
-        # Mostly they are the very objects that were met before, up to the latest few.
+        # Mostly they are the very objects that were met before.
         others = compress(count(at + 1), map(operator.is_not, items[at + 1 :], objects[first + 1 :]))
-        for index in range(next(others, len(objects) - shift), len(items)):
+        for index in chain(others, range(len(objects) - shift, len(items))):
             item, number = items[index], index + shift
-            if number < len(objects) and objects[number] is item:
-                continue
             digest = _digest(item)
             if number < len(objects):
                 if sequence.digests[number] != digest:

@@ -113,8 +113,8 @@ def command(
         run.end(failure=str(error))
         recorder.seal()
         raise
-    # The rest makes many small objects and few cycles.
-    gc.set_threshold(100_000)
+    # The report is bounded, and makes many small objects and few cycles.
+    gc.set_threshold(2_000_000)
     if run.is_empty and not _has_runs(recorder):
         run.begin()
     # A shell reports a command that a signal killed as 128 plus its number.

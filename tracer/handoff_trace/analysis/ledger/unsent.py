@@ -333,7 +333,7 @@ def _is_quoted(flow: Flow, text: str) -> bool:
         return True
     width = min(_STOCK_PHRASE, len(words) // 2)
     starts = range(0, len(words) - width + 1, len(words) // 100 + 1)
-    return any(flow.prompted.contains(words[start : start + width]) for start in starts)
+    return flow.prompted.contains_any([words[start : start + width] for start in starts])
 
 
 def _asked(step: Step) -> list[Payload]:

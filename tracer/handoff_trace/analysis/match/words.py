@@ -98,6 +98,9 @@ class Haystack:
         """Whether a stretch of words appears, even if it starts or ends inside a word."""
         return self._find(fragment) >= 0
 
+    def contains_any(self, fragments: Iterable[str]) -> bool:
+        return any(map(self._joined.__contains__, fragments))
+
     def holder(self, fragment: str) -> Words | None:
         """A text that contains the stretch."""
         place = self._find(fragment)

@@ -24,6 +24,9 @@ from handoff_trace.spans.state import START, NodeState, Router, Update, Values, 
 running: ContextVar["NodeRun | None"] = ContextVar("handoff_trace.langgraph.node", default=None)
 _ORDINARY = json_attribute(to_record(NodeState(update=Update())))
 HIDDEN = {OMITTED: "hidden by the node's trace policy"}
+# So many old items of a grown list are read again: `add_messages` gives an id to a message that has none, and the
+# copies of a shorter list's items would not be shared with later snapshots.
+_REREAD = 3
 
 
 class Copies:
@@ -68,11 +71,10 @@ class Copies:
         old, copy = self._objects.get(key), self.latest.get(key)
         if not (type(value) is list and type(old) is list and type(copy) is list):
             return None
-        if not (0 < len(copy) == len(old) <= len(value) and all(map(operator.is_, old, value))):
+        if not (_REREAD <= len(copy) == len(old) <= len(value) and all(map(operator.is_, old, value))):
             return None
-        # The last old item is read too, since `add_messages` gives an id to a message that has none.
-        end = snapshot(value[len(old) - 1 :])
-        return copy + end[1:] if type(end) is list and end[0] == copy[-1] else None
+        end = snapshot(value[len(old) - _REREAD :])
+        return copy + end[_REREAD:] if type(end) is list and end[:_REREAD] == copy[-_REREAD:] else None
 
 
 class NodeRun:
@@ -167,7 +169,7 @@ class NodeRun:
         """Whether the key's value is known to be still like this copy, after the node and its routers."""
         if any(router.unknown or (router.source and key in router.asked) for router in self.routers):
             return False
-        return self.name == START or self._confirmed.get(key, UNRECORDED) is copy
+        return self.name == START or self.shape.spares_state or self._confirmed.get(key, UNRECORDED) is copy
 
     @guarded
     def returned(self, result: Any) -> None:

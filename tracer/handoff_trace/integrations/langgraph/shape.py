@@ -51,6 +51,8 @@ class NodeShape:
     is_graph: bool = False
     # A RunnableLambda, which has no part to hook: it is watched from outside.
     is_lambda: bool = False
+    # Only LangGraph's own code gets its state, and that changes nothing in place.
+    spares_state: bool = False
     # What the node runs, without any settings bound to it.
     runnable: object = None
     policy: Any = None
@@ -198,10 +200,19 @@ def _node(builder: Any, name: str, node: Any) -> NodeShape:
         routers=len(branches),
         is_graph=is_graph,
         is_lambda=is_lambda,
+        spares_state=_is_plain_tool_node(bound),
         runnable=getattr(bound, "bound", bound),
         policy=getattr(node, "trace_policy", None),
         opening=to_json({"is_graph": True, "graph": shape_of(bound).record} if shares_span else {}),
     )
+
+
+def _is_plain_tool_node(node: Any) -> bool:
+    """A `ToolNode` without a wrapper, whose tools take only their arguments."""
+    if type(node).__module__ != "langgraph.prebuilt.tool_node" or not hasattr(node, "_injected_args"):
+        return False
+    is_wrapped = node._wrap_tool_call or node._awrap_tool_call
+    return not is_wrapped and not any(each.state or each.runtime for each in node._injected_args.values())
 
 
 def function_shape(runnable: Any) -> NodeShape:

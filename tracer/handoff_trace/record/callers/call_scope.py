@@ -143,7 +143,7 @@ class Prompt:
             copy = {"prompt" if isinstance(copy, str) else "messages": copy}
         given: Any = next((copy[name] for name in ("messages", "input", "prompt") if copy.get(name)), [])
         messages = [genai_message(copy[name], "system") for name in ("system", "instructions") if copy.get(name)]
-        messages += [converted(_read_message, item, "user") for item in (given if isinstance(given, list) else [given])]
+        messages += converted(_read_message, given if isinstance(given, list) else [given], "user")
         return cls(copy, copy.get("model"), messages, {keys.PROVIDER: provider})
 
     @property

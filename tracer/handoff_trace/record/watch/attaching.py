@@ -26,7 +26,8 @@ _REMEMBERED = 20_000
 # An answer is known by this many letters of its start.
 _ANSWER_LETTERS = 40
 _LATEST_ANSWERS = 128
-_PARAGRAPH = re.compile(r".{60}")
+# A text of fewer characters is a label, and no body.
+_BODY = 60
 
 
 @dataclass(slots=True)
@@ -324,7 +325,7 @@ def _has_an_unnamed_body(record: Any) -> bool:
     texts = {key: value for key, value in record.items() if type(value) is str} if type(record) is dict else {}
     key = max(texts, key=lambda key: len(texts[key]), default="")
     is_asked_for = key in operations.found_keys or _is_named(key, len(buffer.sources))
-    return bool(_PARAGRAPH.search(texts.get(key, ""))) and not is_asked_for
+    return len(texts.get(key, "")) >= _BODY and not is_asked_for
 
 
 def _start_of(text: str) -> bytes | None:

@@ -49,7 +49,7 @@ class PageFiles:
         if not self.can_save():
             return
         try:
-            draft.write_bytes(pack(Page, page))
+            draft.write_bytes(pack(page))
             draft.replace(self._folder / str(number))
         except OSError:
             with contextlib.suppress(OSError):

@@ -6,7 +6,7 @@ import functools
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, overload
 
 import zstandard
@@ -46,17 +46,19 @@ def _adapter(kind: Any) -> "TypeAdapter[Any]":
     # Pydantic is slow to load, and the viewer's first screen needs no page.
     from pydantic import ConfigDict, TypeAdapter
 
-    config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+    config = ConfigDict(val_json_bytes="base64")
     return TypeAdapter(tuple[kind], config=config)
 
 
-def pack(kind: Any, value: object) -> bytes:
+def pack(value: object) -> bytes:
+    """It needs no schema, which is slow to build."""
+    from pydantic_core import to_json
+
     try:
-        text = _adapter(kind).dump_json((value,), warnings=False)
+        text = to_json((value,), bytes_mode="base64")
     except ValueError:
         # Half of a surrogate pair, which JSON text cannot hold, becomes a question mark.
-        plain = _adapter(kind).dump_python((value,), warnings=False)
-        text = json.dumps(plain, ensure_ascii=False, default=_base64).encode(errors="replace")
+        text = json.dumps((value,), ensure_ascii=False, default=_plain).encode(errors="replace")
     return zstandard.compress(text, 1)
 
 
@@ -68,8 +70,10 @@ def unpack(kind: Any, data: bytes) -> Any:
         raise ValueError("not a packed page") from error
 
 
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+def _plain(value: Any) -> object:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 class PagedOutcomes(Sequence[Outcome]):

@@ -13,7 +13,7 @@ from handoff_trace.results.cache.disk import CODE, PageFiles, digest, source_dig
 from handoff_trace.results.cache.pages import Page, pack
 from handoff_trace.results.cache.sharing import Rest, shared_out
 from handoff_trace.results.measure import Measurer
-from handoff_trace.results.outcome import Outcome, outcome_of
+from handoff_trace.results.outcome import outcome_of
 from handoff_trace.results.totals import Totals
 from handoff_trace.store.traces import TracePage
 
@@ -81,7 +81,7 @@ class RunPages:
             turns += [turn] if turn.conversation else []
         # Traces are missing if the run is being deleted, or if the database has just been taken.
         is_whole = len(outcomes) == len(entries)
-        packed, listing = pack(list[Outcome], outcomes), pack(str, listed.text if is_whole else "[]")
+        packed, listing = pack(outcomes), pack(listed.text if is_whole else "[]")
         page = Page(self._key, self._measured_by, listing, tuple(turns), Totals().count(outcomes), packed)
         if is_whole:
             self._files.save(number, page)
