@@ -163,6 +163,9 @@ def test_an_agent_whose_first_reply_is_the_same_may_still_take_another_route(cli
         ('f"Sum up {page[:9000]}"', 'f"Sum up, with no {{braces}}: {page[:9000]}"', 0),
         ('f"Sum up {page[:9000]}"', '"Sum up {page}"', 1),
         ('f"Sum up {page[:9000]}"', 'f"Sum up {page[:90]}"', 1),
+        ('f"Sum up {page}. Be brief, plain and kind, and name every source."', 'f"Sum up {page}"', 0),
+        ('f"Sum up {page}"', """'Sum up ' + {'page': page}.get('text', '')""", 1),
+        ('f"Sum up {page}"', """f'Sum up {page}' + {'page': page}.get('hint', '')""", 0),
     ],
 )
 def test_an_edit_to_a_prompt_fails_only_where_it_loses_text(cli, tmp_path, before, after, status):
@@ -172,7 +175,22 @@ def test_an_edit_to_a_prompt_fails_only_where_it_loses_text(cli, tmp_path, befor
         subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py"], check=True, capture_output=True)
 
     result = gate(cli, lambda: run(before), lambda: run(after))
-    assert result.exit_code == status, result.stdout
+    assert (result.exit_code, "app.py:15" in result.stdout) == (status, bool(status)), result.stdout
+
+
+@pytest.mark.parametrize("sample", [None, 1])
+def test_a_small_field_that_no_longer_arrives_fails_the_gate(cli, tmp_path, sample):
+    def research(template, sample):
+        with ht.run("research"), ht.task("only"):
+            searches = [{"query": prose((sample, n), 4), "reason": prose((sample, n, "why"))} for n in range(3)]
+            ask("planner", "Plan the searches.", json.dumps({"searches": searches}))
+            for each in searches:
+                ask("searcher", template.format(**each), "Found.")
+        end_recordings()
+
+    result = gate(cli, lambda: research("{query}\n{reason}", None), lambda: research("{reason}", sample))
+    assert (result.exit_code, "searcher got `searches[].query` of planner's replies" in result.stdout) == (1, True)
+    assert "query" not in (tmp_path / "known.json").read_text()
 
 
 @pytest.mark.parametrize(("seed", "sentences", "status"), [("page", 10, 0), ("page", 5, 1), ("another page", 5, 0)])

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from handoff_trace.model.findings import Analysis, Handoff, Write
 from handoff_trace.model.ledger import Edge, Value
 from handoff_trace.model.trace import Node
-from handoff_trace.results.baseline.falls import Fall
+from handoff_trace.results.baseline.falls import PROMPTS, Fall
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.prompts import PROGRAM_DATA, maker_of
 from handoff_trace.results.routes import Flow, Route, Supply, supply_key
@@ -107,7 +107,7 @@ def _chart_of(run: RunSummary, drawn: dict[str, str], edges: Collection[FlowEdge
 def changed_flow(before: FlowChart, after: FlowChart, fallen: Iterable[Fall]) -> FlowChart:
     """The later flow, with what came, went or shrank."""
     old, new = ({edge.ends: edge for edge in chart.edges if edge.consumer != NOBODY} for chart in (before, after))
-    falls = {(_maker(fall) or INPUT, fall.consumer): fall for fall in fallen}
+    falls = {(_maker(fall) or INPUT, fall.consumer): fall for fall in fallen if fall.kind != PROMPTS}
     edges = []
     for pair, edge in (old | new).items():
         if pair not in new:

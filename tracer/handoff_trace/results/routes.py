@@ -15,12 +15,15 @@ from handoff_trace.model.faults import without_positions
 from handoff_trace.model.findings import Analysis, Finding
 from handoff_trace.model.ledger import Edge, Ledger, Range, Value, ValueKind
 from handoff_trace.model.trace import Call, Trace
+from handoff_trace.spans.payload import UNRECORDED
 
 # Steps that are named after their data can make millions of pairs. Past this many, only pairs with an edge are counted.
 _MOST_PAIRS = 10_000
 # So many replies are enough to tell whether a model repeats itself.
 _REPLIES_KEPT = 48
 SENTENCES_KEPT = 32
+# A mapping with more keys than this is keyed by its data. A shorter text than that may be in any prompt.
+_MOST_FIELDS, _LEAST_FIELD_CHARS = 64, 20
 _SENTENCE = re.compile(rb'[^.\n"\\]{20,}')
 _TEXT = attrgetter("text")
 # The name of the run's answer among the consumers.
@@ -63,6 +66,9 @@ class Consumer:
     most_tokens: int = 0
     # By supply, the values that it could have got: those made before it last ran in their trace.
     offered: dict[str, int] = field(default_factory=dict)
+    # By a checksum of its code, each watched operation on the way to its prompts. Its "file:line" and that code are
+    # given if it took something away, and is neither a loss nor accepted.
+    operations: dict[int, tuple[str, str] | None] = field(default_factory=dict)
 
     def __iadd__(self, other: "Consumer") -> Self:
         self.calls += other.calls
@@ -70,6 +76,8 @@ class Consumer:
         self.most_tokens = max(self.most_tokens, other.most_tokens)
         for name, count in other.offered.items():
             self.offered[name] = self.offered.get(name, 0) + count
+        for checksum, place in other.operations.items():
+            self.operations[checksum] = self.operations.get(checksum) or place
         return self
 
 
@@ -93,6 +101,8 @@ class Route:
     lossy_arrived: float = 0.0
     # Some of the values came from earlier turns of a conversation.
     carried: bool = False
+    # By the name of a field of those values, such as "hits[].title": how often it was there, and how often it arrived.
+    fields: dict[str, tuple[int, int]] = field(default_factory=dict)
     # The trace with the worst edge, which is first whether it is free of loss and then its share.
     example: str = ""
     worst: tuple[bool, float] = (True, math.inf)
@@ -109,7 +119,14 @@ class Route:
         self.lossy_arrived += other.lossy_arrived
         if other.worst < self.worst:
             self.example, self.worst = other.example, other.worst
+        for name, counts in other.fields.items():
+            self.note_field(name, *counts)
         return self
+
+    def note_field(self, name: str, made: int, arrived: int) -> None:
+        if name in self.fields or len(self.fields) < _MOST_FIELDS:
+            before = self.fields.get(name, (0, 0))
+            self.fields[name] = before[0] + made, before[1] + arrived
 
 
 @dataclass(slots=True)
@@ -156,7 +173,7 @@ def _add(ours: dict[str, Any], theirs: Mapping[str, Any]) -> None:
         if name in ours:
             ours[name] += sums
         else:
-            ours[name] = copy.copy(sums)
+            ours[name] = copy.deepcopy(sums)
 
 
 def flow_of(analysis: Analysis) -> Flow:
@@ -177,6 +194,7 @@ def flow_of(analysis: Analysis) -> Flow:
         route.carried |= edges[0].value.span_id not in trace.by_id
         _count_edges(route, edges, found, trace.id, is_prompted=consumer in prompts)
     _count_offers(flow, trace, ledger.values, names)
+    _note_operations(flow, analysis)
     for consumer, texts in prompts.items():
         flow.consumers[consumer].chars = sum(calls * len(text) for text, calls in texts.items())
         if trace.conversation or flow.consumers[consumer].calls > 1:
@@ -217,7 +235,9 @@ def _count_edges(
     route: Route, edges: Sequence[Edge], findings: Sequence[Finding], trace_id: str, *, is_prompted: bool
 ) -> None:
     """The edges are those of one value. Pieces that came in separate calls add up."""
-    chars = _covered(each for edge in edges if edge.hop == "prompted" or not is_prompted for each in edge.arrived)
+    ranges = [each for edge in edges if edge.hop == "prompted" or not is_prompted for each in edge.arrived]
+    if (chars := _covered(ranges)) and len(edges[0].value.units) > 1:
+        _count_fields(route, edges[0].value, ranges)
     share, is_lossy = min(chars / max(len(edges[0].value.text), 1), 1), any(finding.is_loss for finding in findings)
     route.edges += 1
     route.reached += chars > 0
@@ -230,6 +250,31 @@ def _count_edges(
         route.accepted += 1 - share
     if (not is_lossy, share) < route.worst:
         route.example, route.worst = trace_id, (not is_lossy, share)
+
+
+def _count_fields(route: Route, value: Value, ranges: Iterable[Range]) -> None:
+    arrived = bytearray(len(value.text))
+    for start, end in ranges:
+        arrived[start:end] = b"\1" * (end - start)
+    for unit in value.units:
+        if unit.key and not unit.key.endswith("]") and (chars := unit.end - unit.start) >= _LEAST_FIELD_CHARS:
+            has_arrived = 2 * arrived.count(1, unit.start, unit.end) > chars
+            route.note_field(without_positions(unit.key) or "", 1, int(has_arrived))
+
+
+def _note_operations(flow: Flow, analysis: Analysis) -> None:
+    seen = [(call, each) for call in analysis.trace.calls for each in call.observations]
+    judged = {f.source for f in analysis.findings if f.is_loss or f.accepted is not None} if seen else ()
+    for call, each in seen:
+        is_unreached = each.operation == "limit" and each.whole is UNRECORDED
+        is_open = not is_unreached and each.accepted is None and each.source not in judged
+        known = flow.consumers[analysis.trace.name_of(call)].operations
+        number = checksum(f"{each.function} {each.expression} {each.key}")
+        known[number] = (each.source, each.code) if is_open else known.get(number)
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
 
 
 def _covered(ranges: Iterable[Range]) -> int:

@@ -46,11 +46,13 @@ def _in_full(listed: Listed, judged: BaselineVerdict) -> Listed:
     standings = ((run, loss) for run in judged.runs for loss in run.losses)
     behind = {(run.name, loss.loss.site) for run, loss in standings if loss.standing in ("new", "worse", "reached")}
     fallen = {(run.name, fall.producer, fall.consumer) for run in judged.runs for fall in run.falls}
+    lines = {fall.source for run in judged.runs for fall in run.falls if fall.source}
     return [
         (run, fault)
         for run, fault in listed
         if (run.info.name, FaultSite.of(fault.first)) in behind
         or (not fault.first.is_loss and (run.info.name, fault.first.producer, fault.first.consumer) in fallen)
+        or fault.first.source in lines
     ]
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from handoff_trace.results.baseline.falls import Fall
+from handoff_trace.results.baseline.falls import PROMPTS, Fall
 from handoff_trace.results.comparison import Comparison, FaultChange, Flip
 from handoff_tui.reports.blocks import Block, Lines, Row, Table
 from handoff_tui.reports.faults import MOST_NOTES, value_name
-from handoff_tui.wording import counted, percent
+from handoff_tui.wording import counted, percent, short_source
 
 _RATIOS = {"llm_calls": "calls", "tokens": "tokens", "latency": "time"}
 _MARKS = {"came": "✗", "went": "✓", "stayed": "=", "unpaired": "?", "unobserved": "?"}
@@ -36,7 +36,7 @@ def change_lines(comparison: Comparison) -> list[str]:
 
 
 def fall_lines(falls: Sequence[Fall], label: str = "") -> list[str]:
-    lines = [f"✗ flow: {label}{_fall_sentence(fall)}" for fall in falls]
+    lines = [f"✗ flow: {label}{_fall_sentence(fall)}{_new_line(fall)}" for fall in falls]
     if len(lines) <= MOST_NOTES + 1:
         return lines
     return [*lines[:MOST_NOTES], f"… and {len(lines) - MOST_NOTES:,} smaller falls; `--json` has them"]
@@ -48,9 +48,17 @@ def _fall_sentence(fall: Fall) -> str:
     before, after = ({0.0: "none", 1.0: "all"}.get(share) or percent(share) for share in (fall.before, fall.after))
     if fall.consumer is None:
         return f"a step got {before} of {what}, and now nobody gets any"
+    if fall.kind == PROMPTS:
+        return f"{fall.consumer}'s prompts are {after} as long as they were"
+    if fall.field:
+        return f"{fall.consumer} got `{fall.field}` of {what}, and now never does"
     if fall.in_fewer_calls:
         return f"{fall.consumer} still gets {what}, but its prompts together hold {after} of what they did"
     return f"{fall.consumer} got {before} of {what}, and now gets {after}"
+
+
+def _new_line(fall: Fall) -> str:
+    return f". New at {short_source(fall.source)}: {(fall.code or '').strip()}" if fall.source else ""
 
 
 def _change(change: FaultChange, comparison: Comparison) -> str:

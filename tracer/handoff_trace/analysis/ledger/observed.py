@@ -319,7 +319,7 @@ class WatchedCut(Observed):
     @property
     def _is_anothers_section(self) -> bool:
         """Most of another step's value went, and not only a wrapper around it."""
-        is_known = bool(self.origins) and self.origins[0].output.step is not self.at
+        is_known = any(text.output.step is not self.at for text in self.origins)
         is_wrapped = self.observation.key is not None and self.observation.key.strip()[:1] in ("<", "`")
         return is_known and not is_wrapped and 4 * sum(map(len, self.lost_texts)) > len(self.whole)
 

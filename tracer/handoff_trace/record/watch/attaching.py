@@ -147,6 +147,9 @@ class _Attacher:
             if held or cut.unit == "state" or (cut.part == "" and not is_named and _has_an_unnamed_body(copy)):
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
+            elif cut.part == "" and not is_named and any(len(text) >= _BODY for text in texts_in(copy)):
+                # It may be a setting, so its mapping is not stored. A baseline can tell that it is new.
+                self._missing.append((site, cut._replace(whole={}, operation="unnamed_key"), ()))
 
     def _collect_argument(self, site: Site, cut: Cut) -> None:
         if cut.operation == "unread_variable" and not self._answers_in(cut.whole):

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from handoff_trace.results.baseline.known import KnownLoss, KnownRoute, KnownRun, KnownSupply
-from handoff_trace.results.routes import ANSWER, SENTENCES_KEPT
+from handoff_trace.results.routes import ANSWER, SENTENCES_KEPT, checksum
 from handoff_trace.results.settings import Tolerances
 
 # Shares are rounded in the file, and a figure that lies on a limit must not fall to either side by that.
 SLACK = 0.01
+# Chance may explain what happens fewer times than this.
+_SEVERAL = 3
+# The kind of a fall that is only seen in the length of a consumer's prompts.
+PROMPTS = "prompts"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,11 @@ class Fall:
     after: float
     # It still gets each value once, and `after` is how much of them its prompts hold in all, beside `before`.
     in_fewer_calls: bool = False
+    # A field of the values that no longer arrives at all.
+    field: str | None = None
+    # The "file:line" and the code of a watched operation that is new on the way to the consumer's prompts.
+    source: str | None = None
+    code: str | None = None
 
 
 def is_less(new: float, old: float, per_cent: float) -> bool:
@@ -44,8 +53,13 @@ class TwoRuns:
 
     @cached_property
     def is_steady(self) -> bool:
-        """The model repeats itself, as a scripted one does, so every change comes from the program."""
-        return not self.samples and not self.before.replies.keys().isdisjoint(self.now.replies)
+        """The model repeats itself, as a scripted one does, so every change comes from the program.
+
+        Either some prompt is the same, or it gave several replies and no new one.
+        """
+        said = set(self.now.replies.values())
+        says_the_same = len(said) >= _SEVERAL and said.issubset(self.before.replies.values())
+        return not self.samples and (says_the_same or not self.before.replies.keys().isdisjoint(self.now.replies))
 
     def may_be_chance(self, loss: KnownLoss) -> bool:
         """Whether the model alone may have changed how long the lost values are, or which steps get them."""
@@ -57,7 +71,24 @@ class TwoRuns:
         found = [fall for old, new in pairs for fall in [*self._falls_of(old, new)] or _dead_end(old, new)]
         told = {(fall.producer, fall.consumer) for fall in found}
         found += [fall for fall in self._new_cuts() if (fall.producer, fall.consumer) not in told]
-        return sorted(found, key=lambda fall: fall.after - fall.before)
+        found += [fall for fall in self._shorter_prompts() if all(fall.consumer != each.consumer for each in found)]
+        return sorted(map(self._placed, found), key=lambda fall: fall.after - fall.before)
+
+    def _new_operation(self, consumer: str | None) -> tuple[str, str] | None:
+        known, places = self.before.step(consumer).operations, self.now.step(consumer).places
+        return next((place for number, place in places.items() if number not in known), None)
+
+    def _placed(self, fall: Fall) -> Fall:
+        place = self._new_operation(fall.consumer)
+        return replace(fall, source=place[0], code=place[1]) if place else fall
+
+    def _shorter_prompts(self) -> Iterator[Fall]:
+        """Prompts may be edited at will, but not shortened by a new slice, split, missing key or placeholder."""
+        for name, new in self.now.steps.items() if self.is_steady else ():
+            if (old := self.before.step(name)).chars and new.calls and self._new_operation(name):
+                kept = new.chars / new.calls / (old.chars / old.calls)
+                if is_less(kept, 1, self.limits.flow_falls / 4):
+                    yield Fall(None, PROMPTS, None, name, 1, kept)
 
     def had_limit(self, cut: KnownLoss) -> bool:
         """Whether the earlier run had the same limit in that step, be it reached or not."""
@@ -69,13 +100,6 @@ class TwoRuns:
         known = [(each.step, each.limit) for each in (*self.before.cuts, *self.before.losses)]
         unreached = any(cut.limit in self.before.step(name).limits for name in (cut.step, cut.consumer))
         return unreached or (cut.limit is not None and (cut.step, cut.limit) in known)
-
-    def new_holes(self) -> list[KnownLoss]:
-        """New notes on watched code, such as an unfilled placeholder, where a steady run's prompts became shorter."""
-        known = {cut.site for cut in (*self.before.cuts, *self.before.losses)}
-        notes = [cut for cut in self.now.cuts if self.is_steady and cut.limit is None and cut.site not in known]
-        steps = ((note, self.before.step(note.consumer), self.now.step(note.consumer)) for note in notes)
-        return [note for note, old, new in steps if old.calls == new.calls and new.chars < old.chars]
 
     def is_mended(self, loss: KnownLoss) -> bool:
         """Whether a loss that is no longer found is seen to be gone: its steps still run, and more arrives."""
@@ -103,8 +127,15 @@ class TwoRuns:
             if consumer == ANSWER or not _is_meant(old, was) or (route := self._route(new, consumer, was)) is None:
                 continue
             is_spared = was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses
-            if not is_spared and (fall := self._fall(old, new, consumer, route)):
-                yield fall
+            if not is_spared:
+                fall = self._fall(old, new, consumer, route)
+                yield from [fall] if fall else self._fields_gone(old, consumer, route)
+
+    def _fields_gone(self, old: KnownSupply, consumer: str, route: KnownRoute) -> Iterator[Fall]:
+        """A field that always arrived and now never does, however small a part of its values it is."""
+        for name, made in route.lacks.items() if route.share < old.to[consumer].share else ():
+            if checksum(name) in old.to[consumer].fields and (self.is_steady or made >= _SEVERAL):
+                yield Fall(*old.name, consumer, old.to[consumer].share, route.share, field=name)
 
     def _fall(self, old: KnownSupply, new: KnownSupply, consumer: str, route: KnownRoute) -> Fall | None:
         was, same_calls = old.to[consumer], self.before.step(consumer).calls == self.now.step(consumer).calls
@@ -144,7 +175,7 @@ class TwoRuns:
         That shows a loss inside a tool, or in text that no span holds before its prompt. One or two prompts may only
         have been worded more briefly.
         """
-        if self.samples or not old.sentences or (old.kind != "result" and old.values < 3):
+        if self.samples or not old.sentences or (old.kind != "result" and old.values < _SEVERAL):
             return False
         full = [max(each) for each in (old.sentences, new.sentences) if len(each) == SENTENCES_KEPT]
         had, has = ({n for n in each if n <= min(full, default=n)} for each in (old.sentences, new.sentences))

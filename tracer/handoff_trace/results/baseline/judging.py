@@ -138,7 +138,6 @@ def _losses(both: TwoRuns) -> Iterator[LossStanding]:
             yield LossStanding("reached" if is_reached else "new", loss, None)
             continue
         yield LossStanding("worse" if is_worse else "known", loss, old)
-    yield from (LossStanding("new", note, None) for note in both.new_holes())
     for loss in gone:
         if loss not in renamed.values():
             yield LossStanding("fixed" if both.is_mended(loss) else "unobserved", loss, loss)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.results.faults import FaultSite, RunFault
-from handoff_trace.results.routes import Flow
+from handoff_trace.results.routes import Flow, checksum
 from handoff_trace.results.run_summary import RunSummary
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -48,6 +48,9 @@ class KnownRoute(BaseModel):
     prompted: NonNegativeInt = 0
     lossy: bool = False
     carried: bool = False
+    # Checksums of the names of the fields that always arrived; and those that never did, with their counts.
+    fields: list[int] = []
+    lacks: dict[str, int] = Field(default={}, exclude=True)
 
     @property
     def arrived(self) -> float:
@@ -78,6 +81,8 @@ class KnownStep(BaseModel):
     most_tokens: NonNegativeInt = 0
     # Those in its code that no value reached.
     limits: list[int] = []
+    operations: list[int] = []
+    places: dict[int, tuple[str, str]] = Field(default={}, exclude=True)
 
 
 class KnownRun(BaseModel):
@@ -166,7 +171,13 @@ def _losses(faults: Iterable[RunFault], traces: int) -> Iterator[KnownLoss]:
 def _steps(runs: Sequence[RunSummary], flow: Flow) -> dict[str, KnownStep]:
     steps = {name: KnownStep() for run in runs for name in run.by_step}
     for name, each in flow.consumers.items():
-        steps[name] = KnownStep(calls=each.calls, chars=each.chars, most_tokens=each.most_tokens)
+        steps[name] = KnownStep(
+            calls=each.calls,
+            chars=each.chars,
+            most_tokens=each.most_tokens,
+            operations=sorted(each.operations),
+            places={number: place for number, place in each.operations.items() if place},
+        )
     for limit in (each.limit for run in runs for each in run.by_limit.values()):
         step = steps.setdefault(limit.step or "", KnownStep())
         step.limits = sorted({*step.limits, limit.limit})
@@ -188,6 +199,8 @@ def _supplies(flow: Flow) -> list[KnownSupply]:
                 prompted=route.prompted,
                 lossy=route.lossy > 0,
                 carried=route.carried,
+                fields=sorted(checksum(field) for field, (made, arrived) in route.fields.items() if arrived == made),
+                lacks={field: made for field, (made, arrived) in route.fields.items() if not arrived},
             )
     return list(supplies.values())
 
