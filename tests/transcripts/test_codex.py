@@ -8,7 +8,7 @@ from tests.transcripts.writing import SAMPLES, imported, prompt, unseen, usage, 
 PARENT, CHILD = "019d7d08-46c9-7f73-affe-4e6ca9852d56", "019d7e2f-0041-7310-951c-94020254dfc9"
 
 
-def row(kind, **payload):
+def row(kind, /, **payload):
     return {"timestamp": "2026-03-02T09:00:00Z", "type": kind, "payload": payload}
 
 
@@ -75,3 +75,24 @@ def test_a_childs_copy_of_its_parents_turns_is_counted_once(store, tmp_path, nam
     assert usage(analyses) == Usage(3, 300, 30, 180)
     (trace,) = (each.trace for each in analyses if each.trace.steps[0].name == "main")
     assert {step.name: step.input for step in trace.steps} == {"main": "Review.", "explorer": "Read the parser."}
+
+
+@pytest.mark.parametrize(("is_delivered", "losses"), [(True, 0), (False, 1)])
+def test_a_sub_agent_that_reports_by_a_message_is_followed(store, tmp_path, is_delivered, losses):
+    report = "The parser drops the last field of every quoted row."
+
+    def sent(text):
+        return row("response_item", type="agent_message", content=[{"type": "input_text", "text": f"Payload:\n{text}"}])
+
+    started = row("event_msg", type="sub_agent_activity", kind="started", event_id="spawn", agent_thread_id=CHILD)
+    parent = [row("session_meta", id=PARENT), row("world_state", full=True), message("user", "Review."), call("spawn")]
+    parent += [started, output("spawn", '{"task_name": "/root/parser"}'), tokens(1)]
+    late = [sent(report if is_delivered else "Done."), message("assistant", "Reviewed."), tokens(2)]
+    write(tmp_path / "p" / "b.jsonl", [*parent, *(each | {"timestamp": "2026-03-02T09:05:00Z"} for each in late)])
+    source = {"subagent": {"thread_spawn": {"parent_thread_id": PARENT, "agent_role": "explorer"}}}
+    child = [row("session_meta", id=CHILD, source=source), sent("Read the parser.")]
+    child += [message("assistant", f"{report}\n\n<oai-mem-citation>MEMORY.md:1-28, on parsers</oai-mem-citation>")]
+    write(tmp_path / "p" / "a.jsonl", [*child, tokens(1)])
+    (analysis,) = imported(store, tmp_path / "p")
+    assert [step.name for step in analysis.trace.steps] == ["main", "explorer"]
+    assert [finding.lost for finding in analysis.findings] == [report] * losses

@@ -106,6 +106,7 @@ def test_every_listed_prefix_and_name_is_found():
         '"required": ["password", "username"], ["Cookie", "CookieJar"]',
         "cache_key=a1b2c3d4e5, PRIMARY_KEY=order_2024a, the first_pass: draft",
         'BRANCH_KEY = "release/notes"; POSTGRES_PASSWORD: ${DB_PASSWORD}, privateKey: Uint8Array',
+        "issueToken: (context) => 1; asks for a token (0.22ms); [Token Exchange](https://example.com/rfc8693)",
         "next token: hello, authorization: approved, cookie: chocolate",
     ],
 )
@@ -215,6 +216,12 @@ def test_a_known_secret_is_masked_as_json_text_and_urls_spell_it():
     mask = masked_json({"password": password}, masker)["password"]
     assert json.loads(masked(json.dumps({"typed": password}), masker)) == {"typed": mask}
     assert masked(f"GET /login/{quote(password, '')}", masker) == f"GET /login/{mask}"
+
+
+def test_a_short_word_that_begins_a_secret_stays_readable_by_itself():
+    masker = SpanMasker()
+    assert "main" not in masked("api_key=mainX7k2Lq9Zp4Vb8Nw3", masker)
+    assert (masked("main", masker), GLYPHS.sub("#", masked("main...", masker))) == ("main", "#...")
 
 
 def test_a_weak_password_does_not_mask_everyday_words():

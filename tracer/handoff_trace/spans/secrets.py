@@ -122,7 +122,8 @@ class Known:
         led, trailed = self._context_at(text, origin, start, end)
         if (led and (trailed or cut_after or (closes and self.spreads))) or (trailed and cut_before):
             return True
-        if not self.spreads:
+        # A step's name such as "main" is no cut of a secret that happens to begin so.
+        if not self.spreads or (piece == text != self.secret and len(piece) < _CONTEXT and is_words(piece)):
             return False
         if piece == self.secret:
             return len(piece) >= 12 or (opens and closes) or text[max(first - 2, 0) : first] == "\\n"

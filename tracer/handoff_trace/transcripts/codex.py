@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
 
-from handoff_trace.providers.messages import Json, block_part, call_part
+from handoff_trace.providers.messages import Json, block_part, call_part, text_part
 from handoff_trace.transcripts.files import Files, Format
 from handoff_trace.transcripts.session import (
     CONTEXT,
@@ -24,6 +24,7 @@ from handoff_trace.transcripts.session import (
 )
 
 _ROWS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
+_BOOKKEEPING = ("world_state", "inter_agent_communication_metadata")
 # How Codex's own words begin, in a message of the user's.
 _NOT_TYPED = re.compile(
     r"\s*(# AGENTS\.md|Warning: |Another language model started|<(environment_context|user_instructions|turn_aborted"
@@ -84,7 +85,9 @@ class _Rollout:
         self._files, self._events = files, self.session.events
         # By each sub-agent's id, the result of the call that spawned it.
         self.spawned: dict[str, Result] = {}
+        # By a call's id: its whole output, and the sub-agent that it started.
         self._outputs: dict[str, str] = {}
+        self._started: dict[str, str] = {}
         self._model: str | None = None
         self._total: object = None
         # The reply that no `token_count` has closed yet.
@@ -113,7 +116,9 @@ class _Rollout:
             self._usage(payload["info"], line, time)
         elif payload.get("type") == "exec_command_end":
             self._outputs[str(payload.get("call_id"))] = str(payload.get("aggregated_output") or "")
-        elif kind not in _ROWS:
+        elif payload.get("type") == "sub_agent_activity" and payload.get("kind") == "started":
+            self._started[str(payload.get("event_id"))] = str(payload.get("agent_thread_id"))
+        elif kind not in _ROWS + _BOOKKEEPING:
             self._files.unknown[kind] += 1
 
     def _item(self, item: Json, line: int, time: int) -> None:
@@ -123,6 +128,9 @@ class _Rollout:
         elif kind == "message" and item["role"] != "assistant":
             self._open = None
             self._events += _messages(item, line, time)
+        elif kind == "agent_message":
+            self._open = None
+            self._events.append(Said(role=CONTEXT, parts=parts_in(item["content"]), line=line, time=time))
         elif (parts := _reply_parts(item)) is not None:
             # Without token counts, only a result shows where a reply ended.
             if self._open is None or (self._open is not self._events[-1] and kind in ("reasoning", "message")):
@@ -161,8 +169,9 @@ class _Rollout:
         text, whole = text_of(result.parts), self._outputs.pop(result.call_id, "")
         if len(whole) > len(text) and _CUT.search(text):
             result.whole = whole
-        if not self._is_copy and len(text) < 300 and (spawned := _AGENT_ID.search(text)):
-            self.spawned[spawned[1]] = result
+        named = _AGENT_ID.search(text) if len(text) < 300 else None
+        if not self._is_copy and (child_id := named[1] if named else self._started.get(result.call_id)):
+            self.spawned[child_id] = result
 
     def _compaction(self, payload: Json, line: int, time: int) -> None:
         """The user's messages are kept whole. Only a summary that Codex had a model write for it can be read."""
@@ -188,13 +197,19 @@ class _Rollout:
 def _reply_parts(item: Json) -> list[Json] | None:
     kind = str(item.get("type"))
     if kind == "message":
-        return parts_in(item["content"])
+        return [each for part in parts_in(item["content"]) for each in _citations_apart(part)]
     if kind == "local_shell_call":
         return [call_part(item.get("call_id"), "shell", item.get("action"))]
     if kind in ("function_call", "custom_tool_call", "reasoning"):
         return [block_part(item)]
     # The server runs the other tools, such as its web search.
     return [] if kind.endswith("_call") else None
+
+
+def _citations_apart(part: Json) -> list[Json]:
+    """A reply may end with the memories that it used. Codex passes those to nobody, so they count as reasoning."""
+    words, tag, rest = text_of([part]).partition("<oai-mem-citation>")
+    return [text_part(words.rstrip()), text_part(tag + rest, "reasoning")] if tag else [part]
 
 
 def _messages(item: Json, line: int, time: int) -> Iterator[Said]:

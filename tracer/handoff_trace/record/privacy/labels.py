@@ -82,6 +82,8 @@ _NO_VALUES = frozenset(
     "str string bytes int bool any text varchar optional required secretstr nil undefined new await lambda not self"  # noqa: SIM905
     " uint8array buffer option flag argument parameter is to and or if for with the".split()
 )
+# A remark, a parameter, a substitution or a link. A password may look so, and a generated secret does not.
+_BRACKETED = re.compile(r"\$?[({](?:[A-Za-z_]+|\d+\.\d+m?s)|\w+\]\(http.*")
 _STANDS_FOR_ONE = re.compile(r"(?i)\A(?:self|this|cls|args|config|settings|os|process)\.|key|token|secret|pass|pw|auth")
 
 
@@ -121,6 +123,7 @@ def _values(
         is_variable = between[0] == "=" and bool(_VARIABLE.search(name))
         value = _trimmed(bare[0], is_variable or bare.re is _COOKIES)
         is_code = is_call(bare[0]) or (not is_variable and _is_variable_name(value, between[0], bare[0]))
+        is_code = is_code or (evidence is not _ANY and bool(_BRACKETED.fullmatch(value)))
         yield (start, start + len(value)), not is_code and is_secret(value, max(evidence, form.bare))
 
 
