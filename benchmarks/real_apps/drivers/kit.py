@@ -125,6 +125,18 @@ def serve(answer, pages=None):
     return server
 
 
+def several_choices(plain=scripted.ROUTES["/chat/completions"]):
+    """From now on, a form feed in a reply begins another choice."""
+
+    def route(request, text, calls, tokens):
+        body = plain(request, text, calls, tokens)
+        first = body["choices"][0]
+        messages = [first["message"] | {"content": each} for each in text.split("\f")]
+        return body | {"choices": [first | {"index": n, "message": each} for n, each in enumerate(messages)]}
+
+    scripted.ROUTES["/chat/completions"] = route
+
+
 def save_log(pid):
     if os.getpid() == pid:
         Path("served.json").write_text(json.dumps({"texts": sorted(TEXTS), "requests": REQUESTS}))
