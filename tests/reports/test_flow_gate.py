@@ -178,6 +178,24 @@ def test_an_edit_to_a_prompt_fails_only_where_it_loses_text(cli, tmp_path, befor
     assert (result.exit_code, "app.py:15" in result.stdout) == (status, bool(status)), result.stdout
 
 
+@pytest.mark.parametrize(("quoted", "status"), [(2, 0), (10, 1)])
+def test_a_sampling_model_may_repeat_a_small_part_of_a_reply_in_one_run_only(cli, quoted, status):
+    def research(sample, quoted):
+        with ht.run("research"), ht.task("only"):
+            notes = [prose((sample, n), 12) for n in range(10)]
+            ask("reader", "Take notes.", " ".join(notes))
+            ask("filer", f"File these: {' '.join(notes)}", "Filed.")
+            ask(
+                "searcher",
+                f"Search for more. {' '.join(notes[-4:][:quoted] if quoted < 4 else notes)} Be quick.",
+                "Found.",
+            )
+        end_recordings()
+
+    result = gate(cli, lambda: research(1, quoted), lambda: research(2, 0))
+    assert result.exit_code == status, result.stdout
+
+
 @pytest.mark.parametrize("sample", [None, 1])
 def test_a_small_field_that_no_longer_arrives_fails_the_gate(cli, tmp_path, sample):
     def research(template, sample):

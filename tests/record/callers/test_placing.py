@@ -129,6 +129,17 @@ def test_a_call_belongs_to_the_function_behind_a_shared_helper_with_its_line_and
     Outliner().forward("Tides")""",
             ["Outliner"],
         ),
+        # A shared helper with helpers of its own, whose callers have their prompts written elsewhere.
+        (
+            """
+    def send(request): post(URL, json=request)
+    def complete(prompt): send(chat(prompt))
+    def worded(*words): return " ".join(words)
+    def sample(): complete(worded("Write", "a", "passage"))
+    def vote(): complete(worded("Choose", "the", "best"))
+    sample(); vote()""",
+            ["sample", "vote"],
+        ),
         # A model in another sense, which writes its prompt.
         (
             """
@@ -177,6 +188,17 @@ def test_a_helper_is_shared_between_modules_too(run, tmp_path, monkeypatch):
     plan(); reviewing.review(post, URL, chat("Two"))
     """
     assert steps(run(source)) == [["plan", "review"]]
+
+
+def test_functions_of_one_name_in_two_modules_are_two_steps(run, tmp_path, monkeypatch):
+    for module in ("outlining", "drafting"):
+        script(tmp_path, "def work(post, url, request): post(url, json=request)", f"{module}.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    source = """
+    import outlining, drafting
+    outlining.work(post, URL, chat("One")); drafting.work(post, URL, chat("Two"))
+    """
+    assert steps(run(source)) == [["outlining.work", "drafting.work"]]
 
 
 TWO_STEPS = f"""{HELPER}

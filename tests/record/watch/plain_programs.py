@@ -1154,6 +1154,55 @@ def a_caller_may_add_to_a_steps_prompt():
     answer(prose(1), notes=research(), label=prose(1))
 
 
+@program
+def a_function_that_is_retried_forgets_an_argument():
+    def retried(function):
+        return function
+
+    @retried
+    def build(plan, name):
+        agreed = user(f"The plan that we agreed on is: ")  # noqa: F541  # lost
+        ask([agreed, user(f"Now write the whole of the file {name}.")])
+
+    plan = research()
+    ask(f"List the files for {plan}")
+    build(plan, "index.html")
+
+
+@program
+def a_slice_keeps_the_last_of_separate_replies():
+    def join(reports):
+        ask(f"Join these: {reports[-1:]}")  # lost
+
+    join([research() for _ in range(3)])
+
+
+@program
+def a_window_drops_instructions_that_no_model_had():
+    messages = [{"role": "system", "content": prose(2)}, {"role": "assistant", "content": "Ready."}, user(prose(1))]
+    ask(messages[-2:])  # lost
+
+
+BALLOT = 'Weigh the choices, and end with "The best choice is {s}", where s is its number.\n'
+
+
+@program
+def an_example_in_braces_is_not_meant_for_the_replies_to_its_own_template():
+    def vote(choices):
+        ask(BALLOT + "\n".join(choices))
+
+    for _ in range(2):
+        vote([research(), research()])
+
+
+@program
+def one_function_asks_for_a_title_on_a_part_and_then_for_a_summary_on_all():
+    def publish(article):
+        return ask(f"Think of a short title for: {article[:200]}"), ask(f"Sum up the article that follows. {article}")
+
+    publish(research() + prose(6))
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

@@ -43,12 +43,17 @@ PLAIN = Path(plain_programs.__file__)
 def plain(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("plain"))
     project.exec(str(PLAIN))
-    return [finding for finding in project.check()["findings"] if finding["severity"] == "loss"]
+    return project.check()["findings"]
 
 
 @pytest.mark.parametrize("program", plain_programs.PROGRAMS, ids=lambda program: program.__name__)
 def test_a_plain_program_has_its_losses_at_their_lines_and_no_other(plain, program):
     lines, first = inspect.getsourcelines(program)
     marked = {f"{PLAIN.name}:{number}" for number, line in enumerate(lines, first) if line.endswith("# lost\n")}
-    found = [finding for finding in plain if finding["task"] == program.__name__]
+    found = [finding for finding in plain if (finding["task"], finding["severity"]) == (program.__name__, "loss")]
     assert {short(finding["source"]) for finding in found} == marked, [finding["message"] for finding in found]
+
+
+def test_a_cut_whose_rest_goes_only_to_another_kind_of_prompt_is_a_note(plain):
+    [note] = [finding for finding in plain if finding["task"].startswith("one_function_asks_for_a_title")]
+    assert "Only a different prompt" in note["message"]

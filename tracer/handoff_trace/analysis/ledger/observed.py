@@ -169,6 +169,12 @@ class WatchedCut(Observed):
         return self.observation.operation == "limit" and (self.observation.key is not None or is_instructions)
 
     @property
+    def keeps_one(self) -> bool:
+        """Of a list that is no conversation, as `results[-1]` and `results[-1:]` do."""
+        is_list = not self.is_text and not is_conversation(self.whole)
+        return self.is_pick or (is_list and sum(end - start for start, end in self.ranges) == 1)
+
+    @property
     def was_asked_for(self) -> bool:
         """The limit is an argument that a model gave the tool."""
         if not isinstance(tool := self.at, Tool) or self.observation.limit is None:
@@ -254,14 +260,23 @@ class WatchedCut(Observed):
         own = Haystack(self._own_replies if is_conversation(self.whole) else ())
         return self._holds_the_rest(self.flow.had_by(self.place), own)
 
+    @cached_property
+    def _later_with_the_rest(self) -> list[Place]:
+        had = self.flow.had_by(self.place) if self.place and self.lost_texts else None
+        holder = had.holder(self.flow.words(self.lost_texts[-1]).words[-_PROBE:]) if had else None
+        places = (each.place for each in self.flow.arrivals.get(holder, ())) if holder else ()
+        return [each for each in places if self.place and each.hop == "prompted" and each.order >= self.place.order]
+
     @property
     def rest_came_before(self) -> bool:
         """And does not come again."""
-        if self.place is None or not self.lost_texts:
-            return False
-        holder = self.flow.had_by(self.place).holder(self.flow.words(self.lost_texts[-1]).words[-_PROBE:])
-        arrivals = self.flow.arrivals.get(holder, ()) if holder else ()
-        return all(each.place.order < self.place.order for each in arrivals if each.place.hop == "prompted")
+        return self.rest_came_too and bool(self.lost_texts) and not self._later_with_the_rest
+
+    @property
+    def rest_went_to_another_job(self) -> bool:
+        """Only to prompts that open with other words, as where one function asks a model for several things."""
+        openings = {_opening(each) for each in self._later_with_the_rest}
+        return self.rest_came_too and self.place is not None and _opening(self.place) not in openings
 
     @property
     def is_remainder(self) -> bool:
@@ -284,11 +299,11 @@ class WatchedCut(Observed):
 
     @property
     def _unanswered(self) -> list[Payload]:
-        """The lost messages that no answer follows. Of a tool's result, an answer does not show that it was sent."""
+        """The lost messages that no answer follows. An answer does not show that instructions or a result were sent."""
         roles = list(map(role_in, self.whole))
         answered = max((n for n, role in enumerate(roles) if role == "assistant"), default=-1)
         lost = (n for start, end in gaps(self.ranges, len(roles)) for n in range(start, end))
-        return [self.whole[n] for n in lost if n > answered or roles[n] == "tool"]
+        return [self.whole[n] for n in lost if n > answered or roles[n] in ("system", "tool")]
 
     @property
     def _own_replies(self) -> list[Words]:
@@ -482,10 +497,15 @@ class MissingKey(Unsent):
 class Unfilled(Unsent):
     @cached_property
     def texts(self) -> list[Text]:
-        """What the step holds under that name, or else the latest output that reached no prompt."""
+        """What the step holds under that name, or else the latest output that reached no prompt.
+
+        A reply to the same template is not it, since the template was already unfilled without that.
+        """
         if self.place and (meant := self._held_by_name(self.place)):
             return meant
         made = [text for text in self.flow.origins.texts.values() if text.author in ("model", "tool", "user")]
+        line = self.observation.source
+        made = [text for text in made if all(each.source != line for each in text.output.node.observations)]
         unsent = [t for t in made if self._goes_no_further(t, 0) and not self.flow.was_prompted(t.words.text)]
         unsent = [text for text in unsent if not self.flow.was_read(text.words.text, text.output.node)]
         latest = max(unsent, key=lambda text: text.output.time_ns, default=None)
@@ -623,6 +643,10 @@ def was_watched(gap: Gap) -> bool:
     handoff = gap.route.handoff
     nodes = (gap.flow.trace.by_id.get(id or "") for id in (handoff.writes[0].span_id, handoff.call_id))
     return any(each.operation == "limit" and _kept_ranges(each) for node in nodes if node for each in node.observations)
+
+
+def _opening(place: Place) -> str:
+    return place.node.messages[0].text[:TELLING] if isinstance(place.node, Call) and place.node.messages else ""
 
 
 def _start(node: Node) -> int:

@@ -52,7 +52,7 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
     Rule("parsed_own_reply", FINE, 'A step took what follows "Answer:" in its own reply.', lambda g: g.was_parsed),
     Rule("stripped", FINE, "A prefix or a fence was stripped, or a title taken out.", lambda g: g.is_stripped),
     Rule(
-        "only_one", LOSS, "Of five replies, a prompt has only results[-1].", lambda g: g.is_pick and g.left_the_others
+        "only_one", LOSS, "Of five replies, a prompt has only results[-1].", lambda g: g.keeps_one and g.left_the_others
     ),
     Rule("pick", FINE, "One item was picked, such as the latest draft or the top hit.", lambda g: g.is_pick),
     Rule("asked_for", FINE, "A model called search(limit=3), and got three hits.", lambda g: g.was_asked_for),
@@ -61,7 +61,13 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: g.rest_is_in_other_chunks),
     Rule("new_items", FINE, "Only what is new was passed, as in log[seen:].", lambda g: g.is_remainder),
     Rule("window", NOTE, "history[-10:] slid over messages that a model had.", lambda g: g.is_window),
-    Rule("had_it_whole", NOTE, "An earlier prompt had it whole.", lambda g: g.rest_came_too and g.rest_came_before),
+    Rule("had_it_whole", NOTE, "An earlier prompt had it whole.", lambda g: g.rest_came_before),
+    Rule(
+        "another_job",
+        NOTE,
+        "Its step asks for a title on part, and a summary on all.",
+        lambda g: g.rest_went_to_another_job,
+    ),
     Rule("rest_came_later", FINE, "The rest came in a later call.", lambda g: g.rest_came_too),
     Rule("top_k", NOTE, "The program ranked a list and kept the best.", lambda g: g.observation.ranked),
     Rule("split", LOSS, 'A prompt has only plan.split("Actions")[0].', lambda g: g.observation.operation == "split"),

@@ -420,6 +420,7 @@ WORDINGS: dict[str, Wording] = {
     "split": _part("Prompt with the whole, or with the other pieces too."),
     "top_k": _part("Check that the best ones are enough.", " The program had ranked them."),
     "had_it_whole": _part("If {consumer} still needs the rest, keep it there.", " It had the whole before."),
+    "another_job": _part(sequel=" Only a different prompt of that step has the rest."),
     "failure_cut": _failure_cut,
     "read_in_part": _part(sequel=" Some of the rest came in other calls."),
     "scattered": _part(sequel=" A search or a model may have chosen that part."),

@@ -19,7 +19,7 @@ from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from handoff_trace.record.callers.stack import CallerFrame, is_users
+from handoff_trace.record.callers.stack import CallerFrame, arguments_of, is_users
 
 # A shorter text could be in a prompt by chance.
 _LEAST_WORDS_CHARS = 6
@@ -44,6 +44,8 @@ class _LoadedCode:
         # For each name, the globals of each function that uses it, by the function's file and name.
         self._users: dict[str, dict[tuple[str, str], Mapping[str, Any]]] = {}
         self.bearers: dict[str, set[str]] = {}
+        # By a function's qualified name, the modules that define one. Which tests are loaded varies from run to run.
+        self.homes: dict[str, set[str]] = {}
         self._shared: dict[tuple[CodeType, int], bool] = {}
         # By id, since equal code may lie in two files.
         self._seen: dict[int, CodeType] = {}
@@ -85,6 +87,8 @@ class _LoadedCode:
         own = function.rpartition(".")[2]
         if code.co_flags & inspect.CO_NEWLOCALS and not own.startswith(("<", "test_")):
             self.bearers.setdefault(own, set()).add(function)
+            if not _last_part(module := str(names.get("__name__"))).startswith(("__", "test_")):
+                self.homes.setdefault(function, set()).add(module)
             for name in {*code.co_names, *code.co_freevars} - {own}:
                 self._users.setdefault(name, {})[code.co_filename, function] = names
         for inner in code.co_consts:
@@ -110,7 +114,7 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
         if inner_wrote and not (is_shared and outer_wrote):
             break
         # A shared helper may have private helpers of its own, which are then looked through with it.
-        if is_shared and name in _names(outer.f_code) and (place == chosen or outer_wrote):
+        if is_shared and name in _names(outer.f_code) and (place == chosen or outer_wrote or _was_given(inner, prompt)):
             chosen = place + 1
     return frames[chosen:]
 
@@ -130,7 +134,7 @@ def actor_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Actor:
             return Actor(name, outermost)
         if methods[0] is acting and acting.f_code.co_argcount == 1:
             return Actor(type(agent).__name__, outermost)
-    return Actor(_step_name(acting.f_code), acting)
+    return Actor(_step_name(acting), acting)
 
 
 def _is_agents(code: CodeType) -> bool:
@@ -156,15 +160,22 @@ def _beyond_clients(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]
     return frames[start:]
 
 
-def _step_name(code: CodeType) -> str:
-    """The function's name, with its class where other classes have a method of that name. Else its file's."""
+def _step_name(frame: FrameType) -> str:
+    """The function's name, with its class or its module where another has one of that name. Else its file's."""
+    code, module = frame.f_code, str(frame.f_globals.get("__name__"))
     function = code.co_qualname.partition(".<locals>.<")[0]
     name = function.rpartition(".")[2]
     if name.startswith("<"):
         return "script" if code.co_filename.startswith("<") else code.co_filename.replace("\\", "/").rpartition("/")[2]
     if name in _CALLING_METHODS and name != function:
         return function.split(".")[-2]
+    if len(homes := tuple(_loaded.homes.get(function, ()))) > 1 and module in homes:
+        return f"{_last_part(module) if len(set(map(_last_part, homes))) == len(homes) else module}.{function}"
     return function.rpartition("<locals>.")[2] if len(_loaded.bearers.get(name, ())) > 1 else name
+
+
+def _last_part(module: str) -> str:
+    return module.rpartition(".")[2]
 
 
 def _can_reach(names: Mapping[str, Any], home: Mapping[str, Any], function: str) -> bool:
@@ -185,6 +196,12 @@ def _wrote(frame: FrameType, prompt: str) -> bool:
     texts = (text for text in (*_constants(frame.f_code), *templates) if type(text) is str)
     openings = (text.partition("{")[0].lstrip()[:40] for text in texts)
     return any(len(words) >= _LEAST_WORDS_CHARS and " " in words and words in prompt for words in openings)
+
+
+def _was_given(frame: FrameType, prompt: str) -> bool:
+    """Whether the prompt opens with one of the function's arguments, so that its caller chose the words."""
+    texts = (value for value in arguments_of(frame).values() if type(value) is str)
+    return any(len(text) >= _LEAST_WORDS_CHARS and prompt.startswith(text) for text in texts)
 
 
 def _constants(code: CodeType) -> Iterator[object]:

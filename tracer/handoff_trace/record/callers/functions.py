@@ -1,7 +1,5 @@
 """The step of an unmarked function: one span from the first model call of an invocation to the end of its last."""
 
-import dataclasses
-import inspect
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -9,11 +7,10 @@ from types import FrameType
 from typing import Any
 
 from handoff_trace.record.callers.actors import Actor
-from handoff_trace.record.callers.stack import Invocation, is_users, source_of_frame, user_frames
+from handoff_trace.record.callers.stack import Invocation, arguments_of, is_users, source_of_frame, user_frames
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope
-from handoff_trace.record.shapes import is_model
 from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.spans import keys
 
@@ -120,19 +117,3 @@ def leftovers_of(place: Scope | Recording) -> dict[object, Callable[[], object]]
     if isinstance(place, Scope) and place.writable:
         return place.leftovers
     return (place.recording if isinstance(place, Scope) else place).recorder.unfinished
-
-
-def arguments_of(frame: FrameType) -> dict[str, object]:
-    """The function's arguments that are data, as they are now. A client or a connection is left out."""
-    code = frame.f_code
-    # Reading a frame's variables changes the dictionary that `locals()` gave it.
-    is_readable = code.co_name != "<module>" and {"locals", "vars"}.isdisjoint(code.co_names)
-    names = inspect.getargs(code).args if is_readable else []
-    values = frame.f_locals if names else {}
-    return {n: values[n] for n in names if n in values and n not in ("self", "cls") and _is_data(type(values[n]))}
-
-
-def _is_data(kind: type) -> bool:
-    is_record = dataclasses.is_dataclass(kind) or is_model(kind)
-    # A LangChain model is a pydantic record too.
-    return issubclass(kind, str | int | float | list | tuple | dict) or (is_record and not hasattr(kind, "invoke"))

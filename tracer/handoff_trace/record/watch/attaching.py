@@ -249,8 +249,9 @@ class _Attacher:
 
     def _attach_arguments(self, scope: Scope, seen: bytes) -> None:
         """To the first prompt that holds the filled template, unless that has the argument from elsewhere."""
-        # Of a function's templates that all lack it, the last is the likeliest to have been meant for it.
-        arrived = {(each[0].function, each[1].key): each for each in self._arguments if each[3] in seen}.values()
+        # Of a function's templates that all lack it, the likeliest to be meant is one that takes nothing, or the last.
+        here = sorted((each for each in self._arguments if each[3] in seen), key=lambda e: "{" not in e[0].expression)
+        arrived = {(each[0].function, each[1].key): each for each in here}.values()
         self._arguments = [each for each in self._arguments if each[3] not in seen]
         for site, cut, starts, _ in arrived:
             is_unused = (site, cut.key) not in operations.used_arguments and not any(each in seen for each in starts)

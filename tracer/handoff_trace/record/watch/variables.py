@@ -145,8 +145,8 @@ def _stored(targets: Iterable[ast.expr]) -> list[str]:
 
 
 def _is_only_called(function: Any, path: list[Any]) -> bool:
-    """A function that is handed to other code has the parameters that its callers expect. So has a method, unless it
-    is a helper: one that its class calls, and that no other class here has or can have given it."""
+    """A function that is handed to other code, or only to a decorator, has the parameters that its callers expect. So
+    has a method, unless it is a helper: one that its class calls, and that no other class here can have given it."""
     owner, nodes = path[path.index(function) - 1], list(ast.walk(path[0]))
     called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
     uses = [node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and name_of(node) == function.name]
@@ -154,7 +154,7 @@ def _is_only_called(function: Any, path: list[Any]) -> bool:
         namesakes = [node for node in nodes if isinstance(node, type(function)) and node.name == function.name]
         if owner.bases or len(namesakes) > 1 or not any(name_of(getattr(use, "value", use)) == "self" for use in uses):
             return False
-    return not function.decorator_list and all(id(use) in called for use in uses)
+    return bool(uses or not function.decorator_list) and all(id(use) in called for use in uses)
 
 
 def is_budget(test: ast.expr, loop: ast.For) -> bool:

@@ -190,8 +190,12 @@ class TwoRuns:
         return is_less(new, old, self.limits.flow_falls)
 
     def _beyond_chance(self, was: KnownRoute, route: KnownRoute) -> bool:
-        """By two standard errors. A few values that all arrived do not show that all always do, if the model varies."""
-        if was.reached >= was.offered and not route.reached:
+        """By two standard errors. A few values that all arrived do not show that all always do, if the model varies.
+
+        Such a model may also repeat a small part of a value in one run, and none in the next.
+        """
+        is_passed_on = was.share > 0.5 or was.lossy or not self.samples
+        if is_passed_on and was.reached >= was.offered and not route.reached:
             return True
         share = was.share if self.is_steady else (was.share * was.offered + 0.5) / (was.offered + 1)
         error = math.sqrt(share * (1 - share) * (1 / max(was.offered, 1) + 1 / max(route.offered, 1)))
