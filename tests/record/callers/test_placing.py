@@ -180,7 +180,8 @@ def test_a_step_has_the_name_that_its_author_would_give_it(run, source, names):
 
 def test_a_helper_is_shared_between_modules_too(run, tmp_path, monkeypatch):
     script(tmp_path, "def ask(post, url, request): post(url, json=request)", "model_access.py")
-    script(tmp_path, "from model_access import ask\ndef review(*given): ask(*given)", "reviewing.py")
+    reviewing = "import functools\nfrom model_access import ask\nask = functools.partial(ask)\n"
+    script(tmp_path, reviewing + "def review(*given): ask(*given)", "reviewing.py")
     monkeypatch.syspath_prepend(tmp_path)
     source = """
     import model_access, reviewing

@@ -646,7 +646,9 @@ def was_watched(gap: Gap) -> bool:
 
 
 def _opening(place: Place) -> str:
-    return place.node.messages[0].text[:TELLING] if isinstance(place.node, Call) and place.node.messages else ""
+    """A prompt's instructions, or else its first words."""
+    first = next((each for each in place.node.messages if each.text), None) if isinstance(place.node, Call) else None
+    return "" if first is None else first.text if first.role == "system" else first.text[:TELLING]
 
 
 def _start(node: Node) -> int:

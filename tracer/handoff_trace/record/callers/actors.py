@@ -15,6 +15,7 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
@@ -179,9 +180,10 @@ def _last_part(module: str) -> str:
 
 
 def _can_reach(names: Mapping[str, Any], home: Mapping[str, Any], function: str) -> bool:
-    """Whether a module has another's function: by its name, or through a module that it imported."""
+    """Whether a module has another's function: by its name, perhaps as a partial, or through a module."""
     modules = [vars(value) for value in list(names.values()) if type(value) is type(sys)]
-    return any(each.get(function) is home.get(function) for each in (names, *modules))
+    held: list[Any] = [each.get(function) for each in (names, *modules)]
+    return any((each.func if type(each) is partial else each) is home.get(function) for each in held)
 
 
 def _only_passes_on(code: CodeType) -> bool:
