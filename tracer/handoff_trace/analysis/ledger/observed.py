@@ -458,6 +458,12 @@ class MissingKey(Unsent):
         return self.observation.operation == "unnamed_key" and not is_asked
 
     @property
+    def is_a_guess(self) -> bool:
+        """The key is likely to be misspelt, though no value is known to have gone unsent."""
+        is_used = self.observation.kept == "" and not self.is_a_test
+        return is_used and not self.lost and not self.is_held_elsewhere and self._is_unnamed
+
+    @property
     def is_no_channel(self) -> bool:
         """Nothing declares or writes the key, so the default is all that the step ever gets."""
         return bool(self._unprompted_state)

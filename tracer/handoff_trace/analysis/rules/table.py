@@ -74,6 +74,7 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
     Rule("limit", LOSS, "A prompt has ticket[:200], and its step never got the rest."),
 ]
 _MISSING_KEY: list[Rule[observed.MissingKey]] = [
+    Rule("unknown_key", NOTE, 'Only get("topic_text", "") names that key, and nothing has it.', lambda g: g.is_a_guess),
     Rule("nothing_unsent", FINE, "All that lay in the mapping reached a prompt or the answer.", lambda g: not g.lost),
     Rule("optional_key", FINE, "The key is held at other times, or is declared.", lambda g: g.is_held_elsewhere),
     Rule("optional_flag", FINE, 'It is a test or a count, as in get("tries", 0).', lambda g: g.is_a_test),

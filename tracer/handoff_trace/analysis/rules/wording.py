@@ -300,6 +300,11 @@ _DROPPED = {
         "The template has no place for `{asked}`, so {receiver} lacks {subject}.",
         f"Add `{{{{{{asked}}}}}}` to the template, or stop passing it. {_ACCEPT}",
     ),
+    "unknown_key": (
+        _WRONG_KEY[0],
+        "{step} asked for `{asked}`, which nothing in the run held and no other line names, and got an empty text.",
+        f"If {{receiver}} needs it, check the key's spelling. {_ACCEPT}",
+    ),
     "placeholder": ("prompt holds an unfilled placeholder", "{receiver} holds `{{{asked}}}` unfilled.", _FILL),
     "result_unread": (
         "result reached no model",
