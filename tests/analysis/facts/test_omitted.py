@@ -42,6 +42,15 @@ def test_a_summary_gives_one_note_with_the_prohibition_first_and_no_instruction(
     assert [fact.kept for fact in run.analysis.handoff(note.handoff_id).facts] == [True, False, False]
 
 
+def test_a_function_that_is_given_its_whole_prompt_has_not_left_out_the_instruction(omitted):
+    prompt = f"I need a summary of the case. Do not exceed two sentences in total.\n\n{CASE}"
+    with omitted() as run:
+        run.step("gather", "Help.", CASE)
+        run.step("send", {"prompt": prompt}, SUMMARY, call=(prompt, SUMMARY))
+        run.step("writer", SUMMARY, "Sorry.", call=(f"Write to the buyer.\n{SUMMARY}", "Sorry."))
+    assert [note.lost.splitlines() for note in run.found] == [[BAN, "The courier left it with a neighbour."]]
+
+
 def test_a_fact_with_an_expected_value_ranks_first_and_stays_a_note(omitted):
     with omitted(expected={"who": ["neighbour"]}) as run:
         relay(run)

@@ -88,7 +88,7 @@ class Sources:
     def _givers(self, call: Call) -> Iterator[tuple[str | None, Haystack]]:
         """Each value that the call may have been given, with its producer. Of equals, the first is blamed."""
         trace = self._trace
-        around = [*trace.ancestors(call)][::-1]
+        around = [node for node in trace.ancestors(call) if not _only_sends(node, call)][::-1]
         inputs = [(None, self._haystack(node, _data_in(node), is_input=True)) for node in around]
         yield from inputs[:1]
         last = bisect_right(self._ended, call.start_ns, key=lambda node: node.end_ns or 0)
@@ -110,6 +110,12 @@ class Sources:
     def _ended(self) -> list[Node]:
         producers = (node for node in self._trace.nodes if isinstance(node, Step | Tool | Call) and node.end_ns)
         return sorted(producers, key=lambda node: node.end_ns or 0)
+
+
+def _only_sends(node: Node, call: Call) -> bool:
+    """A function was given the whole prompt, so its argument holds the instruction as well as the data."""
+    arguments = node.input.values() if isinstance(node.input, dict) else ()
+    return len(call.messages) == 1 and call.messages[0].text in arguments
 
 
 def _data_in(node: Node) -> Payload:
