@@ -244,3 +244,17 @@ gc.disable(), delattr(Litter, "__del__")
 """
     assert project.write(source).exec().stdout == ""
     assert sum(len(trace.calls) for trace in project.traces()) == 96
+
+
+def test_a_cut_is_recorded_while_another_thread_is_halfway_through_an_import(project):
+    source = f"""
+import sys, types
+ask("Say hello.")
+for name in ("asyncio", "numpy"):
+    sys.modules[name] = types.ModuleType(name)
+class Note: pass
+def triage(ticket, notes): ask(ticket[:40])
+triage({TICKET!r}, [Note()])
+"""
+    assert "incomplete" not in project.write(source).exec().stderr
+    assert [cut.whole for trace in project.traces() for call in trace.calls for cut in call.observations] == [TICKET]

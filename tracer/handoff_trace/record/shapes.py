@@ -62,7 +62,9 @@ def shape_of(value: Any, kind: type, levels: int) -> Shape:
     if issubclass(kind, _AS_TEXT):
         base = next(base for base in _AS_TEXT if issubclass(kind, base))
         return base.__str__(value)
-    if (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.ndarray | numpy.generic):
+    # Another thread may be halfway through importing it.
+    numpy: Any = sys.modules.get("numpy")
+    if hasattr(numpy, "generic") and hasattr(numpy, "ndarray") and issubclass(kind, numpy.ndarray | numpy.generic):
         array = numpy.asarray(value)
         if array.size > MAX_ARRAY_ITEMS:
             return {OMITTED: f"an array of shape {array.shape}, over the limit of {MAX_ARRAY_ITEMS:,} items"}

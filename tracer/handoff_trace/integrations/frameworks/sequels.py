@@ -7,7 +7,6 @@ A run is the sequel of an earlier one in its thread or task when it is another a
 or the end of that one's output.
 """
 
-import sys
 import threading
 from collections import deque
 from collections.abc import Mapping
@@ -19,6 +18,7 @@ from handoff_trace.model.payloads import texts
 from handoff_trace.record.recording import LOOSE_SPANS, Recording
 from handoff_trace.record.scope import Scope, recording_of
 from handoff_trace.record.snapshot import snapshot
+from handoff_trace.record.watch.buffer import current_task
 from handoff_trace.spans.payload import UNRECORDED
 
 # A quotation is this long, or all of a text that is at least _SHORTEST.
@@ -58,9 +58,7 @@ def start_episode(
     request = "\n".join(_texts(input))
     before = _prequel(recording_of(place), name, request) if may_follow else None
     scope = Scope("step", name, place, attributes, trace=before.scope.trace if before else None)
-    asyncio = sys.modules.get("asyncio")
-    task = asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
-    episode = Episode(scope, before.request if before else request, task)
+    episode = Episode(scope, before.request if before else request, current_task())
     _latest.set(episode)
     _thread.episodes.append(episode)
     return episode

@@ -16,6 +16,7 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from handoff_trace.record.shapes import is_model
+from handoff_trace.record.watch.buffer import current_task
 from handoff_trace.spans import keys
 
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
@@ -78,7 +79,7 @@ def working_for(submitted_by: "weakref.ref[Any] | None") -> Iterator[None]:
 
 
 def submitter() -> "weakref.ref[Any]":
-    return weakref.ref(_current_task() or next(iter(owners_of(user_frames())), threading.current_thread()))
+    return weakref.ref(current_task() or next(iter(owners_of(user_frames())), threading.current_thread()))
 
 
 def user_frames() -> list[CallerFrame]:
@@ -167,7 +168,7 @@ def _module(frame: FrameType) -> str:
 
 def all_frames() -> list[CallerFrame]:
     found: list[CallerFrame] = []
-    task, thread = _current_task(), threading.current_thread()
+    task, thread = current_task(), threading.current_thread()
     outermost = getattr(task.get_coro(), "cr_frame", None) if task else None
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_globals.get("__name__") != _HARNESS:
@@ -196,11 +197,6 @@ def _running(loop: object) -> tuple[object, list[CallerFrame]]:
         frames = [] if frame.f_code.co_name == "run_forever" else [*frames, CallerFrame(frame, thread)]
         frame = frame.f_back
     return thread, frames
-
-
-def _current_task() -> Any:
-    asyncio = sys.modules.get("asyncio")
-    return asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
 
 
 def _with_waiters(found: list[CallerFrame], task: Any, thread: object) -> list[CallerFrame]:

@@ -125,8 +125,13 @@ _room = HALF_BYTES
 
 def worker() -> int:
     """Tells the present asyncio task or thread from the others."""
-    asyncio = sys.modules.get("asyncio")
-    return id(asyncio.current_task()) if asyncio and asyncio.events._get_running_loop() else get_ident()
+    return id(task) if (task := current_task()) else get_ident()
+
+
+def current_task() -> Any:
+    """Without importing asyncio, which another thread may be halfway through."""
+    asyncio: Any = sys.modules.get("asyncio")
+    return asyncio.current_task() if hasattr(asyncio, "current_task") and asyncio._get_running_loop() else None
 
 
 def _stack() -> tuple[str, ...]:
