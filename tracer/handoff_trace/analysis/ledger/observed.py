@@ -262,10 +262,13 @@ class WatchedCut(Observed):
 
     @cached_property
     def _later_with_the_rest(self) -> list[Place]:
-        had = self.flow.had_by(self.place) if self.place and self.lost_texts else None
-        holder = had.holder(self.flow.words(self.lost_texts[-1]).words[-_PROBE:]) if had else None
-        places = (each.place for each in self.flow.arrivals.get(holder, ())) if holder else ()
-        return [each for each in places if self.place and each.hop == "prompted" and each.order >= self.place.order]
+        if self.place is None or not self.lost_texts:
+            return []
+        end = self.flow.words(self.lost_texts[-1]).words[-_PROBE:]
+        holder = self.flow.had_by(self.place).holder(end)
+        arrivals = self.flow.arrivals.get(holder, ()) if holder else ()
+        later = (each for each in arrivals if each.place.hop == "prompted" and each.place.order > self.place.order)
+        return [each.place for each in later if end in each.within.words.words]
 
     @property
     def rest_came_before(self) -> bool:
