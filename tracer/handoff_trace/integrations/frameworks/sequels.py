@@ -15,10 +15,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handoff_trace.model.payloads import texts
+from handoff_trace.record.callers.stack import current_task
 from handoff_trace.record.recording import LOOSE_SPANS, Recording
 from handoff_trace.record.scope import Scope, recording_of
 from handoff_trace.record.snapshot import snapshot
-from handoff_trace.record.watch.buffer import current_task
 from handoff_trace.spans.payload import UNRECORDED
 
 # A quotation is this long, or all of a text that is at least _SHORTEST.

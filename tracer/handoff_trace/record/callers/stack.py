@@ -16,7 +16,6 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from handoff_trace.record.shapes import is_model
-from handoff_trace.record.watch.buffer import current_task
 from handoff_trace.spans import keys
 
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
@@ -197,6 +196,12 @@ def _running(loop: object) -> tuple[object, list[CallerFrame]]:
         frames = [] if frame.f_code.co_name == "run_forever" else [*frames, CallerFrame(frame, thread)]
         frame = frame.f_back
     return thread, frames
+
+
+def current_task() -> Any:
+    """Without importing asyncio, which another thread may be halfway through."""
+    asyncio: Any = sys.modules.get("asyncio")
+    return asyncio.current_task() if hasattr(asyncio, "current_task") and asyncio._get_running_loop() else None
 
 
 def _with_waiters(found: list[CallerFrame], task: Any, thread: object) -> list[CallerFrame]:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from handoff_trace.record.callers.stack import current_task
 from handoff_trace.spans.keys import Operation
 
 # Each site has a ring of its own, so that a busy loop does not push out the one cut that matters.
@@ -126,12 +127,6 @@ _room = HALF_BYTES
 def worker() -> int:
     """Tells the present asyncio task or thread from the others."""
     return id(task) if (task := current_task()) else get_ident()
-
-
-def current_task() -> Any:
-    """Without importing asyncio, which another thread may be halfway through."""
-    asyncio: Any = sys.modules.get("asyncio")
-    return asyncio.current_task() if hasattr(asyncio, "current_task") and asyncio._get_running_loop() else None
 
 
 def _stack() -> tuple[str, ...]:
