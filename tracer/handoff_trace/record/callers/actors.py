@@ -11,6 +11,7 @@ Classes are known as a person knows them, by their names. `OpenAIModel.query` pa
 so it is a helper too. `CodeAgent.think` works from its object's memory, so the step is that agent.
 """
 
+import dataclasses
 import inspect
 import re
 import sys
@@ -20,7 +21,8 @@ from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from handoff_trace.record.callers.stack import CallerFrame, arguments_of, is_users
+from handoff_trace.record.callers.stack import CallerFrame, is_users
+from handoff_trace.record.shapes import is_model
 
 # A shorter text could be in a prompt by chance.
 _LEAST_WORDS_CHARS = 6
@@ -136,6 +138,22 @@ def actor_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Actor:
         if methods[0] is acting and acting.f_code.co_argcount == 1:
             return Actor(type(agent).__name__, outermost)
     return Actor(_step_name(acting), acting)
+
+
+def arguments_of(frame: FrameType) -> dict[str, object]:
+    """The function's arguments that are data, as they are now. A client or a connection is left out."""
+    code = frame.f_code
+    # Reading a frame's variables changes the dictionary that `locals()` gave it.
+    is_readable = code.co_name != "<module>" and {"locals", "vars"}.isdisjoint(code.co_names)
+    names = inspect.getargs(code).args if is_readable else []
+    values = frame.f_locals if names else {}
+    return {n: values[n] for n in names if n in values and n not in ("self", "cls") and _is_data(type(values[n]))}
+
+
+def _is_data(kind: type) -> bool:
+    is_record = dataclasses.is_dataclass(kind) or is_model(kind)
+    # A LangChain model is a pydantic record too.
+    return issubclass(kind, str | int | float | list | tuple | dict) or (is_record and not hasattr(kind, "invoke"))
 
 
 def _is_agents(code: CodeType) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from handoff_trace.record.callers.actors import Actor
-from handoff_trace.record.callers.stack import Invocation, arguments_of, is_users, source_of_frame, user_frames
+from handoff_trace.record.callers.actors import Actor, arguments_of
+from handoff_trace.record.callers.stack import Invocation, is_users, source_of_frame, user_frames
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope

@@ -8,12 +8,11 @@ from types import FrameType
 from typing import Any
 
 from handoff_trace.providers.messages import Json
-from handoff_trace.record.callers.actors import acting_frames, actor_of
+from handoff_trace.record.callers.actors import acting_frames, actor_of, arguments_of
 from handoff_trace.record.callers.conversations import Chat, Conversations, Exchange, Site, id_around, id_in
 from handoff_trace.record.callers.functions import CallersStep, FunctionStep
 from handoff_trace.record.callers.stack import (
     all_frames,
-    arguments_of,
     handler_of,
     outermost_package_frames,
     owners_of,

@@ -1,6 +1,5 @@
 """The user's own functions among those that led to the present line."""
 
-import dataclasses
 import functools
 import inspect
 import os
@@ -15,7 +14,6 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from handoff_trace.record.shapes import is_model
 from handoff_trace.spans import keys
 
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
@@ -120,22 +118,6 @@ def outermost_package_frames() -> list[CallerFrame]:
     frames = [(each, _module(each.frame).partition(".")[0]) for each in all_frames()]
     others = [name for _, name in frames if not (name in sys.stdlib_module_names or name.startswith(("__", *_OURS)))]
     return [each for each, name in frames if name in others[-1:]]
-
-
-def arguments_of(frame: FrameType) -> dict[str, object]:
-    """The function's arguments that are data, as they are now. A client or a connection is left out."""
-    code = frame.f_code
-    # Reading a frame's variables changes the dictionary that `locals()` gave it.
-    is_readable = code.co_name != "<module>" and {"locals", "vars"}.isdisjoint(code.co_names)
-    names = inspect.getargs(code).args if is_readable else []
-    values = frame.f_locals if names else {}
-    return {n: values[n] for n in names if n in values and n not in ("self", "cls") and _is_data(type(values[n]))}
-
-
-def _is_data(kind: type) -> bool:
-    is_record = dataclasses.is_dataclass(kind) or is_model(kind)
-    # A LangChain model is a pydantic record too.
-    return issubclass(kind, str | int | float | list | tuple | dict) or (is_record and not hasattr(kind, "invoke"))
 
 
 def source_of_frame(frame: FrameType) -> dict[str, Any]:
