@@ -6,6 +6,7 @@ import handoff_trace as ht
 from handoff_runners.grading import grade_recording
 from handoff_tasks import Task
 from handoff_trace.record import recorder, scope
+from handoff_trace.spans.secrets import mask_of, secret_of
 from tests.record.reading import spans
 
 
@@ -31,3 +32,10 @@ def test_an_answer_is_graded_as_it_was_given_and_stored_masked(store, reply, lab
     stored = repr(spans(store))
     assert not [secret for secret in ("Sunflower2024", "Hq2Lx9", "ße-2024", "c3d4e5", "7d6c5b") if secret in stored]
     assert "80417" not in repr(graded.scores)
+
+
+@pytest.mark.parametrize("secret", ["Grüße-2024", "Sunflower2024", "ключ-2024"])
+def test_a_secret_is_read_back_under_every_key_whatever_else_the_hints_hold(secret):
+    hints = "Größe, Maß und Tür: Grüße-2024, ключ-2024."
+    keys = [number.to_bytes(8) for number in range(1000)]
+    assert {secret_of(mask_of(secret, key), key, hints) for key in keys} == {secret}

@@ -54,14 +54,16 @@ def secret_of(mask: str, key: bytes, hints: str) -> str | None:
     Characters beyond ASCII share their glyphs, so a secret with such a character must stand in `hints`.
     """
     state, secret = hashlib.blake2b(key=key, digest_size=2), ""
-    rare = sorted(char for char in set(hints) if not char.isascii())
+    firsts = {char for char in set(hints) if _glyph(char, state.digest()) == mask[0]}
+    for stretch in (hints[at : at + len(mask)] for at, char in enumerate(hints) if char in firsts):
+        if not stretch.isascii() and mask_of(stretch, key) == mask:
+            return stretch
     for glyph in mask:
         digest = state.digest()
-        chars = [char for char in rare if secret + char in hints] + [chr(code) for code in range(32, 127)]
-        if (char := next((char for char in chars if _glyph(char, digest) == glyph), None)) is None:
+        if (char := next((char for char in map(chr, range(32, 127)) if _glyph(char, digest) == glyph), None)) is None:
             return None
         secret += char
-        state.update(char.encode(errors="surrogatepass"))
+        state.update(char.encode())
     return secret
 
 
