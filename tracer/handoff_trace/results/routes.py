@@ -76,8 +76,8 @@ class Consumer:
         self.most_tokens = max(self.most_tokens, other.most_tokens)
         for name, count in other.offered.items():
             self.offered[name] = self.offered.get(name, 0) + count
-        for checksum, place in other.operations.items():
-            self.operations[checksum] = self.operations.get(checksum) or place
+        for number, place in other.operations.items():
+            self.operations[number] = self.operations.get(number) or place
         return self
 
 

@@ -61,7 +61,7 @@ class SpanMasker:
         self._newer: dict[str, tuple[str, int]] = {}
         self._older: dict[str, tuple[str, int]] = {}
         self._chars = 0
-        # The size of the environment when it was last read, and how many secrets `recall` has had its say on.
+        # The environment as it was last read, and how many secrets `recall` has had its say on.
         self._variables: dict[Any, Any] | None = None
         self._offered = self._recalled = 0
         # Those of the span in hand.
