@@ -3,20 +3,35 @@
 import math
 from collections import ChainMap
 from collections.abc import Iterable
-from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 from handoff_trace.dialects.messages import read_messages
-from handoff_trace.model.payloads import read_bounded
+from handoff_trace.model.payloads import goes_on_from, read_bounded
 from handoff_trace.model.trace import Message
 from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_pieced, is_unknown, read_json_attribute
 from handoff_trace.spans.span import Attributes
 
 _REDACTED = ("__REDACTED__", "[REDACTED]", "<redacted>")
 _DEEPEST_NAME = 12
-# By the identity of a stored message: that message, which keeps the identity in use, and what it was read as.
-Converted = dict[int, tuple[Payload, tuple[Message, ...]]]
+
+
+class Converted:
+    """A message that is stored once for many prompts is read once, and is the same object in each."""
+
+    def __init__(self) -> None:
+        # By the identity of a stored message: that message, which keeps the identity in use, and what it was read as.
+        self._each: dict[int, tuple[Payload, tuple[Message, ...]]] = {}
+        self._latest: tuple[list[Payload], tuple[Message, ...]] = [], ()
+
+    def messages(self, items: list[Payload], default_role: str) -> tuple[Message, ...]:
+        before, known = self._latest if goes_on_from(items, self._latest[0]) else ([], ())
+        added: list[Message] = []
+        for item in items[len(before) :]:
+            if id(item) not in self._each:
+                self._each[id(item)] = item, read_messages([item], default_role)
+            added += self._each[id(item)][1]
+        self._latest = items, (*known, *added)
+        return self._latest[1]
 
 
 class AttributeReader:
@@ -64,15 +79,10 @@ class AttributeReader:
         return UNRECORDED if value in _REDACTED else _plain(read_bounded(value), isinstance(value, str))
 
     def messages(self, key: str, default_role: str = "user") -> tuple[Message, ...]:
-        """A message that is stored once for many prompts is read once, and is the same object in each."""
-        items, converted = self.json(key), self._converted
-        if converted is None or not isinstance(items, list) or not is_pieced(self.raw, key):
-            return read_messages(items, default_role)
-        known = list(map(converted.get, map(id, items)))
-        for place in [place for place, pair in enumerate(known) if pair is None]:
-            item = items[place]
-            known[place] = converted.setdefault(id(item), (item, read_messages([item], default_role)))
-        return tuple(chain.from_iterable(map(itemgetter(1), filter(None, known))))
+        items = self.json(key)
+        if self._converted and isinstance(items, list) and is_pieced(self.raw, key):
+            return self._converted.messages(items, default_role)
+        return read_messages(items, default_role)
 
     def mapping(self, key: str) -> dict[str, Payload]:
         value = self.json(key)

@@ -82,7 +82,7 @@ class Splitter:
         # They are masked with the span, since a secret that is named in the one may stand bare in the other.
         news = {f"${n}": f"[{json_text(new.label)},{','.join(new.texts)},null]" for n, new in enumerate(self._added)}
         masks = sum(_between(sequence.masks, first, last) for sequence, first, last in self._used)
-        masked = self._mask(replace(span, attributes=attributes | news, events=events))
+        masked = self._mask(span.holding(attributes | news, events, span.extra))
         attributes = dict(masked.attributes)
         rows = []
         for (name, text), new in zip(news.items(), self._added, strict=True):
@@ -93,7 +93,7 @@ class Splitter:
             attributes[keys.MASKED] = attributes.get(keys.MASKED, 0) + masks
         chars = sum(_between(sequence.chars, first, last) for sequence, first, last in self._used)
         self._largest = max(self._largest, chars + _ITEM_BYTES * sum(last - first for _, first, last in self._used))
-        return [*rows, replace(masked, attributes=attributes, extra={PIECED: chars} if self._used else {})]
+        return [*rows, masked.holding(attributes, masked.events, {PIECED: chars} if self._used else {})]
 
     def _tally(self, sequence: _Sequence, texts: list[str]) -> None:
         for text in texts:

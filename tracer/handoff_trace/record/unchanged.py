@@ -6,8 +6,10 @@ those takes a fiftieth of the time that copying does. It misses only a change to
 A message that is loaded from a checkpoint is a new object each turn. It is found by its "id" field, and then compared.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from operator import attrgetter, eq, is_
+from typing import Any, NamedTuple
 
 from handoff_trace.record.guard import is_interruption
 from handoff_trace.record.shapes import is_model
@@ -17,8 +19,20 @@ _LEAVES = frozenset({str, int, float, bool, type(None), bytes})
 # Most of a message's fields are empty. Comparing waits mainly on memory, so all share these, which never change.
 _EMPTY: dict[type, object] = {dict: {}, list: []}
 _MOST_BRANCHES = 1000
+_STATE = attrgetter("__dict__", "__pydantic_extra__")
 # The older half is dropped as the newer fills.
 _HALF_BYTES = 8 * 2**20
+# What an item takes for being in a stretch.
+_PLACE_BYTES = 24
+
+
+class _Stretch(NamedTuple):
+    """Items that followed each other in a list, as they were. They are all dicts or all models."""
+
+    kinds: list[type]
+    states: list[object]
+    copies: list[Payload]
+    size: int
 
 
 @dataclass(slots=True)
@@ -27,12 +41,13 @@ class _Kept:
     # Roughly the length of its JSON, and the memory that keeping it takes.
     size: int
     weight: int
-    # The item as it was: its class, its fields and a model's extra fields.
+    # The item as it was: its class, and the dict itself or a model's fields and extra fields.
     kind: type
-    fields: Any
-    extras: Any
+    state: Any
     # Its live fields, held so that their id is not used again.
     held: object
+    # With the items that last followed it.
+    stretch: _Stretch | None = None
 
 
 # By a model's "id" field, or else by the id of the dict of the item's fields.
@@ -44,45 +59,89 @@ _bytes = 0
 def find(items: list[Any]) -> tuple[list[Payload], int, list[int]]:
     """The copies of the items that have not changed, their total size, and the places of the others, which hold None.
 
-    Every message passes through this loop several times a turn, so it calls nothing.
+    A conversation passes through here several times a turn, so what it had last time is compared in one go.
     """
-    models, size, others = set(filter(_is_plain_model, set(map(type, items)))), 0, []
     copies: list[Payload] = []
-    for item in items:
-        if (kind := type(item)) in models:
-            fields, extras = item.__dict__, item.__pydantic_extra__
-            key = name if type(name := fields.get("id")) is str else id(fields)
+    size, others = 0, []
+    while (place := len(copies)) < len(items):
+        if first := _unchanged(items[place]):
+            stretch = first.stretch = _stretch_from(first, items, place)
+            copies += stretch.copies
+            size += stretch.size
         else:
-            fields, extras, key = item, None, id(item)
-        if (kept := _newer.get(key)) is None and (kept := _older.pop(key, None)):
-            _put(key, kept)
-        try:
-            if kept and kept.kind is kind and kept.fields == fields and kept.extras == extras:
-                copies.append(kept.copy)
-                size += kept.size
-                continue
-        except Exception as error:
-            # A field now holds something that cannot be compared, such as an array.
-            if is_interruption(error):
-                raise
-        others.append(len(copies))
-        copies.append(None)
+            others.append(place)
+            copies.append(None)
     return copies, size, others
 
 
 def keep(item: Any, copy: Payload, size: int) -> None:
     """Only a dict or a pydantic model is kept, and only if it holds nothing but Python's plain types."""
-    kind = type(item)
-    if size > _HALF_BYTES or not (kind is dict or _is_plain_model(kind)):
+    if size > _HALF_BYTES or not (known := _read(item)):
         return
-    fields, extras = (item, None) if kind is dict else (item.__dict__, item.__pydantic_extra__)
-    key = name if kind is not dict and type(name := fields.get("id")) is str else id(fields)
+    key, fields, state = known
     branches: list[object] = []
     try:
-        as_it_was = _plain_copy(fields, branches), _plain_copy(extras, branches)
+        as_it_was = _plain_copy(state, branches)
     except (_NotPlain, RecursionError):
         return
-    _put(key, _Kept(copy, size, size + 500 * len(branches), kind, *as_it_was, fields))
+    _put(key, _Kept(copy, size, size + 500 * len(branches), type(item), as_it_was, fields))
+
+
+def _read(item: Any) -> tuple[int | str, object, object] | None:
+    """Its key, its fields and its state."""
+    if type(item) is dict:
+        return id(item), item, item
+    if not _is_plain_model(type(item)):
+        return None
+    fields, _ = state = _STATE(item)
+    return name if type(name := fields.get("id")) is str else id(fields), fields, state
+
+
+def _unchanged(item: Any) -> _Kept | None:
+    if not (known := _read(item)):
+        return None
+    key, _, state = known
+    if (kept := _newer.get(key)) is None and (kept := _older.pop(key, None)):
+        _put(key, kept)
+    return kept if kept and kept.kind is type(item) and _are_equal((kept.state,), (state,)) else None
+
+
+def _stretch_from(first: _Kept, items: list[Any], place: int) -> _Stretch:
+    """The unchanged items from this one on."""
+    global _bytes
+    known = first.stretch
+    if not (known and _is_as_before(items[place : place + len(known.kinds)], known)):
+        known = _Stretch([first.kind], [first.state], [first.copy], first.size)
+    more = []
+    for later in range(place + len(known.kinds), len(items)):
+        if (type(items[later]) is dict) != (first.kind is dict) or not (kept := _unchanged(items[later])):
+            break
+        more.append(kept)
+    if not more:
+        return known
+    _bytes += _PLACE_BYTES * len(more)
+    return _Stretch(
+        known.kinds + [kept.kind for kept in more],
+        known.states + [kept.state for kept in more],
+        known.copies + [kept.copy for kept in more],
+        known.size + sum(kept.size for kept in more),
+    )
+
+
+def _is_as_before(items: list[Any], known: _Stretch) -> bool:
+    if len(items) != len(known.kinds) or not all(map(is_, known.kinds, map(type, items))):
+        return False
+    return _are_equal(known.states, items if known.kinds[0] is dict else map(_STATE, items))
+
+
+def _are_equal(before: Iterable[object], now: Iterable[object]) -> bool:
+    try:
+        return all(map(eq, before, now))
+    except Exception as error:
+        # A field now holds something that cannot be compared, such as an array.
+        if is_interruption(error):
+            raise
+        return False
 
 
 def _is_plain_model(kind: type) -> bool:

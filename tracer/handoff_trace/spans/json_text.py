@@ -1,10 +1,12 @@
 """JSON text as it is stored and read back."""
 
 import json
+import re
 from typing import Any
 
 # {"$omitted": "reason"}: a cycle, or a value past a limit.
 OMITTED = "$omitted"
+_SURROGATE = re.compile(r"\\u[dD]")
 
 
 def read_json(value: Any) -> Any:
@@ -13,7 +15,7 @@ def read_json(value: Any) -> Any:
         return value
     try:
         parsed = json.loads(value)
-        return without_surrogates(parsed) if "\\ud" in value or "\\uD" in value else parsed
+        return without_surrogates(parsed) if "\\u" in value and _SURROGATE.search(value) else parsed
     except (ValueError, RecursionError):
         return {OMITTED: "the stored JSON is incomplete", "text": value}
 

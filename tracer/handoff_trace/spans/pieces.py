@@ -97,7 +97,7 @@ class PieceTable:
         if PIECED not in span.extra:
             return span
         events = tuple(replace(event, attributes=self._resolved(event.attributes)) for event in span.events)
-        return replace(span, attributes=self._resolved(span.attributes), events=events, extra={})
+        return span.holding(self._resolved(span.attributes), events, {})
 
     def text(self, stored: str) -> str:
         return _REFERENCE.sub(lambda match: ",".join(self._items(match[1], int(match[2]), int(match[3]))), stored)

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from handoff_trace.analysis.ledger.sweep import Sweep
-from handoff_trace.analysis.ledger.values import Place, input_read, prompt_texts, texts_of, unseen
+from handoff_trace.analysis.ledger.values import Place, Walked, input_read, prompt_texts, texts_of, unseen
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.answer import TraceAnswer, answer_of
@@ -179,7 +179,7 @@ class Flow(Sweep):
         return self.search(texts_of([*ends, self.answer and self.answer.value]))
 
     def _all(self, places: Iterable[Place]) -> Haystack:
-        seen: set[int] = set()
+        seen = Walked()
         texts: list[str] = []
         for place in places:
             if isinstance(place.node, Call):

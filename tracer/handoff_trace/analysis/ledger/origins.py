@@ -11,6 +11,7 @@ from handoff_trace.analysis.ledger.values import (
     Series,
     Taken,
     Text,
+    Walked,
     contents,
     texts_of,
 )
@@ -54,7 +55,7 @@ class Origins:
         inner = [] if known else [self.texts[run.source] for each in outer for run in each.runs if run.is_whole]
         return sorted(filter(None, [known, *outer, *inner]), key=lambda each: -len(each.words.words))
 
-    def add(self, output: Output, skip: set[int] | None = None) -> list[Text]:
+    def add(self, output: Output, skip: Walked | None = None) -> list[Text]:
         """The output's texts, but for those in the items that `skip` holds."""
         found = [text for path, part in contents(output.payload, skip) for text in self._add(output, path, part)]
         # Only now, so that one text of an output is not taken for a cut of another.

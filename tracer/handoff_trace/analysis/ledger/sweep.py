@@ -5,7 +5,17 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from handoff_trace.analysis.ledger.origins import Origins
-from handoff_trace.analysis.ledger.values import Arrival, Author, Output, Place, Text, input_read, prompt_texts, unseen
+from handoff_trace.analysis.ledger.values import (
+    Arrival,
+    Author,
+    Output,
+    Place,
+    Text,
+    Walked,
+    input_read,
+    prompt_texts,
+    unseen,
+)
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import holds, is_conversation, is_message
@@ -37,8 +47,8 @@ class Sweep:
         self._asked: list[tuple[Call, ToolCall]] = []
         self._last_call: dict[str, Call] = {}
         self._replied: deque[Call] = deque(maxlen=_WAITING)
-        self._seen: dict[tuple[str, Hop], tuple[set[int], set[Words]]] = {}
-        self._walked: set[int] = set()
+        self._seen: dict[tuple[str, Hop], tuple[Walked, set[Words]]] = {}
+        self._walked = Walked()
         self.paused = [step for turn in (*earlier, trace) for step in turn.steps if step.status == "paused"]
         self.earlier = earlier
         self._carried_over = _history_in(earlier[-1].root.output) if earlier else {}
@@ -83,10 +93,10 @@ class Sweep:
                 output = Output(text, author, call, tool=tool)
                 self._arrive(place, [known] if known else self.origins.add(output), texts)
 
-    def _place(self, node: Step | Call, consumer: Node) -> tuple[Place, tuple[set[int], set[Words]]]:
+    def _place(self, node: Step | Call, consumer: Node) -> tuple[Place, tuple[Walked, set[Words]]]:
         place = Place(node, consumer, len(self.places), current=self._turn is self.trace)
         self.places.append(place)
-        return place, self._seen.setdefault((consumer.name, place.hop), (set(), set()))
+        return place, self._seen.setdefault((consumer.name, place.hop), (Walked(), set()))
 
     def _arrive(self, place: Place, texts: Iterable[Text], seen: set[Words]) -> None:
         for text in texts:
@@ -155,7 +165,7 @@ class Sweep:
         last = next(filter(None, calls), None)
         return last.reply if last and re.search(rf"\b{re.escape(tool.name)}\(", last.reply) else None
 
-    def _add(self, output: Output, skip: set[int] | None) -> list[Text]:
+    def _add(self, output: Output, skip: Walked | None) -> list[Text]:
         """Each key of a mapping is a value of its own."""
         payload: Payload = output.payload
         if is_unknown(payload):
@@ -167,7 +177,7 @@ class Sweep:
         for key, item in items:
             old = self._carried_over.get(key)
             if old and skip is not None and isinstance(item, list) and item[: len(old)] == old:
-                skip.update(map(id, item[: len(old)]))
+                skip.take(item[: len(old)])
         keyed = (Output(item, output.author, output.node, output.step, key) for key, item in items)
         return [text for part in keyed for text in self.origins.add(part, skip)]
 
@@ -177,7 +187,7 @@ def _passed_on_unseen(trace: Trace) -> set[str]:
 
     That leaves the results that their messages do not repeat, and the last words of agents that ran as tools.
     """
-    seen = set[int]()
+    seen = Walked()
     shown = {(each.tool_call_id, each.text) for call in trace.calls for each in unseen(call.messages, seen)}
     tools = (node for node in trace.nodes if isinstance(node, Tool) and isinstance(node.output, str))
     inner = (step for step in trace.steps if isinstance(trace.work_around(step), Tool))

@@ -9,7 +9,7 @@ from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Hop
-from handoff_trace.model.payloads import Path, is_conversation, is_message
+from handoff_trace.model.payloads import Path, goes_on_from, is_conversation, is_message
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step
 from handoff_trace.providers.roles import role_of
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
@@ -145,6 +145,21 @@ class Arrival:
     run: Run | None = None
 
 
+class Walked:
+    """The messages that have been gone through. A repeated message is one object in every prompt and state."""
+
+    def __init__(self) -> None:
+        self._ids: set[int] = set()
+        self._latest: Sequence[object] = ()
+
+    def take(self, items: Sequence[object]) -> list[int]:
+        """The positions of those that are new, which they are no longer afterwards."""
+        start, self._latest = len(self._latest) * goes_on_from(items, self._latest), items
+        new = [place for place in range(start, len(items)) if id(items[place]) not in self._ids]
+        self._ids.update(map(id, items[start:]))
+        return new
+
+
 def input_read(step: Step) -> Payload:
     """A step has what it read, not what lies unread in its state."""
     if step.input_is_prompt:
@@ -154,11 +169,10 @@ def input_read(step: Step) -> Payload:
     return step.known_read if step.is_in_graph or step.input.keys() >= set(step.reads) else step.input
 
 
-def contents(value: Payload, skip: set[int] | None = None) -> Iterator[tuple[Path, str | list[Payload]]]:
+def contents(value: Payload, skip: Walked | None = None) -> Iterator[tuple[Path, str | list[Payload]]]:
     """Each text and each list, outermost first. Of a chat message only the content counts, and media has none.
 
-    A list's items whose id is in `skip` are passed over and the others are added to it, so that a conversation which
-    comes again in every step is walked once.
+    With `skip`, a conversation that comes again in every step is walked once.
     """
     pending: list[tuple[Path, Payload]] = [((), value)]
     while pending:
@@ -175,20 +189,11 @@ def contents(value: Payload, skip: set[int] | None = None) -> Iterator[tuple[Pat
             pending += [((*path, name), value[name]) for name in names]
 
 
-def _new_items(path: Path, items: list[Payload], skip: set[int] | None) -> list[tuple[Path, Payload]]:
-    return [((*path, place), items[place]) for place in (range(len(items)) if skip is None else _new(items, skip))]
+def _new_items(path: Path, items: list[Payload], skip: Walked | None) -> list[tuple[Path, Payload]]:
+    return [((*path, place), items[place]) for place in (range(len(items)) if skip is None else skip.take(items))]
 
 
-def _new(items: Sequence[object], seen: set[int]) -> list[int]:
-    """The positions of those whose id is not in `seen`, to which they are added. They are mostly at the end."""
-    ids = list(map(id, items))
-    start = len(ids) - FEW if len(ids) > FEW and seen.issuperset(ids[:-FEW]) else 0
-    new = [place for place in range(start, len(ids)) if ids[place] not in seen]
-    seen.update(ids[start:])
-    return new
-
-
-def texts_of(value: Payload, skip: set[int] | None = None, *, numbers: bool = False) -> list[str]:
+def texts_of(value: Payload, skip: Walked | None = None, *, numbers: bool = False) -> list[str]:
     """With `numbers`, the whole numbers that are items of a list count as texts."""
     if isinstance(value, str):
         return [value]
@@ -209,9 +214,8 @@ def role_in(message: Payload) -> str:
     return role_of(str(message[0] if isinstance(message, list) else message.get("role") or message.get("type")))
 
 
-def unseen(messages: Sequence[Message], seen: set[int]) -> list[Message]:
-    """Those whose id is not in `seen`, to which they are added. A repeated message is one object in every prompt."""
-    return [messages[place] for place in _new(messages, seen)]
+def unseen(messages: Sequence[Message], seen: Walked) -> list[Message]:
+    return [messages[place] for place in seen.take(messages)]
 
 
 def prompt_texts(messages: Iterable[Message]) -> Iterator[str]:

@@ -113,8 +113,8 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
         if outer.f_code.co_name.startswith(("<module>", "test_")):
             break
         is_shared = _loaded.is_shared(inner)
-        inner_wrote, outer_wrote = _wrote(inner, prompt), _wrote(outer, prompt)
-        if inner_wrote and not (is_shared and outer_wrote):
+        outer_wrote = is_shared and _wrote(outer, prompt)
+        if not outer_wrote and _wrote(inner, prompt):
             break
         # A shared helper may have private helpers of its own, which are then looked through with it.
         if is_shared and name in _names(outer.f_code) and (place == chosen or outer_wrote or _was_given(inner, prompt)):
