@@ -10,6 +10,7 @@ import functools
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -33,7 +34,7 @@ _last_origin: tuple[object, object, str] = (None, None, "")
 
 def to_lines(spans: Sequence[Span], recording_id: str) -> bytes:
     """A journal line for each span."""
-    if len(spans) >= _MANY:
+    if len(spans) >= _MANY or "pydantic_core" in sys.modules:
         # It is three times as fast, but is slow to import, absent from some programs, and refuses surrogates.
         with contextlib.suppress(ImportError, ValueError):
             from pydantic_core import to_json

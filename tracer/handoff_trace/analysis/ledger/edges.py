@@ -271,7 +271,7 @@ def _surrounds(outer: Run, run: Run) -> bool:
 
 
 def _whole_in(text: Text, part: Words) -> Run:
-    return Run(part, 0, len(part.words), text.words.words.find(part.words))
+    return Run(part, 0, len(part.words), 0 if part is text.words else text.words.words.find(part.words))
 
 
 def _taken(run: Run) -> Range:

@@ -381,7 +381,7 @@ def _first_marked(flow: Flow, text: Text) -> Text | None:
 
 def _breaks_off(result: str, tool: Node) -> bool:
     """Whether it is JSON without its end, and the model did not ask for a part, as with `| head`."""
-    is_broken = opens_json(result) and result.count("{") > result.count("}") and result.rstrip()[-1] not in "]}"
+    is_broken = opens_json(result) and result.rstrip()[-1] not in "]}" and result.count("{") > result.count("}")
     if not is_broken or any(map(_ASKS_FOR_A_PART.search, texts_of(tool.input))):
         return False
     try:
