@@ -5,15 +5,13 @@ import json
 import random
 import shutil
 
-import numpy
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
 
 import handoff_trace as ht
 from handoff_trace.record import scope, splitting
 from handoff_trace.record.following import Follower
 from handoff_trace.record.recorder import Recorder
-from handoff_trace.record.snapshot import json_text, snapshot
+from handoff_trace.record.snapshot import json_text
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import is_unknown, read_payload
 from handoff_trace.store import journal, query
@@ -101,28 +99,12 @@ def test_what_is_repeated_is_read_back_as_the_same_objects_across_traces(store):
     assert all(a is b for a, b in zip(earlier, later, strict=False))
 
 
-def test_an_item_is_copied_once_and_again_when_it_changes_in_place():
-    history = [message(0), HumanMessage("x" * 200), message(2), {"n": [1], "text": "y" * 200}]
-    first, second = snapshot(history), snapshot(history)
-    assert all(a is b for a, b in zip(first, second, strict=True))
-    history[1].additional_kwargs["seen"] = True
-    history[2]["text"] = history[2].pop("content")
-    history[3]["n"].append(numpy.arange(2))
-    third = snapshot(history)
-    assert third[0] is first[0]
-    assert (third[1]["additional_kwargs"], list(third[2])) == ({"seen": True}, ["role", "text"])
-    assert (third[3]["n"], first[3]["n"]) == ([1, [0, 1]], [1])
-
-
-def test_a_message_that_is_built_anew_under_its_id_is_copied_again_only_if_it_differs():
-    def loaded(last="c", kind=HumanMessage, **extra):
-        return [HumanMessage("a" * 200, id="a"), kind("b" * 200, id="b", **extra), HumanMessage(last * 200, id="c")]
-
-    first = snapshot(loaded())
-    assert all(a is b for a, b in zip(first, snapshot(loaded()), strict=True))
-    assert snapshot(loaded("d"))[2]["content"] == "d" * 200
-    assert snapshot(loaded(mood="calm"))[1]["mood"] == "calm"
-    assert snapshot(loaded(kind=AIMessage))[1]["type"] == "ai"
+def test_a_long_list_that_is_new_takes_several_rows_and_reads_back_whole(store):
+    history = [message(turn) for turn in range(900)]
+    (span,) = steps(store, record([history]))
+    assert read_payload(span.attributes, keys.INPUT) == history
+    sizes = store.read(lambda connection: connection.execute("SELECT size FROM stored_rows").fetchall())
+    assert max(sizes) < (2**19,)
 
 
 def test_events_are_stored_in_pieces_too(store):

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from handoff_trace.dialects.adk import ADK
-from handoff_trace.dialects.attributes import AttributeReader, Converted, length_limit
+from handoff_trace.dialects.attributes import AttributeReader, length_limit
 from handoff_trace.dialects.dialect import Dialect, is_ours, scope_name, shared_fields
 from handoff_trace.dialects.genai import GENAI
 from handoff_trace.dialects.history import with_call_ids, with_server_history, with_shared_messages
@@ -17,7 +17,8 @@ from handoff_trace.dialects.platforms import LANGFUSE, LANGSMITH, MLFLOW
 from handoff_trace.dialects.repeats import completed, without_repeats
 from handoff_trace.dialects.steps import complete_steps, returned_functions, settle_steps
 from handoff_trace.dialects.vercel import VERCEL
-from handoff_trace.model.trace import Call, Node, Tool, Trace
+from handoff_trace.model.repeats import ReadOnce
+from handoff_trace.model.trace import Call, Message, Node, Tool, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
 from handoff_trace.spans.span import Span
@@ -37,7 +38,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
     ordered = sorted(spans, key=lambda span: (span.start_ns, -(span.end_ns or 2**64)))
     foreign = {span.span_id: _dialects(span) for span in ordered if keys.KIND not in span.attributes}
     limit = length_limit(span.attributes for span in ordered if span.span_id in foreign)
-    converted = Converted()
+    converted = ReadOnce[Message]()
     read = [
         _read(span, foreign[span.span_id], AttributeReader(span.attributes, limit, converted))
         if keys.KIND not in span.attributes

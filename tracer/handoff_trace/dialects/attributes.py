@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from handoff_trace.dialects.messages import read_messages
-from handoff_trace.model.payloads import goes_on_from, read_bounded
+from handoff_trace.model.payloads import read_bounded
+from handoff_trace.model.repeats import ReadOnce
 from handoff_trace.model.trace import Message
 from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_pieced, is_unknown, read_json_attribute
 from handoff_trace.spans.span import Attributes
@@ -15,27 +16,10 @@ _REDACTED = ("__REDACTED__", "[REDACTED]", "<redacted>")
 _DEEPEST_NAME = 12
 
 
-class Converted:
-    """A message that is stored once for many prompts is read once, and is the same object in each."""
-
-    def __init__(self) -> None:
-        # By the identity of a stored message: that message, which keeps the identity in use, and what it was read as.
-        self._each: dict[int, tuple[Payload, tuple[Message, ...]]] = {}
-        self._latest: tuple[list[Payload], tuple[Message, ...]] = [], ()
-
-    def messages(self, items: list[Payload], default_role: str) -> tuple[Message, ...]:
-        before, known = self._latest if goes_on_from(items, self._latest[0]) else ([], ())
-        added: list[Message] = []
-        for item in items[len(before) :]:
-            if id(item) not in self._each:
-                self._each[id(item)] = item, read_messages([item], default_role)
-            added += self._each[id(item)][1]
-        self._latest = items, (*known, *added)
-        return self._latest[1]
-
-
 class AttributeReader:
-    def __init__(self, attributes: Attributes, limit: int | None = None, converted: Converted | None = None) -> None:
+    def __init__(
+        self, attributes: Attributes, limit: int | None = None, converted: ReadOnce[Message] | None = None
+    ) -> None:
         """`limit` is the length at which the sender cuts values, if it does. A trace's spans share `converted`."""
         self.raw, self._limit, self._converted = attributes, limit, converted
 
@@ -80,8 +64,8 @@ class AttributeReader:
 
     def messages(self, key: str, default_role: str = "user") -> tuple[Message, ...]:
         items = self.json(key)
-        if self._converted and isinstance(items, list) and is_pieced(self.raw, key):
-            return self._converted.messages(items, default_role)
+        if self._converted is not None and isinstance(items, list) and is_pieced(self.raw, key):
+            return self._converted.read(items, lambda item: read_messages([item], default_role))
         return read_messages(items, default_role)
 
     def mapping(self, key: str) -> dict[str, Payload]:

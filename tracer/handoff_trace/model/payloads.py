@@ -1,8 +1,7 @@
 """Looking inside payloads."""
 
 import json
-from collections.abc import Iterator, Sequence
-from operator import is_
+from collections.abc import Iterator
 
 from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_unknown, read_json
 
@@ -116,11 +115,6 @@ def is_message(value: Payload) -> bool:
     if isinstance(value, list):
         return len(value) == 2 and value[0] in ("user", "assistant", *_MESSAGE_TYPES)
     return isinstance(value, dict) and ("role" in value or value.get("type") in _MESSAGE_TYPES)
-
-
-def goes_on_from(items: Sequence[object], before: Sequence[object]) -> bool:
-    """Whether a list begins with the very objects of an earlier one, as a conversation does from turn to turn."""
-    return len(before) <= len(items) and all(map(is_, before, items))
 
 
 def is_conversation(value: Payload) -> bool:

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from handoff_trace.model.repeats import ReadOnce
 from handoff_trace.providers.endings import ending_of
 from handoff_trace.providers.roles import role_of
 
@@ -24,21 +25,16 @@ _MODALITIES = {
 }
 BLOCKS = _TEXT_BLOCKS | _MODALITIES.keys()
 _KEPT_MESSAGES = 20_000
-# By reader and default role: each item's message by the item's id, and the items, which keep those ids in use.
-_conversions: dict[object, tuple[dict[int, Json], list[Any]]] = {}
+# By reader and default role.
+_conversions: dict[object, ReadOnce[Json]] = {}
 
 
 def converted(read: Callable[[Any, str], Json], items: Sequence[Any], default_role: str) -> list[Json]:
     """`read(item, default_role)` for each, done once for an item that many requests share."""
     kept = _conversions.get((read, default_role))
-    if kept is None or len(kept[1]) >= _KEPT_MESSAGES:
-        kept = _conversions[read, default_role] = {}, []
-    known, held = kept
-    messages: list[Any] = list(map(known.get, map(id, items)))
-    for place in [place for place, message in enumerate(messages) if message is None]:
-        held.append(item := items[place])
-        messages[place] = known[id(item)] = read(item, default_role)
-    return messages
+    if kept is None or len(kept) >= _KEPT_MESSAGES:
+        kept = _conversions[read, default_role] = ReadOnce()
+    return list(kept.read(items, lambda item: (read(item, default_role),)))
 
 
 def text_part(text: str, kind: str = "text") -> Json:

@@ -14,7 +14,7 @@ from handoff_trace.record.snapshot import Large, exceeds, json_text
 from handoff_trace.spans import keys
 from handoff_trace.spans.masks import count_masks
 from handoff_trace.spans.payload import Payload, read_json
-from handoff_trace.spans.pieces import PIECED, WRITER_CHARS, piece, reference
+from handoff_trace.spans.pieces import PIECED, WRITER_CHARS, piece_rows, reference
 from handoff_trace.spans.span import Attributes, Span
 
 # A smaller value is hardly longer than a reference to it.
@@ -84,10 +84,10 @@ class Splitter:
         masks = sum(_between(sequence.masks, first, last) for sequence, first, last in self._used)
         masked = self._mask(span.holding(attributes | news, events, span.extra))
         attributes = dict(masked.attributes)
-        rows = []
+        rows: list[Span] = []
         for (name, text), new in zip(news.items(), self._added, strict=True):
             texts = new.texts if (stored := attributes.pop(name)) == text else _items_of(stored, len(new.texts))
-            rows.append(piece(span, new.sequence.id, new.first, texts))
+            rows += piece_rows(span, new.sequence.id, new.first, texts)
             self._tally(new.sequence, texts)
         if masks:
             attributes[keys.MASKED] = attributes.get(keys.MASKED, 0) + masks

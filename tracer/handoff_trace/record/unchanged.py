@@ -6,9 +6,8 @@ those takes a fiftieth of the time that copying does. It misses only a change to
 A message that is loaded from a checkpoint is a new object each turn. It is found by its "id" field, and then compared.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from operator import attrgetter, eq, is_
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from handoff_trace.record.guard import is_interruption
@@ -103,7 +102,7 @@ def _unchanged(item: Any) -> _Kept | None:
     key, _, state = known
     if (kept := _newer.get(key)) is None and (kept := _older.pop(key, None)):
         _put(key, kept)
-    return kept if kept and kept.kind is type(item) and _are_equal((kept.state,), (state,)) else None
+    return kept if kept and kept.kind is type(item) and _are_equal(kept.state, state) else None
 
 
 def _stretch_from(first: _Kept, items: list[Any], place: int) -> _Stretch:
@@ -129,14 +128,14 @@ def _stretch_from(first: _Kept, items: list[Any], place: int) -> _Stretch:
 
 
 def _is_as_before(items: list[Any], known: _Stretch) -> bool:
-    if len(items) != len(known.kinds) or not all(map(is_, known.kinds, map(type, items))):
+    if not _are_equal(known.kinds, list(map(type, items))):
         return False
-    return _are_equal(known.states, items if known.kinds[0] is dict else map(_STATE, items))
+    return _are_equal(known.states, items if known.kinds[0] is dict else list(map(_STATE, items)))
 
 
-def _are_equal(before: Iterable[object], now: Iterable[object]) -> bool:
+def _are_equal(before: object, now: object) -> bool:
     try:
-        return all(map(eq, before, now))
+        return before == now
     except Exception as error:
         # A field now holds something that cannot be compared, such as an array.
         if is_interruption(error):

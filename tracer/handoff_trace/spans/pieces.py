@@ -12,10 +12,11 @@ It is spelled as an omission, so that whatever reads it unresolved takes the val
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import accumulate, groupby
 from typing import Any
 
 from handoff_trace.spans.json_text import OMITTED, read_json
-from handoff_trace.spans.span import Attributes, Span
+from handoff_trace.spans.span import Attributes, Span, make_span
 
 # The `kind` of a piece's row, and the key in its `extra`.
 # Its `trace_id` is the sequence, and its `span_id` the number of its first item.
@@ -30,6 +31,8 @@ ADDRESS = rf"([0-9a-f]{{{WRITER_CHARS + 6}}}):(\d{{1,9}})-(\d{{1,9}})"
 _REFERENCE = re.compile(rf'{re.escape(REFERENCE_START)}{ADDRESS}"}}')
 _ADDRESSED = re.compile(f"piece {ADDRESS}")
 _SHARED_CHARS = 256
+# A long row is slow to fold, and takes much memory.
+_ROW_CHARS = 2**18
 
 
 def reference(sequence: str, first: int, last: int) -> dict[str, str]:
@@ -43,9 +46,16 @@ def address_of(value: object) -> tuple[str, int, int] | None:
     return (match[1], int(match[2]), int(match[3])) if match else None
 
 
-def piece(user: Span, sequence: str, first: int, items: list[str]) -> Span:
-    """The row that stores the items, for the first span that uses them."""
-    return Span(
+def piece_rows(user: Span, sequence: str, first: int, items: list[str]) -> Iterator[Span]:
+    """The rows that store the items, for the first span that uses them."""
+    ends = accumulate(map(len, items))
+    for _, group in groupby(items, lambda _: next(ends) // _ROW_CHARS):
+        yield _piece(user, sequence, first, some := list(group))
+        first += len(some)
+
+
+def _piece(user: Span, sequence: str, first: int, items: list[str]) -> Span:
+    return make_span(
         run_id=user.run_id,
         trace_id=sequence,
         span_id=str(first),

@@ -6,12 +6,13 @@ from functools import cached_property
 from itertools import takewhile
 
 from handoff_trace.analysis.ledger.sweep import Sweep
-from handoff_trace.analysis.ledger.values import Place, Walked, input_read, prompt_texts, texts_of, unseen
+from handoff_trace.analysis.ledger.values import Place, input_read, prompt_texts, texts_of, unseen
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.answer import TraceAnswer, answer_of
 from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import as_text, is_conversation, parsed, parts
+from handoff_trace.model.repeats import Walked
 from handoff_trace.model.trace import Call, Message, Node, Step, Tool, ToolCall
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.state import GraphState, read_state

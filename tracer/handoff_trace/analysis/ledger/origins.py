@@ -11,7 +11,6 @@ from handoff_trace.analysis.ledger.values import (
     Series,
     Taken,
     Text,
-    Walked,
     contents,
     texts_of,
 )
@@ -21,6 +20,7 @@ from handoff_trace.analysis.match.index import SHORTEST, SLACK, Index, Run
 from handoff_trace.analysis.match.words import Lexicon, Words
 from handoff_trace.model.ledger import Range
 from handoff_trace.model.payloads import Path, as_text, fingerprint, has_unknown, is_conversation, parsed
+from handoff_trace.model.repeats import Walked
 from handoff_trace.model.reply_json import find_json
 from handoff_trace.model.trace import Tool
 from handoff_trace.spans.payload import Payload, is_unknown

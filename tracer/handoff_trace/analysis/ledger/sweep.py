@@ -11,7 +11,6 @@ from handoff_trace.analysis.ledger.values import (
     Output,
     Place,
     Text,
-    Walked,
     input_read,
     prompt_texts,
     unseen,
@@ -19,6 +18,7 @@ from handoff_trace.analysis.ledger.values import (
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import holds, is_conversation, is_message
+from handoff_trace.model.repeats import Walked
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, ToolCall, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 

@@ -9,7 +9,8 @@ from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Hop
-from handoff_trace.model.payloads import Path, goes_on_from, is_conversation, is_message
+from handoff_trace.model.payloads import Path, is_conversation, is_message
+from handoff_trace.model.repeats import Walked
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step
 from handoff_trace.providers.roles import role_of
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
@@ -143,21 +144,6 @@ class Arrival:
     # The text there that holds it, and which stretch of it that holds; None for all of it.
     within: Text
     run: Run | None = None
-
-
-class Walked:
-    """The messages that have been gone through. A repeated message is one object in every prompt and state."""
-
-    def __init__(self) -> None:
-        self._ids: set[int] = set()
-        self._latest: Sequence[object] = ()
-
-    def take(self, items: Sequence[object]) -> list[int]:
-        """The positions of those that are new, which they are no longer afterwards."""
-        start, self._latest = len(self._latest) * goes_on_from(items, self._latest), items
-        new = [place for place in range(start, len(items)) if id(items[place]) not in self._ids]
-        self._ids.update(map(id, items[start:]))
-        return new
 
 
 def input_read(step: Step) -> Payload:

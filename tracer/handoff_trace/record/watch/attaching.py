@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from handoff_trace.model.repeats import added_to
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, snapshot
@@ -60,6 +61,7 @@ class _Attacher:
         # By id, the messages of recent prompts, each with its letters; and how many letters that is.
         self._messages: dict[int, tuple[object, bytes]] = {}
         self._letters = 0
+        self._latest: list[Any] = []
         # The last prompt that was searched, and its letters.
         self._prompt: tuple[list[Any], bytes] = [], b""
         # What each trace has been told, the answers of models and tools, and how far each window has slid.
@@ -76,7 +78,8 @@ class _Attacher:
         self._collect(scope.start_ns)
         fresh = self._take_fresh()
         if self._waiting or buffer.literals:
-            new = [message for message in self._since_last(messages) if id(message) not in self._messages]
+            start, self._latest = added_to(self._latest, messages), messages
+            new = [message for message in messages[start:] if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
             added = b"\0".join(map(self._letters_of, new))
             old = [each for each in self._candidates() if any(probe in added for probe in each.probes)]
@@ -186,13 +189,10 @@ class _Attacher:
         if self._letters > buffer.HALF_BYTES * 2 or len(self._messages) > _REMEMBERED:
             self._messages, self._letters = {}, 0
 
-    def _since_last(self, messages: list[Any]) -> list[Any]:
+    def _letters_of_prompt(self, messages: list[Any]) -> bytes:
         """An agent's prompt is its last one and a little more, so only that much is read."""
         before = self._prompt[0]
-        return messages[len(before) :] if messages[: len(before)] == before else messages
-
-    def _letters_of_prompt(self, messages: list[Any]) -> bytes:
-        added = self._since_last(messages)
+        added = messages[len(before) :] if messages[: len(before)] == before else messages
         start = [self._prompt[1]] if len(added) < len(messages) else []
         self._prompt = list(messages), b"\0".join([*start, *map(self._letters_of, added)])
         return self._prompt[1]
