@@ -467,3 +467,12 @@ def test_a_path_that_a_secret_happens_to_hold_stays_readable():
     secret = f"{BODY}/internal/billing/{BODY[::-1]}"
     assert secret not in masker.text(f"password={secret}")
     assert masker.text("Open internal/billing/fetch.go") == "Open internal/billing/fetch.go"
+
+
+def test_a_secret_address_leaves_other_addresses_readable():
+    masker = Masker(b"key")
+    secret = f"https://hooks.example.com/services/{BODY}"
+    assert GLYPHS.sub("#", masker.text(f"webhook_secret={secret}")) == "webhook_secret=#"
+    others = "See https://docs.python.org/3 and https://hooks.example.com/help for more."
+    assert masker.text(others) == others
+    assert GLYPHS.sub("#", masker.text(f"It posts to {secret[:-9]} and stops.")) == "It posts to # and stops."

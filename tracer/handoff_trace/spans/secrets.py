@@ -137,8 +137,11 @@ class Known:
         return led, end == len(self.secret) and len(self._after) >= 4 and text.startswith(self._after, origin + end)
 
     def _is_telling(self, piece: str, at_a_cut: bool) -> bool:
-        """Whether a part of the secret counts by itself. "admin" is no cut of "admin123", nor "2024" of "May2024"."""
-        plain = is_words(piece.strip(" _./-")) or piece.isdigit()
+        """Whether a part of the secret counts by itself.
+
+        "admin" is no cut of "admin123", nor "2024" of "May2024", nor "https://example.com/" of a secret address.
+        """
+        plain = is_words(piece.replace("://", "/").strip(" _./-")) or piece.isdigit()
         return (len(piece) >= 8 and not plain) or (
             at_a_cut and len(piece) >= _ANCHOR and (len(self.secret) >= 16 or not plain)
         )
