@@ -46,6 +46,13 @@ def test_a_readable_summary_is_a_compactions_reply(store, tmp_path):
     assert prompt(after) == [("user", "Speed it up."), ("context", "The cache is cold.")]
 
 
+def test_of_two_messages_in_one_response_the_last_is_the_answer(store, tmp_path):
+    rows = [message("user", "Review."), message("assistant", "One finding so far."), message("assistant", "Two.")]
+    (analysis,) = imported(store, write(tmp_path / "r.jsonl", [*rows, tokens(1)]))
+    (call,) = analysis.trace.calls
+    assert (call.reply, call.replies[0].reasoning) == ("Two.", "One finding so far.")
+
+
 def test_cut_output_is_whole_where_an_event_has_it(store, tmp_path):
     lines = [f"step {n} of the build took {n * 7} seconds" for n in range(40)]
     ended = row("event_msg", type="exec_command_end", call_id="build", aggregated_output="\n".join(lines))

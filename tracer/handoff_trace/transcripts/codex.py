@@ -135,6 +135,9 @@ class _Rollout:
             # Without token counts, only a result shows where a reply ended.
             if self._open is None or (self._open is not self._events[-1] and kind in ("reasoning", "message")):
                 self._open = self._new_reply(item, line)
+            if kind == "message" and not self._open.calls:
+                # Of several messages in one response, only the last is its answer.
+                self._open.parts = [_as_reasoning(part) for part in self._open.parts]
             self._open.parts += parts
             self._open.rows += 1
             self._open.time = time if self._open is self._events[-1] else self._open.time
@@ -204,6 +207,10 @@ def _reply_parts(item: Json) -> list[Json] | None:
         return [block_part(item)]
     # The server runs the other tools, such as its web search.
     return [] if kind.endswith("_call") else None
+
+
+def _as_reasoning(part: Json) -> Json:
+    return text_part(text, "reasoning") if (text := text_of([part])) else part
 
 
 def _citations_apart(part: Json) -> list[Json]:
