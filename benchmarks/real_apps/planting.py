@@ -74,7 +74,7 @@ def lost_by(edit: Edit, clean: Served, seconds: int) -> dict[str, list[str]]:
 
 def choose(edits: list[Edit], clean: Served, seconds: int) -> list[Edit]:
     """At random. No line is used twice, and no two faults of a kind lose the same text."""
-    random.Random(0).shuffle(edits)
+    random.Random(int(os.environ["SEED"])).shuffle(edits)
     chosen: list[Edit] = []
     losses = []
     for kind in KINDS * 2:

@@ -45,6 +45,7 @@ class Bench:
     repositories: Path
     environments: Path
     folder: Path
+    seed: int
 
     def plant(self, app: App) -> list[Edit]:
         """The app's faults, which are chosen once."""
@@ -52,7 +53,8 @@ class Bench:
         if not kept.exists():
             home = self._unpack(app, self.folder / "plants" / app.name)
             command = [self._python(app.environment), HERE / "planting.py", app.driver, *app.arguments]
-            if subprocess.run(command, cwd=home, env=self._variables(), stdin=subprocess.DEVNULL).returncode:
+            variables = self._variables() | {"SEED": str(self.seed)}
+            if subprocess.run(command, cwd=home, env=variables, stdin=subprocess.DEVNULL).returncode:
                 sys.exit(f"No faults could be planted in {app.name}. See {home}.")
             (home / "plants.json").rename(kept)
             shutil.rmtree(home)

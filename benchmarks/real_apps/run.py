@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("--environments", type=Path, help="where the apps' packages go (default: in FOLDER)")
     parser.add_argument("--only", action="append", choices=["dev", "held", *(app.name for app in APPS)], metavar="NAME")
     parser.add_argument("--each", action="store_true", help="print a line for each fault and each loss")
+    parser.add_argument("--seed", type=int, default=0, help="another one chooses other faults, for a new FOLDER")
     options = parser.parse_args()
     folder = options.folder.absolute()
     apps = [app for app in APPS if not options.only or {app.name, app.half} & {*options.only}]
@@ -30,7 +31,8 @@ def main() -> None:
         return score(folder, apps, options.each)
     if not options.repositories:
         parser.error(f"{options.action} needs --repositories")
-    bench = Bench(options.repositories.absolute(), (options.environments or folder / "environments").absolute(), folder)
+    environments = (options.environments or folder / "environments").absolute()
+    bench = Bench(options.repositories.absolute(), environments, folder, options.seed)
     for app in apps:
         if options.action == "record":
             bench.record(app)
