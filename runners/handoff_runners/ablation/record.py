@@ -116,7 +116,7 @@ def cuts_inside(trace: Trace, tool: Node) -> Iterator[Observation]:
     seen = {(each.time_ns, each.source): each for node in trace.nodes for each in node.observations}
     for _, cut in sorted(seen.items(), reverse=True):
         is_inside = tool.start_ns <= cut.time_ns <= (tool.end_ns or cut.time_ns)
-        if is_inside and cut.operation in ("limit", "split") and not is_unknown(cut.whole):
+        if is_inside and cut.operation in keys.CUTS and not is_unknown(cut.whole):
             yield cut
 
 

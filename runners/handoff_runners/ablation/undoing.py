@@ -18,6 +18,7 @@ from handoff_trace.runtime.interventions.noise import MASK
 from handoff_trace.runtime.interventions.prompts import SHORT, put_back
 from handoff_trace.runtime.interventions.values import gathered, replaced
 from handoff_trace.spans import keys
+from handoff_trace.spans.keys import CUTS
 from handoff_trace.spans.masks import holds_mask
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
@@ -85,9 +86,7 @@ class PlacedFinding:
         if self.finding.kind == "omitted":
             return None
         seen = ((node, each) for node in self.trace.nodes for each in node.observations)
-        cuts = (
-            (node, each) for node, each in seen if each.operation in ("limit", "split") and each.kept is not UNRECORDED
-        )
+        cuts = ((node, each) for node, each in seen if each.operation in CUTS and each.kept is not UNRECORDED)
         return next((found for found in cuts if (found[1].source, found[1].expression) == self.line), None)
 
     @property
@@ -120,7 +119,7 @@ def lines_with_secrets(traces: Iterable[Trace]) -> set[Line]:
     return {
         (cut.source, cut.expression)
         for cut in cuts
-        if cut.operation in ("limit", "split") and _masked_chars(cut.whole) > _masked_chars(cut.kept)
+        if cut.operation in CUTS and _masked_chars(cut.whole) > _masked_chars(cut.kept)
     }
 
 

@@ -1203,6 +1203,75 @@ def one_function_asks_for_a_title_on_a_part_and_then_for_a_summary_on_all():
     publish(research() + prose(6))
 
 
+@program
+def a_window_keeps_the_oldest_messages():
+    history = []
+    for _ in range(4):
+        question = user(prose(1))
+        reply = ask([*history[:4], question])  # lost
+        history += [question, {"role": "assistant", "content": reply}]
+
+
+@program
+def a_user_goes_back_to_an_earlier_turn():
+    history = []
+    for turn in (0, 1, 2, 1):
+        question = user(prose(1))
+        history = [*history[: 2 * turn], question]
+        history.append({"role": "assistant", "content": ask(history)})
+
+
+@program
+def a_conversation_starts_afresh_from_its_instructions():
+    history = [{"role": "system", "content": prose(2)}]
+    for _ in range(2):
+        history = [*history[:1], user(prose(1))]
+        history.append({"role": "assistant", "content": ask(history)})
+
+
+@program
+def only_the_instructions_are_kept_of_messages_that_were_never_sent():
+    messages = [{"role": "system", "content": prose(2)}, user(prose(3))]
+    ask([*messages[:1], user("Now write the specification.")])  # lost
+
+
+@program
+def a_cut_goes_first_to_a_step_that_had_the_whole_and_then_to_one_that_did_not():
+    def decide(notes):
+        return ask(f"Is this enough? {notes}")
+
+    def write(notes):
+        return ask(f"Write it up. {notes}")
+
+    notes = research() + prose(8)
+    decide(notes)
+    notes = notes[:400]  # lost
+    decide(notes)
+    write(notes)
+
+
+@program
+def one_step_reads_the_chunks_and_another_gets_only_the_last():
+    def read(chunks):
+        return [ask(f"Read this part. {' '.join(chunks[at : at + 1])}") for at in range(len(chunks))]
+
+    def edit(chunks):
+        return ask(f"Edit all of this. {' '.join(chunks[-2:])}")  # lost
+
+    chunks = [prose() for _ in range(4)]
+    read(chunks)
+    edit(chunks)
+
+
+@program
+def the_last_match_is_meant_to_win():
+    tariff = ""
+    for year, terms in [(2024, prose()), (2025, prose()), (2030, prose())]:
+        if year < 2026:
+            tariff = f"Terms from {year}: {terms}"
+    ask(f"Explain the tariff in force. {tariff}")
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

@@ -56,6 +56,18 @@ def test_a_limit_that_was_not_reached_is_listed_with_the_longest_text(project):
     assert checked["findings"] == []
 
 
+def test_a_test_of_length_that_does_not_guard_the_slice_is_not_its_limit(project):
+    source = f"""
+        def answer(ticket):
+            if len(ticket) > 90_000:
+                return
+            ask("Answer this: " + ticket[:4000])
+        answer({TICKET!r})
+    """
+    project.write(source).exec()
+    assert [each["limit"] for each in project.check()["limits"]] == [4000]
+
+
 def test_a_comment_accepts_the_cut_with_its_reason(project):
     source = f"""
         ask(

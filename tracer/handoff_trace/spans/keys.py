@@ -7,10 +7,21 @@ Kind = Literal["run", "task", "step", "llm", "tool", "handoff", "remark"]
 # "function": the user's unmarked function, known from the stack. "parser": it turns a model's reply into data.
 StepRole = Literal["container", "agent", "function", "parser"]
 # What watched code did. "limit": a slice or the like. "split": it took one piece of a text that it split at a marker.
+# "overwrite": it assigned over a text that it was building, before anything had read that.
 # "missing_f": a placeholder that names the function's own variables. "unused_argument": a template has no place for it.
 Operation = Literal[
-    "limit", "split", "missing_key", "unnamed_key", "placeholder", "missing_f", "unused_argument", "unread_variable"
+    "limit",
+    "split",
+    "overwrite",
+    "missing_key",
+    "unnamed_key",
+    "placeholder",
+    "missing_f",
+    "unused_argument",
+    "unread_variable",
 ]
+# Those that keep a part of a whole.
+CUTS: tuple[Operation, ...] = ("limit", "split", "overwrite")
 
 KIND = "handoff.kind"
 # "interrupted" or "paused": a span that ended early without failing.

@@ -1,9 +1,10 @@
-"""Gaps that watched code showed: a limit or a split, a key that was asked for in vain, a placeholder left unfilled."""
+"""Gaps that watched code showed: a cut, a key that was asked for in vain, a placeholder left unfilled."""
 
 import ast
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -22,6 +23,7 @@ from handoff_trace.model.findings import Limit, Remnant, Write
 from handoff_trace.model.ledger import Range
 from handoff_trace.model.payloads import Path, as_text, fingerprint, is_conversation, is_message, parts, size
 from handoff_trace.model.trace import Call, Node, Observation, Step, Tool
+from handoff_trace.spans.keys import CUTS
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 # A text is looked for by this many characters of its words.
@@ -64,14 +66,19 @@ class WatchedCut(Observed):
     # The first prompt that holds the kept part.
     place: Place | None
     ranges: list[Range]
-    # What the other watched lines kept of the same whole.
-    others: Sequence[Range] = ()
+    # What was kept of the same whole in the same function, or for the same consumer.
+    others: Sequence[set[Range]] = ()
     # At other times this line cuts for the prompts of the step that runs it.
     serves_own_step: bool = False
 
     @property
     def whole(self) -> Payload:
         return self.observation.whole
+
+    @property
+    def owners(self) -> tuple[Hashable, ...]:
+        consumer = (("step", self.place.consumer.name),) if self.place else ()
+        return (("function", self.observation.function), *consumer)
 
     @cached_property
     def lost(self) -> list[Payload]:
@@ -163,10 +170,15 @@ class WatchedCut(Observed):
 
     @property
     def is_pick(self) -> bool:
-        """One item was taken by its index, or `messages[:1]` took the instructions to put before other messages."""
+        """One item was taken by its index."""
+        return self.observation.operation == "limit" and self.observation.key is not None
+
+    @property
+    def is_fresh_start(self) -> bool:
+        """`messages[:1]` took the instructions to put before new messages, and a model has had the old ones."""
         call = self.place.node if self.place and self.ranges == [(0, 1)] and is_conversation(self.whole) else None
         is_instructions = isinstance(call, Call) and len(call.messages) > 1 and role_in(self.whole[0]) == "system"
-        return self.observation.operation == "limit" and (self.observation.key is not None or is_instructions)
+        return is_instructions and all(map(self.flow.was_prompted, self.flow.telling(self._unanswered)))
 
     @property
     def keeps_one(self) -> bool:
@@ -204,16 +216,25 @@ class WatchedCut(Observed):
     @property
     def is_page(self) -> bool:
         """Both ends are given and the start is worked out, as in `text[start : start + size]`."""
-        try:
-            tree = ast.parse(self.observation.expression, mode="eval").body
-        except (SyntaxError, ValueError):
+        return self._bounds.upper is not None and not isinstance(self._bounds.lower, ast.Constant | None)
+
+    @property
+    def was_overwritten(self) -> bool:
+        return self.observation.operation == "overwrite" and bool(self.flow.telling(self.lost))
+
+    @property
+    def keeps_the_oldest(self) -> bool:
+        """A conversation goes on after its first few messages, and the latest that was cut is in no prompt.
+
+        A bound that is worked out may be the place to which a user went back.
+        """
+        call, upper, count = self.place and self.place.node, self._bounds.upper, self.ranges[0][1]
+        is_fixed = isinstance(upper, ast.Constant | ast.Attribute) or getattr(upper, "id", "").isupper()
+        if not (is_fixed and self.ranges == [(0, self.observation.limit)] and is_conversation(self.whole)):
             return False
-        bounds = tree.slice if isinstance(tree, ast.Subscript) else None
-        return (
-            isinstance(bounds, ast.Slice)
-            and bounds.upper is not None
-            and not isinstance(bounds.lower, ast.Constant | None)
-        )
+        latest = self.flow.telling(self.lost[-1:])
+        goes_on = isinstance(call, Call) and len(call.messages) > count
+        return goes_on and bool(latest) and not any(map(self.flow.was_prompted, latest))
 
     @property
     def is_stripped(self) -> bool:
@@ -249,7 +270,8 @@ class WatchedCut(Observed):
 
     @property
     def rest_is_in_other_chunks(self) -> bool:
-        apart = [(a, b) for a, b in self.others if not any(start <= (a + b) // 2 < end for start, end in self.ranges)]
+        others = set().union(*self.others)
+        apart = [(a, b) for a, b in others if not any(start <= (a + b) // 2 < end for start, end in self.ranges)]
         return bool(apart) and not gaps([*self.ranges, *apart], len(self.whole))
 
     @cached_property
@@ -299,6 +321,15 @@ class WatchedCut(Observed):
             had.shows(self.flow.words(text)) for text in self.flow.telling(self._unanswered if is_chat else self.lost)
         )
         return all(shown) if is_chat else bool(self._own_replies) or any(shown)
+
+    @cached_property
+    def _bounds(self) -> ast.Slice:
+        """As they are written. Both are None for a cut that is no slice."""
+        with suppress(SyntaxError, ValueError):
+            match ast.parse(self.observation.expression, mode="eval").body:
+                case ast.Subscript(slice=ast.Slice() as bounds):
+                    return bounds
+        return ast.Slice()
 
     @property
     def _unanswered(self) -> list[Payload]:
@@ -612,16 +643,32 @@ class Watched:
         """Stretches of one whole that one prompt holds, such as its head and its tail, are one cut."""
         wholes: dict[str, dict[Hashable, WatchedCut]] = {}
         for each, node in sorted(self._seen, key=lambda pair: pair[0].time_ns):
-            if each.operation in ("limit", "split") and (ranges := _kept_ranges(each)):
+            if each.operation in CUTS and (ranges := _kept_ranges(each)):
                 place = self._places.get(node.id) if isinstance(node, Call) else self._prompt_with(each, node)
                 cut = WatchedCut(self._flow, each, node, self._handoffs, place, [])
                 cuts = wholes.setdefault(fingerprint(each.whole), {})
                 cuts.setdefault(place or each.source, cut).ranges += ranges
         for cuts in wholes.values():
-            kept = [each for cut in cuts.values() for each in cut.ranges]
+            kept: dict[Hashable, set[Range]] = {}
             for cut in cuts.values():
-                cut.ranges, cut.others = gaps(gaps(cut.ranges, len(cut.whole)), len(cut.whole)), kept
-                yield cut
+                for owner in cut.owners:
+                    kept.setdefault(owner, set()).update(cut.ranges)
+            for cut in cuts.values():
+                cut.ranges = gaps(gaps(cut.ranges, len(cut.whole)), len(cut.whole))
+                cut.others = [kept[owner] for owner in cut.owners]
+                yield self._where_it_lacks(cut)
+
+    def _where_it_lacks(self, cut: WatchedCut) -> WatchedCut:
+        """A step that had the whole text may be the first to get the part, and another step the one that lacks it."""
+        if cut.place is None or cut.observation.limit is None or not isinstance(cut.whole, str):
+            return cut
+        flow, kept, first = self._flow, self._flow.words(as_text(cut.observation.kept)).words, cut.place
+        if len(kept) < REPORT or not cut.rest_came_before:
+            return cut
+        start = bisect_right(flow.prompts, first.order, key=lambda place: place.order)
+        others = (each for each in flow.prompts[start : start + _RECENT] if each.consumer.name != first.consumer.name)
+        moved = (replace(cut, place=each) for each in others if flow.haystack(each).holds(kept))
+        return next((each for each in moved if not each.rest_came_too), cut)
 
     def _prompt_with(self, cut: Observation, node: Node) -> Place | None:
         """Of the prompts after a cut that hold its kept part, the first that lacks the whole."""

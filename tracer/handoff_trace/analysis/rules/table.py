@@ -49,17 +49,25 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
     Rule("no_words", FINE, "Only spaces or punctuation were taken off.", lambda g: not g.lost_texts),
     Rule("token", FINE, "A hash, an id or a time stamp was shortened.", lambda g: g.is_token),
     Rule("rest_is_here", FINE, "The same prompt has the rest too, as beside a preview.", lambda g: g.rest_is_here),
+    Rule(
+        "assigned_over",
+        LOSS,
+        'A loop has notes = f"{reply}" for +=.',
+        lambda g: g.was_overwritten and not g.rest_came_too,
+    ),
     Rule("parsed_own_reply", FINE, 'A step took what follows "Answer:" in its own reply.', lambda g: g.was_parsed),
     Rule("stripped", FINE, "A prefix or a fence was stripped, or a title taken out.", lambda g: g.is_stripped),
     Rule(
         "only_one", LOSS, "Of five replies, a prompt has only results[-1].", lambda g: g.keeps_one and g.left_the_others
     ),
     Rule("pick", FINE, "One item was picked, such as the latest draft or the top hit.", lambda g: g.is_pick),
+    Rule("fresh_start", FINE, "A new conversation begins with messages[:1].", lambda g: g.is_fresh_start),
     Rule("asked_for", FINE, "A model called search(limit=3), and got three hits.", lambda g: g.was_asked_for),
     Rule("another_way", FINE, "A step kept one item, and a later step has it too.", lambda g: g.came_another_way),
     Rule("page", FINE, "It is one page or chunk, as in text[i : i + n].", lambda g: g.is_page),
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: g.rest_is_in_other_chunks),
     Rule("new_items", FINE, "Only what is new was passed, as in log[seen:].", lambda g: g.is_remainder),
+    Rule("oldest", LOSS, "history[:10] leaves out the latest messages.", lambda g: g.keeps_the_oldest),
     Rule("window", NOTE, "history[-10:] slid over messages that a model had.", lambda g: g.is_window),
     Rule("had_it_whole", NOTE, "An earlier prompt had it whole.", lambda g: g.rest_came_before),
     Rule(

@@ -421,6 +421,8 @@ WORDINGS: dict[str, Wording] = {
     **{rule: _said("dropped", rule, *sentences) for rule, sentences in _DROPPED.items()},
     "cut": _part(),
     "limit": _part("Raise or remove the limit, or pass the rest on in further calls."),
+    "assigned_over": _part("Add to the text with `+=`.", " The rest was assigned over before anything had read it."),
+    "oldest": _part("Keep the latest messages, as in `history[-10:]`."),
     "only_one": _part("Pass on every item."),
     "split": _part("Prompt with the whole, or with the other pieces too."),
     "top_k": _part("Check that the best ones are enough.", " The program had ranked them."),

@@ -35,6 +35,8 @@ _START = 24
 _MOST_ARGUMENTS = 64
 # With its cut undone, a loop is stopped when it has gone round this often without a change.
 _MOST_ROUNDS = 100
+# An overwritten text is joined anew each time, so only this much of its end is followed.
+_MOST_GATHERED = 2**18
 
 # The latest lists that were made from a text, by id: the list, the text, and the marker that it was split at.
 origins: dict[int, tuple[Any, str, str | None]] = {}
@@ -45,6 +47,8 @@ _in_hand: dict[int, Any] = {}
 _decoding: dict[int, tuple[Site, Cut]] = {}
 # The iterators of the loops that are running, by site and frame.
 _loops: dict[tuple[Site, int], Any] = {}
+# By site and frame, all that an assignment would have gathered with `+=`, and its latest value.
+_gathered: dict[tuple[Site, int], tuple[str, str]] = {}
 # The arguments of the templates that are being filled, by site, frame and name; and those that have shown in a result.
 _arguments: dict[tuple[Site, int, str], tuple[Any, Operation]] = {}
 used_arguments: set[tuple[Site, str]] = set()
@@ -303,6 +307,24 @@ def _note_break(site: Site, items: Any, took_last: bool) -> None:
         kept = (state[2] if is_forward else len(whole) - state[2] - 1) - (not took_last)
         if kept:
             note_items(site, whole, slice(kept) if is_forward else slice(-kept, None))
+
+
+def overwriting(site: Site, is_added_to: bool, new: Any, old: Any) -> Any:
+    """The hook of the value in `notes = f"..."`, where nothing has read `notes`. If nothing adds to it either, what it
+    held at first is a default, and no loss."""
+    if type(new) is not str or type(old) is not str:
+        return new
+    if site.is_undone():
+        return old + new
+    if not site.is_busy:
+        key = site, id(sys._getframe(1))
+        gathered, latest = _gathered.pop(key, ("", ""))
+        before = gathered + old[len(latest) :] if latest and old.startswith(latest) else old * is_added_to
+        whole = before[-_MOST_GATHERED:] + new
+        remember(_gathered, key, (whole, new), 16)
+        if before and new:
+            site.add(Cut(time_ns(), whole, slice(len(whole) - len(new), None), operation="overwrite"))
+    return new
 
 
 def getting(site: Site, *call: Any) -> tuple[Any, ...]:

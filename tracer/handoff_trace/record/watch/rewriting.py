@@ -22,6 +22,7 @@ from handoff_trace.record.watch.variables import (
     bound_of,
     grown_by,
     is_budget,
+    is_built,
     is_log,
     is_over_budget,
     is_wordy,
@@ -90,8 +91,8 @@ class Rewriter:
         # From the module down to the node in hand.
         self._path: list[ast.AST] = []
         self._known: dict[ast.AST, Variables] = {}
-        # By function and variable, the latest comparison of that variable's length.
-        self._measures: dict[tuple[object, str], ast.Compare] = {}
+        # By function and variable, the latest comparison of that variable's length, and its statement.
+        self._measures: dict[tuple[object, str], tuple[ast.Compare, ast.AST]] = {}
         # The tree is read whole before it is changed, since a hook hides what a rule looks for. Inner nodes come first.
         self._changes: list[tuple[ast.AST, str, int | None, Callable[[], ast.AST | None]]] = []
         self._read(tree)
@@ -268,12 +269,17 @@ class Rewriter:
     def _comparison(self, node: ast.Compare) -> None:
         measured = node.left.args if isinstance(node.left, ast.Call) and name_of(node.left) == "len" else []
         if len(measured) == len(node.ops) == 1 and isinstance(node.ops[0], _ORDERINGS) and not self._is_explained():
-            self._measures[self._function(), ast.dump(measured[0])] = node
+            self._measures[self._function(), ast.dump(measured[0])] = node, self._statement()
 
     def _watch_measure(self, site: Site, value: ast.expr, bound: ast.expr | None) -> None:
         """Under `if len(text) > 4000:` a short text never meets the slice, so its limit is seen at the comparison."""
-        test = self._measures.pop((self._function(), ast.dump(value)), None) if self._measures else None
-        if not test or site.undone:
+        found = self._measures.pop((self._function(), ast.dump(value)), None) if self._measures else None
+        if not found or site.undone:
+            return
+        test, statement = found
+        # After `if len(steps) > 50: return`, it is the short ones that meet the slice.
+        is_over = isinstance(statement, ast.If) and statement.test is test and type(test.ops[0]) in (ast.Gt, ast.GtE)
+        if is_over and statement not in self._path:
             return
         most = _number(test.comparators[0])
         if most is not None and most < max(abs(_number(bound) or 0), 2):
@@ -308,9 +314,18 @@ class Rewriter:
         if isinstance(target, ast.Subscript) and isinstance(value, ast.List | ast.Tuple) and not value.elts:
             return self._removal(node, target, value)
         if not isinstance(target, ast.Tuple | ast.List):
-            return None
+            return self._overwriting(node, target.id) if isinstance(target, ast.Name) and is_built(value) else None
         has_rest = len(target.elts) == 2 and any(isinstance(each, ast.Starred) for each in target.elts)
         return self._unpacking(node, target.elts) if has_rest or self._variables().comes_from(value, SPLITS) else None
+
+    def _overwriting(self, node: ast.Assign, name: str) -> "_Rewrite":
+        """`notes = f"{reply}\\n"` in a loop, where `notes +=` would keep every reply."""
+        function, variables = self._function(), self._variables()
+        if not function or not variables.overwrites(name, self._path[self._path.index(function) :]):
+            return None
+        hook = functools.partial(operations.overwriting, self._site(node), variables.is_added_to(name))
+        old = ast.Name(name, ast.Load(), **_position(node.value))
+        return lambda: setattr(node, "value", self._through(node.value, hook, node.value, old))
 
     def _f_string(self, node: ast.JoinedStr) -> "_Rewrite":
         """`notes = research()` or `def write(notes):`, and then `f"Write up these notes:"`, with no use of `notes`."""

@@ -1,6 +1,7 @@
 """What a function's source says of its values: which were sorted or split, and which only go to a log."""
 
 import ast
+import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -36,15 +37,19 @@ class Variables:
         self._templates: list[ast.JoinedStr] = []
         # The names that are read other than for a log.
         self.used: set[str] = set()
-        self.read: set[str] = set()
         # Its variables, each with the first line that gives it a value.
         self.bound: dict[str, int] = {}
+        # By variable: the first line that reads it, and each line that adds to it with `+=`.
+        self._first_read: dict[str, int] = {}
+        self._added_at: dict[str, list[int]] = {}
         for node, logged in _nodes(scope):
             if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
                 self.used.update(() if logged else (node.id,))
-                self.read.add(node.id)
+                self._first_read[node.id] = min(node.lineno, self._first_read.get(node.id, node.lineno))
             elif isinstance(node, ast.Global | ast.Nonlocal):
-                self.read.update(node.names)
+                self._first_read |= dict.fromkeys(node.names, 0)
+            elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+                self._added_at.setdefault(node.target.id, []).append(node.lineno)
             elif isinstance(node, ast.JoinedStr) and not logged and is_wordy(node):
                 self._templates.append(node)
             elif isinstance(node, ast.Name | ast.arg):
@@ -99,8 +104,31 @@ class Variables:
             names |= dict.fromkeys(unread, _is_only_called(function, whole_path))
         return {name: is_chosen for name, is_chosen in names.items() if self._is_unread(name)}
 
-    def _is_unread(self, name: str) -> bool:
-        return not name.startswith("_") and self.read.isdisjoint((name, "locals", "vars", "eval", "exec"))
+    def _is_unread(self, name: str, until: float = math.inf) -> bool:
+        """Whether no line up to that one reads it."""
+        lines = (self._first_read.get(each) for each in (name, "locals", "vars", "eval", "exec"))
+        return not name.startswith("_") and all(line is None or line > until for line in lines)
+
+    def is_added_to(self, name: str) -> bool:
+        return name in self._added_at
+
+    def overwrites(self, name: str, path: list[Any]) -> bool:
+        """Whether the assignment at the end of this path from a function stands where `+=` would.
+
+        The variable is set before, and nothing can have read it since. A branch may be meant to replace it, so an
+        assignment in one counts only inside a loop that also adds to it.
+        """
+        node, setters = path[-1], [at for at in range(2, len(path) + 1) if _set_along(path[:at]).get(name)]
+        if not setters or any(isinstance(each, ast.ClassDef) for each in path):
+            return False
+        around, added = path[setters[0] - 1 : -1], self._added_at.get(name, [])
+        loop = next((each for each in around if isinstance(each, ast.For | ast.AsyncFor | ast.While)), None)
+        if loop is None:
+            return not around and any(line < node.lineno for line in added) and self._is_unread(name, node.end_lineno)
+        end = loop.end_lineno or loop.lineno
+        is_left = any(isinstance(each, ast.Break | ast.Continue) for each in ast.walk(loop))
+        every_time = not is_left and all(isinstance(each, type(loop)) for each in around[around.index(loop) :])
+        return (every_time or any(loop.lineno < line <= end for line in added)) and self._is_unread(name, end)
 
     def varies(self, template: ast.expr, depth: int = 4) -> bool:
         """Whether it may be another template each time, as a parameter or `PROMPTS[kind]` may."""
@@ -119,6 +147,14 @@ class Variables:
         """Whether it is a call of one of those names, or a variable that is given such a call's result."""
         values = self._assigned.get(name_of(node), []) if isinstance(node, ast.Name | ast.Attribute) else [node]
         return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
+
+
+def is_built(value: ast.expr) -> bool:
+    """Whether it puts a text together, as an f-string and `line + "\\n"` do."""
+    if isinstance(value, ast.BinOp):
+        sides = (value.left, value.right)
+        return any(is_built(each) or isinstance(getattr(each, "value", None), str) for each in sides)
+    return isinstance(value, ast.JoinedStr) or (isinstance(value, ast.Call) and name_of(value) == "format")
 
 
 def is_wordy(template: ast.JoinedStr) -> bool:
