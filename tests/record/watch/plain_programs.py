@@ -1272,6 +1272,41 @@ def the_last_match_is_meant_to_win():
     ask(f"Explain the tariff in force. {tariff}")
 
 
+@program
+def the_oldest_messages_are_kept_and_every_turn_says_the_same():
+    history, again = [user(prose(1))], "Look at your answer once more, and improve it."
+    history.append({"role": "assistant", "content": ask(history)})
+    for _ in range(3):
+        history = [*history[:2], user(again)]  # lost
+        history.append({"role": "assistant", "content": ask(history)})
+
+
+@program
+def a_chatbot_is_sent_only_the_last_message():
+    history = []
+    for _ in range(3):
+        history.append(user(prose(1)))
+        history.append({"role": "assistant", "content": ask(history[-1:])})  # lost
+
+
+@program
+def a_chatbot_has_the_last_message_moderated_and_answers_on_all():
+    history = []
+    for _ in range(3):
+        history.append(user(prose(1)))
+        ask([{"role": "system", "content": "Is this message safe? Answer in one word."}, *history[-1:]], "safe")
+        history.append({"role": "assistant", "content": ask(history)})
+
+
+@program
+def a_string_in_a_comprehension_lacks_its_f():
+    def report(hits):
+        lines = ["The source {hit.title} says: {hit.text}" for hit in hits]  # lost
+        return ask("Sum these up.\n" + "\n".join(lines))
+
+    report([prose(), prose()])
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

@@ -11,7 +11,7 @@ from handoff_trace.analysis.ledger.fields import discarded_fields
 from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.models import at_models
-from handoff_trace.analysis.ledger.observed import Watched
+from handoff_trace.analysis.ledger.observed.watched import Watched
 from handoff_trace.analysis.ledger.parts import list_parts, text_parts
 from handoff_trace.analysis.ledger.rewording import omissions
 from handoff_trace.analysis.ledger.state import state_runs

@@ -46,11 +46,15 @@ class Flow(Sweep):
             self._latest = place, self._all([place])
         return self._latest[1]
 
-    def had_by(self, place: Place) -> Haystack:
-        """All that the place's consumer ever prompted with and, unless the place is a prompt, all that it read."""
-        key = place.consumer.name, place.hop
+    def had_by(self, place: Place, source: str | None = None) -> Haystack:
+        """All that the place's consumer ever prompted with and, unless the place is a prompt, all that it read.
+
+        With `source`, only where that line ran it.
+        """
+        key = place.consumer.name, place.hop, source
         if key not in self._had:
-            own = (each for each in self.places if each.consumer.name == key[0])
+            named = (each for each in self.places if each.consumer.name == key[0])
+            own = (each for each in named if source in (None, each.consumer.source))
             self._had[key] = self._all(each for each in own if place.hop in ("received", each.hop))
         return self._had[key]
 
@@ -153,7 +157,7 @@ class Flow(Sweep):
         return {each.name for state in states if isinstance(state, GraphState) for each in state.channels}
 
     @cached_property
-    def _had(self) -> dict[tuple[str, Hop], Haystack]:
+    def _had(self) -> dict[tuple[str, Hop, str | None], Haystack]:
         return {}
 
     @cached_property

@@ -8,7 +8,8 @@ from handoff_trace.analysis.ledger.edges import Edges
 from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.handoffs import Handoffs
-from handoff_trace.analysis.ledger.observed import Watched, WatchedCut
+from handoff_trace.analysis.ledger.observed.cuts import WatchedCut
+from handoff_trace.analysis.ledger.observed.watched import Watched
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.values import longest_text
 from handoff_trace.analysis.match.words import Haystack

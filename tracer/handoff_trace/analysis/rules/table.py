@@ -14,13 +14,15 @@ from handoff_trace.analysis.ledger import (
     declared,
     fields,
     models,
-    observed,
     parts,
     tools,
     unsent,
 )
 from handoff_trace.analysis.ledger.cut_results import cut_result, is_only_mentioned, logged
 from handoff_trace.analysis.ledger.gaps import Gap
+from handoff_trace.analysis.ledger.observed.cuts import WatchedCut
+from handoff_trace.analysis.ledger.observed.missing import MissingKey, Unfilled, Unused
+from handoff_trace.analysis.ledger.observed.watched import was_watched
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.state import gaps as state
 from handoff_trace.analysis.ledger.state.values import is_label, is_number
@@ -44,7 +46,7 @@ class Rule(Generic[G]):
     when: Callable[[G], object] = lambda gap: True
 
 
-_WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
+_WATCHED_CUT: list[Rule[WatchedCut]] = [
     Rule("no_prompt", FINE, "The kept part reached no prompt, as with a line for a log.", lambda g: not g.place),
     Rule("no_words", FINE, "Only spaces or punctuation were taken off.", lambda g: not g.lost_texts),
     Rule("token", FINE, "A hash, an id or a time stamp was shortened.", lambda g: g.is_token),
@@ -68,6 +70,7 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: g.rest_is_in_other_chunks),
     Rule("new_items", FINE, "Only what is new was passed, as in log[seen:].", lambda g: g.is_remainder),
     Rule("oldest", LOSS, "history[:10] leaves out the latest messages.", lambda g: g.keeps_the_oldest),
+    Rule("no_memory", LOSS, "A chatbot prompts with messages[-1:] alone.", lambda g: g.has_no_memory),
     Rule("window", NOTE, "history[-10:] slid over messages that a model had.", lambda g: g.is_window),
     Rule("had_it_whole", NOTE, "An earlier prompt had it whole.", lambda g: g.rest_came_before),
     Rule(
@@ -81,7 +84,7 @@ _WATCHED_CUT: list[Rule[observed.WatchedCut]] = [
     Rule("split", LOSS, 'A prompt has only plan.split("Actions")[0].', lambda g: g.observation.operation == "split"),
     Rule("limit", LOSS, "A prompt has ticket[:200], and its step never got the rest."),
 ]
-_MISSING_KEY: list[Rule[observed.MissingKey]] = [
+_MISSING_KEY: list[Rule[MissingKey]] = [
     Rule("unknown_key", NOTE, 'Only get("topic_text", "") names that key, and nothing has it.', lambda g: g.is_a_guess),
     Rule("nothing_unsent", FINE, "All that lay in the mapping reached a prompt or the answer.", lambda g: not g.lost),
     Rule("optional_key", FINE, "The key is held at other times, or is declared.", lambda g: g.is_held_elsewhere),
@@ -97,7 +100,7 @@ _MISSING_KEY: list[Rule[observed.MissingKey]] = [
     Rule("wrong_field", LOSS, 'A result has "content", and code prompts with "text".', lambda g: g.lost_a_body),
     Rule("optional_detail", FINE, 'Code looked for a detail such as "date" in a result.'),
 ]
-_UNFILLED: list[Rule[observed.Unfilled]] = [
+_UNFILLED: list[Rule[Unfilled]] = [
     Rule("unfilled", LOSS, 'A prompt holds "{audit}", and the audit reached no prompt.', lambda g: g.texts),
     Rule(
         "missing_f",
@@ -426,10 +429,10 @@ HAZARDS: list[Rule[Hazard]] = [
 
 # A gap that no rule takes, such as a prompt that fitted, is none.
 RULES: dict[type[Gap], list[Rule[Any]]] = {
-    observed.WatchedCut: _WATCHED_CUT,
-    observed.MissingKey: _MISSING_KEY,
-    observed.Unfilled: _UNFILLED,
-    observed.Unused: [
+    WatchedCut: _WATCHED_CUT,
+    MissingKey: _MISSING_KEY,
+    Unfilled: _UNFILLED,
+    Unused: [
         Rule("argument_unused", LOSS, "PROMPT.format(notes=notes) has no {notes}.", lambda g: g.is_a_value),
         Rule("setting_unused", FINE, "A template leaves out a setting, or what the step had already."),
     ],
@@ -453,7 +456,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     unsent.Marked: [
         *_CUT_RESULT,
         Rule("mentioned", FINE, "An agent's manual speaks of a marker.", is_only_mentioned),
-        Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", observed.was_watched),
+        Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", was_watched),
         Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
     ],
     unsent.ReadAndLeft: _READ_AND_LEFT,

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from handoff_trace.analysis.ledger import contracts, declared, fields, models, observed, parts, tools, unsent
+from handoff_trace.analysis.ledger import contracts, declared, fields, models, parts, tools, unsent
 from handoff_trace.analysis.ledger.cut_results import cut_result
 from handoff_trace.analysis.ledger.gaps import Gap, Route
+from handoff_trace.analysis.ledger.observed.cuts import WatchedCut
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.model.findings import Kind
 from handoff_trace.model.payloads import holds, is_conversation
@@ -81,9 +82,9 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
     def wording(gap: Gap) -> Said:
         names, route = _names(gap), gap.route
         end, kept, total, unit = _measure(gap)
-        if isinstance(gap, observed.WatchedCut) and is_conversation(gap.whole):
+        if isinstance(gap, WatchedCut) and is_conversation(gap.whole):
             names["subject"], unit = "a conversation", "messages"
-        elif isinstance(gap, observed.WatchedCut) and not (gap.origins or route.producer or route.full_key):
+        elif isinstance(gap, WatchedCut) and not (gap.origins or route.producer or route.full_key):
             names["subject"] = "a text" if gap.is_text else "a list"
         message = f"Only {end} {kept:,} of {total:,} {unit} of {names['subject']} reached {names['receiver']}."
         if route.step not in (None, route.consumer) and route.basis != "declared":
@@ -104,7 +105,7 @@ def _failure_cut(gap: Gap) -> Said:
 def _measure(gap: Gap) -> tuple[str, int, int, str]:
     """Which part was kept, how much of how much, and counted in what."""
     whole = gap.route.produced
-    if isinstance(gap, observed.WatchedCut):
+    if isinstance(gap, WatchedCut):
         unit = "characters" if isinstance(gap.whole, str) else "words" if gap.is_text else "items"
         ends = (gap.ranges[0][0] == 0, gap.ranges[-1][1] == len(gap.whole))
         end = {(True, False): "head", (False, True): "tail", (True, True): "ends"}.get(ends, "middle")
@@ -125,7 +126,7 @@ def _end_kept(gap: Gap) -> str:
     return "head" if kept == "middle" and gap.taken.source.author == "prompt" else kept
 
 
-def _window(gap: observed.WatchedCut) -> Said:
+def _window(gap: WatchedCut) -> Said:
     kept = sum(end - start for start, end in gap.ranges)
     last = "message" if kept == 1 else f"{kept:,} messages"
     message = f"{_names(gap)['receiver']} keeps the last {last}, and older ones have left it."
@@ -422,6 +423,7 @@ WORDINGS: dict[str, Wording] = {
     "cut": _part(),
     "limit": _part("Raise or remove the limit, or pass the rest on in further calls."),
     "assigned_over": _part("Add to the text with `+=`.", " The rest was assigned over before anything had read it."),
+    "no_memory": _part("Pass the earlier turns too.", " It never sees what it has said."),
     "oldest": _part("Keep the latest messages, as in `history[-10:]`."),
     "only_one": _part("Pass on every item."),
     "split": _part("Prompt with the whole, or with the other pieces too."),

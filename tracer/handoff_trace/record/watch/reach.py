@@ -212,8 +212,13 @@ class Candidate:
 
     @cached_property
     def _neighbours(self) -> list[list[set[bytes]]]:
-        """On each side where items were left out, the nearest of them."""
-        sides = (range(self.start - 1, -1, -1), range(self.stop, self.size), self.gap[::-1])
+        """On each side where items were left out, the nearest of them.
+
+        A conversation's start may be followed by "Go on" both in the whole and in the prompt, so its end counts too.
+        """
+        sides = [range(self.start - 1, -1, -1), range(self.stop, self.size), self.gap[::-1]]
+        if self.limit == self.stop < self.size and not self.site.logged and self._item(self.size - 1) & _SPEAKERS:
+            sides.append(sides[1][::-1])
         return [[self._item(index) for index in side[:_END_ITEMS]] for side in sides if side]
 
     @cached_property
@@ -247,7 +252,8 @@ class Candidate:
 
 
 # A request holds these whichever messages it has.
-_ROLES = frozenset({b"system", b"user", b"assistant", b"tool", b"human", b"text", b"function", b"model", b"document"})
+_SPEAKERS = frozenset({b"system", b"user", b"assistant", b"tool", b"human", b"model"})
+_ROLES = _SPEAKERS | {b"text", b"function", b"document"}
 
 
 def _longest(probes: set[bytes]) -> list[bytes]:

@@ -55,6 +55,10 @@ class Variables:
             elif isinstance(node, ast.Name | ast.arg):
                 name = node.id if isinstance(node, ast.Name) else node.arg
                 self.bound[name] = min(node.lineno, self.bound.get(name, node.lineno))
+            elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
+                # Its variables have their values before its first line, though they are named last.
+                for name in _stored(loop.target for loop in node.generators):
+                    self.bound[name] = min(node.lineno - 1, self.bound.get(name, node.lineno))
             elif isinstance(node, ast.Assign):
                 for target in node.targets:
                     self._assigned.setdefault(name_of(target), []).append(node.value)

@@ -1,0 +1,225 @@
+"""Code went without a whole value: by a wrong key, an unfilled placeholder, or a template with no place for it."""
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from handoff_trace.analysis.ledger.flow import REPORT
+from handoff_trace.analysis.ledger.gaps import Route, absence
+from handoff_trace.analysis.ledger.observed.observation import PROBE, RECENT, Observed
+from handoff_trace.analysis.ledger.values import Place, Text, longest_text, texts_of
+from handoff_trace.analysis.match.cuts import TELLING
+from handoff_trace.analysis.match.words import Haystack
+from handoff_trace.model.findings import Write
+from handoff_trace.model.payloads import as_text, is_message, parts
+
+
+@dataclass(eq=False)
+class Unsent(Observed):
+    """Code went without a value, by a wrong key or an unfilled placeholder. `texts` then reached no prompt."""
+
+    place: Place | None
+
+    @cached_property
+    def route(self) -> Route:
+        output = self.texts[0].output if self.texts else None
+        write = output.write if output else Write(None, self.lost[0] if self.lost else self.observation.kept)
+        key = output.key if output else None
+        return self.placed(absence(self.flow, write, self.place, self.at, key=key, lost=self.lost))
+
+    @cached_property
+    def lost(self) -> list[str]:
+        return [text.words.text for text in self.texts]
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return ((self.observation.source, self.observation.key, *self.texts),)
+
+    @property
+    def lost_a_reply(self) -> bool:
+        return any(text.author == "model" for text in self.texts)
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        raise NotImplementedError
+
+    def _goes_no_further(self, text: Text, since: int) -> bool:
+        """It is in no prompt from that time on, and no code of another step read it."""
+        own, output = text.words.text, text.output
+        if text.inner or not self.flow.telling(own) or output.time_ns > self.observation.time_ns:
+            return False
+        places = (each.place for each in self.flow.arrivals.get(text.words, ()))
+        if any(place.hop == "prompted" and (place.node.end_ns or since) >= since for place in places):
+            return False
+        is_here = self.place is not None and self.flow.haystack(self.place).shows(text.words)
+        return not is_here and not self.flow.is_the_answer(own)
+
+
+class MissingKey(Unsent):
+    @cached_property
+    def texts(self) -> list[Text]:
+        inside = (
+            text for whole in self.flow.telling(self.observation.whole) for text in self.flow.origins.made_of(whole)
+        )
+        made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")]
+        if not made and self._parsed_from:
+            return self._parsed_from
+        unsent = [text for text in made if self._goes_no_further(text, self.observation.time_ns)]
+        if self.place and any(self.flow.haystack(self.place).shows(text.words) for text in made):
+            # The step found what it needs there, and other steps have had the rest.
+            unsent = [text for text in unsent if not self.flow.was_prompted(text.words.text)]
+        return sorted(unsent or self._unprompted_state, key=lambda t: (t.author != "model", -t.output.time_ns))
+
+    @cached_property
+    def lost(self) -> list[str]:
+        """Of a record that no span holds, it is the body, if the prompt has a label from it and no more."""
+        body, others = longest_text(self.observation.whole), texts_of(self.observation.whole)
+        if self.texts and self.texts is self._parsed_from:
+            return [body]
+        if self.texts or self.place is None or not self._is_unnamed or self.flow.origins.made_of(body):
+            return [text.words.text for text in self.texts]
+        shown = [len(text) for text in others if self.flow.haystack(self.place).holds(self.flow.words(text).words)]
+        return [body] if TELLING <= max(shown, default=0) < REPORT and not self.flow.was_prompted(body) else []
+
+    @cached_property
+    def _parsed_from(self) -> list[Text]:
+        """The latest reply of which the mapping's longest text is a part, where an empty text took its place.
+
+        If the key may be an optional one, that part must be a section which no model got.
+        """
+        body = longest_text(self.observation.whole)
+        if self.observation.kept != "" or not self.flow.telling(body) or self.place is None:
+            return []
+        if self.flow.haystack(self.place).shows(self.flow.words(body)):
+            return []
+        if not self._is_unnamed and (len(body) < REPORT or self.flow.was_prompted(body)):
+            return []
+        start = self.flow.words(body).words[:PROBE]
+        replies = (text for text in reversed(self.flow.origins.made) if text.author == "model")
+        return list(islice((text for text in replies if start in text.words.words), 1))
+
+    @cached_property
+    def _unprompted_state(self) -> list[Text]:
+        """If the mapping can never hold the key, its values of the empty default's type that this prompt lacks."""
+        state, default = self.observation.whole, self.observation.kept
+        if self.place is None or default not in ("", [], {}) or not (self._is_state or self._is_unnamed):
+            return []
+        alike = self.flow.telling([value for value in state.values() if type(value) is type(default)])
+        known = dict.fromkeys(text for whole in alike for text in self.flow.origins.made_of(whole)[:1])
+        # The fields of a tool's result are named by its server.
+        known = {text: None for text in known if self._is_state or not text.output.tool}
+        return [text for text in known if not self.flow.haystack(self.place).shows(text.words)]
+
+    @property
+    def _is_state(self) -> bool:
+        return bool(self.observation.whole.keys() <= self.flow.channels)
+
+    @property
+    def _is_unnamed(self) -> bool:
+        """No other line names the key, and no prompt asks a model for it."""
+        key = self.flow.words(self.observation.key or "").words
+        asked = (as_text(call.request) for call in self.flow.calls_between(0, self.observation.time_ns, RECENT))
+        is_asked = self.flow.prompted.holds(key) or any(f'"{self.observation.key}"' in each for each in asked)
+        return self.observation.operation == "unnamed_key" and not is_asked
+
+    @property
+    def is_a_guess(self) -> bool:
+        """The key is likely to be misspelt, though no value is known to have gone unsent."""
+        is_used = self.observation.kept == "" and not self.is_a_test
+        return is_used and not self.lost and not self.is_held_elsewhere and self._is_unnamed
+
+    @property
+    def is_no_channel(self) -> bool:
+        """Nothing declares or writes the key, so the default is all that the step ever gets."""
+        return bool(self._unprompted_state)
+
+    @property
+    def is_held_elsewhere(self) -> bool:
+        return self.observation.key in self.flow.keys
+
+    @property
+    def is_a_test(self) -> bool:
+        """The answer is a flag, a number or a setting that no prompt gets, or it only decides a branch."""
+        default = self.observation.kept
+        is_setting = (
+            isinstance(default, str) and default and not self.flow.prompted.holds(self.flow.words(default).words)
+        )
+        is_tested = self.observation.code.lstrip().startswith(("if ", "elif ", "while ", "assert "))
+        return is_tested or bool(is_setting) or isinstance(default, int | float)
+
+    @property
+    def is_in_a_message(self) -> bool:
+        """In a message, or in the fields of its own reply, a step looks for optional keys as a matter of course."""
+        own = self.at is None or all(text.output.step is self.at for text in self.texts if text.author == "model")
+        return is_message(self.observation.whole) or (own and self.lost_a_reply and not self._feeds_the_prompt)
+
+    @property
+    def lost_a_body(self) -> bool:
+        """The mapping's longest text reached no prompt, and an empty text was used in its place."""
+        body = longest_text(self.observation.whole)
+        is_unsent = body in self.lost and not self.flow.was_prompted(body)
+        return is_unsent and len(body) >= REPORT and self.observation.kept == ""
+
+    @property
+    def _feeds_the_prompt(self) -> bool:
+        return self.observation.kept == "" and self.place is not None and self.at is self.place.consumer
+
+
+class Unfilled(Unsent):
+    @cached_property
+    def texts(self) -> list[Text]:
+        """What the step holds under that name, or else the latest output that reached no prompt.
+
+        A reply to the same template is not it, since the template was already unfilled without that.
+        """
+        if self.place and (meant := self._held_by_name(self.place)):
+            return meant
+        made = [text for text in self.flow.origins.texts.values() if text.author in ("model", "tool", "user")]
+        line = self.observation.source
+        made = [text for text in made if all(each.source != line for each in text.output.node.observations)]
+        unsent = [t for t in made if self._goes_no_further(t, 0) and not self.flow.was_prompted(t.words.text)]
+        unsent = [text for text in unsent if not self.flow.was_read(text.words.text, text.output.node)]
+        latest = max(unsent, key=lambda text: text.output.time_ns, default=None)
+        return [text for text in unsent if latest and text.output is latest.output]
+
+    def _held_by_name(self, place: Place) -> list[Text]:
+        name, given = re.findall(r"\w+", self.observation.key or "")[-1:], place.consumer.input
+        named = [value for path, value in parts(given) if path and path[-1] in name] if isinstance(given, dict) else []
+        known = filter(None, map(self.flow.origins.get, self.flow.telling(named)))
+        return [text for text in known if not self.flow.haystack(place).shows(text.words)]
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return ((self.observation.source, self.place and self.place.consumer.name),)
+
+
+class Unused(Unsent):
+    """A template has no place for an argument, or an f-string none for a variable that nothing else reads."""
+
+    @cached_property
+    def lost(self) -> list[str]:
+        had = self.flow.had_by(self.place) if self.place else Haystack(())
+        return [text for text in self.flow.telling(self.observation.whole) if not had.shows(self.flow.words(text))]
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        known = dict.fromkeys(text for whole in self.lost for text in self.flow.origins.made_of(whole))
+        return [text for text in known if text.author in ("model", "tool", "user")]
+
+    @property
+    def is_a_value(self) -> bool:
+        """As against a setting such as a date, or a tool's receipt."""
+        if self.observation.operation == "unread_variable":
+            # A function may take a parameter only because others that are called the same way need it.
+            made = (text.words.text for text in self.texts if text.author != "user")
+            return any(not self.flow.was_prompted(text) and not self.flow.is_the_answer(text) for text in made)
+        return any(text.author != "tool" for text in self.texts) or any(len(text) >= REPORT for text in self.lost)
+
+    @cached_property
+    def route(self) -> Route:
+        output = self.texts[0].output if self.texts else None
+        write = output.write if output else Write(self.at.name if self.at else None, self.observation.whole)
+        key = output.key if output else self.observation.key
+        return self.placed(absence(self.flow, write, self.place, self.at, key=key, lost=self.lost))
