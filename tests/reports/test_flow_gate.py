@@ -228,6 +228,22 @@ def test_a_tool_that_returns_less_of_the_same_fails_and_one_that_found_something
     assert result.exit_code == status, result.stdout
 
 
+@pytest.mark.parametrize(("name", "result", "status"), [("shell", prose("log"), 0), ("bash", "{", 1)])
+@pytest.mark.parametrize("port", [41_001, 52_002])
+def test_results_that_are_now_empty_fail_and_a_renamed_tool_passes(cli, name, result, status, port):
+    def agent(name, result, port):
+        call = {"id": "1", "type": "function", "function": {"name": name, "arguments": json.dumps({"port": port})}}
+        with ht.run("agent"), ht.task("only"):
+            ask("greeter", "Say hello.", f"Hello from port {port}.")
+            messages = [{"role": "user", "content": f"{prose('task')} Use {name}."}]
+            messages.append(ask("agent", list(messages), {"role": "assistant", "tool_calls": [call]}))
+            ask("agent", [*messages, {"role": "tool", "tool_call_id": "1", "content": result}], "Done.")
+        end_recordings()
+
+    checked = gate(cli, lambda: agent("bash", prose("log"), 41_001), lambda: agent(name, result, port))
+    assert (checked.exit_code, "agent got all of bash's results" in checked.stdout) == (status, bool(status))
+
+
 @pytest.mark.parametrize("sample", [0, 1])
 def test_a_chat_that_forgets_every_earlier_turn_fails_the_gate(cli, sample):
     def chat(remembers, sample):

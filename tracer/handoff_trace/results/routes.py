@@ -25,6 +25,7 @@ SENTENCES_KEPT = 32
 # A mapping with more keys than this is keyed by its data. A shorter text than that may be in any prompt.
 _MOST_FIELDS, _LEAST_FIELD_CHARS = 64, 20
 _SENTENCE = re.compile(rb'[^.\n"\\]{20,}')
+_LONG_NUMBER = re.compile(r"\d{4,}")
 _TEXT = attrgetter("text")
 # The name of the run's answer among the consumers.
 ANSWER = ""
@@ -203,10 +204,13 @@ def flow_of(analysis: Analysis) -> Flow:
 
 
 def _checksums(call: Call) -> tuple[int, int]:
-    """A prompt is known by its length and its end, so that a date or an id in it does not make it another."""
+    """A prompt is known by its length and its end, so that a date or an id in it does not make it another.
+
+    For the same reason a reply's long numbers do not count: it may repeat an id, a port or a time from its prompt.
+    """
     prompt = len(call.messages), sum(map(len, map(_TEXT, call.messages))), call.messages[-1].text[-100:]
     reply = call.reply, [(tool.name, tool.arguments) for message in call.replies for tool in message.tool_calls]
-    return zlib.crc32(repr(prompt).encode()), zlib.crc32(repr(reply).encode()) % 10_000
+    return zlib.crc32(repr(prompt).encode()), zlib.crc32(_LONG_NUMBER.sub("", repr(reply)).encode()) % 10_000
 
 
 def supply_key(value: Value) -> str | None:

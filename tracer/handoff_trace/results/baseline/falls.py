@@ -69,10 +69,23 @@ class TwoRuns:
         """The largest first. A producer or consumer that did not run both times is not compared."""
         pairs = [(old, self.now.supplies[old.name]) for old in self.before.flow if old.name in self.now.supplies]
         found = [fall for old, new in pairs for fall in [*self._falls_of(old, new)] or _dead_end(old, new)]
+        found += self._emptied_results()
         told = {(fall.producer, fall.consumer) for fall in found}
         found += [fall for fall in self._new_cuts() if (fall.producer, fall.consumer) not in told]
         found += [fall for fall in self._shorter_prompts() if all(fall.consumer != each.consumer for each in found)]
         return sorted(map(self._placed, found), key=lambda fall: fall.after - fall.before)
+
+    def _emptied_results(self) -> Iterator[Fall]:
+        """A tool that is known only from prompts leaves no value once its results are empty there.
+
+        A tool that was renamed leaves none either, but then the prompts are as long as they were.
+        """
+        gone = (old for old in self.before.flow if old.kind == "result" and old.name not in self.now.supplies)
+        for old in gone if self.is_steady else ():
+            for consumer, was in old.to.items():
+                before, now = self.before.step(consumer), self.now.step(consumer)
+                if before.calls == now.calls > 0 and before.chars - now.chars > was.chars / 2 > 0:
+                    yield Fall(*old.name, consumer, was.share, 0)
 
     def _new_operation(self, consumer: str | None) -> tuple[str, str] | None:
         known, places = self.before.step(consumer).operations, self.now.step(consumer).places
