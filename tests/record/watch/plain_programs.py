@@ -1230,9 +1230,16 @@ def a_conversation_starts_afresh_from_its_instructions():
 
 
 @program
-def only_the_instructions_are_kept_of_messages_that_were_never_sent():
-    messages = [{"role": "system", "content": prose(2)}, user(prose(3))]
-    ask([*messages[:1], user("Now write the specification.")])  # lost
+def only_the_instructions_are_kept_of_messages_that_only_another_step_had():
+    def clarify(request):
+        ask(f"Is anything unclear? {request}")
+
+    def specify(request):
+        messages = [{"role": "system", "content": prose(2)}, user(request)]
+        ask([*messages[:1], user("Now write the specification.")])  # lost
+
+    clarify(request := prose(3))
+    specify(request)
 
 
 @program

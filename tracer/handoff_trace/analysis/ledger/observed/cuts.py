@@ -144,10 +144,10 @@ class WatchedCut(Observed):
 
     @property
     def is_fresh_start(self) -> bool:
-        """`messages[:1]` took the instructions to put before new messages, and a model has had the old ones."""
+        """`messages[:1]` took the instructions to put before new messages, and the step has had the old ones."""
         call = self.place.node if self.place and self.ranges == [(0, 1)] and is_conversation(self.whole) else None
         is_instructions = isinstance(call, Call) and len(call.messages) > 1 and role_in(self.whole[0]) == "system"
-        return is_instructions and all(map(self.flow.was_prompted, self.flow.telling(self._unanswered)))
+        return is_instructions and all(self._had.shows(self.flow.words(t)) for t in self.flow.telling(self._unanswered))
 
     @property
     def keeps_one(self) -> bool:
