@@ -49,12 +49,12 @@ class Flow(Sweep):
     def had_by(self, place: Place, source: str | None = None) -> Haystack:
         """All that the place's consumer ever prompted with and, unless the place is a prompt, all that it read.
 
-        With `source`, only where that line ran it.
+        With `source`, only in the calls that this line led to.
         """
         key = place.consumer.name, place.hop, source
         if key not in self._had:
             named = (each for each in self.places if each.consumer.name == key[0])
-            own = (each for each in named if source in (None, each.consumer.source))
+            own = (each for each in named if source in (None, each.node.source))
             self._had[key] = self._all(each for each in own if place.hop in ("received", each.hop))
         return self._had[key]
 

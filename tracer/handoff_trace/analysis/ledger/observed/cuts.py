@@ -305,7 +305,7 @@ class WatchedCut(Observed):
         consumer, call = self.place.consumer, self.place.node
         is_agent = isinstance(consumer, Step) and consumer.role == "agent"
         is_afresh = is_agent and isinstance(call, Call) and all(each.role != "assistant" for each in call.messages)
-        return self.flow.had_by(self.place, consumer.source if is_afresh else None)
+        return self.flow.had_by(self.place, call.source if is_afresh else None)
 
     @cached_property
     def _bounds(self) -> ast.Slice:
