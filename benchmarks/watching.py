@@ -2,7 +2,8 @@
 
     python benchmarks/watching.py [PYTHON]
 
-The same loops run bare and under `exec`, in turns, and the least of the rounds counts. None of them leads to a prompt.
+Each loop is in the program twice: as its own code, and compiled from a string, which is not watched. The two run in
+turns, since a machine's speed drifts, and the least of the rounds counts. None of them leads to a prompt.
 """
 
 import json
@@ -29,7 +30,11 @@ def loop(text="word " * 100, page="word " * 20_000, data=b"word " * 100, size=80
     for n in range(50_000):
         {0}
     return (time.process_time() - began) / 50_000 * 1e9
-figures[{0!r}] = min(loop() for _ in range(5))
+"""
+TURNS = """
+bare = {{"time": time}}
+exec({loop!r}, bare)
+figures[{operation!r}] = list(map(min, zip(*[(bare["loop"](), loop()) for _ in range(30)])))
 """
 MILLION = """
 import json, resource, sys
@@ -66,13 +71,13 @@ def stored_cuts(folder):
 
 def main():
     python = next((word for word in sys.argv[1:] if word != "--quick"), sys.executable)
-    source = "import json, sys, time\nfigures = {}\n" + "".join(map(LOOP.format, SLICES + OTHERS))
+    source = "import json, sys, time\nfigures = {}\n"
+    for operation in SLICES + OTHERS:
+        source += (loop := LOOP.format(operation)) + TURNS.format(loop=loop, operation=operation)
     source += "with open(sys.argv[1], 'w') as out:\n    json.dump(figures, out)\n"
     with tempfile.TemporaryDirectory() as folder:
         traced = (COMMAND, "exec", "--store", Path(folder, "store"))
-        rounds = [[result_of(source, folder, *how, python) for how in ((), (*traced, "--"))] for _ in range(3)]
-        for operation in SLICES + OTHERS:
-            bare, watched = (min(each[operation] for each in column) for column in zip(*rounds, strict=True))
+        for operation, (bare, watched) in result_of(source, folder, *traced, "--", python).items():
             figure = f"{watched / bare:.1f}× ({watched:.0f} ns, {bare:.0f} bare)"
             report(operation, figure, "5×" * (operation in SLICES), watched <= 5 * bare)
         unwatched, watched = (result_of(MILLION, folder, *traced, *off, "--", python) for off in (["--no-watch"], []))

@@ -73,14 +73,14 @@ def slicing(site: Site, *, gives_part: bool) -> Callable[[Any, Any], Any]:
         nonlocal weighed
         kind = type(value)
         if site.is_busy:
-            if kind is list or kind is tuple:
-                if value and len(value) < _SMALL:
-                    # A list of other things would keep them alive.
-                    if type(value[0]) is str or type(value[0]) is dict or id(value) in origins:
-                        put_off((note_slice, value, part))
+            if kind is str or kind is bytes:
+                if len(value) < _SMALL or id(value) == weighed:
+                    put_off((note_slice, value, part))
                     return part if gives_part else value
-            elif (kind is str or kind is bytes) and (len(value) < _SMALL or id(value) == weighed):
-                put_off((note_slice, value, part))
+            elif (kind is list or kind is tuple) and value and len(value) < _SMALL:
+                # A list of other things would keep them alive.
+                if type(value[0]) is str or type(value[0]) is dict or id(value) in origins:
+                    put_off((note_slice, value, part))
                 return part if gives_part else value
         if type(part) is slice and issubclass(kind, SLICED):
             weighed = id(value)
