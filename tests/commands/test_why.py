@@ -128,6 +128,36 @@ def test_it_names_the_line_of_a_window_in_an_unmarked_program(cli, tmp_path, mon
     assert "At: chat.py:12\n    recent = history[-3:]" in text
 
 
+SIBLINGS = (
+    CHAT.partition("def turn")[0]
+    + """
+def ask(prompt):
+    reply = client.post("http://127.0.0.1/v1/chat/completions", json={"model": "m", "messages": prompt})
+    return reply.json()["choices"][0]["message"]["content"]
+
+def answer(ticket):
+    return ask([{"role": "user", "content": f"Answer this: {ticket[:80]}"}])
+
+def route(ticket, draft):
+    return ask([{"role": "user", "content": f"Who should send this answer? {draft} The ticket: {ticket}"}])
+
+ticket = "My kettle came with a cracked lid, and the box had been opened and taped up. Please do not refund the card."
+route(ticket, answer(ticket))
+"""
+)
+
+
+def test_a_fact_that_reached_the_answer_gets_no_tick_if_another_step_lost_it(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "desk.py").write_text(SIBLINGS)
+    subprocess.run(["handoff-trace", "exec", "--", sys.executable, "desk.py"], check=True, capture_output=True)
+    text = cli("why", "do not refund").stdout
+    assert text.startswith('! "do not refund" was lost on its way to answer, but reached the step that wrote'), text
+    assert "At: desk.py:16" in text
+    assert [(p["vanished_at"], p["missed_step"]) for p in paths(cli, "do not refund").values()] == [(None, "answer")]
+    assert cli("why", "cracked lid").stdout.startswith("✓")
+
+
 def test_a_prompt_that_the_server_may_cut_gets_no_tick(cli, store):
     with Script(store, "long") as run, run.task("only", "Paint the fence green, please."):
         run.call("Paint the fence green, please.", "Done.", attributes={keys.LLM_OVERFLOW: True})

@@ -53,7 +53,7 @@ class FactPath:
     turns: int = 1
     left_at: int | None = None
     missed: tuple[int, ...] = ()
-    # The finding whose lost text holds it, and the line that lost it.
+    # The finding whose lost text holds it, and the line that lost it. One that arrived may be lost to another step.
     finding: Finding | None = None
     source: str | None = None
     code: str | None = None
@@ -66,6 +66,11 @@ class FactPath:
     def vanished_at(self) -> str | None:
         """The last step that had it; "input" if none ever did, and None if it arrived."""
         return None if self.arrived else self.sightings[-1].step or "input"
+
+    @property
+    def missed_step(self) -> str | None:
+        """A step that went without it through a loss, although it arrived."""
+        return self.finding.consumer if self.finding and self.arrived else None
 
 
 def follow(analysis: Analysis, text: str) -> FactPath:
@@ -164,7 +169,7 @@ class _Follower:
         left_at = None if had[-1:] == [len(self._turns)] else had[-1] + 1 if had else born
         turn = self._turns[(left_at or 0) - 1]
         sightings = _without_repeats([each for each in self.sightings if each.turn <= (left_at or math.inf)])
-        blame = self._blame(left_at, sightings[-1].step) if left_at and sightings else None
+        blame = self._blame(left_at, sightings[-1].step) if left_at and sightings else self._loss_on_the_way()
         return FactPath(
             text=self._text,
             run_id=self._run_id,
@@ -192,6 +197,12 @@ class _Follower:
             return finding is None, abs(blame.turn - left_at), blame.step != step, not is_at_an_end, rank
 
         return min(self._blames, key=distance, default=None)
+
+    def _loss_on_the_way(self) -> _Blame | None:
+        """The first loss that kept it from a step's prompts for a whole turn."""
+        had = {(each.turn, each.step) for each in self.sightings if each.deed == "prompted"}
+        losses = ((each, each.finding) for each in self._blames if each.finding and each.finding.is_loss)
+        return next((each for each, loss in losses if loss.consumer and (each.turn, loss.consumer) not in had), None)
 
     def _sightings(self, analysis: Analysis, prompted: set[str]) -> Iterator[tuple[float, Sighting]]:
         """In order of time, since a model's own words for the fact are known only once it has written them."""

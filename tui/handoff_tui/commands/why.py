@@ -76,6 +76,7 @@ def _as_json(path: FactPath) -> dict[str, object]:
         "turns": path.turns,
         "vanished_at_turn": path.left_at,
         "missed_turns": path.missed,
+        "missed_step": path.missed_step,
         "source": path.source,
         "unsure": path.is_unsure,
         "steps": [

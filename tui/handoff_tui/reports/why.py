@@ -24,8 +24,9 @@ def why_blocks(paths: Iterable[FactPath]) -> Iterator[Block]:
         steps = tuple((sighting.step, sighting.deed) for sighting in path.sightings)
         turns = path.turns, path.left_at, path.missed
         ways.setdefault((path.text, path.run_id, turns, path.is_unsure, path.source, steps), []).append(path)
-    for alike in sorted(ways.values(), key=lambda alike: (alike[0].arrived, -len(alike))):
-        yield Heading(f"{verdict(alike[0])}{_where(alike)}", "plain" if alike[0].arrived else "loss")
+    for alike in sorted(ways.values(), key=lambda alike: (alike[0].arrived, not alike[0].missed_step, -len(alike))):
+        is_whole = alike[0].arrived and not alike[0].missed_step
+        yield Heading(f"{verdict(alike[0])}{_where(alike)}", "plain" if is_whole else "loss")
         if alike[0].sightings:
             first = 0 if alike[0].turns > 1 else 1
             rows = tuple(Row(cells[first:]) for cells in _rows(alike[0].sightings))
@@ -38,9 +39,10 @@ def verdict(path: FactPath) -> str:
     if not path.sightings:
         return f'✗ No step ever had "{path.text}"'
     if path.arrived:
-        mark = "!" if path.missed else "?" if path.is_unsure else "✓"
+        mark = "!" if path.missed or path.missed_step else "?" if path.is_unsure else "✓"
         last = f", at turn {path.turns} of {path.turns}," if path.turns > 1 else ""
-        return f'{mark} "{path.text}" reached the step that wrote the answer{last}'
+        lost = f"was lost on its way to {path.missed_step}, but " if path.missed_step else ""
+        return f'{mark} "{path.text}" {lost}reached the step that wrote the answer{last}'
     if path.sightings[-1].step is None:
         return f'✗ "{path.text}" was in the input and reached no step'
     when = f", at turn {path.left_at} of {path.turns}," if path.turns > 1 else ""
