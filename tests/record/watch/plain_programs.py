@@ -1314,6 +1314,48 @@ def a_string_in_a_comprehension_lacks_its_f():
     report([prose(), prose()])
 
 
+def carry_out(plan, step):
+    return ask(f"The plan:\n{plan}\n\nNow do this step alone: {step}")
+
+
+@program
+def a_loop_does_two_steps_of_a_plan_that_each_prompt_lists():
+    plan = ask("Make a plan.", prose(5, "\n"))
+    for step in plan.split("\n")[:2]:  # lost
+        carry_out(plan, step)
+
+
+@program
+def a_plans_first_steps_are_kept_and_then_looped_over():
+    plan = ask("Make a plan.", json.dumps([{"n": n, "task": prose(1)} for n in range(4)]))
+    steps = json.loads(plan)[:3]  # lost
+    [carry_out(plan, step["task"]) for _, step in enumerate(steps)]
+
+
+@program
+def each_step_is_told_the_plan_and_the_steps_before_it():
+    steps = ask("Make a plan.", prose(4, "\n")).split("\n")
+    for number, step in enumerate(steps):
+        done = "".join(f"Done: {each}\n" for each in steps[:number])
+        carry_out("\n".join([*steps, done]), step)
+
+
+@program
+def the_first_step_is_done_apart_and_then_the_others():
+    plan = ask("Make a plan.", prose(4, "\n"))
+    steps = plan.split("\n")
+    for step in steps[:1]:
+        carry_out(plan, step)
+    for step in steps[1:]:
+        carry_out(plan, step)
+
+
+@program
+def a_prompt_stresses_the_first_three_of_all_its_items():
+    issues = ask("List the issues.", prose(6, "\n")).split("\n")
+    ask("\n".join(["Above all:", *(f"- {each}" for each in issues[:3]), "All of them:", *issues]))
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

@@ -85,6 +85,7 @@ def _observation(event: Event) -> Observation | None:
         unit=attributes.text(keys.WATCH_UNIT) or "characters",
         key=attributes.text(keys.KEY),
         ranked=attributes.flag(keys.WATCH_RANKED),
+        looped=attributes.flag(keys.WATCH_LOOPED),
         accepted=(attributes.text(keys.WATCH_ACCEPTED) or "") if keys.WATCH_ACCEPTED in event.attributes else None,
     )
 

@@ -79,8 +79,9 @@ class Observation:
     unit: str = "characters"
     # The key that was asked for, the name of the placeholder or argument, or the marker of a split.
     key: str | None = None
-    # The program had sorted or scored the list that it cut.
+    # The program had sorted or scored the list that it cut; a loop ran over the part that it kept.
     ranked: bool = False
+    looped: bool = False
     # The line ends in `# handoff: ok`, and this is its reason, which may be empty.
     accepted: str | None = None
 

@@ -162,6 +162,7 @@ WATCH_LIMIT = "handoff.watch.limit"
 WATCH_LENGTH = "handoff.watch.length"
 WATCH_UNIT = "handoff.watch.unit"
 WATCH_RANKED = "handoff.watch.ranked"
+WATCH_LOOPED = "handoff.watch.looped"
 WATCH_ACCEPTED = "handoff.watch.accepted"
 
 ACCEPT_EVENT = "handoff.accept"

@@ -50,6 +50,7 @@ _WATCHED_CUT: list[Rule[WatchedCut]] = [
     Rule("no_prompt", FINE, "The kept part reached no prompt, as with a line for a log.", lambda g: not g.place),
     Rule("no_words", FINE, "Only spaces or punctuation were taken off.", lambda g: not g.lost_texts),
     Rule("token", FINE, "A hash, an id or a time stamp was shortened.", lambda g: g.is_token),
+    Rule("loop", LOSS, "for step in plan[:2] lists every step, and asks about two.", lambda g: g.ended_a_loop),
     Rule("rest_is_here", FINE, "The same prompt has the rest too, as beside a preview.", lambda g: g.rest_is_here),
     Rule(
         "assigned_over",

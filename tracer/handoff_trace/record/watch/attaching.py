@@ -232,7 +232,8 @@ class _Attacher:
             if hash(whole) in self._told:
                 payloads |= {keys.PRODUCED: Large(whole), keys.type_key(keys.PRODUCED): "json"}
             self._told.put(hash(whole))
-        return measures | payloads | {keys.WATCH_RANKED: each.cut.ranked or None}
+        marks = {keys.WATCH_RANKED: each.cut.ranked or None, keys.WATCH_LOOPED: each.site.looped or None}
+        return measures | payloads | marks
 
     def _already_left(self, each: Candidate) -> int:
         """How many of a list's first items were stored when the same window last slid over it."""

@@ -52,8 +52,8 @@ class Site:
     def __init__(self, file: str, line: int, function: str, code: str, expression: str, accepted: str | None) -> None:
         self.file, self.line, self.function, self.code, self.expression = file, line, function, code, expression
         self.accepted = accepted
-        # From the source: its list was sorted; its result only goes to a log.
-        self.ranked = self.logged = False
+        # From the source: its list was sorted; its result only goes to a log; a loop runs over its result.
+        self.ranked = self.logged = self.looped = False
         self.undone = next((each for each in undone if each[:2] == (file, line) and self._is(each[2])), None)
         self._told = False
         # For a cut that is undone in a `while` loop: what it last left whole, and how many times running.

@@ -152,14 +152,24 @@ class Candidate:
     def match(self, seen: bytes) -> "Match | None":
         if not any(probe in seen for probe in self.probes):
             return None
+        if self._stands_out(seen):
+            return self._as_items()
         if self.is_running_text and (matches := self._text_matches(seen)) is not None:
             return min(matches, key=lambda match: match.overrun, default=None)
         if self.is_text:
             return self._by_lines.match(seen) if self._by_lines else None
-        if not self._has_items(seen):
-            return None
+        return self._as_items() if self._has_items(seen) else None
+
+    def _as_items(self) -> "Match":
         spot = frozenset(self.probes)
         return Match(0, (self.size, self.start, self.stop, spot, self.is_reached or self.site), spot)
+
+    def _stands_out(self, seen: bytes) -> bool:
+        """In `for step in plan[:2]`, a prompt may list every step, and name the one that it is about once more."""
+        if not (self.site.looped and self.is_reached and self._kept_items):
+            return False
+        own, other = (max(item, key=len, default=b"") for item in (self._kept_items[0], self._neighbours[0][0]))
+        return len(own) >= _GOES_ON and bool(other) and seen.count(own) > seen.count(other) > 0
 
     def _text_matches(self, seen: bytes) -> "list[Match] | None":
         """Each place where the kept text stands and stops. None if it stands nowhere."""

@@ -10,6 +10,7 @@ import functools
 import operator
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from types import CodeType, MethodType
 from typing import Any
 
@@ -157,6 +158,13 @@ class Rewriter:
                 return target.id not in self._variables().used
         return False
 
+    def _is_looped(self) -> bool:
+        """Whether it is in what a loop runs over, or is assigned to a variable that one runs over."""
+        if any(getattr(outer, "iter", None) is inner for outer, inner in pairwise(self._path)):
+            return True
+        around = self._path[-2]
+        return isinstance(around, ast.Assign) and name_of(around.targets[0]) in self._variables().looped
+
     def _site(self, node: Any, line: int | None = None, cuts: ast.expr | None = None) -> Site:
         """`cuts` is the list or text that the operation cuts."""
         line, statement = line or node.lineno, self._statement()
@@ -178,6 +186,7 @@ class Rewriter:
         )
         if cuts:
             site.ranked, site.logged = self._variables().is_ranked(cuts), self._is_logged()
+            site.looped = self._is_looped()
         if cuts and site.undone:
             self._end_loop(site, cuts, is_removal=isinstance(node, ast.stmt))
         return site

@@ -37,6 +37,10 @@ class Variables:
         self._templates: list[ast.JoinedStr] = []
         # The names that are read other than for a log.
         self.used: set[str] = set()
+        # Those that a loop runs over.
+        self.looped = {
+            name_of(each) for node in ast.walk(scope) if hasattr(node, "iter") for each in ast.walk(node.iter)
+        } - {""}
         # Its variables, each with the first line that gives it a value.
         self.bound: dict[str, int] = {}
         # By variable: the first line that reads it, and each line that adds to it with `+=`.

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from handoff_trace.analysis.ledger.flow import PHRASE, REPORT
 from handoff_trace.analysis.ledger.gaps import Route, absence
@@ -234,6 +235,20 @@ class WatchedCut(Observed):
         return not is_consumer and any(self.at is outer for outer in self.flow.trace.ancestors(asker))
 
     @property
+    def ended_a_loop(self) -> bool:
+        """Its prompts list all the items. The first names one kept item once more, and none does so for a lost one."""
+        seen = self.observation
+        if self.place is None or self.is_text or not seen.looped or seen.limit is None or seen.ranked:
+            return False
+        items = [self.flow.words(longest_text(item)).words for item in self.whole[:RECENT]]
+        if min(map(len, items)) < TELLING:
+            return False
+        own = (each for each in self.flow.prompts if each.consumer.name == self.place.consumer.name)
+        places = islice((each for each in own if each.order >= self.place.order), RECENT)
+        first, *later = (_named_again(items, self.flow.haystack(each)) for each in places)
+        return len(first) == 1 and all(any(a <= n < b for a, b in self.ranges) for n in first.union(*later))
+
+    @property
     def rest_is_here(self) -> bool:
         return self.place is not None and self._holds_the_rest(self.flow.haystack(self.place))
 
@@ -366,6 +381,12 @@ class WatchedCut(Observed):
             return rest.share >= 0.9
         # Too short to be looked for by its sentences, or all of them are in the kept part too.
         return not self.is_text and all(haystacks[0].holds(self.flow.words(text).words) for text in self.lost_texts)
+
+
+def _named_again(items: list[str], prompt: Haystack) -> set[int]:
+    """Which items the prompt has more often than the others, where it has them all."""
+    counts = [sum(text.words.count(item) for text in prompt.texts) for item in items]
+    return {place for place, count in enumerate(counts) if count > min(counts) > 0}
 
 
 def _opening(place: Place) -> str:
