@@ -140,6 +140,18 @@ def test_a_call_belongs_to_the_function_behind_a_shared_helper_with_its_line_and
     sample(); vote()""",
             ["sample", "vote"],
         ),
+        # A shared helper with a system message of its own, beside a step that has a function lay out its documents.
+        (
+            """
+    def complete(prompt): post(URL, json=chat(f"You are helpful.\\n{prompt}"))
+    def summarise(text): post(URL, json=chat(f"Summarise these documents: {text}"))
+    def wording(job): return f"Write the next paragraph of {job}"
+    def laid_out(page): return f"Page one: {page}"
+    def draft(): complete(wording("a novel")), summarise(laid_out("x"))
+    def revise(): complete("x"), summarise("x")
+    draft()""",
+            ["draft", "summarise"],
+        ),
         # A model in another sense, which writes its prompt.
         (
             """
@@ -191,6 +203,19 @@ def test_a_helper_is_shared_between_modules_too(run, tmp_path, monkeypatch):
     assert steps(run(source)) == [["plan", "review"]]
 
 
+def test_a_function_writes_the_template_that_it_takes_from_a_module(run, tmp_path, monkeypatch):
+    script(tmp_path, "PLAN = 'Plan this job: {}'", "wordings.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    source = """
+    import wordings
+    def complete(prompt): post(URL, json=chat(f"You are helpful. {prompt}"))
+    def plan(): complete(wordings.PLAN.format("a move"))
+    def review(): complete("x")
+    plan()
+    """
+    assert steps(run(source)) == [["plan"]]
+
+
 def test_functions_of_one_name_in_two_modules_are_two_steps(run, tmp_path, monkeypatch):
     for module in ("outlining", "drafting"):
         script(tmp_path, "def work(post, url, request): post(url, json=request)", f"{module}.py")
@@ -217,6 +242,56 @@ def test_map_and_reduce_stay_whole(run):
     text = reply(" ".join([triage(part) for part in "ab"]))
     """
     assert steps(run(source)) == [["triage", "triage", "reply"]]
+
+
+BRANCHES = f"""{TWO_STEPS}
+    import asyncio, threading
+    from concurrent.futures import ThreadPoolExecutor
+    async def vote(part): return (await apost(URL, json=chat(f"Vote on this: {{part}}"))).text
+    async def gathered(parts): return await asyncio.gather(*map(vote, parts))
+    async def grouped(parts):
+        async with asyncio.TaskGroup() as group: votes = [group.create_task(vote(part)) for part in parts]
+        return await apost(URL, json=chat(f"Count these: {{[each.result() for each in votes]}}"))
+    def pooled(job, parts): return list(ThreadPoolExecutor(2).map(job, parts))
+    def handle(part): return reply(triage(part))
+    def decide(found): return ask(f"Decide on these: {{found}}")
+    def threaded(parts):
+        threads = [threading.Thread(target=triage, args=(part,)) for part in parts]
+        [each.start() for each in threads], [each.join() for each in threads]
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "calls"),
+    [
+        ("decide(asyncio.run(gathered('abc')))", [4]),
+        ("asyncio.run(grouped('abc'))", [4]),
+        ("decide(pooled(triage, 'abc'))", [4]),
+        ("decide(pooled(handle, 'abc'))", [7]),
+        ("threaded('abc'); decide('all')", [4]),
+        ("for parts in ('abc', 'de'): decide(pooled(triage, parts))", [4, 3]),
+        # No model is asked afterwards, or only about each result, or for more jobs of the same kind.
+        ("for each in pooled(handle, 'ab'): decide(len(each))", [2, 2, 2]),
+        ("pooled(decide, map(len, pooled(handle, 'ab')))", [2, 2, 1, 1]),
+        ("print(asyncio.run(gathered('abc')))", [1, 1, 1]),
+        ("pooled(handle, 'ab'); pooled(handle, 'c')", [2, 2, 2]),
+    ],
+)
+def test_branches_that_begin_a_job_share_its_trace_and_independent_jobs_do_not(run, source, calls):
+    assert [len(trace.calls) for trace in run(f"{BRANCHES}\n    {source}")] == calls
+
+
+def test_a_server_on_a_thread_is_no_branch_of_the_code_that_started_it(run):
+    source = f"""{TWO_STEPS}
+    import http.server, threading, urllib.request
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self): triage(self.path), self.send_response(204), self.end_headers()
+    server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever).start()
+    for path in "ab": urllib.request.urlopen(f"http://127.0.0.1:{{server.server_port}}/{{path}}").close()
+    server.shutdown(), server.server_close(), reply("c")
+    """
+    assert steps(run(source)) == [["triage"], ["triage"], ["reply"]]
 
 
 def test_a_loop_that_feeds_on_its_replies_stays_whole(run):

@@ -49,6 +49,8 @@ class _LoadedCode:
         self.bearers: dict[str, set[str]] = {}
         # By a function's qualified name, the modules that define one. Which tests are loaded varies from run to run.
         self.homes: dict[str, set[str]] = {}
+        # By name, the code and the globals of each function.
+        self._functions: dict[str, list[tuple[CodeType, Mapping[str, Any]]]] = {}
         self._shared: dict[tuple[CodeType, int], bool] = {}
         # By id, since equal code may lie in two files.
         self._seen: dict[int, CodeType] = {}
@@ -74,6 +76,19 @@ class _LoadedCode:
             self._shared[key] = len(sharers) > 1
         return self._shared[key]
 
+    def most_written_for(self, caller: FrameType, helper: str, prompt: str) -> int:
+        """The most of a prompt that one of the functions wrote which the caller names, and which ask no model."""
+        named = names_in(caller.f_code) - self.leading_to({helper})
+        return max((_written(*each, prompt) for name in named for each in self._functions.get(name, ())), default=0)
+
+    def leading_to(self, names: set[str]) -> set[str]:
+        """These names, and those of the functions that use one, however indirectly."""
+        found = set(names)
+        while names:
+            users = (function for name in names for _, function in list(self._users.get(name, ())))
+            found |= (names := {_last_part(function) for function in users} - found)
+        return found
+
     def _add_module(self, names: Mapping[str, Any]) -> None:
         module = str(names.get("__name__"))
         if is_users(str(names.get("__file__") or "<string>"), module):
@@ -90,6 +105,7 @@ class _LoadedCode:
         own = function.rpartition(".")[2]
         if code.co_flags & inspect.CO_NEWLOCALS and not own.startswith(("<", "test_")):
             self.bearers.setdefault(own, set()).add(function)
+            self._functions.setdefault(own, []).append((code, names))
             if not _last_part(module := str(names.get("__name__"))).startswith(("__", "test_")):
                 self.homes.setdefault(function, set()).add(module)
             for name in {*code.co_names, *code.co_freevars} - {own}:
@@ -100,6 +116,7 @@ class _LoadedCode:
 
 
 _loaded = _LoadedCode()
+leading_to = _loaded.leading_to
 
 
 def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
@@ -114,10 +131,16 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
             break
         is_shared = _loaded.is_shared(inner)
         outer_wrote = is_shared and _wrote(outer, prompt)
-        if not outer_wrote and _wrote(inner, prompt):
+        own = 0 if outer_wrote else _written(inner.f_code, inner.f_globals, prompt)
+        # A helper may add a system message to the prompt that its caller had another function write.
+        if own and not (outer_wrote := is_shared and _loaded.most_written_for(outer, name, prompt) > own):
             break
         # A shared helper may have private helpers of its own, which are then looked through with it.
-        if is_shared and name in _names(outer.f_code) and (place == chosen or outer_wrote or _was_given(inner, prompt)):
+        if (
+            is_shared
+            and name in names_in(outer.f_code)
+            and (place == chosen or outer_wrote or _was_given(inner, prompt))
+        ):
             chosen = place + 1
     return frames[chosen:]
 
@@ -211,11 +234,16 @@ def _only_passes_on(code: CodeType) -> bool:
 
 
 def _wrote(frame: FrameType, prompt: str) -> bool:
-    """Whether words of the function's own, or of a template that it names, are in the prompt."""
-    templates = (frame.f_globals.get(name) for name in frame.f_code.co_names)
-    texts = (text for text in (*_constants(frame.f_code), *templates) if type(text) is str)
-    openings = (text.partition("{")[0].lstrip()[:40] for text in texts)
-    return any(len(words) >= _LEAST_WORDS_CHARS and " " in words and words in prompt for words in openings)
+    return _written(frame.f_code, frame.f_globals, prompt) > 0
+
+
+def _written(code: CodeType, names: Mapping[str, Any], prompt: str) -> int:
+    """The length of the function's own texts, and of the templates that it names, whose opening is in the prompt."""
+    modules = [vars(each) for each in map(names.get, code.co_names) if type(each) is type(sys)]
+    templates = (home.get(name) for home in (names, *modules) for name in code.co_names)
+    texts = (text for text in (*_constants(code), *templates) if type(text) is str)
+    openings = ((text.partition("{")[0].lstrip()[:40], len(text)) for text in texts)
+    return sum(n for words, n in openings if len(words) >= _LEAST_WORDS_CHARS and " " in words and words in prompt)
 
 
 def _was_given(frame: FrameType, prompt: str) -> bool:
@@ -229,8 +257,8 @@ def _constants(code: CodeType) -> Iterator[object]:
         yield from _constants(constant) if isinstance(constant, CodeType) else (constant,)
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+def names_in(code: CodeType) -> set[str]:
+    inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return {*code.co_names, *code.co_freevars}.union(*inner)
 
 

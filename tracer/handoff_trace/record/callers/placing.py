@@ -11,6 +11,7 @@ from handoff_trace.providers.messages import Json
 from handoff_trace.record.callers.actors import acting_frames, actor_of, arguments_of
 from handoff_trace.record.callers.conversations import Chat, Conversations, Exchange, Site, id_around, id_in
 from handoff_trace.record.callers.functions import CallersStep, FunctionStep
+from handoff_trace.record.callers.joining import joiner_of
 from handoff_trace.record.callers.stack import (
     all_frames,
     handler_of,
@@ -45,6 +46,8 @@ class Caller:
     arguments: Callable[[], str] = str
     # When it made the call, if that was not just now.
     start_ns: int | None = None
+    # What runs the code that will join its branch with others.
+    joiner: object = None
 
 
 # Gives the caller of another process's call, whose stack is not this one, from its prompt as text and as messages.
@@ -87,8 +90,8 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
     if kind == "run" and caller.owners:
         instructions = text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
         task, is_turn = _task_of(recording, caller, prompt), bool(earlier or chat.id)
-        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions)
-        strand = Strands.of(recording).choose(caller.owners, asking)
+        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, is_branch=bool(caller.joiner))
+        strand = Strands.of(recording).choose(caller.owners, asking, caller.joiner)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)
     known = caller.source, caller.site, caller.handler, caller.start_ns
@@ -121,6 +124,7 @@ def _on_the_stack(prompt: str, kind: str) -> Caller:
         handler_of(own),
         functools.partial(FunctionStep.of, actor_of(every, frame, prompt)) if kind in ("run", "task") else None,
         functools.partial(_arguments_text, frame),
+        joiner=joiner_of(every, own) if kind == "run" else None,
     )
 
 

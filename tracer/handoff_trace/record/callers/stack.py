@@ -57,16 +57,24 @@ class WebRequest:
 web_request: ContextVar[WebRequest | None] = ContextVar("handoff_trace.web_request", default=None)
 
 
+class Giver(NamedTuple):
+    """The code that hands out work: what runs it, and the instruction at which each of the user's functions stands."""
+
+    owner: "weakref.ref[Any]"
+    places: list[tuple[CodeType, int]]
+
+
 class _PoolJob(threading.local):
     # What `submitter()` gave where the job that this thread is running was handed to its pool.
-    submitter: "weakref.ref[Any] | None" = None
+    submitter: Giver | None = None
 
 
 _job = _PoolJob()
+_started_by: weakref.WeakKeyDictionary[threading.Thread, Giver] = weakref.WeakKeyDictionary()
 
 
 @contextmanager
-def working_for(submitted_by: "weakref.ref[Any] | None") -> Iterator[None]:
+def working_for(submitted_by: Giver | None) -> Iterator[None]:
     """Around a pool's job."""
     outer, _job.submitter = _job.submitter, submitted_by
     try:
@@ -75,8 +83,20 @@ def working_for(submitted_by: "weakref.ref[Any] | None") -> Iterator[None]:
         _job.submitter = outer
 
 
-def submitter() -> "weakref.ref[Any]":
-    return weakref.ref(current_task() or next(iter(owners_of(user_frames())), threading.current_thread()))
+def submitter() -> Giver:
+    frames = user_frames()
+    owner = current_task() or next(iter(owners_of(frames)), threading.current_thread())
+    return Giver(weakref.ref(owner), [(each.frame.f_code, each.frame.f_lasti) for each in frames])
+
+
+def note_start(thread: threading.Thread) -> None:
+    _started_by[thread] = submitter()
+
+
+def giver(around: list[CallerFrame]) -> Giver | None:
+    """Of the pool's job or the thread that is running. A thread has none if a server lies `around` the user's code."""
+    is_own_thread = all(_module(each.frame).startswith(("threading", *_OURS)) for each in around)
+    return _job.submitter or (_started_by.get(threading.current_thread()) if is_own_thread else None)
 
 
 def user_frames() -> list[CallerFrame]:
@@ -99,7 +119,7 @@ def owners_of(frames: list[CallerFrame]) -> list[object]:
     owners = [requests.get(owner, owner) for _, owner in asking]  # type: ignore[call-overload]
     if request := web_request.get():
         return [*owners[:1], request]
-    asked_by = _job.submitter() if _job.submitter else None
+    asked_by = _job.submitter.owner() if _job.submitter else None
     if asked_by and not users_among(frames) and is_users(getattr(sys.modules["__main__"], "__file__", "<string>")):
         # A library has spread one call of the user's over its own threads, so the jobs are parts of that call.
         return [asked_by]
@@ -159,7 +179,7 @@ def all_frames() -> list[CallerFrame]:
             # The frames beyond are the event loop's, and those that started it.
             found, task = _with_waiters(found, task, thread), None
         frame = frame.f_back
-    waiter: Any = _job.submitter() if _job.submitter else None
+    waiter: Any = _job.submitter.owner() if _job.submitter else None
     if hasattr(waiter, "_fut_waiter") and not waiter.done():
         # `to_thread`, or `run_in_executor`. The job may start before its task has begun to wait.
         is_alone = len(getattr(waiter._fut_waiter, "_children", ())) < 2
@@ -204,10 +224,12 @@ def _handed_to(waiter: Any, found: list[CallerFrame], awaited_alone: object) -> 
 
 
 def _awaited(waiter: Any, task: Any) -> list[Any]:
-    """What the waiter awaits: directly, through `gather`, or through a `wait_for` of this task."""
+    """What the waiter awaits: directly, through `gather`, or through a `wait_for` or a group of this task."""
     future = getattr(waiter, "_fut_waiter", None)
     if any(future in getattr(callback, "args", ()) for callback in _callbacks(task)):
         return [task]
+    if any(getattr(getattr(each, "__self__", None), "_parent_task", None) is waiter for each in _callbacks(task)):
+        return [task, future]
     return getattr(future, "_children", None) or [future]
 
 

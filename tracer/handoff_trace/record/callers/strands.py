@@ -2,7 +2,8 @@
 
 Calls in one thread, pool job, asyncio task or web request form a strand, which is one trace. It ends when a loop over
 independent inputs comes round: the first call's line is reached again, after other work, with a prompt that holds
-nothing of it. Work that a strand hands to a pool or to other tasks is part of it.
+nothing of it. Work that a strand hands to a pool or to other tasks is part of it, and so are the branches that
+its code is about to join.
 """
 
 import os
@@ -31,6 +32,7 @@ class Asking:
     # Whether it names its chat or carries an earlier call of it.
     is_turn: bool = False
     instructions: str = ""
+    is_branch: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +60,7 @@ class Strand:
         if site == self.site and not goes_on:
             # A loop of single calls may be the first half of a map and reduce.
             return self.moved_on
-        self.moved_on = self.moved_on or site != self.site or prompt != self.prompt
+        self.moved_on = self.moved_on or (not asking.is_branch and (site, prompt) != (self.site, self.prompt))
         return False
 
     def _is_another_users(self, asking: Asking) -> bool:
@@ -99,12 +101,13 @@ class Strands:
         strand = self.owned_by(owners_of(user_frames()))
         return strand.trace if strand and not strand.trace.is_full else None
 
-    def choose(self, owners: Sequence[object], asking: Asking) -> Strand:
+    def choose(self, owners: Sequence[object], asking: Asking, joiner: object) -> Strand:
         """`owners` run the call's function and the code that asked for it."""
         strand = self._by_task.get(task) if (task := asking.task) else None
-        strand = strand or self._continued(owners, asking)
+        strand = strand or self._continued([*owners, joiner] if joiner else owners, asking)
         if strand is None or strand.trace.is_full:
-            strand = self._begun(self._unused.pop() if self._unused else TraceState(), asking.site, asking.prompt)
+            begun = self._begun(self._unused.pop() if self._unused else TraceState(), asking.site, asking.prompt)
+            strand = self._for_all_branches(joiner, begun) if joiner and not (task or asking.is_turn) else begun
         if task:
             strand.task, self._by_task[task] = task, strand
         if asking.site == strand.site:
@@ -124,6 +127,12 @@ class Strands:
         if isinstance(owners[-1], WebRequest):
             self._by_owner.setdefault(owners[-1], strand)
         return strand
+
+    def _for_all_branches(self, joiner: object, begun: Strand) -> Strand:
+        """Branches on several threads may begin at once, and the first one's strand is then theirs."""
+        if (earlier := self._by_owner.get(joiner)) and (earlier.moved_on or earlier.trace.is_full):
+            self._by_owner.pop(joiner, None)
+        return self._by_owner.setdefault(joiner, begun)
 
     def _begun(self, trace: TraceState, site: Site, prompt: str) -> Strand:
         self._recent.append(strand := Strand(trace, site, prompt))
