@@ -178,6 +178,20 @@ def test_an_edit_to_a_prompt_fails_only_where_it_loses_text(cli, tmp_path, befor
     assert (result.exit_code, "app.py:15" in result.stdout) == (status, bool(status)), result.stdout
 
 
+def test_a_wrong_key_fails_where_its_empty_text_takes_a_little_from_a_later_steps_prompt(cli, tmp_path):
+    def run(key):
+        (tmp_path / "page.txt").write_text(prose("page", 120))
+        (tmp_path / "case.json").write_text(json.dumps({"verdict": "a sprained left ankle", "tests": prose("tests")}))
+        loading = f"import json\nright = json.load(open('case.json')).get('{key}', '')\ngreet()\nread()"
+        source = READER.replace("PROMPT", 'f"Is this about {right}? {page}"').replace("greet()\nread()", loading)
+        (tmp_path / "app.py").write_text(source)
+        subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py"], check=True, capture_output=True)
+
+    result = gate(cli, lambda: run("verdict"), lambda: run("diagnosis"))
+    assert (result.exit_code, "read's prompts are 98%" in result.stdout) == (1, True), result.stdout
+    assert "app.py:18" in result.stdout
+
+
 @pytest.mark.parametrize(("quoted", "status"), [(2, 0), (10, 1)])
 def test_a_sampling_model_may_repeat_a_small_part_of_a_reply_in_one_run_only(cli, quoted, status):
     def research(sample, quoted):

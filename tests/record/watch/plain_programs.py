@@ -1204,6 +1204,39 @@ def one_function_asks_for_a_title_on_a_part_and_then_for_a_summary_on_all():
 
 
 @program
+def one_function_asks_twice_under_the_same_instructions():
+    def publish(article):
+        rules = {"role": "system", "content": "You are the editor of a trade magazine."}
+        critique = ask([rules, user(f"Find the weak points of: {article[:200]}")])
+        return ask([rules, user(f"Revise this. {article}\n{critique}")])
+
+    publish(research() + prose(6))
+
+
+@program
+def a_step_parses_its_own_reply_for_another_classs_step_of_the_same_name():
+    class Reader:
+        def last_line(self, reply):
+            return reply.splitlines()[-1]
+
+        def step(self):
+            return self.last_line(ask("Think aloud, and end with your advice.", prose(4, "\n")))
+
+    class Writer:
+        def step(self, advice):
+            return ask(f"Write on, as advised: {advice}")
+
+    Writer().step(Reader().step())
+
+
+@program
+def the_last_passage_alone_is_no_window_though_it_opens_like_another():
+    opening = prose(1)
+    found = [f"{opening} {prose(3)}", prose(4), prose(4), f"{opening} {prose(3)}"]
+    ask(f"Answer from these: {' '.join(found[-2:])}")  # lost
+
+
+@program
 def a_window_keeps_the_oldest_messages():
     history = []
     for _ in range(4):

@@ -21,7 +21,7 @@ def test_a_cut_holds_its_line_its_two_sides_and_who_called(project):
     """
     project.write(source).exec()
     [cut] = project.observations()
-    assert (short(cut.source), cut.function, cut.callers) == (project.line("[:40]"), "clip", ("answer",))
+    assert (short(cut.source), cut.function, cut.callers) == (project.line("[:40]"), "clip", ("clip", "answer"))
     assert (cut.code, cut.expression) == ("return text[:40].strip()", "text[:40]")
     assert (cut.whole, cut.kept, cut.limit, cut.length) == (TICKET, TICKET[:40], 40, len(TICKET))
 

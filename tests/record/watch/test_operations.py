@@ -59,6 +59,7 @@ def test_a_key_that_no_other_line_names_is_a_note_where_nothing_is_known_to_be_l
     assert (note["severity"], "asked for `clue`" in note["message"]) == ("note", True)
 
 
-def test_a_cut_whose_rest_goes_only_to_another_kind_of_prompt_is_a_note(plain):
-    [note] = [finding for finding in plain if finding["task"].startswith("one_function_asks_for_a_title")]
+@pytest.mark.parametrize("name", ["one_function_asks_for_a_title", "one_function_asks_twice"])
+def test_a_cut_whose_rest_goes_only_to_another_kind_of_prompt_is_a_note(plain, name):
+    [note] = [finding for finding in plain if finding["task"].startswith(name)]
     assert "Only a different prompt" in note["message"]

@@ -67,7 +67,7 @@ class Observation:
     function: str = ""
     code: str = ""
     expression: str = ""
-    # The names of the functions that had called that function, the nearest first.
+    # The functions that were running, the innermost first. A method has its class's name too.
     callers: tuple[str, ...] = ()
     # Before and after it. For "missing_key", the mapping and the default; for "placeholder", `kept` is the literal.
     # For "unused_argument", `whole` is the argument. A limit that was not reached has neither.

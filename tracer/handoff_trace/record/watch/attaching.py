@@ -356,7 +356,7 @@ def _store(scope: Scope, site: Site, cut: Cut, more: Mapping[str, Any]) -> None:
         keys.FILE: site.file,
         keys.LINE: site.line,
         keys.FUNCTION: site.function,
-        keys.WATCH_CALLERS: [name for name in cut.stack if name.isidentifier() and name != site.function] or None,
+        keys.WATCH_CALLERS: [name.rpartition("<locals>.")[2] for name in cut.stack if name[-1:] != ">"] or None,
         keys.WATCH_CODE: site.code,
         keys.WATCH_EXPRESSION: site.expression,
         keys.WATCH_ACCEPTED: site.accepted,

@@ -135,7 +135,7 @@ def _stack() -> tuple[str, ...]:
         frame = frame.f_back
     names: list[str] = []
     while frame and len(names) < _CALLERS:
-        names.append(frame.f_code.co_name)
+        names.append(frame.f_code.co_qualname)
         frame = frame.f_back
     return tuple(names)
 

@@ -72,8 +72,8 @@ class TwoRuns:
         found += self._emptied_results()
         told = {(fall.producer, fall.consumer) for fall in found}
         found += [fall for fall in self._new_cuts() if (fall.producer, fall.consumer) not in told]
-        found += [fall for fall in self._shorter_prompts() if all(fall.consumer != each.consumer for each in found)]
-        return sorted(map(self._placed, found), key=lambda fall: fall.after - fall.before)
+        shorter = [fall for fall in self._shorter_prompts() if all(fall.consumer != each.consumer for each in found)]
+        return sorted([*map(self._placed, found), *shorter], key=lambda fall: fall.after - fall.before)
 
     def _emptied_results(self) -> Iterator[Fall]:
         """A tool that is known only from prompts leaves no value once its results are empty there.
@@ -96,12 +96,19 @@ class TwoRuns:
         return replace(fall, source=place[0], code=place[1]) if place else fall
 
     def _shorter_prompts(self) -> Iterator[Fall]:
-        """Prompts may be edited at will, but not shortened by a new slice, split, missing key or placeholder."""
+        """Prompts may be edited at will, but not shortened by a new slice, split, missing key or placeholder.
+
+        Where that has a new note, a little is enough. A missing key's empty text cannot be followed to its prompt.
+        """
+        known = {each.site for each in (*self.before.cuts, *self.before.losses)}
+        notes = [each for each in self.now.cuts if each.site not in known and self._new_operation(each.consumer)]
         for name, new in self.now.steps.items() if self.is_steady else ():
-            if (old := self.before.step(name)).chars and new.calls and self._new_operation(name):
+            noted = [each.consumer for each in notes if each.consumer == name or each.kind == "dropped"]
+            place = self._new_operation(name if name in noted or not noted else noted[0])
+            if (old := self.before.step(name)).chars and new.calls and place:
                 kept = new.chars / new.calls / (old.chars / old.calls)
-                if is_less(kept, 1, self.limits.flow_falls / 4):
-                    yield Fall(None, PROMPTS, None, name, 1, kept)
+                if is_less(kept, 1, self.limits.flow_falls / (20 if noted else 4)):
+                    yield Fall(None, PROMPTS, None, name, 1, kept, source=place[0], code=place[1])
 
     def had_limit(self, cut: KnownLoss) -> bool:
         """Whether the earlier run had the same limit in that step, be it reached or not."""

@@ -283,9 +283,9 @@ class WatchedCut(Observed):
 
     @property
     def rest_went_to_another_job(self) -> bool:
-        """Only to prompts that open with other words, as where one function asks a model for several things."""
-        openings = {_opening(each) for each in self._later_with_the_rest}
-        return self.rest_came_too and self.place is not None and _opening(self.place) not in openings
+        """Only to other kinds of prompt, as where one function asks a model for several things."""
+        place, later = self.place, self._later_with_the_rest
+        return self.rest_came_too and place is not None and not any(_is_same_job(place, each) for each in later)
 
     @property
     def is_remainder(self) -> bool:
@@ -301,10 +301,11 @@ class WatchedCut(Observed):
         # One message is no history, so then it is not enough that another step had the others.
         is_chat, keeps_one = is_conversation(self.whole), len(self.whole) - self.ranges[0][0] == 1
         had = self.flow.prompted if is_chat and not keeps_one else self._had
-        shown = (
-            had.shows(self.flow.words(text)) for text in self.flow.telling(self._unanswered if is_chat else self.lost)
-        )
-        return all(shown) if is_chat else bool(self._own_replies) or any(shown)
+        lost = map(self.flow.words, self.flow.telling(self._unanswered if is_chat else self.lost))
+        if is_chat:
+            return all(map(had.shows, lost))
+        here = self.flow.haystack(self.place)
+        return bool(self._own_replies) or any(had.shows(text) and not here.shows(text) for text in lost)
 
     @property
     def has_no_memory(self) -> bool:
@@ -387,6 +388,12 @@ def _named_again(items: list[str], prompt: Haystack) -> set[int]:
     """Which items the prompt has more often than the others, where it has them all."""
     counts = [sum(text.words.count(item) for text in prompt.texts) for item in items]
     return {place for place, count in enumerate(counts) if count > min(counts) > 0}
+
+
+def _is_same_job(place: Place, later: Place) -> bool:
+    """The later prompt opens alike, and comes from the same line or goes on with a conversation."""
+    goes_on = isinstance(later.node, Call) and any(each.role == "assistant" for each in later.node.messages)
+    return _opening(place) == _opening(later) and (goes_on or place.node.source == later.node.source)
 
 
 def _opening(place: Place) -> str:

@@ -27,14 +27,19 @@ class Observed(Gap):
         last = bisect_right(trace.nodes, time, key=lambda node: node.start_ns)
         recent = [n for n in reversed(trace.nodes[max(last - RECENT, 0) : last]) if isinstance(n, Step | Tool)]
         running = (n for n in (*around[:1], *recent, *around) if n.start_ns <= time <= (n.end_ns or time))
-        named = {n.name.rpartition(".")[2]: n for n in reversed((*around, *recent))}
+        named = {name: n for n in reversed((*around, *recent)) for name in (n.name, _last(n.name))}
         # A function's step spans only its model calls, so its helpers may run before or after that.
-        calling = (named[name] for name in self.observation.callers if name in named)
-        innermost = max(filter(None, (next(running, None), next(calling, None))), key=_start, default=None)
-        return named.get(self.observation.function) or innermost
+        steps = [(_last(name), named.get(name) or named.get(_last(name))) for name in self.observation.callers]
+        calling = next((step for _, step in steps if step), None)
+        innermost = max(filter(None, (next(running, None), calling)), key=_start, default=None)
+        return dict(steps[:1]).get(own := self.observation.function) or named.get(own) or innermost
 
     def placed(self, route: Route) -> Route:
         return replace(route, basis="observed", observation=self.observation, source=self.observation.source)
+
+
+def _last(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
 def _start(node: Node) -> int:
