@@ -102,6 +102,21 @@ def test_a_chain_that_is_given_the_last_ones_output_goes_on_in_its_trace():
     assert {(kind, *names) for kind, _, *names in found.losses} == {("truncated", "plan", "execute")}
 
 
+@pytest.mark.parametrize("spread", ["batch", "gather"])
+def test_chains_that_run_side_by_side_share_a_trace_with_the_chain_that_joins_them(spread):
+    prompt = ChatPromptTemplate.from_template("Work on this: {text}")
+    review, decide = (prompt | FakeListChatModel(responses=[each]) | StrOutputParser() for each in (TEXT, "Done."))
+    decide.name = "decide"
+    parts = [{"text": "The boiler"}, {"text": "The roof"}]
+
+    async def job():
+        reviews = await (review.abatch(parts) if spread == "batch" else asyncio.gather(*map(review.ainvoke, parts)))
+        await decide.ainvoke({"text": f"Decide on {len(reviews)} reviews."})
+
+    [analysis] = trace(lambda: asyncio.run(job())).analyses
+    assert (len(analysis.trace.roots), analysis.coverage.unaccounted > 0) == (3, True)
+
+
 def test_a_branch_is_one_trace():
     found = trace(lambda: RunnableBranch((lambda text: False, shout), labelling()).invoke("a"))
     assert [[step.role for step in a.trace.steps] for a in found.analyses] == [["container", None, None, "parser"]]

@@ -245,7 +245,7 @@ def test_map_and_reduce_stay_whole(run):
 
 
 BRANCHES = f"""{TWO_STEPS}
-    import asyncio, threading
+    import asyncio
     from concurrent.futures import ThreadPoolExecutor
     async def vote(part): return (await apost(URL, json=chat(f"Vote on this: {{part}}"))).text
     async def gathered(parts): return await asyncio.gather(*map(vote, parts))
@@ -255,9 +255,6 @@ BRANCHES = f"""{TWO_STEPS}
     def pooled(job, parts): return list(ThreadPoolExecutor(2).map(job, parts))
     def handle(part): return reply(triage(part))
     def decide(found): return ask(f"Decide on these: {{found}}")
-    def threaded(parts):
-        threads = [threading.Thread(target=triage, args=(part,)) for part in parts]
-        [each.start() for each in threads], [each.join() for each in threads]
 """
 
 
@@ -268,12 +265,12 @@ BRANCHES = f"""{TWO_STEPS}
         ("asyncio.run(grouped('abc'))", [4]),
         ("decide(pooled(triage, 'abc'))", [4]),
         ("decide(pooled(handle, 'abc'))", [7]),
-        ("threaded('abc'); decide('all')", [4]),
         ("for parts in ('abc', 'de'): decide(pooled(triage, parts))", [4, 3]),
         # No model is asked afterwards, or only about each result, or for more jobs of the same kind.
         ("for each in pooled(handle, 'ab'): decide(len(each))", [2, 2, 2]),
         ("pooled(decide, map(len, pooled(handle, 'ab')))", [2, 2, 1, 1]),
         ("print(asyncio.run(gathered('abc')))", [1, 1, 1]),
+        ("pooled(triage, 'ab'); decide('another job')", [1, 1, 1]),
         ("pooled(handle, 'ab'); pooled(handle, 'c')", [2, 2, 2]),
     ],
 )
@@ -281,17 +278,9 @@ def test_branches_that_begin_a_job_share_its_trace_and_independent_jobs_do_not(r
     assert [len(trace.calls) for trace in run(f"{BRANCHES}\n    {source}")] == calls
 
 
-def test_a_server_on_a_thread_is_no_branch_of_the_code_that_started_it(run):
-    source = f"""{TWO_STEPS}
-    import http.server, threading, urllib.request
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self): triage(self.path), self.send_response(204), self.end_headers()
-    server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever).start()
-    for path in "ab": urllib.request.urlopen(f"http://127.0.0.1:{{server.server_port}}/{{path}}").close()
-    server.shutdown(), server.server_close(), reply("c")
-    """
-    assert steps(run(source)) == [["triage"], ["triage"], ["reply"]]
+def test_a_step_that_joins_the_work_of_several_traces_says_that_not_all_was_seen(run):
+    traces = run(f"{BRANCHES}\n    decide([(triage(part), reply(part)) for part in ('The first part', 'The second')])")
+    assert [step.name for trace in traces for step in trace.steps if step.unseen] == ["decide"]
 
 
 def test_a_loop_that_feeds_on_its_replies_stays_whole(run):

@@ -1237,6 +1237,15 @@ def the_last_passage_alone_is_no_window_though_it_opens_like_another():
 
 
 @program
+def one_function_forgets_the_reply_to_its_first_question():
+    def publish(topic):
+        ask(f"Make an outline of an article on {topic}")
+        return ask("Write the article from the outline.")
+
+    publish(prose(1))
+
+
+@program
 def a_window_keeps_the_oldest_messages():
     history = []
     for _ in range(4):

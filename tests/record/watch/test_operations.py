@@ -54,6 +54,11 @@ def test_a_plain_program_has_its_losses_at_their_lines_and_no_other(plain, progr
     assert {short(finding["source"]) for finding in found} == marked, [finding["message"] for finding in found]
 
 
+def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plain):
+    [note] = [finding for finding in plain if finding["task"].startswith("one_function_forgets")]
+    assert "is in no later prompt" in note["message"]
+
+
 def test_a_key_that_no_other_line_names_is_a_note_where_nothing_is_known_to_be_lost(plain):
     [note] = [finding for finding in plain if finding["task"] == "a_rows_solution_is_kept_from_the_model"]
     assert (note["severity"], "asked for `clue`" in note["message"]) == ("note", True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from handoff_trace import integrations
 from handoff_trace.record import watch
-from handoff_trace.record.callers.stack import note_start, submitter, working_for
+from handoff_trace.record.callers.stack import submitter, working_for
 from handoff_trace.record.guard import guarded, suppressed, warn_once
 from handoff_trace.record.ids import SpanIds
 from handoff_trace.record.imports import when_imported
@@ -39,7 +39,6 @@ def _carry_into_threads() -> None:
     def carrying_start(thread: threading.Thread) -> None:
         if (scope := active.get()) and "run" not in vars(thread):
             vars(thread)["run"] = functools.partial(_run_thread, thread, scope)
-        guarded(note_start)(thread)
         start(thread)
 
     threading.Thread.start = carrying_start  # type: ignore[method-assign, assignment]

@@ -201,7 +201,7 @@ class Fates:
         """`items` are the list items of its output of which something was used, and `lists` their lists."""
         flow, output = self._flow, text.output
         place = self._next_place(output)
-        if place is None or (text.author == "model" and output.producer == flow.prompts[-1].consumer.name):
+        if place is None or (text.author == "model" and _is_from_the_same_job(output, flow.prompts[-1])):
             # No other step's model came after it, so it went to the program.
             return "answered"
         if place.is_unsure or output.requested or flow.is_in_answer(text.words.text) or self._is_argument(text):
@@ -222,6 +222,14 @@ class Fates:
     def _next_place(self, output: Output) -> Place | None:
         """The next prompt of a step that began after this one's, or else the next prompt of all."""
         return self._flow.next_prompt(output.step or output.node) or self._flow.next_prompt(output.node)
+
+
+def _is_from_the_same_job(reply: Output, last: Place) -> bool:
+    """A function or a script, unlike an agent, may ask for several things, each from a line of its own."""
+    step, call = reply.step, reply.node
+    is_plain = isinstance(step, Step) and step.role in ("function", "container") and isinstance(call, Call)
+    is_chat = isinstance(last.node, Call) and any(each.role == "assistant" for each in last.node.messages)
+    return reply.producer == last.consumer.name and (not is_plain or is_chat or call.source == last.node.source)
 
 
 def _was_passed_over(text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> bool:

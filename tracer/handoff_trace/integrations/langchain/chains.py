@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from handoff_trace.integrations.langchain.functions import function_of, user_code
 from handoff_trace.model.payloads import is_conversation, parts, texts
 from handoff_trace.record.callers.stack import source_of_frame, user_frames
-from handoff_trace.record.callers.strands import Strand, Strands
+from handoff_trace.record.callers.strands import APART, Strand, Strands
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Recording, Scope, current, recording_of
@@ -21,6 +21,7 @@ node_runnable: ContextVar[object] = ContextVar("handoff_trace.langchain.node", d
 _PLUMBING = frozenset(
     {"RunnableWithMessageHistory", "insert_history", "load_history", "check_sync_or_async", "format_inputs"}
 )
+_ASKS = ("invoke", "stream")
 _STRUCTURED_OUTPUT = "_oai_structured_outputs_parser"
 _CONVERSATION_KEYS = ("thread_id", "session_id", "conversation_id")
 
@@ -35,18 +36,20 @@ class PlannedStep(NamedTuple):
 
     @guarded
     def start(self, given: Any, *, alone: bool = False) -> "StepScope":
-        """`alone`: it begins a trace even if it is given what the chain before it returned."""
+        """`alone`: it is one of a batch, and goes on from no chain before it."""
         shown = _reply_of(given) if self.role == "parser" else given
         attributes = {keys.STEP_ROLE: self.role, **self.attributes, **payload_attributes(keys.INPUT, shown)}
         is_chain, strand = self.role == "container", None
         # A turn of a conversation holds the replies before it, and is a trace of its own all the same.
-        if is_chain and not (alone or attributes[keys.CONVERSATION]) and _is_run(self.parent):
-            copy = snapshot(given)
-            is_turn = any(is_conversation(part) for _, part in parts(copy))
-            strand = Strands.of(recording_of(self.parent)).for_input("" if is_turn else "\n".join(texts(copy)))
+        if is_chain and not attributes[keys.CONVERSATION] and _is_run(self.parent):
+            strands, copy = Strands.of(recording_of(self.parent)), snapshot(given)
+            text = "" if any(is_conversation(part) for _, part in parts(copy)) else "\n".join(texts(copy))
+            strand = strands.of_run(None, _ASKS, is_batch=True) if alone else strands.for_input(self.name, text, _ASKS)
         trace = strand.trace if strand else None
         scope = StepScope("step", self.name, self.parent, attributes, loose=not is_chain, trace=trace)
         scope.strand = strand
+        if strand and strands.joins_others(strand, text):
+            scope.set({keys.UNSEEN: [APART]})
         return scope
 
 

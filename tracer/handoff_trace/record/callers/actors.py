@@ -15,8 +15,8 @@ import dataclasses
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import lru_cache, partial
 from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
@@ -27,10 +27,15 @@ from handoff_trace.record.shapes import is_model
 # A shorter text could be in a prompt by chance.
 _LEAST_WORDS_CHARS = 6
 _WRAPPER_LEVELS = 4
+_CALL_DEPTH = 3
 _CLIENT_METHOD = re.compile(r"(Model|LM|Llm|Client|Provider|Backend)(?![a-z])\w*\.\w+$")
 _AGENT_METHOD = re.compile(r"Agent(?![a-z])\w*\.\w+$")
 # Calling an object runs one of these, so the object's class is the name to show.
 _CALLING_METHODS = ("__call__", "forward", "aforward")
+
+
+# Its code and its globals.
+_Function = tuple[CodeType, Mapping[str, Any]]
 
 
 class Actor(NamedTuple):
@@ -49,8 +54,7 @@ class _LoadedCode:
         self.bearers: dict[str, set[str]] = {}
         # By a function's qualified name, the modules that define one. Which tests are loaded varies from run to run.
         self.homes: dict[str, set[str]] = {}
-        # By name, the code and the globals of each function.
-        self._functions: dict[str, list[tuple[CodeType, Mapping[str, Any]]]] = {}
+        self._functions: dict[str, list[_Function]] = {}
         self._shared: dict[tuple[CodeType, int], bool] = {}
         # By id, since equal code may lie in two files.
         self._seen: dict[int, CodeType] = {}
@@ -78,16 +82,25 @@ class _LoadedCode:
 
     def most_written_for(self, caller: FrameType, helper: str, prompt: str) -> int:
         """The most of a prompt that one of the functions wrote which the caller names, and which ask no model."""
-        named = names_in(caller.f_code) - self.leading_to({helper})
-        return max((_written(*each, prompt) for name in named for each in self._functions.get(name, ())), default=0)
+        home = caller.f_globals
+        named = (name for name in names_in(caller.f_code) if not self.leads_to({name}, home, {helper}))
+        return max((_written(*each, prompt) for name in named for each in self._meant(name, home)), default=0)
 
-    def leading_to(self, names: set[str]) -> set[str]:
-        """These names, and those of the functions that use one, however indirectly."""
-        found = set(names)
-        while names:
-            users = (function for name in names for _, function in list(self._users.get(name, ())))
-            found |= (names := {_last_part(function) for function in users} - found)
-        return found
+    def leads_to(self, names: Set[str], home: Mapping[str, Any], goals: Set[str], depth: int = _CALL_DEPTH) -> bool:
+        """Whether one of these names, as that module uses them, is a goal or a function that leads to one."""
+        if not goals.isdisjoint(names):
+            return True
+        functions = (each for name in (names if depth else ()) for each in self._meant(name, home))
+        return any(self.leads_to(names_in(code), its_home, goals, depth - 1) for code, its_home in functions)
+
+    def _meant(self, name: str, user: Mapping[str, Any]) -> list[_Function]:
+        """Those in that module, else the one that it has imported, or the only method of that name."""
+        known = self._functions.get(name, [])
+        if own := [(code, home) for code, home in known if home is user]:
+            return own
+        is_only_method = len(known) == 1 and known[0][0].co_qualname != name and not name.startswith("__")
+        imported = [(code, home) for code, home in known if name in home and _can_reach(user, home, name)]
+        return known if is_only_method else imported
 
     def _add_module(self, names: Mapping[str, Any]) -> None:
         module = str(names.get("__name__"))
@@ -116,12 +129,12 @@ class _LoadedCode:
 
 
 _loaded = _LoadedCode()
-leading_to = _loaded.leading_to
+catch_up, leads_to = _loaded.catch_up, _loaded.leads_to
 
 
 def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
     """The frames from that of the function which made the call, outwards."""
-    _loaded.catch_up([each.frame for each in frames])
+    catch_up([each.frame for each in frames])
     frames = [each for each in frames if not _only_passes_on(each.frame.f_code)] or frames
     frames = _beyond_clients(frames, prompt)
     chosen = 0
@@ -257,9 +270,10 @@ def _constants(code: CodeType) -> Iterator[object]:
         yield from _constants(constant) if isinstance(constant, CodeType) else (constant,)
 
 
-def names_in(code: CodeType) -> set[str]:
+@lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> frozenset[str]:
     inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return {*code.co_names, *code.co_freevars}.union(*inner)
+    return frozenset((*code.co_names, *code.co_freevars)).union(*inner)
 
 
 def _codes(value: object, module: str, levels: int = _WRAPPER_LEVELS) -> Iterator[CodeType]:

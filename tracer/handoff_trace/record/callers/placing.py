@@ -20,10 +20,11 @@ from handoff_trace.record.callers.stack import (
     source_of_frame,
     users_among,
 )
-from handoff_trace.record.callers.strands import Asking, Strand, Strands
+from handoff_trace.record.callers.strands import APART, Asking, Strand, Strands
 from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope, recording_of
 from handoff_trace.record.snapshot import snapshot
+from handoff_trace.spans import keys
 
 # A long history is known by this many messages at each end.
 _END_MESSAGES = 4
@@ -94,6 +95,8 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
         strand = Strands.of(recording).choose(caller.owners, asking, caller.joiner)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)
+        if strand and not (earlier or chat.id) and Strands.of(recording).joins_others(strand, prompt):
+            step.set({keys.UNSEEN: list(dict.fromkeys([*(step.get(keys.UNSEEN) or ()), APART]))})
     known = caller.source, caller.site, caller.handler, caller.start_ns
     return Placement(step or place, *known, chat, earlier, step, strand)
 
@@ -124,7 +127,7 @@ def _on_the_stack(prompt: str, kind: str) -> Caller:
         handler_of(own),
         functools.partial(FunctionStep.of, actor_of(every, frame, prompt)) if kind in ("run", "task") else None,
         functools.partial(_arguments_text, frame),
-        joiner=joiner_of(every, own) if kind == "run" else None,
+        joiner=joiner_of(every) if kind == "run" else None,
     )
 
 

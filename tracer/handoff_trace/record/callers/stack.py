@@ -7,7 +7,7 @@ import sys
 import sysconfig
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -57,11 +57,23 @@ class WebRequest:
 web_request: ContextVar[WebRequest | None] = ContextVar("handoff_trace.web_request", default=None)
 
 
+class Stand(NamedTuple):
+    """The instruction at which a function stands, and its globals. It holds none of the function's variables."""
+
+    code: CodeType
+    offset: int
+    names: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, frame: FrameType) -> "Stand":
+        return cls(frame.f_code, frame.f_lasti, frame.f_globals)
+
+
 class Giver(NamedTuple):
-    """The code that hands out work: what runs it, and the instruction at which each of the user's functions stands."""
+    """The user's code that hands a pool its work, and what runs that."""
 
     owner: "weakref.ref[Any]"
-    places: list[tuple[CodeType, int]]
+    stands: list[Stand]
 
 
 class _PoolJob(threading.local):
@@ -70,7 +82,6 @@ class _PoolJob(threading.local):
 
 
 _job = _PoolJob()
-_started_by: weakref.WeakKeyDictionary[threading.Thread, Giver] = weakref.WeakKeyDictionary()
 
 
 @contextmanager
@@ -86,17 +97,12 @@ def working_for(submitted_by: Giver | None) -> Iterator[None]:
 def submitter() -> Giver:
     frames = user_frames()
     owner = current_task() or next(iter(owners_of(frames)), threading.current_thread())
-    return Giver(weakref.ref(owner), [(each.frame.f_code, each.frame.f_lasti) for each in frames])
+    return Giver(weakref.ref(owner), [Stand.of(each.frame) for each in frames])
 
 
-def note_start(thread: threading.Thread) -> None:
-    _started_by[thread] = submitter()
-
-
-def giver(around: list[CallerFrame]) -> Giver | None:
-    """Of the pool's job or the thread that is running. A thread has none if a server lies `around` the user's code."""
-    is_own_thread = all(_module(each.frame).startswith(("threading", *_OURS)) for each in around)
-    return _job.submitter or (_started_by.get(threading.current_thread()) if is_own_thread else None)
+def giver() -> Giver | None:
+    """Of the pool's job that this thread is running."""
+    return _job.submitter
 
 
 def user_frames() -> list[CallerFrame]:

@@ -8,16 +8,20 @@ its code is about to join.
 
 import os
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
-from handoff_trace.record.callers.stack import WebRequest, owners_of, user_frames
+from handoff_trace.record.callers.joining import joiner_of
+from handoff_trace.record.callers.stack import WebRequest, all_frames, owners_of, user_frames, users_among
 from handoff_trace.record.recording import Recording, TraceState
 
 _KEPT_REPLIES = 32
 _KEPT_STRANDS = 64
+# So many of the latest strands are asked whether a prompt holds their last reply.
+_JOINED_STRANDS = 8
+APART = "whether all the work that a step joined reached it, since that is in several traces. Put it in one `task`"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,8 @@ class Strand:
     prompt: str
     task: str | None = None
     moved_on: bool = False
+    # Its latest work was a branch, which the code that handed that out has yet to join.
+    awaits_join: bool = False
     # The latest call from `site`.
     latest: Asking | None = None
     replies: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_KEPT_REPLIES))
@@ -56,11 +62,11 @@ class Strand:
         site, prompt = asking.site, asking.prompt
         if site == self.site and self._is_another_users(asking):
             return True
-        goes_on = self.prompt in prompt or self.is_quoted(prompt)
+        goes_on = (asking.is_branch and self.awaits_join) or self.prompt in prompt or self.is_quoted(prompt)
         if site == self.site and not goes_on:
             # A loop of single calls may be the first half of a map and reduce.
             return self.moved_on
-        self.moved_on = self.moved_on or (not asking.is_branch and (site, prompt) != (self.site, self.prompt))
+        self.moved_on = self.moved_on or site != self.site or prompt != self.prompt
         return False
 
     def _is_another_users(self, asking: Asking) -> bool:
@@ -75,6 +81,11 @@ class Strand:
 
     def is_quoted_whole(self, prompt: str) -> bool:
         return any(start in prompt and end in prompt for start, end in list(self.replies))
+
+
+def share_an_end(one: str, other: str) -> bool:
+    """Whether two inputs are about the same request: the later holds the start or the end of the earlier."""
+    return len(one := one.strip()) >= END_CHARS and (one[:END_CHARS] in other or one[-END_CHARS:] in other)
 
 
 class Strands:
@@ -112,15 +123,36 @@ class Strands:
             strand.task, self._by_task[task] = task, strand
         if asking.site == strand.site:
             strand.latest = asking
+        strand.awaits_join = asking.is_branch
         return self._given_to(owners, strand)
 
-    def for_input(self, text: str) -> Strand:
-        """The strand of a chain that the user invokes: the one whose reply its input holds, or else a new one."""
+    def for_input(self, name: str, text: str, methods: Collection[str]) -> Strand:
+        """The strand of a chain that the user invokes: one that it joins or goes on from, or else a new one."""
         owners = owners_of(user_frames())
-        strand = own if (own := self.owned_by(owners)) and own.is_quoted(text) else self._quoted_whole(text)
-        if strand is None or strand.trace.is_full:
-            strand = self._begun(TraceState(), (), text)
+        own = self.owned_by(owners)
+        is_sequel = own and (own.is_quoted(text) or (name not in own.trace.steps and share_an_end(own.prompt, text)))
+        found = own if is_sequel else self._quoted_whole(text)
+        found = found if found and not found.trace.is_full else None
+        strand = self.of_run(found, methods) or self._begun(TraceState(), (), text)
         return self._given_to(owners, strand) if owners else strand
+
+    def joins_others(self, strand: Strand, prompt: str) -> bool:
+        """Whether the prompt holds the last reply of another strand, as after a loop of several steps for each item."""
+        others = (each for each in list(self._recent)[-_JOINED_STRANDS:] if each.trace is not strand.trace)
+        # A reply's id comes after its text.
+        last = (ends for each in others for ends in list(each.replies)[-2:])
+        return any(ends not in strand.replies and all(end in prompt for end in ends) for ends in last)
+
+    def of_run(self, found: Strand | None, methods: Collection[str] = (), *, is_batch: bool = False) -> Strand | None:
+        """That of a framework's run: the one `found` by its input, or that of the branches which it is in or joins."""
+        every = all_frames()[1:]
+        if joiner := joiner_of(every, methods, is_batch=is_batch):
+            shared = self._for_all_branches(joiner, found or self._begun(TraceState(), (), ""))
+            return found or shared
+        if (own := self.owned_by(owners_of(users_among(every)))) and own.awaits_join:
+            own.awaits_join, own.moved_on = False, True
+            return found or own
+        return found
 
     def _given_to(self, owners: Sequence[object], strand: Strand) -> Strand:
         self._by_owner[owners[0]] = strand
@@ -130,8 +162,9 @@ class Strands:
 
     def _for_all_branches(self, joiner: object, begun: Strand) -> Strand:
         """Branches on several threads may begin at once, and the first one's strand is then theirs."""
-        if (earlier := self._by_owner.get(joiner)) and (earlier.moved_on or earlier.trace.is_full):
+        if (earlier := self._by_owner.get(joiner)) and (not earlier.awaits_join or earlier.trace.is_full):
             self._by_owner.pop(joiner, None)
+        begun.awaits_join = True
         return self._by_owner.setdefault(joiner, begun)
 
     def _begun(self, trace: TraceState, site: Site, prompt: str) -> Strand:
