@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from handoff_trace.analysis.facts import Retelling, judge, ranked, split_facts, terms_of
@@ -78,5 +78,6 @@ def test_expected_values_rank_first_then_prohibitions_then_figures():
 
 
 @given(st.text() | st.text("ab :.,\n-01年月k") | st.lists(st.sampled_from(TRICKY)).map(" ".join))
+@example("Do not ship the crates. Ship the crates.")
 def test_any_text_keeps_its_own_facts(text):
     assert lost(text, text) == []

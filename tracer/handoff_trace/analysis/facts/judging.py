@@ -129,8 +129,9 @@ def judge(facts: Sequence[str], retelling: Retelling, besides: Retelling | None 
 def _lost(fact: str, weights: Mapping[str, float], retelling: Retelling) -> list[str]:
     """The whole fact, some details of it, or nothing."""
     anywhere = sum(weight for term, weight in weights.items() if term in retelling.terms) / sum(weights.values())
-    best, sentence = next(iter(retelling.coverage(weights)), (0, ""))
-    if (anywhere + best) / 2 < _KEPT or _is_reversed(fact, sentence):
+    closest = retelling.coverage(weights) or [(0, "")]
+    best = closest[0][0]
+    if (anywhere + best) / 2 < _KEPT or all(_is_reversed(fact, each) for held, each in closest if held == best):
         return [fact]
     details = list(retelling.missing_details(fact))
     is_all = details and set(terms_of(" ".join(details))).issuperset(terms_of(label_and_body(fact)[1]))

@@ -16,7 +16,7 @@ from typing import Any
 
 from handoff_trace.model.payloads import is_conversation, texts
 from handoff_trace.record.callers.stack import current_task
-from handoff_trace.record.callers.strands import APART, Strand, Strands, share_an_end
+from handoff_trace.record.callers.strands import APART, Strand, Strands, is_same_request
 from handoff_trace.record.recording import Recording
 from handoff_trace.record.scope import Scope, recording_of
 from handoff_trace.record.snapshot import snapshot
@@ -86,4 +86,4 @@ def _prequels(recording: Recording, name: str, request: str) -> list[Episode]:
     if quoted:
         own_words = (each for each in quoted if any(end in request for end in each.quotations - quoted[0].quotations))
         return [quoted[0], *own_words]
-    return [each for each in known[:1] if name not in each.scope.trace.steps and share_an_end(each.request, request)]
+    return [each for each in known[:1] if name not in each.scope.trace.steps and is_same_request(each.request, request)]

@@ -83,9 +83,9 @@ class Strand:
         return any(start in prompt and end in prompt for start, end in list(self.replies))
 
 
-def share_an_end(one: str, other: str) -> bool:
-    """Whether two inputs are about the same request: the later holds the start or the end of the earlier."""
-    return len(one := one.strip()) >= END_CHARS and (one[:END_CHARS] in other or one[-END_CHARS:] in other)
+def is_same_request(earlier: str, later: str) -> bool:
+    """Whether the later input holds the end of the earlier. Their starts may be one template's."""
+    return len(end := earlier.strip()[-3 * END_CHARS :]) >= END_CHARS and end in later
 
 
 class Strands:
@@ -130,7 +130,7 @@ class Strands:
         """The strand of a chain that the user invokes: one that it joins or goes on from, or else a new one."""
         owners = owners_of(user_frames())
         own = self.owned_by(owners)
-        is_sequel = own and (own.is_quoted(text) or (name not in own.trace.steps and share_an_end(own.prompt, text)))
+        is_sequel = own and (own.is_quoted(text) or (name not in own.trace.steps and is_same_request(own.prompt, text)))
         found = own if is_sequel else self._quoted_whole(text)
         found = found if found and not found.trace.is_full else None
         strand = self.of_run(found, methods) or self._begun(TraceState(), (), text)
