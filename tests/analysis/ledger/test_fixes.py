@@ -134,6 +134,10 @@ CASES = {
             .call([*[rules] * fixed, ASK, said(PLAN), "And then?"])
         ),
     ),
+    ("dropped", "reply_left"): (
+        "Add each reply",
+        lambda fixed: Builder().call([ASK], PLAN).call([ASK, *[said(PLAN)] * fixed, "And then?"]),
+    ),
     ("dropped", "not_handed_over"): (
         "handed over",
         handing_over(

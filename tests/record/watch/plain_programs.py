@@ -1246,6 +1246,14 @@ def one_function_forgets_the_reply_to_its_first_question():
 
 
 @program
+def a_chat_never_adds_its_replies_to_the_history():
+    history = []
+    for _ in range(3):
+        history.append(user(prose(1)))
+        ask(history)
+
+
+@program
 def a_window_keeps_the_oldest_messages():
     history = []
     for _ in range(4):

@@ -59,6 +59,11 @@ def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plai
     assert "is in no later prompt" in note["message"]
 
 
+def test_a_chat_that_keeps_only_its_users_messages_is_one_note(plain):
+    [note] = [finding for finding in plain if finding["task"].startswith("a_chat_never_adds")]
+    assert (note["severity"], "without the model's reply" in note["message"]) == ("note", True)
+
+
 def test_a_key_that_no_other_line_names_is_a_note_where_nothing_is_known_to_be_lost(plain):
     [note] = [finding for finding in plain if finding["task"] == "a_rows_solution_is_kept_from_the_model"]
     assert (note["severity"], "asked for `clue`" in note["message"]) == ("note", True)

@@ -123,7 +123,7 @@ class Left(Gap):
 
 @dataclass(eq=False)
 class Unrepeated(Found):
-    """A conversation went on without its system message, a reply's reasoning, or an image."""
+    """A conversation went on without its system message, a reply or its reasoning, or an image."""
 
     @property
     def marks(self) -> Sequence[Hashable]:
@@ -151,6 +151,7 @@ def conversations(flow: Flow, *, is_doubled: bool) -> Iterator[Gap]:
             found += [*_left(step), *_media_left(step)]
         if before and before.name == prompt.name and len(prompt.call.messages) > 1:
             found += [*_instructions_left(flow, before, prompt), *_reasoning_left(flow, before, prompt)]
+            found += _reply_left(flow, before, prompt) if only_adds else ()
         yield from found if prompt.place.current else ()
         repeats.hear(prompt.call)
 
@@ -271,6 +272,15 @@ def _instructions_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[G
         for text in (message.text for message in _absent(flow, [first], prompt)):
             write = Write(None, text, before.call.id)
             yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="instructions", lost=(text,)))
+
+
+def _reply_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
+    """A chat keeps what its user says, and never what its model answers."""
+    place, added = prompt.place, prompt.turns[len(before.turns) :]
+    if added and all(turn.role == "user" for turn in reversed(prompt.turns)):
+        for reply in _absent(flow, before.call.replies[:1], prompt):
+            write = Write(before.name, reply.text, before.call.id)
+            yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="reply", lost=(reply.text,)))
 
 
 def _reasoning_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:

@@ -248,6 +248,7 @@ _UNREPEATED: list[Rule[conversations.Unrepeated]] = [
     Rule(
         "reasoning_left", NOTE, "A tool call is sent back without its reasoning.", lambda g: g.route.noun == "reasoning"
     ),
+    Rule("reply_left", NOTE, "Only the user's messages are added to a history.", lambda g: g.route.noun == "reply"),
     Rule("media_left", NOTE, "A summary of the text alone replaces a photo."),
 ]
 _REQUEST: list[Rule[unsent.Request]] = [

@@ -407,6 +407,11 @@ _DROPPED = {
         "{producer}'s model reasoned before it called a tool, and goes on without that reasoning.",
         "If the model relies on it, use a client that sends the reasoning back with the call.",
     ),
+    "reply_left": (
+        "its replies are not sent back",
+        "The conversation goes on in {receiver} with the user's messages, and without the model's reply.",
+        "Add each reply to the history.",
+    ),
     "media_left": (
         "media left the context",
         "A summary replaced an image, a sound or a file in {receiver}, and its writer was not shown that.",

@@ -54,21 +54,24 @@ class _LoadedCode:
         self.bearers: dict[str, set[str]] = {}
         # By a function's qualified name, the modules that define one. Which tests are loaded varies from run to run.
         self.homes: dict[str, set[str]] = {}
-        self._functions: dict[str, list[_Function]] = {}
+        self._functions: dict[str, dict[int, _Function]] = {}
         self._shared: dict[tuple[CodeType, int], bool] = {}
         # By id, since equal code may lie in two files.
         self._seen: dict[int, CodeType] = {}
         self._modules: set[str] = set()
 
     def catch_up(self, frames: Sequence[FrameType]) -> None:
+        """Threads may make their first calls at once, so nothing counts as read until all of it is."""
         if unseen := [frame for frame in frames if id(frame.f_code) not in self._seen]:
-            for name in sys.modules.keys() - self._modules:
-                self._modules.add(name)
+            modules, read = sys.modules.keys() - self._modules, dict(self._seen)
+            for name in modules:
                 if type(module := sys.modules.get(name)) is type(sys):
-                    self._add_module(vars(module))
-        for frame in unseen:
-            self._add_module(frame.f_globals)
-            self._add(frame.f_code, frame.f_globals)
+                    self._add_module(vars(module), read)
+            for frame in unseen:
+                self._add_module(frame.f_globals, read)
+                self._add(frame.f_code, frame.f_globals, read)
+            self._modules |= modules
+            self._seen |= read
 
     def is_shared(self, frame: FrameType) -> bool:
         code, home = frame.f_code, frame.f_globals
@@ -95,37 +98,37 @@ class _LoadedCode:
 
     def _meant(self, name: str, user: Mapping[str, Any]) -> list[_Function]:
         """Those in that module, else the one that it has imported, or the only method of that name."""
-        known = self._functions.get(name, [])
+        known = list(self._functions.get(name, {}).values())
         if own := [(code, home) for code, home in known if home is user]:
             return own
         is_only_method = len(known) == 1 and known[0][0].co_qualname != name and not name.startswith("__")
         imported = [(code, home) for code, home in known if name in home and _can_reach(user, home, name)]
         return known if is_only_method else imported
 
-    def _add_module(self, names: Mapping[str, Any]) -> None:
+    def _add_module(self, names: Mapping[str, Any], read: dict[int, CodeType]) -> None:
         module = str(names.get("__name__"))
         if is_users(str(names.get("__file__") or "<string>"), module):
             for code in (code for value in list(names.values()) for code in _codes(value, module)):
                 if code.co_filename == names.get("__file__", code.co_filename) and is_users(code.co_filename, module):
-                    self._add(code, names)
+                    self._add(code, names, read)
 
-    def _add(self, code: CodeType, names: Mapping[str, Any]) -> None:
-        if id(code) in self._seen:
+    def _add(self, code: CodeType, names: Mapping[str, Any], read: dict[int, CodeType]) -> None:
+        if id(code) in read:
             return
-        self._seen[id(code)] = code
+        read[id(code)] = code
         # A lambda or a comprehension is part of the function around it.
         function = code.co_qualname.partition(".<locals>.<")[0]
         own = function.rpartition(".")[2]
         if code.co_flags & inspect.CO_NEWLOCALS and not own.startswith(("<", "test_")):
             self.bearers.setdefault(own, set()).add(function)
-            self._functions.setdefault(own, []).append((code, names))
+            self._functions.setdefault(own, {})[id(code)] = code, names
             if not _last_part(module := str(names.get("__name__"))).startswith(("__", "test_")):
                 self.homes.setdefault(function, set()).add(module)
             for name in {*code.co_names, *code.co_freevars} - {own}:
                 self._users.setdefault(name, {})[code.co_filename, function] = names
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
-                self._add(inner, names)
+                self._add(inner, names, read)
 
 
 _loaded = _LoadedCode()

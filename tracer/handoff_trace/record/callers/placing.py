@@ -95,7 +95,9 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
         strand = Strands.of(recording).choose(caller.owners, asking, caller.joiner)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)
-        if strand and not (earlier or chat.id) and Strands.of(recording).joins_others(strand, prompt):
+        # A conversation's earlier traces are followed.
+        is_followed = chat.id or (earlier and earlier.trace is not step.trace)
+        if strand and not is_followed and Strands.of(recording).joins_others(strand, prompt):
             step.set({keys.UNSEEN: list(dict.fromkeys([*(step.get(keys.UNSEEN) or ()), APART]))})
     known = caller.source, caller.site, caller.handler, caller.start_ns
     return Placement(step or place, *known, chat, earlier, step, strand)
