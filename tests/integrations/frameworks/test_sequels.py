@@ -6,6 +6,7 @@ import runpy
 import pytest
 
 import handoff_trace as ht
+from handoff_trace.record.intervention import Intervention, intervening
 from tests.integrations.frameworks.outline import traces
 from tests.record.reading import script
 
@@ -59,6 +60,15 @@ def run(tmp_path, store):
 )
 def test_runs_of_one_job_share_a_trace_and_others_do_not(run, source, names):
     assert [" ".join(step.name for step in trace.steps) for trace in run(source)] == names
+
+
+def test_known_tasks_keep_their_own_traces_whatever_is_asked_afterwards(run):
+    class Tasks(Intervention):
+        def task_of(self, text):
+            return next((task for task in ("Hosting", "Cleaning") if task in text), None)
+
+    with intervening(Tasks()):
+        assert len(run("await judge.run(f'Decide on {len(await together(legal))}.')")) == 3
 
 
 def test_a_run_that_joins_the_work_of_several_traces_says_that_not_all_was_seen(run):

@@ -62,7 +62,7 @@ def start_episode(
     earlier = _prequels(recording, name, request) if may_follow else []
     before = next(iter(earlier), None)
     found = Strand(before.scope.trace, (), request) if before else None
-    strand = Strands.of(recording).of_run(found) if may_follow else None
+    strand = Strands.of(recording).of_run(request, found) if may_follow else None
     scope = Scope("step", name, place, attributes, trace=strand.trace if strand else None)
     if any(each.scope.trace is not scope.trace for each in earlier) and not is_conversation(snapshot(input)):
         scope.set({keys.UNSEEN: [APART]})

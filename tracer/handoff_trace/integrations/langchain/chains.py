@@ -44,7 +44,9 @@ class PlannedStep(NamedTuple):
         if is_chain and not attributes[keys.CONVERSATION] and _is_run(self.parent):
             strands, copy = Strands.of(recording_of(self.parent)), snapshot(given)
             text = "" if any(is_conversation(part) for _, part in parts(copy)) else "\n".join(texts(copy))
-            strand = strands.of_run(None, _ASKS, is_batch=True) if alone else strands.for_input(self.name, text, _ASKS)
+            strand = (
+                strands.of_run(text, None, _ASKS, is_batch=True) if alone else strands.for_input(self.name, text, _ASKS)
+            )
         trace = strand.trace if strand else None
         scope = StepScope("step", self.name, self.parent, attributes, loose=not is_chain, trace=trace)
         scope.strand = strand

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
 from handoff_trace.record.callers.joining import joiner_of
 from handoff_trace.record.callers.stack import WebRequest, all_frames, owners_of, user_frames, users_among
+from handoff_trace.record.intervention import Intervention
 from handoff_trace.record.recording import Recording, TraceState
 
 _KEPT_REPLIES = 32
@@ -91,7 +92,8 @@ def is_same_request(earlier: str, later: str) -> bool:
 class Strands:
     """Those of one run. Called, it gives the trace of the present thread's or task's."""
 
-    def __init__(self, shared: TraceState) -> None:
+    def __init__(self, shared: TraceState, intervention: Intervention | None) -> None:
+        self._intervention = intervention
         # The first strand goes on from the marked steps before it.
         self._unused = [shared] if shared.spans else []
         self._pid = os.getpid()
@@ -103,9 +105,9 @@ class Strands:
     def of(cls, recording: Recording) -> "Strands":
         shared = recording.shared_trace()
         if not isinstance(strands := recording.strand_trace, Strands):
-            strands = recording.strand_trace = cls(shared)
+            strands = recording.strand_trace = cls(shared, recording.intervention)
         elif strands._pid != os.getpid():
-            strands = recording.strand_trace = cls(TraceState())
+            strands = recording.strand_trace = cls(TraceState(), recording.intervention)
         return strands
 
     def __call__(self) -> TraceState | None:
@@ -133,7 +135,7 @@ class Strands:
         is_sequel = own and (own.is_quoted(text) or (name not in own.trace.steps and is_same_request(own.prompt, text)))
         found = own if is_sequel else self._quoted_whole(text)
         found = found if found and not found.trace.is_full else None
-        strand = self.of_run(found, methods) or self._begun(TraceState(), (), text)
+        strand = self.of_run(text, found, methods) or self._begun(TraceState(), (), text)
         return self._given_to(owners, strand) if owners else strand
 
     def joins_others(self, strand: Strand, prompt: str) -> bool:
@@ -143,8 +145,13 @@ class Strands:
         last = (ends for each in others for ends in list(each.replies)[-2:])
         return any(ends not in strand.replies and all(end in prompt for end in ends) for ends in last)
 
-    def of_run(self, found: Strand | None, methods: Collection[str] = (), *, is_batch: bool = False) -> Strand | None:
+    def of_run(
+        self, text: str, found: Strand | None, methods: Collection[str] = (), *, is_batch: bool = False
+    ) -> Strand | None:
         """That of a framework's run: the one `found` by its input, or that of the branches which it is in or joins."""
+        if self._intervention and self._intervention.task_of(text):
+            # Each task is graded on a trace of its own.
+            return found
         every = all_frames()[1:]
         if joiner := joiner_of(every, methods, is_batch=is_batch):
             shared = self._for_all_branches(joiner, found or self._begun(TraceState(), (), ""))
