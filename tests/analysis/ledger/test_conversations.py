@@ -1,5 +1,7 @@
 """Messages that leave a conversation, within one trace and from turn to turn."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from handoff_trace.model.trace import Message
@@ -115,3 +117,21 @@ def test_a_model_or_a_user_who_repeats_themselves_doubles_nothing():
     with (trace := Builder()).inside("chat"):
         trace.call([ASK], PLAN).call([ASK, said(PLAN), ASK], PLAN).call([ASK, said(PLAN), ASK, said(PLAN), NEXT])
     assert trace.verdicts() == []
+
+
+@pytest.mark.parametrize(("in_a_team", "causes"), [(True, {"not_handed_over"}), (False, set())])
+def test_agents_that_the_program_starts_on_one_request_hand_nothing_over(in_a_team, causes):
+    trace = Builder()
+    with trace.inside("team", role="container") if in_a_team else nullcontext():
+        with trace.inside("legal", role="agent"):
+            trace.call(ASK, asks(look={})).tool("look", PLAN, call_id="look")
+            trace.call([ASK, asks(look={}), answers("look", PLAN)], "Sound.")
+        with trace.inside("finance", role="agent"):
+            trace.call(ASK, "Dear.")
+    assert {finding.cause for finding in trace.findings()} == causes
+
+
+def test_an_agent_whose_model_was_not_recorded_is_not_seen():
+    with (trace := Builder()).inside("clerk", role="agent", input=ASK):
+        trace.tool("look", PLAN)
+    assert [spot.what for spot in trace.analysis().coverage.blind_spots] == ["any model call of its agents"]

@@ -52,6 +52,10 @@ _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (
         BlindSpot("the prompts of some model calls"),
     ),
     (
+        lambda flow: not flow.trace.calls and any(step.role == "agent" for step in flow.trace.steps),
+        BlindSpot("any model call of its agents", "Mark a model that needs no server with `handoff_trace.llm_call`."),
+    ),
+    (
         lambda flow: any(call.partial for call in flow.trace.calls),
         BlindSpot("parts of some prompts, such as history that the server keeps"),
     ),

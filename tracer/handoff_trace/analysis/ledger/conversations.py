@@ -84,7 +84,9 @@ class Continuation:
     def is_one_conversation(self) -> bool:
         """Separate jobs share examples and wording too, but not what a model or a tool has just said."""
         before, prompt, trace = self.before, self.prompt, self.flow.trace
-        if prompt.agent and (before.agent or prompt.agent.handed_from) and not self.is_same_step:
+        # Agents that the program starts itself, one after another, hand nothing over.
+        is_in_team = prompt.agent and (prompt.agent.handed_from or (before.agent and trace.work_around(prompt.agent)))
+        if is_in_team and not self.is_same_step:
             ends = before.place.consumer, prompt.place.consumer
             return not any(outer is end for node in ends for outer in trace.ancestors(node) for end in ends)
         kept = (self.flow.origins.get(m.text) for m in before.turns if m.role != "user" and prompt.has(m))
@@ -277,7 +279,7 @@ def _instructions_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[G
 def _reply_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
     """A chat keeps what its user says, and never what its model answers."""
     place, added = prompt.place, prompt.turns[len(before.turns) :]
-    if added and all(turn.role == "user" for turn in reversed(prompt.turns)):
+    if added and not prompt.agent and all(turn.role == "user" for turn in reversed(prompt.turns)):
         for reply in _absent(flow, before.call.replies[:1], prompt):
             write = Write(before.name, reply.text, before.call.id)
             yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="reply", lost=(reply.text,)))
