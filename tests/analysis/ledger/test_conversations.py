@@ -135,3 +135,11 @@ def test_an_agent_whose_model_was_not_recorded_is_not_seen():
     with (trace := Builder()).inside("clerk", role="agent", input=ASK):
         trace.tool("look", PLAN)
     assert [spot.what for spot in trace.analysis().coverage.blind_spots] == ["any model call of its agents"]
+
+
+def test_a_guardrails_call_need_not_hold_the_instructions_of_the_agent_around_it():
+    with (trace := Builder()).inside("clerk", role="agent", instructions=PLAN):
+        with trace.inside("guardrail", role="agent"):
+            trace.call(ASK, "Safe.")
+        trace.call([Message("system", PLAN), ASK], "Done.")
+    assert trace.verdicts() == []

@@ -52,7 +52,7 @@ _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (
         BlindSpot("the prompts of some model calls"),
     ),
     (
-        lambda flow: not flow.trace.calls and any(step.role == "agent" for step in flow.trace.steps),
+        lambda flow: not flow.trace.calls and any((s.role, s.status) == ("agent", "ok") for s in flow.trace.steps),
         BlindSpot("any model call of its agents", "Mark a model that needs no server with `handoff_trace.llm_call`."),
     ),
     (

@@ -296,7 +296,10 @@ def requests(flow: Flow) -> Iterator[Gap]:
         place = flow.first_prompt_in(step) if step.role in ("agent", "container") and step.status == "ok" else None
         if place is None or place.is_unsure:
             continue
-        if flow.telling(step.instructions) and not flow.had_by(place).shows(flow.words(step.instructions)):
+        # The first call may be that of an agent inside it, such as a guardrail.
+        agents = (each for each in flow.trace.ancestors(place.node) if isinstance(each, Step) and each.role == "agent")
+        is_its_own = bool(flow.telling(step.instructions)) and next(agents, step) is step
+        if is_its_own and not flow.had_by(place).shows(flow.words(step.instructions)):
             write = Write(step.name, step.instructions, step.id)
             yield Instructions(flow, absence(flow, write, place, step, noun="instructions", lost=(step.instructions,)))
         parent = flow.trace.work_around(step)
