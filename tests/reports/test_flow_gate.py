@@ -210,6 +210,20 @@ def test_a_sampling_model_may_repeat_a_small_part_of_a_reply_in_one_run_only(cli
     assert result.exit_code == status, result.stdout
 
 
+def test_phrases_that_several_prompts_share_with_a_reply_by_chance_do_not_add_up(cli):
+    def research(sample, shares):
+        with ht.run("research"), ht.task("only"):
+            words = ask("reader", "Take notes.", prose(sample, 24)).split()
+            ask("filer", f"File these: {' '.join(words)}", "Filed.")
+            for start in (0, 16):
+                phrase = " ".join(words[start : start + 8]) * shares
+                ask("searcher", f"{prose((sample, start))[:-1]} {phrase.strip('.')} and {prose(start)}", "Found.")
+        end_recordings()
+
+    result = gate(cli, lambda: research(1, True), lambda: research(2, False))
+    assert result.exit_code == 0, result.stdout
+
+
 @pytest.mark.parametrize("sample", [None, 1])
 def test_a_small_field_that_no_longer_arrives_fails_the_gate(cli, tmp_path, sample):
     def research(template, sample):

@@ -17,6 +17,8 @@ ValueKind = Literal["request", "instructions", "result", "reply", "write", "text
 Fate = Literal["prompted", "answered", "acted_on", "unaccounted"]
 # Characters `start` to `end` of a text.
 Range = tuple[int, int]
+# A stretch inside another sentence is a shared phrase up to this length, and a reply as short is a choice or a grade.
+PHRASE = 70
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from handoff_trace.model.faults import without_positions
 from handoff_trace.model.findings import Analysis, Finding
-from handoff_trace.model.ledger import Edge, Ledger, Range, Value, ValueKind
+from handoff_trace.model.ledger import PHRASE, Edge, Ledger, Range, Value, ValueKind
 from handoff_trace.model.trace import Call, Trace
 from handoff_trace.spans.payload import UNRECORDED
 
@@ -239,7 +239,8 @@ def _count_edges(
     route: Route, edges: Sequence[Edge], findings: Sequence[Finding], trace_id: str, *, is_prompted: bool
 ) -> None:
     """The edges are those of one value. Pieces that came in separate calls add up."""
-    ranges = [each for edge in edges if edge.hop == "prompted" or not is_prompted for each in edge.arrived]
+    came = (edge for edge in edges if edge.hop == "prompted" or not is_prompted)
+    ranges = [each for edge in came if findings or not _is_a_shared_phrase(edge) for each in edge.arrived]
     if (chars := _covered(ranges)) and len(edges[0].value.units) > 1:
         _count_fields(route, edges[0].value, ranges)
     share, is_lossy = min(chars / max(len(edges[0].value.text), 1), 1), any(finding.is_loss for finding in findings)
@@ -254,6 +255,14 @@ def _count_edges(
         route.accepted += 1 - share
     if (not is_lossy, share) < route.worst:
         route.example, route.worst = trace_id, (not is_lossy, share)
+
+
+def _is_a_shared_phrase(edge: Edge) -> bool:
+    """Two texts may have a few words in common by chance, and several prompts may each have other ones."""
+    if edge.basis != "matched" or edge.share >= 0.5 or _covered(edge.arrived) >= PHRASE:
+        return False
+    units = edge.value.units
+    return not any(2 * (min(b, u.end) - max(a, u.start)) > u.end - u.start for a, b in edge.arrived for u in units)
 
 
 def _count_fields(route: Route, value: Value, ranges: Iterable[Range]) -> None:

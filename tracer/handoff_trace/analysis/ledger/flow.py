@@ -19,8 +19,6 @@ from handoff_trace.spans.state import GraphState, read_state
 
 # A text as long as this is no verdict or receipt.
 REPORT = 120
-# A stretch inside another sentence is a shared phrase up to this length, and a reply as short is a choice or a grade.
-PHRASE = 70
 _LIBRARY = ("site-packages", "dist-packages")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from handoff_trace.analysis.ledger.flow import PHRASE, Flow
+from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.values import (
@@ -27,7 +27,7 @@ from handoff_trace.analysis.match.shown import Remainder, remainder
 from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Remnant
-from handoff_trace.model.ledger import Range
+from handoff_trace.model.ledger import PHRASE, Range
 from handoff_trace.model.payloads import as_text, has_unknown, is_conversation, parsed, size
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans import keys

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from handoff_trace.analysis.ledger.flow import PHRASE, REPORT
+from handoff_trace.analysis.ledger.flow import REPORT
 from handoff_trace.analysis.ledger.gaps import Route, absence
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.observed.observation import PROBE, RECENT, Observed
@@ -19,7 +19,7 @@ from handoff_trace.analysis.match.shown import remainder
 from handoff_trace.analysis.match.units import is_unit
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Remnant, Write
-from handoff_trace.model.ledger import Range
+from handoff_trace.model.ledger import PHRASE, Range
 from handoff_trace.model.payloads import Path, fingerprint, is_conversation, size
 from handoff_trace.model.trace import Call, Step, Tool
 from handoff_trace.spans.payload import Payload
