@@ -288,6 +288,16 @@ def test_a_loop_that_feeds_on_its_replies_stays_whole(run):
     assert steps(run(source)) == [["triage", "reply"] * 2]
 
 
+def test_a_loop_that_feeds_on_the_middle_of_a_reply_stays_whole(run):
+    source = f"""{TWO_STEPS}
+    feedback = "none yet"
+    for turn in range(2):
+        triage(feedback)
+        feedback = reply(" ".join(f"finding {{n}} of turn {{turn}}" for n in range(12)))[30:-60]
+    """
+    assert steps(run(source)) == [["triage", "reply"] * 2]
+
+
 def test_with_known_tasks_each_has_its_trace_whatever_the_order(run):
     class Tasks(Intervention):
         def task_of(self, text):
@@ -504,6 +514,17 @@ def test_agents_that_take_turns_in_one_loop_are_not_taken_for_users(run):
         memory.append(send(memory))
     """
     assert [len(trace.calls) for trace in run(source)] == [4]
+
+
+def test_debaters_with_no_instructions_who_answer_each_other_are_not_taken_for_users(run):
+    source = f"""{SERVER}
+    memories = [chat(f"Argue for option {{n}}, and give reasons.")["messages"] for n in range(3)]
+    for turn in range(2):
+        for n, memory in enumerate(memories):
+            memory += chat(f"Another said: {{memories[n - 1][1]['content']}}")["messages"] if turn else []
+            memory.append(send(memory))
+    """
+    assert [len(trace.calls) for trace in run(source)] == [6]
 
 
 def test_a_librarys_agents_are_named_and_its_threads_share_the_callers_trace(run, tmp_path, monkeypatch):

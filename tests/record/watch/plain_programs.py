@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 pick = random.Random(7)
 WORDS = ["".join(pick.choices("bdgklmnprstv", k=1)[0] + pick.choice("aeiou") for _ in range(3)) for _ in range(4000)]
 PROGRAMS = []
+SECTION = "Write the section on {heading}"
 
 
 def prose(sentences=4, between=" "):
@@ -1251,6 +1252,18 @@ def a_chat_never_adds_its_replies_to_the_history():
     for _ in range(3):
         history.append(user(prose(1)))
         ask(history)
+
+
+@program
+def a_template_has_no_place_for_the_steps_own_earlier_sections():
+    def write(heading, sections):
+        before = "\n".join(f"{title}\n{text}" for title, text in sections.items())
+        return ask(SECTION.format(heading=heading, before=before))  # lost
+
+    sections = {}
+    for heading in (prose(1), prose(1)):
+        sections[heading] = write(heading, sections)
+    ask(f"Review these sections: {' '.join(sections.values())}")
 
 
 @program

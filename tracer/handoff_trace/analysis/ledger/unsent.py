@@ -9,7 +9,16 @@ from typing import Any
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow, final
 from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
-from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Output, Place, Text, media_in, role_in, texts_of
+from handoff_trace.analysis.ledger.values import (
+    PROMPT_ONLY,
+    Output,
+    Place,
+    Text,
+    carries_on,
+    media_in,
+    role_in,
+    texts_of,
+)
 from handoff_trace.analysis.match.cuts import telling_marker
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Fate
@@ -228,8 +237,8 @@ def _is_from_the_same_job(reply: Output, last: Place) -> bool:
     """A function or a script, unlike an agent, may ask for several things, each from a line of its own."""
     step, call = reply.step, reply.node
     is_plain = isinstance(step, Step) and step.role in ("function", "container") and isinstance(call, Call)
-    is_chat = isinstance(last.node, Call) and any(each.role == "assistant" for each in last.node.messages)
-    return reply.producer == last.consumer.name and (not is_plain or is_chat or call.source == last.node.source)
+    is_same_line = not is_plain or call.source == last.node.source
+    return reply.producer == last.consumer.name and (is_same_line or carries_on(last.node, call))
 
 
 def _was_passed_over(text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> bool:

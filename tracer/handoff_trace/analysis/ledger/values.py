@@ -228,3 +228,10 @@ def media_in(value: Payload) -> list[Payload]:
     if isinstance(value, dict) and not is_media(value):
         value = value.get("content")
     return [part for part in (value if isinstance(value, list) else [value]) if is_media(part)]
+
+
+def carries_on(later: Node, earlier: Node) -> bool:
+    """Whether both are calls that open with the same message, and the later has had a reply."""
+    if not (isinstance(later, Call) and isinstance(earlier, Call)):
+        return False
+    return later.messages[:1] == earlier.messages[:1] and any(each.role == "assistant" for each in later.messages)

@@ -91,7 +91,8 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
     if kind == "run" and caller.owners:
         instructions = text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
         task, is_turn = _task_of(recording, caller, prompt), bool(earlier or chat.id)
-        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, is_branch=bool(caller.joiner))
+        last = text_in([each["parts"] for each in messages[-1:]])
+        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, last, is_branch=bool(caller.joiner))
         strand = Strands.of(recording).choose(caller.owners, asking, caller.joiner)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)

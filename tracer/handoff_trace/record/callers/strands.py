@@ -20,6 +20,8 @@ from handoff_trace.record.recording import Recording, TraceState
 
 _KEPT_REPLIES = 32
 _KEPT_STRANDS = 64
+# So much of the last reply is kept, and a stretch of it this long is no stock phrase.
+_KEPT_CHARS, _STRETCH = 8192, 64
 # So many of the latest strands are asked whether a prompt holds their last reply.
 _JOINED_STRANDS = 8
 APART = "whether all the work that a step joined reached it, since that is in several traces. Put it in one `task`"
@@ -37,6 +39,7 @@ class Asking:
     # Whether it names its chat or carries an earlier call of it.
     is_turn: bool = False
     instructions: str = ""
+    last_message: str = ""
     is_branch: bool = False
 
 
@@ -52,9 +55,12 @@ class Strand:
     # The latest call from `site`.
     latest: Asking | None = None
     replies: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_KEPT_REPLIES))
+    last_reply: str = ""
 
     def note_reply(self, text: str) -> None:
         text = text.strip()
+        if len(text) > _STRETCH:
+            self.last_reply = text[:_KEPT_CHARS]
         if len(text) >= END_CHARS and text[:END_CHARS] not in self.prompt:
             self.replies.append((text[:END_CHARS], text[-END_CHARS:]))
 
@@ -66,7 +72,7 @@ class Strand:
         goes_on = (asking.is_branch and self.awaits_join) or self.prompt in prompt or self.is_quoted(prompt)
         if site == self.site and not goes_on:
             # A loop of single calls may be the first half of a map and reduce.
-            return self.moved_on
+            return self.moved_on and not self._feeds_on_a_reply(prompt)
         self.moved_on = self.moved_on or site != self.site or prompt != self.prompt
         return False
 
@@ -74,8 +80,13 @@ class Strand:
         """One loop may serve several users. Several agents in a loop have other instructions, or answer each other."""
         if not (asking.is_turn and self.latest) or asking.chat is self.latest.chat:
             return False
-        answers = self.replies and any(end in asking.prompt for end in self.replies[-1])
-        return asking.instructions == self.latest.instructions and not answers
+        return asking.instructions == self.latest.instructions and not self.is_quoted(asking.last_message)
+
+    def _feeds_on_a_reply(self, prompt: str) -> bool:
+        """Whether the prompt has a stretch from inside the last reply, such as a field of its JSON."""
+        reply = self.last_reply
+        stretches = (reply[at : at + _STRETCH] for at in range(0, len(reply) - _STRETCH, _STRETCH // 2))
+        return any(each in prompt and each not in self.prompt for each in stretches)
 
     def is_quoted(self, prompt: str) -> bool:
         return any(end in prompt for ends in list(self.replies) for end in ends)

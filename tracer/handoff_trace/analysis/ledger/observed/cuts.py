@@ -12,7 +12,16 @@ from handoff_trace.analysis.ledger.flow import REPORT
 from handoff_trace.analysis.ledger.gaps import Route, absence
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.observed.observation import PROBE, RECENT, Observed
-from handoff_trace.analysis.ledger.values import PROMPT_ONLY, Output, Place, Text, longest_text, role_in, texts_of
+from handoff_trace.analysis.ledger.values import (
+    PROMPT_ONLY,
+    Output,
+    Place,
+    Text,
+    carries_on,
+    longest_text,
+    role_in,
+    texts_of,
+)
 from handoff_trace.analysis.match.cuts import TELLING, gaps
 from handoff_trace.analysis.match.index import SLACK
 from handoff_trace.analysis.match.shown import remainder
@@ -321,7 +330,14 @@ class WatchedCut(Observed):
         consumer, call = self.place.consumer, self.place.node
         is_agent = isinstance(consumer, Step) and consumer.role == "agent"
         is_afresh = is_agent and isinstance(call, Call) and all(each.role != "assistant" for each in call.messages)
-        return self.flow.had_by(self.place, call.source if is_afresh else None)
+        return self.flow.had_by(self.place, call.source if is_afresh else self._own_line)
+
+    @property
+    def _own_line(self) -> str | None:
+        """A function may hold several conversations, each from a line of its own."""
+        consumer = self.place and self.place.consumer
+        is_plain = isinstance(consumer, Step) and consumer.role == "function" and is_conversation(self.whole)
+        return self.place.node.source if self.place and is_plain else None
 
     @cached_property
     def _bounds(self) -> ast.Slice:
@@ -344,7 +360,8 @@ class WatchedCut(Observed):
     def _own_replies(self) -> list[Words]:
         """Those among the lost texts that the consumer's model wrote."""
         name = self.place and self.place.consumer.name
-        return [t.words for t in self.origins if t.author == "model" and t.output.step and t.output.step.name == name]
+        replies = (t for t in self.origins if t.author == "model" and self._own_line in (None, t.output.node.source))
+        return [t.words for t in replies if t.output.step and t.output.step.name == name]
 
     @property
     def _is_an_opening(self) -> bool:
@@ -391,9 +408,9 @@ def _named_again(items: list[str], prompt: Haystack) -> set[int]:
 
 
 def _is_same_job(place: Place, later: Place) -> bool:
-    """The later prompt opens alike, and comes from the same line or goes on with a conversation."""
-    goes_on = isinstance(later.node, Call) and any(each.role == "assistant" for each in later.node.messages)
-    return _opening(place) == _opening(later) and (goes_on or place.node.source == later.node.source)
+    """The later prompt comes from the same line and opens alike, or goes on with the conversation."""
+    is_alike = _opening(place) == _opening(later) and place.node.source == later.node.source
+    return is_alike or carries_on(later.node, place.node)
 
 
 def _opening(place: Place) -> str:

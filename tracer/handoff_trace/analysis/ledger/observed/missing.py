@@ -200,13 +200,21 @@ class Unused(Unsent):
 
     @cached_property
     def lost(self) -> list[str]:
-        had = self.flow.had_by(self.place) if self.place else Haystack(())
-        return [text for text in self.flow.telling(self.observation.whole) if not had.shows(self.flow.words(text))]
+        """A text that code joined from several values may open with a label that the step has had."""
+        wholes = self.flow.telling(self.observation.whole)
+        return [text for text in wholes if not self._had.shows(self.flow.words(text)) or self._unsent_in(text)]
 
     @cached_property
     def texts(self) -> list[Text]:
-        known = dict.fromkeys(text for whole in self.lost for text in self.flow.origins.made_of(whole))
-        return [text for text in known if text.author in ("model", "tool", "user")]
+        return list(dict.fromkeys(text for whole in self.lost for text in self._unsent_in(whole)))
+
+    def _unsent_in(self, whole: str) -> list[Text]:
+        made = (text for text in self.flow.origins.made_of(whole) if text.author in ("model", "tool", "user"))
+        return [text for text in made if not self._had.shows(text.words)]
+
+    @property
+    def _had(self) -> Haystack:
+        return self.flow.had_by(self.place) if self.place else Haystack(())
 
     @property
     def is_a_value(self) -> bool:
