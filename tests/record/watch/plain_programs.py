@@ -1267,6 +1267,16 @@ def a_template_has_no_place_for_the_steps_own_earlier_sections():
 
 
 @program
+def an_unused_transcript_of_a_long_question_and_a_short_answer():
+    with ht.step("asker"):
+        question = ask("Ask about the harbour.", prose(9))
+    with ht.step("expert"):
+        answer = ask(f"Answer this: {question}", prose(2))
+    with ht.step("writer"):
+        ask(SECTION.format(heading="the harbour", interview=f"{question}\n{answer}"))  # lost
+
+
+@program
 def a_window_keeps_the_oldest_messages():
     history = []
     for _ in range(4):

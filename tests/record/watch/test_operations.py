@@ -64,6 +64,11 @@ def test_a_chat_that_keeps_only_its_users_messages_is_one_note(plain):
     assert (note["severity"], "without the model's reply" in note["message"]) == ("note", True)
 
 
+def test_a_lost_text_of_several_producers_names_the_latest_however_long_their_parts(plain):
+    [loss] = [finding for finding in plain if finding["task"].startswith("an_unused_transcript")]
+    assert loss["producer"] == "expert"
+
+
 def test_a_key_that_no_other_line_names_is_a_note_where_nothing_is_known_to_be_lost(plain):
     [note] = [finding for finding in plain if finding["task"] == "a_rows_solution_is_kept_from_the_model"]
     assert (note["severity"], "asked for `clue`" in note["message"]) == ("note", True)

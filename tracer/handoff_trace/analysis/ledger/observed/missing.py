@@ -206,7 +206,9 @@ class Unused(Unsent):
 
     @cached_property
     def texts(self) -> list[Text]:
-        return list(dict.fromkeys(text for whole in self.lost for text in self._unsent_in(whole)))
+        """The latest first, so that the producer whom the finding names does not depend on their wording."""
+        unsent = dict.fromkeys(text for whole in self.lost for text in self._unsent_in(whole))
+        return sorted(unsent, key=lambda text: -text.output.time_ns)
 
     def _unsent_in(self, whole: str) -> list[Text]:
         made = (text for text in self.flow.origins.made_of(whole) if text.author in ("model", "tool", "user"))
