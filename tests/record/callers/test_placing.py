@@ -253,6 +253,7 @@ BRANCHES = f"""{TWO_STEPS}
         async with asyncio.TaskGroup() as group: votes = [group.create_task(vote(part)) for part in parts]
         return await apost(URL, json=chat(f"Count these: {{[each.result() for each in votes]}}"))
     def pooled(job, parts): return list(ThreadPoolExecutor(2).map(job, parts))
+    def handed(part): return asyncio.to_thread(triage, part)
     def handle(part): return reply(triage(part))
     def decide(found): return ask(f"Decide on these: {{found}}")
 """
@@ -264,6 +265,8 @@ BRANCHES = f"""{TWO_STEPS}
         ("decide(asyncio.run(gathered('abc')))", [4]),
         ("asyncio.run(grouped('abc'))", [4]),
         ("decide(pooled(triage, 'abc'))", [4]),
+        ("async def main(): decide(pooled(triage, 'abc'))\n    asyncio.run(main())", [4]),
+        ("async def main(): decide(await asyncio.gather(*map(handed, 'abc')))\n    asyncio.run(main())", [4]),
         ("decide(pooled(handle, 'abc'))", [7]),
         ("for parts in ('abc', 'de'): decide(pooled(triage, parts))", [4, 3]),
         # No model is asked afterwards, or only about each result, or for more jobs of the same kind.

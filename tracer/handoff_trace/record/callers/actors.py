@@ -15,7 +15,7 @@ import dataclasses
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
@@ -36,6 +36,7 @@ _CALLING_METHODS = ("__call__", "forward", "aforward")
 
 # Its code and its globals.
 _Function = tuple[CodeType, Mapping[str, Any]]
+_Names = frozenset[str]
 
 
 class Actor(NamedTuple):
@@ -55,6 +56,7 @@ class _LoadedCode:
         # By a function's qualified name, the modules that define one. Which tests are loaded varies from run to run.
         self.homes: dict[str, set[str]] = {}
         self._functions: dict[str, dict[int, _Function]] = {}
+        self._leads: dict[object, bool] = {}
         self._shared: dict[tuple[CodeType, int], bool] = {}
         # By id, since equal code may lie in two files.
         self._seen: dict[int, CodeType] = {}
@@ -72,6 +74,7 @@ class _LoadedCode:
                 self._add(frame.f_code, frame.f_globals, read)
             self._modules |= modules
             self._seen |= read
+            self._leads.clear()
 
     def is_shared(self, frame: FrameType) -> bool:
         code, home = frame.f_code, frame.f_globals
@@ -85,16 +88,17 @@ class _LoadedCode:
 
     def most_written_for(self, caller: FrameType, helper: str, prompt: str) -> int:
         """The most of a prompt that one of the functions wrote which the caller names, and which ask no model."""
-        home = caller.f_globals
-        named = (name for name in names_in(caller.f_code) if not self.leads_to({name}, home, {helper}))
+        home, asks = caller.f_globals, frozenset({helper})
+        named = (name for name in names_in(caller.f_code) if not self.leads_to(frozenset({name}), home, asks))
         return max((_written(*each, prompt) for name in named for each in self._meant(name, home)), default=0)
 
-    def leads_to(self, names: Set[str], home: Mapping[str, Any], goals: Set[str], depth: int = _CALL_DEPTH) -> bool:
+    def leads_to(self, names: _Names, home: Mapping[str, Any], goals: _Names, depth: int = _CALL_DEPTH) -> bool:
         """Whether one of these names, as that module uses them, is a goal or a function that leads to one."""
-        if not goals.isdisjoint(names):
-            return True
-        functions = (each for name in (names if depth else ()) for each in self._meant(name, home))
-        return any(self.leads_to(names_in(code), its_home, goals, depth - 1) for code, its_home in functions)
+        if (known := self._leads.get(key := (names, id(home), goals, depth))) is None:
+            functions = (each for name in (names if depth else ()) for each in self._meant(name, home))
+            further = (self.leads_to(names_in(code), its_home, goals, depth - 1) for code, its_home in functions)
+            known = self._leads[key] = not goals.isdisjoint(names) or any(further)
+        return known
 
     def _meant(self, name: str, user: Mapping[str, Any]) -> list[_Function]:
         """Those in that module, else the one that it has imported, or the only method of that name."""

@@ -45,7 +45,7 @@ def joiner_of(every: list[CallerFrame], methods: Collection[str] = (), *, is_bat
         # To run the same job again, on other inputs, is not to join it.
         again = {code.co_name for code in (*job[1:], *(each.code for each in stands[:at]))}
         called = _called_after(stand.code, stand.offset) - again
-        if leads_to(called, stand.names, asking):
+        if leads_to(called, stand.names, frozenset(asking)):
             return owners_of(own[len(job) + at :])[0] if waiting else given_by and given_by.owner()
     return None
 

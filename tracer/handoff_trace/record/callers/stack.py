@@ -95,8 +95,9 @@ def working_for(submitted_by: Giver | None) -> Iterator[None]:
 
 
 def submitter() -> Giver:
-    frames = user_frames()
-    owner = current_task() or next(iter(owners_of(frames)), threading.current_thread())
+    # A task's frames are found when its job asks for them, and finding them takes a look at every other task.
+    frames = [] if (task := current_task()) else user_frames()
+    owner = task or next(iter(owners_of(frames)), threading.current_thread())
     return Giver(weakref.ref(owner), [Stand.of(each.frame) for each in frames])
 
 

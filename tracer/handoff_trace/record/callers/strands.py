@@ -165,7 +165,7 @@ class Strands:
             return found
         every = all_frames()[1:]
         if joiner := joiner_of(every, methods, is_batch=is_batch):
-            shared = self._for_all_branches(joiner, found or self._begun(TraceState(), (), ""))
+            shared = self._for_all_branches(joiner, found or Strand(TraceState(), (), ""))
             return found or shared
         if (own := self.owned_by(owners_of(users_among(every)))) and own.awaits_join:
             own.awaits_join, own.moved_on = False, True
