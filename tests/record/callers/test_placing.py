@@ -179,9 +179,9 @@ def test_a_call_belongs_to_the_function_behind_a_shared_helper_with_its_line_and
         def solve(self, job): self.memory = job; self.think(); self.think()
     class ResearchAgent:
         name = "researcher"
-        def survey(self, job): post(URL, json=chat(f"Plan this: {job}"))
-    CodeAgent().solve("Fix it"); ResearchAgent().survey("a survey")""",
-            ["CodeAgent", "CodeAgent", "survey"],
+        def canvass(self, job): post(URL, json=chat(f"Plan this: {job}"))
+    CodeAgent().solve("Fix it"); ResearchAgent().canvass("a survey")""",
+            ["CodeAgent", "CodeAgent", "canvass"],
         ),
         ("post(URL, json=chat('One'))\npost(URL, json=chat('Two'))", ["app.py", "app.py"]),
     ],
