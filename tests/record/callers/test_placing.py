@@ -252,6 +252,12 @@ BRANCHES = f"""{TWO_STEPS}
     async def grouped(parts):
         async with asyncio.TaskGroup() as group: votes = [group.create_task(vote(part)) for part in parts]
         return await apost(URL, json=chat(f"Count these: {{[each.result() for each in votes]}}"))
+    async def as_they_come(parts):
+        for each in asyncio.as_completed([vote(part) for part in parts]): last = await each
+        return last
+    async def in_turn(parts):
+        for each in [asyncio.create_task(vote(part)) for part in parts]: last = await each
+        return decide(last)
     def pooled(job, parts): return list(ThreadPoolExecutor(2).map(job, parts))
     def handed(part): return asyncio.to_thread(triage, part)
     def handle(part): return reply(triage(part))
@@ -264,6 +270,8 @@ BRANCHES = f"""{TWO_STEPS}
     [
         ("decide(asyncio.run(gathered('abc')))", [4]),
         ("asyncio.run(grouped('abc'))", [4]),
+        ("asyncio.run(in_turn('abc'))", [4]),
+        ("async def main(): decide(await as_they_come('abc'))\n    asyncio.run(main())", [4]),
         ("decide(pooled(triage, 'abc'))", [4]),
         ("async def main(): decide(pooled(triage, 'abc'))\n    asyncio.run(main())", [4]),
         ("async def main(): decide(await asyncio.gather(*map(handed, 'abc')))\n    asyncio.run(main())", [4]),
@@ -273,6 +281,7 @@ BRANCHES = f"""{TWO_STEPS}
         ("for each in pooled(handle, 'ab'): decide(len(each))", [2, 2, 2]),
         ("pooled(decide, map(len, pooled(handle, 'ab')))", [2, 2, 1, 1]),
         ("print(asyncio.run(gathered('abc')))", [1, 1, 1]),
+        ("print(asyncio.run(as_they_come('abc')))", [1, 1, 1]),
         ("pooled(triage, 'ab'); decide('another job')", [1, 1, 1]),
         ("pooled(handle, 'ab'); pooled(handle, 'c')", [2, 2, 2]),
     ],

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from handoff_trace.integrations.frameworks.sequels import start_episode
+from handoff_trace.record.callers.runs import RunScope
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.holding import HARMLESS_TYPES, held_back, refused
 from handoff_trace.record.intervention import Skip
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current
-from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
 
@@ -147,14 +147,9 @@ def start_step(
         # An agent that another one calls has a session of its own, which is not the user's.
         keys.CONVERSATION: str(conversation) if conversation and not any(around()) else None,
         **(source or {}),
-        **_input(input),
     }
-    if isinstance(place, Scope) and place.kind != "run":
-        return Activity(Scope("step", str(name), place, attributes), owner, output_of)
-    episode = start_episode(str(name), place, attributes, input, may_follow=not session)
-    step = Activity(episode.scope, owner, output_of)
-    step.last_things.append(lambda: episode.gave(step.output))
-    return step
+    given = input if input is UNRECORDED else snapshot(input)
+    return Activity(RunScope(str(name), place, attributes, given, is_turn=bool(session)), owner, output_of)
 
 
 def start_tool(
@@ -177,7 +172,7 @@ def start_tool(
         keys.TOOL_CALL_ID: call_id,
         keys.TOOL_TYPE: tool_type,
         **(source or {}),
-        **_input(arguments),
+        **({} if arguments is UNRECORDED else payload_attributes(keys.INPUT, arguments)),
     }
     tool = Activity(Scope("tool", str(name), place, attributes, loose=True), owner, output_of)
     if tool_type not in HARMLESS_TYPES:
@@ -187,7 +182,3 @@ def start_tool(
             with suppressed():
                 tool.skip = Skip(result_for(skip.result))
     return tool
-
-
-def _input(value: object) -> Mapping[str, Any]:
-    return {} if value is UNRECORDED else payload_attributes(keys.INPUT, value)

@@ -6,12 +6,11 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from handoff_trace.integrations.langchain.functions import function_of, user_code
-from handoff_trace.model.payloads import is_conversation, parts, texts
+from handoff_trace.record.callers.runs import RunScope
 from handoff_trace.record.callers.stack import source_of_frame, user_frames
-from handoff_trace.record.callers.strands import APART, Strand, Strands
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch
-from handoff_trace.record.scope import Recording, Scope, current, recording_of
+from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
 
@@ -21,7 +20,7 @@ node_runnable: ContextVar[object] = ContextVar("handoff_trace.langchain.node", d
 _PLUMBING = frozenset(
     {"RunnableWithMessageHistory", "insert_history", "load_history", "check_sync_or_async", "format_inputs"}
 )
-_ASKS = ("invoke", "stream")
+ASKS = ("invoke", "stream")
 _STRUCTURED_OUTPUT = "_oai_structured_outputs_parser"
 _CONVERSATION_KEYS = ("thread_id", "session_id", "conversation_id")
 
@@ -35,36 +34,17 @@ class PlannedStep(NamedTuple):
     attributes: dict[str, Any]
 
     @guarded
-    def start(self, given: Any, *, alone: bool = False) -> "StepScope":
+    def start(self, given: Any, *, alone: bool = False) -> Scope:
         """`alone`: it is one of a batch, and goes on from no chain before it."""
-        shown = _reply_of(given) if self.role == "parser" else given
-        attributes = {keys.STEP_ROLE: self.role, **self.attributes, **payload_attributes(keys.INPUT, shown)}
-        is_chain, strand = self.role == "container", None
-        # A turn of a conversation holds the replies before it, and is a trace of its own all the same.
-        if is_chain and not attributes[keys.CONVERSATION] and _is_run(self.parent):
-            strands, copy = Strands.of(recording_of(self.parent)), snapshot(given)
-            text = "" if any(is_conversation(part) for _, part in parts(copy)) else "\n".join(texts(copy))
-            strand = (
-                strands.of_run(text, None, _ASKS, is_batch=True) if alone else strands.for_input(self.name, text, _ASKS)
-            )
-        trace = strand.trace if strand else None
-        scope = StepScope("step", self.name, self.parent, attributes, loose=not is_chain, trace=trace)
-        scope.strand = strand
-        if strand and strands.joins_others(strand, text):
-            scope.set({keys.UNSEEN: [APART]})
-        return scope
-
-
-class StepScope(Scope):
-    # Of a top-level chain: the calls and chains that it shares a trace with.
-    strand: Strand | None = None
-
-    @guarded
-    def set_output(self, value: object) -> None:
-        super().set_output(value)
-        if self.strand:
-            for text in texts(snapshot(value)):
-                self.strand.note_reply(text)
+        attributes = {keys.STEP_ROLE: self.role, **self.attributes}
+        if self.role != "container":
+            attributes |= payload_attributes(keys.INPUT, _reply_of(given) if self.role == "parser" else given)
+            return Scope("step", self.name, self.parent, attributes, loose=True)
+        copy, is_turn = snapshot(given), bool(attributes[keys.CONVERSATION])
+        # Several chains may have the name of the one function that invokes them.
+        return RunScope(
+            self.name, self.parent, attributes, copy, is_turn=is_turn, is_batch=alone, may_repeat=True, methods=ASKS
+        )
 
 
 class RunWatch(Watch):
@@ -76,10 +56,6 @@ class RunWatch(Watch):
             self.scope.set({keys.STATUS: None if "ParentCommand" in kinds else "paused"})
             error = None
         super().finish(error)
-
-
-def _is_run(place: Scope | Recording) -> bool:
-    return isinstance(place, Recording) or place.kind == "run"
 
 
 @guarded

@@ -9,7 +9,7 @@ from langgraph.errors import GraphBubbleUp, GraphRecursionError, ParentCommand
 from langgraph.pregel._algo import task_path_str
 from langgraph.types import Command, Send
 
-from handoff_trace.integrations.langchain.chains import conversation_in
+from handoff_trace.integrations.langchain.chains import ASKS, conversation_in
 from handoff_trace.integrations.langchain.functions import function_of, user_code
 from handoff_trace.integrations.langgraph.attempts import Attempts
 from handoff_trace.integrations.langgraph.node_run import Copies, NodeRun, running
@@ -26,6 +26,7 @@ from handoff_trace.integrations.langgraph.shape import (
 from handoff_trace.integrations.langgraph.threads import thread_of
 from handoff_trace.integrations.langgraph.watched_dict import unwatched
 from handoff_trace.record.callers import user_source
+from handoff_trace.record.callers.runs import RunScope
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope, current
 from handoff_trace.record.snapshot import copy_attributes, snapshot
@@ -69,7 +70,11 @@ class GraphRun:
                 self._scope.set(attributes | {keys.STEP_ALIASES: sorted(aliases) or None})
         else:
             attributes |= {keys.CONVERSATION: conversation_in(loop.config), keys.STATE: shape.text}
-            self._scope = Scope("step", name, parent, attributes | copy_attributes(keys.INPUT, snapshot(given)), links)
+            nodes = [node for node in graph.nodes if node != START and node not in self._inner]
+            is_turn = bool(attributes[keys.CONVERSATION])
+            self._scope = RunScope(
+                name, parent, attributes, snapshot(given), links, steps=nodes, is_turn=is_turn, methods=ASKS
+            )
         if intervention := self._scope.recording.intervention:
             intervention.produced(self._scope, loop.input)
         self._copies = Copies()
@@ -225,6 +230,8 @@ class GraphRun:
             keyed = self._shape.state and isinstance(loop.output, dict)
             output = {k: self._copies.of(k, v) for k, v in loop.output.items()} if keyed else snapshot(loop.output)
             attributes |= copy_attributes(keys.OUTPUT, output)
+            if isinstance(self._scope, RunScope):
+                self._scope.note_output(output)
         if self._shape.state:
             self._scope.set_json(keys.STATE, history | self._shape.record)
         self._scope.set(attributes)

@@ -14,7 +14,16 @@ from collections.abc import Collection
 from types import CodeType
 
 from handoff_trace.record.callers.actors import catch_up, leads_to, names_in
-from handoff_trace.record.callers.stack import CallerFrame, Stand, giver, owners_of, users_among, web_request
+from handoff_trace.record.callers.stack import (
+    CallerFrame,
+    Giver,
+    Stand,
+    giver,
+    other_tasks,
+    owners_of,
+    users_among,
+    web_request,
+)
 
 # Python's own steps in an `await`, before its result is used or thrown away.
 _AWAITING = frozenset({"YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT", "END_SEND"})
@@ -29,10 +38,11 @@ def joiner_of(every: list[CallerFrame], methods: Collection[str] = (), *, is_bat
     own, given_by = users_among(every), giver()
     job = [each.frame.f_code for each in own if each.owner is every[0].owner and not is_batch]
     waiting = [Stand.of(each.frame) for each in own[len(job) :]]
-    stands = waiting or (given_by.stands if given_by else [])
     # A task that nothing is seen to await has only the code that started its event loop behind it.
-    is_unawaited = waiting and not is_batch and not waiting[0].code.co_flags & inspect.CO_COROUTINE
-    if not stands or is_unawaited or web_request.get():
+    if waiting and not is_batch and not waiting[0].code.co_flags & inspect.CO_COROUTINE:
+        waiting, given_by = [], _starter_of(job[-1]) if job else None
+    stands = waiting or (given_by.stands if given_by else [])
+    if not stands or web_request.get():
         return None
     catch_up([each.frame for each in own])
     inside = {_plain(each.frame.f_code.co_name) for each in (every[: every.index(own[0])] if own else every)}
@@ -48,6 +58,12 @@ def joiner_of(every: list[CallerFrame], methods: Collection[str] = (), *, is_bat
         if leads_to(called, stand.names, frozenset(asking)):
             return owners_of(own[len(job) + at :])[0] if waiting else given_by and given_by.owner()
     return None
+
+
+def _starter_of(job: CodeType) -> Giver | None:
+    """The waiting task whose function names or defines this one's, as around `as_completed` or `create_task`."""
+    waiting = ((each, each.stands[0].code) for each in other_tasks())
+    return next((each for each, code in waiting if job.co_name in names_in(code) or job in code.co_consts), None)
 
 
 def _plain(method: str) -> str:

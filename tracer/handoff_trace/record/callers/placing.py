@@ -92,8 +92,8 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
         instructions = text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
         task, is_turn = _task_of(recording, caller, prompt), bool(earlier or chat.id)
         last = text_in([each["parts"] for each in messages[-1:]])
-        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, last, is_branch=bool(caller.joiner))
-        strand = Strands.of(recording).choose(caller.owners, asking, caller.joiner)
+        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, last, caller.joiner)
+        strand = Strands.of(recording).choose(caller.owners, asking)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)
         # A conversation's earlier traces are followed.

@@ -106,6 +106,16 @@ def giver() -> Giver | None:
     return _job.submitter
 
 
+def other_tasks() -> Iterator[Giver]:
+    """Where the user's code stands in each task of this event loop that runs another function than the present one."""
+    task = current_task()
+    for other in sys.modules["asyncio"].all_tasks() if task else ():
+        if getattr(other.get_coro(), "cr_code", None) is not getattr(task.get_coro(), "cr_code", None):
+            owner = threading.current_thread() if _is_main(other) else other
+            if own := users_among([CallerFrame(frame, owner) for frame in _suspended(other)]):
+                yield Giver(weakref.ref(owner), [Stand.of(each.frame) for each in reversed(own)])
+
+
 def user_frames() -> list[CallerFrame]:
     """Innermost first, through the tasks that are waiting for this one."""
     return users_among(all_frames())
@@ -219,10 +229,14 @@ def _with_waiters(found: list[CallerFrame], task: Any, thread: object) -> list[C
         others.discard(task)
         waiter = next((other for other in others if task in _awaited(other, task)), None)
         if waiter is None:
-            # `asyncio.run` waits for its task as a plain call would.
-            is_main = thread and any(_name(callback) == "_run_until_complete_cb" for callback in _callbacks(task))
+            is_main = thread and _is_main(task)
             return [CallerFrame(f, thread if is_main and owner is task else owner) for f, owner in found]
         found, task = _handed_to(waiter, found, task if len(_awaited(waiter, task)) == 1 else None), waiter
+
+
+def _is_main(task: Any) -> bool:
+    """`asyncio.run` waits for its task as a plain call would."""
+    return any(_name(callback) == "_run_until_complete_cb" for callback in _callbacks(task))
 
 
 def _handed_to(waiter: Any, found: list[CallerFrame], awaited_alone: object) -> list[CallerFrame]:

@@ -3,14 +3,16 @@
 Calls in one thread, pool job, asyncio task or web request form a strand, which is one trace. It ends when a loop over
 independent inputs comes round: the first call's line is reached again, after other work, with a prompt that holds
 nothing of it. Work that a strand hands to a pool or to other tasks is part of it, and so are the branches that
-its code is about to join.
+its code is about to join. A framework's run starts a strand, unless it is given an earlier one's reply or request.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from weakref import WeakKeyDictionary, ref
 
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
 from handoff_trace.record.callers.joining import joiner_of
@@ -40,7 +42,25 @@ class Asking:
     is_turn: bool = False
     instructions: str = ""
     last_message: str = ""
-    is_branch: bool = False
+    # What runs the code that will join its branch with others.
+    joiner: object = None
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """The input of an agent's, a chain's or a graph's run."""
+
+    # Those of the run's step, or of the steps inside it.
+    names: Sequence[str]
+    text: str
+    # Without a conversation's history, which holds the replies of every turn before this one.
+    latest: str
+    has_history: bool
+    # Whether it may go on from a run of the same name. An agent that is run again is in its next turn.
+    may_repeat: bool
+
+    def is_new_to(self, strand: "Strand") -> bool:
+        return strand.trace.steps.keys().isdisjoint(self.names)
 
 
 @dataclass(slots=True, eq=False)
@@ -56,20 +76,23 @@ class Strand:
     latest: Asking | None = None
     replies: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_KEPT_REPLIES))
     last_reply: str = ""
+    # What ran its latest work.
+    owner: "ref[object] | None" = None
+    last_run: Sequence[str] = ()
 
-    def note_reply(self, text: str) -> None:
+    def note_reply(self, text: str, end: int = END_CHARS) -> None:
         text = text.strip()
         if len(text) > _STRETCH:
             self.last_reply = text[:_KEPT_CHARS]
-        if len(text) >= END_CHARS and text[:END_CHARS] not in self.prompt:
-            self.replies.append((text[:END_CHARS], text[-END_CHARS:]))
+        if len(text) >= end and text[:end] not in self.prompt:
+            self.replies.append((text[:end], text[-end:]))
 
     def comes_round(self, asking: Asking) -> bool:
         """Whether this call begins on another input. One that does not is counted as part of the strand."""
         site, prompt = asking.site, asking.prompt
         if site == self.site and self._is_another_users(asking):
             return True
-        goes_on = (asking.is_branch and self.awaits_join) or self.prompt in prompt or self.is_quoted(prompt)
+        goes_on = (asking.joiner and self.awaits_join) or self.prompt in prompt or self.is_quoted(prompt)
         if site == self.site and not goes_on:
             # A loop of single calls may be the first half of a map and reduce.
             return self.moved_on and not self._feeds_on_a_reply(prompt)
@@ -95,7 +118,7 @@ class Strand:
         return any(start in prompt and end in prompt for start, end in list(self.replies))
 
 
-def is_same_request(earlier: str, later: str) -> bool:
+def _is_same_request(earlier: str, later: str) -> bool:
     """Whether the later input holds the end of the earlier. Their starts may be one template's."""
     return len(end := earlier.strip()[-3 * END_CHARS :]) >= END_CHARS and end in later
 
@@ -123,10 +146,11 @@ class Strands:
 
     def __call__(self) -> TraceState | None:
         strand = self.owned_by(owners_of(user_frames()))
-        return strand.trace if strand and not strand.trace.is_full else None
+        return strand.trace if strand and strand.site and not strand.trace.is_full else None
 
-    def choose(self, owners: Sequence[object], asking: Asking, joiner: object) -> Strand:
+    def choose(self, owners: Sequence[object], asking: Asking) -> Strand:
         """`owners` run the call's function and the code that asked for it."""
+        joiner = asking.joiner
         strand = self._by_task.get(task) if (task := asking.task) else None
         strand = strand or self._continued([*owners, joiner] if joiner else owners, asking)
         if strand is None or strand.trace.is_full:
@@ -135,19 +159,38 @@ class Strands:
         if task:
             strand.task, self._by_task[task] = task, strand
         if asking.site == strand.site:
-            strand.latest = asking
-        strand.awaits_join = asking.is_branch
+            strand.latest = replace(asking, joiner=None)
+        strand.awaits_join = bool(joiner)
         return self._given_to(owners, strand)
 
-    def for_input(self, name: str, text: str, methods: Collection[str]) -> Strand:
-        """The strand of a chain that the user invokes: one that it joins or goes on from, or else a new one."""
-        owners = owners_of(user_frames())
+    def for_run(self, given: Given, methods: Collection[str], *, is_turn: bool, is_batch: bool) -> Strand:
+        """That of a framework's run: the one it goes on from, that of the branches it is in or joins, or a new one."""
+        every = all_frames()[1:]
+        owners = owners_of(users_among(every)) or [threading.current_thread()]
         own = self.owned_by(owners)
-        is_sequel = own and (own.is_quoted(text) or (name not in own.trace.steps and is_same_request(own.prompt, text)))
-        found = own if is_sequel else self._quoted_whole(text)
-        found = found if found and not found.trace.is_full else None
-        strand = self.of_run(text, found, methods) or self._begun(TraceState(), (), text)
-        return self._given_to(owners, strand) if owners else strand
+        found = None if is_turn or is_batch else self._before(given, own, owners)
+        # Each task is graded on a trace of its own.
+        is_alone = is_turn or (self._intervention and self._intervention.task_of(given.text))
+        if not is_alone and (joiner := joiner_of(every, methods, is_batch=is_batch)):
+            shared = self._for_all_branches(joiner, found or Strand(TraceState(), (), ""))
+            found = found or shared
+        elif not is_alone and own and own.awaits_join:
+            own.awaits_join, found = False, found or own
+        # If the run is part of a loop of plain calls, that still comes round.
+        strand = found or self._begun(TraceState(), own.site if own else (), given.text)
+        strand.moved_on, strand.last_run = True, given.names
+        return strand if is_batch else self._given_to(owners, strand)
+
+    def _before(self, given: Given, own: Strand | None, owners: Sequence[object]) -> Strand | None:
+        """The latest of this code's strands whose reply the run is given, or else one that had the same request."""
+        earlier = (each for each in reversed(list(self._recent)) if each.owner and each.owner() is owners[0])
+        known = [each for each in (own, *islice(earlier, _JOINED_STRANDS)) if each]
+        quoted = (each for each in known if each.is_quoted(given.text if given.is_new_to(each) else given.latest))
+        found = next(quoted, None) or self._quoted_whole(given.latest)
+        if not found and own and given.is_new_to(own) and _is_same_request(own.prompt, given.text):
+            found = own
+        is_open = found and not found.trace.is_full and (given.may_repeat or found.last_run != given.names)
+        return found if is_open else None
 
     def joins_others(self, strand: Strand, prompt: str) -> bool:
         """Whether the prompt holds the last reply of another strand, as after a loop of several steps for each item."""
@@ -156,24 +199,8 @@ class Strands:
         last = (ends for each in others for ends in list(each.replies)[-2:])
         return any(ends not in strand.replies and all(end in prompt for end in ends) for ends in last)
 
-    def of_run(
-        self, text: str, found: Strand | None, methods: Collection[str] = (), *, is_batch: bool = False
-    ) -> Strand | None:
-        """That of a framework's run: the one `found` by its input, or that of the branches which it is in or joins."""
-        if self._intervention and self._intervention.task_of(text):
-            # Each task is graded on a trace of its own.
-            return found
-        every = all_frames()[1:]
-        if joiner := joiner_of(every, methods, is_batch=is_batch):
-            shared = self._for_all_branches(joiner, found or Strand(TraceState(), (), ""))
-            return found or shared
-        if (own := self.owned_by(owners_of(users_among(every)))) and own.awaits_join:
-            own.awaits_join, own.moved_on = False, True
-            return found or own
-        return found
-
     def _given_to(self, owners: Sequence[object], strand: Strand) -> Strand:
-        self._by_owner[owners[0]] = strand
+        self._by_owner[owners[0]], strand.owner = strand, ref(owners[0])
         if isinstance(owners[-1], WebRequest):
             self._by_owner.setdefault(owners[-1], strand)
         return strand

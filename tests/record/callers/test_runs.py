@@ -12,6 +12,8 @@ from tests.record.reading import script
 
 PROGRAM = """
     import asyncio
+    from typing import TypedDict
+    from langgraph.graph import StateGraph
     from pydantic_ai import Agent
     from pydantic_ai.messages import ModelResponse, TextPart
     from pydantic_ai.models.function import FunctionModel
@@ -20,6 +22,10 @@ PROGRAM = """
         def reply(messages, info):
             return ModelResponse([TextPart(f"{messages[-1].parts[-1].content[::-1]} and {name[::-1] * 5}")])
         return Agent(FunctionModel(reply), name=name)
+
+    def graph(node):
+        builder = StateGraph(TypedDict("State", {"text": str}))
+        return builder.add_node(node, lambda state: {"text": state["text"][::-1]}).set_entry_point(node).compile()
 
     legal, finance, judge = map(agent, ("legal", "finance", "judge"))
     DEALS = ["Hosting for three years at a fixed fee.", "Cleaning of the north depot on weekdays."]
@@ -54,6 +60,13 @@ def run(tmp_path, store):
             "said = [await one.run(DEALS[0]) for one in (legal, finance)]; await judge.run(said[0].output)",
             ["legal finance judge"],
         ),
+        # A graph goes on from an agent, or from another graph that had its request. It does not go on from itself.
+        ("graph('write').invoke({'text': (await legal.run(DEALS[0])).output})", ["legal LangGraph write"]),
+        (
+            "for node in ('plan', 'write'): graph(node).invoke({'text': DEALS[0]})",
+            ["LangGraph plan LangGraph write"],
+        ),
+        ("graph('plan').invoke(graph('plan').invoke({'text': DEALS[0]}))", ["LangGraph plan"] * 2),
         ("await together(legal)", ["legal", "legal"]),
         ("await legal.run(DEALS[0]), await finance.run(DEALS[1])", ["legal", "finance"]),
     ],

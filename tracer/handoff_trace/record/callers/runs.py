@@ -1,0 +1,74 @@
+"""The span of an agent's, a chain's or a graph's run. Runs that the program chains by hand share a trace:
+
+plan = planner.run_sync(request)
+writer.run_sync(plan.output[:60])
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from handoff_trace.model.payloads import is_conversation, parts, texts
+from handoff_trace.record.callers.strands import APART, Given, Strand, Strands
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.ids import SpanIds
+from handoff_trace.record.scope import Recording, Scope, recording_of
+from handoff_trace.record.snapshot import copy_attributes, snapshot
+from handoff_trace.spans import keys
+from handoff_trace.spans.payload import UNRECORDED, Payload
+
+# So much of an output's start or end counts as a quotation.
+_QUOTED = 20
+
+
+class RunScope(Scope):
+    """Inside any other span it is an ordinary step."""
+
+    def __init__(
+        self,
+        name: str,
+        place: Scope | Recording,
+        attributes: Mapping[str, Any],
+        given: Payload,
+        links: Sequence[SpanIds] = (),
+        *,
+        steps: Sequence[str] = (),
+        is_turn: bool = False,
+        is_batch: bool = False,
+        may_repeat: bool = False,
+        methods: Collection[str] = (),
+    ) -> None:
+        """`given` is a snapshot of its input. A graph is known by its `steps`, since few are given a name.
+
+        A turn of a named conversation goes on from no run, and nor does one input of a batch. `methods` are those by
+        which the framework starts a run.
+        """
+        self._strand: Strand | None = None
+        is_apart = False
+        if isinstance(place, Recording) or place.kind == "run":
+            asked = _read(steps or [name], None if is_turn or given is UNRECORDED else given, may_repeat)
+            strands = Strands.of(recording_of(place))
+            self._strand = strands.for_run(asked, methods, is_turn=is_turn, is_batch=is_batch)
+            is_apart = not asked.has_history and strands.joins_others(self._strand, asked.text)
+        input = {} if given is UNRECORDED else copy_attributes(keys.INPUT, given)
+        attributes = {keys.UNSEEN: [APART] if is_apart else None, **attributes, **input}
+        super().__init__("step", name, place, attributes, links, trace=self._strand.trace if self._strand else None)
+
+    @guarded
+    def set_output(self, value: object) -> None:
+        super().set_output(value)
+        if self._strand:
+            self.note_output(snapshot(value))
+
+    def note_output(self, copy: Payload) -> None:
+        if strand := self._strand:
+            # Of a conversation, the turns before the last are not this run's work.
+            for value in copy.values() if isinstance(copy, dict) else [copy]:
+                for text in texts(value[-1] if is_conversation(value) else value):
+                    strand.note_reply(text, _QUOTED)
+
+
+def _read(names: Sequence[str], copy: Payload, may_repeat: bool) -> Given:
+    text = "\n".join(texts(copy))
+    has_history = is_conversation(copy) or any(is_conversation(part) for _, part in parts(copy))
+    latest = "\n".join(texts(copy[-1])) if is_conversation(copy) else "" if has_history else text
+    return Given(names, text, latest, has_history, may_repeat)
