@@ -102,12 +102,13 @@ class TwoRuns:
         """
         known = {each.site for each in (*self.before.cuts, *self.before.losses)}
         notes = [each for each in self.now.cuts if each.site not in known and self._new_operation(each.consumer)]
+        missing_keys = [each.consumer for each in notes if each.kind == "dropped"]
         for name, new in self.now.steps.items() if self.is_steady else ():
-            noted = [each.consumer for each in notes if each.consumer == name or each.kind == "dropped"]
-            place = self._new_operation(name if name in noted or not noted else noted[0])
+            is_noted = any(each.consumer == name for each in notes)
+            place = self._new_operation(missing_keys[0] if missing_keys and not is_noted else name)
             if (old := self.before.step(name)).chars and new.calls and place:
                 kept = new.chars / new.calls / (old.chars / old.calls)
-                if is_less(kept, 1, self.limits.flow_falls / (20 if noted else 4)):
+                if is_less(kept, 1, self.limits.flow_falls / (20 if is_noted or missing_keys else 4)):
                     yield Fall(None, PROMPTS, None, name, 1, kept, source=place[0], code=place[1])
 
     def had_limit(self, cut: KnownLoss) -> bool:

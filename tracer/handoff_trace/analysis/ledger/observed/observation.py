@@ -1,6 +1,7 @@
 """What every gap that watched code showed has: its line, and the step in which that ran."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,20 +23,30 @@ class Observed(Gap):
     @cached_property
     def at(self) -> Node | None:
         """The step or tool in which the line ran."""
-        trace, time = self.flow.trace, self.observation.time_ns
-        around = [n for n in (self.node, *trace.ancestors(self.node)) if isinstance(n, Step | Tool)]
-        last = bisect_right(trace.nodes, time, key=lambda node: node.start_ns)
-        recent = [n for n in reversed(trace.nodes[max(last - RECENT, 0) : last]) if isinstance(n, Step | Tool)]
-        running = (n for n in (*around[:1], *recent, *around) if n.start_ns <= time <= (n.end_ns or time))
-        named = {name: n for n in reversed((*around, *recent)) for name in (n.name, _last(n.name))}
-        # A function's step spans only its model calls, so its helpers may run before or after that.
-        steps = [(_last(name), named.get(name) or named.get(_last(name))) for name in self.observation.callers]
-        calling = next((step for _, step in steps if step), None)
-        innermost = max(filter(None, (next(running, None), calling)), key=_start, default=None)
-        return dict(steps[:1]).get(own := self.observation.function) or named.get(own) or innermost
+        trace, seen = self.flow.trace, self.observation
+        around = _work([self.node, *trace.ancestors(self.node)])
+        last = bisect_right(trace.nodes, seen.time_ns, key=_start)
+        recent = _work(reversed(trace.nodes[max(last - RECENT, 0) : last]))
+        # A function's step spans only its model calls, so the line may have run before or after that.
+        named = {name: each for each in reversed((*around, *recent)) for name in (each.name, _last(each.name))}
+        callers = [named.get(name) or named.get(_last(name)) for name in seen.callers]
+        if callers and callers[0] and _last(seen.callers[0]) == seen.function:
+            return callers[0]
+        if own := named.get(seen.function):
+            return own
+        running = (each for each in (*around[:1], *recent, *around) if _runs_at(each, seen.time_ns))
+        return max(filter(None, (next(running, None), next(filter(None, callers), None))), key=_start, default=None)
 
     def placed(self, route: Route) -> Route:
         return replace(route, basis="observed", observation=self.observation, source=self.observation.source)
+
+
+def _work(nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in nodes if isinstance(node, Step | Tool)]
+
+
+def _runs_at(node: Node, time_ns: int) -> bool:
+    return node.start_ns <= time_ns <= (node.end_ns or time_ns)
 
 
 def _last(name: str) -> str:
