@@ -29,6 +29,7 @@ PROGRAM = """
 
     legal, finance, judge = map(agent, ("legal", "finance", "judge"))
     DEALS = ["Hosting for three years at a fixed fee.", "Cleaning of the north depot on weekdays."]
+    PLAN = "Read the terms of the lease\\nAsk the bank for a quotation\\nSend both to the whole board"
     async def each(reviewer): return [(await reviewer.run(deal)).output for deal in DEALS]
     async def together(reviewer): return await asyncio.gather(*map(reviewer.run, DEALS))
     async def main():
@@ -67,6 +68,12 @@ def run(tmp_path, store):
             ["LangGraph plan LangGraph write"],
         ),
         ("graph('plan').invoke(graph('plan').invoke({'text': DEALS[0]}))", ["LangGraph plan"] * 2),
+        # Each step of a plan goes to one worker, be it the first, the last or neither.
+        (
+            "for step in (await legal.run(PLAN[::-1])).output.split(' and ')[0].splitlines(): await finance.run(step)",
+            ["legal finance finance finance"],
+        ),
+        ("await legal.run(f'{DEALS[0] * 3}{PLAN}'), await finance.run(f'{DEALS[1] * 3}{PLAN}')", ["legal", "finance"]),
         ("await together(legal)", ["legal", "legal"]),
         ("await legal.run(DEALS[0]), await finance.run(DEALS[1])", ["legal", "finance"]),
     ],

@@ -1429,6 +1429,75 @@ def a_prompt_stresses_the_first_three_of_all_its_items():
     ask("\n".join(["Above all:", *(f"- {each}" for each in issues[:3]), "All of them:", *issues]))
 
 
+@program
+def a_prompt_files_front_matter_is_taken_off():
+    file = "---\nname: support agent for the desk shop\nmodel: scripted\ntemperature: 0.2\n---\n" + prose(2)
+    ask(file.split("---", 2)[2])
+
+
+@program
+def a_mails_headers_are_taken_off():
+    mail = f"From: someone@example.com\nSubject: {prose(1)}\nDate: 3 March\n\n{prose(2)}"
+    ask("Answer this mail: " + mail.split("\n\n", 1)[1])
+
+
+@program
+def two_examples_are_drawn_at_random():
+    examples = [prose(2) for _ in range(5)]
+    pick.shuffle(examples)
+    ask("Follow these examples: " + "\n".join(examples[:2]))
+
+
+def pass_on(text):
+    ask(f"Write it up from this: {text}")
+
+
+@program
+def a_pattern_takes_the_first_line_of_a_plan():
+    pass_on(re.search("PLAN: (.*)", ask("Make a plan.", "PLAN: " + prose(3, "\n")))[1])
+
+
+@program
+def a_filter_drops_the_line_without_a_number():
+    plan = ask("Make a plan.", f"1. {prose(1)}\n2. {prose(1)}\n- {prose(1)}\n3. {prose(1)}")
+    pass_on("\n".join(line for line in plan.splitlines() if line.startswith(tuple("123"))))
+
+
+@program
+def a_pattern_takes_the_code_and_leaves_its_explanation():
+    pass_on(re.search("```(.*)```", ask("Write code.", f"{prose(2)}\n```\n{prose(2)}\n```\n{prose(2)}"), re.S)[1])
+
+
+@program
+def a_replys_last_field_is_never_read():
+    pass_on(json.loads(ask("Make a plan.", json.dumps({"plan": prose(), "warnings": prose()})))["plan"])
+
+
+@program
+def a_replys_reasoning_is_never_read():
+    pass_on(json.loads(ask("Make a plan.", json.dumps({"reasoning": prose(), "plan": prose()})))["plan"])
+
+
+@program
+def a_routers_reasoning_is_never_read():
+    route = json.loads(ask("Route it.", json.dumps({"reasoning": prose(), "route": "billing"})))["route"]
+    pass_on({"billing": prose()}[route])
+
+
+@program
+def a_document_is_asked_for_by_a_key_that_messages_have():
+    document = {"id": "a", "wording": prose()}
+    pass_on(document.get("role", ""))
+
+
+@program
+def a_window_slides_over_the_system_message():
+    history = [{"role": "system", "content": prose()}]
+    for _ in range(3):
+        history.append(user(prose(1)))
+        history.append({"role": "assistant", "content": ask(history[-4:])})
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

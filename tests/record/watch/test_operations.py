@@ -59,6 +59,24 @@ def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plai
     assert "is in no later prompt" in note["message"]
 
 
+@pytest.mark.parametrize(
+    ("program", "said"),
+    [
+        ("a_pattern_takes_the_first_line_of_a_plan", "The rest is in no prompt"),
+        ("a_filter_drops_the_line_without_a_number", "The rest is in no prompt"),
+        ("a_replys_last_field_is_never_read", "`warnings` is in no later prompt"),
+        ("a_document_is_asked_for_by_a_key_that_messages_have", "asked for `role`"),
+        ("a_window_slides_over_the_system_message", "without the system message"),
+        ("a_pattern_takes_the_code_and_leaves_its_explanation", None),
+        ("a_replys_reasoning_is_never_read", None),
+        ("a_routers_reasoning_is_never_read", None),
+    ],
+)
+def test_what_code_leaves_of_a_value_is_a_note_unless_it_is_reasoning_or_comment(plain, program, said):
+    messages = {each["message"] for each in plain if each["task"] == program and each["kind"] != "omitted"}
+    assert [said in message for message in messages] == ([True] if said else []), messages
+
+
 def test_a_chat_that_keeps_only_its_users_messages_is_one_note(plain):
     [note] = [finding for finding in plain if finding["task"].startswith("a_chat_never_adds")]
     assert (note["severity"], "without the model's reply" in note["message"]) == ("note", True)

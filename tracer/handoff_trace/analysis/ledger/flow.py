@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import takewhile
 
 from handoff_trace.analysis.ledger.sweep import Sweep
-from handoff_trace.analysis.ledger.values import Place, input_read, prompt_texts, texts_of, unseen
+from handoff_trace.analysis.ledger.values import Place, input_read, keys_in, prompt_texts, texts_of, unseen
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.answer import TraceAnswer, answer_of
 from handoff_trace.model.ledger import Hop
-from handoff_trace.model.payloads import as_text, is_conversation, parsed, parts
+from handoff_trace.model.payloads import as_text, is_conversation, parsed
 from handoff_trace.model.repeats import Walked
 from handoff_trace.model.trace import Call, Message, Node, Step, Tool, ToolCall
 from handoff_trace.spans.payload import Payload
@@ -73,7 +73,7 @@ class Flow(Sweep):
             is_code = isinstance(step, Step) and step.start_ns >= end and self.first_prompt_in(step) is None
             if is_code and (by_editors or not _edits_a_conversation(step)):
                 return True
-        return self._used_by_code.shows(words)
+        return self.used_by_code.shows(words)
 
     def is_in_answer(self, text: str) -> bool:
         """Whether it is in what the run returned, which may be a whole state."""
@@ -146,7 +146,7 @@ class Flow(Sweep):
         held = [[n.input, n.output, *(each.whole for each in n.observations)] for n in nodes if not isinstance(n, Call)]
         held += [[parsed(call.reply), *(each.whole for each in call.observations)] for call in self.trace.calls]
         written = {access.key for node in nodes for access in node.accesses if access.action == "write"}
-        return self.channels | written | {key for _, part in parts(held) if isinstance(part, dict) for key in part}
+        return self.channels | written | keys_in(held)
 
     @cached_property
     def channels(self) -> set[str]:
@@ -168,7 +168,7 @@ class Flow(Sweep):
         return {node.id: place for place in reversed(self.prompts) for node in self.trace.ancestors(place.node)}
 
     @cached_property
-    def _used_by_code(self) -> Haystack:
+    def used_by_code(self) -> Haystack:
         nodes = self.trace.nodes
         used = [node.input for node in nodes if isinstance(node, Tool)]
         return self.search(texts_of([*used, *(a.value for node in nodes for a in node.accesses if a.action == "read")]))

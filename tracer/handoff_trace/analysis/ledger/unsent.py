@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow, final
@@ -19,10 +19,13 @@ from handoff_trace.analysis.ledger.values import (
     role_in,
     texts_of,
 )
-from handoff_trace.analysis.match.cuts import telling_marker
+from handoff_trace.analysis.match.cuts import TELLING, gaps, telling_marker
+from handoff_trace.analysis.match.index import Run
+from handoff_trace.analysis.match.shown import remainder
+from handoff_trace.analysis.match.units import ends_unit
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Fate
-from handoff_trace.model.payloads import is_conversation, is_message, parsed, parts
+from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
 from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
@@ -159,6 +162,23 @@ class Unaccounted(Unprompted):
         )
 
 
+@dataclass(eq=False)
+class Leftover(Gap):
+    """Some of a reply or a result reached a prompt, and these sentences of it reached none."""
+
+    text: Text
+    place: Place
+    sentences: list[str]
+
+    @cached_property
+    def route(self) -> Route:
+        output, own = self.text.output, self.text.words.text
+        seen = reduce(lambda text, sentence: text.replace(sentence, "", 1), self.sentences, own)
+        fields: dict[str, Any] = {"key": output.key, "path": self.text.path, "seen_chars": len(seen)}
+        fields |= {"noun": "result" if output.tool else "output", "lost": self.sentences}
+        return absence(self.flow, replace(output.write, value=own), self.place, self.place.consumer, seen, **fields)
+
+
 def _ran_beside(step: Node, other: Node) -> bool:
     overlap = other.start_ns < (step.end_ns or 0) and step.start_ns < (other.end_ns or 0)
     return overlap and other.parent_id == step.parent_id and other.name != step.name
@@ -182,8 +202,10 @@ class Fates:
             seen = [self._seen(text) for text in texts]
             items = {_item(text) for text, fate in zip(texts, seen, strict=True) if fate}
             lists = {item[:-1] for item in items if item}
+            last = max((n for n, fate in enumerate(seen) if fate in ("prompted", "answered")), default=len(seen))
             self._fates[output] = [
-                fate or self._unseen(text, items, lists) for text, fate in zip(texts, seen, strict=True)
+                fate or self._unseen(text, items, lists, comes_after=n > last)
+                for n, (text, fate) in enumerate(zip(texts, seen, strict=True))
             ]
         return self._fates[output]
 
@@ -191,6 +213,21 @@ class Fates:
         for output, texts in self.outputs.items():
             if lost := [text for text, fate in zip(texts, self.of(output), strict=True) if fate == "unaccounted"]:
                 yield Unaccounted(self._flow, output, lost, self._next_place(output))
+
+    def leftovers(self) -> Iterator[Gap]:
+        """A part that code took with a pattern or a filter looks like no cut, so the rest is accounted for here."""
+        flow = self._flow
+        for text in () if flow.is_rebuilt else flow.origins.made:
+            own, output = text.words.text, text.output
+            is_for_a_model = text.author == "model" or (text.author == "tool" and output.requested)
+            if not is_for_a_model or text.inner or len(own) < REPORT or output.node.id not in flow.trace.by_id:
+                continue
+            arrivals = [each for each in flow.arrivals.get(text.words, ()) if each.place.hop == "prompted"]
+            runs = [each.run for each in arrivals if each.run and each.run.end - each.run.start >= TELLING]
+            if runs and all(each.run and not each.place.is_unsure for each in arrivals) and not flow.is_in_answer(own):
+                missing = remainder(_beside(text, runs), [flow.prompted, flow.used_by_code]).missing
+                if sum(map(len, missing)) >= 2 * TELLING:
+                    yield Leftover(flow, text, arrivals[0].place, missing)
 
     def _seen(self, text: Text) -> Fate | None:
         flow, own = self._flow, text.words.text
@@ -206,8 +243,11 @@ class Fates:
         )
         return None if is_made and not text.later and not flow.was_read(own, text.output.node) else "acted_on"
 
-    def _unseen(self, text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> Fate:
-        """`items` are the list items of its output of which something was used, and `lists` their lists."""
+    def _unseen(self, text: Text, items: set[Path], lists: set[Path], *, comes_after: bool) -> Fate:
+        """`items` are the list items of its output of which something was used, and `lists` their lists.
+
+        A model's reasoning comes before the fields that it serves, so a long field that `comes_after` them is its work.
+        """
         flow, output = self._flow, text.output
         place = self._next_place(output)
         if place is None or (text.author == "model" and _is_from_the_same_job(output, flow.prompts[-1])):
@@ -215,7 +255,8 @@ class Fates:
             return "answered"
         if place.is_unsure or output.requested or flow.is_in_answer(text.words.text) or self._is_argument(text):
             return "acted_on"
-        return "acted_on" if _was_passed_over(text, items, lists) else "unaccounted"
+        is_work = comes_after and text.author == "model" and len(text.words.text) >= REPORT and not _item(text)
+        return "acted_on" if not is_work and _was_passed_over(text, items, lists) else "unaccounted"
 
     def _is_argument(self, text: Text) -> bool:
         """A tool call's arguments, the words beside them, and a reply that was checked or asked for again."""
@@ -233,24 +274,37 @@ class Fates:
         return self._flow.next_prompt(output.step or output.node) or self._flow.next_prompt(output.node)
 
 
+def _beside(text: Text, runs: Sequence[Run]) -> list[str]:
+    """What lies outside the runs. Of a reply, neither the reasoning before them nor what follows a closed unit."""
+    words, own = text.words, text.words.text
+    left = [(words.place(a), words.place(b)) for a, b in gaps([(run.start, run.end) for run in runs], len(words.words))]
+    if text.author == "model":
+        first = words.place(min(run.start for run in runs))
+        left = [(start, end) for start, end in left if start > first and not ends_unit(own, first, start)]
+    return [own[start:end] for start, end in left]
+
+
 def _is_from_the_same_job(reply: Output, last: Place) -> bool:
     """A function or a script, unlike an agent, may ask for several things, each from a line of its own."""
     step, call = reply.step, reply.node
-    is_plain = isinstance(step, Step) and step.role in ("function", "container") and isinstance(call, Call)
-    is_same_line = not is_plain or call.source == last.node.source
+    is_plain = isinstance(step, Step) and step.role in ("function", "container")
+    is_same_line = not is_plain or call.source == (last.node if isinstance(call, Call) else last.consumer).source
     return reply.producer == last.consumer.name and (is_same_line or carries_on(last.node, call))
 
 
-def _was_passed_over(text: Text, items: set[tuple[str | int, ...]], lists: set[tuple[str | int, ...]]) -> bool:
-    """Whether code chose against it: it took another hit or another field, or read a verdict's flag or number."""
+def _was_passed_over(text: Text, items: set[Path], lists: set[Path]) -> bool:
+    """Whether code chose against it: it took another hit or field, or read a verdict's flag, number or label."""
     output, item = text.output, _item(text)
     if item and item not in items and item[:-1] in lists:
         return len(text.words.text) < REPORT // 2 or (isinstance(output.node, Tool) and output.node.is_retriever)
-    values = [part for _, part in parts(parsed(output.payload))] if text.path else []
-    return bool(items) or (text.author == "model" and any(isinstance(part, bool | int | float) for part in values))
+    payload = parsed(output.node.output if output.key is not None else output.payload)
+    values = [part for _, part in parts(payload)] if text.path or output.key is not None else []
+    labels = (isinstance(part, str) and part.isidentifier() for part in values[-1:])
+    is_verdict = any(isinstance(part, bool | int | float) for part in values) or any(labels)
+    return bool(items) or (text.author == "model" and is_verdict)
 
 
-def _item(text: Text) -> tuple[str | int, ...]:
+def _item(text: Text) -> Path:
     """The path of the innermost list item that holds it; empty if it is in no list."""
     return text.path[: max((n + 1 for n, part in enumerate(text.path) if isinstance(part, int)), default=0)]
 

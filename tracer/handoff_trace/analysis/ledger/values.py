@@ -9,7 +9,7 @@ from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.words import Words
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Hop
-from handoff_trace.model.payloads import Path, is_conversation, is_message
+from handoff_trace.model.payloads import Path, is_conversation, is_message, parts
 from handoff_trace.model.repeats import Walked
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step
 from handoff_trace.providers.roles import role_of
@@ -190,6 +190,11 @@ def texts_of(value: Payload, skip: Walked | None = None, *, numbers: bool = Fals
         elif numbers:
             found += [str(item) for item in part if type(item) is int]
     return found
+
+
+def keys_in(value: Payload) -> set[str]:
+    """At any depth, but for those of chat messages, which every program has."""
+    return {key for _, part in parts(value) if isinstance(part, dict) and not is_message(part) for key in part}
 
 
 def longest_text(value: Payload) -> str:

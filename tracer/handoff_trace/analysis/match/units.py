@@ -21,11 +21,15 @@ _LONGEST = 20_000
 
 def is_unit(text: str, start: int, end: int) -> bool:
     """Whether `text[start:end]` is a whole unit of the text, which programs take on purpose."""
-    before, after = text[max(start - 200, 0) : start], text[end : end + 200]
-    kept = text[start : min(end, start + _LONGEST)]
-    opens = not before.strip() or _opens_unit(before, kept, start, end - start)
+    before, kept = text[max(start - 200, 0) : start], text[start : min(end, start + _LONGEST)]
+    return (not before.strip() or _opens_unit(before, kept, start, end - start)) and ends_unit(text, start, end)
+
+
+def ends_unit(text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]` stops where a unit does."""
+    kept, after = text[start : min(end, start + _LONGEST)], text[end : end + 200]
     closes = not after.strip(" \t\r\n.") or _closes_unit(kept, after, len(text) - end, end - start)
-    return (opens and closes) or (start == 0 and _is_title(kept, after))
+    return closes or (start == 0 and _is_title(kept, after))
 
 
 def _opens_unit(before: str, kept: str, skipped: int, length: int) -> bool:

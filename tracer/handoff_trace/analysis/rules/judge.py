@@ -48,6 +48,11 @@ class Judge:
                 gap, rule = min(ruled, key=lambda pair: (LOSS, NOTE, FINE).index(pair[1].outcome))
                 self._record(gap, *((rule, gap.route) if rule.outcome == FINE else self._once(gap, rule, told)))
 
+    def of_other_values(self, gaps: Iterable[Gap]) -> list[Gap]:
+        """Those of values about which no rule has said anything yet."""
+        ruled = {ruling.value_id for ruling in self.rulings}
+        return [gap for gap in gaps if (value := self._edges.value_of(gap.route)) and value.id not in ruled]
+
     def _once(self, gap: Gap, rule: Rule[Any], told: Haystack | None) -> tuple[Rule[Any], Route]:
         """It is dismissed if it is told elsewhere, and gets the line of the watched cut that explains it."""
         route = gap.route

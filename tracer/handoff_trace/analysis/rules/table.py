@@ -72,6 +72,7 @@ _WATCHED_CUT: list[Rule[WatchedCut]] = [
     Rule("new_items", FINE, "Only what is new was passed, as in log[seen:].", lambda g: g.is_remainder),
     Rule("oldest", LOSS, "history[:10] leaves out the latest messages.", lambda g: g.keeps_the_oldest),
     Rule("no_memory", LOSS, "A chatbot prompts with messages[-1:] alone.", lambda g: g.has_no_memory),
+    Rule("instructions_left", NOTE, "A window took the system message.", lambda g: g.is_window and g.took_instructions),
     Rule("window", NOTE, "history[-10:] slid over messages that a model had.", lambda g: g.is_window),
     Rule("had_it_whole", NOTE, "An earlier prompt had it whole.", lambda g: g.rest_came_before),
     Rule(
@@ -81,7 +82,7 @@ _WATCHED_CUT: list[Rule[WatchedCut]] = [
         lambda g: g.rest_went_to_another_job,
     ),
     Rule("rest_came_later", FINE, "The rest came in a later call.", lambda g: g.rest_came_too),
-    Rule("top_k", NOTE, "The program ranked a list and kept the best.", lambda g: g.observation.ranked),
+    Rule("top_k", NOTE, "The program ranked or shuffled a list, and kept the first.", lambda g: g.observation.ranked),
     Rule("split", LOSS, 'A prompt has only plan.split("Actions")[0].', lambda g: g.observation.operation == "split"),
     Rule("limit", LOSS, "A prompt has ticket[:200], and its step never got the rest."),
 ]
@@ -463,6 +464,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     ],
     unsent.ReadAndLeft: _READ_AND_LEFT,
     unsent.Unaccounted: _UNACCOUNTED,
+    unsent.Leftover: [Rule("rest_unused", NOTE, 'A pattern "PLAN: (.*)" takes the first of three lines.')],
     models.Overflow: _OVERFLOW,
     models.CutReply: _CUT_REPLY,
     contracts.Violation: _VIOLATION,

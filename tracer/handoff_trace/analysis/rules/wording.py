@@ -299,11 +299,11 @@ _DROPPED = {
     "argument_unused": (
         "left out by a template",
         "The template has no place for `{asked}`, so {receiver} lacks {subject}.",
-        f"Add `{{{{{{asked}}}}}}` to the template, or stop passing it. {_ACCEPT}",
+        f"Give `{{asked}}` a place in the template, or stop passing it. {_ACCEPT}",
     ),
     "unknown_key": (
         _WRONG_KEY[0],
-        "{step} asked for `{asked}`, which nothing in the run held and no other line names, and got an empty text.",
+        "{step} asked for `{asked}`, which nothing in the run held, and got an empty text.",
         f"If {{receiver}} needs it, check the key's spelling. {_ACCEPT}",
     ),
     "placeholder": ("prompt holds an unfilled placeholder", "{receiver} holds `{{{asked}}}` unfilled.", _FILL),
@@ -361,6 +361,11 @@ _DROPPED = {
         "reached no later step",
         "{subject} is in no later prompt and not in the answer. The program's own code may have read it.",
         "If {consumer} needs it, add it to what {consumer} is given.",
+    ),
+    "rest_unused": (
+        "some sentences reached no prompt",
+        "{receiver} has a part of {subject}. The rest is in no prompt and not in the answer.",
+        "If {consumer} needs it, check the pattern or filter that takes that part.",
     ),
     "read_not_prompted": (
         "read and left out of the prompt",
@@ -433,7 +438,7 @@ WORDINGS: dict[str, Wording] = {
     "loop": _part("Let the loop take every item.", " The others are listed there, and get no call of their own."),
     "only_one": _part("Pass on every item."),
     "split": _part("Prompt with the whole, or with the other pieces too."),
-    "top_k": _part("Check that the best ones are enough.", " The program had ranked them."),
+    "top_k": _part("Check that those are enough.", " The program had ranked or shuffled them."),
     "had_it_whole": _part("If {consumer} still needs the rest, keep it there.", " It had the whole before."),
     "another_job": _part(sequel=" Only a different prompt of that step has the rest."),
     "failure_cut": _failure_cut,

@@ -35,7 +35,7 @@ class PlannedStep(NamedTuple):
 
     @guarded
     def start(self, given: Any, *, alone: bool = False) -> Scope:
-        """`alone`: it is one of a batch, and goes on from no chain before it."""
+        """`alone`: it is one of a batch."""
         attributes = {keys.STEP_ROLE: self.role, **self.attributes}
         if self.role != "container":
             attributes |= payload_attributes(keys.INPUT, _reply_of(given) if self.role == "parser" else given)

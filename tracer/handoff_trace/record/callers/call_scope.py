@@ -103,8 +103,7 @@ class CallScope(Scope):
         for text in said:
             Conversations.of(self.recording).note_reply(self._exchange, self._asked, text)
         if strand := self._placement.strand:
-            for text in said:
-                strand.note_reply(text)
+            strand.note_output(said)
             strand.note_reply(reply_mark(reply.id) if reply.id else "")
         if intervention := self.recording.intervention:
             for text in filter(None, said):

@@ -16,9 +16,6 @@ from handoff_trace.record.snapshot import copy_attributes, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
-# So much of an output's start or end counts as a quotation.
-_QUOTED = 20
-
 
 class RunScope(Scope):
     """Inside any other span it is an ordinary step."""
@@ -39,13 +36,12 @@ class RunScope(Scope):
     ) -> None:
         """`given` is a snapshot of its input. A graph is known by its `steps`, since few are given a name.
 
-        A turn of a named conversation goes on from no run, and nor does one input of a batch. `methods` are those by
-        which the framework starts a run.
+        A turn of a named conversation goes on from no run. `methods` are those by which the framework starts a run.
         """
         self._strand: Strand | None = None
-        is_apart = False
+        self._names, is_apart = steps or [name], False
         if isinstance(place, Recording) or place.kind == "run":
-            asked = _read(steps or [name], None if is_turn or given is UNRECORDED else given, may_repeat)
+            asked = _read(self._names, None if is_turn or given is UNRECORDED else given, may_repeat)
             strands = Strands.of(recording_of(place))
             self._strand = strands.for_run(asked, methods, is_turn=is_turn, is_batch=is_batch)
             is_apart = not asked.has_history and strands.joins_others(self._strand, asked.text)
@@ -60,15 +56,16 @@ class RunScope(Scope):
             self.note_output(snapshot(value))
 
     def note_output(self, copy: Payload) -> None:
-        if strand := self._strand:
+        if self._strand:
             # Of a conversation, the turns before the last are not this run's work.
-            for value in copy.values() if isinstance(copy, dict) else [copy]:
-                for text in texts(value[-1] if is_conversation(value) else value):
-                    strand.note_reply(text, _QUOTED)
+            values = copy.values() if isinstance(copy, dict) else [copy]
+            said = [text for value in values for text in texts(value[-1] if is_conversation(value) else value)]
+            self._strand.note_output(said, self._names)
 
 
 def _read(names: Sequence[str], copy: Payload, may_repeat: bool) -> Given:
     text = "\n".join(texts(copy))
-    has_history = is_conversation(copy) or any(is_conversation(part) for _, part in parts(copy))
-    latest = "\n".join(texts(copy[-1])) if is_conversation(copy) else "" if has_history else text
-    return Given(names, text, latest, has_history, may_repeat)
+    if not any(is_conversation(part) and len(part) > 1 for _, part in parts(copy)):
+        return Given(names, text, text, False, may_repeat)
+    only = next(iter(copy.values())) if isinstance(copy, dict) and len(copy) == 1 else copy
+    return Given(names, text, "\n".join(texts(only[-1])) if is_conversation(only) else "", True, may_repeat)

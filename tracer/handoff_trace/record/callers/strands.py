@@ -6,7 +6,9 @@ nothing of it. Work that a strand hands to a pool or to other tasks is part of i
 its code is about to join. A framework's run starts a strand, unless it is given an earlier one's reply or request.
 """
 
+import functools
 import os
+import re
 import threading
 from collections import deque
 from collections.abc import Collection, Sequence
@@ -20,10 +22,13 @@ from handoff_trace.record.callers.stack import WebRequest, all_frames, owners_of
 from handoff_trace.record.intervention import Intervention
 from handoff_trace.record.recording import Recording, TraceState
 
-_KEPT_REPLIES = 32
+_KEPT_REPLIES, _KEPT_OUTPUTS = 32, 8
 _KEPT_STRANDS = 64
 # So much of the last reply is kept, and a stretch of it this long is no stock phrase.
 _KEPT_CHARS, _STRETCH = 8192, 64
+# So much of an output counts as a quotation.
+_QUOTED = 20
+_BREAK = re.compile(r'[\n"]|(?<=[.!?]) ')
 # So many of the latest strands are asked whether a prompt holds their last reply.
 _JOINED_STRANDS = 8
 APART = "whether all the work that a step joined reached it, since that is in several traces. Put it in one `task`"
@@ -78,14 +83,32 @@ class Strand:
     last_reply: str = ""
     # What ran its latest work.
     owner: "ref[object] | None" = None
-    last_run: Sequence[str] = ()
+    outputs: deque[tuple[Sequence[str], str]] = field(default_factory=lambda: deque(maxlen=_KEPT_OUTPUTS))
 
-    def note_reply(self, text: str, end: int = END_CHARS) -> None:
+    def note_reply(self, text: str) -> None:
         text = text.strip()
         if len(text) > _STRETCH:
             self.last_reply = text[:_KEPT_CHARS]
-        if len(text) >= end and text[:end] not in self.prompt:
-            self.replies.append((text[:end], text[-end:]))
+        if len(text) >= END_CHARS and text[:END_CHARS] not in self.prompt:
+            self.replies.append((text[:END_CHARS], text[-END_CHARS:]))
+
+    def note_output(self, texts: Sequence[str], names: Sequence[str] = ()) -> None:
+        """The texts of a call's reply, or of the output of the run with these names."""
+        for text in texts:
+            self.note_reply(text)
+        if output := "\n".join(texts).strip():
+            self.outputs.append((names, output[:_KEPT_CHARS] + output[_KEPT_CHARS:][-_QUOTED:]))
+
+    def feeds(self, given: Given) -> bool:
+        """Whether a run's input quotes another's output: its start, or the end of a sentence, line or field of it."""
+        text = given.text if given.is_new_to(self) else given.latest
+        for names, output in reversed(list(self.outputs)):
+            quoted = (each for each in _quotations(output) if each in text and each not in self.prompt)
+            if (given.may_repeat or names != given.names) and any(quoted):
+                # A plan outlasts the outputs of its steps.
+                self.outputs.append((names, output))
+                return True
+        return False
 
     def comes_round(self, asking: Asking) -> bool:
         """Whether this call begins on another input. One that does not is counted as part of the strand."""
@@ -118,9 +141,16 @@ class Strand:
         return any(start in prompt and end in prompt for start, end in list(self.replies))
 
 
+@functools.lru_cache(maxsize=_KEPT_STRANDS)
+def _quotations(output: str) -> list[str]:
+    parts = [part.strip(" .,*") for part in _BREAK.split(output)]
+    ends = [output[:_QUOTED], *(end for part in parts for end in (part[:_QUOTED], part[-_QUOTED:]))]
+    return [end for end in ends if len(end) == _QUOTED]
+
+
 def _is_same_request(earlier: str, later: str) -> bool:
-    """Whether the later input holds the end of the earlier. Their starts may be one template's."""
-    return len(end := earlier.strip()[-3 * END_CHARS :]) >= END_CHARS and end in later
+    """Whether the later input holds most of the earlier. Their starts may be one template's."""
+    return len(earlier := earlier.strip()) >= END_CHARS and earlier[-max(len(earlier) * 2 // 3, END_CHARS) :] in later
 
 
 class Strands:
@@ -167,30 +197,33 @@ class Strands:
         """That of a framework's run: the one it goes on from, that of the branches it is in or joins, or a new one."""
         every = all_frames()[1:]
         owners = owners_of(users_among(every)) or [threading.current_thread()]
-        own = self.owned_by(owners)
-        found = None if is_turn or is_batch else self._before(given, own, owners)
+        if is_turn:
+            strand = self._begun(TraceState(), (), "")
+            strand.owner = ref(owners[0])
+            return strand
         # Each task is graded on a trace of its own.
-        is_alone = is_turn or (self._intervention and self._intervention.task_of(given.text))
-        if not is_alone and (joiner := joiner_of(every, methods, is_batch=is_batch)):
+        is_task = self._intervention and self._intervention.task_of(given.text)
+        joiner = None if is_task else joiner_of(every, methods, is_batch=is_batch)
+        own = self.owned_by([*owners, joiner] if joiner else owners)
+        found = self._before(given, own, owners[0])
+        if joiner:
             shared = self._for_all_branches(joiner, found or Strand(TraceState(), (), ""))
             found = found or shared
-        elif not is_alone and own and own.awaits_join:
+        elif own and own.awaits_join and not is_task:
             own.awaits_join, found = False, found or own
         # If the run is part of a loop of plain calls, that still comes round.
         strand = found or self._begun(TraceState(), own.site if own else (), given.text)
-        strand.moved_on, strand.last_run = True, given.names
+        strand.moved_on = True
         return strand if is_batch else self._given_to(owners, strand)
 
-    def _before(self, given: Given, own: Strand | None, owners: Sequence[object]) -> Strand | None:
-        """The latest of this code's strands whose reply the run is given, or else one that had the same request."""
-        earlier = (each for each in reversed(list(self._recent)) if each.owner and each.owner() is owners[0])
-        known = [each for each in (own, *islice(earlier, _JOINED_STRANDS)) if each]
-        quoted = (each for each in known if each.is_quoted(given.text if given.is_new_to(each) else given.latest))
-        found = next(quoted, None) or self._quoted_whole(given.latest)
+    def _before(self, given: Given, own: Strand | None, owner: object) -> Strand | None:
+        """The latest of this code's strands whose output the run is given, or else one that had the same request."""
+        earlier = (each for each in reversed(list(self._recent)) if each.owner and each.owner() is owner)
+        known = [each for each in (own, *islice(earlier, _JOINED_STRANDS), self._quoted_whole(given.latest)) if each]
+        found = next((each for each in known if each.feeds(given)), None)
         if not found and own and given.is_new_to(own) and _is_same_request(own.prompt, given.text):
             found = own
-        is_open = found and not found.trace.is_full and (given.may_repeat or found.last_run != given.names)
-        return found if is_open else None
+        return found if found and not found.trace.is_full else None
 
     def joins_others(self, strand: Strand, prompt: str) -> bool:
         """Whether the prompt holds the last reply of another strand, as after a loop of several steps for each item."""

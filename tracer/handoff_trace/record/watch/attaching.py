@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from handoff_trace.model.payloads import is_message
 from handoff_trace.model.repeats import added_to
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
@@ -146,8 +147,11 @@ class _Attacher:
     def _collect_missing(self, site: Site, cut: Cut) -> None:
         if cut.key not in operations.found_keys:
             copy = snapshot(cut.whole)
-            held, is_named = self._answers_in(copy), _is_named(str(cut.key), len(buffer.sources))
-            if held or cut.unit == "state" or (cut.part == "" and not is_named and _has_an_unnamed_body(copy)):
+            held = self._answers_in(copy)
+            # Some line is bound to name a key such as "content", without meaning this record.
+            is_stray = not held and cut.unit != "state" and cut.part == "" and _has_an_unread_body(copy)
+            is_named = not is_stray and _is_named(str(cut.key), len(buffer.sources))
+            if held or cut.unit == "state" or is_stray:
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
             elif cut.part == "" and not is_named and any(len(text) >= _BODY for text in texts_in(copy)):
@@ -325,11 +329,20 @@ def _is_named(key: str, files: int) -> bool:
     return any(key in source and naming.search(source) for source in list(buffer.sources.values()))
 
 
-def _has_an_unnamed_body(record: Any) -> bool:
-    """Whether its longest text lies under a key that the program does not know, as a search's hit may."""
-    texts = {key: value for key, value in record.items() if type(value) is str} if type(record) is dict else {}
+@functools.lru_cache(maxsize=_LATEST_ANSWERS)
+def _is_read(key: str, files: int) -> bool:
+    """Whether watched code has the key anywhere but before the colon of a dict that it writes."""
+    name = re.escape(key)
+    reading = re.compile(rf"""["']{name}["'](?!\s*:)|\.{name}\b|\{{{name}[}}!:]""")
+    return any(key in source and reading.search(source) for source in list(buffer.sources.values()))
+
+
+def _has_an_unread_body(record: Any) -> bool:
+    """Whether its longest text lies under a key that the program never reads, as a search's hit may."""
+    is_record = type(record) is dict and not is_message(record)
+    texts = {key: value for key, value in record.items() if type(value) is str} if is_record else {}
     key = max(texts, key=lambda key: len(texts[key]), default="")
-    is_asked_for = key in operations.found_keys or _is_named(key, len(buffer.sources))
+    is_asked_for = key in operations.found_keys or _is_read(key, len(buffer.sources))
     return len(texts.get(key, "")) >= _BODY and not is_asked_for
 
 

@@ -70,11 +70,13 @@ class Variables:
                 self._assigned.setdefault(name_of(node.target), []).append(node.value)
             elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "sort":
                 self._sorted.add(name_of(node.func.value))
+            elif isinstance(node, ast.Call) and name_of(node) == "shuffle":
+                self._sorted.update(map(name_of, node.args[:1]))
         self._assigned.pop("", None)
         self._sorted.discard("")
 
     def is_ranked(self, node: ast.expr, depth: int = 4) -> bool:
-        """Whether the list is in the order of a sort: `[doc for score, doc in sorted(scored)]` is."""
+        """Whether the list was sorted or shuffled: `[doc for score, doc in sorted(scored)]` was."""
         if isinstance(node, ast.Name | ast.Attribute):
             values = self._assigned.get(name_of(node), []) if depth else []
             return name_of(node) in self._sorted or any(self.is_ranked(value, depth - 1) for value in values)

@@ -35,6 +35,8 @@ from handoff_trace.spans.payload import Payload
 
 # A hash, an id, an address or a time stamp: short, or of one piece.
 _TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28})\s*")
+# A file's front matter, or a mail's headers.
+_FIELDS = re.compile(r"[-+\s]*+(?:[\w-]++:[^\n]{0,100}+\s++){2,}[-+\s]*+")
 
 
 @dataclass(eq=False)
@@ -225,7 +227,8 @@ class WatchedCut(Observed):
             return True
         if not isinstance(self.whole, str):
             return len(self.whole) - sum(end - start for start, end in self.ranges) == 1
-        is_header = self.ranges[-1][1] == len(self.whole) > 4 * self.ranges[-1][0]
+        start, end = self.ranges[-1]
+        is_header = end == len(self.whole) and (end > 4 * start or bool(_FIELDS.fullmatch(self.whole, 0, start)))
         if self.observation.operation == "split" and (is_header or len(self.whole) < REPORT) and not self.origins:
             return True
         return self._is_unit and not (self.observation.operation == "split" and self._is_anothers_section)
@@ -315,6 +318,13 @@ class WatchedCut(Observed):
             return all(map(had.shows, lost))
         here = self.flow.haystack(self.place)
         return bool(self._own_replies) or any(had.shows(text) and not here.shows(text) for text in lost)
+
+    @property
+    def took_instructions(self) -> bool:
+        """The conversation opens with a system message, and the prompt has none."""
+        call = self.place and self.place.node
+        had = is_conversation(self.whole) and role_in(self.whole[0]) == "system"
+        return had and isinstance(call, Call) and all(message.role != "system" for message in call.messages)
 
     @property
     def has_no_memory(self) -> bool:

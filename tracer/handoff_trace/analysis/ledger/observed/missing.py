@@ -9,11 +9,11 @@ from itertools import islice
 from handoff_trace.analysis.ledger.flow import REPORT
 from handoff_trace.analysis.ledger.gaps import Route, absence
 from handoff_trace.analysis.ledger.observed.observation import PROBE, RECENT, Observed
-from handoff_trace.analysis.ledger.values import Place, Text, longest_text, texts_of
+from handoff_trace.analysis.ledger.values import Place, Text, keys_in, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Write
-from handoff_trace.model.payloads import as_text, is_message, parts
+from handoff_trace.model.payloads import is_message, parts
 
 
 @dataclass(eq=False)
@@ -120,8 +120,8 @@ class MissingKey(Unsent):
     def _is_unnamed(self) -> bool:
         """No other line names the key, and no prompt asks a model for it."""
         key = self.flow.words(self.observation.key or "").words
-        asked = (as_text(call.request) for call in self.flow.calls_between(0, self.observation.time_ns, RECENT))
-        is_asked = self.flow.prompted.holds(key) or any(f'"{self.observation.key}"' in each for each in asked)
+        requests = [call.request for call in self.flow.calls_between(0, self.observation.time_ns, RECENT)]
+        is_asked = self.flow.prompted.holds(key) or self.observation.key in keys_in(requests)
         return self.observation.operation == "unnamed_key" and not is_asked
 
     @property
