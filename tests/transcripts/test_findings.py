@@ -33,6 +33,7 @@ def test_the_commands_tell_a_lost_instruction_once_and_cached_tokens_apart(cli):
     cli("import", str(SAMPLES / "claude_compaction.jsonl"))
     (note,) = (line for line in cli("check").stdout.splitlines() if "(omitted)" in line)
     assert "Never edit the existing files" in note
+    assert "claude_compaction.jsonl:" in note
     assert " cached)" in cli("summary").stdout
 
 
@@ -244,3 +245,36 @@ def test_a_background_report_is_lost_once_the_agent_has_answered_without_it(stor
     end(main.call("2", command="ls").result("2", "a.py b.py").call("4", command="pwd").result("4", "/app"))
     found = findings(store, delegated(tmp_path / "p", main, auditor().reply(REPORT)))
     assert [(finding.severity, finding.lost) for finding in found] == [(each, REPORT) for each in severities]
+
+
+@pytest.mark.parametrize(("then", "severities"), [("cat /gone/1.txt", []), ("ls", ["loss"])])
+def test_a_report_that_was_saved_to_a_file_is_lost_only_if_that_is_not_read(store, tmp_path, then, severities):
+    main = (
+        asking().result("1", PREVIEW, agentId="a1").call("2", command=then).result("2", LOG if "cat" in then else "a")
+    )
+    found = findings(store, delegated(tmp_path / "p", main.reply("All is in order."), auditor().reply(LOG)))
+    assert [finding.severity for finding in found] == severities
+
+
+def test_a_finished_report_in_whose_place_an_error_came_is_lost(store, tmp_path):
+    error = {"type": "tool_result", "tool_use_id": "1", "content": "The agent could not be reached.", "is_error": True}
+    main = (
+        asking().call("2", command="ls").result("2", "a.py").call("3", command="ls").result("3", "b.py").user([error])
+    )
+    found = findings(store, delegated(tmp_path / "p", main.reply("I found no leak."), auditor().reply(REPORT)))
+    assert [(finding.severity, finding.lost) for finding in found] == [("loss", REPORT)]
+
+
+AFTER_A_HIDDEN_FAILURE = {
+    "it is about to be read": lambda main: main.call("2", command="cat /gone/1.txt"),
+    "a second run names it": lambda main: (
+        main.call("2", command="pytest -q").result("2", "FAILED tests/pay.py::test_refund").reply("One test fails.")
+    ),
+}
+
+
+@pytest.mark.parametrize("then", AFTER_A_HIDDEN_FAILURE)
+def test_a_failure_in_the_part_that_was_cut_is_no_loss_if_the_model_gets_to_it(store, tmp_path, then):
+    shown, whole = previewed(f"{PASSES}\ntests/pay.py::test_refund FAILED [100%]")
+    main = Claude().user("Look into it.").call("1", command="pytest").result("1", shown, stdout=whole)
+    assert findings(store, write(tmp_path / "s.jsonl", AFTER_A_HIDDEN_FAILURE[then](main).rows)) == []

@@ -26,6 +26,18 @@ FORMS = {
     "a message a line": "\n".join(map(json.dumps, ANTHROPIC)),
     "a request a line": "\n".join(json.dumps({"messages": ANTHROPIC[:n]}) for n in (1, 2, 3, 4)),
     "the Responses API's items": json.dumps(RESPONSES),
+    "under a key of the team's own": json.dumps({"task": 7, "traj": ANTHROPIC}),
+    "input and output": json.dumps({"input": ANTHROPIC[:3], "output": ANTHROPIC[3:]}),
+    "a message in each row": "\n".join(json.dumps({"ts": 1, "message": each}) for each in ANTHROPIC),
+    "rows with a session's id": "\n".join(
+        json.dumps({"type": "message", "sessionId": "s"} | each) for each in ANTHROPIC
+    ),
+    "requests and responses": "\n".join(
+        json.dumps({"request": {"messages": ANTHROPIC[:n]}, "response": ANTHROPIC[n]}) for n in (1, 3)
+    ),
+    "a reply that is logged with more fields at first": "\n".join(
+        map(json.dumps, ([ANTHROPIC[0], ANTHROPIC[1] | {"refusal": None}], ANTHROPIC))
+    ),
 }
 
 
@@ -49,3 +61,37 @@ def test_conversations_that_begin_alike_stay_apart(store, tmp_path):
     other = [*ANTHROPIC[:3], {"role": "assistant", "content": "It is."}]
     analyses = imported(store, write(tmp_path / "log.jsonl", [ANTHROPIC, other, other]))
     assert [len(analysis.trace.calls) for analysis in analyses] == [2, 2, 2]
+
+
+def test_requests_whose_instructions_tell_the_time_are_one_conversation_with_each_responses_tokens(store, tmp_path):
+    counts = {"prompt_tokens": 100, "completion_tokens": 20, "prompt_tokens_details": {"cached_tokens": 60}}
+    rows = [
+        {
+            "messages": [{"role": "system", "content": f"It is {n} o'clock."}, *ANTHROPIC[:n]],
+            "response": {"choices": [{"message": ANTHROPIC[n]}], "usage": counts},
+        }
+        for n in (1, 3)
+    ]
+    used = usage(imported(store, write(tmp_path / "log.jsonl", rows)))
+    assert (used.llm_calls, used.input_tokens, used.cached_tokens, used.output_tokens) == (2, 200, 120, 40)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[{"a": ANTHROPIC, "b": ANTHROPIC}], [each | {"session_id": name} for each in ANTHROPIC for name in "ab"]],
+    ids=["by key", "by session"],
+)
+def test_every_conversation_of_a_file_is_read_apart(store, tmp_path, rows):
+    assert [len(each.trace.calls) for each in imported(store, write(tmp_path / "log.jsonl", rows))] == [2, 2]
+
+
+def test_results_without_ids_answer_their_calls_in_order(store, tmp_path):
+    calls = [{"function": {"name": name, "arguments": {}}} for name in ("find", "weather")]
+    results = [{"role": "tool", "content": text} for text in ("Paid in full.", "Rain all week.")]
+    messages = [ANTHROPIC[0], {"role": "assistant", "tool_calls": calls}, *results, ANTHROPIC[3]]
+    (analysis,) = imported(store, write(tmp_path / "log.jsonl", [messages]))
+    assert [(node.name, node.output) for node in analysis.trace.nodes if node.name in ("find", "weather")] == [
+        ("find", "Paid in full."),
+        ("weather", "Rain all week."),
+    ]
+    assert analysis.findings == []

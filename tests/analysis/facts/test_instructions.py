@@ -19,6 +19,11 @@ from handoff_trace.analysis.facts.instructions import typed_sentences
         "Run the linter before committing.",
         "the importer shouldn't write to the cache",
         "Bitte nicht die Migrationen ändern.",
+        "Ne touche pas au dossier vendor.",
+        "Don't push anything to the remote.",
+        "Always set DEBUG=0 when you run the server.",
+        "Could you always run ruff before you commit?",
+        "All responses should be in camel case.",
     ],
 )
 def test_a_standing_instruction_is_told_by_its_grammar(sentence):
@@ -41,6 +46,11 @@ def test_a_standing_instruction_is_told_by_its_grammar(sentence):
         "use two agents to fix all three",
         "Only the index was included.",
         "main.go:12: the field must be exported",
+        "TypeError: the argument must be a string",
+        "That must be the cause of the crash.",
+        "Keep up the good work!",
+        "Use the second option.",
+        "No errors in the console now.",
     ],
 )
 def test_remarks_questions_logs_and_wishes_for_the_moment_are_none(sentence):
@@ -52,6 +62,21 @@ def test_an_instruction_is_kept_by_one_sentence_and_not_by_scattered_words():
     assert Retelling(["Vendor files are not to be edited."]).keeps(rule)
     assert not Retelling(["We edited the parser. The vendor replied. Two files failed. It is in hand."]).keeps(rule)
     assert not Retelling(["The code is in one file."]).keeps("Avoid code duplication.")
+
+
+@pytest.mark.parametrize(
+    ("rule", "summary", "is_kept"),
+    [
+        ("Never push to main.", "The work so far was pushed to main.", False),
+        ("Never push to main.", "The user forbade pushes to the main branch.", True),
+        ("Never edit the existing migrations.", "The existing migrations are under db.", False),
+        ("Never edit the existing migrations.", "The existing migrations stay untouched.", True),
+        ("Keep functions under 40 lines.", "Keep functions under 80 lines.", False),
+        ("Use British spelling in the changelog.", "The changelog uses British spelling.", True),
+    ],
+)
+def test_a_summary_keeps_an_instruction_only_as_a_rule_and_not_by_naming_its_subject(rule, summary, is_kept):
+    assert Retelling([summary]).keeps(rule) is is_kept
 
 
 def test_in_the_middle_of_a_long_message_only_a_firm_rule_is_the_users():

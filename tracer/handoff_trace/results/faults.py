@@ -55,8 +55,8 @@ class FaultTotals:
     wrong: int
     produced_chars: int
     seen_chars: int
-    # The user's own instructions that it left out, each with the number of traces on which it did.
-    instructions: dict[str, int]
+    # The user's own instructions that it left out, each with the number of traces on which it did, and the first line.
+    instructions: dict[str, tuple[int, str | None]]
 
     @property
     def _merit(self) -> tuple[bool, int]:
@@ -67,8 +67,9 @@ class FaultTotals:
         if other._merit > self._merit:
             self.example = other.example
         self.samples |= other.samples
-        for text, traces in other.instructions.items():
-            self.instructions[text] = self.instructions.get(text, 0) + traces
+        for text, (traces, source) in other.instructions.items():
+            before, first = self.instructions.get(text, (0, source))
+            self.instructions[text] = before + traces, first
         for name in ("findings", "traces", "graded", "wrong", "produced_chars", "seen_chars"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         return self
@@ -88,7 +89,7 @@ def fault_totals(outcome: Outcome) -> Iterator[tuple[str, FaultTotals]]:
             sum(min(f.seen_chars or 0, f.produced_chars or 0) for f in sized),
         )
         grades = int(bool(outcome.scores)), int(outcome.is_wrong)
-        instructions = {text: 1 for finding in findings for text in finding.instructions}
+        instructions = {text: (1, finding.source) for finding in findings for text in finding.instructions}
         yield name, FaultTotals(findings[0], samples, len(findings), 1, *grades, *sizes, instructions)
 
 

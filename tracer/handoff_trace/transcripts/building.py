@@ -277,7 +277,10 @@ class _Agent:
             self._handoff("brief", names, result.brief, agent.request, asked, asked.start + _TICK)
         if not result.time or result.report is not None:
             self.tick(end)
-        if result.report is not None and answer:
+        if result.is_saved:
+            # The model may yet read it, as it may any tool's saved output.
+            result.whole = result.whole or answer
+        elif result.report is not None and answer:
             self._handoff("report", names[::-1], answer, result.report, asked, self._clock, result.line)
 
     def _handoff(

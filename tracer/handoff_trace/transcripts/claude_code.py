@@ -48,7 +48,8 @@ _ADDED = "what Claude Code adds to each prompt, such as its instructions and CLA
 
 
 def _recognises(row: Json) -> bool:
-    return "type" in row and any(name in row for name in ("parentUuid", "sessionId", "leafUuid", "isSnapshotUpdate"))
+    is_row = "type" in row and "role" not in row
+    return is_row and any(name in row for name in ("parentUuid", "sessionId", "leafUuid", "isSnapshotUpdate"))
 
 
 def _read(paths: Sequence[Path], files: Files) -> Iterator[Session]:
@@ -259,13 +260,14 @@ class _Chain:
         )
         self._events.append(result)
         text = text_of(result.parts)
+        refusal = _REFUSAL.match(text)
         if (saved := _SAVED.match(text)) or _CUT.search(text):
             result.whole = self._whole(text, details, saved and (saved[1] or saved[2]))
-        elif refusal := _REFUSAL.match(text):
+        elif refusal:
             result.parts = [text_part(refusal[1])]
             self._events += _messages([text_part(refusal[2])], True, line, time)
-        else:
-            result.failed = bool(block.get("is_error"))
+        # An output that was too long is flagged as an error too.
+        result.failed, result.is_saved = bool(block.get("is_error")) and not (refusal or saved), bool(saved)
         if call_id in self.delegations:
             if details.get("agentId"):
                 self.agent_ids[call_id] = str(details["agentId"])

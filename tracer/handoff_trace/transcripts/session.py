@@ -71,6 +71,8 @@ class Result(Event):
     # What the tool really returned, where that was more.
     whole: str | None = None
     failed: bool = False
+    # `parts` is a preview, and names the file that has the whole.
+    is_saved: bool = False
     # For a sub-agent that the model waited for: what it was asked, and the part of `parts` that is its report.
     brief: str | None = None
     report: str | None = None

@@ -98,8 +98,9 @@ def _note_lines(notes: Listed, labels: Mapping[str, str], detail: Detail) -> tup
 
 
 def _instruction_lines(run: RunSummary, fault: RunFault, label: str) -> Iterator[str]:
-    for text, traces in sorted(fault.totals.instructions.items(), key=lambda pair: -pair[1]):
+    for text, (traces, source) in sorted(fault.totals.instructions.items(), key=lambda pair: -pair[1][0]):
         where = f" on {counted(traces, 'task' if fault.first.task else 'trace')}" if len(run.outcomes) > 1 else ""
+        where += f", at {short_source(source)}" if source else ""
         yield f'· note (omitted) {label}{fault.boundary}: the instruction "{text}" is left out{where}'
 
 

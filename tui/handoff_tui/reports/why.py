@@ -56,7 +56,8 @@ def deed_of(sighting: Sighting) -> str:
 def reason_lines(path: FactPath) -> tuple[str, ...]:
     missed = f"{'turn' if len(path.missed) == 1 else 'turns'} {some_of(list(map(str, path.missed)), _MOST_NAMES)}"
     lines = [f"The answer was written without it at {missed}."] if path.missed else []
-    lines += ["The server cut that prompt or keeps part of it, so the model may not have seen it."] * path.is_unsure
+    if path.is_unsure:
+        lines.append("That prompt was cut, or is partly encrypted or on the server, so the model may not have seen it.")
     if path.sightings and not (path.arrived or path.finding or path.source) and (source := path.sightings[-1].source):
         lines.append(f"No cut explains it. It was last seen at {short_source(source)}.")
     if finding := path.finding:

@@ -9,7 +9,7 @@ from heapq import nlargest
 from handoff_trace.analysis.facts.instructions import is_instruction
 from handoff_trace.analysis.facts.splitting import label_and_body, split_facts
 from handoff_trace.analysis.facts.terms import NOT, REFUSED, UNSPACED, is_exact, terms_of
-from handoff_trace.analysis.facts.vocabulary import REQUIREMENTS
+from handoff_trace.analysis.facts.vocabulary import REQUIREMENTS, RULE_WORDS
 from handoff_trace.model.findings import Fact
 
 # The share of a fact's weight that a retelling must hold. docs/summaries.md says how it was chosen.
@@ -23,6 +23,7 @@ _INSTEAD = re.compile(r" (?:instead of|rather than) ")
 # A word; in text without spaces, a run of one script.
 _WORD = re.compile(rf"[^\s{UNSPACED}]+[{UNSPACED}]?|[{UNSPACED}]+")
 _DENIALS = frozenset({NOT, REFUSED})
+_BINDING = frozenset(terms_of(" ".join(RULE_WORDS)))
 # A negation bears on this many terms.
 _REACH = 3
 # So many of the sentences that are closest to a fact are read for it.
@@ -56,13 +57,16 @@ class Retelling:
         )
 
     def keeps(self, instruction: str) -> bool:
-        """Whether one sentence holds half of it, or of a clause that is an instruction by itself, and not just a word.
+        """Whether one sentence holds half of it, or of a clause that is an instruction by itself, and still binds.
 
         A long text has most words somewhere, so those that are scattered over it count for nothing.
         """
-        wordings = (instruction, *filter(is_instruction, _CLAUSE_END.split(_INSTEAD.sub(", ", instruction))))
-        weighed = (_weights(each, {}) for each in wordings)
-        return any(held >= max(_GIST, min(1.5 / len(each), 1)) for each in weighed for held, _ in self.coverage(each))
+        for wording in (instruction, *filter(is_instruction, _CLAUSE_END.split(_INSTEAD.sub(", ", instruction)))):
+            weights = _weights(wording, {})
+            close = (each for each in self.coverage(weights) if each[0] >= max(_GIST, min(1.5 / len(weights), 1)))
+            if any(_binds(sentence, wording, held) for held, sentence in close):
+                return True
+        return False
 
     def mentions(self, text: str) -> bool:
         """Whether the text is here letter for letter, in any case, or is stated."""
@@ -171,6 +175,17 @@ def _denied(terms: list[str]) -> list[str]:
         return []
     after = terms[terms.index(NOT) + 1 :][:_REACH] if NOT in terms else []
     return [term for term in after or terms if term not in _DENIALS]
+
+
+def _binds(sentence: str, instruction: str, held: float) -> bool:
+    """ "The work was pushed to main" has the words of "Never push to main", and is no rule. It has `held` of them."""
+    own, said = set(terms_of(instruction)), set(terms_of(sentence))
+    if any(map(is_exact, own - said)) and any(map(is_exact, said - own)):
+        return False
+    clauses = [set(terms_of(clause)) for clause in _clauses(sentence)]
+    forbids = any(terms & _DENIALS and terms & own - _DENIALS for terms in clauses)
+    is_rule = is_instruction(sentence) or not _BINDING.isdisjoint(said) or not REQUIREMENTS.isdisjoint(sentence.split())
+    return forbids or is_rule or (held >= _STATED and not own & _DENIALS)
 
 
 def _is_reversed(fact: str, sentence: str) -> bool:

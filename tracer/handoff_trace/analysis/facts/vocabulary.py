@@ -27,6 +27,11 @@ REFUSALS = _words(
 # The same, inside a run of Japanese, Chinese, Korean or Thai.
 UNSPACED_NEGATIONS = ("ない", "ません", "禁止", "不", "勿", "没", "沒", "않", "금지", "ไม่", "ห้าม")
 REQUIREMENTS = _words("must only always required requires require mandatory need needs shall should deadline ensure")
+# With one of these a summary tells of a rule, and not only of its subject.
+RULE_WORDS = _words(
+    """user asked said wants wanted prefers told rule constraint convention policy instruction requirement limit limited
+    keep leave stay remain untouched unchanged free frozen prior every"""
+)
 
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen"""

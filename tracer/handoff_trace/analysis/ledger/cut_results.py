@@ -16,7 +16,7 @@ from handoff_trace.spans.payload import Payload
 
 _SAVED = re.compile(r"(?:saved|written) to:? [^\n]*?([\w-]+\.\w+)\.?(?:\s|$)")
 _FAILURE = re.compile(
-    r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok)\b|\(fail\)|[✗✕✘×]\ )
+    r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok|Segmentation\ fault)\b|\(fail\)|[✗✕✘×]\ )
     |(?:\w*[Ee]rror\S*|panic|fatal):\ |\S+[:\d]\ error\b|\S+\ (?:\.+\ )?(?:FAILED|ERROR)\b
     |.{0,80}\b[1-9]\d*\ (?:failed|failing)\b).*""",
     re.MULTILINE | re.VERBOSE,
@@ -48,7 +48,8 @@ class CutResult:
     def failure(self) -> str | None:
         """A line that tells of a failure and that no prompt has. A search may only have found such words."""
         lines = () if self._is_mostly(_HIT.match) else (found[0].strip() for found in _FAILURE.finditer(self._whole))
-        return next((line for line in lines if not self.flow.prompted.holds(self.flow.words(line).words)), None)
+        unsent = (line for line in lines if not self.flow.prompted.holds(self.flow.words(line).words))
+        return next((line for line in unsent if not any(map(_words_of(line).issubset, self._later_failures))), None)
 
     @property
     def has_failed(self) -> bool:
@@ -57,7 +58,8 @@ class CutResult:
 
     @property
     def hides_a_failure(self) -> bool:
-        return not self.has_failed and self.failure is not None
+        is_being_read = any(not self.flow.answers.get(each.id) for each in self._openings)
+        return not self.has_failed and not is_being_read and self.failure is not None
 
     @property
     def went_on(self) -> bool:
@@ -66,9 +68,9 @@ class CutResult:
 
     @property
     def was_opened(self) -> bool:
-        """The message said in which file the whole is saved, and a later call names that file."""
-        saved = _SAVED.search(self.shown, 0, 1000)
-        return saved is not None and any(saved[1] in as_text(each.arguments) for each in _asked(self._replies[1]))
+        tools = (node for node in self.flow.trace.nodes if isinstance(node, Tool))
+        failed = {tool.call_id for tool in tools if tool.status == "failed"} if self._openings else set()
+        return any(each.id not in failed for each in self._openings)
 
     @property
     def was_asked_again(self) -> bool:
@@ -106,7 +108,8 @@ class CutResult:
     def only_passes(self) -> bool:
         """A run's failures are summed up at its end, so that must be known."""
         has_its_end = self.tool.output != self.shown or self._marker not in self.shown[-100:]
-        return has_its_end and self._is_mostly(_PASS.search) and not _FAILURE.search(self._whole)
+        has_passed = self.tool.status != "failed" and self._is_mostly(_PASS.search)
+        return has_its_end and has_passed and not _FAILURE.search(self._whole)
 
     @property
     def is_slight(self) -> bool:
@@ -123,6 +126,18 @@ class CutResult:
         alike = (pairs for each, pairs in self.flow.answers.items() if self.flow.tool_names.get(each) == self.tool.name)
         longer = (answer.text for pairs in alike for _, answer in pairs if len(answer.text) > 1.2 * len(self.shown))
         return not all(map(telling_marker, longer))
+
+    @cached_property
+    def _openings(self) -> list[ToolCall]:
+        """The later calls that name the file in which, as the message said, the whole is saved."""
+        saved = _SAVED.search(self.shown, 0, 1000)
+        return [each for each in _asked(self._replies[1]) if saved[1] in as_text(each.arguments)] if saved else []
+
+    @cached_property
+    def _later_failures(self) -> list[set[str]]:
+        """The words of each failure in the next results. A second run may name the same test in another order."""
+        answers = (pair for each in _asked(self._replies[1][:_NEAR]) for pair in self.flow.answers.get(each.id, ()))
+        return [_words_of(found[0]) for _, answer in answers for found in _FAILURE.finditer(answer.text)]
 
     @cached_property
     def _marker(self) -> str:
@@ -159,6 +174,11 @@ class CutResult:
 
 # Several rules ask about one gap.
 _FOUND = WeakKeyDictionary[Gap, CutResult | None]()
+
+
+def _words_of(line: str) -> set[str]:
+    """Without the progress and the time that a runner adds."""
+    return set(re.findall(r"[^\W\d]\w+", line))
 
 
 def _asked(calls: list[Call]) -> list[ToolCall]:

@@ -141,7 +141,7 @@ class Unaccounted(Unprompted):
         is_output = self.flow.shows(final(step.output), self.texts[0].words.text)
         # The report of one that ran in the background may still be on its way.
         is_over = (step.end_ns or 0) <= (tool.end_ns or 0) or self.flow.trace.root.status == "ok"
-        is_known = tool.status == "ok" and not is_unknown(tool.output) and not tool.unseen
+        is_known = tool.status in ("ok", "failed") and not is_unknown(tool.output) and not tool.unseen
         return is_alone and is_output and is_over and is_known
 
     @property
