@@ -17,7 +17,7 @@ _ADVICE = (
         "clear_at_least",
     ),
     Advice(
-        _CUTS,
+        ("truncated",),
         "A result of over {} tokens is moved to a file: raise FilesystemMiddleware's `tool_token_limit_before_evict`.",
         "tool_token_limit_before_evict",
     ),

@@ -35,7 +35,8 @@ def _message_in(row: Any) -> Json | None:
         return row if _is_message(row) else None
     choices = row.get("choices")
     holder = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else row
-    if not _is_message(message := holder.get("message")):
+    message: Any = holder.get("message")
+    if not _is_message(message):
         return None
     return {"model": row.get("model"), "usage": row.get("usage"), "stop_reason": holder.get("finish_reason"), **message}
 
@@ -56,11 +57,11 @@ def _lists_in(row: Any, depth: int = 2) -> list[list[Any]]:
 
 def _completed(messages: list[Any], row: Json) -> list[Any]:
     """With the instructions, the reply and the usage that stand beside them in a row."""
-    system = [{"role": "system", "content": row["system"]}] if row.get("system") else []
+    system: list[Any] = [{"role": "system", "content": row["system"]}] if row.get("system") else []
     response = row.get("response")
-    reply = _message_in(response) or (isinstance(response, str) and {"role": "assistant", "content": response})
-    replies = [reply] if reply else next(iter(_lists_in(response, 1)), [])
-    *before, last = [*system, *messages, *replies]
+    reply = {"role": "assistant", "content": response} if isinstance(response, str) else _message_in(response)
+    replies: list[Any] = [reply] if reply else next(iter(_lists_in(response, 1)), [])
+    *before, last = system + messages + replies
     usage = row.get("usage") or (response.get("usage") if isinstance(response, dict) else None)
     is_uncounted = isinstance(last, dict) and last.get("role") == "assistant" and not last.get("usage")
     return [*before, last | {"usage": usage} if is_uncounted else last]
