@@ -353,3 +353,43 @@ def test_a_released_baseline_knows_its_loss_under_other_names(cli, tmp_path, lim
     debate(lambda said: "\n".join(each[:limit] for each in said))
     result = cli("check", "--baseline", "known.json")
     assert (result.exit_code, "holds no flow" in result.stdout) == (status, True), result.stdout
+
+
+def planned(policy, key="policy", sample=None):
+    with ht.run("plans"):
+        for number in range(4):
+            with ht.task(f"T{number}"):
+                ticket = ask("triage", prose(number), prose((sample, number, "triage")))
+                with ht.step("plan", input={"ticket": ticket, key: policy and prose((policy, number))}) as step:
+                    prompt = f"{ticket} Policy: {policy and prose((policy, number))}"
+                    with ht.llm_call({"model": "scripted", "prompt": prompt}) as call:
+                        call.reply(prose((sample, number, "plan")))
+                    step.output = "Planned."
+    end_recordings()
+
+
+@pytest.mark.parametrize("sample", [None, 1])
+@pytest.mark.parametrize(("policy", "key", "status"), [("", "policy", 1), (None, "policy", 1), ("p", "terms", 0)])
+def test_a_text_that_a_step_is_no_longer_given_fails_and_a_renamed_one_passes(cli, policy, key, status, sample):
+    result = gate(cli, lambda: planned("p", sample=sample), lambda: planned(policy, key, sample and 2))
+    assert (result.exit_code, "`policy`, and now gets none" in result.stdout) == (status, bool(status)), result.stdout
+    assert ("No losses" in result.stdout) == (not status)
+
+
+def test_a_fall_is_a_result_in_sarif(cli):
+    log = json.loads(gate(cli, debate, lambda: debate(lambda _: ""), "--sarif").stdout)
+    assert [(each["ruleId"], "now gets none" in each["message"]["text"]) for each in log["runs"][0]["results"]] == [
+        ("flow_fell", True)
+    ]
+
+
+def test_the_steps_that_were_not_compared_are_named(cli):
+    assert "asked no model this time: judge." in gate(cli, debate, lambda: debate(judge="referee")).stdout
+
+
+def test_a_known_loss_that_is_accepted_is_not_called_fixed(cli, tmp_path):
+    debate(lambda said: "\n".join(said)[:100])
+    cli("check", "--save-baseline", "known.json")
+    (tmp_path / "pyproject.toml").write_text('[[tool.handoff-trace.accept]]\nkind = "truncated"\nreason = "Enough."')
+    result = cli("check", "--baseline", "known.json")
+    assert (result.exit_code, "= accepted" in result.stdout, "fixed" in result.stdout) == (0, True, False)

@@ -276,6 +276,7 @@ BRANCHES = f"""{TWO_STEPS}
         ("async def main(): decide(pooled(triage, 'abc'))\n    asyncio.run(main())", [4]),
         ("async def main(): decide(await asyncio.gather(*map(handed, 'abc')))\n    asyncio.run(main())", [4]),
         ("decide(pooled(handle, 'abc'))", [7]),
+        ("def outer(part): return decide(part)\n    decide(pooled(outer, 'abc'))", [4]),
         ("for parts in ('abc', 'de'): decide(pooled(triage, parts))", [4, 3]),
         # No model is asked afterwards, or only about each result, or for more jobs of the same kind.
         ("for each in pooled(handle, 'ab'): decide(len(each))", [2, 2, 2]),

@@ -1448,6 +1448,60 @@ def two_examples_are_drawn_at_random():
     ask("Follow these examples: " + "\n".join(examples[:2]))
 
 
+@program
+def a_text_is_used_up_in_chunks_that_threads_send():
+    text, chunks = prose(9), []
+    while text:
+        chunks.append(text[:300])
+        text = text[300:]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(ask, chunks))
+
+
+@program
+def a_prompt_has_the_date_of_a_time_stamp_and_a_link_without_its_query():
+    now, link = "2026-03-04 10:11:12.345678+00:00", "https://example.com/help?" + "&".join(pick.sample(WORDS, 40))
+    ask(f"Today is {now[:10]}. Cite {link.split('?')[0]} for this: {prose()}")
+
+
+@program
+def a_logs_prefixes_and_a_tables_head_are_taken_off():
+    lines = [f"2026-03-04 10:11:1{n},345 prod-eu-west-1 checkout-api ERROR - {prose(1)}" for n in range(2)]
+    table = f"| Product name | What they said |\n|---|---|\n| Desk | {prose(1)} |\n| Chair | {prose(1)} |"
+    ask("\n".join([lines[0][24:], lines[1].split(" - ", 1)[1], *table.splitlines()[2:]]))
+
+
+@program
+def the_last_attempt_is_checked_until_one_is_right():
+    attempts = []
+    for reply in (prose(), json.dumps({"plan": prose()})):
+        attempts.append(ask("Plan it, in JSON.", reply))
+        if attempts[-1].startswith("{"):
+            pass_on(attempts[-1])
+
+
+@program
+def an_optional_field_that_the_prompt_names_is_left_out():
+    found = json.loads(ask("Give a summary, a greeting and any cautions.", json.dumps({"a": prose(), "b": prose()})))
+    pass_on(found["a"] + found.get("cautions", ""))
+
+
+@program
+def a_prompt_names_an_apis_route():
+    def support(user_id):
+        ask("The endpoint is GET /users/{user_id}/profile. " + prose())
+        return user_id
+
+    support("u-17")
+
+
+@program
+def a_plans_items_are_taken_and_its_farewell_left():
+    plan = ask("Make a plan.", "".join(f"{n}. {prose(1)}\n" for n in (1, 2, 3)) + f"\n{prose(1)}")
+    for step in re.findall(r"\d\. (.+)", plan):
+        pass_on(step)
+
+
 def pass_on(text):
     ask(f"Write it up from this: {text}")
 

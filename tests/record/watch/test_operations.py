@@ -68,6 +68,7 @@ def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plai
         ("a_document_is_asked_for_by_a_key_that_messages_have", "asked for `role`"),
         ("a_window_slides_over_the_system_message", "without the system message"),
         ("a_pattern_takes_the_code_and_leaves_its_explanation", None),
+        ("a_plans_items_are_taken_and_its_farewell_left", None),
         ("a_replys_reasoning_is_never_read", None),
         ("a_routers_reasoning_is_never_read", None),
     ],

@@ -22,6 +22,7 @@ _MARKS = {
     "unobserved": "? no longer observed",
     "fixed": "✓ fixed",
     "known": "= known",
+    "accepted": "= accepted",
 }
 
 
@@ -37,7 +38,8 @@ def baseline_blocks(
     lines += [_accuracy_line(run.accuracy, labels[run.name]) for run in judged.runs if run.accuracy]
     if any(loss.standing == "reached" for _, loss in standings):
         lines.append("A loss at a known limit passes: the limit was there before, and the model's replies vary.")
-    yield Lines((*lines, *judged.warnings, closing_line(summaries), *unseen_lines(summaries)))
+    closing = closing_line(summaries, has_fallen=any(run.falls for run in judged.runs))
+    yield Lines((*lines, *judged.warnings, closing, *unseen_lines(summaries)))
     yield from fault_blocks(results, summaries, _in_full(listed_faults(results, summaries), judged), detail)
 
 
@@ -70,7 +72,7 @@ def _loss_line(standing: LossStanding, label: str) -> str:
     loss, old = standing.loss, standing.before or standing.loss
     line = f"{_MARKS[standing.standing]} ({loss.kind}) {label}{loss.producer or 'input'} → {loss.consumer or 'output'}"
     line += f": {loss.key}" if loss.key else ""
-    if standing.standing in ("fixed", "unobserved"):
+    if standing.standing in ("accepted", "fixed", "unobserved"):
         return line
     line += f", strikes {_share(loss.strikes, old.strikes)} of the traces"
     return f"{line}, keeps {_share(loss.keeps, old.keeps)}" if old.keeps and loss.keeps is not None else line

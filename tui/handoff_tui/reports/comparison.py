@@ -36,13 +36,13 @@ def change_lines(comparison: Comparison) -> list[str]:
 
 
 def fall_lines(falls: Sequence[Fall], label: str = "") -> list[str]:
-    lines = [f"✗ flow: {label}{_fall_sentence(fall)}{_new_line(fall)}" for fall in falls]
+    lines = list(dict.fromkeys(f"✗ flow: {label}{fall_sentence(fall)}{_new_line(fall)}" for fall in falls))
     if len(lines) <= MOST_NOTES + 1:
         return lines
     return [*lines[:MOST_NOTES], f"… and {len(lines) - MOST_NOTES:,} smaller falls; `--json` has them"]
 
 
-def _fall_sentence(fall: Fall) -> str:
+def fall_sentence(fall: Fall) -> str:
     """Such as "judge got all of debater's replies, and now gets none"."""
     what = value_name(fall.producer, fall.kind, fall.key, many=True)
     before, after = ({0.0: "none", 1.0: "all"}.get(share) or percent(share) for share in (fall.before, fall.after))

@@ -47,7 +47,7 @@ def fault_weight(fault: RunFault, run: RunSummary) -> str:
     return f"Wrong answers: {percent(fault.wrong_with)} of these tasks, {percent(fault.wrong_without)} of the {others}."
 
 
-def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = ()) -> str:
+def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = (), *, has_fallen: bool = False) -> str:
     """How much was found in how much. It says "No losses" only where nothing is unseen or unaccounted for."""
     faults = [fault for run in summaries for fault in run.faults if not kinds or fault.first.kind in kinds]
     losses = [fault.totals.findings for fault in faults if fault.first.is_loss]
@@ -55,7 +55,7 @@ def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = ()) -
     values, traces = sum(run.values for run in summaries), counted(sum(len(r.outcomes) for r in summaries), "trace")
     if not values and not faults:
         return f"Nothing to compare in {traces}: no value was seen on its way to a step or a model."
-    doubts = "" if losses else _doubts(summaries)
+    doubts = "" if losses else _doubts(summaries, has_fallen)
     found = counted(sum(losses), "loss", "losses") if losses else "No loss found" if doubts else "No losses"
     found += f" of the kind {' or '.join(kinds)}" if kinds and not losses else ""
     found += f" from {counted(len(losses), 'cause')}" if sum(losses) > len(losses) else ""
@@ -63,9 +63,10 @@ def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = ()) -
     return f"{found} in {counted(values, 'value')} followed through {traces}{doubts}."
 
 
-def _doubts(summaries: Sequence[RunSummary]) -> str:
+def _doubts(summaries: Sequence[RunSummary], has_fallen: bool) -> str:
     unaccounted = sum(run.unaccounted for run in summaries)
     doubts = [f"{counted(unaccounted, 'value is', 'values are')} unaccounted for"] if unaccounted else []
+    doubts += ["the flow fell"] * has_fallen
     doubts += ["not everything was seen"] * any(run.has_gaps for run in summaries)
     return f", but {' and '.join(doubts)}" if doubts else ""
 

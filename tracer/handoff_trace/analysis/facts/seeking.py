@@ -4,6 +4,7 @@ import re
 
 from handoff_trace.analysis.facts.judging import Retelling
 from handoff_trace.analysis.facts.splitting import split_facts
+from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Words
 
 # A model that was shown the fact has retold it if one sentence of its reply holds this share of the fact's terms.
@@ -41,6 +42,7 @@ def _searchable(text: str) -> str:
 
 
 def _spelling(text: str) -> re.Pattern[str]:
-    """It may end inside a word, as the stem "expir" does, but not inside a number."""
+    """It may end inside a word, as the stem "expir" does, but not inside a number. A long one may start anywhere."""
     words = Words(text).words.casefold()
-    return re.compile(rf"(?<!\w){re.escape(words)}(?<!\d(?=\d))" if words else re.escape(text))
+    start = r"(?<!\w)" if len(words) < TELLING else ""
+    return re.compile(rf"{start}{re.escape(words)}(?<!\d(?=\d))" if words else re.escape(text))

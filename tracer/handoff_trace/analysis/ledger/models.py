@@ -156,8 +156,8 @@ def at_models(flow: Flow) -> Iterator[Gap]:
         if call.overflow or is_refused or (call.status == "ok" and not call.served and may_be_cut):
             found.append(overflow)
         if ending in CUT:
-            found.append(CutReply(flow, call, finished.get(owner), ending))
+            found.append(CutReply(flow, call, finished.get(trace.name_of(call)), ending))
         if call.status == "ok":
             answered[owner] = call
-            finished |= {} if ending in CUT else {owner: call}
+            finished |= {} if ending in CUT else {trace.name_of(call): call}
     return reversed(found)

@@ -22,7 +22,7 @@ from handoff_trace.analysis.ledger.values import (
 from handoff_trace.analysis.match.cuts import TELLING, gaps, telling_marker
 from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.shown import remainder
-from handoff_trace.analysis.match.units import ends_unit
+from handoff_trace.analysis.match.units import ends_unit, without_farewell
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Fate
 from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
@@ -275,12 +275,13 @@ class Fates:
 
 
 def _beside(text: Text, runs: Sequence[Run]) -> list[str]:
-    """What lies outside the runs. Of a reply, neither the reasoning before them nor what follows a closed unit."""
+    """What lies outside the runs. Of a reply, not the reasoning before them, nor a comment or farewell after."""
     words, own = text.words, text.words.text
     left = [(words.place(a), words.place(b)) for a, b in gaps([(run.start, run.end) for run in runs], len(words.words))]
     if text.author == "model":
         first = words.place(min(run.start for run in runs))
         left = [(start, end) for start, end in left if start > first and not ends_unit(own, first, start)]
+        own = without_farewell(own)
     return [own[start:end] for start, end in left]
 
 

@@ -32,6 +32,14 @@ def ends_unit(text: str, start: int, end: int) -> bool:
     return closes or (start == 0 and _is_title(kept, after))
 
 
+def without_farewell(text: str) -> str:
+    """Without a short last line that a blank line or a list's end sets apart, such as an offer to do more."""
+    body, _, last = text.rstrip().rpartition("\n")
+    before = body.rpartition("\n")[2]
+    is_apart = not before.strip() or _LIST_ITEM.match(before)
+    return body if body and is_apart and len(last) <= _LINE and not _LIST_ITEM.match(last) else text
+
+
 def _opens_unit(before: str, kept: str, skipped: int, length: int) -> bool:
     """It follows a code fence or tag, its label, or one opening line that is set apart, or starts with its label."""
     if _WRAPPER_LAST.search(before) or kept.lstrip().startswith(("{", '["', "[{")):

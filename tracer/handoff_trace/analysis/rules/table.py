@@ -98,6 +98,7 @@ _MISSING_KEY: list[Rule[MissingKey]] = [
         lambda g: g.is_no_channel,
     ),
     Rule("optional_field", FINE, 'A step looked for "error" in its own reply.', lambda g: g.is_in_a_message),
+    Rule("optional_field", FINE, 'A model was to give "warnings", if any.', lambda g: g.was_left_to_the_model),
     Rule("wrong_key", LOSS, 'A judge asks for "minutes", and the debate is in "transcript".', lambda g: g.lost_a_reply),
     Rule("wrong_field", LOSS, 'A result has "content", and code prompts with "text".', lambda g: g.lost_a_body),
     Rule("optional_detail", FINE, 'Code looked for a detail such as "date" in a result.'),

@@ -363,7 +363,7 @@ _DROPPED = {
         "If {consumer} needs it, add it to what {consumer} is given.",
     ),
     "rest_unused": (
-        "some sentences reached no prompt",
+        "in part reached no prompt",
         "{receiver} has a part of {subject}. The rest is in no prompt and not in the answer.",
         "If {consumer} needs it, check the pattern or filter that takes that part.",
     ),

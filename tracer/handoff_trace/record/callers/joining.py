@@ -49,11 +49,12 @@ def joiner_of(every: list[CallerFrame], methods: Collection[str] = (), *, is_bat
     client = inside.intersection(map(_plain, names_in(job[0] if job else stands[0].code))).union(methods)
     asking = {form for name in client for form in (name, f"a{name}", f"{name}_sync", f"{name}_async")}
     asking |= {code.co_name for code in job[:1]}
+    outermost = [code for code in job[1:] if code.co_name.isidentifier()][-1:]
     for at, stand in enumerate(stands):
         if _drops_the_result(stand.code, stand.offset):
             break
         # To run the same job again, on other inputs, is not to join it.
-        again = {code.co_name for code in (*job[1:], *(each.code for each in stands[:at]))}
+        again = {code.co_name for code in (*outermost, *(each.code for each in stands[:at]))}
         called = _called_after(stand.code, stand.offset) - again
         if leads_to(called, stand.names, frozenset(asking)):
             return owners_of(own[len(job) + at :])[0] if waiting else given_by and given_by.owner()

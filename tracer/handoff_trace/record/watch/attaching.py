@@ -67,6 +67,7 @@ class _Attacher:
         self._prompt: tuple[list[Any], bytes] = [], b""
         # What each trace has been told, the answers of models and tools, and how far each window has slid.
         self._told, self._answers, self._slid = _Recent(), _Recent(), _Recent()
+        self._picked = _Recent()
         # The letters of the latest replies.
         self._replies: deque[bytes] = deque(maxlen=_LATEST_ANSWERS)
         self._unseen: weakref.WeakKeyDictionary[Recording, int] = weakref.WeakKeyDictionary()
@@ -134,6 +135,9 @@ class _Attacher:
         for site, noted in buffer.drain():
             # A busy site's latest cuts are timed only now.
             cut = noted._replace(time_ns=by_ns) if noted.time_ns > by_ns else noted
+            if cut.operation == "limit" and cut.key == "last" and not site.logged:
+                for start in self._answers_in(snapshot(cut.whole[: cut.length][-1:])):
+                    self._picked.put(start)
             if cut.operation == "missing_key":
                 self._collect_missing(site, cut)
             elif cut.operation in ("unused_argument", "unread_variable"):
@@ -169,9 +173,12 @@ class _Attacher:
             self._arguments.append((site, cut._replace(part=None), starts, shown))
 
     def _is_worth_following(self, each: Candidate) -> bool:
-        """To take a list's first or last item is so common that it counts only where an answer is passed over."""
+        """To take a list's first or last item is so common that it counts only where an answer is passed over.
+
+        One that code picked in its turn was not, as where `attempts[-1]` is checked and the model asked again.
+        """
         is_pick = each.cut.operation == "limit" and each.cut.key is not None
-        return not is_pick or bool(self._answers_in(each.neighbour()))
+        return not is_pick or any(start not in self._picked for start in self._answers_in(each.neighbour()))
 
     def _forget(self) -> None:
         room = buffer.HALF_BYTES

@@ -174,7 +174,24 @@ def _held(site: Site) -> int:
 def drain() -> list[tuple[Site, Cut]]:
     """Take out every cut, oldest first."""
     sites = [_active.popitem()[0] for _ in range(len(_active))]
-    return sorted(((site, cut) for site in sites for cut in _joined(site.drain())), key=lambda each: each[1].time_ns)
+    noted = _without_halves({site: site.drain() for site in sites})
+    return sorted(((site, cut) for site in sites for cut in _joined(noted[site])), key=lambda each: each[1].time_ns)
+
+
+def _without_halves(noted: dict[Site, list[Cut]]) -> dict[Site, list[Cut]]:
+    """`text[:n]` beside `text[n:]` divides a text, and is no limit. Should one half go unsent, matching tells of it."""
+    cuts = [cut for site in noted if not site.logged for cut in noted[site] if _seam(cut)]
+    divided = {_seam(cut) for cut in cuts if cut.part.start} & {_seam(cut) for cut in cuts if not cut.part.start}
+    return (
+        {site: [cut for cut in each if _seam(cut) not in divided] for site, each in noted.items()} if divided else noted
+    )
+
+
+def _seam(cut: Cut) -> tuple[int, int] | None:
+    """The text's id and `n`, for `text[:n]` and for `text[n:]`."""
+    if type(cut.whole) is not str or not (kept := _kept_range(cut)) or (kept.start and cut.part.stop is not None):
+        return None
+    return id(cut.whole), kept.start or kept.stop
 
 
 def _joined(cuts: list[Cut]) -> list[Cut]:

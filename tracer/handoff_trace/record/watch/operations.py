@@ -206,7 +206,7 @@ def picking(site: Site, value: Any, index: int) -> Any:
             return value
         if site.undone and all(type(item) is str for item in value) and site.is_undone():
             return ["\n\n".join(value)] * len(value)
-        if answered and len(value) > 1 and index in (0, -1) and not site.is_busy:
+        if answered and index in (0, -1) and len(value) > 1 + index and not site.is_busy:
             _note_pick(site, value, index)
     return value
 

@@ -610,7 +610,9 @@ class Rewriter:
         for found in dict.fromkeys(BRACED.findall(node.value)):
             if f"{{{found}}}" in written or (name_of(parent) == "replace" and found == node.value):
                 continue
-            lacks_f = self._function() is not None and self._variables().can_fill(found, node.lineno)
+            # An API's route is written so: "/users/{user_id}".
+            may_lack_f = self._function() is not None and f"/{found}" not in node.value
+            lacks_f = may_lack_f and self._variables().can_fill(found, node.lineno)
             if lacks_f or _PLACEHOLDER.fullmatch(found):
                 # The `f` of a string that runs over several lines belongs on its first.
                 is_long = lacks_f and re.search("\"{3}|'{3}", self._lines[node.lineno - 1])

@@ -69,23 +69,30 @@ class TwoRuns:
         """The largest first. A producer or consumer that did not run both times is not compared."""
         pairs = [(old, self.now.supplies[old.name]) for old in self.before.flow if old.name in self.now.supplies]
         found = [fall for old, new in pairs for fall in [*self._falls_of(old, new)] or _dead_end(old, new)]
-        found += self._emptied_results()
+        found += self._emptied()
         told = {(fall.producer, fall.consumer) for fall in found}
         found += [fall for fall in self._new_cuts() if (fall.producer, fall.consumer) not in told]
         shorter = [fall for fall in self._shorter_prompts() if all(fall.consumer != each.consumer for each in found)]
         return sorted([*map(self._placed, found), *shorter], key=lambda fall: fall.after - fall.before)
 
-    def _emptied_results(self) -> Iterator[Fall]:
-        """A tool that is known only from prompts leaves no value once its results are empty there.
+    def _emptied(self) -> Iterator[Fall]:
+        """A tool's result, or a text that a step is given, leaves no value once it is empty.
 
-        A tool that was renamed leaves none either, but then the prompts are as long as they were.
+        One that was renamed leaves none either, but then the prompts are as long as they were.
         """
-        gone = (old for old in self.before.flow if old.kind == "result" and old.name not in self.now.supplies)
-        for old in gone if self.is_steady else ():
-            for consumer, was in old.to.items():
+        gone = (old for old in self.before.flow if old.name not in self.now.supplies)
+        for old in gone:
+            is_data = old.kind in ("request", "text") and old.key is not None
+            for consumer, was in old.to.items() if is_data or (old.kind == "result" and self.is_steady) else ():
                 before, now = self.before.step(consumer), self.now.step(consumer)
-                if before.calls == now.calls > 0 and before.chars - now.chars > was.chars / 2 > 0:
+                is_shorter = before.calls == now.calls > 0 and before.chars - now.chars > was.chars / 2 > 0
+                if is_shorter and not (is_data and self._is_renamed(consumer)):
                     yield Fall(*old.name, consumer, was.share, 0)
+
+    def _is_renamed(self, consumer: str) -> bool:
+        """Whether it gets a new value other than a reply. Shorter replies may then explain its shorter prompts."""
+        new = (each for each in self.now.flow if each.kind != "reply" and each.name not in self.before.supplies)
+        return any(each.to[consumer].reached for each in new if consumer in each.to)
 
     def _new_operation(self, consumer: str | None) -> tuple[str, str] | None:
         known, places = self.before.step(consumer).operations, self.now.step(consumer).places
@@ -124,7 +131,7 @@ class TwoRuns:
 
     def is_mended(self, loss: KnownLoss) -> bool:
         """Whether a loss that is no longer found is seen to be gone: its steps still run, and more arrives."""
-        if not all(map(self.now.has, (loss.producer, loss.step, loss.consumer))):
+        if loss.site in self.now.accepted or not all(map(self.now.has, (loss.producer, loss.step, loss.consumer))):
             return False
         if loss.kind == "output_cut":
             return not self.samples or self.now.step(loss.producer).most_tokens > (loss.limit or 0)

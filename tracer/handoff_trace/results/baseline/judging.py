@@ -11,10 +11,11 @@ from handoff_trace.results.settings import Tolerances
 
 # "reached": a longer reply met a limit that the baseline's run had too.
 # "unobserved": not found, and not seen to be gone.
-Standing = Literal["new", "worse", "reached", "known", "fixed", "unobserved"]
+Standing = Literal["new", "worse", "reached", "known", "accepted", "fixed", "unobserved"]
 _CUTS = ("truncated", "dropped")
 # An agent that takes another route makes more or fewer traces, so only a great fall in a fair number of them counts.
 _FAIR_NUMBER = 8
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,9 @@ def judge_against(
             unchecked.append(f"{name} {shortfall}.")
         elif missing := before.tasks.keys() - run.tasks.keys():
             warnings.append(f"{len(missing):,} of the baseline's {len(before.tasks):,} tasks are not graded in {name}.")
+        if idle := [step for step, was in before.steps.items() if was.calls and not run.step(step).calls]:
+            named = ", ".join(idle[:_MOST_NAMED]) + (" and others" if idle[_MOST_NAMED:] else "")
+            warnings.append(f"Not compared, since they asked no model this time: {named}.")
     if not all(run.has_flow for run in known.values()):
         warnings.append(
             "The baseline holds no flow, and was saved by a version that found fewer losses. "
@@ -126,32 +130,38 @@ def _losses(both: TwoRuns) -> Iterator[LossStanding]:
     before, now, limits = both.before, both.now, both.limits
     known, sites = {loss.site: loss for loss in before.losses}, {loss.site for loss in now.losses}
     gone = [loss for loss in before.losses if loss.site not in sites]
-    renamed = {} if before.has_flow else _renamed(gone, [loss for loss in now.losses if loss.site not in known], now)
+    came = [loss for loss in now.losses if loss.site not in known]
+    # A baseline without the flow is from a version that named steps, keys and causes otherwise.
+    renamed = _renamed([loss for loss in gone if loss.site not in now.accepted], came, now, 4 if before.has_flow else 2)
     for loss in now.losses:
         if old := known.get(loss.site):
             is_worse = _is_worse(old, loss, both)
         elif old := renamed.get(loss.site):
-            # What a trace is may have changed with the names, so only the share that it keeps is compared.
-            is_worse = is_less(loss.keeps or 0, old.keeps or 0, limits.keeps_less)
+            # Without the flow, what a trace is may have changed too, so only the share that it keeps is compared.
+            keeps_less = is_less(loss.keeps or 0, old.keeps or 0, limits.keeps_less)
+            is_worse = _is_worse(old, loss, both) if before.has_flow else keeps_less
         else:
             is_reached = both.had_limit(loss) and both.may_be_chance(loss)
             yield LossStanding("reached" if is_reached else "new", loss, None)
             continue
         yield LossStanding("worse" if is_worse else "known", loss, old)
     for loss in gone:
-        if loss not in renamed.values():
+        if loss.site in now.accepted:
+            yield LossStanding("accepted", loss, loss)
+        elif loss not in renamed.values():
             yield LossStanding("fixed" if both.is_mended(loss) else "unobserved", loss, loss)
 
 
-def _renamed(gone: Sequence[KnownLoss], came: Sequence[KnownLoss], now: KnownRun) -> dict[object, KnownLoss]:
-    """A baseline without the flow is from a version that named steps, keys and causes otherwise.
-
-    Each of its losses that is not found is taken for the most similar new one. Returns them by the new one's site.
+def _renamed(
+    gone: Sequence[KnownLoss], came: Sequence[KnownLoss], now: KnownRun, least: int
+) -> dict[object, KnownLoss]:
+    """A cut may be moved, or its step renamed. Each loss that is not found is taken for the most similar new one, if
+    their `_likeness` is at least `least`. Returns them by the new one's site.
     """
     ranked = sorted(((_likeness(old, new, now), n, m) for n, old in enumerate(gone) for m, new in enumerate(came)))
     renamed: dict[object, KnownLoss] = {}
     for likeness, n, m in reversed(ranked):
-        if likeness >= 2 and came[m].site not in renamed and gone[n] not in renamed.values():
+        if likeness >= least and came[m].site not in renamed and gone[n] not in renamed.values():
             renamed[came[m].site] = gone[n]
     return renamed
 

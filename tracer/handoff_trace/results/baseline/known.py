@@ -95,6 +95,7 @@ class KnownRun(BaseModel):
     tasks: dict[str, _Share] = {}
     # What watched code cut without a loss, such as a window over a history or the best few of a list.
     cuts: list[KnownLoss] = []
+    accepted: list[FaultSite] = Field(default=[], exclude=True)
     steps: dict[str, KnownStep] = {}
     flow: list[KnownSupply] = []
     # See `Flow`.
@@ -144,6 +145,7 @@ def known_run(runs: Sequence[RunSummary]) -> KnownRun:
         losses=list(_losses((fault for fault in faults if fault.first.is_loss), traces)),
         tasks={task: _rounded(fmean(grades[task])) for task in sorted(grades)},
         cuts=list(_losses((fault for fault in notes if fault.first.basis == "observed"), traces)),
+        accepted=[FaultSite.of(fault.first) for fault in faults if fault.first.accepted is not None],
         steps=_steps(runs, flow),
         flow=_supplies(flow),
         replies=dict(sorted(flow.replies.items())),

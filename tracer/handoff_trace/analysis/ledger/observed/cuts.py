@@ -34,7 +34,9 @@ from handoff_trace.model.trace import Call, Step, Tool
 from handoff_trace.spans.payload import Payload
 
 # A hash, an id, an address or a time stamp: short, or of one piece.
-_TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28})\s*")
+_TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28}|[ -`]{1,48}|https?://\S+)\s*")
+# Six words in a row, or as many characters of a script without spaces. A prefix has none, and is no longer than this.
+_PROSE, _PREFIX = re.compile(r"(?:\b[^\W\d]++[ ,]++){6}|[^\W\d\x00-\u052f]{12}"), 200
 # A file's front matter, or a mail's headers.
 _FIELDS = re.compile(r"[-+\s]*+(?:[\w-]++:[^\n]{0,100}+\s++){2,}[-+\s]*+")
 
@@ -225,6 +227,8 @@ class WatchedCut(Observed):
         is_plain = all(isinstance(each, str) for each in self.lost)
         if is_plain and all(len(self.flow.words(text).words) < TELLING for text in self.lost_texts):
             return True
+        if is_plain and self._lost_a_prefix:
+            return True
         if not isinstance(self.whole, str):
             return len(self.whole) - sum(end - start for start, end in self.ranges) == 1
         start, end = self.ranges[-1]
@@ -372,6 +376,13 @@ class WatchedCut(Observed):
         name = self.place and self.place.consumer.name
         replies = (t for t in self.origins if t.author == "model" and self._own_line in (None, t.output.node.source))
         return [t.words for t in replies if t.output.step and t.output.step.name == name]
+
+    @property
+    def _lost_a_prefix(self) -> bool:
+        """Such as a log's time and host, a folder, or the head of a table that no model or tool made."""
+        lost, is_head = "\n".join(self.lost), len(self.ranges) == 1 and self.ranges[0][1] == len(self.whole)
+        is_data = not self.origins if not self.is_text else all(text.author != "model" for text in self.origins)
+        return is_head and is_data and len(lost) <= _PREFIX and not _PROSE.search(lost)
 
     @property
     def _is_an_opening(self) -> bool:

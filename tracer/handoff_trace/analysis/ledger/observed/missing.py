@@ -14,6 +14,7 @@ from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import is_message, parts
+from handoff_trace.model.trace import Call
 
 
 @dataclass(eq=False)
@@ -127,7 +128,8 @@ class MissingKey(Unsent):
     @property
     def is_a_guess(self) -> bool:
         """The key is likely to be misspelt, though no value is known to have gone unsent."""
-        is_used = self.observation.kept == "" and not self.is_a_test
+        is_spelt = (self.observation.key or "") in self.observation.expression
+        is_used = self.observation.kept == "" and not self.is_a_test and is_spelt
         return is_used and not self.lost and not self.is_held_elsewhere and self._is_unnamed
 
     @property
@@ -154,6 +156,15 @@ class MissingKey(Unsent):
         """In a message, or in the fields of its own reply, a step looks for optional keys as a matter of course."""
         own = self.at is None or all(text.output.step is self.at for text in self.texts if text.author == "model")
         return is_message(self.observation.whole) or (own and self.lost_a_reply and not self._feeds_the_prompt)
+
+    @property
+    def was_left_to_the_model(self) -> bool:
+        """The prompt for a reply named the field, the model left it out, and this prompt has another that it wrote."""
+        inside = (t for whole in self.flow.telling(self.observation.whole) for t in self.flow.origins.made_of(whole))
+        shown = (t for t in inside if self.place and self.flow.haystack(self.place).shows(t.words))
+        calls = (each.node for t in shown if t.author == "model" for each in (t.output, *t.copies))
+        asked = self.flow.search(m.text for call in calls if isinstance(call, Call) for m in call.messages)
+        return asked.holds(self.flow.words(self.observation.key or "").words)
 
     @property
     def lost_a_body(self) -> bool:
