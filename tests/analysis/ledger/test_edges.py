@@ -112,3 +112,10 @@ def test_a_turn_does_not_follow_again_the_history_that_it_takes_over():
 def test_a_request_that_a_step_without_a_model_worked_on_is_accounted_for():
     trace = Builder(PLAN).step("planner", PLAN, OTHER).step("executor", OTHER, prompts=[OTHER])
     assert trace._end().findings() == []
+
+
+def test_an_argument_that_holds_the_request_has_not_reached_a_prompt_with_the_request_and_a_word_more():
+    opening = f"So you said that you were writing about {OTHER} Is that so?"
+    trace = Builder(OTHER).step("interview", {"opening": opening}, prompts=[opening])
+    edges = trace.agent("writer", f"Write a report about {OTHER} Be brief.", PLAN).analysis().ledger.edges
+    assert {edge.consumer for edge in edges if edge.value.text == opening} == {"interview"}

@@ -259,7 +259,12 @@ def _counts(text: Text, arrival: Arrival) -> bool:
     if arrival.run is None or any(cut.source is text for cut in arrival.within.cuts):
         return True
     is_wording = text.author in PROMPT_ONLY and not text.output.tool
-    return arrival.run.end - arrival.run.start >= 2 * TELLING and not is_wording
+    # An argument that holds the request has not reached a prompt which has the request and, by chance, a word more.
+    start, end = arrival.run.start, arrival.run.end
+    held = (
+        run for run in text.runs if run.is_whole and text.author == "given" and start <= run.at and run.until <= end
+    )
+    return end - start - max((run.until - run.at for run in held), default=0) >= 2 * TELLING and not is_wording
 
 
 def _ends_with(place: Place, text: str) -> bool:

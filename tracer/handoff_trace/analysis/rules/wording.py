@@ -364,7 +364,7 @@ _DROPPED = {
     ),
     "rest_unused": (
         "in part reached no prompt",
-        "{receiver} has a part of {subject}. The rest is in no prompt and not in the answer.",
+        "{receiver} has a part of {subject}. The rest is in no prompt, though code may have read it.",
         "If {consumer} needs it, check the pattern or filter that takes that part.",
     ),
     "read_not_prompted": (

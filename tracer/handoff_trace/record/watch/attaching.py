@@ -30,6 +30,8 @@ _ANSWER_LETTERS = 40
 _LATEST_ANSWERS = 128
 # A text of fewer characters is a label, and no body.
 _BODY = 60
+# Every program names these keys for its chat messages, which says nothing of its other records.
+_OF_MESSAGES = ("role", "content", "text")
 
 
 @dataclass(slots=True)
@@ -152,10 +154,9 @@ class _Attacher:
         if cut.key not in operations.found_keys:
             copy = snapshot(cut.whole)
             held = self._answers_in(copy)
-            # Some line is bound to name a key such as "content", without meaning this record.
-            is_stray = not held and cut.unit != "state" and cut.part == "" and _has_an_unread_body(copy)
-            is_named = not is_stray and _is_named(str(cut.key), len(buffer.sources))
-            if held or cut.unit == "state" or is_stray:
+            has_body = not held and cut.part == "" and _has_an_unread_body(copy)
+            is_named = _is_named(str(cut.key), len(buffer.sources)) and not (has_body and cut.key in _OF_MESSAGES)
+            if held or cut.unit == "state" or (has_body and not is_named):
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
             elif cut.part == "" and not is_named and any(len(text) >= _BODY for text in texts_in(copy)):
