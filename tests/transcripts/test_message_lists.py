@@ -28,6 +28,7 @@ FORMS = {
     "the Responses API's items": json.dumps(RESPONSES),
     "under a key of the team's own": json.dumps({"task": 7, "traj": ANTHROPIC}),
     "input and output": json.dumps({"input": ANTHROPIC[:3], "output": ANTHROPIC[3:]}),
+    "a request with its reply's message": json.dumps({"messages": ANTHROPIC[:3], "message": ANTHROPIC[3], "usage": 9}),
     "a message in each row": "\n".join(json.dumps({"ts": 1, "message": each}) for each in ANTHROPIC),
     "rows with a session's id": "\n".join(
         json.dumps({"type": "message", "sessionId": "s"} | each) for each in ANTHROPIC

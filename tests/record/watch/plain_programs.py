@@ -1477,13 +1477,47 @@ def the_last_attempt_is_checked_until_one_is_right():
     for reply in (prose(), json.dumps({"plan": prose()})):
         attempts.append(ask("Plan it, in JSON.", reply))
         if attempts[-1].startswith("{"):
-            pass_on(attempts[-1])
+            break
+    pass_on(attempts[-1])
 
 
 @program
 def an_optional_field_that_the_prompt_names_is_left_out():
-    found = json.loads(ask("Give a summary, a greeting and any cautions.", json.dumps({"a": prose(), "b": prose()})))
-    pass_on(found["a"] + found.get("cautions", ""))
+    def announce(found):
+        ask("Announce this: " + found["gist"] + found.get("cautions", ""))
+
+    announce(json.loads(ask("Give gist, hello and any cautions.", json.dumps({"gist": prose(), "hello": prose()}))))
+
+
+@program
+def a_field_that_the_prompt_names_comes_under_another_name():
+    def publish(found):
+        ask("Publish this: " + found["gist"] + found.get("digest", ""))  # lost
+
+    publish(json.loads(ask("Give a gist and a digest.", json.dumps({"gist": prose(), "overview": prose()}))))
+
+
+@program
+def the_rest_of_a_text_is_set_aside_and_only_counted():
+    text = prose()
+    kept, dropped = text[:100], text[100:]  # lost
+    log.info("%s left", len(dropped))
+    pass_on(kept)
+
+
+@program
+def each_reply_is_checked_and_only_the_last_passed_on():
+    found = []
+    for _ in range(3):
+        found.append(research())
+        assert found[-1].endswith(".")
+    pass_on(found[-1])  # lost
+
+
+@program
+def short_sentences_are_cut_off_a_texts_start():
+    text = "Allergic to penicillin. Never give amoxicillin. Takes warfarin 5 mg daily. " + prose(2)
+    pass_on(text[75:])  # lost
 
 
 @program

@@ -29,6 +29,10 @@ def _is_message(value: Any) -> bool:
     return value.get("type") in _ITEMS or ("role" in value and any(f in value for f in ("content", "tool_calls")))
 
 
+def _is_reply(value: Any) -> bool:
+    return _is_message(value) and value.get("role", "assistant") == "assistant" and "output" not in value
+
+
 def _message_in(row: Any) -> Json | None:
     """A message, bare or in a row of a log or in a completion. It is given the row's model and usage."""
     if _is_message(row) or not isinstance(row, dict):
@@ -45,12 +49,12 @@ def _lists_in(row: Any, depth: int = 2) -> list[list[Any]]:
     """The lists of messages under any key of a row or its request. One that opens with a reply continues the last."""
     if isinstance(row, list):
         return [row] if any(map(_is_message, row[:3])) else []
-    if not isinstance(row, dict) or not depth or _message_in(row):
+    if not isinstance(row, dict) or not depth or _is_message(row):
         return []
     lists: list[list[Any]] = []
     for name, value in ({"messages": row["messages"]} if _lists_in(row.get("messages"), 0) else row).items():
         for found in _lists_in(value, depth - 1) if name != "response" else ():
-            goes_on = lists and _is_message(found[0]) and found[0].get("role", "assistant") == "assistant"
+            goes_on = lists and _is_reply(found[0]) and not _is_reply(lists[-1][-1])
             lists.append([*lists.pop(), *found] if goes_on else found)
     return [_completed(lists[0], row)] if len(lists) == 1 else lists
 
@@ -58,12 +62,12 @@ def _lists_in(row: Any, depth: int = 2) -> list[list[Any]]:
 def _completed(messages: list[Any], row: Json) -> list[Any]:
     """With the instructions, the reply and the usage that stand beside them in a row."""
     system: list[Any] = [{"role": "system", "content": row["system"]}] if row.get("system") else []
-    response = row.get("response")
+    response = row.get("response", row)
     reply = {"role": "assistant", "content": response} if isinstance(response, str) else _message_in(response)
-    replies: list[Any] = [reply] if reply else next(iter(_lists_in(response, 1)), [])
+    replies: list[Any] = [reply] if reply else next(iter(_lists_in(row.get("response"), 1)), [])
     *before, last = system + messages + replies
     usage = row.get("usage") or (response.get("usage") if isinstance(response, dict) else None)
-    is_uncounted = isinstance(last, dict) and last.get("role") == "assistant" and not last.get("usage")
+    is_uncounted = _is_reply(last) and not last.get("usage")
     return [*before, last | {"usage": usage} if is_uncounted else last]
 
 
@@ -181,7 +185,7 @@ def _response(response: Any) -> list[Json]:
 
 def _reply(message: Json, reply_id: str, parts: list[Json], line: int) -> Reply:
     """Replies are often logged whole, with their model and usage."""
-    usage = message.get("usage") or {}
+    usage = message["usage"] if isinstance(message.get("usage"), dict) else {}
     reply = Reply(id=reply_id, parts=parts, line=line, model=str(message.get("model") or ""))
     reply.finish_reason = str(message.get("stop_reason") or "") or None
     reply.output_tokens = count_of(usage.get("output_tokens", usage.get("completion_tokens")))

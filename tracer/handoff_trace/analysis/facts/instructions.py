@@ -82,7 +82,7 @@ _OPENS_AS_A_RULE = re.compile(r"(?:please )?(?:never|always|do not|don'?t) ")
 def is_instruction(sentence: str) -> bool:
     """It goes by the grammar: "Never edit migrations" is one, and "No, go on" and "It doesn't work" are not."""
     text = sentence.casefold().replace("’", "'")
-    text = polite[1] if (polite := _POLITE.match(text)) else text
+    text = polite[1] if (polite := len(text) <= _LONGEST and _POLITE.match(text)) else text
     if len(text) > _LONGEST or not (re.search(_COMMAND, text) or _RULE.search(text)) or _PASSING.search(text):
         return False
     if _PASTED_LINE.search(text) and not _OPENS_AS_A_RULE.match(text):

@@ -178,7 +178,10 @@ def _denied(terms: list[str]) -> list[str]:
 
 
 def _binds(sentence: str, instruction: str, held: float) -> bool:
-    """ "The work was pushed to main" has the words of "Never push to main", and is no rule. It has `held` of them."""
+    """ "The work was pushed to main" has the words of "Never push to main", and is no rule.
+
+    `held` is the share of the instruction's words that the sentence has.
+    """
     own, said = set(terms_of(instruction)), set(terms_of(sentence))
     if any(map(is_exact, own - said)) and any(map(is_exact, said - own)):
         return False

@@ -137,7 +137,7 @@ class _Attacher:
         for site, noted in buffer.drain():
             # A busy site's latest cuts are timed only now.
             cut = noted._replace(time_ns=by_ns) if noted.time_ns > by_ns else noted
-            if cut.operation == "limit" and cut.key == "last" and not site.logged:
+            if cut.operation == "limit" and cut.key == "last" and site.may_retry and not site.logged:
                 for start in self._answers_in(snapshot(cut.whole[: cut.length][-1:])):
                     self._picked.put(start)
             if cut.operation == "missing_key":
@@ -176,7 +176,7 @@ class _Attacher:
     def _is_worth_following(self, each: Candidate) -> bool:
         """To take a list's first or last item is so common that it counts only where an answer is passed over.
 
-        One that code picked in its turn was not, as where `attempts[-1]` is checked and the model asked again.
+        A loop that checks `attempts[-1]` and asks again has looked at each answer, and passes over none.
         """
         is_pick = each.cut.operation == "limit" and each.cut.key is not None
         return not is_pick or any(start not in self._picked for start in self._answers_in(each.neighbour()))

@@ -58,6 +58,8 @@ class Site:
         self._told = False
         # For a cut that is undone in a `while` loop: what it last left whole, and how many times running.
         self.is_in_trimming_loop = False
+        # Its result gets a name of its own; it lies in a loop that ends once something is right.
+        self.is_set_aside = self.may_retry = False
         self.spared: tuple[object, int] = None, 0
         self.ring: deque[Cut] = deque(maxlen=RING)
         self.is_busy, self._runs = False, 0
@@ -179,9 +181,10 @@ def drain() -> list[tuple[Site, Cut]]:
 
 
 def _without_halves(noted: dict[Site, list[Cut]]) -> dict[Site, list[Cut]]:
-    """`text[:n]` beside `text[n:]` divides a text, and is no limit. Should one half go unsent, matching tells of it."""
-    cuts = [cut for site in noted if not site.logged for cut in noted[site] if _seam(cut)]
-    divided = {_seam(cut) for cut in cuts if cut.part.start} & {_seam(cut) for cut in cuts if not cut.part.start}
+    """`text[:n]` beside `text[n:]` makes chunks, and is no limit. A rest that is only set aside does not count."""
+    cuts = [(site, cut) for site in noted if not site.logged for cut in noted[site] if _seam(cut)]
+    rests = {_seam(cut) for site, cut in cuts if cut.part.start and not site.is_set_aside}
+    divided = rests & {_seam(cut) for _, cut in cuts if not cut.part.start}
     return (
         {site: [cut for cut in each if _seam(cut) not in divided] for site, each in noted.items()} if divided else noted
     )

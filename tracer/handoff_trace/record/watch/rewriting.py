@@ -186,10 +186,18 @@ class Rewriter:
         )
         if cuts:
             site.ranked, site.logged = self._variables().is_ranked(cuts), self._is_logged()
-            site.looped = self._is_looped()
+            site.looped, site.is_set_aside = self._is_looped(), self._is_set_aside(node, cuts)
         if cuts and site.undone:
             self._end_loop(site, cuts, is_removal=isinstance(node, ast.stmt))
         return site
+
+    def _is_set_aside(self, node: ast.AST, cuts: ast.expr) -> bool:
+        """Whether the part gets a name of its own, as in `kept, dropped = text[:n], text[n:]`."""
+        statement = self._statement()
+        if not isinstance(statement, ast.Assign) or mentions(statement.targets[0], cuts):
+            return False
+        is_unpacked = isinstance(statement.targets[0], ast.Tuple)
+        return node is statement.value or (is_unpacked and node in getattr(statement.value, "elts", ()))
 
     def _end_loop(self, site: Site, cuts: ast.expr, *, is_removal: bool) -> None:
         """`while len(history) > 10: history.pop(0)` would never end with its cut undone, so it does not begin."""
@@ -313,7 +321,11 @@ class Rewriter:
         is_end = index in (0, -1) and name_of(node.value) not in _NEVER_ANSWERS and not self._is_explained()
         if not is_end and not self._variables().comes_from(node.value, SPLITS):
             return None
-        hook = MethodType(operations.picking, self._site(node, node.slice.lineno, node.value))
+        site = self._site(node, node.slice.lineno, node.value)
+        if index == -1 and (loop := self._loop()):
+            exits = (each for each in ast.walk(loop) if isinstance(each, ast.Break | ast.Return))
+            site.may_retry = isinstance(loop, ast.While) or any(exits)
+        hook = MethodType(operations.picking, site)
         return lambda: setattr(node, "value", self._through(node, hook, node.value, node.slice))
 
     def _assignment(self, node: ast.Assign) -> "_Rewrite":

@@ -173,7 +173,8 @@ def _likeness(old: KnownLoss, new: KnownLoss, now: KnownRun) -> float:
     gap = abs((old.keeps or 0) - (new.keeps or 0))
     is_close = gap <= 0.1 * (old.keeps or 0)
     same_consumer = old.consumer in (new.consumer, new.step) or not now.has(old.consumer)
-    same_producer = old.producer in (new.producer, new.step) or not now.has(old.producer) or old.key == new.key
+    same_producer = old.producer in (new.producer, new.step) or not now.has(old.producer)
+    same_producer = same_producer or (old.key is not None and old.key == new.key)
     return 2 * (is_close and bool(old.keeps)) + same_consumer + same_producer + (1 - gap) / 2
 
 

@@ -34,9 +34,9 @@ from handoff_trace.model.trace import Call, Step, Tool
 from handoff_trace.spans.payload import Payload
 
 # A hash, an id, an address or a time stamp: short, or of one piece.
-_TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28}|[ -`]{1,48}|https?://\S+)\s*")
-# Six words in a row, or as many characters of a script without spaces. A prefix has none, and is no longer than this.
-_PROSE, _PREFIX = re.compile(r"(?:\b[^\W\d]++[ ,]++){6}|[^\W\d\x00-\u052f]{12}"), 200
+_TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28}|(?=(?:\D*+\d){8})[ -`]{1,48}|https?://\S+)\s*")
+# Six words in a row, a sentence's end, or a script without spaces. A prefix has none, and is no longer than this.
+_PROSE, _PREFIX = re.compile(r"(?:\b[^\W\d]++[ ,]++){6}|[^\W\d]{2}[.!?](?:\s|$)|[^\W\d\x00-\u052f]{12}"), 200
 # A file's front matter, or a mail's headers.
 _FIELDS = re.compile(r"[-+\s]*+(?:[\w-]++:[^\n]{0,100}+\s++){2,}[-+\s]*+")
 

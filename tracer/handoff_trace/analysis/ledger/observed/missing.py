@@ -159,12 +159,13 @@ class MissingKey(Unsent):
 
     @property
     def was_left_to_the_model(self) -> bool:
-        """The prompt for a reply named the field, the model left it out, and this prompt has another that it wrote."""
+        """A model left out a field that its prompt named, and made up no other. This prompt has one that it wrote."""
         inside = (t for whole in self.flow.telling(self.observation.whole) for t in self.flow.origins.made_of(whole))
         shown = (t for t in inside if self.place and self.flow.haystack(self.place).shows(t.words))
         calls = (each.node for t in shown if t.author == "model" for each in (t.output, *t.copies))
         asked = self.flow.search(m.text for call in calls if isinstance(call, Call) for m in call.messages)
-        return asked.holds(self.flow.words(self.observation.key or "").words)
+        keys = (self.observation.key or "", *self.observation.whole)
+        return all(asked.holds(self.flow.words(key).words) for key in keys)
 
     @property
     def lost_a_body(self) -> bool:
