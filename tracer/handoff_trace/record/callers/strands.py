@@ -101,10 +101,10 @@ class Strand:
 
     def feeds(self, given: Given) -> bool:
         """Whether a run's input quotes another's output: its start, or the end of a sentence, line or field of it."""
-        text = given.text if given.is_new_to(self) else given.latest
-        for names, output in reversed(list(self.outputs)):
-            quoted = (each for each in _quotations(output) if each in text and each not in self.prompt)
-            if (given.may_repeat or names != given.names) and any(quoted):
+        others = [each for each in list(self.outputs) if given.may_repeat or each[0] != given.names]
+        text = given.text if others and given.is_new_to(self) else given.latest
+        for names, output in reversed(others):
+            if any(each in text and each not in self.prompt for each in _quotations(output)):
                 # A plan outlasts the outputs of its steps.
                 self.outputs.append((names, output))
                 return True
