@@ -119,3 +119,11 @@ def test_an_argument_that_holds_the_request_has_not_reached_a_prompt_with_the_re
     trace = Builder(OTHER).step("interview", {"opening": opening}, prompts=[opening])
     edges = trace.agent("writer", f"Write a report about {OTHER} Be brief.", PLAN).analysis().ledger.edges
     assert {edge.consumer for edge in edges if edge.value.text == opening} == {"interview"}
+
+
+def test_a_reply_that_a_step_returns_beside_a_count_is_not_taken_for_a_verdicts_reason():
+    trace = Builder()
+    with trace.inside("planner", output={"plan": PLAN, "round": 1}):
+        trace.call(ASK, PLAN)
+    trace.agent("writer", "Write it up for the board.", OTHER)
+    assert [finding.evidence for finding in trace.findings()] == ["output_unused"]

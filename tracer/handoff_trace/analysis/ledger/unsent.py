@@ -298,8 +298,10 @@ def _was_passed_over(text: Text, items: set[Path], lists: set[Path]) -> bool:
     output, item = text.output, _item(text)
     if item and item not in items and item[:-1] in lists:
         return len(text.words.text) < REPORT // 2 or (isinstance(output.node, Tool) and output.node.is_retriever)
-    payload = parsed(output.node.output if output.key is not None else output.payload)
-    values = [part for _, part in parts(payload)] if text.path or output.key is not None else []
+    # A step may return its reply's fields under keys of their own, beside a count that is no verdict.
+    call = next((each.node for each in text.copies if isinstance(each.node, Call)), None)
+    written = parsed(output.payload if text.path or call is None else call.reply)
+    values = [part for path, part in parts(written) if path]
     labels = (isinstance(part, str) and part.isidentifier() for part in values[-1:])
     is_verdict = any(isinstance(part, bool | int | float) for part in values) or any(labels)
     return bool(items) or (text.author == "model" and is_verdict)
