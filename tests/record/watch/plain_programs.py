@@ -1579,6 +1579,24 @@ def a_document_is_asked_for_by_a_key_that_messages_have():
 
 
 @program
+def pages_stop_short_of_the_end():
+    text = prose(9)
+    pass_on("\n".join([ask(f"Sum up: {text[n * 200 : (n + 1) * 200]}") for n in range(len(text) // 200)]))
+
+
+@program
+def pages_are_narrower_than_their_step():
+    text = prose(9)
+    pass_on("\n".join([ask(f"Sum up: {text[at : at + 120]}") for at in range(0, len(text), 200)]))
+
+
+@program
+def pages_overlap_and_cover_the_text():
+    text = prose(9)
+    pass_on("\n".join([ask(f"Sum up: {text[at : at + 250]}") for at in range(0, len(text), 200)]))
+
+
+@program
 def a_window_slides_over_the_system_message():
     history = [{"role": "system", "content": prose()}]
     for _ in range(3):

@@ -67,6 +67,9 @@ def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plai
         ("a_replys_last_field_is_never_read", "`warnings` is in no later prompt"),
         ("a_document_is_asked_for_by_a_key_that_messages_have", "asked for `role`"),
         ("a_window_slides_over_the_system_message", "without the system message"),
+        ("pages_stop_short_of_the_end", "on no page"),
+        ("pages_are_narrower_than_their_step", "on no page"),
+        ("pages_overlap_and_cover_the_text", None),
         ("a_pattern_takes_the_code_and_leaves_its_explanation", None),
         ("a_plans_items_are_taken_and_its_farewell_left", None),
         ("a_replys_reasoning_is_never_read", None),
@@ -76,6 +79,15 @@ def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plai
 def test_what_code_leaves_of_a_value_is_a_note_unless_it_is_reasoning_or_comment(plain, program, said):
     messages = {each["message"] for each in plain if each["task"] == program and each["kind"] != "omitted"}
     assert [said in message for message in messages] == ([True] if said else []), messages
+
+
+def test_what_a_pattern_leaves_of_a_reply_has_its_own_fate(project):
+    project.write("""
+        steps = ["Ring the supplier about the late pallets of roof tiles.", "Move the scaffolders to next Thursday."]
+        plan = ask("Make a plan.", "PLAN: " + "\\n".join([*steps, "Tell the client that the loft must be cleared."]))
+        ask(f"Carry out: {re.search('PLAN: (.*)', plan)[1]}")
+    """).exec()
+    assert "in parts: some reached a prompt; some is unaccounted for" in project.tool("check", "--explain").stdout
 
 
 def test_a_chat_that_keeps_only_its_users_messages_is_one_note(plain):

@@ -21,7 +21,6 @@ def coverage_of(flow: Flow, ledger: Ledger, handoffs: Sequence[Handoff]) -> Cove
     own = [value for value in ledger.values if value.span_id in trace.by_id]
     followed = sum(value.time_ns < last for value in own if not _is_only_a_prompt(value, ledger, trace))
     unaccounted = sum(any(unit.fate == "unaccounted" for unit in value.units) for value in own)
-    unaccounted += sum(finding.evidence == "rest_unused" for handoff in handoffs for finding in handoff.findings)
     return Coverage(max(followed, sum(map(_was_compared, handoffs))), tuple(spots), unaccounted)
 
 

@@ -55,7 +55,7 @@ def _fate(value: Value) -> str:
     fates = Counter(unit.fate for unit in value.units)
     if len(fates) <= 1:
         return _FATES[next(iter(fates), "unaccounted")]
-    keys = {fate: [unit.key or "the rest" for unit in value.units if unit.fate == fate] for fate in fates}
+    keys = {fate: [unit.key or "some" for unit in value.units if unit.fate == fate] for fate in fates}
     return f"in parts: {'; '.join(f'{some_of(keys[fate], 3)} {_FATES[fate]}' for fate in fates)}"
 
 

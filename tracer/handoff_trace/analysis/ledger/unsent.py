@@ -262,8 +262,7 @@ class Fates:
         """A tool call's arguments, the words beside them, and a reply that was checked or asked for again."""
         if isinstance(text.output.step, Step) and text.output.step.attempt:
             return True
-        call = next((each.node for each in (text.output, *text.copies) if isinstance(each.node, Call)), None)
-        if call is None:
+        if (call := text.call) is None:
             return False
         again = self._flow.next_prompt(call)
         is_retried = again is not None and isinstance(again.node, Call) and again.node.messages == call.messages
@@ -299,8 +298,7 @@ def _was_passed_over(text: Text, items: set[Path], lists: set[Path]) -> bool:
     if item and item not in items and item[:-1] in lists:
         return len(text.words.text) < REPORT // 2 or (isinstance(output.node, Tool) and output.node.is_retriever)
     # A step may return its reply's fields under keys of their own, beside a count that is no verdict.
-    call = next((each.node for each in text.copies if isinstance(each.node, Call)), None)
-    written = parsed(output.payload if text.path or call is None else call.reply)
+    written = parsed(text.call.reply if text.call and text.copies and not text.path else output.payload)
     values = [part for path, part in parts(written) if path]
     labels = (isinstance(part, str) and part.isidentifier() for part in values[-1:])
     is_verdict = any(isinstance(part, bool | int | float) for part in values) or any(labels)

@@ -84,6 +84,11 @@ class Text:
     earlier: "Text | None" = None
     later: "Text | None" = None
 
+    @property
+    def call(self) -> Call | None:
+        """The first model call that holds it. For a model's text, that is the call which wrote it."""
+        return next((each.node for each in (self.output, *self.copies) if isinstance(each.node, Call)), None)
+
     def twins(self) -> "Iterator[Text]":
         """This text, and the latest few of those with the same words before it."""
         text: Text | None = self

@@ -39,7 +39,7 @@ def _names(gap: Gap) -> dict[str, str]:
     consumer, key, count = route.consumer or "the next step", route.full_key, len(route.lost)
     receiver = f"{consumer}'s prompt" if route.hop == "prompted" else consumer
     messages, are = (f"{count:,} messages", "are") if count > 1 else ("A message", "is")
-    producer, is_declared = route.producer or "the user", route.basis == "declared"
+    producer = route.producer or "the user"
     return {
         "subject": _subject(route),
         "producer": producer,
@@ -52,7 +52,6 @@ def _names(gap: Gap) -> dict[str, str]:
         "messages": messages,
         "are": are,
         "what": f"The result of `{key}`" if key else f"{messages} from {producer}",
-        "or_accept": "or declare the filter with intended=True" if is_declared else "or accept this finding",
     }
 
 
@@ -269,7 +268,7 @@ def _quoted(text: str) -> str:
 
 
 _NOTHING = "Nothing of {subject} reached {receiver}"
-_PASS = "Let {culprit} pass it on, {or_accept}."
+_PASS = "Let {culprit} pass it on, or accept this finding."
 _WRONG_KEY = (
     "asked for under a key that nothing holds",
     "{step} asked for `{asked}`, which nothing in the run ever held, and got its default. "
@@ -366,6 +365,11 @@ _DROPPED = {
         "in part reached no prompt",
         "{receiver} has a part of {subject}. The rest is in no prompt, though code may have read it.",
         "If {consumer} needs it, check the pattern or filter that takes that part.",
+    ),
+    "pages_left": (
+        "in part on no page",
+        "{consumer} gets {subject} page by page, and some of it is on no page that reached a prompt.",
+        f"If {{consumer}} needs all of it, check the range and the step of the loop. {_ACCEPT}",
     ),
     "read_not_prompted": (
         "read and left out of the prompt",

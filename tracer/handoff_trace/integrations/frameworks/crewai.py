@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Mapping
 from contextvars import ContextVar
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
@@ -20,7 +21,7 @@ from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of
 from handoff_trace.integrations.hooking import Given, by_name, hook, hook_overrides
 from handoff_trace.model.payloads import texts
 from handoff_trace.record.callers import user_source
-from handoff_trace.record.scope import Scope
+from handoff_trace.record.scope import Scope, start
 from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
@@ -83,12 +84,27 @@ def _task(given: Given) -> Activity | None:
     listed = task.context if isinstance(task.context, list) else None
     context = None if listed is None else f"[{', '.join(each.name or _role(each.agent) for each in listed)}]"
     settings = {"context": context, "output_model": task.output_pydantic or task.output_json}
+    if task.context and listed is None and not given.get("context"):
+        _note_missing_context(task, agent, source)
     step = _work(agent, task, given.get("context"), source=source, settings=settings)
     step.scope.set({keys.STEP_ALIASES: [task.name] if task.name else None})
     if task._original_description is None:
         for key in dict.fromkeys(_PLACEHOLDER.findall(task.description)):
             step.scope.add_event(keys.READ_EVENT, {keys.KEY: key, **source})
     return step
+
+
+def _note_missing_context(task: Any, agent: Any, source: Mapping[str, Any]) -> None:
+    """A task that names no context is given every earlier output. If it is asynchronous, it is given none."""
+    tasks = getattr(agent.crew, "tasks", ())
+    earlier = takewhile(lambda each: each is not task, tasks) if any(each is task for each in tasks) else ()
+    for each in (each for each in earlier if each.output and not each.async_execution):
+        producer, consumer, seen = _role(each.agent), _role(agent), {"task": task.description}
+        sides = payload_attributes(keys.PRODUCED, seen | {"output": each.output.raw})
+        sides |= payload_attributes(keys.SEEN, seen)
+        ends = {keys.PRODUCERS: [producer], keys.CONSUMER: consumer, keys.BOUNDARY: "context=[...]"}
+        if scope := start("handoff", f"{producer} → {consumer}", {**ends, **sides, **source}):
+            scope.end()
 
 
 def _coworker(given: Given) -> Activity | None:

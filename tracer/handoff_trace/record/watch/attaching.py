@@ -32,6 +32,10 @@ _LATEST_ANSWERS = 128
 _BODY = 60
 # Every program names these keys for its chat messages, which says nothing of its other records.
 _OF_MESSAGES = ("role", "content", "text")
+# More is done with KEY than to `get` it: an optional key is declared, or written in some branch.
+_NAMED = r"""(?<!\.get\()["']KEY["']|\bKEY\s*:|[(,]\s*KEY\s*=|\.KEY\b"""
+# KEY stands anywhere but before the colon of a dict that is being written.
+_READ = r"""["']KEY["'](?!\s*:)|\.KEY\b|\{KEY[}!:]"""
 
 
 @dataclass(slots=True)
@@ -155,7 +159,8 @@ class _Attacher:
             copy = snapshot(cut.whole)
             held = self._answers_in(copy)
             has_body = not held and cut.part == "" and _has_an_unread_body(copy)
-            is_named = _is_named(str(cut.key), len(buffer.sources)) and not (has_body and cut.key in _OF_MESSAGES)
+            is_named = _is_in_sources(_NAMED, str(cut.key), len(buffer.sources))
+            is_named = is_named and not (has_body and cut.key in _OF_MESSAGES)
             if held or cut.unit == "state" or (has_body and not is_named):
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
@@ -327,22 +332,10 @@ def _matches(sought: list[Candidate], seen: bytes) -> list[tuple[Match, Candidat
 
 
 @functools.lru_cache(maxsize=_LATEST_ANSWERS)
-def _is_named(key: str, files: int) -> bool:
-    """Whether watched code does more with a key than `get` it: an optional one is declared, or written in some branch.
-
-    `files` is how many are watched so far, so that the answer is worked out again after an import.
-    """
-    name = re.escape(key)
-    naming = re.compile(rf"""(?<!\.get\()["']{name}["']|\b{name}\s*:|[(,]\s*{name}\s*=|\.{name}\b""")
-    return any(key in source and naming.search(source) for source in list(buffer.sources.values()))
-
-
-@functools.lru_cache(maxsize=_LATEST_ANSWERS)
-def _is_read(key: str, files: int) -> bool:
-    """Whether watched code has the key anywhere but before the colon of a dict that it writes."""
-    name = re.escape(key)
-    reading = re.compile(rf"""["']{name}["'](?!\s*:)|\.{name}\b|\{{{name}[}}!:]""")
-    return any(key in source and reading.search(source) for source in list(buffer.sources.values()))
+def _is_in_sources(pattern: str, key: str, files: int) -> bool:
+    """`files` is how many are watched so far, so that the answer is worked out again after an import."""
+    use = re.compile(pattern.replace("KEY", re.escape(key)))
+    return any(key in source and use.search(source) for source in list(buffer.sources.values()))
 
 
 def _has_an_unread_body(record: Any) -> bool:
@@ -350,7 +343,7 @@ def _has_an_unread_body(record: Any) -> bool:
     is_record = type(record) is dict and not is_message(record)
     texts = {key: value for key, value in record.items() if type(value) is str} if is_record else {}
     key = max(texts, key=lambda key: len(texts[key]), default="")
-    is_asked_for = key in operations.found_keys or _is_read(key, len(buffer.sources))
+    is_asked_for = key in operations.found_keys or _is_in_sources(_READ, key, len(buffer.sources))
     return len(texts.get(key, "")) >= _BODY and not is_asked_for
 
 

@@ -182,12 +182,11 @@ def drain() -> list[tuple[Site, Cut]]:
 
 def _without_halves(noted: dict[Site, list[Cut]]) -> dict[Site, list[Cut]]:
     """`text[:n]` beside `text[n:]` makes chunks, and is no limit. A rest that is only set aside does not count."""
-    cuts = [(site, cut) for site in noted if not site.logged for cut in noted[site] if _seam(cut)]
-    rests = {_seam(cut) for site, cut in cuts if cut.part.start and not site.is_set_aside}
-    divided = rests & {_seam(cut) for _, cut in cuts if not cut.part.start}
-    return (
-        {site: [cut for cut in each if _seam(cut) not in divided] for site, each in noted.items()} if divided else noted
-    )
+    seamed = {site: [(cut, _seam(cut)) for cut in cuts] for site, cuts in noted.items()}
+    halves = [(site, cut, seam) for site in seamed if not site.logged for cut, seam in seamed[site] if seam]
+    rests = {seam for site, cut, seam in halves if cut.part.start and not site.is_set_aside}
+    divided = rests & {seam for _, cut, seam in halves if not cut.part.start}
+    return {site: [cut for cut, seam in cuts if seam not in divided] for site, cuts in seamed.items()}
 
 
 def _seam(cut: Cut) -> tuple[int, int] | None:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from handoff_trace.analysis.ledger.flow import REPORT
 from handoff_trace.analysis.ledger.gaps import Route, absence
@@ -65,7 +65,7 @@ class WatchedCut(Observed):
 
     @cached_property
     def lost(self) -> list[Payload]:
-        stretches = [self.whole[start:end] for start, end in gaps(self.ranges, len(self.whole))]
+        stretches = [self.whole[start:end] for start, end in self.unpaged or gaps(self.ranges, len(self.whole))]
         return list(map(joined, stretches)) if self.is_text else [item for part in stretches for item in part]
 
     @cached_property
@@ -200,6 +200,16 @@ class WatchedCut(Observed):
     def is_page(self) -> bool:
         """Both ends are given and the start is worked out, as in `text[start : start + size]`."""
         return self._bounds.upper is not None and not isinstance(self._bounds.lower, ast.Constant | None)
+
+    @cached_property
+    def unpaged(self) -> list[Range]:
+        """What evenly spaced pages from the start leave out. It is told once, at the first of them."""
+        pages = sorted(self.others[-1]) if self.is_page and self.ranges[0][0] == 0 else []
+        strides = {later[0] - earlier[0] for earlier, later in pairwise(pages)}
+        is_series = len(strides) == len(self.ranges) == 1 and self.ranges[0] == pages[0]
+        left = gaps(set().union(*self.others), len(self.whole)) if is_series and not isinstance(self.at, Tool) else []
+        texts = {(start, end): self.flow.telling(self.whole[start:end]) for start, end in left}
+        return [stretch for stretch in left if not all(map(self.flow.was_prompted, texts[stretch]))]
 
     @property
     def was_overwritten(self) -> bool:

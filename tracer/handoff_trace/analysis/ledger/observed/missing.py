@@ -14,7 +14,6 @@ from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import is_message, parts
-from handoff_trace.model.trace import Call
 
 
 @dataclass(eq=False)
@@ -60,11 +59,14 @@ class Unsent(Observed):
 
 class MissingKey(Unsent):
     @cached_property
+    def _held(self) -> list[Text]:
+        """The replies and results that lay in the mapping."""
+        inside = (t for whole in self.flow.telling(self.observation.whole) for t in self.flow.origins.made_of(whole))
+        return [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")]
+
+    @cached_property
     def texts(self) -> list[Text]:
-        inside = (
-            text for whole in self.flow.telling(self.observation.whole) for text in self.flow.origins.made_of(whole)
-        )
-        made = [text for text in dict.fromkeys(inside) if text.author in ("model", "tool")]
+        made = self._held
         if not made and self._parsed_from:
             return self._parsed_from
         unsent = [text for text in made if self._goes_no_further(text, self.observation.time_ns)]
@@ -160,10 +162,8 @@ class MissingKey(Unsent):
     @property
     def was_left_to_the_model(self) -> bool:
         """A model left out a field that its prompt named, and made up no other. This prompt has one that it wrote."""
-        inside = (t for whole in self.flow.telling(self.observation.whole) for t in self.flow.origins.made_of(whole))
-        shown = (t for t in inside if self.place and self.flow.haystack(self.place).shows(t.words))
-        calls = (each.node for t in shown if t.author == "model" for each in (t.output, *t.copies))
-        asked = self.flow.search(m.text for call in calls if isinstance(call, Call) for m in call.messages)
+        shown = (t for t in self._held if self.place and self.flow.haystack(self.place).shows(t.words))
+        asked = self.flow.search(m.text for t in shown if t.author == "model" and t.call for m in t.call.messages)
         keys = (self.observation.key or "", *self.observation.whole)
         return all(asked.holds(self.flow.words(key).words) for key in keys)
 
