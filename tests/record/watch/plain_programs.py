@@ -1579,6 +1579,18 @@ def a_document_is_asked_for_by_a_key_that_messages_have():
 
 
 @program
+def a_prompt_speaks_of_a_placeholder_after_a_reply_was_printed():
+    print(ask("Explain the next steps."))
+    pass_on("Write a reusable reply. Use {addressee} where the person is named.")
+
+
+@program
+def a_slot_is_left_unfilled_whose_name_nothing_has():
+    print(ask("Audit the books."))
+    pass_on("Sign it off.\nThe audit: {auditors_verdict}")  # lost
+
+
+@program
 def pages_stop_short_of_the_end():
     text = prose(9)
     pass_on("\n".join([ask(f"Sum up: {text[n * 200 : (n + 1) * 200]}") for n in range(len(text) // 200)]))

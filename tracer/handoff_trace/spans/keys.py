@@ -16,6 +16,7 @@ Operation = Literal[
     "missing_key",
     "unnamed_key",
     "placeholder",
+    "unnamed_placeholder",
     "missing_f",
     "unused_argument",
     "unread_variable",

@@ -36,6 +36,8 @@ _OF_MESSAGES = ("role", "content", "text")
 _NAMED = r"""(?<!\.get\()["']KEY["']|\bKEY\s*:|[(,]\s*KEY\s*=|\.KEY\b"""
 # KEY stands anywhere but before the colon of a dict that is being written.
 _READ = r"""["']KEY["'](?!\s*:)|\.KEY\b|\{KEY[}!:]"""
+# KEY stands anywhere but alone in braces.
+_MENTIONED = r"\bKEY\b(?! *\})"
 
 
 @dataclass(slots=True)
@@ -296,8 +298,8 @@ class _Attacher:
                 for placeholder in filter(buffer.literals.get, dict.fromkeys(BRACED.findall(text))):
                     found = _literal_in(text, placeholder)
                     if found and self._is_news(scope, found.site, placeholder, hash(text)):
-                        operation: keys.Operation = "missing_f" if found.lacks_f else "placeholder"
-                        cut = Cut(time.time_ns(), None, None, operation=operation, key=placeholder.strip("{ }"))
+                        key = placeholder.strip("{ }")
+                        cut = Cut(time.time_ns(), None, None, operation=_kind_of_placeholder(found, key), key=key)
                         _store(scope, found.site, cut, {keys.SEEN: found.text})
 
     def _tell_unseen(self, scope: Scope) -> None:
@@ -336,6 +338,13 @@ def _is_in_sources(pattern: str, key: str, files: int) -> bool:
     """`files` is how many are watched so far, so that the answer is worked out again after an import."""
     use = re.compile(pattern.replace("KEY", re.escape(key)))
     return any(key in source and use.search(source) for source in list(buffer.sources.values()))
+
+
+def _kind_of_placeholder(literal: buffer.Literal, key: str) -> keys.Operation:
+    if literal.lacks_f:
+        return "missing_f"
+    is_named = not key.isidentifier() or _is_in_sources(_MENTIONED, key, len(buffer.sources))
+    return "placeholder" if is_named else "unnamed_placeholder"
 
 
 def _has_an_unread_body(record: Any) -> bool:

@@ -188,6 +188,8 @@ class Unfilled(Unsent):
         """
         if self.place and (meant := self._held_by_name(self.place)):
             return meant
+        if self._is_spoken_of:
+            return []
         made = [text for text in self.flow.origins.texts.values() if text.author in ("model", "tool", "user")]
         line = self.observation.source
         made = [text for text in made if all(each.source != line for each in text.output.node.observations)]
@@ -195,6 +197,13 @@ class Unfilled(Unsent):
         unsent = [text for text in unsent if not self.flow.was_read(text.words.text, text.output.node)]
         latest = max(unsent, key=lambda text: text.output.time_ns, default=None)
         return [text for text in unsent if latest and text.output is latest.output]
+
+    @property
+    def _is_spoken_of(self) -> bool:
+        """In "Use {first_name} for the name", a sentence goes on after it, and the program has nothing of that name."""
+        seen = self.observation
+        goes_on = re.search(rf"\w,? \{{+ *{re.escape(seen.key or '')} *\}}+[,;]? \w", str(seen.kept))
+        return seen.operation == "unnamed_placeholder" and bool(goes_on) and seen.key not in self.flow.keys
 
     def _held_by_name(self, place: Place) -> list[Text]:
         name, given = re.findall(r"\w+", self.observation.key or "")[-1:], place.consumer.input

@@ -23,7 +23,7 @@ from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 
 _UNSENT = {
     **dict.fromkeys(("missing_key", "unnamed_key"), MissingKey),
-    **dict.fromkeys(("placeholder", "missing_f"), Unfilled),
+    **dict.fromkeys(("placeholder", "unnamed_placeholder", "missing_f"), Unfilled),
     **dict.fromkeys(("unused_argument", "unread_variable"), Unused),
 }
 
