@@ -79,16 +79,14 @@ class Strand:
     awaits_join: bool = False
     # The latest call from `site`.
     latest: Asking | None = None
+    # The two ends of many replies, and the texts of the latest few, each with the names of the run that gave it.
     replies: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_KEPT_REPLIES))
-    last_reply: str = ""
+    outputs: deque[tuple[Sequence[str], str]] = field(default_factory=lambda: deque(maxlen=_KEPT_OUTPUTS))
     # What ran its latest work.
     owner: "ref[object] | None" = None
-    outputs: deque[tuple[Sequence[str], str]] = field(default_factory=lambda: deque(maxlen=_KEPT_OUTPUTS))
 
     def note_reply(self, text: str) -> None:
         text = text.strip()
-        if len(text) > _STRETCH:
-            self.last_reply = text[:_KEPT_CHARS]
         if len(text) >= END_CHARS and text[:END_CHARS] not in self.prompt:
             self.replies.append((text[:END_CHARS], text[-END_CHARS:]))
 
@@ -130,7 +128,7 @@ class Strand:
 
     def _feeds_on_a_reply(self, prompt: str) -> bool:
         """Whether the prompt has a stretch from inside the last reply, such as a field of its JSON."""
-        reply = self.last_reply
+        reply = next((text for _, text in reversed(list(self.outputs)) if len(text) > _STRETCH), "")
         stretches = (reply[at : at + _STRETCH] for at in range(0, len(reply) - _STRETCH, _STRETCH // 2))
         return any(each in prompt and each not in self.prompt for each in stretches)
 

@@ -237,13 +237,11 @@ class WatchedCut(Observed):
         is_plain = all(isinstance(each, str) for each in self.lost)
         if is_plain and all(len(self.flow.words(text).words) < TELLING for text in self.lost_texts):
             return True
-        if is_plain and self._lost_a_prefix:
+        if is_plain and self._lost_a_header:
             return True
         if not isinstance(self.whole, str):
             return len(self.whole) - sum(end - start for start, end in self.ranges) == 1
-        start, end = self.ranges[-1]
-        is_header = end == len(self.whole) and (end > 4 * start or bool(_FIELDS.fullmatch(self.whole, 0, start)))
-        if self.observation.operation == "split" and (is_header or len(self.whole) < REPORT) and not self.origins:
+        if self.observation.operation == "split" and len(self.whole) < REPORT and not self.origins:
             return True
         return self._is_unit and not (self.observation.operation == "split" and self._is_anothers_section)
 
@@ -388,11 +386,15 @@ class WatchedCut(Observed):
         return [t.words for t in replies if t.output.step and t.output.step.name == name]
 
     @property
-    def _lost_a_prefix(self) -> bool:
-        """Such as a log's time and host, a folder, or the head of a table that no model or tool made."""
-        lost, is_head = "\n".join(self.lost), len(self.ranges) == 1 and self.ranges[0][1] == len(self.whole)
+    def _lost_a_header(self) -> bool:
+        """Such as a log's time and host, a table's head, a mail's fields, or a short opening that a marker set off."""
+        if len(self.ranges) > 1 or self.ranges[0][1] < len(self.whole):
+            return False
+        lost, is_split = "\n".join(self.lost), self.observation.operation == "split"
+        if is_split and not self.origins and (4 * len(lost) < len(self.whole) or _FIELDS.fullmatch(lost)):
+            return True
         is_data = not self.origins if not self.is_text else all(text.author != "model" for text in self.origins)
-        return is_head and is_data and len(lost) <= _PREFIX and not _PROSE.search(lost)
+        return is_data and len(lost) <= _PREFIX and not _PROSE.search(lost)
 
     @property
     def _is_an_opening(self) -> bool:
