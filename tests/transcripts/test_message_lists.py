@@ -96,3 +96,44 @@ def test_results_without_ids_answer_their_calls_in_order(store, tmp_path):
         ("weather", "Rain all week."),
     ]
     assert analysis.findings == []
+
+
+CHAT = [
+    {"role": role, "content": text}
+    for n, town in enumerate(("Leeds", "York", "Bath", "Ely", "Hull"))
+    for role, text in (
+        ("user", f"Never book a late train. When does the next one leave for {town}?"),
+        ("assistant", f"The next train for {town} leaves from platform {n + 1}, at {n + 10} minutes past the hour."),
+    )
+]
+WINDOWS = {
+    "the last three messages": lambda sent: sent[-3:],
+    "the last two": lambda sent: sent[-2:],
+    "the first and the last two": lambda sent: sent[:1] + sent[1:][-2:],
+}
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+def test_requests_with_a_sliding_window_are_one_conversation_with_each_call_once_and_as_it_was_sent(
+    store, tmp_path, window
+):
+    sent = [[{"role": "system", "content": "Be brief."}, *WINDOWS[window](CHAT[:n])] for n in range(1, 10, 2)]
+    rows = [
+        {"messages": messages, "response": reply, "usage": {"output_tokens": 7}}
+        for messages, reply in zip(sent, CHAT[1::2], strict=True)
+    ]
+    imported(store, write(tmp_path / "log.jsonl", rows[:3]))
+    (analysis,) = imported(store, write(tmp_path / "log.jsonl", rows))
+    assert [prompt(call) for call in analysis.trace.calls] == [[tuple(m.values()) for m in each] for each in sent]
+    assert (usage([analysis]).output_tokens, analysis.findings) == (35, [])
+
+
+def test_a_conversation_that_only_passes_through_anothers_last_words_stays_apart(store, tmp_path):
+    rows = [CHAT[:4], [*CHAT[4:6], *CHAT[2:4], *CHAT[6:]]]
+    assert sorted(len(each.trace.calls) for each in imported(store, write(tmp_path / "log.jsonl", rows))) == [2, 4]
+
+
+def test_a_request_that_is_sent_again_adds_one_call_without_the_first_reply(store, tmp_path):
+    rows = [CHAT[:2], CHAT[:4], [*CHAT[:3], CHAT[5]]]
+    (analysis,) = imported(store, write(tmp_path / "log.jsonl", rows))
+    assert [len(call.messages) for call in analysis.trace.calls] == [1, 3, 3]

@@ -29,6 +29,7 @@ from handoff_trace.transcripts.session import (
     Rewind,
     Said,
     Session,
+    Window,
     text_of,
 )
 
@@ -165,6 +166,8 @@ class _Agent:
             self._compact(event)
         elif isinstance(event, Clearing):
             self._restart([_cleared(message, event.call_ids) for message in self._history])
+        elif isinstance(event, Window):
+            self._restart(event.history)
         elif isinstance(event, Rewind):
             self._rewind(event.reply_id)
 

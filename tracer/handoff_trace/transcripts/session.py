@@ -107,6 +107,13 @@ class Clearing(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class Window(Event):
+    """Only these messages of the history are sent from here on."""
+
+    history: list[Json]
+
+
+@dataclass(slots=True, kw_only=True)
 class Rewind(Event):
     """The user went back to just after this reply, or to the beginning."""
 
