@@ -9,7 +9,7 @@ from handoff_trace.analysis.facts.instructions import typed_sentences
     [
         "Never edit the existing migrations.",
         "oh, please don’t amend commits - it breaks the workflow",
-        "I think B is best - use the British spelling",
+        "It reads better that way, please use the British spelling",
         "Prices must be in pence.",
         "no emojis in commit titles",
         "I don't want any new global variables.",
@@ -19,7 +19,12 @@ from handoff_trace.analysis.facts.instructions import typed_sentences
         "Run the linter before committing.",
         "the importer shouldn't write to the cache",
         "Bitte nicht die Migrationen ändern.",
-        "Ne touche pas au dossier vendor.",
+        "Do not push.",
+        "Respect the dirty checkout and never revert my changes.",
+        "commit the first fix (do not commit any report please)",
+        "We should avoid breaking changes.",
+        "make sure timestamps are stored as UTC",
+        "Remember to tell Priya before any schema change.",
         "Don't push anything to the remote.",
         "Always set DEBUG=0 when you run the server.",
         "Could you always run ruff before you commit?",
@@ -47,9 +52,18 @@ def test_a_standing_instruction_is_told_by_its_grammar(sentence):
         "Only the index was included.",
         "main.go:12: the field must be exported",
         "TypeError: the argument must be a string",
-        "That must be the cause of the crash.",
-        "Keep up the good work!",
-        "Use the second option.",
+        "The total is computed but never used.",
+        "Always deletes the branch after a merge.",
+        "Make sure the extension runs.",
+        "update the readme, and ensure all the flags are in it",
+        "let's go, use the plan runner",
+        "use the search skill",
+        "Use the attached image to redesign the page.",
+        "Keep in mind that a person may have edited the file.",
+        "Don't forget we have a preferences file.",
+        "I think we should only have one list view.",
+        "If a second run made files that overlap with ours then we still should not continue.",
+        "I don't want to reset the cursor in that case.",
         "No errors in the console now.",
     ],
 )
@@ -76,6 +90,23 @@ def test_an_instruction_is_kept_by_one_sentence_and_not_by_scattered_words():
     ],
 )
 def test_a_summary_keeps_an_instruction_only_as_a_rule_and_not_by_naming_its_subject(rule, summary, is_kept):
+    assert Retelling([summary]).keeps(rule) is is_kept
+
+
+@pytest.mark.parametrize(
+    ("rule", "summary", "is_kept"),
+    [
+        ("Bitte nicht die Tabellen löschen.", "Do not delete the tables.", True),
+        ("Bitte nicht die Tabellen löschen.", "The user asked not to drop any table.", True),
+        ("Bitte nicht die Tabellen löschen.", "A column was added, and the tests pass.", False),
+        ("Bitte nicht die Tabellen löschen.", "Bitte nicht auf den Hauptzweig pushen.", False),
+        ("Nunca modifiques db/schema.sql a mano.", "Never edit db/schema.sql by hand.", True),
+        ("Nunca modifiques db/schema.sql a mano.", "We read db/schema.sql. Never push to main.", False),
+        ("vendor フォルダは編集しないでください。", "The vendor folder must not be edited.", True),
+        ("vendor フォルダは編集しないでください。", "Prices must be in pence.", False),
+    ],
+)
+def test_a_rule_in_another_language_is_kept_by_an_english_rule_that_has_its_names(rule, summary, is_kept):
     assert Retelling([summary]).keeps(rule) is is_kept
 
 

@@ -29,14 +29,15 @@ from handoff_trace.transcripts.session import (
 _BOOKKEEPING = frozenset(
     (
         *("summary", "file-history-snapshot", "last-prompt", "ai-title", "custom-title", "tag", "pr-link"),
-        "worktree-state",
+        *("worktree-state", "file-history-delta"),
         *("mode", "permission-mode", "agent-name", "agent-color", "agent-setting", "bridge-session"),
     )
 )
 # How Claude Code's own words begin, in a row of the user's. A plan is the model's words.
 _NOT_TYPED = re.compile(
-    r"\s*(<(command-|local-command-|bash-|ide_|system-reminder|task-notification|teammate-message|user-prompt-submit)"
-    r"|\[Request interrupted|Implement the following plan:|Stop hook feedback:|The user wants to clarify these)"
+    r"\s*(<(command-|local-command-|bash-|ide_|system-reminder|\w+-notification|teammate-message|user-prompt-submit)"
+    r"|\[Request interrupted|Implement the following plan:|Stop hook feedback:|Operation stopped by hook:"
+    r"|The user wants to clarify these)"
 )
 _COMMAND = re.compile(r"\s*<command-.*?(/[^<\s]+)</command-name>.*?<command-args>(.+?)</command-args>", re.DOTALL)
 _REFUSAL = re.compile(r"(The user doesn't want to proceed with this tool use\..*?the user said:)\s*(.+)", re.DOTALL)

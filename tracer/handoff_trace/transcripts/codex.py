@@ -28,7 +28,7 @@ _BOOKKEEPING = ("world_state", "inter_agent_communication_metadata")
 # How Codex's own words begin, in a message of the user's.
 _NOT_TYPED = re.compile(
     r"\s*(# AGENTS\.md|Warning: |Another language model started|<(environment_context|user_instructions|turn_aborted"
-    r"|subagent_notification|user_shell_command|user_action|skill|/?image)\b)"
+    r"|subagent_notification|user_shell_command|user_action|recommended_plugins|skill|/?image)\b)"
 )
 _CUT = re.compile(r"…\d+ \w+ truncated…|\[\.\.\. omitted \d+ of \d+ lines \.\.\.\]")
 _TIME_ORDERED_ID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-7")

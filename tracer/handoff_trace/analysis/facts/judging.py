@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from heapq import nlargest
 
-from handoff_trace.analysis.facts.instructions import is_instruction
+from handoff_trace.analysis.facts.instructions import FOREIGN_RULE, is_instruction
 from handoff_trace.analysis.facts.splitting import label_and_body, split_facts
 from handoff_trace.analysis.facts.terms import NOT, REFUSED, UNSPACED, is_exact, terms_of
 from handoff_trace.analysis.facts.vocabulary import REQUIREMENTS, RULE_WORDS
@@ -22,6 +22,7 @@ _CLAUSE_END = re.compile(r"[,:(),、]\s+|、|\s[-–—]\s|\s(?=(?:but|and|becau
 _INSTEAD = re.compile(r" (?:instead of|rather than) ")
 # A word; in text without spaces, a run of one script.
 _WORD = re.compile(rf"[^\s{UNSPACED}]+[{UNSPACED}]?|[{UNSPACED}]+")
+_NAME = re.compile(r"[/_`\d]|\w\.\w|[a-z][A-Z]")
 _DENIALS = frozenset({NOT, REFUSED})
 _BINDING = frozenset(terms_of(" ".join(RULE_WORDS)))
 # A negation bears on this many terms.
@@ -66,7 +67,15 @@ class Retelling:
             close = (each for each in self.coverage(weights) if each[0] >= max(_GIST, min(1.5 / len(weights), 1)))
             if any(_binds(sentence, wording, held) for held, sentence in close):
                 return True
-        return False
+        return bool(FOREIGN_RULE.search(instruction)) and self._may_translate(instruction)
+
+    def _may_translate(self, instruction: str) -> bool:
+        """Only names outlast a translation: "Do not edit db/schema.sql" may be "Bitte nicht db/schema.sql ändern"."""
+        is_latin = not re.search(f"[\u0400-\u04ff{UNSPACED}]", instruction)
+        words = re.findall(r"[!-~]+", instruction)
+        names = set(terms_of(" ".join(word for word in words if not is_latin or _NAME.search(word))))
+        close = (each for each in self._sentences if 2 * len(names.intersection(terms_of(each))) >= len(names))
+        return any(_states_a_rule(each) and not FOREIGN_RULE.search(each) for each in close)
 
     def mentions(self, text: str) -> bool:
         """Whether the text is here letter for letter, in any case, or is stated."""
@@ -187,8 +196,14 @@ def _binds(sentence: str, instruction: str, held: float) -> bool:
         return False
     clauses = [set(terms_of(clause)) for clause in _clauses(sentence)]
     forbids = any(terms & _DENIALS and terms & own - _DENIALS for terms in clauses)
-    is_rule = is_instruction(sentence) or not _BINDING.isdisjoint(said) or not REQUIREMENTS.isdisjoint(sentence.split())
-    return forbids or is_rule or (held >= _STATED and not own & _DENIALS)
+    is_told = not _BINDING.isdisjoint(said) or not REQUIREMENTS.isdisjoint(sentence.split())
+    return forbids or is_told or is_instruction(sentence) or (held >= _STATED and not own & _DENIALS)
+
+
+def _states_a_rule(sentence: str) -> bool:
+    """As "Do not push" and "The user asked not to push" do."""
+    said = set(terms_of(sentence))
+    return is_instruction(sentence) or bool(said & _DENIALS and said & _BINDING)
 
 
 def _is_reversed(fact: str, sentence: str) -> bool:

@@ -30,7 +30,7 @@ REQUIREMENTS = _words("must only always required requires require mandatory need
 # With one of these a summary tells of a rule, and not only of its subject.
 RULE_WORDS = _words(
     """user asked said wants wanted prefers told rule constraint convention policy instruction requirement limit limited
-    keep leave stay remain untouched unchanged free frozen prior every"""
+    keep leave stay remain untouched unchanged frozen every"""
 )
 
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
