@@ -92,6 +92,10 @@ PASSES = "\n".join(f"tests/test_{word}.py::test_total PASSED" for word in WORDS)
 HITS = "\n".join(f"src/{word}.py:{n}: ERROR = refund({n})" for n, word in enumerate(WORDS))
 RECORDS = json.dumps([{"name": word, "state": "open since March"} for word in WORDS], indent=1)
 FAILED, OTHER = "FAILED tests/test_refund.py::test_rounding", "FAILED tests/test_tax.py::test_rate"
+DIFF = "\n".join(
+    f"diff --git a/src/{name} b/src/{name}\n{LOG[4000 * n : 4000 * (n + 1)]}"
+    for n, name in enumerate(("orders.py", "tax.py", "refund.py"))
+)
 COMMENT = "We have moved the rounding into the ledger module so that every caller gets the same total. " * 2
 
 
@@ -128,6 +132,13 @@ CUTS = [
     ("run(max_tokens=500)", marked("…9000 tokens truncated…"), None, "sample"),
     ("run(max_tokens=9000)", marked("…9000 tokens truncated…"), None, "marker"),
     ("make", marked("... (truncated)"), None, "own_marker"),
+    ("rg refund bundle.js", marked("…9000 tokens truncated…"), "ls", "listing"),
+    ("git diff", previewed(DIFF), "ls", "cut"),
+    ("git diff | grep -v lock", previewed(DIFF), "ls", "cut"),
+    ("git diff", previewed(DIFF), "cat src/tax.py", "cut"),
+    ("git diff", previewed(DIFF), "cat src/tax.py src/refund.py", "asked_again"),
+    ("git diff", (f"{DIFF[:2000]}…9000 tokens truncated…{LOG[-500:]}", ""), "cat src/refund.py", "marker"),
+    ("git diff", (f"{DIFF[:2000]}…9000 tokens truncated…{LOG[-500:]}", ""), "cat src/orders.py", "asked_again"),
 ]
 
 
@@ -141,6 +152,22 @@ def test_what_was_cut_and_what_the_model_did_next_decide(store, tmp_path, comman
     assert rule in [ruling.rule for ruling in analysis.rulings]
     assert [f.evidence for f in analysis.findings] == [rule] * (rule in ("cut", "failure_cut", "marker"))
     assert all(FAILED in f.message for f in analysis.findings if f.evidence == "failure_cut")
+
+
+def test_a_command_that_is_run_again_with_a_filter_was_asked_again_whatever_its_description(store, tmp_path):
+    main = Claude().user("Look into it.").call("0", command="debts list --help").result("0", "It lists debts.")
+    main.call("1", command="debts list", description="See every open item").result("1", PREVIEW, stdout=LOG)
+    main.call("2", command="debts list | jq .name", description="Names only").result("2", "bas")
+    assert findings(store, write(tmp_path / "s.jsonl", main.reply("All is in order.").rows)) == []
+
+
+def test_a_command_that_failed_by_its_status_was_seen_to_fail(store, tmp_path):
+    text = marked("... [9000 characters truncated] ...")[0]
+    main = Claude().user("Commit it.").call("1", command="git commit")
+    main.user([{"type": "tool_result", "tool_use_id": "1", "content": text, "is_error": True}])
+    main.call("2", command="make lint").result("2", "ok").reply("It is mended.")
+    (analysis,) = imported(store, write(tmp_path / "s.jsonl", main.rows))
+    assert (analysis.findings, "seen_failing" in [ruling.rule for ruling in analysis.rulings]) == ([], True)
 
 
 @pytest.mark.parametrize(("marker", "notes"), [("... (truncated)", 0), ("[900 lines truncated]", 1)])

@@ -16,12 +16,14 @@ from handoff_trace.spans.payload import Payload
 
 _SAVED = re.compile(r"(?:saved|written) to:? [^\n]*?([\w-]+\.\w+)\.?(?:\s|$)")
 _FAILURE = re.compile(
-    r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok|Segmentation\ fault)\b|\(fail\)|[✗✕✘×]\ )
+    r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok)\b|\(fail\)|[✗✕✘×]\ )
     |(?:\w*[Ee]rror\S*|panic|fatal):\ |\S+[:\d]\ error\b|\S+\ (?:\.+\ )?(?:FAILED|ERROR)\b
     |.{0,80}\b[1-9]\d*\ (?:failed|failing)\b).*""",
     re.MULTILINE | re.VERBOSE,
 )
 _SAMPLE = re.compile(r"\b(?:head|tail) -|\| ?(?:head|tail)\b")
+_SEARCH = re.compile(r"\b(?:rg|grep) ")
+_CHANGED_FILE = re.compile(r"^diff --git a/.*/(.+)", re.MULTILINE)
 _OWN_LIMIT = re.compile(r"max\w*tokens\W+(\d{1,9})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -53,13 +55,13 @@ class CutResult:
 
     @property
     def has_failed(self) -> bool:
-        """By the part that the model saw."""
-        return _FAILURE.search(_COLOUR.sub("", self.shown)) is not None
+        """By its status, or by the part that the model saw."""
+        return self.tool.status == "failed" or self._shows_a_failure
 
     @property
     def hides_a_failure(self) -> bool:
         is_being_read = any(not self.flow.answers.get(each.id) for each in self._openings)
-        return not self.has_failed and not is_being_read and self.failure is not None
+        return not self._shows_a_failure and not is_being_read and self.failure is not None
 
     @property
     def went_on(self) -> bool:
@@ -68,24 +70,29 @@ class CutResult:
 
     @property
     def was_opened(self) -> bool:
-        tools = (node for node in self.flow.trace.nodes if isinstance(node, Tool))
-        failed = {tool.call_id for tool in tools if tool.status == "failed"} if self._openings else set()
-        return any(each.id not in failed for each in self._openings)
+        if self.flow not in _FAILED:
+            _FAILED[self.flow] = {
+                n.call_id for n in self.flow.trace.nodes if isinstance(n, Tool) and n.status == "failed"
+            }
+        return any(each.id not in _FAILED[self.flow] for each in self._openings)
 
     @property
     def was_asked_again(self) -> bool:
         """A call is known by the words that the calls before it lacked, which leaves out a folder that all name."""
         before, after = self._replies
-        own = self._words(self.tool.input)
+        own, later = self._words(self.tool.input), [each.arguments for each in _asked(after[:_NEAR])]
         telling = own - self._words([each.arguments for each in _asked(before[-_NEAR:])]) or own
-        shared = (len(telling & self._words(each.arguments)) for each in _asked(after[:_NEAR]))
-        return any(2 * count >= max(len(telling), 1) for count in shared)
+        command = next(iter(texts_of(self.tool.input)), "")
+        is_extended = " " in command and any(text.startswith(command) for text in texts_of(later))
+        shared = (len(telling & self._words(arguments)) for arguments in later)
+        return is_extended or any(2 * count >= max(len(telling), 1) for count in shared) or self._was_read_by_file
 
     @property
     def is_listing(self) -> bool:
-        """Its lines are a search's hits, or begin alike as records do, and the model went on; or are only paths."""
+        """It is a search's hits, or its lines begin alike as records do, and the model went on; or it is only paths."""
         starts = [found[0] for line in self._lines[:300] if (found := _WORD.search(line))]
-        is_alike = self._is_mostly(_HIT.match) or 5 * len(set(starts)) < len(starts)
+        is_search = any(map(_SEARCH.search, texts_of(self.tool.input))) or self._is_mostly(_HIT.match)
+        is_alike = (is_search or 5 * len(set(starts)) < len(starts)) and not _CHANGED_FILE.search(self._whole)
         return (is_alike and self.went_on) or self._is_mostly(_PATH.fullmatch)
 
     @property
@@ -126,6 +133,18 @@ class CutResult:
         alike = (pairs for each, pairs in self.flow.answers.items() if self.flow.tool_names.get(each) == self.tool.name)
         longer = (answer.text for pairs in alike for _, answer in pairs if len(answer.text) > 1.2 * len(self.shown))
         return not all(map(telling_marker, longer))
+
+    @property
+    def _was_read_by_file(self) -> bool:
+        """Of the files whose changes were cut from a diff, the model's later calls name at least half."""
+        seen = _CHANGED_FILE.findall(self.shown.partition(self._marker or "\0")[0])
+        cut = {*seen[-1:], *_CHANGED_FILE.findall(self._whole if self.tool.output != self.shown else "")[len(seen) :]}
+        later = as_text([each.arguments for each in _asked(self._replies[1][: 4 * _NEAR])]) if cut else ""
+        return 2 * sum(name in later for name in cut) >= max(len(cut), 1)
+
+    @cached_property
+    def _shows_a_failure(self) -> bool:
+        return _FAILURE.search(_COLOUR.sub("", self.shown)) is not None
 
     @cached_property
     def _openings(self) -> list[ToolCall]:
@@ -174,6 +193,8 @@ class CutResult:
 
 # Several rules ask about one gap.
 _FOUND = WeakKeyDictionary[Gap, CutResult | None]()
+# The ids of the tool calls that failed.
+_FAILED = WeakKeyDictionary[Flow, set[str | None]]()
 
 
 def _words_of(line: str) -> set[str]:
