@@ -52,6 +52,8 @@ def test_a_standing_instruction_is_told_by_its_grammar(sentence):
         "Only the index was included.",
         "main.go:12: the field must be exported",
         "TypeError: the argument must be a string",
+        "必須ではありませんが、あると良いです。",
+        "The parser must accept:",
         "The total is computed but never used.",
         "Always deletes the branch after a merge.",
         "Make sure the extension runs.",

@@ -29,7 +29,7 @@ from handoff_trace.transcripts.session import (
 _BOOKKEEPING = frozenset(
     (
         *("summary", "file-history-snapshot", "last-prompt", "ai-title", "custom-title", "tag", "pr-link"),
-        *("worktree-state", "file-history-delta"),
+        *("worktree-state", "file-history-delta", "frame-link", "atis-latch"),
         *("mode", "permission-mode", "agent-name", "agent-color", "agent-setting", "bridge-session"),
     )
 )

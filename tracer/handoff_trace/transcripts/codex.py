@@ -203,6 +203,8 @@ def _reply_parts(item: Json) -> list[Json] | None:
         return [each for part in parts_in(item["content"]) for each in _citations_apart(part)]
     if kind == "local_shell_call":
         return [call_part(item.get("call_id"), "shell", item.get("action"))]
+    if kind == "tool_search_call" and item.get("call_id"):
+        return [call_part(item["call_id"], "tool_search", item.get("arguments"))]
     if kind in ("function_call", "custom_tool_call", "reasoning"):
         return [block_part(item)]
     # The server runs the other tools, such as its web search.

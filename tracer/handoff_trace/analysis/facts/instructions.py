@@ -66,7 +66,7 @@ _RULE = re.compile(
 FOREIGN_RULE = re.compile(
     r"""\b(?:niemals|muss|müssen|darf\ (?:nicht|kein\w*)|bitte\ (?:nicht|kein\w*|immer)
     |jamais|doit|doivent|nunca|deben?|никогда)\b
-    |禁止|不要(?![でなだ）)]|$)|必须|必須|勿|不得|ないで(?![すし])|必ず|금지|반드시|ห้าม""",
+    |禁止|不要(?![でなだ）)」]|$)|必须|必須(?!では)|勿|不得|ないで(?![すし])|必ず|금지|반드시|ห้าม""",
     re.VERBOSE | re.IGNORECASE,
 )
 # "Could you always run ruff?" is no question.
@@ -75,9 +75,9 @@ _POLITE = re.compile(
     ((?:always|never|avoid|ask)\ .*?)\?*$""",
     re.VERBOSE,
 )
-# A question, and a wish for the moment, as in "keep it".
+# A question, a list's heading, and a wish for the moment, as in "keep it".
 _PASSING = re.compile(
-    r"""\?\W*$|？$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i)|can\ you|could\ you)\b
+    r"""\?\W*$|[？:]$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i)|can\ you|could\ you)\b
     |\b(?:yet|for\ now|this\ time|right\ now|in\ that\ case)\b|\bnow\W*$
     |\b(?:keep|leave|use)\ (?:it|that|this|them)\b
     |\bdon'?t\ \w+\ (?:it|that|this|them|anything(?!\ (?:in|to|without|under|outside)\b))\b""",
