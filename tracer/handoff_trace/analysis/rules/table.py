@@ -18,7 +18,7 @@ from handoff_trace.analysis.ledger import (
     tools,
     unsent,
 )
-from handoff_trace.analysis.ledger.cut_results import cut_result, is_only_mentioned, logged
+from handoff_trace.analysis.ledger.cut_results import cut_result, is_inherited, is_only_mentioned, logged
 from handoff_trace.analysis.ledger.gaps import Gap
 from handoff_trace.analysis.ledger.observed.cuts import WatchedCut
 from handoff_trace.analysis.ledger.observed.missing import MissingKey, Unfilled, Unused
@@ -200,6 +200,7 @@ _TOOL_RESULT: list[Rule[tools.ToolResult]] = [
         "media", LOSS, "A tool returns a chart, and no prompt has an image.", lambda g: isinstance(g, tools.ToolMedia)
     ),
     Rule("restated", FINE, "The tool's message says it in another form.", lambda g: g.is_restated),
+    Rule("opened", FINE, "The model opened or searched the saved output.", logged(lambda c: c.was_opened)),
     Rule("result_fields", NOTE, "The model got a count and not the rows.", lambda g: g.lacks_fields),
     Rule("partly_shown", FINE, "Other parts of it reached the model.", lambda g: not g.is_whole),
     Rule("is_the_answer", FINE, "The result went to the user.", lambda g: g.is_answer),
@@ -459,6 +460,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     unsent.Instructions: [Rule("instructions_unsent", NOTE, "An agent runs on another's history and instructions.")],
     unsent.Marked: [
         *_CUT_RESULT,
+        Rule("inherited", FINE, "A fork was given the result, which its parent's run reports.", is_inherited),
         Rule("mentioned", FINE, "An agent's manual speaks of a marker.", is_only_mentioned),
         Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", was_watched),
         Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
