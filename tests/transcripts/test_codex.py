@@ -103,3 +103,21 @@ def test_a_sub_agent_that_reports_by_a_message_is_followed(store, tmp_path, is_d
     (analysis,) = imported(store, tmp_path / "p")
     assert [step.name for step in analysis.trace.steps] == ["main", "explorer"]
     assert [finding.lost for finding in analysis.findings] == [report] * losses
+
+
+def test_a_search_for_tools_is_a_tool_call_and_does_not_end_the_turn(store, tmp_path):
+    search = row("response_item", type="tool_search_call", call_id="s", arguments={"query": "issues"})
+    rows = [message("user", "List the issues."), message("assistant", "I will look for a tool."), search]
+    rows += [row("response_item", type="tool_search_output", call_id="s", tools=[]), tokens(1)]
+    (analysis,) = imported(store, write(tmp_path / "r.jsonl", [*rows, message("assistant", "None."), tokens(2)]))
+    assert [each.name for each in analysis.trace.calls[0].replies[0].tool_calls] == ["tool_search"]
+    assert (len(analysis.trace.steps), analysis.findings) == (1, [])
+
+
+def test_a_cut_result_that_a_fork_inherits_is_not_reported_again(store, tmp_path):
+    cut = output("build", "step 1 of the build is done\n…4000 tokens truncated…\nstep 9 of the build is done")
+    rows = [row("session_meta", id=CHILD, forked_from_id=PARENT), row("turn_context", turn_id="019d7d09-0000-7000")]
+    rows += [message("user", "Build it."), call("build"), cut, tokens(1), message("assistant", "Built."), tokens(2)]
+    rows += [row("turn_context", turn_id="019d7e30-0000-7000"), message("user", "Now tidy up.")]
+    (analysis,) = imported(store, write(tmp_path / "r.jsonl", [*rows, message("assistant", "It is tidy."), tokens(3)]))
+    assert (analysis.findings, "inherited" in [ruling.rule for ruling in analysis.rulings]) == ([], True)

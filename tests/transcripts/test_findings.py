@@ -133,6 +133,14 @@ CUTS = [
     ("run(max_tokens=9000)", marked("…9000 tokens truncated…"), None, "marker"),
     ("make", marked("... (truncated)"), None, "own_marker"),
     ("rg refund bundle.js", marked("…9000 tokens truncated…"), "ls", "listing"),
+    ("tools.filter(isGitHub)", marked("…9000 tokens truncated…"), "ls", "listing"),
+    ("issues", (f"{json.dumps(json.loads(RECORDS))[:4000]}…9000 tokens truncated…]", ""), "ls", "listing"),
+    (
+        "sed -n 1,900p src/tax.py; nl ledger/rates.py; git status --short",
+        marked("…9000 tokens truncated…"),
+        "less src/tax.py",
+        "asked_again",
+    ),
     ("git diff", previewed(DIFF), "ls", "cut"),
     ("git diff | grep -v lock", previewed(DIFF), "ls", "cut"),
     ("git diff", previewed(DIFF), "cat src/tax.py", "cut"),
@@ -159,6 +167,13 @@ def test_a_command_that_is_run_again_with_a_filter_was_asked_again_whatever_its_
     main.call("1", command="debts list", description="See every open item").result("1", PREVIEW, stdout=LOG)
     main.call("2", command="debts list | jq .name", description="Names only").result("2", "bas")
     assert findings(store, write(tmp_path / "s.jsonl", main.reply("All is in order.").rows)) == []
+
+
+def test_saved_json_that_was_opened_lost_no_fields(store, tmp_path):
+    shown, whole = previewed(json.dumps({"threads": [{"body": line} for line in LOG.splitlines()]}))
+    main = Claude().user("Read the comments.").call("1", command="comments").result("1", shown, stdout=whole)
+    main.call("2", command="jq length /gone/1.txt").result("2", "300").reply("There are three hundred.")
+    assert findings(store, write(tmp_path / "s.jsonl", main.rows)) == []
 
 
 def test_a_command_that_failed_by_its_status_was_seen_to_fail(store, tmp_path):
