@@ -22,9 +22,7 @@ _FAILURE = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _SAMPLE = re.compile(r"\b(?:head|tail) -|\| ?(?:head|tail)\b")
-_SEARCH = re.compile(r"\b(?:rg|grep) |\.filter\(")
 _CHANGED_FILE = re.compile(r"^diff --git a/.*/(.+)", re.MULTILINE)
-_RELATIVE_PATH = re.compile(r"(?<![\w./-])[\w.-]+(?:/[\w.-]+)*/[\w-]+\.\w+")
 _OWN_LIMIT = re.compile(r"max\w*tokens\W+(\d{1,9})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -36,8 +34,6 @@ _AMOUNT = re.compile(r"(\d[\d,]{0,20}) (?:more )?(char|byte|token|line)")
 _CHARACTERS = {"char": 1, "byte": 1, "token": 4, "line": 80}
 # A call is compared with those in this many of the model's replies before it, and after it.
 _NEAR = 5
-# A model that was shown so many fields of JSON knows what such records hold.
-_MANY_FIELDS = 100
 # So many words in a row are not shared by chance.
 _SENTENCE, _MOST_WORDS = 16, 5000
 
@@ -92,12 +88,15 @@ class CutResult:
 
     @property
     def is_listing(self) -> bool:
-        """It holds a search's hits or many records, and the model went on; or it holds only paths."""
+        """Its lines are a search's hits, or begin alike as records do, and the model went on; or are only paths."""
         starts = [found[0] for line in self._lines[:300] if (found := _WORD.search(line))]
-        is_search = any(map(_SEARCH.search, texts_of(self.tool.input))) or self._is_mostly(_HIT.match)
-        has_records = 5 * len(set(starts)) < len(starts) or self.shown.count('":') >= _MANY_FIELDS
-        is_alike = (is_search or has_records) and not _CHANGED_FILE.search(self._whole)
+        is_alike = self._is_mostly(_HIT.match) or 5 * len(set(starts)) < len(starts)
         return (is_alike and self.went_on) or self._is_mostly(_PATH.fullmatch)
+
+    @property
+    def was_browsed(self) -> bool:
+        """The model saw both ends and went on. A diff is printed to be read whole, as for a review."""
+        return self.went_on and self._marker not in self.shown[-100:] and not _CHANGED_FILE.search(self.shown)
 
     @property
     def is_sample(self) -> bool:
@@ -140,10 +139,9 @@ class CutResult:
 
     @property
     def _was_read_by_file(self) -> bool:
-        """Later calls name half of the files that were cut from a diff, or half of those that the call printed."""
+        """Of the files whose changes were cut from a diff, the model's next calls name at least half."""
         seen = _CHANGED_FILE.findall(self.shown.partition(self._marker or "\0")[0])
         cut = {*seen[-1:], *_CHANGED_FILE.findall(self._whole if self.tool.output != self.shown else "")[len(seen) :]}
-        cut = cut or {path for text in texts_of(self.tool.input) for path in _RELATIVE_PATH.findall(text)}
         later = as_text([each.arguments for each in _asked(self._replies[1][: 4 * _NEAR])]) if cut else ""
         return 2 * sum(name in later for name in cut) >= max(len(cut), 1)
 
