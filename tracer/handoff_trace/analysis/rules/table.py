@@ -460,6 +460,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     unsent.Instructions: [Rule("instructions_unsent", NOTE, "An agent runs on another's history and instructions.")],
     unsent.Marked: [
         *_CUT_RESULT,
+        Rule("browsed", FINE, "The model saw both ends of it, and worked on.", logged(lambda c: c.was_browsed)),
         Rule("inherited", FINE, "A fork was given the result, which its parent's run reports.", is_inherited),
         Rule("mentioned", FINE, "An agent's manual speaks of a marker.", is_only_mentioned),
         Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", was_watched),
