@@ -168,15 +168,6 @@ def test_saved_json_that_was_opened_lost_no_fields(store, tmp_path):
     assert findings(store, write(tmp_path / "s.jsonl", main.rows)) == []
 
 
-def test_a_command_that_failed_by_its_status_was_seen_to_fail(store, tmp_path):
-    text = marked("... [9000 characters truncated] ...")[0]
-    main = Claude().user("Commit it.").call("1", command="git commit")
-    main.user([{"type": "tool_result", "tool_use_id": "1", "content": text, "is_error": True}])
-    main.call("2", command="make lint").result("2", "ok").reply("It is mended.")
-    (analysis,) = imported(store, write(tmp_path / "s.jsonl", main.rows))
-    assert (analysis.findings, "seen_failing" in [ruling.rule for ruling in analysis.rulings]) == ([], True)
-
-
 @pytest.mark.parametrize(("marker", "notes"), [("... (truncated)", 0), ("[900 lines truncated]", 1)])
 def test_a_marker_in_what_the_agent_adds_counts_if_it_gives_an_amount(store, tmp_path, marker, notes):
     main = Claude().user("Hello there.").user(marked(marker)[0], isMeta=True).reply("It is a list of debts.")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from handoff_trace.model.payloads import as_text
-from handoff_trace.providers.messages import Json, genai_message, result_part, role_of, total
+from handoff_trace.providers.messages import Json, genai_message, result_part, total
+from handoff_trace.providers.roles import role_of
 from handoff_trace.transcripts.files import Files, Format
 from handoff_trace.transcripts.session import Event, Reply, Result, Said, Session, Window, count_of, parts_in
 

@@ -72,10 +72,11 @@ class Retelling:
     def _may_translate(self, instruction: str) -> bool:
         """Only names outlast a translation: "Do not edit db/schema.sql" may be "Bitte nicht db/schema.sql ändern"."""
         is_latin = not re.search(f"[\u0400-\u04ff{UNSPACED}]", instruction)
-        words = re.findall(r"[!-~]+", instruction)
-        names = set(terms_of(" ".join(word for word in words if not is_latin or _NAME.search(word))))
-        close = (each for each in self._sentences if 2 * len(names.intersection(terms_of(each))) >= len(names))
-        return any(_states_a_rule(each) and not FOREIGN_RULE.search(each) for each in close)
+        words = (word for word in re.findall(r"[!-~]+", instruction) if not is_latin or _NAME.search(word))
+        names = set(terms_of(" ".join(words)))
+        said = zip(self._sentences, self._terms, strict=True)
+        close = (each for each in said if 2 * len(names & each[1]) >= len(names) and not FOREIGN_RULE.search(each[0]))
+        return any((terms & _DENIALS and terms & _BINDING) or is_instruction(sentence) for sentence, terms in close)
 
     def mentions(self, text: str) -> bool:
         """Whether the text is here letter for letter, in any case, or is stated."""
@@ -198,12 +199,6 @@ def _binds(sentence: str, instruction: str, held: float) -> bool:
     forbids = any(terms & _DENIALS and terms & own - _DENIALS for terms in clauses)
     is_told = not _BINDING.isdisjoint(said) or not REQUIREMENTS.isdisjoint(sentence.split())
     return forbids or is_told or is_instruction(sentence) or (held >= _STATED and not own & _DENIALS)
-
-
-def _states_a_rule(sentence: str) -> bool:
-    """As "Do not push" and "The user asked not to push" do."""
-    said = set(terms_of(sentence))
-    return is_instruction(sentence) or bool(said & _DENIALS and said & _BINDING)
 
 
 def _is_reversed(fact: str, sentence: str) -> bool:

@@ -54,13 +54,13 @@ class CutResult:
 
     @property
     def has_failed(self) -> bool:
-        """By its status, or by the part that the model saw."""
-        return self.tool.status == "failed" or self._shows_a_failure
+        """By the part that the model saw."""
+        return _FAILURE.search(_COLOUR.sub("", self.shown)) is not None
 
     @property
     def hides_a_failure(self) -> bool:
         is_being_read = any(not self.flow.answers.get(each.id) for each in self._openings)
-        return not self._shows_a_failure and not is_being_read and self.failure is not None
+        return not self.has_failed and not is_being_read and self.failure is not None
 
     @property
     def went_on(self) -> bool:
@@ -70,9 +70,8 @@ class CutResult:
     @property
     def was_opened(self) -> bool:
         if self.flow not in _FAILED:
-            _FAILED[self.flow] = {
-                n.call_id for n in self.flow.trace.nodes if isinstance(n, Tool) and n.status == "failed"
-            }
+            tools = (node for node in self.flow.trace.nodes if isinstance(node, Tool))
+            _FAILED[self.flow] = {tool.call_id for tool in tools if tool.status == "failed"}
         return any(each.id not in _FAILED[self.flow] for each in self._openings)
 
     @property
@@ -102,9 +101,8 @@ class CutResult:
     def is_sample(self) -> bool:
         """The call has a `| head`, or a limit in tokens that is about what was shown."""
         limits = map(int, _OWN_LIMIT.findall(as_text(self.tool.input)))
-        return any(map(_SAMPLE.search, texts_of(self.tool.input))) or any(
-            3 * limit < len(self.shown) < 6 * limit for limit in limits
-        )
+        has_own_limit = any(3 * limit < len(self.shown) < 6 * limit for limit in limits)
+        return has_own_limit or any(map(_SAMPLE.search, texts_of(self.tool.input)))
 
     @property
     def is_own_work(self) -> bool:
@@ -144,10 +142,6 @@ class CutResult:
         cut = {*seen[-1:], *_CHANGED_FILE.findall(self._whole if self.tool.output != self.shown else "")[len(seen) :]}
         later = as_text([each.arguments for each in _asked(self._replies[1][: 4 * _NEAR])]) if cut else ""
         return 2 * sum(name in later for name in cut) >= max(len(cut), 1)
-
-    @cached_property
-    def _shows_a_failure(self) -> bool:
-        return _FAILURE.search(_COLOUR.sub("", self.shown)) is not None
 
     @cached_property
     def _openings(self) -> list[ToolCall]:
