@@ -92,6 +92,10 @@ PASSES = "\n".join(f"tests/test_{word}.py::test_total PASSED" for word in WORDS)
 HITS = "\n".join(f"src/{word}.py:{n}: ERROR = refund({n})" for n, word in enumerate(WORDS))
 RECORDS = json.dumps([{"name": word, "state": "open since March"} for word in WORDS], indent=1)
 FAILED, OTHER = "FAILED tests/test_refund.py::test_rounding", "FAILED tests/test_tax.py::test_rate"
+DIFF = "\n".join(
+    f"diff --git a/src/{name} b/src/{name}\n{LOG[4000 * n : 4000 * (n + 1)]}"
+    for n, name in enumerate(("orders.py", "tax.py", "refund.py"))
+)
 COMMENT = "We have moved the rounding into the ledger module so that every caller gets the same total. " * 2
 
 
@@ -125,9 +129,16 @@ CUTS = [
     ("make", marked("... [9000 characters truncated] ...", FAILED), None, "marker"),
     ("make", marked("... [90 characters truncated] ..."), None, "slight"),
     ("make", marked("... [9000 characters truncated] ..."), "ls", "marker"),
+    ("cat debts", marked("…9000 tokens truncated…", LOG[-500:]), "ls", "browsed"),
+    ("cat debts", marked("…9000 tokens truncated…", LOG[-500:]), None, "marker"),
     ("run(max_tokens=500)", marked("…9000 tokens truncated…"), None, "sample"),
     ("run(max_tokens=9000)", marked("…9000 tokens truncated…"), None, "marker"),
     ("make", marked("... (truncated)"), None, "own_marker"),
+    ("git diff", previewed(DIFF), "ls", "cut"),
+    ("git diff", previewed(DIFF), "cat src/tax.py", "cut"),
+    ("git diff", previewed(DIFF), "cat src/tax.py src/refund.py", "asked_again"),
+    ("git diff", (f"{DIFF[:2000]}…9000 tokens truncated…{LOG[-500:]}", ""), "cat src/refund.py", "marker"),
+    ("git diff", (f"{DIFF[:2000]}…9000 tokens truncated…{LOG[-500:]}", ""), "cat src/orders.py", "asked_again"),
 ]
 
 
@@ -141,6 +152,20 @@ def test_what_was_cut_and_what_the_model_did_next_decide(store, tmp_path, comman
     assert rule in [ruling.rule for ruling in analysis.rulings]
     assert [f.evidence for f in analysis.findings] == [rule] * (rule in ("cut", "failure_cut", "marker"))
     assert all(FAILED in f.message for f in analysis.findings if f.evidence == "failure_cut")
+
+
+def test_a_command_that_is_run_again_with_a_filter_was_asked_again_whatever_its_description(store, tmp_path):
+    main = Claude().user("Look into it.").call("0", command="debts list --help").result("0", "It lists debts.")
+    main.call("1", command="debts list", description="See every open item").result("1", PREVIEW, stdout=LOG)
+    main.call("2", command="debts list | jq .name", description="Names only").result("2", "bas")
+    assert findings(store, write(tmp_path / "s.jsonl", main.reply("All is in order.").rows)) == []
+
+
+def test_saved_json_that_was_opened_lost_no_fields(store, tmp_path):
+    shown, whole = previewed(json.dumps({"threads": [{"body": line} for line in LOG.splitlines()]}))
+    main = Claude().user("Read the comments.").call("1", command="comments").result("1", shown, stdout=whole)
+    main.call("2", command="jq length /gone/1.txt").result("2", "300").reply("There are three hundred.")
+    assert findings(store, write(tmp_path / "s.jsonl", main.rows)) == []
 
 
 @pytest.mark.parametrize(("marker", "notes"), [("... (truncated)", 0), ("[900 lines truncated]", 1)])

@@ -28,7 +28,7 @@ _BOOKKEEPING = ("world_state", "inter_agent_communication_metadata")
 # How Codex's own words begin, in a message of the user's.
 _NOT_TYPED = re.compile(
     r"\s*(# AGENTS\.md|Warning: |Another language model started|<(environment_context|user_instructions|turn_aborted"
-    r"|subagent_notification|user_shell_command|user_action|skill|/?image)\b)"
+    r"|subagent_notification|user_shell_command|user_action|recommended_plugins|skill|/?image)\b)"
 )
 _CUT = re.compile(r"…\d+ \w+ truncated…|\[\.\.\. omitted \d+ of \d+ lines \.\.\.\]")
 _TIME_ORDERED_ID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-7")
@@ -203,6 +203,8 @@ def _reply_parts(item: Json) -> list[Json] | None:
         return [each for part in parts_in(item["content"]) for each in _citations_apart(part)]
     if kind == "local_shell_call":
         return [call_part(item.get("call_id"), "shell", item.get("action"))]
+    if kind == "tool_search_call" and item.get("call_id"):
+        return [call_part(item["call_id"], "tool_search", item.get("arguments"))]
     if kind in ("function_call", "custom_tool_call", "reasoning"):
         return [block_part(item)]
     # The server runs the other tools, such as its web search.

@@ -16,12 +16,13 @@ from handoff_trace.spans.payload import Payload
 
 _SAVED = re.compile(r"(?:saved|written) to:? [^\n]*?([\w-]+\.\w+)\.?(?:\s|$)")
 _FAILURE = re.compile(
-    r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok|Segmentation\ fault)\b|\(fail\)|[✗✕✘×]\ )
+    r"""^(?:[ \t=-]*(?:(?:FAIL|FAILED|ERROR|FATAL|Traceback|not\ ok)\b|\(fail\)|[✗✕✘×]\ )
     |(?:\w*[Ee]rror\S*|panic|fatal):\ |\S+[:\d]\ error\b|\S+\ (?:\.+\ )?(?:FAILED|ERROR)\b
     |.{0,80}\b[1-9]\d*\ (?:failed|failing)\b).*""",
     re.MULTILINE | re.VERBOSE,
 )
 _SAMPLE = re.compile(r"\b(?:head|tail) -|\| ?(?:head|tail)\b")
+_CHANGED_FILE = re.compile(r"^diff --git a/.*/(.+)", re.MULTILINE)
 _OWN_LIMIT = re.compile(r"max\w*tokens\W+(\d{1,9})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -68,18 +69,21 @@ class CutResult:
 
     @property
     def was_opened(self) -> bool:
-        tools = (node for node in self.flow.trace.nodes if isinstance(node, Tool))
-        failed = {tool.call_id for tool in tools if tool.status == "failed"} if self._openings else set()
-        return any(each.id not in failed for each in self._openings)
+        if self.flow not in _FAILED:
+            tools = (node for node in self.flow.trace.nodes if isinstance(node, Tool))
+            _FAILED[self.flow] = {tool.call_id for tool in tools if tool.status == "failed"}
+        return any(each.id not in _FAILED[self.flow] for each in self._openings)
 
     @property
     def was_asked_again(self) -> bool:
         """A call is known by the words that the calls before it lacked, which leaves out a folder that all name."""
         before, after = self._replies
-        own = self._words(self.tool.input)
+        own, later = self._words(self.tool.input), [each.arguments for each in _asked(after[:_NEAR])]
         telling = own - self._words([each.arguments for each in _asked(before[-_NEAR:])]) or own
-        shared = (len(telling & self._words(each.arguments)) for each in _asked(after[:_NEAR]))
-        return any(2 * count >= max(len(telling), 1) for count in shared)
+        command = next(iter(texts_of(self.tool.input)), "")
+        is_extended = " " in command and any(text.startswith(command) for text in texts_of(later))
+        shared = (len(telling & self._words(arguments)) for arguments in later)
+        return is_extended or any(2 * count >= max(len(telling), 1) for count in shared) or self._was_read_by_file
 
     @property
     def is_listing(self) -> bool:
@@ -89,12 +93,16 @@ class CutResult:
         return (is_alike and self.went_on) or self._is_mostly(_PATH.fullmatch)
 
     @property
+    def was_browsed(self) -> bool:
+        """The model saw both ends and went on. A diff is printed to be read whole, as for a review."""
+        return self.went_on and self._marker not in self.shown[-100:] and not _CHANGED_FILE.search(self.shown)
+
+    @property
     def is_sample(self) -> bool:
         """The call has a `| head`, or a limit in tokens that is about what was shown."""
         limits = map(int, _OWN_LIMIT.findall(as_text(self.tool.input)))
-        return any(map(_SAMPLE.search, texts_of(self.tool.input))) or any(
-            3 * limit < len(self.shown) < 6 * limit for limit in limits
-        )
+        has_own_limit = any(3 * limit < len(self.shown) < 6 * limit for limit in limits)
+        return has_own_limit or any(map(_SAMPLE.search, texts_of(self.tool.input)))
 
     @property
     def is_own_work(self) -> bool:
@@ -126,6 +134,14 @@ class CutResult:
         alike = (pairs for each, pairs in self.flow.answers.items() if self.flow.tool_names.get(each) == self.tool.name)
         longer = (answer.text for pairs in alike for _, answer in pairs if len(answer.text) > 1.2 * len(self.shown))
         return not all(map(telling_marker, longer))
+
+    @property
+    def _was_read_by_file(self) -> bool:
+        """Of the files whose changes were cut from a diff, the model's next calls name at least half."""
+        seen = _CHANGED_FILE.findall(self.shown.partition(self._marker or "\0")[0])
+        cut = {*seen[-1:], *_CHANGED_FILE.findall(self._whole if self.tool.output != self.shown else "")[len(seen) :]}
+        later = as_text([each.arguments for each in _asked(self._replies[1][: 4 * _NEAR])]) if cut else ""
+        return 2 * sum(name in later for name in cut) >= max(len(cut), 1)
 
     @cached_property
     def _openings(self) -> list[ToolCall]:
@@ -174,6 +190,8 @@ class CutResult:
 
 # Several rules ask about one gap.
 _FOUND = WeakKeyDictionary[Gap, CutResult | None]()
+# The ids of the tool calls that failed.
+_FAILED = WeakKeyDictionary[Flow, set[str | None]]()
 
 
 def _words_of(line: str) -> set[str]:
@@ -210,3 +228,9 @@ def is_only_mentioned(gap: Gap) -> bool:
     """In a transcript, a marker that is in no tool's result and gives no amount, as in an agent's own manual."""
     is_result = gap.route.noun == "result"
     return gap.flow.is_rebuilt and not is_result and not _AMOUNT.search(telling_marker(gap.route.produced) or "")
+
+
+def is_inherited(gap: Gap) -> bool:
+    """The marker is in a tool's result that a fork was given with its parent's history."""
+    answers = (answer for pairs in gap.flow.answers.values() for _, answer in pairs)
+    return gap.flow.is_rebuilt and gap.route.noun != "result" and any(gap.route.produced == a.text for a in answers)
