@@ -6,10 +6,13 @@ import hashlib
 import json
 import os
 import random
+import re
+import shutil
 import socket
 import sys
 import threading
 import types
+import zlib
 from pathlib import Path
 from unittest.mock import MagicMock
 
@@ -123,6 +126,47 @@ def serve(answer, pages=None):
     if pages:
         server.RequestHandlerClass.do_GET = get
     return server
+
+
+def also_post(server, ending, reply):
+    """The server also answers a POST to a path with this ending, with `reply(its JSON)`. No prompt is logged."""
+    others = server.RequestHandlerClass.do_POST
+
+    def post(handler):
+        if not handler.path.endswith(ending):
+            return others(handler)
+        body = json.dumps(reply(json.loads(handler.rfile.read(int(handler.headers["content-length"]))))).encode()
+        handler.send_response(200)
+        handler.send_header("Content-Type", "application/json")
+        handler.send_header("Content-Length", str(len(body)))
+        handler.end_headers()
+        return handler.wfile.write(body)
+
+    server.RequestHandlerClass.do_POST = post
+
+
+def embeddings(request):
+    """Any two texts are alike enough to be retrieved, and more so if they share words."""
+    texts, data = [request["input"]] if isinstance(request["input"], str) else request["input"], []
+    for index, text in enumerate(texts):
+        places = {1 + zlib.crc32(word.encode()) % 1535 for word in re.findall(r"\w+", str(text))}
+        vector = [0.8, *(0.6 * (place in places) / max(len(places), 1) ** 0.5 for place in range(1, 1536))]
+        data.append({"object": "embedding", "index": index, "embedding": vector})
+    return {"object": "list", "model": request["model"], "data": data, "usage": {"prompt_tokens": 1, "total_tokens": 1}}
+
+
+def code(key, functions=3):
+    """A Python module that only defines functions, each under a comment."""
+    return "\n".join(
+        f"# {prose([key, n], 1)}\ndef rate_{n}(units):\n    return units * {n + 2}\n" for n in range(functions)
+    )
+
+
+def fresh(name):
+    """An empty folder, since a run may follow another in the same place."""
+    shutil.rmtree(folder := Path(name).resolve(), ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
 
 
 def several_choices(plain=scripted.ROUTES["/chat/completions"]):
