@@ -98,7 +98,8 @@ class Probe:
             self._templates.add(Path(name))
 
     def _trace(self, frame: FrameType, event: str, _: object) -> object:
-        if not (file := frame.f_code.co_filename).startswith(str(self._src)):
+        # Jinja compiles a template under the template's own name.
+        if not (file := frame.f_code.co_filename).startswith(str(self._src)) or not file.endswith(".py"):
             return None
         if file not in self._modules:
             self._modules[file] = Module(Path(file), str(Path(file).relative_to(self._src)))

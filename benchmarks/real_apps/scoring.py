@@ -1,6 +1,7 @@
 """What the present `check` says of the recorded runs, beside what was planted in them."""
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -65,8 +66,8 @@ class Run:
 
 
 def place_of(finding: Finding) -> str:
-    """Its file under `src`, and its line."""
-    return f"/{finding['source']}".rpartition("/src/")[2]
+    """Its file under `src`, and its line. An app may have a `src` of its own in there."""
+    return re.split("(?<!/src)/src/", f"/{finding['source']}")[-1]
 
 
 def identity(finding: Finding) -> str:

@@ -51,7 +51,8 @@ def main():
         "models": {"main": {"model_provider": "local", "model": "gpt-4o", "parallel_tool_calls": True, **sampling}},
     }
     agent, issue = Agent("trae_agent", Config.create(config_string=json.dumps(settings))), prose("request", 6)
-    # The loop stays open, since the pipes of the agent's shell outlive the run.
-    done = asyncio.new_event_loop().run_until_complete(agent.run(issue, {"project_path": str(PROJECT), "issue": issue}))
+    # The pipes of the agent's shell outlive their loop, and would print a traceback as they are freed.
+    asyncio.base_subprocess.BaseSubprocessTransport.__del__ = lambda transport: None
+    done = asyncio.run(agent.run(issue, {"project_path": str(PROJECT), "issue": issue}))
     if not done.success:
         raise RuntimeError(done.steps[-1].error)
