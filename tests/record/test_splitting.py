@@ -159,6 +159,17 @@ def test_a_secret_in_a_piece_is_masked_and_counted_in_each_span(store):
     assert [span.attributes.get(keys.MASKED) for span in steps(store, run_id)] == [1, 1, None, 1, 1]
 
 
+def test_new_secrets_are_masked_in_a_piece_that_repeats_a_masked_text(store):
+    result = f"password=hunter-1x, or else hunter-2x {noise(9000, 5)}"
+    later = [*HISTORY[:20], {"content": result, "client_secret": "hunter-2x"}, "--password", "hunter-3x"]
+    first, second = steps(store, record([result, later]))
+    stored = given(second)
+    assert "hunter" not in json_text(stored)
+    assert (stored[:20], len(json_text(stored))) == (HISTORY[:20], len(json_text(later)))
+    assert stored[20]["content"][:18] == given(first)[:18]
+    assert second.attributes[keys.MASKED] == 4
+
+
 def test_deleting_one_run_leaves_the_pieces_of_another(store):
     first, second = record(turns(20)), record(turns(20))
     remove_runs(store.folder, [first])

@@ -343,6 +343,17 @@ def test_a_cut_is_masked_among_hundreds_of_secrets():
     assert masked_json([secrets[3][:9], secrets[3][-9:]], masker) == [stored[3][:9], stored[3][-9:]]
 
 
+@pytest.mark.parametrize("secret", [BODY, "qwhzrtplmnbvcxdk7fgjsaeiuoy", "abcdefghijklmnopqrstuvwxyz"])
+@pytest.mark.parametrize("wordy", [0, 60])
+def test_a_secret_or_its_cut_is_masked_in_long_prose_among_many_secrets(secret, wordy):
+    masker, prose = SpanMasker(), "the pump trips, and so on. " * 20
+    others = ["".join(random.Random(seed).choices(string.ascii_lowercase, k=20)) for seed in range(wordy)]
+    others += [made_up(40, seed) for seed in range(1, 40)]
+    *_, mask = masked_json([{"api_key": each} for each in (*others, secret)], masker)
+    for part, hidden in ((secret, mask["api_key"]), (secret[:12] + "...", mask["api_key"][:12] + "...")):
+        assert masked(f"{prose}{part} {prose}", masker) == f"{prose}{hidden} {prose}"
+
+
 def test_a_graph_whose_state_keys_are_secrets_has_the_findings_that_it_has_unmasked(store, tmp_path, monkeypatch):
     class State(TypedDict, total=False):
         api_key: Annotated[str, lambda old, new: new]

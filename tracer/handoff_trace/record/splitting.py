@@ -3,13 +3,12 @@
 import marshal
 import operator
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress, count
 from typing import Any
 
 from handoff_trace.record.privacy.names import names_along, names_in
-from handoff_trace.record.privacy.spans import needs_of
+from handoff_trace.record.privacy.spans import SpanMasker, needs_of
 from handoff_trace.record.snapshot import Large, exceeds, json_text
 from handoff_trace.spans import keys
 from handoff_trace.spans.masks import count_masks
@@ -45,7 +44,7 @@ class _Addition:
     first: int
     # The list's element before them, if it may say that the first is a secret, as "--password" does.
     label: str | None
-    texts: list[str] = field(default_factory=list)
+    items: list[Payload] = field(default_factory=list)
 
 
 def has_large(span: Span) -> bool:
@@ -57,7 +56,7 @@ def has_large(span: Span) -> bool:
 class Splitter:
     """Remembers what it has given out, so all of that must be stored, in order. If some is not, make a new one."""
 
-    def __init__(self, mask: Callable[[Span], Span]) -> None:
+    def __init__(self, mask: SpanMasker) -> None:
         self._mask = mask
         self._writer, self._count = os.urandom(WRITER_CHARS // 2).hex(), 0
         # By run and digest: where the item was last stored, and whether that was the first time.
@@ -80,13 +79,21 @@ class Splitter:
         events = tuple(replace(event, attributes=self._outlines(event.attributes)) for event in span.events)
         attributes = self._outlines(span.attributes)
         # They are masked with the span, since a secret that is named in the one may stand bare in the other.
-        news = {f"${n}": f"[{json_text(new.label)},{','.join(new.texts)},null]" for n, new in enumerate(self._added)}
+        news: dict[str, Any] = {}
+        clear: dict[str, list[str]] = {}
+        for number, new in enumerate(self._added):
+            if self._mask.has_masked(new.items):
+                news[f"${number}"] = [new.label, *new.items, None]
+            else:
+                texts = clear[f"${number}"] = list(map(json_text, new.items))
+                news[f"${number}"] = f"[{json_text(new.label)},{','.join(texts)},null]"
         masks = sum(_between(sequence.masks, first, last) for sequence, first, last in self._used)
         masked = self._mask(span.holding(attributes | news, events, span.extra))
         attributes = dict(masked.attributes)
         rows: list[Span] = []
-        for (name, text), new in zip(news.items(), self._added, strict=True):
-            texts = new.texts if (stored := attributes.pop(name)) == text else _items_of(stored, len(new.texts))
+        for (name, given), new in zip(news.items(), self._added, strict=True):
+            stored = attributes.pop(name)
+            texts = clear[name] if name in clear and stored == given else _items_of(stored, len(new.items))
             rows += piece_rows(span, new.sequence.id, new.first, texts)
             self._tally(new.sequence, texts)
         if masks:
@@ -176,7 +183,7 @@ class Splitter:
             self._added.append(
                 _Addition(sequence, number, before if type(before) is str and len(before) < 80 else None)
             )
-        self._added[-1].texts.append(json_text(item))
+        self._added[-1].items.append(item)
         sequence.objects.append(item)
         sequence.digests.append(digest)
         self._places[key] = sequence, number, key not in self._places
@@ -206,7 +213,7 @@ def _between(totals: list[int], first: int, last: int) -> int:
     return totals[min(last + 1, known)] - totals[min(first, known)]
 
 
-def _items_of(masked: str, length: int) -> list[str]:
-    """If masking failed, the text is one marker that says so."""
+def _items_of(masked: Any, length: int) -> list[str]:
+    """`masked` is a list or its JSON. If masking failed, it is the JSON of one marker that says so."""
     items = read_json(masked)
     return list(map(json_text, items[1:-1])) if isinstance(items, list) else [masked] * length

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -28,6 +28,11 @@ _CONTEXT = 8
 _LONG_MATCH = 32
 # Past this many cues, indexing a text once is quicker than searching it for each.
 _FEW_CUES = 48
+# Most of a text is lower-case words, and most cues have some other character among their first `_LEAD`.
+_LEAD = 8
+_LONG_TEXT = 256
+_PROSE_AS_A = bytes.maketrans(b"bcdefghijklmnopqrstuvwxyz ,.", b"a" * 28)
+_PROSE = re.compile(b"a" * 4 * _LEAD + b"+")
 
 
 def is_words(text: str) -> bool:
@@ -96,13 +101,13 @@ class Known:
         """The text may be JSON."""
         return any(map(text.__contains__, self.cues))
 
-    def patches(self, text: str, cues: Container[str] | None = None) -> Iterator[Patch]:
-        """`cues` are those that the text holds, if that is known."""
-        secret, cues = self.secret, text if cues is None else cues
-        for encoded in filter(cues.__contains__, self._encoded):
+    def patches(self, text: str, firsts: Mapping[str, int] | None = None) -> Iterator[Patch]:
+        """`firsts` has each cue that the text holds and where it first stands, if that is known."""
+        secret = self.secret
+        for encoded in filter((text if firsts is None else firsts).__contains__, self._encoded):
             yield from ((*found.span(), self.mask) for found in re.finditer(re.escape(encoded), text))
         for anchor, place in self._anchors:
-            found, floor = text.find(anchor) if anchor in cues else -1, 0
+            found, floor = text.find(anchor) if firsts is None else firsts.get(anchor, -1), 0
             while found >= 0:
                 origin = found - place
                 start = end = max(place, 0)
@@ -155,11 +160,15 @@ class CueIndex:
         self._owners: dict[str, list[Known]] = {}
         # Each cue with its bytes, by the first four of those.
         self._by_start: dict[int, dict[str, bytes]] = {}
+        # The cues that could start in the middle of lower-case words.
+        self._in_prose: set[str] = set()
 
     def add(self, known: Known) -> None:
         for cue in known.cues:
             if cue not in self._owners:
-                self._by_start.setdefault(_start_of(cue), {})[cue] = cue.encode(errors="surrogatepass")
+                spelt = self._by_start.setdefault(_start_of(cue), {})[cue] = cue.encode(errors="surrogatepass")
+                if not spelt[:_LEAD].translate(_PROSE_AS_A).strip(b"a"):
+                    self._in_prose.add(cue)
             self._owners.setdefault(cue, []).append(known)
 
     def remove(self, known: Known) -> None:
@@ -167,6 +176,7 @@ class CueIndex:
             self._owners[cue].remove(known)
             if not self._owners[cue]:
                 del self._owners[cue]
+                self._in_prose.discard(cue)
                 del self._by_start[start := _start_of(cue)][cue]
                 if not self._by_start[start]:
                     del self._by_start[start]
@@ -176,7 +186,12 @@ class CueIndex:
         if len(self._owners) <= _FEW_CUES:
             return [cue for cue in self._owners if cue in text]
         data, found = text.encode(errors="surrogatepass"), []
-        for start in sorted(self._by_start.keys() & _runs(memoryview(data))):
+        if len(data) < _LONG_TEXT or len(self._in_prose) > _FEW_CUES:
+            starts = self._by_start.keys() & _runs(memoryview(data))
+        else:
+            starts = self._by_start.keys() & _runs(memoryview(_without_prose(data)))
+            starts.update(_start_of(cue) for cue in self._in_prose if cue in text)
+        for start in sorted(starts):
             # Many cues begin with the same label, so only the stretch where that stands is searched for each.
             head, cues = start.to_bytes(_ANCHOR, sys.byteorder), self._by_start[start]
             first, last = data.find(head), data.rfind(head)
@@ -184,9 +199,18 @@ class CueIndex:
         return found
 
     def patches(self, text: str) -> list[Patch]:
-        cues = dict.fromkeys(self.cues_in(text))
-        suspects = dict.fromkeys(known for cue in cues for known in self._owners[cue])
-        return [patch for known in suspects for patch in known.patches(text, cues)]
+        firsts = {cue: text.find(cue) for cue in self.cues_in(text)}
+        suspects = dict.fromkeys(known for cue in firsts for known in self._owners[cue])
+        return [patch for known in suspects for patch in known.patches(text, firsts)]
+
+
+def _without_prose(data: bytes) -> bytes:
+    """Of each long stretch of lower-case words, only the first and last `_LEAD` bytes stay."""
+    parts, done = [], 0
+    for prose in _PROSE.finditer(data.translate(_PROSE_AS_A)):
+        parts.append(data[done : prose.start() + _LEAD])
+        done = prose.end() - _LEAD
+    return b"".join(parts) + data[done:]
 
 
 def _runs(data: memoryview) -> Iterator[int]:

@@ -55,8 +55,8 @@ def secret_name(name: str) -> Evidence | None:
 def find_names(text: str, lowered: bytes) -> Iterator[tuple[int, Evidence]]:
     """Where each name ends in a text, which is also given in lower-case ASCII."""
     for word, pattern in _WORDS.items():
-        if word in lowered:
-            for match in pattern.finditer(lowered):
+        if (first := lowered.find(word)) >= 0:
+            for match in pattern.finditer(lowered, first):
                 if evidence := secret_name(text[max(match.end() - _LONGEST, 0) : match.end()]):
                     yield match.end(), evidence
 

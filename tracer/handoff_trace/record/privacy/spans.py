@@ -122,6 +122,16 @@ class SpanMasker:
             return [self.unmasked(item, hints, secrets) for item in value]
         return MASK.sub(secret_in, value) if isinstance(value, str) else value
 
+    def has_masked(self, value: Any) -> bool:
+        """Whether a JSON value holds a text that was masked lately. Then a quick look at its JSON would be wasted."""
+        waiting = [value] if self.masker.masked else []
+        while waiting:
+            if (kind := type(part := waiting.pop())) is dict or kind is list:
+                waiting += part.values() if kind is dict else part
+            elif kind is str and (entry := self._newer.get(part)) and entry[0] != part:
+                return True
+        return False
+
     def learn_variables(self, variables: Mapping[str, str]) -> None:
         """Mask the secrets in another process's environment too."""
         self._given.extend(secret_variables(variables))
@@ -157,7 +167,8 @@ class SpanMasker:
 
     def _has_clean_attributes(self, span: Span) -> bool:
         masker = self.masker
-        waiting = [("", span.name), *span.attributes.items()]
+        # Payloads come last, and are the likeliest to fail.
+        waiting = [("", span.name), *span.attributes.items()][::-1]
         for name, value in waiting:
             if name in _OURS or (type(value) in _NUMBERS and not secret_name(name)):
                 continue
