@@ -59,7 +59,8 @@ def pack(value: object) -> bytes:
     except ValueError:
         # Half of a surrogate pair, which JSON text cannot hold, becomes a question mark.
         text = json.dumps((value,), ensure_ascii=False, default=_plain).encode(errors="replace")
-    return zstandard.compress(text, 1)
+    # zstandard's result holds on to as much memory as the text took, and a page is kept. The copy is an eighth of that.
+    return bytes(memoryview(zstandard.compress(text, 1)))
 
 
 def unpack(kind: Any, data: bytes) -> Any:
