@@ -155,7 +155,7 @@ def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets:
     if not run_index.is_current(connection, "store.stored_rows"):
         run_index.rebuild(connection, "store.run_index", "store.stored_rows")
     connection.execute("BEGIN")
-    may_repeat = stage.admit("store.stored_rows", recordings="store.recordings", index="store.run_index")
+    known_from = stage.admit("store.stored_rows", recordings="store.recordings", index="store.run_index")
     ((first_new,),) = connection.execute("SELECT coalesce(max(rowid) + 1, 0) FROM store.stored_rows").fetchall()
     start = first_new - meta["tail_rows"]
     if meta["tail_rows"]:
@@ -165,8 +165,8 @@ def _commit(connection: Connection, stage: Stage, meta: dict[str, int], offsets:
             f"INSERT INTO store.stored_rows SELECT {schema.ROW_COLUMNS} FROM tail WHERE NOT EXISTS"
             " (FROM staged WHERE staged.trace_id = tail.trace_id AND staged.span_id = tail.span_id)"
         )
-    if may_repeat:
-        stage.supersede("store.stored_rows")
+    if known_from is not None:
+        stage.supersede("store.stored_rows", known_from)
     connection.execute(f"INSERT INTO store.stored_rows SELECT {schema.ROW_COLUMNS} FROM staged")
     ((rows, size),) = connection.execute(
         f"SELECT count(*), coalesce(sum(size), 0) FROM store.stored_rows WHERE rowid >= {first_new}"

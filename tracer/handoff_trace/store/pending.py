@@ -102,8 +102,9 @@ class Pending:
         self._recalled.mask(self._connection, stage.table, stage.rows, among=stage.rows)
         earlier = f"SELECT {schema.ROW_COLUMNS} FROM {stage.table} WHERE batch < {stage.batch}"
         stored = f"(FROM {self._table} UNION ALL {earlier})"
-        if stage.admit(stored, recordings="internal.recordings", index="internal.run_index"):
-            stage.supersede(stage.table)
+        known_from = stage.admit(stored, recordings="internal.recordings", index="internal.run_index")
+        if known_from is not None:
+            stage.supersede(stage.table, known_from)
         stage.start_batch()
         if self._is_empty:
             self._is_empty = False

@@ -108,11 +108,11 @@ class Stage:
         # Garbage without a newline, such as the zeros that a power cut leaves, must not take the next span with it.
         self._insert([line[start:] for line in bad if (start := line.rfind(_LINE_START)) > 0])
 
-    def admit(self, stored: str, *, recordings: str, index: str) -> bool:
+    def admit(self, stored: str, *, recordings: str, index: str) -> int | None:
         """Keep the copy of each span that ends last, unless `stored` has one that ends as late.
 
         The tables of recordings and of runs are brought up to date. A double still counts for its recording.
-        Returns whether `stored` has any of the batch's traces, and so may have rows for `supersede` to delete.
+        If `stored` has any of the batch's traces, returns when the first of those began, for `supersede`.
         """
         self._connection.execute(
             f"""
@@ -137,13 +137,16 @@ class Stage:
                 """
             )
         run_index.add(self._connection, index, self.rows, None if first is None else "known")
-        return first is not None
+        return None if first is None else int(first)
 
-    def supersede(self, table: str) -> None:
-        """Delete the table's earlier rows that showed the batch's spans as started or shorter."""
+    def supersede(self, table: str, first_ns: int) -> None:
+        """Delete the table's earlier rows that showed the batch's spans as started or shorter.
+
+        None started before `first_ns`, which spares DuckDB from reading the ids of older row groups.
+        """
         self._connection.execute(
             f"DELETE FROM {table} AS old USING {self.rows} AS new"
-            " WHERE old.trace_id = new.trace_id AND old.span_id = new.span_id"
+            f" WHERE old.start_ns >= {first_ns} AND old.trace_id = new.trace_id AND old.span_id = new.span_id"
             + (" AND old.batch < new.batch" if table == self.table else "")
         )
 

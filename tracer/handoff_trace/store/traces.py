@@ -96,7 +96,9 @@ def read_batch(
     """The spans of each entry; none for a trace that has been deleted since."""
     traces: dict[str, list[Span]] = {entry.id: [] for entry in batch}
     first, last = min(entry.first_ns for entry in batch), max(entry.last_ns for entry in batch)
-    condition = f"start_ns BETWEEN {first} AND {last} AND trace_id IN ({', '.join(map(literal, traces))})"
+    # DuckDB takes microseconds to plan for each constant in a list.
+    ids = f"SELECT unnest(from_json({literal(json.dumps(list(traces)))}, '[\"VARCHAR\"]'))"
+    condition = f"start_ns BETWEEN {first} AND {last} AND trace_id IN ({ids})"
     for span in pieces.resolve(connection, _read_spans(connection, run_id, condition)):
         traces[span.trace_id].append(span)
     return list(traces.values())
