@@ -38,7 +38,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
     ordered = sorted(spans, key=lambda span: (span.start_ns, -(span.end_ns or 2**64)))
     foreign = {span.span_id: _dialects(span) for span in ordered if keys.KIND not in span.attributes}
     limit = length_limit(span.attributes for span in ordered if span.span_id in foreign)
-    converted = ReadOnce[Message]()
+    converted: ReadOnce[Message] = ReadOnce()
     read = [
         _read(span, foreign[span.span_id], AttributeReader(span.attributes, limit, converted))
         if keys.KIND not in span.attributes

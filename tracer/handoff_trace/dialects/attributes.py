@@ -35,10 +35,14 @@ class AttributeReader:
         return None
 
     def count(self, *keys: str) -> int | None:
-        return next((int(number) for key in keys if (number := self.number(key)) is not None), None)
+        for key in keys:
+            if (number := self.number(key)) is not None:
+                return int(number)
+        return None
 
     def number(self, key: str) -> float | None:
-        value = self.raw.get(key)
+        if (value := self.raw.get(key)) is None:
+            return None
         if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
             return int(value)
         if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**53:
@@ -50,7 +54,8 @@ class AttributeReader:
 
     def names(self, key: str) -> tuple[str, ...] | None:
         """A list of texts, which some backends hand back as JSON."""
-        value = self.raw.get(key)
+        if (value := self.raw.get(key)) is None:
+            return None
         if isinstance(value, str):
             value = read_bounded(value) if value.startswith("[") else [value]
         return tuple(item for item in value if isinstance(item, str)) if isinstance(value, list | tuple) else None

@@ -1,6 +1,6 @@
 """What a dialect is, and the fields that read alike in all of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -39,24 +39,30 @@ class Dialect:
 
 
 def shared_fields(span: Span, attributes: AttributeReader) -> dict[str, Any]:
-    scores = (_score(AttributeReader(event.attributes)) for event in span.events if event.name == keys.SCORE_EVENT)
-    accepts = (AttributeReader(event.attributes) for event in span.events if event.name == keys.ACCEPT_EVENT)
     status = _status(span)
-    return {
+    fields = {
         "span": span,
         "name": span.name,
         "status": status,
         "error": (span.status_message or "error") if span.status == "error" and status == "failed" else None,
+        "source": _source(attributes),
+        "aliases": attributes.names(keys.STEP_ALIASES) or (),
+        "unseen": attributes.names(keys.UNSEEN) or (),
+    }
+    return fields | _from_events(span.events) if span.events else fields
+
+
+def _from_events(events: Sequence[Event]) -> dict[str, Any]:
+    scores = (_score(AttributeReader(event.attributes)) for event in events if event.name == keys.SCORE_EVENT)
+    accepts = (AttributeReader(event.attributes) for event in events if event.name == keys.ACCEPT_EVENT)
+    return {
         "scores": tuple(score for score in scores if score),
         "accepts": tuple(
             Acceptance(a.text(keys.ACCEPT_KIND), a.text(keys.KEY), reason=a.text(keys.ACCEPT_REASON) or "")
             for a in accepts
         ),
-        "source": _source(attributes),
-        "aliases": attributes.names(keys.STEP_ALIASES) or (),
-        "accesses": tuple(_access(event) for event in span.events if event.name in _ACTIONS),
-        "observations": tuple(filter(None, (_observation(e) for e in span.events if e.name == keys.WATCH_EVENT))),
-        "unseen": attributes.names(keys.UNSEEN) or (),
+        "accesses": tuple(_access(event) for event in events if event.name in _ACTIONS),
+        "observations": tuple(filter(None, (_observation(e) for e in events if e.name == keys.WATCH_EVENT))),
     }
 
 
@@ -91,8 +97,8 @@ def _observation(event: Event) -> Observation | None:
 
 
 def _source(attributes: AttributeReader) -> str | None:
-    file, line = attributes.text(keys.FILE, "code.filepath"), attributes.count(keys.LINE, "code.lineno")
-    return file and (f"{file}:{line}" if line else file)
+    file = attributes.text(keys.FILE, "code.filepath")
+    return file and (f"{file}:{line}" if (line := attributes.count(keys.LINE, "code.lineno")) else file)
 
 
 def is_ours(node: Node) -> bool:

@@ -52,6 +52,13 @@ def result_in(value: Payload) -> Payload:
 
 
 def _read(item: Fields, default_role: str) -> Iterator[Message]:
+    match item:
+        # Most messages are one text, and this takes a fifth of the time.
+        case {"role": "user" | "assistant" | "system", "parts": [{"type": "text", "content": str(text)} as part]} if (
+            len(item) == len(part) == 2
+        ):
+            yield Message(item["role"], text)
+            return
     item = unwrapped(_inner(item, "message"))
     role, body = _role_and_parts(item, default_role)
     found: dict[str, list[Fields]] = {kind: [] for kind in _TYPES}

@@ -8,11 +8,12 @@ from handoff_trace.model.trace import Call, Crossing, Node, Step, Tool
 from handoff_trace.providers.endings import worst_ending
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, Payload
-from handoff_trace.spans.span import Span
+from handoff_trace.spans.span import Span, quick
 
 _ROLES: dict[str | None, keys.StepRole] = {role: role for role in get_args(keys.StepRole)}
 # With one of these, a request has the server add messages that it keeps.
 _KEPT_ON_SERVER = ("conversation", "cachedContent", "cached_content", "context")
+_Node, _Step, _Tool, _Call, _Crossing = quick(Node), quick(Step), quick(Tool), quick(Call), quick(Crossing)
 
 
 def read_native(span: Span) -> Node:
@@ -25,7 +26,7 @@ def _read(span: Span, attributes: AttributeReader) -> Node:
     if kind == "llm":
         return _call(span, attributes, shared)
     if kind == "handoff":
-        return Crossing(
+        return _Crossing(
             **shared,
             input=_payload(attributes, keys.PRODUCED),
             output=_payload(attributes, keys.SEEN),
@@ -38,7 +39,7 @@ def _read(span: Span, attributes: AttributeReader) -> Node:
         )
     shared |= {"input": _payload(attributes, keys.INPUT), "output": _payload(attributes, keys.OUTPUT)}
     if kind == "step":
-        return Step(
+        return _Step(
             **shared,
             role=_ROLES.get(attributes.text(keys.STEP_ROLE)),
             handed_from=attributes.text(keys.STEP_HANDED_FROM),
@@ -49,8 +50,8 @@ def _read(span: Span, attributes: AttributeReader) -> Node:
         )
     if kind == "tool":
         is_retriever = attributes.text(keys.TOOL_TYPE) == "datastore"
-        return Tool(**shared, call_id=attributes.text(keys.TOOL_CALL_ID), is_retriever=is_retriever)
-    return Node(**shared)
+        return _Tool(**shared, call_id=attributes.text(keys.TOOL_CALL_ID), is_retriever=is_retriever)
+    return _Node(**shared)
 
 
 def _payload(attributes: AttributeReader, key: str) -> Payload:
@@ -66,7 +67,7 @@ def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Ca
     if not served and (elapsed := duration_ms(span)) is not None:
         latency_ms = max(elapsed - (load_ms or 0), 0)
     request = attributes.json(keys.LLM_REQUEST)
-    return Call(
+    return _Call(
         **shared,
         model=attributes.text(keys.REQUEST_MODEL),
         provider=attributes.text(keys.PROVIDER),

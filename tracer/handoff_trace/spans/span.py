@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 # Values are OTLP's: None, bool, int, float, str, bytes, and lists and str-keyed dicts of these.
 Attributes = Mapping[str, Any]
 StatusCode = Literal["unset", "ok", "error"]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,20 +59,25 @@ class Span:
 _HEAD = attrgetter(*Span.__slots__[: Span.__slots__.index("attributes")])
 
 
-def _freeze(span: Any) -> None:
-    span.__class__ = Span
+def quick(kind: type[T]) -> type[T]:
+    """A quicker way to call a frozen dataclass, which sets each field through a call. It takes fields in order too.
 
+    The record is filled in as a subclass that is not frozen, and then becomes a `kind`.
+    """
 
-# `Span(...)`, sooner: a frozen dataclass sets each field through a call, and spans come by the million. It also takes
-# the fields in order, which is sooner still.
-make_span: Callable[..., Span] = dataclasses.make_dataclass(
-    "make_span",
-    [
+    def freeze(record: Any) -> None:
+        record.__class__ = kind
+
+    fields: Any = [
         (f.name, f.type, field(default_factory=f.default_factory))
         if f.default_factory is not MISSING
         else (f.name, f.type, None if f.default is MISSING else f.default)
-        for f in dataclasses.fields(Span)
-    ],
-    namespace={"__post_init__": _freeze},
-    slots=True,
-)
+        for f in dataclasses.fields(kind)  # type: ignore[arg-type]
+    ]
+    plain: Any = dataclasses.make_dataclass("plain", fields, namespace={"__post_init__": freeze}, repr=False, eq=False)
+    unfrozen = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__, "__slots__": ()}
+    return type(kind.__name__, (kind,), {"__init__": plain.__init__, "__post_init__": freeze, **unfrozen})
+
+
+# Spans come by the million.
+make_span: Callable[..., Span] = quick(Span)
