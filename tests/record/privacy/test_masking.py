@@ -114,6 +114,11 @@ def test_ordinary_text_is_no_secret(text):
     assert masked(text) == text
 
 
+@pytest.mark.parametrize("name", ["API key", "access key", "Secret Key", "private key"])
+def test_a_key_is_masked_under_a_name_of_two_words(name):
+    assert BODY[:5] not in masked(f"The {name}: {BODY}")
+
+
 def test_a_field_is_masked_by_its_name_and_look():
     kept = {
         "max_tokens": 512,

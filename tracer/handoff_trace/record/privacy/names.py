@@ -24,7 +24,8 @@ _WORDS = {
     for word, rest in {
         "pass": "(?:wd|word|[_ -]?phrase|(?<=_pass))s?",
         "pwd": "",
-        "key": "(?:s|_base)?",
+        # After a space it is an everyday word, but for the ends of "api", "access", "secret" and "private".
+        "key": "(?:(?<! key)|(?<=(?:api|ess|ret|ate) key))(?:s|_base)?",
         "secret": "s?",
         "token": "",
         "cookie": "s?",
