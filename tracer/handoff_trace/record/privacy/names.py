@@ -24,7 +24,8 @@ _WORDS = {
     for word, rest in {
         "pass": "(?:wd|word|[_ -]?phrase|(?<=_pass))s?",
         "pwd": "",
-        "key": "(?:s|_base)?",
+        # After a space it is an everyday word, but for the ends of "api", "access", "secret" and "private".
+        "key": "(?:(?<! key)|(?<=(?:api|ess|ret|ate) key))(?:s|_base)?",
         "secret": "s?",
         "token": "",
         "cookie": "s?",
@@ -55,8 +56,8 @@ def secret_name(name: str) -> Evidence | None:
 def find_names(text: str, lowered: bytes) -> Iterator[tuple[int, Evidence]]:
     """Where each name ends in a text, which is also given in lower-case ASCII."""
     for word, pattern in _WORDS.items():
-        if word in lowered:
-            for match in pattern.finditer(lowered):
+        if (first := lowered.find(word)) >= 0:
+            for match in pattern.finditer(lowered, first):
                 if evidence := secret_name(text[max(match.end() - _LONGEST, 0) : match.end()]):
                     yield match.end(), evidence
 
