@@ -1591,6 +1591,86 @@ def a_slot_is_left_unfilled_whose_name_nothing_has():
 
 
 @program
+def files_are_taken_out_of_a_reply_that_opens_with_a_paragraph():
+    blocks = "".join(f"\n\n{name}.py\n```python\n{prose(2)}\n```" for name in ("main", "rates"))
+    files = re.findall(r"(\w+\.py)\n```python\n(.*?)```", ask("Write the files.", prose(3) + blocks), re.S)
+    pass_on("".join(f"{name}\n```python\n{body}```\n\n" for name, body in files))
+
+
+@program
+def a_body_is_taken_from_under_a_fence_and_an_id():
+    reply = ask("Add a paper.", f"```ADD_PAPER\n2401.00002\n{prose(6)}\n```")
+    paper, summary = re.findall(r"```ADD_PAPER\n(\S+)\n(.*?)```", reply, re.S)[0]
+    pass_on(f"Paper: {paper}, Summary: {summary}")
+
+
+@program
+def a_cache_misses_while_it_holds_a_printed_reply():
+    cache = {}
+    for question in ("What rose?", "What fell?"):
+        if cache.get(question) is None:
+            cache[question] = ask(question)
+    pass_on(prose())
+
+
+@program
+def a_list_is_gathered_under_a_key_that_is_absent_at_first():
+    state = {"outline": ask("Make an outline.")}
+    gathered = state.get("sightings", [])
+    state["sightings"] = [*gathered, pass_on(prose())]
+
+
+@program
+def a_reply_lies_beside_a_longer_text_and_its_key_is_mistaken():
+    def digest():
+        return re.sub(r"^.*\n", "", ask("Sum it up.", f"ADD 2401.00002\n{prose(6)}"))
+
+    entry = {"full_text": prose(30), "digest": digest()}
+    pass_on(entry.get("synopsis", ""))  # lost
+
+
+@program
+def a_short_block_has_no_place_for_its_document():
+    block = "<Document{number}>\n</Document{number}>"
+    pass_on(block.format(number=1, document=prose(8)))  # lost
+
+
+@program
+def a_template_that_is_passed_in_has_no_place_for_a_reply():
+    def phase(template, values):
+        return ask(template.format(**values))  # lost
+
+    phase("Here is what they said to each other. {question}", {"said": ask("Draft it."), "question": "And then?"})
+
+
+@program
+def a_dialogue_is_frozen_at_its_first_two_messages():
+    history = [{"role": "system", "content": prose(1)}]
+    for _ in range(3):
+        history.append(user(prose(1)))
+        history.append({"role": "assistant", "content": ask(history[:2])})  # lost
+
+
+@program
+def a_list_is_cut_before_it_is_ranked():
+    edges = [{"rank": number, "text": prose(2)} for number in range(8)]
+    edges = sorted(edges[:4], key=lambda edge: edge["rank"], reverse=True)  # lost
+    pass_on("\n".join(edge["text"] for edge in edges))
+
+
+@program
+def a_system_message_is_the_text_none():
+    ask([{"role": "system", "content": f"{None}"}, user(prose())])
+
+
+@program
+def a_key_is_mistaken_whose_words_the_prompt_has():
+    job = {"folder": "/project", "complaint": prose(6)}
+    print(len(job["complaint"]))
+    ask(f"Here is the complaint body:\n{job.get('complaint_body', '')}")
+
+
+@program
 def pages_stop_short_of_the_end():
     text = prose(9)
     pass_on("\n".join([ask(f"Sum up: {text[n * 200 : (n + 1) * 200]}") for n in range(len(text) // 200)]))

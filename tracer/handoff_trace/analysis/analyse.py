@@ -51,7 +51,7 @@ def analyse(
         for gap in leftovers:
             edges.leave(gap.route)
         judge.decide([*fates.unaccounted(), *leftovers])
-        judge.decide([*unsent.markers(flow), *at_models(flow)], is_news=True)
+        judge.decide([*unsent.markers(flow), *unsent.blanks(flow), *at_models(flow)], is_news=True)
     judge.decide(contracts.unread(flow, handoffs), is_news=True)
     judge.decide(omissions(flow, handoffs, keep, [f for f in judge.findings if f.is_loss]), is_news=True)
 

@@ -10,12 +10,12 @@ from typing import IO
 from handoff_trace import transcripts
 from handoff_trace.errors import ServiceError
 from handoff_trace.otlp.masking import masker
-from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.read.formats import KNOWN, read_records, transcript_format
 from handoff_trace.otlp.read.records import BadRecord, Incoming, OtherSignal, Unread, derive_run_id, place_in_run
 from handoff_trace.otlp.read.sources import STDIN, files_in, is_url, opened
 from handoff_trace.otlp.urls import shown
 from handoff_trace.otlp.weight import batches
+from handoff_trace.phrases import counted
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
 from handoff_trace.store.doubles import Doubles, first_traces

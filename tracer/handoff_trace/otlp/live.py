@@ -7,11 +7,11 @@ import weakref
 from collections import deque
 from typing import TYPE_CHECKING
 
-from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.transport.client import BATCH_BYTES, Client
 from handoff_trace.otlp.transport.endpoint import Endpoint, resolve_endpoint
 from handoff_trace.otlp.weight import weight
 from handoff_trace.otlp.write.outgoing import marked
+from handoff_trace.phrases import counted
 from handoff_trace.record.guard import warn_once
 from handoff_trace.spans.span import Span
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Trace
+from handoff_trace.phrases import some_of
 from handoff_trace.results.analysing import Analyser, Turn, trace_of
 from handoff_trace.results.measure import Measurer
 from handoff_trace.results.run_info import RunInfo, describe
@@ -110,9 +111,8 @@ class Results:
         ids = [outcome.trace_id for outcome in summary.outcomes if outcome.task == task] if summary.with_task else []
         if ids := ids or [trace_id for trace_id in summary.trace_ids if task and trace_id.startswith(task)]:
             return ids
-        known = ", ".join(outcome.task or outcome.trace_id[:12] for outcome in summary.outcomes[:5])
-        more = f" and {len(summary.outcomes) - 5:,} more" if len(summary.outcomes) > 5 else ""
-        raise InputError(f'{run.name} has no task or trace "{task}". It has {known or "none"}{more}.')
+        known = some_of([outcome.task or outcome.trace_id[:12] for outcome in summary.outcomes], 5)
+        raise InputError(f'{run.name} has no task or trace "{task}". It has {known or "none"}.')
 
     def traces(self, run: RunInfo) -> Iterator[Trace]:
         """Every trace, oldest first, without analysis."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handoff_trace.errors import InputError
+from handoff_trace.phrases import some_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.rows import COLUMNS, from_row
 from handoff_trace.spans.span import Span
@@ -83,6 +84,6 @@ def find_run(runs: Sequence[StoredRun], word: str) -> StoredRun:
     if len(matches) == 1:
         return matches[0]
     if matches:
-        ids = ", ".join(run.id for run in matches[:8]) + (f" and {len(matches) - 8:,} more" if matches[8:] else "")
+        ids = some_of([run.id for run in matches], 8)
         raise InputError(f'"{word}" starts several run ids ({ids}). Give more of it.')
     raise InputError(f'No run has the id or name "{word}". `handoff-trace ls` lists the runs.')

@@ -18,6 +18,7 @@ from handoff_trace.analysis.ledger.values import (
     media_in,
     role_in,
     texts_of,
+    unseen,
 )
 from handoff_trace.analysis.match.cuts import TELLING, gaps, telling_marker
 from handoff_trace.analysis.match.index import Run
@@ -26,11 +27,13 @@ from handoff_trace.analysis.match.units import ends_unit, without_farewell
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Fate
 from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
+from handoff_trace.model.repeats import Walked
 from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
 _STOCK_PHRASE = 50
+_BLANKS = {"system": ("None",), "user": ("None", "")}
 _ASKS_FOR_A_PART = re.compile(r"\b(?:head|tail|cut|sed|grep|rg) +-|\| *head\b")
 
 
@@ -63,6 +66,11 @@ class Instructions(Found):
     @property
     def marks(self) -> Sequence[Hashable]:
         return tuple(self.route.lost)
+
+
+@dataclass(eq=False)
+class Blank(Found):
+    """A message was sent with nothing in the place of its text."""
 
 
 @dataclass(eq=False)
@@ -200,7 +208,7 @@ class Fates:
         if output not in self._fates:
             texts = self.outputs[output]
             seen = [self._seen(text) for text in texts]
-            items = {_item(text) for text, fate in zip(texts, seen, strict=True) if fate}
+            items = {_item(text) for text, fate in zip(texts, seen, strict=True) if self._was_used(text, fate)}
             lists = {item[:-1] for item in items if item}
             last = max((n for n, fate in enumerate(seen) if fate in ("prompted", "answered")), default=len(seen))
             self._fates[output] = [
@@ -242,6 +250,12 @@ class Fates:
             (text.author in ("model", "tool") or is_an_agents) and node.id in flow.trace.by_id and flow.telling(own)
         )
         return None if is_made and not text.later and not flow.was_read(own, text.output.node) else "acted_on"
+
+    def _was_used(self, text: Text, fate: Fate | None) -> bool:
+        """A model's label is there to be acted on. A document's title or source does not show that code read it."""
+        if fate != "acted_on" or text.author != "tool":
+            return fate is not None
+        return bool(self._flow.telling(text.words.text)) and not text.later
 
     def _unseen(self, text: Text, items: set[Path], lists: set[Path], *, comes_after: bool) -> Fate:
         """`items` are the list items of its output of which something was used, and `lists` their lists.
@@ -429,6 +443,16 @@ def _missing(flow: Flow, request: Payload) -> list[str]:
     if texts and not any(map(flow.was_prompted, texts)):
         return texts
     return ["[media of the request]"] if media_in(content) and not flow.media_prompted else []
+
+
+def blanks(flow: Flow) -> Iterator[Gap]:
+    """An empty system message is how many programs say that they have none."""
+    seen = Walked()
+    for place in (place for place in flow.prompts if not flow.is_rebuilt and not place.is_unsure):
+        for message in unseen(place.node.messages, seen) if isinstance(place.node, Call) else ():
+            if not message.media and message.text.strip() in _BLANKS.get(message.role, ()):
+                write, noun = Write(None, message.text), f"{message.role} message"
+                yield Blank(flow, absence(flow, write, place, place.consumer, message.text, noun=noun))
 
 
 def markers(flow: Flow) -> Iterator[Gap]:

@@ -13,6 +13,10 @@ _LABEL_LAST = re.compile(rf"(?:^|[.!?。] )[ \t]*{_NAME}\s*\Z", re.MULTILINE)
 _WRAPPER_LAST = re.compile(r"""(?:```\w*|</?\w+>|[{\[]\s*["']?|["']\s*:\s*["']?|[=(]\s*f?["']+)\s*\Z""")
 _WRAPPER_NEXT = re.compile(r"""[\s.]*(?:["']*[\s)}\]]*(?:```|</?\w+>)|["']*\s*[)}\]]+\s*\Z)""")
 _SENTENCE_MARK = re.compile(r"[.!?。！？]")
+# A code block, perhaps under a line such as its file's name.
+_BLOCK_FIRST = re.compile(r"\s*(?:[^\n]{1,80}\n)?```")
+# Six words in a row, a sentence's end, or a script without spaces. A prefix has none, and is no longer than this.
+_PROSE, _PREFIX = re.compile(r"(?:\b[^\W\d]++[ ,]++){6}|[^\W\d]{2}[.!?](?:\s|$)|[^\W\d\x00-\u052f]{12}"), 200
 # A greeting, a title or a farewell is one line of at most this length.
 _LINE = 150
 # A field of more than this is a body of text in its own right; the bound also keeps the checks cheap.
@@ -32,6 +36,11 @@ def ends_unit(text: str, start: int, end: int) -> bool:
     return closes or (start == 0 and _is_title(kept, after))
 
 
+def is_prefix(text: str) -> bool:
+    """Whether it is short and no prose, as a log's time and host, an id or a diff's header is."""
+    return len(text) <= _PREFIX and not _PROSE.search(text)
+
+
 def without_farewell(text: str) -> str:
     """Without a short last line that a blank line or a list's end sets apart, such as an offer to do more."""
     body, _, last = text.rstrip().rpartition("\n")
@@ -45,6 +54,8 @@ def _opens_unit(before: str, kept: str, skipped: int, length: int) -> bool:
     if _WRAPPER_LAST.search(before) or kept.lstrip().startswith(("{", '["', "[{")):
         return True
     line = before.rpartition("\n")[2]
+    if not line.strip() and (_BLOCK_FIRST.match(kept) or _is_a_header(before, kept, skipped)):
+        return True
     if _LABEL_LAST.search(before) and not _LIST_ITEM.match(line):
         # The last turn of a transcript is labelled too, but like the turns before it.
         return not line.strip() or before.count(line.strip()) == 1
@@ -55,6 +66,12 @@ def _opens_unit(before: str, kept: str, skipped: int, length: int) -> bool:
     opening = before.strip()
     set_apart = opening.endswith((":", "：")) or before[len(before.rstrip()) :].count("\n") > 1
     return set_apart and skipped <= _LINE and "\n" not in opening and skipped < length / 2
+
+
+def _is_a_header(before: str, kept: str, skipped: int) -> bool:
+    """As against the first items of a list, or the first lines of a log."""
+    is_alike = _LIST_ITEM.match(kept) or _LABEL.match(kept) or before.strip().count("\n") > 1
+    return skipped <= _PREFIX and is_prefix(before) and not is_alike
 
 
 def _closes_unit(kept: str, after: str, remaining: int, length: int) -> bool:

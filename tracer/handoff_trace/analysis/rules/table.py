@@ -91,6 +91,7 @@ _MISSING_KEY: list[Rule[MissingKey]] = [
     Rule("unknown_key", NOTE, 'Only get("topic_text", "") names that key, and nothing has it.', lambda g: g.is_a_guess),
     Rule("nothing_unsent", FINE, "All that lay in the mapping reached a prompt or the answer.", lambda g: not g.lost),
     Rule("optional_key", FINE, "The key is held at other times, or is declared.", lambda g: g.is_held_elsewhere),
+    Rule("look_up", FINE, "cache.get(digest) finds nothing the first time.", lambda g: g.is_a_look_up),
     Rule("optional_flag", FINE, 'It is a test or a count, as in get("tries", 0).', lambda g: g.is_a_test),
     Rule(
         "no_channel",
@@ -467,6 +468,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
         Rule("marked_by_own_cut", FINE, "A watched cut added the marker.", was_watched),
         Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
     ],
+    unsent.Blank: [Rule("blank_message", NOTE, 'A system message is the text "None", or a user\'s is empty.')],
     unsent.ReadAndLeft: _READ_AND_LEFT,
     unsent.Unaccounted: _UNACCOUNTED,
     unsent.Leftover: [Rule("rest_unused", NOTE, 'A pattern "PLAN: (.*)" takes the first of three lines.')],

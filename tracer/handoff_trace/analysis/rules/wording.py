@@ -7,9 +7,11 @@ from handoff_trace.analysis.ledger import contracts, declared, fields, models, p
 from handoff_trace.analysis.ledger.cut_results import cut_result
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.observed.cuts import WatchedCut
+from handoff_trace.analysis.ledger.observed.missing import MissingKey
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.model.findings import Kind
 from handoff_trace.model.payloads import holds, is_conversation
+from handoff_trace.phrases import some_of
 
 
 class Said(NamedTuple):
@@ -48,6 +50,7 @@ def _names(gap: Gap) -> dict[str, str]:
         "culprit": _culprit(route, receiver),
         "step": route.step or consumer,
         "key": key or "",
+        "noun": route.noun,
         "asked": (route.observation and route.observation.key) or "",
         "messages": messages,
         "are": are,
@@ -96,6 +99,12 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
     return wording
 
 
+def _cut(gap: Gap) -> Said:
+    """A text that stops between words or sentences need not have met a limit."""
+    is_plain = isinstance(gap, parts.TextPart) and not gap.is_limit
+    return _part("Find the limit, pattern or index in {culprit} that takes that part." if is_plain else _RAISE)(gap)
+
+
 def _failure_cut(gap: Gap) -> Said:
     cut = cut_result(gap)
     return _part(sequel=f" The rest tells of a failure: {_quoted((cut and cut.failure) or '')}")(gap)
@@ -141,6 +150,13 @@ def _marker(gap: unsent.Marked) -> Said:
     return Said("truncated", "says that it was cut" if gap.marker else "breaks off", message, fix, "marker")
 
 
+def _unknown_key(gap: MissingKey) -> Said:
+    names, held = _names(gap), some_of([f"`{key}`" for key in gap.observation.whole], _MOST_LISTED)
+    message = f"{names['step']} asked for `{names['asked']}`, which nothing in the run held, and got an empty default."
+    fix = f"If {names['receiver']} needs it, check the key's spelling. {_ACCEPT}"
+    return Said("dropped", _WRONG_KEY[0], message + f" The keys there are {held}." * bool(held), fix, "unknown_key")
+
+
 def _altered(gap: declared.Changed) -> Said:
     produced, seen, names = gap.change.produced, gap.change.seen, _names(gap)
     if gap.change.kind == "truncated" or (isinstance(produced, dict | list) and holds(produced, seen)):
@@ -163,8 +179,7 @@ def _twice(gap: Gap) -> Said:
 
 
 def _outvoted(gap: declared.Outvoted) -> Said:
-    winners = [name or "the input" for name in gap.winners]
-    kept = ", ".join(winners[:3]) + (f" and {len(winners) - 3} more" if len(winners) > 3 else "")
+    kept = some_of([name or "the input" for name in gap.winners], 3)
     message = (
         f"Of {len(gap.handoff.writes)} writes, {_names(gap)['culprit']} kept that of {kept} and discarded that of "
     )
@@ -300,10 +315,10 @@ _DROPPED = {
         "The template has no place for `{asked}`, so {receiver} lacks {subject}.",
         f"Give `{{asked}}` a place in the template, or stop passing it. {_ACCEPT}",
     ),
-    "unknown_key": (
-        _WRONG_KEY[0],
-        "{step} asked for `{asked}`, which nothing in the run held, and got an empty text.",
-        f"If {{receiver}} needs it, check the key's spelling. {_ACCEPT}",
+    "blank_message": (
+        "prompt has a message with nothing in it",
+        "{receiver} has a {noun} that is empty or just says None.",
+        "Check that the value which belongs there is set by then.",
     ),
     "placeholder": ("prompt holds an unfilled placeholder", "{receiver} holds `{{{asked}}}` unfilled.", _FILL),
     "result_unread": (
@@ -434,7 +449,7 @@ _DROPPED = {
 }
 WORDINGS: dict[str, Wording] = {
     **{rule: _said("dropped", rule, *sentences) for rule, sentences in _DROPPED.items()},
-    "cut": _part(),
+    "cut": _cut,
     "limit": _part("Raise or remove the limit, or pass the rest on in further calls."),
     "assigned_over": _part("Add to the text with `+=`.", " The rest was assigned over before anything had read it."),
     "no_memory": _part("Pass the earlier turns too.", " It never sees what it has said."),
@@ -452,6 +467,7 @@ WORDINGS: dict[str, Wording] = {
     "doubtful": _part(sequel=" The trace does not show whether the rest was used."),
     "latest_turns": _part(),
     "window": _window,
+    "unknown_key": _unknown_key,
     "marker": _marker,
     "altered": _altered,
     "arrived_twice": _twice,

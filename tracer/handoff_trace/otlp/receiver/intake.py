@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from handoff_trace.otlp import limits
-from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.read.compression import BY_ENCODING, DAMAGE
 from handoff_trace.otlp.read.formats import read_json_records
 from handoff_trace.otlp.read.records import Unread
 from handoff_trace.otlp.read.wire import read_protobuf
 from handoff_trace.otlp.receiver.writer import RunWriter
+from handoff_trace.phrases import counted
 from handoff_trace.spans.json_text import encodable
 from handoff_trace.spans.span import Span
 

@@ -1,6 +1,7 @@
 """Storing a cut as an event on the first span that its kept part reaches: a model call, a tool or a write to state."""
 
 import functools
+import heapq
 import itertools
 import json
 import re
@@ -30,6 +31,9 @@ _ANSWER_LETTERS = 40
 _LATEST_ANSWERS = 128
 # A text of fewer characters is a label, and no body.
 _BODY = 60
+_MOST_BODIES = 4
+# A filled template with fewer letters is found in any prompt by chance.
+_LEAST_LETTERS = 8
 # Every program names these keys for its chat messages, which says nothing of its other records.
 _OF_MESSAGES = ("role", "content", "text")
 # More is done with KEY than to `get` it: an optional key is declared, or written in some branch.
@@ -130,8 +134,9 @@ class _Attacher:
         """Any that one of its texts begins with or was parsed out of, and the latest that stand inside one, as in a
         joined history."""
         starts = [start for start in map(_start_of, texts_in(copy)) if start and start in self._answers]
-        if not starts and (body := _start_of(max(texts_in(copy), key=len, default=""))):
-            starts = [body] * any(body in reply for reply in self._replies)
+        if not starts:
+            bodies = filter(None, map(_start_of, heapq.nlargest(_MOST_BODIES, texts_in(copy), key=len)))
+            starts = [body for body in bodies if any(body in reply for reply in self._replies)]
         if not starts and (inside := letters_in(copy)):
             starts = [start for start in itertools.islice(reversed(self._answers), _LATEST_ANSWERS) if start in inside]
         return tuple(starts)
@@ -160,15 +165,15 @@ class _Attacher:
         if cut.key not in operations.found_keys:
             copy = snapshot(cut.whole)
             held = self._answers_in(copy)
-            has_body = not held and cut.part == "" and _has_an_unread_body(copy)
+            has_body = not held and cut.part in ("", []) and _has_an_unread_body(copy, type(cut.part))
             is_named = _is_in_sources(_NAMED, str(cut.key), len(buffer.sources))
             is_named = is_named and not (has_body and cut.key in _OF_MESSAGES)
             if held or cut.unit == "state" or (has_body and not is_named):
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
             elif cut.part == "" and not is_named and any(len(text) >= _BODY for text in texts_in(copy)):
-                # It may be a setting, so its mapping is not stored. A baseline can tell that it is new.
-                self._missing.append((site, cut._replace(whole={}, operation="unnamed_key"), ()))
+                # It may be a setting, so only the mapping's keys are stored. A baseline can tell that it is new.
+                self._missing.append((site, cut._replace(whole=dict.fromkeys(copy), operation="unnamed_key"), ()))
 
     def _collect_argument(self, site: Site, cut: Cut) -> None:
         if cut.operation == "unread_variable" and not self._answers_in(cut.whole):
@@ -177,7 +182,7 @@ class _Attacher:
         inside, starts = letters_in(result), list(filter(None, map(_start_of, texts_in(cut.whole))))
         if any(start in inside for start in starts):
             operations.used_arguments.add((site, str(cut.key)))
-        elif starts and (shown := _start_of(max(texts_in(result), key=len, default=""))):
+        elif starts and (shown := _start_of(max(texts_in(result), key=len, default=""), _LEAST_LETTERS)):
             self._arguments.append((site, cut._replace(part=None), starts, shown))
 
     def _is_worth_following(self, each: Candidate) -> bool:
@@ -347,18 +352,18 @@ def _kind_of_placeholder(literal: buffer.Literal, key: str) -> keys.Operation:
     return "placeholder" if is_named else "unnamed_placeholder"
 
 
-def _has_an_unread_body(record: Any) -> bool:
-    """Whether its longest text lies under a key that the program never reads, as a search's hit may."""
-    is_record = type(record) is dict and not is_message(record)
-    texts = {key: value for key, value in record.items() if type(value) is str} if is_record else {}
-    key = max(texts, key=lambda key: len(texts[key]), default="")
+def _has_an_unread_body(record: Any, kind: type) -> bool:
+    """Whether its longest text or list lies under a key that the program never reads, as in a search's hit."""
+    fields = record.items() if type(record) is dict and not is_message(record) else ()
+    sizes = {key: sum(map(len, texts_in(value))) for key, value in fields if type(value) is kind}
+    key = max(sizes, key=sizes.__getitem__, default="")
     is_asked_for = key in operations.found_keys or _is_in_sources(_READ, key, len(buffer.sources))
-    return len(texts.get(key, "")) >= _BODY and not is_asked_for
+    return sizes.get(key, 0) >= _BODY and not is_asked_for
 
 
-def _start_of(text: str) -> bytes | None:
+def _start_of(text: str, least: int = _ANSWER_LETTERS // 2) -> bytes | None:
     start = letters(text[: 4 * _ANSWER_LETTERS])[:_ANSWER_LETTERS]
-    return start if len(start) >= _ANSWER_LETTERS // 2 else None
+    return start if len(start) >= least else None
 
 
 def _literal_in(text: str, placeholder: str) -> buffer.Literal | None:

@@ -15,6 +15,7 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from handoff_trace.phrases import some_of
 from handoff_trace.record.callers.stack import is_users
 from handoff_trace.record.guard import is_interruption, suppressed
 from handoff_trace.record.imports import when_imported
@@ -123,7 +124,7 @@ def note_unwatched_modules() -> None:
     _modules_checked.clear()
     _modules_checked.update(present)
     if files:
-        named = ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
+        named = some_of(files, 3)
         how = "by a loader or debugger of its own" if _is_from_start else "before init() (use `handoff-trace exec`)"
         buffer.unseen.append(f"cuts in {named}, loaded {how}")
 

@@ -27,13 +27,14 @@ from handoff_trace.record.watch.variables import (
     is_log,
     is_over_budget,
     is_wordy,
+    keeps_up,
     measures,
     mentions,
     name_of,
     only_shrinks,
 )
 
-BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,120}\}(?!\})")
+BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,300}\}(?!\})")
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
 _PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}")
 _FILLS = frozenset(
@@ -525,7 +526,9 @@ class Rewriter:
         arguments = [each for each in node.keywords if not isinstance(each.value, ast.Constant)]
         has_mapping = len(node.args) == 1 and node.func.attr != "format" and not isinstance(node.args[0], ast.Starred)
         # One of several templates may well leave an argument out.
-        if not (arguments or has_mapping) or self._variables().varies(template):
+        if self._variables().varies(template):
+            arguments = [each for each in arguments if not each.arg]
+        if not (arguments or has_mapping):
             return cutting
         site = self._site(node, node.func.end_lineno)
         from_mapping = functools.partial(operations.filling_from, site)
@@ -556,10 +559,14 @@ class Rewriter:
 
         return rewrite
 
-    def _get(self, node: ast.Call) -> "_Rewrite":
+    def _get(self, node: Any) -> "_Rewrite":
         is_default = isinstance(self._statement(), ast.FunctionDef | ast.AsyncFunctionDef)
         if is_default or node.keywords or len(node.args) not in (1, 2):
             return None
+        function, key, default = self._function(), getattr(node.args[0], "value", None), node.args[-1]
+        if function and type(key) is str and isinstance(default, ast.List) and keeps_up(function, node.func.value, key):
+            # A list that the function gathers is absent only the first time.
+            operations.found_keys.add(key)
         hook = MethodType(operations.getting, self._site(node, node.func.end_lineno))
         at = ast.Pass(**_position_of_call(node))
         return lambda: self._applied(at, "call", hook, node.func, *node.args)

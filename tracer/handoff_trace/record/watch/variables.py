@@ -79,6 +79,8 @@ class Variables:
         """Whether the list was sorted or shuffled: `[doc for score, doc in sorted(scored)]` was."""
         if isinstance(node, ast.Name | ast.Attribute):
             values = self._assigned.get(name_of(node), []) if depth else []
+            # `hits = sorted(hits[:4])` cuts before it ranks.
+            values = [value for value in values if all(each is not node for each in ast.walk(value))]
             return name_of(node) in self._sorted or any(self.is_ranked(value, depth - 1) for value in values)
         if isinstance(node, ast.ListComp | ast.GeneratorExp):
             return self.is_ranked(node.generators[0].iter, depth)
@@ -157,6 +159,19 @@ class Variables:
         """Whether it is a call of one of those names, or a variable that is given such a call's result."""
         values = self._assigned.get(name_of(node), []) if isinstance(node, ast.Name | ast.Attribute) else [node]
         return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
+
+
+def keeps_up(function: ast.AST, mapping: ast.expr, key: str) -> bool:
+    """Whether it stores that key in the mapping, or adds to it as in `{"notes": notes + [new]}`."""
+    for node in ast.walk(function):
+        match node:
+            case ast.Subscript(value, ast.Constant(name), ast.Store()) if name == key and mentions(value, mapping):
+                return True
+            case ast.Dict(keys, values):
+                grown = (name for name, value in zip(keys, values, strict=True) if isinstance(value, ast.BinOp))
+                if any(getattr(name, "value", None) == key for name in grown):
+                    return True
+    return False
 
 
 def is_built(value: ast.expr) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from handoff_trace.phrases import some_of
 from handoff_trace.results.ablation.arm import arm_of
 from handoff_trace.results.ablation.conduct import WORDING, is_deed
 from handoff_trace.results.ablation.pairing import Pairing, Repetition, pairing_of
@@ -199,6 +200,4 @@ def _label(outcome: Outcome) -> str:
 
 def named(tasks: Sequence[str]) -> str:
     """Such as "T01, T02 and 9 more"."""
-    unique = list(dict.fromkeys(tasks))
-    more = len(unique) - _MOST_NAMED
-    return ", ".join(unique[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return some_of(list(dict.fromkeys(tasks)), _MOST_NAMED)

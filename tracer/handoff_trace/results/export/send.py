@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 
 from handoff_trace.errors import ServiceError
 from handoff_trace.otlp import marks
-from handoff_trace.otlp.phrases import counted
 from handoff_trace.otlp.transport import Busy, Refused, Unavailable
 from handoff_trace.otlp.transport.client import BATCH_BYTES, Client
 from handoff_trace.otlp.transport.endpoint import Endpoint, resolve_endpoint
 from handoff_trace.otlp.weight import batches
 from handoff_trace.otlp.write.jaeger import service_name
+from handoff_trace.phrases import counted
 from handoff_trace.results.export.selection import Selection
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.spans import keys

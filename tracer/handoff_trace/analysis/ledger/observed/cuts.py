@@ -25,7 +25,7 @@ from handoff_trace.analysis.ledger.values import (
 from handoff_trace.analysis.match.cuts import TELLING, gaps
 from handoff_trace.analysis.match.index import SLACK
 from handoff_trace.analysis.match.shown import remainder
-from handoff_trace.analysis.match.units import is_unit
+from handoff_trace.analysis.match.units import is_prefix, is_unit
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Remnant, Write
 from handoff_trace.model.ledger import PHRASE, Range
@@ -35,8 +35,6 @@ from handoff_trace.spans.payload import Payload
 
 # A hash, an id, an address or a time stamp: short, or of one piece.
 _TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28}|(?=(?:\D*+\d){8})[ -`]{1,48}|https?://\S+)\s*")
-# Six words in a row, a sentence's end, or a script without spaces. A prefix has none, and is no longer than this.
-_PROSE, _PREFIX = re.compile(r"(?:\b[^\W\d]++[ ,]++){6}|[^\W\d]{2}[.!?](?:\s|$)|[^\W\d\x00-\u052f]{12}"), 200
 # A file's front matter, or a mail's headers.
 _FIELDS = re.compile(r"[-+\s]*+(?:[\w-]++:[^\n]{0,100}+\s++){2,}[-+\s]*+")
 
@@ -217,7 +215,7 @@ class WatchedCut(Observed):
 
     @property
     def keeps_the_oldest(self) -> bool:
-        """A conversation goes on after its first few messages, and the latest that was cut is in no prompt.
+        """A prompt has a conversation's first few messages, and the latest that was cut is in no prompt.
 
         A bound that is worked out may be the place to which a user went back.
         """
@@ -226,7 +224,7 @@ class WatchedCut(Observed):
         if not (is_fixed and self.ranges == [(0, self.observation.limit)] and is_conversation(self.whole)):
             return False
         latest = self.flow.telling(self.lost[-1:])
-        goes_on = isinstance(call, Call) and len(call.messages) > count
+        goes_on = isinstance(call, Call) and (len(call.messages) > count or role_in(self.whole[-1]) == "user")
         return goes_on and bool(latest) and not any(map(self.flow.was_prompted, latest))
 
     @property
@@ -394,7 +392,7 @@ class WatchedCut(Observed):
         if is_split and not self.origins and (4 * len(lost) < len(self.whole) or _FIELDS.fullmatch(lost)):
             return True
         is_data = not self.origins if not self.is_text else all(text.author != "model" for text in self.origins)
-        return is_data and len(lost) <= _PREFIX and not _PROSE.search(lost)
+        return is_data and is_prefix(lost)
 
     @property
     def _is_an_opening(self) -> bool:

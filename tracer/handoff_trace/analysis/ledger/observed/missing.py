@@ -9,7 +9,7 @@ from itertools import islice
 from handoff_trace.analysis.ledger.flow import REPORT
 from handoff_trace.analysis.ledger.gaps import Route, absence
 from handoff_trace.analysis.ledger.observed.observation import PROBE, RECENT, Observed
-from handoff_trace.analysis.ledger.values import Place, Text, keys_in, longest_text, texts_of
+from handoff_trace.analysis.ledger.values import FEW, Place, Text, keys_in, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Write
@@ -78,7 +78,7 @@ class MissingKey(Unsent):
     @cached_property
     def lost(self) -> list[str]:
         """Of a record that no span holds, it is the body, if the prompt has a label from it and no more."""
-        body, others = longest_text(self.observation.whole), texts_of(self.observation.whole)
+        body, others = self._body, texts_of(self.observation.whole)
         if self.texts and self.texts is self._parsed_from:
             return [body]
         if self.texts or self.place is None or not self._is_unnamed or self.flow.origins.made_of(body):
@@ -87,21 +87,30 @@ class MissingKey(Unsent):
         return [body] if TELLING <= max(shown, default=0) < REPORT and not self.flow.was_prompted(body) else []
 
     @cached_property
+    def _body(self) -> str:
+        """The mapping's longest text that a model wrote, or else its longest."""
+        longest = sorted(self.flow.telling(self.observation.whole), key=len, reverse=True)[:FEW]
+        written = (text for text in longest if len(text) >= REPORT and self._reply_with(text))
+        return next(written, longest_text(self.observation.whole))
+
+    def _reply_with(self, part: str) -> list[Text]:
+        start = self.flow.words(part).words[:PROBE]
+        replies = (text for text in reversed(self.flow.origins.made) if text.author == "model")
+        return list(islice((text for text in replies if start in text.words.words), 1))
+
+    @cached_property
     def _parsed_from(self) -> list[Text]:
-        """The latest reply of which the mapping's longest text is a part, where an empty text took its place.
+        """The latest reply of which the mapping's body is a part, where an empty text took its place.
 
         If the key may be an optional one, that part must be a section which no model got.
         """
-        body = longest_text(self.observation.whole)
-        if self.observation.kept != "" or not self.flow.telling(body) or self.place is None:
+        if self.observation.kept != "" or not self.flow.telling(body := self._body) or self.place is None:
             return []
         if self.flow.haystack(self.place).shows(self.flow.words(body)):
             return []
         if not self._is_unnamed and (len(body) < REPORT or self.flow.was_prompted(body)):
             return []
-        start = self.flow.words(body).words[:PROBE]
-        replies = (text for text in reversed(self.flow.origins.made) if text.author == "model")
-        return list(islice((text for text in replies if start in text.words.words), 1))
+        return self._reply_with(body)
 
     @cached_property
     def _unprompted_state(self) -> list[Text]:
@@ -122,17 +131,28 @@ class MissingKey(Unsent):
     @property
     def _is_unnamed(self) -> bool:
         """No other line names the key, and no prompt asks a model for it."""
-        key = self.flow.words(self.observation.key or "").words
+        key = self.observation.key or ""
         requests = [call.request for call in self.flow.calls_between(0, self.observation.time_ns, RECENT)]
-        is_asked = self.flow.prompted.holds(key) or self.observation.key in keys_in(requests)
+        # Prose that speaks of "the issue text" does not ask for `issue_text`.
+        is_said = self.flow.prompted.holds(self.flow.words(key).words)
+        is_asked = (is_said and any(key in each.text for each in self.flow.prompted.texts)) or key in keys_in(requests)
         return self.observation.operation == "unnamed_key" and not is_asked
 
     @property
     def is_a_guess(self) -> bool:
         """The key is likely to be misspelt, though no value is known to have gone unsent."""
-        is_spelt = (self.observation.key or "") in self.observation.expression
-        is_used = self.observation.kept == "" and not self.is_a_test and is_spelt
+        is_used = self.observation.kept in ("", []) and not self.is_a_test and self._is_spelt
         return is_used and not self.lost and not self.is_held_elsewhere and self._is_unnamed
+
+    @property
+    def is_a_look_up(self) -> bool:
+        """The key is worked out, and is no field's name or may well be absent."""
+        key = self.observation.key or ""
+        return not self._is_spelt and (self.observation.kept is None or not key.isidentifier() or len(key) > PROBE // 2)
+
+    @property
+    def _is_spelt(self) -> bool:
+        return (self.observation.key or "") in self.observation.expression
 
     @property
     def is_no_channel(self) -> bool:
