@@ -376,3 +376,10 @@ def test_generated_pipelines_that_pass_whole_texts_are_silent(seed):
         )
         trace.agent(f"step{number % 5}", "\n\n".join(shown) or "Start.", written[-1])
     assert {finding.evidence for finding in trace.findings()} <= {"facts_left_out", "output_unused"}
+
+
+def test_a_template_that_is_filled_in_is_not_cut():
+    template = f"{PLAN}\nThe task is this: {{task}}. Keep to the house rules while you work on it, and be brief."
+    trace = Builder().agent("configurer", "Write a template.", template)
+    found = trace.agent("executor", f"{PLAN}\nThe task is this: {OTHER}", "Done.").analysis().findings
+    assert [each.message for each in found if each.kind == "truncated"] == []

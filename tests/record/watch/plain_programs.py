@@ -1605,6 +1605,21 @@ def a_body_is_taken_from_under_a_fence_and_an_id():
 
 
 @program
+def a_diff_is_reviewed_file_by_file_without_its_headers():
+    def review(patch):
+        return ask(f"Review this:\n{patch}")
+
+    diff = ask("Write it.", "".join(f"diff --git a/{n}.py b/{n}.py\n@@ -1,3 +1,4 @@\n{prose()}\n" for n in WORDS[:2]))
+    pass_on("\n".join(map(review, filter(None, re.split(r"(?m)^diff --git .*\n", diff)))))
+
+
+@program
+def a_replys_list_of_actions_is_never_passed_on():
+    reply = ask("Sum up.", f"SUMMARY: {prose(2)}\nACTIONS:\n- {prose(1)}\n- {prose(1)}")
+    pass_on(re.search("SUMMARY: (.*)", reply)[1])
+
+
+@program
 def a_cache_misses_while_it_holds_a_printed_reply():
     cache = {}
     for question in ("What rose?", "What fell?"):
@@ -1625,8 +1640,10 @@ def a_reply_lies_beside_a_longer_text_and_its_key_is_mistaken():
     def digest():
         return re.sub(r"^.*\n", "", ask("Sum it up.", f"ADD 2401.00002\n{prose(6)}"))
 
-    entry = {"full_text": prose(30), "digest": digest()}
-    pass_on(entry.get("synopsis", ""))  # lost
+    def plan(entries):
+        return ask("Make a plan:\n" + "\n".join(each.get("synopsis", "") for each in entries))  # lost
+
+    plan([{"full_text": prose(30), "digest": digest()}])
 
 
 @program
@@ -1679,7 +1696,13 @@ def pages_stop_short_of_the_end():
 @program
 def pages_are_narrower_than_their_step():
     text = prose(9)
-    pass_on("\n".join([ask(f"Sum up: {text[at : at + 120]}") for at in range(0, len(text), 200)]))
+    pass_on("\n".join([ask(f"Sum up: {text[at : at + 150]}") for at in range(0, len(text), 200)]))  # lost
+
+
+@program
+def a_text_is_sampled_here_and_there():
+    text = prose(9)
+    pass_on("\n".join([ask(f"Which language? {text[at : at + 60]}") for at in range(0, len(text), 200)]))
 
 
 @program

@@ -47,10 +47,7 @@ def analyse(
         judge.decide(tools.sign_offs(flow))
         judge.decide([*unsent.requests(flow), *unsent.own_request(flow), *unsent.read_and_left(flow)])
         judge.decide(conversations(flow, is_doubled=any(f.kind == "duplicated" for f in judge.findings)))
-        leftovers = judge.of_other_values(fates.leftovers())
-        for gap in leftovers:
-            edges.leave(gap.route)
-        judge.decide([*fates.unaccounted(), *leftovers])
+        judge.decide([*fates.unaccounted(), *judge.of_other_values(fates.leftovers())])
         judge.decide([*unsent.markers(flow), *unsent.blanks(flow), *at_models(flow)], is_news=True)
     judge.decide(contracts.unread(flow, handoffs), is_news=True)
     judge.decide(omissions(flow, handoffs, keep, [f for f in judge.findings if f.is_loss]), is_news=True)

@@ -66,14 +66,13 @@ class Edges:
             edges[consumer_id] = replace(edge, basis=route.basis, **known)
         return value
 
-    def leave(self, route: Route) -> None:
-        """The texts that the route lost become one more unit of their value, which is unaccounted for."""
-        if old := self.value_of(route):
-            start = max(old.text.find(route.lost[0]), 0)
-            end = max(old.text.rfind(route.lost[-1]), start) + len(route.lost[-1])
-            new = self._values[old.id] = replace(old, units=(*old.units, Unit(None, start, end, "unaccounted")))
-            self._edges[new.id] = {at: replace(edge, value=new) for at, edge in self._edges[new.id].items()}
-            self._placed |= {text: (new, at) for text, (value, at) in self._placed.items() if value is old}
+    def leave(self, old: Value, lost: Sequence[str]) -> None:
+        """The lost texts become one more unit of the value, which is unaccounted for."""
+        start = max(old.text.find(lost[0]), 0)
+        end = min(max(old.text.rfind(lost[-1]), start) + len(lost[-1]), len(old.text))
+        new = self._values[old.id] = replace(old, units=(*old.units, Unit(None, start, end, "unaccounted")))
+        self._edges[new.id] = {at: replace(edge, value=new) for at, edge in self._edges[new.id].items()}
+        self._placed |= {text: (new, at) for text, (value, at) in self._placed.items() if value is old}
 
     def value_of(self, route: Route) -> Value | None:
         handoff = route.handoff

@@ -61,6 +61,11 @@ class Gap:
         return ()
 
     @property
+    def is_unaccounted(self) -> bool:
+        """Whether what it lost is a part of its value of which nothing else is known."""
+        return False
+
+    @property
     def aspects(self) -> "Sequence[Gap]":
         """Where several things went at once, each is judged, and the gravest speaks for all."""
         return (self,)

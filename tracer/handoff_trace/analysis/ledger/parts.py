@@ -1,5 +1,6 @@
 """Texts and lists of which matching finds only a part at a place, and whether the rest got there some other way."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -37,6 +38,7 @@ from handoff_trace.spans.payload import Payload
 _SEAM = 48
 # So many replies or places nearby are searched.
 _NEARBY = 8
+_AT_A_PLACEHOLDER = re.compile(r"\A\W*\{\w+\}|\{\w+\}\W*\Z")
 
 
 @dataclass(eq=False)
@@ -125,8 +127,10 @@ class TextPart(Shortened):
 
     @property
     def is_shared_wording(self) -> bool:
-        """Only an earlier prompt shows the whole, and prompts share their templates."""
+        """It is a template that stops at a placeholder, or an earlier prompt that shares its template with this."""
         source, excerpt = self.taken.source, self.taken.excerpt
+        if not self.is_limit and any(map(_AT_A_PLACEHOLDER.search, excerpt.cut.lost(source.words.text))):
+            return True
         if source.author == "given" and source.runs and excerpt.cut.kept == "middle":
             return not self.is_limit
         if source.author != "prompt" or (source.output.tool and self.is_limit):

@@ -23,7 +23,7 @@ from handoff_trace.analysis.ledger.values import (
 from handoff_trace.analysis.match.cuts import TELLING, gaps, telling_marker
 from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.shown import remainder
-from handoff_trace.analysis.match.units import ends_unit, without_farewell
+from handoff_trace.analysis.match.units import ends_unit, is_listing, without_farewell
 from handoff_trace.model.findings import Write
 from handoff_trace.model.ledger import Fate
 from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
@@ -177,6 +177,7 @@ class Leftover(Gap):
     text: Text
     place: Place
     sentences: list[str]
+    is_unaccounted = True
 
     @cached_property
     def route(self) -> Route:
@@ -293,7 +294,8 @@ def _beside(text: Text, runs: Sequence[Run]) -> list[str]:
     left = [(words.place(a), words.place(b)) for a, b in gaps([(run.start, run.end) for run in runs], len(words.words))]
     if text.author == "model":
         first = words.place(min(run.start for run in runs))
-        left = [(start, end) for start, end in left if start > first and not ends_unit(own, first, start)]
+        after = ((start, end) for start, end in left if start > first)
+        left = [(start, end) for start, end in after if is_listing(own[start:end]) or not ends_unit(own, first, start)]
         own = without_farewell(own)
     return [own[start:end] for start, end in left]
 

@@ -36,6 +36,12 @@ def ends_unit(text: str, start: int, end: int) -> bool:
     return closes or (start == 0 and _is_title(kept, after))
 
 
+def is_listing(text: str) -> bool:
+    """Whether it is a label with a list under it."""
+    label, _, rest = text.lstrip(" \t\r\n.").partition("\n")
+    return bool(_LABEL.match(label) and _LIST_ITEM.match(rest))
+
+
 def is_prefix(text: str) -> bool:
     """Whether it is short and no prose, as a log's time and host, an id or a diff's header is."""
     return len(text) <= _PREFIX and not _PROSE.search(text)
@@ -54,7 +60,8 @@ def _opens_unit(before: str, kept: str, skipped: int, length: int) -> bool:
     if _WRAPPER_LAST.search(before) or kept.lstrip().startswith(("{", '["', "[{")):
         return True
     line = before.rpartition("\n")[2]
-    if not line.strip() and (_BLOCK_FIRST.match(kept) or _is_a_header(before, kept, skipped)):
+    opens_a_line = not any(map(str.isalnum, line))
+    if opens_a_line and (_BLOCK_FIRST.match(kept) or _is_a_header(before, line + kept, skipped)):
         return True
     if _LABEL_LAST.search(before) and not _LIST_ITEM.match(line):
         # The last turn of a transcript is labelled too, but like the turns before it.

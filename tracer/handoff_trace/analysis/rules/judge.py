@@ -11,7 +11,7 @@ from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.observed.cuts import WatchedCut
 from handoff_trace.analysis.ledger.observed.watched import Watched
 from handoff_trace.analysis.ledger.rewording import Rewording
-from handoff_trace.analysis.ledger.values import longest_text
+from handoff_trace.analysis.ledger.values import longest_text, texts_of
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.analysis.rules.state_wording import STATE_WORDINGS
 from handoff_trace.analysis.rules.table import FINE, LOSS, NOTE, RULES, SOFTENERS, Rule
@@ -94,6 +94,8 @@ class Judge:
         if finding and (again := self._as_before(finding)) in self._marks:
             finding, rule = None, _TOLD
         value = self._edges.mark(route) if finding else self._edges.value_of(route)
+        if finding and value and gap.is_unaccounted:
+            self._edges.leave(value, texts_of(list(route.lost)))
         ends = {"producer": route.producer, "consumer": route.consumer, "key": route.full_key, "source": route.source}
         outcome = finding.severity if finding else FINE
         self.rulings.append(

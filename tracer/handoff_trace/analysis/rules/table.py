@@ -67,6 +67,7 @@ _WATCHED_CUT: list[Rule[WatchedCut]] = [
     Rule("fresh_start", FINE, "A new conversation begins with messages[:1].", lambda g: g.is_fresh_start),
     Rule("asked_for", FINE, "A model called search(limit=3), and got three hits.", lambda g: g.was_asked_for),
     Rule("another_way", FINE, "A step kept one item, and a later step has it too.", lambda g: g.came_another_way),
+    Rule("pages_left", LOSS, "lines[i : i + size - 1] skips a line on each page.", lambda g: g.skips_between_pages),
     Rule("pages_left", NOTE, "range(len(text) // size) leaves out the last page.", lambda g: g.unpaged),
     Rule("page", FINE, "It is one page or chunk, as in text[i : i + n].", lambda g: g.is_page),
     Rule("chunks", FINE, "The other parts went on as further chunks.", lambda g: g.rest_is_in_other_chunks),

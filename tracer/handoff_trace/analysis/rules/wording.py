@@ -102,7 +102,7 @@ def _part(fix: str = _RAISE, sequel: str = "") -> Wording:
 def _cut(gap: Gap) -> Said:
     """A text that stops between words or sentences need not have met a limit."""
     is_plain = isinstance(gap, parts.TextPart) and not gap.is_limit
-    return _part("Find the limit, pattern or index in {culprit} that takes that part." if is_plain else _RAISE)(gap)
+    return _part("Look for a limit, a pattern or an index in {culprit}." if is_plain else _RAISE)(gap)
 
 
 def _failure_cut(gap: Gap) -> Said:

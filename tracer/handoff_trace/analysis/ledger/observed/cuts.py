@@ -210,6 +210,15 @@ class WatchedCut(Observed):
         return [stretch for stretch in left if not all(map(self.flow.was_prompted, texts[stretch]))]
 
     @property
+    def skips_between_pages(self) -> bool:
+        """Less than a page is left out each time, which is no way to take samples."""
+        return len(self.unpaged) > 1 and len(self.others[-1]) > 2 and self.unpaged[0][1] < 2 * self.ranges[0][1]
+
+    @property
+    def is_unaccounted(self) -> bool:
+        return bool(self.unpaged)
+
+    @property
     def was_overwritten(self) -> bool:
         return self.observation.operation == "overwrite" and bool(self.flow.telling(self.lost))
 
