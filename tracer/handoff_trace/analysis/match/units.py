@@ -37,9 +37,10 @@ def ends_unit(text: str, start: int, end: int) -> bool:
 
 
 def is_listing(text: str) -> bool:
-    """Whether it is a label with a list under it."""
+    """Whether it is a label with a list of sentences under it."""
     label, _, rest = text.lstrip(" \t\r\n.").partition("\n")
-    return bool(_LABEL.match(label) and _LIST_ITEM.match(rest))
+    item = rest.partition("\n")[0]
+    return bool(_LABEL.match(label) and _LIST_ITEM.match(item)) and not is_prefix(item)
 
 
 def is_prefix(text: str) -> bool:
