@@ -1,9 +1,11 @@
 """Messages that leave a conversation, within one trace and from turn to turn."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
+from handoff_trace.analysis.analyse import analyse
 from handoff_trace.model.trace import Message
 from tests.analysis.ledger.building import OTHER, PLAN, Builder, answers, asks, said
 
@@ -143,3 +145,49 @@ def test_a_guardrails_call_need_not_hold_the_instructions_of_the_agent_around_it
             trace.call(ASK, "Safe.")
         trace.call([Message("system", PLAN), ASK], "Done.")
     assert trace.verdicts() == []
+
+
+def turn(prompt, reply, start=1):
+    with (trace := Builder(prompt[-1], start)).inside("adviser", role="agent"):
+        return trace.call(prompt, reply)
+
+
+def test_an_agents_reply_that_never_enters_its_history_is_a_note():
+    first = turn([ASK], PLAN)
+    assert turn([ASK, NEXT], OTHER, 100).verdicts([first]) == [("note", "dropped", "adviser", PLAN)]
+    assert turn([ASK, said(PLAN), NEXT], OTHER, 100).verdicts([first]) == []
+
+
+def test_an_agent_that_asks_again_within_one_run_need_not_repeat_its_reply():
+    with (trace := Builder(ASK)).inside("adviser", role="agent"):
+        trace.call([ASK], PLAN).call([ASK, "That was no valid JSON. Answer again."], OTHER)
+    assert trace.verdicts() == []
+
+
+def test_a_turn_that_begins_afresh_in_a_named_conversation_is_a_note():
+    assert turn([NEXT], OTHER, 100).verdicts([turn([ASK], PLAN)]) == [("note", "dropped", None, ASK)]
+
+
+def test_a_turn_may_have_its_history_in_its_instructions():
+    first = turn([Message("system", "So far: nothing."), ASK], PLAN)
+    assert turn([Message("system", f"So far: {PLAN}"), NEXT], OTHER, 100).verdicts([first]) == []
+
+
+def test_the_requests_of_one_end_user_need_not_be_a_chat():
+    with (later := Builder(NEXT, 100)).inside("adviser", role="agent"):
+        later.call([NEXT], OTHER, request={"user": "ines"})
+    trace = replace(later.trace(), conversation="ines")
+    assert not analyse(trace, (), [turn([ASK], PLAN).trace()]).findings
+
+
+@pytest.mark.parametrize(
+    ("brief", "is_kept", "found"),
+    [(PLAN, False, [("note", "dropped", "desk", PLAN)]), (PLAN, True, []), ("It is about the harvest.", False, [])],
+)
+def test_a_brief_that_is_filtered_out_of_a_handoff_is_a_note(brief, is_kept, found):
+    transfer = asks(transfer_to_clerk={"brief": brief})
+    with (trace := Builder(ASK)).inside("desk", role="agent"):
+        trace.call(ASK, transfer)
+    with trace.inside("clerk", role="agent", handed_from="desk"):
+        trace.call([ASK, *[transfer, answers("transfer_to_clerk", "ok")] * is_kept], OTHER)
+    assert trace.verdicts() == found

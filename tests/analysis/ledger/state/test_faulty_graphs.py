@@ -717,3 +717,20 @@ def test_the_items_that_a_capped_list_keeps_have_survived():
     edges = trace(chain(schema(hits=capped, out=str), survey=found, act=reads("hits"))).analyses[0].ledger.edges
     (edge,) = [edge for edge in edges if edge.consumer == "act"]
     assert 0.4 < edge.share < 0.6
+
+
+@pytest.mark.parametrize(
+    ("second", "losses"),
+    [
+        (HumanMessage("What would it cost to insure the van?", id="u"), {("merge_lost", "messages", None, "bot")}),
+        (HumanMessage("What would it cost to insure the van?", id="v"), set()),
+        (HumanMessage("Plan the move of our bakery before the autumn fair.", id="u"), set()),
+    ],
+    ids=["same id", "new id", "edit"],
+)
+def test_a_new_question_under_an_old_id_replaces_the_one_that_was_answered(second, losses):
+    builder = StateGraph(MessagesState).add_edge(START, "bot")
+    builder.add_node("bot", lambda s: {"messages": [AIMessage(f"Reply to {len(s['messages'])} messages")]})
+    graph = builder.compile(checkpointer=InMemorySaver())
+    first = HumanMessage("Plan the move of our bakery before the spring fair.", id="u")
+    assert trace(lambda: [graph.invoke({"messages": [each]}, THREAD) for each in (first, second)]).losses == losses

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
 from handoff_trace.analysis.ledger.values import Place, Text, texts_of
 from handoff_trace.model.findings import Write
@@ -89,6 +89,8 @@ class Continuation:
         if is_in_team and not self.is_same_step:
             ends = before.place.consumer, prompt.place.consumer
             return not any(outer is end for node in ends for outer in trace.ancestors(node) for end in ends)
+        if _is_forgotten(self.flow, before, prompt):
+            return True
         kept = (self.flow.origins.get(m.text) for m in before.turns if m.role != "user" and prompt.has(m))
         return any(map(prompt.has, before.call.replies)) or any(
             t and (t.author == "model" or t.output.tool) for t in kept
@@ -154,6 +156,7 @@ def conversations(flow: Flow, *, is_doubled: bool) -> Iterator[Gap]:
         if before and before.name == prompt.name and len(prompt.call.messages) > 1:
             found += [*_instructions_left(flow, before, prompt), *_reasoning_left(flow, before, prompt)]
             found += _reply_left(flow, before, prompt) if only_adds else ()
+        found += _brief_left(flow, before, prompt) if before else _history_left(flow, ended, prompt)
         yield from found if prompt.place.current else ()
         repeats.hear(prompt.call)
 
@@ -277,12 +280,40 @@ def _instructions_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[G
 
 
 def _reply_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
-    """A chat keeps what its user says, and never what its model answers."""
+    """A chat keeps what its user says, and never what its model answers. One run of an agent is no chat."""
     place, added = prompt.place, prompt.turns[len(before.turns) :]
-    if added and not prompt.agent and all(turn.role == "user" for turn in reversed(prompt.turns)):
+    is_a_retry = prompt.agent is not None and prompt.agent is before.agent
+    if added and not is_a_retry and all(turn.role == "user" for turn in reversed(prompt.turns)):
         for reply in _absent(flow, before.call.replies[:1], prompt):
             write = Write(before.name, reply.text, before.call.id)
             yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="reply", lost=(reply.text,)))
+
+
+def _history_left(flow: Flow, ended: Sequence[Prompt], prompt: Prompt) -> Iterator[Gap]:
+    """A chat has a thread's id and no checkpointer, so its second turn begins afresh."""
+    before = next((other for other in ended if other.name == prompt.name), None)
+    if before and _is_forgotten(flow, before, prompt) and (text := flow.origins.get(before.turns[0].text)):
+        yield Left(flow, Continuation(flow, before, prompt, before.turns, []), [text], text.output.producer, None)
+
+
+def _is_forgotten(flow: Flow, before: Prompt, prompt: Prompt) -> bool:
+    """Two turns each sent only the user's words, and no prompt of the later has the earlier's question or reply."""
+    if before.place.current or not prompt.place.current or before.shape != prompt.shape or len(prompt.turns) != 1:
+        return False
+    said, trace = [before.turns[0].text, before.call.reply], flow.trace
+    # An id in the request itself may name only an end user. A wrong key that explains it is told at its line.
+    is_other = trace.conversation in texts_of(prompt.call.request) or any(n.observations for n in trace.nodes)
+    is_chat = not is_other and prompt.turns[0].text in texts_of(trace.root.input) and all(map(flow.telling, said))
+    return is_chat and not any(flow.haystack(place).shows(flow.words(text)) for place in flow.prompts for text in said)
+
+
+def _brief_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
+    """A model hands over with `transfer_to_clerk(brief=...)`, and a filter takes that call out of the history."""
+    if prompt.agent and prompt.agent.handed_from == before.name:
+        written = texts_of([call.arguments for reply in before.call.replies for call in reply.tool_calls])
+        unsent = (text for text in written if len(text) >= REPORT and not flow.was_prompted(text))
+        if texts := [known for t in unsent if not flow.was_read(t, before.call) and (known := flow.origins.get(t))]:
+            yield Left(flow, Continuation(flow, before, prompt, [], []), texts, before.name, None)
 
 
 def _reasoning_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:

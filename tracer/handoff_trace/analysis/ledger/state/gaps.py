@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rapidfuzz.fuzz import ratio
+
 from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.state.records import (
@@ -32,6 +34,8 @@ from handoff_trace.spans.state import Channel, Router
 
 # Of the steps whose reads are unknown, or the pieces that a cap left out, the first few speak for all.
 _FEW = 8
+# Two texts that are this much alike, of 100, are a message and its edit.
+_EDITED = 60
 
 
 class Reading(NamedTuple):
@@ -405,7 +409,10 @@ class Discarded(WriteGap):
         if isinstance(value, list) and not (self.whole or first.path or first.cut):
             gone = set(map(identity, pieces))
             fields["seen_chars"] = size([item for item in value if identity(item) not in gone])
-        return self._route(self.possible_reader, None, **fields)
+        route = self._route(self.possible_reader, None, **fields)
+        if self.gave_way_to_a_new_turn:
+            return replace(route, producer=None, handoff=replace(route.handoff, writes=(Write(None, self.piece),)))
+        return route
 
     @property
     def how(self) -> str:
@@ -429,7 +436,16 @@ class Discarded(WriteGap):
 
     @property
     def was_used(self) -> bool:
-        return not self.fresh and (self.write.read or self.write.maybe_read)
+        return not self.fresh and (self.write.read or self.write.maybe_read) and not self.gave_way_to_a_new_turn
+
+    @property
+    def gave_way_to_a_new_turn(self) -> bool:
+        """The caller sends each question under one id, so the next takes the place of one that was answered."""
+        old, callers = self.first.piece, (each for each in self.writers if each.name is None and not each.edits)
+        if self.how != "twin" or not self.is_chat or role_in(old) != "user" or holds(self.seen[-1], old["id"]):
+            return False
+        sent = (new for each in callers for new in items_of(each.wrote.get(self.key))[-1:] if isinstance(new, dict))
+        return any(new.get("id") == old["id"] and ratio(identity(old), identity(new)) < _EDITED for new in sent)
 
     @property
     def is_shallow_merge(self) -> bool:
