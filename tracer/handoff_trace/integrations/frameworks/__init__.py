@@ -35,6 +35,7 @@ INTEGRATIONS = (
         ("1.10", "2"),
         (
             Advice(("dropped",), "The task's context is {}, and it sees no other task's output.", "context"),
+            Advice(("dropped",), "An input is sent only where a task or an agent names it: add {}.", "unnamed_input"),
             Advice(("dropped",), "Fields that the task's output model, {}, lacks are discarded.", "output_model"),
         ),
     ),

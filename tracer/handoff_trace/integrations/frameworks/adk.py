@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -11,10 +11,11 @@ from handoff_trace.integrations.frameworks.activity import (
     Activity,
     around,
     is_inside,
+    note_handoff_to,
     start_step,
     start_tool,
 )
-from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, tool_type_of
+from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, remember, tool_type_of
 from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, state_of, watch_attribute
 from handoff_trace.integrations.hooking import Given, hook, hook_overrides
 from handoff_trace.spans import keys
@@ -24,6 +25,8 @@ _PACKAGE = "google-adk"
 _CONTAINERS = {"SequentialAgent", "ParallelAgent", "LoopAgent", "Workflow"}
 # `{key}` or `{key?}` in an instruction, with or without a prefix that says how widely the key is shared.
 _PLACEHOLDER = re.compile(r"(?<![$\\{])\{+\s*((?:app:|user:|temp:)?[^\W\d]\w*)\??\s*\}+")
+# By session, the copy of its state that the program last got between runs, and the keys that it had then.
+_copies: dict[Hashable, tuple[dict[str, Any], set[str]]] = {}
 
 
 def install_runner(runners: ModuleType) -> None:
@@ -51,7 +54,7 @@ def install_templates(module: ModuleType) -> None:
 
 
 def install_sessions(module: ModuleType) -> None:
-    watch_attribute(module.Session, "state", _locate)
+    watch_attribute(module.Session, "state", _fetched)
 
 
 def install_contexts(module: ModuleType) -> None:
@@ -70,6 +73,13 @@ def _locate(session: Any) -> tuple[object, Fields]:
     return _store(), lambda: {key: value for key, value in fields_of(state).items() if "_adk" not in key}
 
 
+def _fetched(session: Any) -> tuple[object, Fields]:
+    state, name = vars(session)["state"], (session.user_id, session.id)
+    if not any(around()) and (name not in _copies or _copies[name][0] is not state):
+        remember(_copies, name, (state, set(state)))
+    return _locate(session)
+
+
 def _invocation(given: Given) -> Activity | None:
     runner = given["self"]
     if any("AgentTool" in _kinds(each.owner) for each in itertools.islice(around(), 1)):
@@ -84,6 +94,8 @@ def _invocation(given: Given) -> Activity | None:
         session=given.get("session_id"),
     )
     run.kept.update(transfers={}, session=(given.get("user_id"), given.get("session_id")))
+    copy, had = _copies.pop(run.kept["session"], ({}, set()))
+    run.kept["assigned"] = {key: value for key, value in copy.copy().items() if key not in had}
     return run
 
 
@@ -180,7 +192,16 @@ def _template(given: Given) -> None:
     context = given["readonly_context"]
     if step := next(around(), None):
         names = list(dict.fromkeys(_PLACEHOLDER.findall(given["template"])))
-        _read(step, names, context._invocation_context.session, made_at((_PACKAGE, context.agent_name)))
+        session, source = context._invocation_context.session, made_at((_PACKAGE, context.agent_name))
+        _read(step, names, session, source)
+        _note_assigned(step, names, session, source)
+
+
+def _note_assigned(step: Activity, names: list[str], session: Any, source: Mapping[str, Any]) -> None:
+    """`session.state["lease"] = text` before a run changes only the program's copy, so `{lease?}` stays empty."""
+    assigned: dict[str, Any] = next((each.kept["assigned"] for each in around() if "assigned" in each.kept), {})
+    for key in (key for key in names if key in assigned and key not in session.state):
+        note_handoff_to(step, assigned.pop(key), "", "create_session(state=...)", {keys.KEY: key, **source})
 
 
 def _tool(given: Given) -> Activity | None:

@@ -117,7 +117,14 @@ def _said(messages: Any) -> object:
 
 
 def _content(message: Any) -> Any:
-    return message.content if hasattr(message, "content") else message.to_model_text()
+    content = message.content if hasattr(message, "content") else message.to_model_text()
+    return list(map(_part, content)) if type(content) is list else content
+
+
+def _part(part: object) -> object:
+    """An image is only named, as encoding it would hold the program up."""
+    is_image = any(cls.__name__ == "Image" and cls.__module__.startswith("autogen_core") for cls in type(part).__mro__)
+    return {"type": "image", "source": "autogen_core.Image"} if is_image else part
 
 
 def _tool(given: Given, result_for: Callable[[Any], Any] = unchanged) -> Activity | None:

@@ -13,6 +13,7 @@ from handoff_trace.integrations.frameworks.activity import (
     Activity,
     around,
     is_inside,
+    note_handoff_to,
     start_step,
     start_tool,
 )
@@ -21,6 +22,7 @@ from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of
 from handoff_trace.integrations.hooking import Given, by_name, hook, hook_overrides
 from handoff_trace.model.payloads import texts
 from handoff_trace.record.callers import user_source
+from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, start
 from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
@@ -29,6 +31,8 @@ from handoff_trace.spans.payload import UNRECORDED
 _PACKAGE = "crewai"
 # CrewAI fills these from a crew's inputs. When there are none it leaves them in the prompt, and says nothing.
 _PLACEHOLDER = re.compile(r"(?<!\{)\{([A-Za-z_][\w-]*)\}")
+# The fields of a task or an agent in which it does so.
+_TEMPLATES = ("description", "expected_output", "output_file", "role", "goal", "backstory")
 # A result of no more words than this, such as "All checks are done", is a status.
 _STATUS_WORDS = 6
 # The id of the model's call that this thread is answering.
@@ -69,7 +73,29 @@ def _crew(given: Given) -> Activity | None:
         return None
     name, source = crew.name or "crew", made_at(id(crew))
     inputs = given.get("inputs") or UNRECORDED
-    return start_step(_PACKAGE, name, "container", owner=crew, input=inputs, output_of=_validated, source=source)
+    run = start_step(_PACKAGE, name, "container", owner=crew, input=inputs, output_of=_validated, source=source)
+    # A callback may make other inputs from these.
+    if type(inputs) is dict and not getattr(crew, "before_kickoff_callbacks", None):
+        _note_unnamed_inputs(run, crew, inputs, source)
+    return run
+
+
+@guarded
+def _note_unnamed_inputs(run: Activity, crew: Any, inputs: dict[str, Any], source: Mapping[str, Any]) -> None:
+    """`inputs={"topic": "AI in healthcare"}` reaches no model without a `{topic}`. One word may be an id or a year."""
+    holders = [*crew.tasks, *crew.agents, *(task.agent for task in crew.tasks), getattr(crew, "manager_agent", None)]
+    fields = (
+        getattr(each, prefix + name, None) for each in holders for name in _TEMPLATES for prefix in ("", "_original_")
+    )
+    written = "\n".join(field for field in fields if isinstance(field, str))
+    phrases = {key: value for key, value in inputs.items() if type(value) is str and " " in value.strip()}
+    unnamed = {key: value for key, value in phrases.items() if f"{{{key}}}" not in written and value not in written}
+    # CrewAI adds this one to the first task by itself.
+    unnamed.pop("crewai_trigger_payload", None)
+    if unnamed:
+        run.scope.set({keys.STEP_SETTINGS: [f"unnamed_input={{{next(iter(unnamed))}}}"]})
+        seen = {"tasks": [task.description for task in crew.tasks]}
+        note_handoff_to(run, seen | unnamed, seen, "kickoff(inputs=...)", source)
 
 
 def _validated(output: Any) -> Any:

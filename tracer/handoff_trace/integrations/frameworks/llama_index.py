@@ -39,6 +39,12 @@ def install_query_engines(module: ModuleType) -> None:
 
 def install_chat_engines(module: ModuleType) -> None:
     hook_overrides(module.BaseChatEngine, ("chat", "achat", "stream_chat", "astream_chat"), _engine)
+    hook_overrides(module.BaseChatEngine, ("reset",), _forget)
+
+
+def _forget(given: Given) -> None:
+    if (memory := getattr(given["self"], "_memory", None)) is not None:
+        conversation_of(memory, anew=True)
 
 
 def _tool(given: Given, output_type: Any) -> Activity | None:

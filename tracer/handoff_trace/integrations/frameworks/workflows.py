@@ -56,7 +56,7 @@ def _run(given: Given) -> Watch:
     request = given["**"] or UNRECORDED if event is None else all_fields(event)
     memory = None
     if isinstance(request, dict) and (_is_agent(workflow) or _has_agents(workflow)):
-        memory, request = request.get("memory"), _content(request.get("user_msg") or UNRECORDED)
+        memory, request = request.get("memory"), _request(request)
     run = start_step(
         PACKAGE,
         workflow.name if _is_agent(workflow) else type(workflow).__name__,
@@ -72,6 +72,15 @@ def _run(given: Given) -> Watch:
     run.kept.update({"request": request, PACKAGE: workflow})
     run.may_be_abandoned()
     return _Launch(run)
+
+
+def _request(given: Given) -> object:
+    """The user's message, at the end of the `chat_history` if there is one."""
+    latest, history = _content(given.get("user_msg") or UNRECORDED), given.get("chat_history")
+    if not (isinstance(history, list) and history and all(hasattr(each, "blocks") for each in history)):
+        return latest
+    said = [{"role": getattr(each.role, "value", each.role), "content": each.content or ""} for each in history]
+    return said if latest is UNRECORDED else [*said, {"role": "user", "content": latest}]
 
 
 class _Launch(Within):

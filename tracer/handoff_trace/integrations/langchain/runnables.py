@@ -10,6 +10,7 @@ from typing import Any
 from handoff_trace.integrations.hooking import Method, followed_by, patch
 from handoff_trace.integrations.langchain.batches import install_batches
 from handoff_trace.integrations.langchain.chains import PlannedStep, RunWatch, plan_step
+from handoff_trace.integrations.langchain.templates import note_unfilled
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import async_relaying, relaying
 from handoff_trace.record.scope import active
@@ -45,6 +46,8 @@ def _invoking(runnable: Any, input: Any = None, config: Any = None, **kwargs: An
 
 
 def _calling(runnable: Any, /, func: Any, input_: Any, config: Any, run_type: Any = None, *_: Any, **__: Any) -> Any:
+    if run_type == "prompt":
+        note_unfilled(runnable, input_)
     step = plan_step(runnable, config, run_type)
     return step and RunWatch(step.start(input_))
 

@@ -37,6 +37,16 @@ def settings_behind(function: Any) -> dict[str, Any]:
     return {keys.STEP_FRAMEWORK: "langgraph", keys.STEP_SETTINGS: settings, **source} if settings else {}
 
 
+@guarded
+def system_prompt_behind(function: Any) -> str | None:
+    """The `system_prompt=` of `create_agent`, from its model's node. Middleware may send another in its place."""
+    if not isinstance(function, types.FunctionType) or function.__module__ != "langchain.agents.factory":
+        return None
+    variables = closed_over(function)
+    prompt = getattr(variables.get("system_message"), "content", None) or variables.get("system_prompt")
+    return prompt if isinstance(prompt, str) else None
+
+
 def _contents(holder: Any) -> Iterator[tuple[str, Any]]:
     kind = type(holder)
     if kind is types.FunctionType:

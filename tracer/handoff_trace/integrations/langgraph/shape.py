@@ -14,7 +14,7 @@ from langgraph.channels import AnyValue, LastValue
 from handoff_trace.integrations.langchain.functions import function_of, plain_function, user_code
 from handoff_trace.integrations.langgraph.code import CodeFacts, code_facts
 from handoff_trace.integrations.langgraph.declarations import declared_at
-from handoff_trace.integrations.langgraph.settings import settings_behind
+from handoff_trace.integrations.langgraph.settings import settings_behind, system_prompt_behind
 from handoff_trace.record.snapshot import to_json
 from handoff_trace.spans import keys
 from handoff_trace.spans.state import START, Channel, GraphState, Schema, to_record
@@ -110,7 +110,15 @@ def _describe(graph: Any) -> GraphShape:
     found = list(dict.fromkeys(each for node in nodes.values() for each in node.attributes.get(keys.STEP_SETTINGS, ())))
     settings = {keys.STEP_FRAMEWORK: "langgraph", keys.STEP_SETTINGS: found} if found else {}
     nodes = {name: replace(node, attributes=node.attributes | settings) for name, node in nodes.items()}
-    return GraphShape(state, record, to_json(record), channels, nodes, fleeting, role, settings)
+    own = settings | {keys.STEP_INSTRUCTIONS: _instructions(nodes)}
+    return GraphShape(state, record, to_json(record), channels, nodes, fleeting, role, own)
+
+
+def _instructions(nodes: dict[str, NodeShape]) -> str | None:
+    """An agent's are looked for in the step of its first call, which middleware that runs before the model may make."""
+    if "model" not in nodes or any(name.endswith((".before_agent", ".before_model")) for name in nodes):
+        return None
+    return system_prompt_behind(function_of(nodes["model"].runnable))
 
 
 def _is_prebuilt_agent(builder: Any) -> bool:

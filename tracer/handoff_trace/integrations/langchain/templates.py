@@ -1,0 +1,41 @@
+"""A prompt template whose optional placeholder stays empty, while the messages lie under another key."""
+
+import linecache
+import re
+from typing import Any
+
+from handoff_trace.record.callers import user_source
+from handoff_trace.record.guard import guarded
+from handoff_trace.record.scope import Scope, current
+from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.spans import keys
+
+_ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b\W*(.*?)\s*$")
+
+
+@guarded
+def note_unfilled(template: Any, given: Any) -> None:
+    """The template has `("placeholder", "{chat_history}")`, and is given `{"history": [...]}`."""
+    optional, parent = getattr(template, "optional_variables", None), current()
+    if not optional or type(given) is not dict or not isinstance(parent, Scope):
+        return
+    # An agent's scratchpad is empty until it has called a tool.
+    empty = (key for key in optional if key not in given and key != "agent_scratchpad")
+    asked = next((key for key in empty if not template.partial_variables.get(key)), None)
+    taken = {*template.input_variables, *optional}
+    spare = {key: value for key, value in given.items() if key not in taken and _is_history(value)}
+    if asked and spare:
+        source = user_source()
+        accepted = _ACCEPTED.search(linecache.getline(source.get(keys.FILE, ""), source.get(keys.LINE, 0)))
+        about = {keys.WATCH_OPERATION: "unnamed_key", keys.KEY: asked, **source}
+        about |= {keys.WATCH_ACCEPTED: accepted[1]} if accepted else {}
+        sides = payload_attributes(keys.PRODUCED, spare) | payload_attributes(keys.SEEN, [])
+        remark = Scope("remark", "template", parent, loose=True)
+        remark.add_event(keys.WATCH_EVENT, about | sides)
+        remark.end()
+
+
+def _is_history(value: object) -> bool:
+    return (
+        type(value) is list and len(value) > 1 and any(cls.__name__ == "BaseMessage" for cls in type(value[0]).__mro__)
+    )
