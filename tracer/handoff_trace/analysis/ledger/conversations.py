@@ -61,6 +61,7 @@ class Continuation:
     gone: list[Message]
     # The calls whose replies stand in front of what is left of the conversation.
     summarisers: list[Prompt]
+    shares_an_id: bool = False
 
     @property
     def is_same_step(self) -> bool:
@@ -89,12 +90,9 @@ class Continuation:
         if is_in_team and not self.is_same_step:
             ends = before.place.consumer, prompt.place.consumer
             return not any(outer is end for node in ends for outer in trace.ancestors(node) for end in ends)
-        if _is_forgotten(self.flow, before, prompt):
-            return True
         kept = (self.flow.origins.get(m.text) for m in before.turns if m.role != "user" and prompt.has(m))
-        return any(map(prompt.has, before.call.replies)) or any(
-            t and (t.author == "model" or t.output.tool) for t in kept
-        )
+        goes_on = self.shares_an_id or any(map(prompt.has, before.call.replies))
+        return goes_on or any(t and (t.author == "model" or t.output.tool) for t in kept)
 
     def _holds_a_value(self, message: Message) -> bool:
         """Besides the call that handed over, and its answer."""
@@ -290,21 +288,16 @@ def _reply_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
 
 
 def _history_left(flow: Flow, ended: Sequence[Prompt], prompt: Prompt) -> Iterator[Gap]:
-    """A chat has a thread's id and no checkpointer, so its second turn begins afresh."""
-    before = next((other for other in ended if other.name == prompt.name), None)
-    if before and _is_forgotten(flow, before, prompt) and (text := flow.origins.get(before.turns[0].text)):
-        yield Left(flow, Continuation(flow, before, prompt, before.turns, []), [text], text.output.producer, None)
-
-
-def _is_forgotten(flow: Flow, before: Prompt, prompt: Prompt) -> bool:
-    """Two turns each sent only the user's words, and no prompt of the later has the earlier's question or reply."""
-    if before.place.current or not prompt.place.current or before.shape != prompt.shape or len(prompt.turns) != 1:
-        return False
-    said, trace = [before.turns[0].text, before.call.reply], flow.trace
-    # An id in the request itself may name only an end user. A wrong key that explains it is told at its line.
-    is_other = trace.conversation in texts_of(prompt.call.request) or any(n.observations for n in trace.nodes)
-    is_chat = not is_other and prompt.turns[0].text in texts_of(trace.root.input) and all(map(flow.telling, said))
-    return is_chat and not any(flow.haystack(place).shows(flow.words(text)) for place in flow.prompts for text in said)
+    """A chat has a thread's id and no checkpointer, so each turn sends only the user's latest words."""
+    before, trace = next((other for other in ended if other.name == prompt.name), None), flow.trace
+    if before and not before.place.current and before.shape == prompt.shape and len(prompt.turns) == 1:
+        said = [flow.words(text) for text in flow.telling([before.turns[0].text, before.call.reply])]
+        # An id in the request itself may name only an end user. A wrong key that explains it is told at its line.
+        is_other = trace.conversation in texts_of(prompt.call.request) or any(n.observations for n in trace.nodes)
+        is_chat = len(said) == 2 and not is_other and prompt.turns[0].text in texts_of(trace.root.input)
+        is_gone = is_chat and not any(flow.haystack(place).shows(each) for place in flow.prompts for each in said)
+        if is_gone and (text := flow.origins.get(said[0].text)):
+            yield Left(flow, Continuation(flow, before, prompt, [], [], shares_an_id=True), [text], None, None)
 
 
 def _brief_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:

@@ -235,6 +235,7 @@ def _cut_in_place(gap: gaps.Replaced) -> Said:
 def _discarded(gap: gaps.Discarded) -> Said:
     first, channel, path = gap.first, gap.channel or Channel(gap.key), gap.route.full_key or gap.key
     what, fix = owned(gap.writer, path), _reducer_fix(gap, channel, path)
+    what, effect = ("the user's messages", "lacks one now.") if gap.gave_way_to_a_new_turn else (what, "never saw it.")
     if first.cut:
         kept = first.cut.chars
         message = f"{reducer_of(channel)} kept only {kept:,} of the {len(first.piece):,} characters of {what}."
@@ -242,11 +243,8 @@ def _discarded(gap: gaps.Discarded) -> Said:
         return Said("merge_lost", headline, _to(gap, message, "got the cut value."), fix, first.cut.kept, kept)
     others = f" and kept the write of {listed(each.by for each in gap.kept)}" if gap.kept and gap.how != "field" else ""
     rivals = f" It had {len(gap.writers)} writes in one superstep." if gap.fresh and len(gap.writers) > 1 else ""
-    if gap.gave_way_to_a_new_turn:
-        message = f"{reducer_of(channel)} put the user's new message in the place of an earlier one with the same id."
-        return Said("merge_lost", "discarded by the reducer", _to(gap, message, "no longer has that."), fix)
     message = f"{reducer_of(channel)} discarded {'' if gap.whole or first.path else 'some of '}{what}{others}.{rivals}"
-    return Said("merge_lost", "discarded by the reducer", _to(gap, message, "never saw it."), fix)
+    return Said("merge_lost", "discarded by the reducer", _to(gap, message, effect), fix)
 
 
 def _reducer_fix(gap: gaps.Discarded, channel: Channel, path: str) -> str:

@@ -410,9 +410,8 @@ class Discarded(WriteGap):
             gone = set(map(identity, pieces))
             fields["seen_chars"] = size([item for item in value if identity(item) not in gone])
         route = self._route(self.possible_reader, None, **fields)
-        if self.gave_way_to_a_new_turn:
-            return replace(route, producer=None, handoff=replace(route.handoff, writes=(Write(None, self.piece),)))
-        return route
+        users = replace(route.handoff, writes=(Write(None, self.piece),)) if self.gave_way_to_a_new_turn else None
+        return replace(route, producer=None, handoff=users) if users else route
 
     @property
     def how(self) -> str:
