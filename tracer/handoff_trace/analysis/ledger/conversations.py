@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
 from handoff_trace.analysis.ledger.values import Place, Text, texts_of
 from handoff_trace.model.findings import Write
@@ -61,6 +61,7 @@ class Continuation:
     gone: list[Message]
     # The calls whose replies stand in front of what is left of the conversation.
     summarisers: list[Prompt]
+    shares_an_id: bool = False
 
     @property
     def is_same_step(self) -> bool:
@@ -90,9 +91,8 @@ class Continuation:
             ends = before.place.consumer, prompt.place.consumer
             return not any(outer is end for node in ends for outer in trace.ancestors(node) for end in ends)
         kept = (self.flow.origins.get(m.text) for m in before.turns if m.role != "user" and prompt.has(m))
-        return any(map(prompt.has, before.call.replies)) or any(
-            t and (t.author == "model" or t.output.tool) for t in kept
-        )
+        goes_on = self.shares_an_id or any(map(prompt.has, before.call.replies))
+        return goes_on or any(t and (t.author == "model" or t.output.tool) for t in kept)
 
     def _holds_a_value(self, message: Message) -> bool:
         """Besides the call that handed over, and its answer."""
@@ -154,6 +154,7 @@ def conversations(flow: Flow, *, is_doubled: bool) -> Iterator[Gap]:
         if before and before.name == prompt.name and len(prompt.call.messages) > 1:
             found += [*_instructions_left(flow, before, prompt), *_reasoning_left(flow, before, prompt)]
             found += _reply_left(flow, before, prompt) if only_adds else ()
+        found += _brief_left(flow, before, prompt) if before else _history_left(flow, ended, prompt)
         yield from found if prompt.place.current else ()
         repeats.hear(prompt.call)
 
@@ -277,12 +278,35 @@ def _instructions_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[G
 
 
 def _reply_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
-    """A chat keeps what its user says, and never what its model answers."""
+    """A chat keeps what its user says, and never what its model answers. One run of an agent is no chat."""
     place, added = prompt.place, prompt.turns[len(before.turns) :]
-    if added and not prompt.agent and all(turn.role == "user" for turn in reversed(prompt.turns)):
+    is_a_retry = prompt.agent is not None and prompt.agent is before.agent
+    if added and not is_a_retry and all(turn.role == "user" for turn in reversed(prompt.turns)):
         for reply in _absent(flow, before.call.replies[:1], prompt):
             write = Write(before.name, reply.text, before.call.id)
             yield Unrepeated(flow, absence(flow, write, place, place.consumer, noun="reply", lost=(reply.text,)))
+
+
+def _history_left(flow: Flow, ended: Sequence[Prompt], prompt: Prompt) -> Iterator[Gap]:
+    """A chat has a thread's id and no checkpointer, so each turn sends only the user's latest words."""
+    before, trace = next((other for other in ended if other.name == prompt.name), None), flow.trace
+    if before and not before.place.current and before.shape == prompt.shape and len(prompt.turns) == 1:
+        said = [flow.words(text) for text in flow.telling([before.turns[0].text, before.call.reply])]
+        # An id in the request itself may name only an end user. A wrong key that explains it is told at its line.
+        is_other = trace.conversation in texts_of(prompt.call.request) or any(n.observations for n in trace.nodes)
+        is_chat = len(said) == 2 and not is_other and prompt.turns[0].text in texts_of(trace.root.input)
+        is_gone = is_chat and not any(flow.haystack(place).shows(each) for place in flow.prompts for each in said)
+        if is_gone and (text := flow.origins.get(said[0].text)):
+            yield Left(flow, Continuation(flow, before, prompt, [], [], shares_an_id=True), [text], None, None)
+
+
+def _brief_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
+    """A model hands over with `transfer_to_clerk(brief=...)`, and a filter takes that call out of the history."""
+    if prompt.agent and prompt.agent.handed_from == before.name:
+        written = texts_of([call.arguments for reply in before.call.replies for call in reply.tool_calls])
+        unsent = (text for text in written if len(text) >= REPORT and not flow.was_prompted(text))
+        if texts := [known for t in unsent if not flow.was_read(t, before.call) and (known := flow.origins.get(t))]:
+            yield Left(flow, Continuation(flow, before, prompt, [], []), texts, before.name, None)
 
 
 def _reasoning_left(flow: Flow, before: Prompt, prompt: Prompt) -> Iterator[Gap]:
