@@ -32,6 +32,8 @@ from handoff_trace.model.reply_json import opens_json
 from handoff_trace.model.trace import Call, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
+# What is said to be lost of a request whose image, sound or file is in no prompt.
+MEDIA = "[media of the request]"
 _STOCK_PHRASE = 50
 _BLANKS = {"system": ("None",), "user": ("None", "")}
 _ASKS_FOR_A_PART = re.compile(r"\b(?:head|tail|cut|sed|grep|rg) +-|\| *head\b")
@@ -444,7 +446,7 @@ def _missing(flow: Flow, request: Payload) -> list[str]:
     texts = flow.telling(texts_of(content))
     if texts and not any(map(flow.was_prompted, texts)):
         return texts
-    return ["[media of the request]"] if media_in(content) and not flow.media_prompted else []
+    return [MEDIA] if media_in(content) and not flow.media_prompted else []
 
 
 def blanks(flow: Flow) -> Iterator[Gap]:

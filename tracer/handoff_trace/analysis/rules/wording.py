@@ -134,6 +134,14 @@ def _end_kept(gap: Gap) -> str:
     return "head" if kept == "middle" and gap.taken.source.author == "prompt" else kept
 
 
+def _request(gap: unsent.Request) -> Said:
+    headline, message, fix = _DROPPED["request"]
+    if gap.route.lost == [unsent.MEDIA]:
+        message = "{consumer}'s request holds an image, a sound or a file, and no prompt has that."
+        fix = "Use a model that takes it, and tell its client so."
+    return _said("dropped", "request", headline, message, fix)(gap)
+
+
 def _window(gap: WatchedCut) -> Said:
     kept = sum(end - start for start, end in gap.ranges)
     last = "message" if kept == 1 else f"{kept:,} messages"
@@ -424,7 +432,7 @@ _DROPPED = {
     "instructions_left": (
         "system message left the context",
         "The conversation goes on in {receiver}, without the system message that the model had before.",
-        "Keep the system message when you shorten the history.",
+        "Keep the system message in every request of the conversation.",
     ),
     "reasoning_left": (
         "reasoning not sent back",
@@ -450,6 +458,7 @@ _DROPPED = {
 WORDINGS: dict[str, Wording] = {
     **{rule: _said("dropped", rule, *sentences) for rule, sentences in _DROPPED.items()},
     "cut": _cut,
+    "request": _request,
     "limit": _part("Raise or remove the limit, or pass the rest on in further calls."),
     "assigned_over": _part("Add to the text with `+=`.", " The rest was assigned over before anything had read it."),
     "no_memory": _part("Pass the earlier turns too.", " It never sees what it has said."),

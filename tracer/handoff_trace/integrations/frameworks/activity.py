@@ -153,10 +153,11 @@ def start_step(
 
 
 def note_handoff_to(step: Activity, produced: object, seen: object, boundary: str, more: Mapping[str, Any]) -> None:
-    """Record that the program gave `produced` for the step, and that its framework passed on only `seen`."""
+    """Record that `produced` was there for the step, and that its framework passed on only `seen`."""
     about = {keys.CONSUMER: step.scope.name, keys.BOUNDARY: boundary, keys.CHANGED: True, **more}
     about |= payload_attributes(keys.PRODUCED, produced) | payload_attributes(keys.SEEN, seen)
-    Scope("handoff", f"input → {step.scope.name}", step.scope, about, [step.scope.context]).end()
+    producer = more.get(keys.PRODUCERS, ["input"])[0]
+    Scope("handoff", f"{producer} → {step.scope.name}", step.scope, about, [step.scope.context]).end()
 
 
 def start_tool(

@@ -23,7 +23,7 @@ from handoff_trace.integrations.hooking import Given, by_name, hook, hook_overri
 from handoff_trace.model.payloads import texts
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.scope import Scope, start
+from handoff_trace.record.scope import Scope
 from handoff_trace.record.snapshot import payload_attributes, snapshot
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
@@ -110,9 +110,9 @@ def _task(given: Given) -> Activity | None:
     listed = task.context if isinstance(task.context, list) else None
     context = None if listed is None else f"[{', '.join(each.name or _role(each.agent) for each in listed)}]"
     settings = {"context": context, "output_model": task.output_pydantic or task.output_json}
-    if task.context and listed is None and not given.get("context"):
-        _note_missing_context(task, agent, source)
     step = _work(agent, task, given.get("context"), source=source, settings=settings)
+    if task.context and listed is None and not given.get("context"):
+        _note_missing_context(step, task, agent, source)
     step.scope.set({keys.STEP_ALIASES: [task.name] if task.name else None})
     if task._original_description is None:
         for key in dict.fromkeys(_PLACEHOLDER.findall(task.description)):
@@ -120,17 +120,14 @@ def _task(given: Given) -> Activity | None:
     return step
 
 
-def _note_missing_context(task: Any, agent: Any, source: Mapping[str, Any]) -> None:
+@guarded
+def _note_missing_context(step: Activity, task: Any, agent: Any, source: Mapping[str, Any]) -> None:
     """A task that names no context is given every earlier output. If it is asynchronous, it is given none."""
     tasks = getattr(agent.crew, "tasks", ())
     earlier = takewhile(lambda each: each is not task, tasks) if any(each is task for each in tasks) else ()
     for each in (each for each in earlier if each.output and not each.async_execution):
-        producer, consumer, seen = _role(each.agent), _role(agent), {"task": task.description}
-        sides = payload_attributes(keys.PRODUCED, seen | {"output": each.output.raw})
-        sides |= payload_attributes(keys.SEEN, seen)
-        ends = {keys.PRODUCERS: [producer], keys.CONSUMER: consumer, keys.BOUNDARY: "context=[...]"}
-        if scope := start("handoff", f"{producer} → {consumer}", {**ends, **sides, **source}):
-            scope.end()
+        seen, about = {"task": task.description}, {keys.PRODUCERS: [_role(each.agent)], **source}
+        note_handoff_to(step, seen | {"output": each.output.raw}, seen, "context=[...]", about)
 
 
 def _coworker(given: Given) -> Activity | None:

@@ -1,16 +1,14 @@
 """A prompt template whose optional placeholder stays empty, while the messages lie under another key."""
 
 import linecache
-import re
 from typing import Any
 
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, current
 from handoff_trace.record.snapshot import payload_attributes
+from handoff_trace.record.watch.buffer import ACCEPTED
 from handoff_trace.spans import keys
-
-_ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b\W*(.*?)\s*$")
 
 
 @guarded
@@ -26,7 +24,7 @@ def note_unfilled(template: Any, given: Any) -> None:
     spare = {key: value for key, value in given.items() if key not in taken and _is_history(value)}
     if asked and spare:
         source = user_source()
-        accepted = _ACCEPTED.search(linecache.getline(source.get(keys.FILE, ""), source.get(keys.LINE, 0)))
+        accepted = ACCEPTED.search(linecache.getline(source.get(keys.FILE, ""), source.get(keys.LINE, 0)))
         about = {keys.WATCH_OPERATION: "unnamed_key", keys.KEY: asked, **source}
         about |= {keys.WATCH_ACCEPTED: accepted[1]} if accepted else {}
         sides = payload_attributes(keys.PRODUCED, spare) | payload_attributes(keys.SEEN, [])

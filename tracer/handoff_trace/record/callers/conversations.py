@@ -73,7 +73,14 @@ class Conversations:
             for mark in _marks(asked, said):
                 if found := self._by_mark.get(mark):
                     return next((each for each in found if not each.is_continued), found[-1])
-        return None
+        return self._asked_before(messages)
+
+    def _asked_before(self, messages: Sequence[Json]) -> Exchange | None:
+        """A history that keeps only the user's messages has the last call's question before the new one."""
+        if len(messages) < 2 or any(message.get("role") in ("assistant", "tool") for message in reversed(messages)):
+            return None
+        before = next(itertools.islice(_questions(reversed(messages)), 1, None), "")
+        return next((each for each in self._by_mark.get(hash(("user", before)), ()) if not each.is_continued), None)
 
     def _latest_in(self, messages: list[Json]) -> list[tuple[str, str]]:
         """An agent may have made hundreds of tool calls since it last spoke, so only what its prompt adds is read."""

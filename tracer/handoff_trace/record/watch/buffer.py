@@ -1,6 +1,7 @@
 """The places that are watched, and what each has cut lately. Most cuts never reach a model, and are forgotten."""
 
 import contextlib
+import re
 import sys
 from _thread import get_ident
 from collections import deque
@@ -20,6 +21,8 @@ HALF_BYTES = 8 * 2**20
 _CALLERS = 6
 _STRIPPED = 16
 _RECORDER = str(Path(__file__).parents[1])
+# The comment that accepts what its line loses, and its reason.
+ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
 
 
 class Cut(NamedTuple):

@@ -40,7 +40,6 @@ _PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?
 _FILLS = frozenset(
     {"format", "format_map", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"}
 )
-_ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
 _PERCENT_PRECISION = re.compile(r"%[^%\s]*\.[\d*]+s")
 _CUTTING_CALLS = frozenset({"islice", "deque", "shorten", "wrap", "fill"})
 # They read a function's bytecode, and would not know what to make of a hook.
@@ -174,7 +173,7 @@ class Rewriter:
             node.end_lineno,
             *(() if hasattr(statement, "body") else (statement.lineno, statement.end_lineno)),
         ]
-        accepted = next(filter(None, (_ACCEPTED.search(self._lines[number - 1]) for number in ends)), None)
+        accepted = next(filter(None, (buffer.ACCEPTED.search(self._lines[number - 1]) for number in ends)), None)
         function = self._function()
         code = self._lines[line - 1].strip()
         site = Site(
