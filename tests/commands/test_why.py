@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import handoff_trace as ht
 from handoff_trace.spans import keys
 from tests.reports.recorded import PLAN
@@ -169,3 +171,36 @@ def test_a_cut_that_falls_inside_the_fact_is_named_with_its_finding(cli, monkeyp
     subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py", "75"], check=True, capture_output=True)
     text = cli("why", "feature flag").stdout
     assert ("Only the first 75 of 107" in text, "At: app.py:31" in text) == (True, True), text
+
+
+MOTION = "Our company should move to a four-day working week from September."
+TRIALS = "Trials in Iceland kept output level while sick days fell."
+ROTAS = "Staggered rotas keep every weekday staffed from morning to night."
+
+
+def say(run, step, heard, reply, motion=MOTION):
+    run.step(step, {"motion": motion}, reply, call=(f"{motion} {heard}", reply))
+
+
+@pytest.mark.parametrize(("motion", "vanished_at"), [(MOTION, "speak"), ("Cats make better pets than dogs do.", None)])
+def test_a_trace_has_no_answer_if_the_next_one_goes_on_with_its_request(cli, store, motion, vanished_at):
+    with Script(store, "debate") as run:
+        with run.span("step", "debate"):
+            say(run, "speak", "", TRIALS)
+            say(run, "speak", TRIALS, "Our contracts promise weekday cover with penalties attached.")
+        with run.span("step", "debate"):
+            say(run, "speak", "", ROTAS, motion)
+            say(run, "judge", ROTAS, "The case for the motion was the stronger.", motion)
+    assert [path["vanished_at"] for path in paths(cli, "Trials in Iceland").values()] == [vanished_at]
+
+
+@pytest.mark.parametrize(
+    ("reply", "vanished_at"),
+    [("Rotas leave only three shared days.", "oppose"), ("Rotas that are staggered leave three shared days.", None)],
+)
+def test_a_sentence_that_shares_one_word_with_the_fact_does_not_retell_it(cli, store, reply, vanished_at):
+    with Script(store, "debate") as run, run.task("only", MOTION):
+        say(run, "speak", "", ROTAS)
+        say(run, "oppose", ROTAS, reply)
+        say(run, "judge", reply, "The case against the motion was the stronger.")
+    assert paths(cli, "Staggered rotas")["only"]["vanished_at"] == vanished_at

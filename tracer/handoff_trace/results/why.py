@@ -83,16 +83,41 @@ def follow_through(analyses: Iterable[Analysis], text: str) -> list[FactPath]:
     """A path for each conversation that holds the text, and for each such trace that is in none."""
     followers: list[_Follower] = []
     latest: dict[tuple[str, str], _Follower] = {}
+    follower: _Follower | None = None
+    previous: Analysis | None = None
     for analysis in analyses:
         trace = analysis.trace
-        follower = None if _stands_alone(trace) else latest.get((trace.run_id, trace.conversation or ""))
-        follower = follower or _Follower(text)
+        if follower and previous and _goes_on(previous, analysis):
+            follower.reopen_turn()
+        else:
+            follower = None if _stands_alone(trace) else latest.get((trace.run_id, trace.conversation or ""))
+        follower, previous = follower or _Follower(text), analysis
         is_new = not follower.sightings
         follower.add(analysis)
         followers += [follower] * (is_new and bool(follower.sightings))
         if trace.conversation:
             latest[trace.run_id, trace.conversation] = follower
     return [follower.path() for follower in followers]
+
+
+def _goes_on(earlier: Analysis, later: Analysis) -> bool:
+    """Whether two traces of an unmarked program are one piece of work, as a debate is whose transcript was reset.
+
+    They have the same request, and the step that ended the first does not end the second, where it runs too.
+    """
+    traces = earlier.trace, later.trace
+    if traces[0].run_id != traces[1].run_id or any(trace.task or trace.conversation for trace in traces):
+        return False
+    requests = [next((v.text for v in each.ledger.values if v.kind == "request"), None) for each in (earlier, later)]
+    if requests[0] is None or requests[0] != requests[1]:
+        return False
+    first, second = map(_answering_step, traces)
+    return first != second and any(later.trace.name_of(call) == first for call in later.trace.calls)
+
+
+def _answering_step(trace: Trace) -> str | None:
+    answer = answer_of(trace)
+    return trace.name_of(answer.call) if answer and answer.call else None
 
 
 def _stands_alone(trace: Trace) -> bool:
@@ -153,6 +178,10 @@ class _Follower:
         for span_id, blame in self._losses(analysis):
             start = node.start_ns if (node := trace.by_id.get(span_id or "")) else math.inf
             self._blames.append(blame._replace(turn=first + bisect.bisect_left(ends, start)))
+
+    def reopen_turn(self) -> None:
+        """The next trace goes on with the last turn, so what ended that turn was not its answer."""
+        self._turns.pop()
 
     def _add_turns(self, analysis: Analysis, answers: Sequence[Call | None], prompted: set[str]) -> None:
         trace = analysis.trace

@@ -4,11 +4,13 @@ import re
 
 from handoff_trace.analysis.facts.judging import Retelling
 from handoff_trace.analysis.facts.splitting import split_facts
+from handoff_trace.analysis.facts.terms import NOT, REFUSED, terms_of
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Words
 
-# A model that was shown the fact has retold it if one sentence of its reply holds this share of the fact's terms.
-_RETOLD = 0.5
+# A model that was shown the fact has retold it if one sentence of its reply holds this share of the fact's terms,
+# and more than one term's worth: "Rotas leave three shared days" is about "staggered rotas", but does not say it.
+_RETOLD, _LEAST_TERMS = 0.5, 1.5
 
 
 class Sought:
@@ -16,6 +18,8 @@ class Sought:
 
     def __init__(self, fact: str) -> None:
         self._fact = fact
+        terms = set(terms_of(fact)) - {NOT, REFUSED}
+        self._retold = max(_RETOLD, _LEAST_TERMS / max(len(terms), _LEAST_TERMS))
         self._spellings = [_spelling(fact)]
         self._found: dict[tuple[str, bool], tuple[str, bool] | None] = {}
 
@@ -31,7 +35,7 @@ class Sought:
             if spelling.search(words):
                 return next((each for each in split_facts(text) if spelling.search(_searchable(each))), text), place > 0
         retelling = Retelling([text])
-        sentence = retelling.stating(self._fact, _RETOLD) if is_retelling else retelling.stating(self._fact)
+        sentence = retelling.stating(self._fact, self._retold) if is_retelling else retelling.stating(self._fact)
         if sentence and is_retelling:
             self._spellings.append(_spelling(sentence))
         return (sentence, True) if sentence else None
