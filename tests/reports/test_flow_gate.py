@@ -9,6 +9,9 @@ import pytest
 
 import handoff_trace as ht
 from handoff_trace.record.recorder import end_recordings
+from handoff_trace.results.baseline.falls import TwoRuns
+from handoff_trace.results.baseline.known import KnownRoute, KnownRun, KnownStep, KnownSupply
+from handoff_trace.results.settings import Tolerances
 
 WORDS = ["".join(random.Random(number).choices("etaoinshrdlucmfwyp", k=7)) for number in range(3000)]
 READER = """
@@ -300,6 +303,137 @@ def test_a_new_window_over_a_history_fails_the_gate(cli):
 
     result = gate(cli, lambda: chat(99), lambda: chat(3))
     assert (result.exit_code, "its prompts together hold" in result.stdout) == (1, True), result.stdout
+
+
+@pytest.mark.parametrize(("left_out", "status"), [(None, 0), ("rent", 1), ("duties", 1)])
+def test_a_field_of_a_single_reply_must_still_arrive_on_the_same_route(cli, left_out, status):
+    def extract(sample, left_out):
+        with ht.run("lease"), ht.task("only"):
+            terms = {"term": prose((sample, 0)), "rent": prose((sample, 1), 5), "duties": [prose((sample, 2), 5)]}
+            ask("reader", prose("lease"), json.dumps(terms))
+            ask("lawyer", json.dumps({key: terms[key] for key in terms if key != left_out}), prose(sample))
+        end_recordings()
+
+    result = gate(cli, lambda: extract(1, None), lambda: extract(2, left_out))
+    assert (result.exit_code, f"lawyer got `{left_out}" in result.stdout) == (status, bool(status)), result.stdout
+
+
+@pytest.mark.parametrize(("edit", "order", "status"), [("a.py", "A1", 1), ("a.py", "B2", 0), ("b.py", "A1", 0)])
+def test_a_tool_that_returns_less_to_a_sampling_model_fails_only_after_the_same_calls(cli, edit, order, status):
+    def agent(sample, edit, order, sentences):
+        messages = [{"role": "user", "content": prose("task")}]
+        found = " ".join(prose(number, 8) for number in range(sentences))
+        with ht.run("agent"), ht.task("only"):
+            for name, argument, result in (("edit", edit, "Saved."), ("look_up", order, found)):
+                function = {"name": name, "arguments": json.dumps({"what": argument})}
+                call = {"id": name, "type": "function", "function": function}
+                reply = {"role": "assistant", "content": prose((sample, name)), "tool_calls": [call]}
+                ask("agent", list(messages), reply)
+                messages += [reply, {"role": "tool", "tool_call_id": name, "content": result}]
+            ask("agent", messages, prose(sample))
+        end_recordings()
+
+    result = gate(cli, lambda: agent(1, "a.py", "A1", 6), lambda: agent(2, edit, order, 3))
+    assert (result.exit_code, "all of look_up's results" in result.stdout) == (status, bool(status)), result.stdout
+
+
+SAMPLING_READER = READER.replace('"Noted."', "__import__('os').urandom(9).hex().translate({48: ' '})")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "first_row", "status"),
+    [
+        ('"Sum up:\\n" + "".join(page.splitlines(True)[1:50])', 0, 1),
+        ('"Sum up:\\n" + "".join(page.splitlines(True)[1:50])', 10, 0),
+        ('"Sum up:\\n{page}"', 0, 1),
+        ('f"Rows:\\n{page}"', 0, 0),
+    ],
+)
+def test_a_new_operation_that_takes_text_which_no_model_wrote_fails_where_the_model_samples(
+    cli, tmp_path, prompt, first_row, status
+):
+    def run(prompt, first_row):
+        (tmp_path / "page.txt").write_text("\n".join(prose(first_row + number, 4) for number in range(8)))
+        (tmp_path / "app.py").write_text(SAMPLING_READER.replace("PROMPT", prompt))
+        subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py"], check=True, capture_output=True)
+
+    result = gate(cli, lambda: run('f"Sum up:\\n{page}"', 0), lambda: run(prompt, first_row))
+    assert result.exit_code == status, result.stdout
+
+
+@pytest.mark.parametrize(
+    ("batches", "sample", "status"), [([[0], [1]], None, 1), ([[0, 1], [2]], None, 0), ([[0], [1]], 1, 0)]
+)
+def test_a_page_that_is_no_longer_sent_fails_unless_the_model_may_have_chosen_so(cli, batches, sample, status):
+    def read(batches, sample):
+        with ht.run("pages"), ht.task("only"):
+            for batch in batches:
+                pages = "\n".join(prose(("page", number)) for number in batch)
+                ask("reader", f"{prose('rules', 60)}\n{pages}", f"Noted {sample}.")
+        end_recordings()
+
+    result = gate(cli, lambda: read([[0], [1], [2]], None), lambda: read(batches, sample))
+    assert (result.exit_code, "reader got all of the text, and now gets 67%" in result.stdout) == (status, bool(status))
+
+
+@pytest.mark.parametrize(("step", "sample", "status"), [(None, None, 1), ("explain", None, 0), (None, 1, 0)])
+def test_a_step_that_no_longer_runs_fails_where_its_reply_was_used(cli, step, sample, status):
+    def review(step, sample):
+        with ht.run("review"), ht.task("only"):
+            flaws = ask("reviewer", prose("diff"), prose((sample, "flaws")))
+            intent = ask(step, f"Describe: {prose('diff')}", prose("intent")) if step else ""
+            ask("lead", f"Intent: {intent}\nFlaws: {flaws}", "Changes requested.")
+        end_recordings()
+
+    result = gate(cli, lambda: review("describe", None), lambda: review(step, sample))
+    assert (result.exit_code, "lead got all of describe's replies" in result.stdout) == (status, bool(status))
+
+
+def test_a_history_that_is_reset_fails_although_it_splits_the_trace(cli):
+    def argue(sample, rounds):
+        with ht.run("debate"):
+            for speeches in rounds:
+                with ht.task(f"from {speeches[0]}"):
+                    said = [ask("debater", f"Give speech {n}.", prose((sample, n))) for n in speeches]
+                    if speeches is rounds[-1]:
+                        ask("judge", "\n".join(said), prose(sample))
+        end_recordings()
+
+    result = gate(cli, lambda: argue(1, [[1, 2, 3, 4]]), lambda: argue(2, [[1, 2], [3, 4]]))
+    assert "judge got all of debater's replies, and now gets 50%" in result.stdout
+
+
+def test_a_text_that_counts_as_the_request_in_one_run_only_is_not_said_to_be_gone():
+    def run(pieces, **chars):
+        routes = {kind: KnownRoute(offered=1, reached=1, share=1, chars=count) for kind, count in chars.items()}
+        flow = [KnownSupply(kind=k, key="page", values=1, chars=r.chars, to={"reader": r}) for k, r in routes.items()]
+        step = KnownStep(calls=3, chars=sum(chars.values()), own_chars=sum(chars.values()), own_pieces=pieces)
+        return KnownRun(traces=1, steps={"reader": step}, flow=flow)
+
+    before = run((1, 2, 3, 4), request=200, text=200)
+    assert [fall.after for fall in TwoRuns(before, run((1, 2, 3), request=280), Tolerances()).falls()] == [0.7]
+    assert TwoRuns(before, run((1, 2, 5), request=280), Tolerances()).falls() == []
+
+
+@pytest.mark.parametrize(("own_chars", "falls"), [(500, 0), (300, 1)])
+def test_an_argument_that_wraps_a_reply_has_not_fallen_while_the_programs_own_text_is_the_same(own_chars, falls):
+    def run(reached, own_chars):
+        route = KnownRoute(offered=1, reached=reached, share=reached, chars=200 * reached)
+        flow = [KnownSupply(kind="text", key="plan", values=1, chars=200, to={"writer": route})]
+        steps = {"writer": KnownStep(calls=1, chars=900, own_chars=own_chars)}
+        return KnownRun(traces=1, steps=steps, flow=flow, replies={1: reached})
+
+    assert len(TwoRuns(run(1, 500), run(0, own_chars), Tolerances()).falls()) == falls
+
+
+def test_the_fields_of_a_reply_that_is_passed_on_with_its_prose_are_not_compared(cli, tmp_path):
+    with ht.run("review"), ht.task("only"):
+        review = json.dumps({"summary": prose("summary"), "flaws": [prose("flaw")]})
+        reply = ask("reviewer", prose("paper"), f"{prose('thought')}\n```json\n{review}\n```")
+        ask("editor", f"Decide: {reply}", "Rejected.")
+    end_recordings()
+    cli("check", "--save-baseline", "known.json")
+    assert '"fields"' not in (tmp_path / "known.json").read_text()
 
 
 def test_summary_says_where_the_flow_fell(cli):

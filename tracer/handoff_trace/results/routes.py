@@ -6,16 +6,17 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any, Self
 
 from handoff_trace.model.faults import without_positions
 from handoff_trace.model.findings import Analysis, Finding
 from handoff_trace.model.ledger import PHRASE, Edge, Ledger, Range, Value, ValueKind
-from handoff_trace.model.trace import Call, Trace
-from handoff_trace.spans.payload import UNRECORDED
+from handoff_trace.model.trace import Call, Tool, Trace
+from handoff_trace.spans.payload import UNRECORDED, is_unknown
 
 # Steps that are named after their data can make millions of pairs. Past this many, only pairs with an edge are counted.
 _MOST_PAIRS = 10_000
@@ -25,6 +26,9 @@ SENTENCES_KEPT = 32
 # A mapping with more keys than this is keyed by its data. A shorter text than that may be in any prompt.
 _MOST_FIELDS, _LEAST_FIELD_CHARS = 64, 20
 _SENTENCE = re.compile(rb'[^.\n"\\]{20,}')
+# A sentence, or a name or a cell of data. Numbers are left out, since they count pages and rounds, or tell the time.
+_PIECE = re.compile(rb'[^.\n"\\]{8,}')
+_DIGITS = b"0123456789"
 _LONG_NUMBER = re.compile(r"\d{4,}")
 _TEXT = attrgetter("text")
 # The name of the run's answer among the consumers.
@@ -45,18 +49,17 @@ class Supply:
     example: str | None = None
     # For results, and texts that only a prompt shows: the lowest checksums of their sentences, as a sample of them.
     sentences: tuple[int, ...] = ()
+    # For results: a checksum of the tool calls that led to them. Two runs that agree on it asked for the same things.
+    asked: int = 0
 
     def __iadd__(self, other: "Supply") -> Self:
         self.values += other.values
         self.chars += other.chars
         self.unaccounted += other.unaccounted
         self.example = self.example or other.example
-        if other.sentences:
-            self.note_sentences(other.sentences)
+        self.sentences = _sample(self.sentences, other.sentences)
+        self.asked = (self.asked + other.asked) % 2**32
         return self
-
-    def note_sentences(self, checksums: Iterable[int]) -> None:
-        self.sentences = tuple(sorted({*self.sentences, *checksums})[:SENTENCES_KEPT])
 
 
 @dataclass(slots=True)
@@ -65,6 +68,10 @@ class Consumer:
     # The characters of all its prompts, and the tokens of its longest reply.
     chars: int = 0
     most_tokens: int = 0
+    # Its own text is the part of its prompts that no model wrote. These are its characters, and the lowest checksums
+    # of its pieces outside system messages.
+    own_chars: int = 0
+    own_pieces: tuple[int, ...] = ()
     # By supply, the values that it could have got: those made before it last ran in their trace.
     offered: dict[str, int] = field(default_factory=dict)
     # By a checksum of its code, each watched operation on the way to its prompts. Its "file:line" and that code are
@@ -74,6 +81,8 @@ class Consumer:
     def __iadd__(self, other: "Consumer") -> Self:
         self.calls += other.calls
         self.chars += other.chars
+        self.own_chars += other.own_chars
+        self.own_pieces = _sample(self.own_pieces, other.own_pieces)
         self.most_tokens = max(self.most_tokens, other.most_tokens)
         for name, count in other.offered.items():
             self.offered[name] = self.offered.get(name, 0) + count
@@ -169,6 +178,10 @@ class Flow:
         return route.arrived / offered if offered else None
 
 
+def _sample(kept: tuple[int, ...], more: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted({*kept, *more})[:SENTENCES_KEPT]) if more else kept
+
+
 def _add(ours: dict[str, Any], theirs: Mapping[str, Any]) -> None:
     for name, sums in theirs.items():
         if name in ours:
@@ -183,7 +196,9 @@ def flow_of(analysis: Analysis) -> Flow:
         return flow
     flow.note_replies(_checksums(call) for call in trace.calls if call.messages and call.replies)
     names = {value.id: _count_value(flow, value, trace) for value in ledger.values}
+    _note_asked(flow, trace, ledger.values, names)
     prompts = _prompts(trace)
+    system = {message.text for call in trace.calls for message in call.messages[:1] if message.role == "system"}
     findings = {handoff.id: handoff.findings for handoff in analysis.handoffs if handoff.findings}
     grouped: dict[tuple[str, str], list[Edge]] = {}
     for edge in ledger.edges:
@@ -198,6 +213,7 @@ def flow_of(analysis: Analysis) -> Flow:
     _note_operations(flow, analysis)
     for consumer, texts in prompts.items():
         flow.consumers[consumer].chars = sum(calls * len(text) for text, calls in texts.items())
+        _count_own_text(flow.consumers[consumer], texts, ledger, system)
         if trace.conversation or flow.consumers[consumer].calls > 1:
             _count_prompts(flow, consumer, texts, ledger, names)
     return flow
@@ -229,10 +245,31 @@ def _count_value(flow: Flow, value: Value, trace: Trace) -> str:
         is_in_a_prompt = isinstance(trace.by_id[value.span_id], Call)
         if value.kind in ("result", "text") or (value.kind == "request" and is_in_a_prompt):
             sentences = _SENTENCE.findall(value.text.replace("。", ".").encode(errors="replace"))
-            supply.note_sentences(map(zlib.crc32, map(bytes.strip, sentences)))
+            supply.sentences = _sample(supply.sentences, map(zlib.crc32, map(bytes.strip, sentences)))
         if any(unit.fate == "unaccounted" for unit in value.units):
             supply.unaccounted, supply.example = supply.unaccounted + 1, trace.id
     return name
+
+
+def _note_asked(flow: Flow, trace: Trace, values: Sequence[Value], names: Mapping[str, str]) -> None:
+    """Every earlier tool call counts, since `run_tests()` gives another result after another `edit_file(...)`."""
+    if not (results := [value for value in values if value.kind == "result" and value.span_id in trace.by_id]):
+        return
+    calls = sorted(_tool_calls(trace))
+    sums = list(accumulate((number for _, number in calls), initial=0))
+    for value in results:
+        supply = flow.supplies[names[value.id]]
+        supply.asked = (supply.asked + sums[bisect.bisect_right(calls, (value.time_ns, math.inf))]) % 2**32
+
+
+def _tool_calls(trace: Trace) -> Iterator[tuple[int, int]]:
+    """When each was made, and its checksum. One whose arguments were not recorded is like no other."""
+    requested = [(call, tool) for call in trace.calls for reply in call.replies for tool in reply.tool_calls]
+    yield from ((call.start_ns, checksum(f"{tool.name} {tool.arguments}")) for call, tool in requested)
+    ids = {tool.id for _, tool in requested if tool.id}
+    for node in trace.nodes:
+        if isinstance(node, Tool) and node.call_id not in ids:
+            yield node.start_ns, checksum(node.id if is_unknown(node.input) else f"{node.name} {node.input}")
 
 
 def _count_edges(
@@ -266,13 +303,16 @@ def _is_a_shared_phrase(edge: Edge) -> bool:
 
 
 def _count_fields(route: Route, value: Value, ranges: Iterable[Range]) -> None:
+    """A reply with prose around its JSON holds each field twice. Once the prose arrives, neither copy can be told."""
     arrived = bytearray(len(value.text))
     for start, end in ranges:
         arrived[start:end] = b"\1" * (end - start)
+    if any(unit.key is None and arrived.count(1, unit.start, unit.end) for unit in value.units):
+        return
     for unit in value.units:
-        if unit.key and not unit.key.endswith("]") and (chars := unit.end - unit.start) >= _LEAST_FIELD_CHARS:
-            has_arrived = 2 * arrived.count(1, unit.start, unit.end) > chars
-            route.note_field(without_positions(unit.key) or "", 1, int(has_arrived))
+        name, chars = without_positions(unit.key) or "", unit.end - unit.start
+        if name.strip("[]") and chars >= _LEAST_FIELD_CHARS:
+            route.note_field(name, 1, int(2 * arrived.count(1, unit.start, unit.end) > chars))
 
 
 def _note_operations(flow: Flow, analysis: Analysis) -> None:
@@ -323,6 +363,19 @@ def _prompts(trace: Trace) -> dict[str, Counter[str]]:
     for call in trace.calls:
         prompts.setdefault(trace.name_of(call), Counter()).update(set(map(_TEXT, call.messages)))
     return prompts
+
+
+def _count_own_text(consumer: Consumer, texts: Counter[str], ledger: Ledger, system: set[str]) -> None:
+    pieces: set[bytes] = set()
+    for text, calls in texts.items():
+        replies = (each for each in ledger.stretches.get(text, ()) if each.value.kind == "reply")
+        ends = [0, *(end for each in replies for end in (each.start, each.end)), len(text)]
+        own = [text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True)]
+        consumer.own_chars += calls * sum(map(len, own))
+        if text not in system:
+            lines = "\n".join(own).replace("。", ".").encode(errors="replace")
+            pieces.update(_PIECE.findall(lines.translate(None, _DIGITS)))
+    consumer.own_pieces = _sample((), map(zlib.crc32, map(bytes.strip, pieces)))
 
 
 def _count_prompts(flow: Flow, consumer: str, texts: Counter[str], ledger: Ledger, names: Mapping[str, str]) -> None:

@@ -1,7 +1,7 @@
 """Where a run's flow has fallen behind an earlier one's, by more than a model's own variation explains."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +15,8 @@ SLACK = 0.01
 _SEVERAL = 3
 # The kind of a fall that is only seen in the length of a consumer's prompts.
 PROMPTS = "prompts"
+# The kinds of value that code gives to a step, and those that a model or a tool makes.
+_GIVEN, _MADE = ("request", "text"), ("reply", "result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,21 @@ class TwoRuns:
         says_the_same = len(said) >= _SEVERAL and said.issubset(self.before.replies.values())
         return not self.samples and (says_the_same or not self.before.replies.keys().isdisjoint(self.now.replies))
 
+    @cached_property
+    def is_same_route(self) -> bool:
+        """Every step asked a model as often as before, whatever words it got back."""
+        before, now = ({name: step.calls for name, step in run.steps.items() if step.calls} for run in self._runs)
+        return before == now
+
+    @property
+    def _is_split(self) -> bool:
+        """The same calls make more traces, as when a history is reset halfway."""
+        return self.is_same_route and (self.now.traces or 0) > (self.before.traces or 0)
+
+    @property
+    def _runs(self) -> tuple[KnownRun, KnownRun]:
+        return self.before, self.now
+
     def may_be_chance(self, loss: KnownLoss) -> bool:
         """Whether the model alone may have changed how long the lost values are, or which steps get them."""
         return self.samples or (not self.is_steady and self.now.step(loss.producer).calls > 0)
@@ -72,27 +89,51 @@ class TwoRuns:
         found += self._emptied()
         told = {(fall.producer, fall.consumer) for fall in found}
         found += [fall for fall in self._new_cuts() if (fall.producer, fall.consumer) not in told]
+        explained = {fall.consumer for fall in found}
+        found += [fall for fall in self._calls_left_out() if fall.consumer not in explained]
         shorter = [fall for fall in self._shorter_prompts() if all(fall.consumer != each.consumer for each in found)]
         return sorted([*map(self._placed, found), *shorter], key=lambda fall: fall.after - fall.before)
 
     def _emptied(self) -> Iterator[Fall]:
-        """A tool's result, or a text that a step is given, leaves no value once it is empty.
+        """A tool's result, or a text that a step is given, leaves no value once it is empty. Nor does the reply of a
+        step that is never run.
 
         One that was renamed leaves none either, but then the prompts are as long as they were.
         """
         gone = (old for old in self.before.flow if old.name not in self.now.supplies)
         for old in gone:
-            is_data = old.kind in ("request", "text") and old.key is not None
-            for consumer, was in old.to.items() if is_data or (old.kind == "result" and self.is_steady) else ():
+            is_data = old.kind in _GIVEN and old.key is not None
+            for consumer, was in old.to.items() if is_data or (old.kind in _MADE and self.is_steady) else ():
                 before, now = self.before.step(consumer), self.now.step(consumer)
                 is_shorter = before.calls == now.calls > 0 and before.chars - now.chars > was.chars / 2 > 0
-                if is_shorter and not (is_data and self._is_renamed(consumer)):
-                    yield Fall(*old.name, consumer, was.share, 0)
+                if is_shorter and (old.kind == "result" or not self._is_renamed(old, consumer)):
+                    had, has = (_chars_under(run, old, consumer) for run in self._runs)
+                    # A baseline from an earlier version does not know the consumer's own text.
+                    may_be_lost = not before.own_chars or self._has_less_own_text(consumer)
+                    if not has or (may_be_lost and self._fell(has, had)):
+                        yield Fall(*old.name, consumer, was.share, was.share * has / had)
 
-    def _is_renamed(self, consumer: str) -> bool:
-        """Whether it gets a new value other than a reply. Shorter replies may then explain its shorter prompts."""
-        new = (each for each in self.now.flow if each.kind != "reply" and each.name not in self.before.supplies)
-        return any(each.to[consumer].reached for each in new if consumer in each.to)
+    def _is_renamed(self, old: KnownSupply, consumer: str) -> bool:
+        """Whether it gets a new value that may stand for the old one: a reply for a reply, and else any other."""
+        new = (each for each in self.now.flow if each.name not in self.before.supplies and consumer in each.to)
+        return any(each.to[consumer].reached for each in new if (each.kind == "reply") == (old.kind == "reply"))
+
+    def _calls_left_out(self) -> Iterator[Fall]:
+        """A loop that misses the last page makes one call fewer, and that page is then in no step's prompts.
+
+        Pages that are now sent two to a call are still there, and fewer tasks make fewer traces.
+        """
+        for name, old in self.before.steps.items() if self.is_steady and self.before.traces == self.now.traces else ():
+            new = self.now.step(name)
+            if 0 < new.calls < old.calls and self._fell(new.own_chars, old.own_chars):
+                lost, _ = _lost_and_gained(old.own_pieces, *(step.own_pieces for step in self.now.steps.values()))
+                if lost and self._has_less_own_text(name):
+                    yield Fall(None, "text", None, name, 1, new.own_chars / old.own_chars)
+
+    def _has_less_own_text(self, consumer: str) -> bool:
+        """The text that no model wrote lacks pieces, and has hardly any new ones, as another search would bring."""
+        lost, gained = _lost_and_gained(*(run.step(consumer).own_pieces for run in self._runs))
+        return lost > 0 and gained <= lost / 3
 
     def _new_operation(self, consumer: str | None) -> tuple[str, str] | None:
         known, places = self.before.step(consumer).operations, self.now.step(consumer).places
@@ -109,14 +150,24 @@ class TwoRuns:
         """
         known = {each.site for each in (*self.before.cuts, *self.before.losses)}
         notes = [each for each in self.now.cuts if each.site not in known and self._new_operation(each.consumer)]
-        missing_keys = [each.consumer for each in notes if each.kind == "dropped"]
-        for name, new in self.now.steps.items() if self.is_steady else ():
-            is_noted = any(each.consumer == name for each in notes)
-            place = self._new_operation(missing_keys[0] if missing_keys and not is_noted else name)
-            if (old := self.before.step(name)).chars and new.calls and place:
-                kept = new.chars / new.calls / (old.chars / old.calls)
-                if is_less(kept, 1, self.limits.flow_falls / (20 if is_noted or missing_keys else 4)):
-                    yield Fall(None, PROMPTS, None, name, 1, kept, source=place[0], code=place[1])
+        missing_keys = [each.consumer for each in notes if each.kind == "dropped" and self.is_steady]
+        for name in self.now.steps:
+            causes = {each.cause for each in notes if each.consumer == name}
+            place = self._new_operation(missing_keys[0] if missing_keys and not causes else name)
+            # A model may leave out a key or write past a limit, but only the program leaves a placeholder unfilled.
+            is_noted = bool(causes or missing_keys) if self.is_steady else "placeholder" in causes
+            per_cent = self.limits.flow_falls / (20 if is_noted else 4)
+            if place and is_less(kept := self._kept(name, is_noted), 1, per_cent):
+                yield Fall(None, PROMPTS, None, name, 1, kept, source=place[0], code=place[1])
+
+    def _kept(self, consumer: str, is_noted: bool) -> float:
+        """How long its prompts are beside the earlier ones. Where the model varies, only its own text can tell."""
+        old, new = self.before.step(consumer), self.now.step(consumer)
+        if self.is_steady and old.chars and new.calls:
+            return new.chars / new.calls / (old.chars / old.calls)
+        if old.own_chars and old.calls == new.calls and (is_noted or self._has_less_own_text(consumer)):
+            return new.own_chars / old.own_chars
+        return 1
 
     def had_limit(self, cut: KnownLoss) -> bool:
         """Whether the earlier run had the same limit in that step, be it reached or not."""
@@ -155,14 +206,23 @@ class TwoRuns:
             if consumer == ANSWER or not _is_meant(old, was) or (route := self._route(new, consumer, was)) is None:
                 continue
             is_spared = was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses
-            if not is_spared:
+            if not is_spared and not self._is_only_relabelled(old, consumer):
                 fall = self._fall(old, new, consumer, route)
                 yield from [fall] if fall else self._fields_gone(old, consumer, route)
 
+    def _is_only_relabelled(self, old: KnownSupply, consumer: str) -> bool:
+        """An argument that wraps a reply may count as a text in one run, and as only that reply in the next. Then the
+        text that no model wrote is the same as before, and the reply's own route shows any fall."""
+        before, now = ((step.own_chars, step.own_pieces) for step in (run.step(consumer) for run in self._runs))
+        return old.kind == "text" and self.samples and before[0] > 0 and before == now
+
     def _fields_gone(self, old: KnownSupply, consumer: str, route: KnownRoute) -> Iterator[Fall]:
-        """A field that always arrived and now never does, however small a part of its values it is."""
+        """A field that always arrived and now never does, however small a part of its values it is.
+
+        On another route the code may have had no use for it once or twice, as for the `reason` of an approval.
+        """
         for name, made in route.lacks.items() if route.share < old.to[consumer].share else ():
-            if checksum(name) in old.to[consumer].fields and (self.is_steady or made >= _SEVERAL):
+            if checksum(name) in old.to[consumer].fields and (self.is_steady or self.is_same_route or made >= _SEVERAL):
                 yield Fall(*old.name, consumer, old.to[consumer].share, route.share, field=name)
 
     def _fall(self, old: KnownSupply, new: KnownSupply, consumer: str, route: KnownRoute) -> Fall | None:
@@ -170,6 +230,8 @@ class TwoRuns:
         if same_calls and self._fell(route.chars, was.chars) and self._is_thinned(old, new):
             return Fall(*old.name, consumer, 1, route.chars / was.chars)
         if not self._is_repeat(old, new, same_calls):
+            if self._is_split and was.reached >= old.values == new.values > route.offered:
+                route = _offered_all(route, new.values)
             is_real = self._beyond_chance(was, route) and self._gets_less(was, route, new, consumer)
             return Fall(*old.name, consumer, was.share, route.share) if is_real else None
         # How many values were there in time depends on the order in which parallel steps ran; their sum does not.
@@ -201,13 +263,13 @@ class TwoRuns:
         """Its texts lack sentences that they had, and have hardly any new ones, as a change in the world would bring.
 
         That shows a loss inside a tool, or in text that no span holds before its prompt. One or two prompts may only
-        have been worded more briefly.
+        have been worded more briefly, and a model that varies may have asked a tool for less.
         """
-        if self.samples or not old.sentences or (old.kind != "result" and old.values < _SEVERAL):
+        may_differ = self.samples and not 0 < old.asked == new.asked
+        if may_differ or not old.sentences or (old.kind != "result" and old.values < _SEVERAL):
             return False
-        full = [max(each) for each in (old.sentences, new.sentences) if len(each) == SENTENCES_KEPT]
-        had, has = ({n for n in each if n <= min(full, default=n)} for each in (old.sentences, new.sentences))
-        return self._fell(len(had & has), len(had)) and len(has - had) <= len(had - has) / 3
+        lost, gained = _lost_and_gained(old.sentences, new.sentences)
+        return self._fell(1 - lost, 1) and gained <= lost / 3
 
     @property
     def _spares_losses(self) -> bool:
@@ -259,10 +321,29 @@ class TwoRuns:
                 yield Fall(cut.producer, "text", cut.key, cut.consumer, was, cut.keeps)
 
 
+def _lost_and_gained(before: Sequence[int], *now: Sequence[int]) -> tuple[float, float]:
+    """As shares of the earlier sample of checksums. A full sample says nothing of those above its highest."""
+    highest = min((max(each) for each in (before, *now) if len(each) == SENTENCES_KEPT), default=math.inf)
+    had, has = ({n for each in samples for n in each if n <= highest} for samples in ([before], now))
+    return len(had - has) / max(len(had), 1), len(has - had) / max(len(had), 1)
+
+
+def _chars_under(run: KnownRun, supply: KnownSupply, consumer: str) -> int:
+    """What arrived under that producer and key. Of parallel calls, those that start first show a text as a request."""
+    kinds = _GIVEN if supply.kind in _GIVEN else (supply.kind,)
+    alike = (run.supplies.get((supply.producer, kind, supply.key)) for kind in kinds)
+    return sum(each.to[consumer].chars for each in alike if each and consumer in each.to)
+
+
+def _offered_all(route: KnownRoute, values: int) -> KnownRoute:
+    """In a trace that was split in two, the consumer is offered only the later values, and misses the rest."""
+    return route.model_copy(update={"offered": values, "share": route.arrived / values})
+
+
 def _is_meant(supply: KnownSupply, route: KnownRoute) -> bool:
     """A small part of a text that code put together may be wording that two prompts share, and be edited at will."""
-    is_given = supply.kind in ("request", "text") and (supply.key or supply.producer)
-    is_data = supply.kind in ("reply", "result") or route.lossy or is_given
+    is_given = supply.kind in _GIVEN and (supply.key or supply.producer)
+    is_data = supply.kind in _MADE or route.lossy or is_given
     return route.reached > 0 and (bool(is_data) or route.arrived > route.reached / 2)
 
 

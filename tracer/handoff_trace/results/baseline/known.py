@@ -65,6 +65,7 @@ class KnownSupply(BaseModel):
     chars: NonNegativeInt
     unaccounted: NonNegativeInt = 0
     sentences: tuple[int, ...] = ()
+    asked: NonNegativeInt = 0
     # By consumer. The file leaves out those that got nothing and lost nothing.
     to: dict[str, KnownRoute] = {}
 
@@ -79,6 +80,8 @@ class KnownStep(BaseModel):
     calls: NonNegativeInt = 0
     chars: NonNegativeInt = 0
     most_tokens: NonNegativeInt = 0
+    own_chars: NonNegativeInt = 0
+    own_pieces: tuple[int, ...] = ()
     # Those in its code that no value reached.
     limits: list[int] = []
     operations: list[int] = []
@@ -177,6 +180,8 @@ def _steps(runs: Sequence[RunSummary], flow: Flow) -> dict[str, KnownStep]:
             calls=each.calls,
             chars=each.chars,
             most_tokens=each.most_tokens,
+            own_chars=each.own_chars,
+            own_pieces=each.own_pieces,
             operations=sorted(each.operations),
             places={number: place for number, place in each.operations.items() if place},
         )
