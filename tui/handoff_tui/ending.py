@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from handoff_trace.errors import HandoffTraceError
+from handoff_trace.phrases import counted
 from handoff_trace.results.gate import gaps, require_payloads
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_info import RunInfo
@@ -15,7 +16,7 @@ from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.store.reader import Store
 from handoff_tui.reports.findings import findings_blocks
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted, visible
+from handoff_tui.wording import visible
 
 # A longer run is not analysed on the way out, where it would hold up a server's shutdown.
 MOST_SPANS = 20_000

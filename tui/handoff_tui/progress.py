@@ -15,8 +15,9 @@ from handoff_runners.harness import Observer
 from handoff_tasks import Task
 from handoff_tasks.importing import describe_failure
 from handoff_trace.errors import HandoffTraceError
+from handoff_trace.phrases import counted
 from handoff_tui.reports.progress_bar import progress_bar
-from handoff_tui.wording import counted, one_line, visible
+from handoff_tui.wording import one_line, visible
 
 # Without a terminal, progress is this many lines a run.
 _LOG_LINES = 5

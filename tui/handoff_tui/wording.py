@@ -3,8 +3,9 @@
 import datetime
 import math
 import re
-from collections.abc import Sequence
 from pathlib import Path
+
+from handoff_trace.phrases import counted
 
 UNKNOWN = "unknown"
 
@@ -30,15 +31,6 @@ def one_line(text: str) -> str:
 
 def number(value: int | None) -> str:
     return UNKNOWN if value is None else f"{value:,}"
-
-
-def counted(value: int, noun: str, plural: str | None = None) -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
-
-
-def some_of(names: Sequence[str], most: int) -> str:
-    """Such as "T1, T2 and 8 more"."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def opening(text: str, most: int = 200) -> str:

@@ -1653,11 +1653,31 @@ def a_short_block_has_no_place_for_its_document():
 
 
 @program
-def a_template_that_is_passed_in_has_no_place_for_a_reply():
+def a_template_that_is_passed_in_has_no_use_for_a_printed_reply():
     def phase(template, values):
-        return ask(template.format(**values))  # lost
+        return ask(template.format(**values))
 
-    phase("Here is what they said to each other. {question}", {"said": ask("Draft it."), "question": "And then?"})
+    phase("Here is the next thing to think about. {question}", {"said": ask("Draft it."), "question": "And then?"})
+
+
+@program
+def a_worked_out_key_is_missing_and_the_prompt_says_none():
+    def gather():
+        return {"market": ask("Study the market.")}
+
+    def write(results, name):
+        return ask(f"Write it up: {results.get(name)}")  # lost
+
+    write(gather(), "survey")
+
+
+@program
+def a_placeholder_in_a_sentence_is_named_after_a_function():
+    def excavate():
+        return ask("Look into it.")
+
+    excavate()
+    pass_on("Write an article based on {excavate_output} and keep it short.")  # lost
 
 
 @program
@@ -1696,13 +1716,13 @@ def pages_stop_short_of_the_end():
 @program
 def pages_are_narrower_than_their_step():
     text = prose(9)
-    pass_on("\n".join([ask(f"Sum up: {text[at : at + 150]}") for at in range(0, len(text), 200)]))  # lost
+    pass_on("\n".join([ask(f"Sum up: {text[at : at + 200 - 50]}") for at in range(0, len(text), 200)]))  # lost
 
 
 @program
 def a_text_is_sampled_here_and_there():
     text = prose(9)
-    pass_on("\n".join([ask(f"Which language? {text[at : at + 60]}") for at in range(0, len(text), 200)]))
+    pass_on("\n".join([ask(f"Which language? {text[at : at + 150]}") for at in range(0, len(text), 200)]))
 
 
 @program

@@ -68,7 +68,7 @@ def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plai
         ("a_document_is_asked_for_by_a_key_that_messages_have", "asked for `role`"),
         ("a_window_slides_over_the_system_message", "without the system message"),
         ("a_system_message_is_the_text_none", "system message that is empty or just says None"),
-        ("a_key_is_mistaken_whose_words_the_prompt_has", "The keys there are `folder`, `complaint`."),
+        ("a_key_is_mistaken_whose_words_the_prompt_has", "The mapping has `complaint`."),
         ("a_replys_list_of_actions_is_never_passed_on", "The rest is in no prompt"),
         ("pages_stop_short_of_the_end", "on no page"),
         ("pages_are_narrower_than_their_step", "on no page"),

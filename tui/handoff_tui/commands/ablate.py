@@ -15,6 +15,7 @@ from handoff_runners.harness import Job, recording
 from handoff_runners.models.hosted import live_source
 from handoff_runners.resend import first_resend, send_again
 from handoff_trace.errors import InputError, ServiceError
+from handoff_trace.phrases import counted
 from handoff_trace.providers.api import essentials
 from handoff_trace.results.ablation import MARGIN, ArmVerdict, verdicts_for
 from handoff_trace.results.ablation.sentences import title_of
@@ -29,7 +30,6 @@ from handoff_tui.reports.ablation import ablation_blocks, arm_json, replies_bloc
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.markdown import as_markdown
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted
 
 _Report = tuple[dict[str, Any], list[Block]]
 

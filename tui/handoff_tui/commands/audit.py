@@ -13,13 +13,14 @@ import click
 
 from handoff_trace.errors import InputError
 from handoff_trace.integrations.langgraph import audit
+from handoff_trace.phrases import counted
 from handoff_trace.results.hazards import JudgedHazard, judge_hazard
 from handoff_trace.results.settings import load_settings
 from handoff_trace.runtime.launch import lending_environment
 from handoff_tui.commands.options import json_option, store_option
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted, short_source
+from handoff_tui.wording import short_source
 
 _ALWAYS_UNKNOWN = (
     "Which branches are taken, whether parallel writes differ, and whether a value is cut, or replaced unread. "

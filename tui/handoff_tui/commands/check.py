@@ -12,6 +12,7 @@ import click
 from handoff_trace.errors import InputError, ServiceError
 from handoff_trace.model.findings import Analysis, Kind
 from handoff_trace.model.trace import Acceptance
+from handoff_trace.phrases import counted
 from handoff_trace.results.baseline.judging import BaselineVerdict, judge_against, left_out
 from handoff_trace.results.baseline.known import baseline_of, read_baseline, write_baseline
 from handoff_trace.results.gate import gaps, require_payloads, unmatched_rules
@@ -35,7 +36,7 @@ from handoff_tui.reports.findings import Detail, Listed, findings_blocks, listed
 from handoff_tui.reports.markdown import as_markdown
 from handoff_tui.reports.sarif import sarif_log
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted, visible
+from handoff_tui.wording import visible
 
 _FILE = click.Path(path_type=Path)
 

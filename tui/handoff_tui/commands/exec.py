@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from handoff_trace.errors import HandoffTraceError, InputError
+from handoff_trace.phrases import counted
 from handoff_tui.commands.options import chosen_folder, store_option
-from handoff_tui.wording import counted, visible
+from handoff_tui.wording import visible
 
 if TYPE_CHECKING:
     from handoff_runners.grading import TaskFile

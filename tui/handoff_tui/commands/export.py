@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from handoff_trace.errors import InputError
+from handoff_trace.phrases import counted
 from handoff_tui.commands.options import open_results, runs_argument, store_option
-from handoff_tui.wording import counted, one_line
+from handoff_tui.wording import one_line
 
 if TYPE_CHECKING:
     from handoff_trace.results.export.files import FileFormat

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import click
 
 from handoff_trace.errors import InputError
+from handoff_trace.phrases import counted
 from handoff_trace.results.run_info import RunInfo, describe
 from handoff_trace.store.reader import Store, StoredRun
 from handoff_trace.store.removal import remove_runs
 from handoff_tui.commands.ls import runs_table
 from handoff_tui.commands.options import open_store, runs_argument, store_option
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted, visible
+from handoff_tui.wording import visible
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w|(?:second|minute|hour|day|week)s?)")

@@ -6,9 +6,10 @@ import time
 
 import click
 
+from handoff_trace.phrases import counted
 from handoff_tui.commands.import_ import keep_secrets_option
 from handoff_tui.commands.options import chosen_folder, store_option
-from handoff_tui.wording import counted, one_line
+from handoff_tui.wording import one_line
 
 _PORT = click.IntRange(0, 65535)
 

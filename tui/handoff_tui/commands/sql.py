@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import click
 
+from handoff_trace.phrases import counted
 from handoff_trace.store.query import QueryResult, run_query
 from handoff_tui.commands.options import json_option, open_store, store_option
 from handoff_tui.reports.blocks import Row, Table
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted, one_line, visible
+from handoff_tui.wording import one_line, visible
 
 # A table is measured before it is printed, so a long answer is several.
 _TABLE_ROWS, _TABLE_CHARACTERS = 5000, 2**22

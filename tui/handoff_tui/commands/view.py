@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 import click
 
 from handoff_trace.errors import InputError, ServiceError
+from handoff_trace.phrases import counted
 from handoff_tui.commands.import_ import keep_secrets_option
 from handoff_tui.commands.options import chosen_folder, store_option
 from handoff_tui.viewer import need_terminal, open_viewer
-from handoff_tui.wording import counted, one_line
+from handoff_tui.wording import one_line
 
 if TYPE_CHECKING:
     from handoff_trace.store.reader import Store

@@ -5,6 +5,7 @@ import click
 
 from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Analysis
+from handoff_trace.phrases import counted
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.results.why import FactPath, follow_expected, follow_through
@@ -12,7 +13,6 @@ from handoff_tui.commands.options import json_option, open_results, store_option
 from handoff_tui.reports.blocks import Lines
 from handoff_tui.reports.terminal import print_blocks
 from handoff_tui.reports.why import why_blocks
-from handoff_tui.wording import counted
 
 
 @click.command("why")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from textwrap import shorten
 from typing import Any
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.ablation.conduct import is_deed
 from handoff_trace.results.ablation.trial import named
@@ -12,7 +13,7 @@ from handoff_trace.results.ablation.verdicts import AnswerPair
 from handoff_trace.results.run_summary import RunSummary
 from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Row, Table
 from handoff_tui.reports.word_diff import diff_words
-from handoff_tui.wording import UNKNOWN, counted, fraction
+from handoff_tui.wording import UNKNOWN, fraction
 
 _HEADERS = ("experiment", "verdict", "right", "points (95% interval)", "p", "tokens", "time")
 _MOST_PAIRS, _MOST_ASPECTS = 3, 5

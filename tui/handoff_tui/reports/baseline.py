@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from handoff_trace.phrases import counted, some_of
 from handoff_trace.results.baseline.judging import BaselineVerdict, LossStanding, SharedAccuracy, Standing
 from handoff_trace.results.faults import FaultSite
 from handoff_trace.results.reader import Results
@@ -13,7 +14,7 @@ from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.comparison import fall_lines
 from handoff_tui.reports.faults import closing_line, unseen_lines
 from handoff_tui.reports.findings import Detail, Listed, fault_blocks, listed_faults
-from handoff_tui.wording import counted, percent, some_of
+from handoff_tui.wording import percent
 
 _MARKS = {
     "new": "✗ new",

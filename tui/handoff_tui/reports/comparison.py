@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.baseline.falls import PROMPTS, Fall
 from handoff_trace.results.comparison import Comparison, FaultChange, Flip
 from handoff_tui.reports.blocks import Block, Lines, Row, Table
 from handoff_tui.reports.faults import MOST_NOTES, value_name
-from handoff_tui.wording import counted, percent, short_source
+from handoff_tui.wording import percent, short_source
 
 _RATIOS = {"llm_calls": "calls", "tokens": "tokens", "latency": "time"}
 _MARKS = {"came": "✗", "went": "✓", "stayed": "=", "unpaired": "?", "unobserved": "?"}

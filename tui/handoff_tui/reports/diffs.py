@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from handoff_trace.analysis.match import compare
 from handoff_trace.model.findings import Finding, Handoff
 from handoff_trace.model.payloads import as_text, format_path
+from handoff_trace.phrases import counted
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_tui.reports.blocks import Diff, DiffPiece
 from handoff_tui.reports.word_diff import diff_words
-from handoff_tui.wording import counted
 
 # Characters kept at each end of a long stretch, and stretches kept of a long diff.
 _EQUAL_EDGE, _CHANGED_EDGE, _MOST_PIECES = 100, 400, 60

@@ -7,10 +7,11 @@ from typing import Any
 
 from handoff_trace.model.findings import Analysis, Ruling
 from handoff_trace.model.ledger import Edge, Fate, Value
+from handoff_trace.phrases import counted, some_of
 from handoff_trace.results.outcome import full_coverage
 from handoff_tui.reports.blocks import Block, Heading, Lines
 from handoff_tui.reports.faults import value_name
-from handoff_tui.wording import counted, percent, short_source, some_of
+from handoff_tui.wording import percent, short_source
 
 _FATES: dict[Fate, str] = {
     "prompted": "reached a prompt",

@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 
 from handoff_trace.model.faults import Fault
 from handoff_trace.model.findings import Finding, Limit
+from handoff_trace.phrases import counted
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.totals import Unseen
-from handoff_tui.wording import counted, percent, short_source
+from handoff_tui.wording import percent, short_source
 
 # A list of notes that is longer than this is not read.
 MOST_NOTES = 8

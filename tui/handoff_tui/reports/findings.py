@@ -5,6 +5,7 @@ from typing import Literal
 
 from handoff_trace.model.faults import fault_key
 from handoff_trace.model.findings import Analysis, Finding, Handoff
+from handoff_trace.phrases import counted, some_of
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.reader import Results
 from handoff_trace.results.run_summary import RunSummary
@@ -20,7 +21,7 @@ from handoff_tui.reports.faults import (
     run_labels,
     unseen_lines,
 )
-from handoff_tui.wording import counted, short_source, some_of
+from handoff_tui.wording import short_source
 
 # "brief": the losses, with no diffs, and a few notes. "examples": a diff for each loss, and more of the notes.
 # "page": every diff of a loss, whole, and a line for every note. "all": every diff of every fault, whole.

@@ -4,8 +4,9 @@ from typing import Literal
 
 from rich.cells import cell_len
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.flow import INPUT, NOBODY, OUTPUT, FlowChart, FlowEdge
-from handoff_tui.wording import counted, one_line, percent
+from handoff_tui.wording import one_line, percent
 
 # Arrows tangle beyond this many names or crossings.
 _MOST_NAMES, _MOST_CROSSINGS = 40, 24

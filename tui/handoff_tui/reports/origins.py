@@ -7,8 +7,8 @@ from itertools import chain
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.ledger import Value
 from handoff_trace.model.trace import Call
+from handoff_trace.phrases import counted
 from handoff_trace.results.prompts import source_of, tokens_of
-from handoff_tui.wording import counted
 
 COLOURS = 7
 

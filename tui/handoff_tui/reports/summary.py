@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.ablation import latest_arms, verdicts_for
 from handoff_trace.results.comparison import compare_runs, flaky_tasks, interval_of
 from handoff_trace.results.measure import Measure
@@ -15,7 +16,7 @@ from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.comparison import comparison_blocks
 from handoff_tui.reports.faults import closing_line, run_labels, unseen_lines
 from handoff_tui.reports.terminal import print_blocks
-from handoff_tui.wording import counted, duration, fraction, money, number, percent
+from handoff_tui.wording import duration, fraction, money, number, percent
 
 _HEADERS = ("run, step", "fields", "tasks", "calls", "tokens", "cost", "time", "p50", "p95", "losses")
 

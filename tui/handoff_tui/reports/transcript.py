@@ -7,6 +7,7 @@ from handoff_trace.model.answer import answer_of, input_of
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text, is_conversation
 from handoff_trace.model.trace import Call, Crossing, Message, Node, Step, Tool, Trace
+from handoff_trace.phrases import counted
 from handoff_trace.results.outcome import Outcome, full_coverage, outcome_of
 from handoff_trace.results.run_info import RunInfo
 from handoff_trace.results.timeline import Timeline
@@ -14,7 +15,7 @@ from handoff_trace.results.usage import Usage
 from handoff_trace.spans.payload import Payload, is_unknown
 from handoff_tui.reports.faults import finding_title
 from handoff_tui.reports.findings import explanation
-from handoff_tui.wording import counted, duration, number, one_line, short_source
+from handoff_tui.wording import duration, number, one_line, short_source
 
 # Characters kept at the start and the end of a long text. A shorter text than _WORTH_A_NUMBER is simply repeated.
 _HEAD, _TAIL, _WORTH_A_NUMBER = 900, 300, 60

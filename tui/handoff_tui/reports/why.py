@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
+from handoff_trace.phrases import counted, some_of
 from handoff_trace.results.why import Deed, FactPath, Sighting
 from handoff_tui.reports.blocks import Block, Heading, Lines, Row, Table
 from handoff_tui.reports.faults import place_lines
-from handoff_tui.wording import counted, opening, short_source, some_of
+from handoff_tui.wording import opening, short_source
 
 _DEEDS: dict[Deed, str] = {
     "given": "held it",

@@ -13,6 +13,7 @@ from textual.screen import Screen
 
 from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Analysis, Handoff
+from handoff_trace.phrases import counted
 from handoff_tui.viewer import outside, theme
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
@@ -22,7 +23,7 @@ from handoff_tui.viewer.pages.code import Code
 from handoff_tui.viewer.screens.base import WIDE, ViewerScreen
 from handoff_tui.viewer.screens.runs import RunsScreen
 from handoff_tui.viewer.session import ViewerSession
-from handoff_tui.wording import counted, visible
+from handoff_tui.wording import visible
 
 if TYPE_CHECKING:
     from handoff_trace.results.flow import FlowEdge

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from textual.app import App, SuspendNotSupported
 
+from handoff_trace.phrases import counted
 from handoff_tui.viewer.session import ViewerSession
-from handoff_tui.wording import counted, visible
+from handoff_tui.wording import visible
 
 _DEFAULTS = {"PAGER": "more", "EDITOR": "notepad"} if sys.platform == "win32" else {"PAGER": "less", "EDITOR": "vi"}
 # The editors that take "+LINE", and those that take "FILE:LINE" after the given flags.

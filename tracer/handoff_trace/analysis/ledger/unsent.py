@@ -35,7 +35,7 @@ from handoff_trace.spans.payload import Payload, is_unknown
 # What is said to be lost of a request whose image, sound or file is in no prompt.
 MEDIA = "[media of the request]"
 _STOCK_PHRASE = 50
-_BLANKS = {"system": ("None",), "user": ("None", "")}
+_BLANKS = {"system": "None", "user": ""}
 _ASKS_FOR_A_PART = re.compile(r"\b(?:head|tail|cut|sed|grep|rg) +-|\| *head\b")
 
 
@@ -454,7 +454,7 @@ def blanks(flow: Flow) -> Iterator[Gap]:
     seen = Walked()
     for place in (place for place in flow.prompts if not flow.is_rebuilt and not place.is_unsure):
         for message in unseen(place.node.messages, seen) if isinstance(place.node, Call) else ():
-            if not message.media and message.text.strip() in _BLANKS.get(message.role, ()):
+            if not message.media and message.text.strip() == _BLANKS.get(message.role):
                 write, noun = Write(None, message.text), f"{message.role} message"
                 yield Blank(flow, absence(flow, write, place, place.consumer, message.text, noun=noun))
 

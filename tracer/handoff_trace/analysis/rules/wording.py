@@ -159,10 +159,10 @@ def _marker(gap: unsent.Marked) -> Said:
 
 
 def _unknown_key(gap: MissingKey) -> Said:
-    names, held = _names(gap), some_of([f"`{key}`" for key in gap.observation.whole], _MOST_LISTED)
+    names, held = _names(gap), ", ".join(f"`{key}`" for key in gap.keys_alike)
     message = f"{names['step']} asked for `{names['asked']}`, which nothing in the run held, and got an empty default."
     fix = f"If {names['receiver']} needs it, check the key's spelling. {_ACCEPT}"
-    return Said("dropped", _WRONG_KEY[0], message + f" The keys there are {held}." * bool(held), fix, "unknown_key")
+    return Said("dropped", _WRONG_KEY[0], message + f" The mapping has {held}." * bool(held), fix, "unknown_key")
 
 
 def _altered(gap: declared.Changed) -> Said:

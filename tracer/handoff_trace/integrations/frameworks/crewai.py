@@ -93,7 +93,7 @@ def _note_unnamed_inputs(run: Activity, crew: Any, inputs: dict[str, Any], sourc
     # CrewAI adds this one to the first task by itself.
     unnamed.pop("crewai_trigger_payload", None)
     if unnamed:
-        run.scope.set({keys.STEP_SETTINGS: [f"unnamed_input={{{next(iter(unnamed))}}}"]})
+        run.scope.set({keys.STEP_SETTINGS: ["unnamed_input=" + " or ".join(f"{{{key}}}" for key in unnamed)]})
         seen = {"tasks": [task.description for task in crew.tasks]}
         note_handoff_to(run, seen | unnamed, seen, "kickoff(inputs=...)", source)
 

@@ -1,6 +1,7 @@
 """A prompt template whose optional placeholder stays empty, while the messages lie under another key."""
 
 import linecache
+from difflib import get_close_matches
 from typing import Any
 
 from handoff_trace.record.callers import user_source
@@ -22,7 +23,8 @@ def note_unfilled(template: Any, given: Any) -> None:
     asked = next((key for key in empty if not template.partial_variables.get(key)), None)
     taken = {*template.input_variables, *optional}
     spare = {key: value for key, value in given.items() if key not in taken and _is_history(value)}
-    if asked and spare:
+    # An empty place for examples says nothing of a history that the template has no use for.
+    if asked and get_close_matches(asked, spare, cutoff=0.5):
         source = user_source()
         accepted = ACCEPTED.search(linecache.getline(source.get(keys.FILE, ""), source.get(keys.LINE, 0)))
         about = {keys.WATCH_OPERATION: "unnamed_key", keys.KEY: asked, **source}

@@ -10,6 +10,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from handoff_trace.model.payloads import is_message
@@ -42,6 +43,8 @@ _NAMED = r"""(?<!\.get\()["']KEY["']|\bKEY\s*:|[(,]\s*KEY\s*=|\.KEY\b"""
 _READ = r"""["']KEY["'](?!\s*:)|\.KEY\b|\{KEY[}!:]"""
 # KEY stands anywhere but alone in braces.
 _MENTIONED = r"\bKEY\b(?! *\})"
+# KEY is in the name of a variable or a function.
+_DEFINED = r"KEY\w* = |def \w*KEY"
 
 
 @dataclass(slots=True)
@@ -165,15 +168,17 @@ class _Attacher:
         if cut.key not in operations.found_keys:
             copy = snapshot(cut.whole)
             held = self._answers_in(copy)
-            has_body = not held and cut.part in ("", []) and _has_an_unread_body(copy, type(cut.part))
+            has_body = not held and cut.part == "" and _has_an_unread_body(copy)
             is_named = _is_in_sources(_NAMED, str(cut.key), len(buffer.sources))
             is_named = is_named and not (has_body and cut.key in _OF_MESSAGES)
             if held or cut.unit == "state" or (has_body and not is_named):
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
             elif cut.part == "" and not is_named and any(len(text) >= _BODY for text in texts_in(copy)):
-                # It may be a setting, so only the mapping's keys are stored. A baseline can tell that it is new.
-                self._missing.append((site, cut._replace(whole=dict.fromkeys(copy), operation="unnamed_key"), ()))
+                # It may be a setting, so only the keys like it are stored. A baseline can tell that it is new.
+                alike = get_close_matches(str(cut.key), filter(str.isidentifier, copy))
+                whole = dict.fromkeys(alike if str(cut.key) in site.expression else ())
+                self._missing.append((site, cut._replace(whole=whole, operation="unnamed_key"), ()))
 
     def _collect_argument(self, site: Site, cut: Cut) -> None:
         if cut.operation == "unread_variable" and not self._answers_in(cut.whole):
@@ -348,17 +353,18 @@ def _is_in_sources(pattern: str, key: str, files: int) -> bool:
 def _kind_of_placeholder(literal: buffer.Literal, key: str) -> keys.Operation:
     if literal.lacks_f:
         return "missing_f"
-    is_named = not key.isidentifier() or _is_in_sources(_MENTIONED, key, len(buffer.sources))
+    uses = [(_MENTIONED, key), *((_DEFINED, word) for word in key.split("_") if len(word) > 3)]
+    is_named = not key.isidentifier() or any(_is_in_sources(*use, len(buffer.sources)) for use in uses)
     return "placeholder" if is_named else "unnamed_placeholder"
 
 
-def _has_an_unread_body(record: Any, kind: type) -> bool:
-    """Whether its longest text or list lies under a key that the program never reads, as in a search's hit."""
-    fields = record.items() if type(record) is dict and not is_message(record) else ()
-    sizes = {key: sum(map(len, texts_in(value))) for key, value in fields if type(value) is kind}
-    key = max(sizes, key=sizes.__getitem__, default="")
+def _has_an_unread_body(record: Any) -> bool:
+    """Whether its longest text lies under a key that the program never reads, as a search's hit may."""
+    is_record = type(record) is dict and not is_message(record)
+    texts = {key: value for key, value in record.items() if type(value) is str} if is_record else {}
+    key = max(texts, key=lambda key: len(texts[key]), default="")
     is_asked_for = key in operations.found_keys or _is_in_sources(_READ, key, len(buffer.sources))
-    return sizes.get(key, 0) >= _BODY and not is_asked_for
+    return len(texts.get(key, "")) >= _BODY and not is_asked_for
 
 
 def _start_of(text: str, least: int = _ANSWER_LETTERS // 2) -> bytes | None:

@@ -525,9 +525,7 @@ class Rewriter:
         arguments = [each for each in node.keywords if not isinstance(each.value, ast.Constant)]
         has_mapping = len(node.args) == 1 and node.func.attr != "format" and not isinstance(node.args[0], ast.Starred)
         # One of several templates may well leave an argument out.
-        if self._variables().varies(template):
-            arguments = [each for each in arguments if not each.arg]
-        if not (arguments or has_mapping):
+        if not (arguments or has_mapping) or self._variables().varies(template):
             return cutting
         site = self._site(node, node.func.end_lineno)
         from_mapping = functools.partial(operations.filling_from, site)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from handoff_trace.phrases import some_of
 from handoff_trace.results.baseline.falls import SLACK, Fall, TwoRuns, is_less
 from handoff_trace.results.baseline.known import Baseline, KnownLoss, KnownRun
 from handoff_trace.results.settings import Tolerances
@@ -81,8 +82,7 @@ def judge_against(
         elif missing := before.tasks.keys() - run.tasks.keys():
             warnings.append(f"{len(missing):,} of the baseline's {len(before.tasks):,} tasks are not graded in {name}.")
         if idle := [step for step, was in before.steps.items() if was.calls and not run.step(step).calls]:
-            named = ", ".join(idle[:_MOST_NAMED]) + (" and others" if idle[_MOST_NAMED:] else "")
-            warnings.append(f"Not compared, since they asked no model this time: {named}.")
+            warnings.append(f"Not compared, since they asked no model this time: {some_of(idle, _MOST_NAMED)}.")
     if not all(run.has_flow for run in known.values()):
         warnings.append(
             "The baseline holds no flow, and was saved by a version that found fewer losses. "

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.flow import run_flow
 from handoff_trace.results.outcome import Outcome
 from handoff_trace.results.reader import Results
@@ -17,7 +18,6 @@ from handoff_tui.reports.html.map_drawing import flow_picture
 from handoff_tui.reports.html.markup import Markup, joined, render_blocks, tag
 from handoff_tui.reports.html.prompts import prompts_section
 from handoff_tui.reports.summary import accuracy_line, full_summary, without_arms
-from handoff_tui.wording import counted
 
 # Payloads are escaped; the policy is a second guard, should one ever slip through.
 _HEAD = Markup(

@@ -2,11 +2,11 @@
 
 from rich.cells import cell_len
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.flow import INPUT, NOBODY, OUTPUT, FlowChart, FlowEdge
 from handoff_tui.reports.flow_map import Point, Stairs, edge_label, edge_sentence, edge_tone, node_name
 from handoff_tui.reports.html.charts import CHAR_WIDTH, picture
 from handoff_tui.reports.html.markup import Markup, tag
-from handoff_tui.wording import counted
 
 _CAPTION = "Who got what from whom: the share that arrived"
 # In characters, the widest drawing that is still legible when shrunk to the page.

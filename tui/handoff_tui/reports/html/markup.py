@@ -3,8 +3,9 @@
 import html
 from collections.abc import Iterable
 
+from handoff_trace.phrases import counted
 from handoff_tui.reports.blocks import Block, Diff, DiffPiece, Heading, Lines, Table
-from handoff_tui.wording import counted, split_code, visible
+from handoff_tui.wording import split_code, visible
 
 _PIECE_TAGS = {"removed": "del", "added": "ins", "fold": "em"}
 # The characters that stay in view at each end of a long text.

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Message
+from handoff_trace.phrases import counted
 from handoff_trace.results.prompts import Passage, Prompt, prompt_of, source_of
 from handoff_tui.reports.html.markup import Markup, folded, joined, tag
 from handoff_tui.reports.origins import amount, colours_of, cut_note, doubts_about, gist, unit_of
-from handoff_tui.wording import counted, number
+from handoff_tui.wording import number
 
 _MOST_CALLS, _MOST_ABSENT = 40, 8
 Colours = Mapping[str, int]

@@ -8,6 +8,7 @@ from handoff_trace.model.findings import Analysis, Fact, Finding, Handoff, Write
 from handoff_trace.model.ledger import Hop
 from handoff_trace.model.payloads import holds, size
 from handoff_trace.model.trace import Call, Step
+from handoff_trace.phrases import counted
 from handoff_trace.results.keywords import lost_keywords
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 from handoff_tui.viewer.layout.lines import Line, label
@@ -19,7 +20,7 @@ from handoff_tui.viewer.pages.payload_diff import nothing_arrived, payload_diff
 from handoff_tui.viewer.pages.prompt import call_layout, call_text
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import INDENT, keyword_pattern, picked_out, spelled, value_layout
-from handoff_tui.wording import counted, fraction, number
+from handoff_tui.wording import fraction, number
 
 # After these the value that was seen is another step's, and no edit of the one that was produced.
 _REPLACING = ("merge_lost", "overwritten")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.run_summary import RunSummary
 from handoff_trace.results.settings import Settings
@@ -15,7 +16,7 @@ from handoff_tui.viewer.layout.stacking import Fixed, Layout, Stack, heading, sp
 from handoff_tui.viewer.layout.wrapping import hanging, paragraph
 from handoff_tui.viewer.pages.marks import known_losses
 from handoff_tui.viewer.pages.values import sentence
-from handoff_tui.wording import UNKNOWN, counted, duration, fraction, money, number
+from handoff_tui.wording import UNKNOWN, duration, fraction, money, number
 
 _KINDS: dict[str, Styled] = {
     "matters": ("▲ matters", "note bold"),

@@ -11,6 +11,7 @@ from typing import Literal
 from rapidfuzz.distance import Levenshtein
 
 from handoff_trace.model.payloads import as_text, holds
+from handoff_trace.phrases import counted
 from handoff_trace.spans.payload import UNRECORDED, Payload, is_unknown
 from handoff_tui.viewer.layout.lines import Styled
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack
@@ -18,7 +19,6 @@ from handoff_tui.viewer.layout.wrapping import Wrapped, hanging, paragraph
 from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Side, Sides
 from handoff_tui.viewer.pages.text_diff import text_diff
 from handoff_tui.viewer.pages.values import NARROWEST, is_tree, member_layout, name_of, spelled, value_layout
-from handoff_tui.wording import counted
 
 # Aligning costs about items × edits; past this, items are paired by position.
 _BUDGET = 10**9

@@ -1,5 +1,6 @@
 """What is shown before it is opened: a run, with its losses and its flow, and an edge of that flow."""
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.flow import NOBODY, FlowEdge, handoff_along, is_drawn_as, run_flow
 from handoff_trace.results.prompts import maker_of
@@ -16,7 +17,6 @@ from handoff_tui.viewer.pages.overview import coverage
 from handoff_tui.viewer.pages.sides import Sides
 from handoff_tui.viewer.pages.values import value_layout
 from handoff_tui.viewer.session import ViewerSession
-from handoff_tui.wording import counted
 
 # The example is shown if it has no more than this many characters, and so is quick to make.
 _SHORT = 5000

@@ -8,13 +8,13 @@ from itertools import pairwise
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Call, Message
+from handoff_trace.phrases import counted
 from handoff_trace.results.prompts import Passage, Prompt, prompt_of, tool_names
 from handoff_tui.reports.origins import colours_of, cut_note, doubts_about
 from handoff_tui.viewer.layout.lines import Line, Styled, fit, label
 from handoff_tui.viewer.layout.stacking import Layout, Margin, Stack, heading
 from handoff_tui.viewer.layout.wrapping import Wrapped, paragraph
 from handoff_tui.viewer.pages.values import INDENT, value_layout
-from handoff_tui.wording import counted
 
 # Neighbours in a bar differ in shade as well as colour.
 _SHADES = "█▓▒"

@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
+from handoff_trace.phrases import counted
 from handoff_tui.reports.word_diff import DiffSegment, diff_words
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, Stack
 from handoff_tui.viewer.layout.wrapping import Wrapped
 from handoff_tui.viewer.pages.sides import ADDED, REMOVED, Sides
 from handoff_tui.viewer.pages.values import picked_out
-from handoff_tui.wording import counted
 
 # With spaces that do not break, since many fonts draw the scissors wider than their cell.
 _CUT = ("\xa0✂\xa0", "cut")

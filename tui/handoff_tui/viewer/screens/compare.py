@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.comparison import Comparison, compare_runs
 from handoff_trace.results.flow import FlowChart, changed_flow, run_flow
 from handoff_tui.viewer.layout.columns import Column
@@ -22,7 +23,6 @@ from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.flow_map import FlowMap
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import counted
 
 
 def choose_and_compare(origin: ViewerScreen, run_id: str) -> None:

@@ -7,6 +7,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from handoff_trace.phrases import some_of
 from handoff_trace.results.flow import is_drawn_as
 from handoff_trace.results.history import Delivery, History, Moment, histories
 from handoff_tui.viewer.layout.columns import Column, fitted
@@ -20,7 +21,7 @@ from handoff_tui.viewer.screens.base import OfTrace
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import percent, some_of
+from handoff_tui.wording import percent
 
 _HISTORY_COLUMNS = Column("from", 0, least=14), Column("values", 0, True), Column("went to", 0, least=12)
 _RAIL: Line = [("│ ", "faint")]

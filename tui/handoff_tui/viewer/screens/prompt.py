@@ -14,6 +14,7 @@ from textual.containers import Container
 from handoff_trace.errors import InputError
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.ledger import Value
+from handoff_trace.phrases import counted
 from handoff_trace.results.prompts import Prompt, prompt_of, source_of
 from handoff_trace.store.search import literal_pattern
 from handoff_tui.reports.origins import amount, colours_of, gist, unit_of
@@ -27,7 +28,7 @@ from handoff_tui.viewer.screens.base import OfTrace
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import counted, number, percent
+from handoff_tui.wording import number, percent
 
 
 @dataclass(frozen=True, slots=True, eq=False)

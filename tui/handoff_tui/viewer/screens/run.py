@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 
 from handoff_trace.model.faults import fault_key
+from handoff_trace.phrases import counted
 from handoff_trace.results.ablation import ArmVerdict
 from handoff_trace.results.faults import RunFault
 from handoff_trace.results.flow import FlowChart, run_flow
@@ -33,7 +34,6 @@ from handoff_tui.viewer.widgets.bars import Bar, BarItem
 from handoff_tui.viewer.widgets.flow_map import FlowMap
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import counted
 
 # With no more than this many, the list of tasks leaves its room to the flow.
 _FEW_TASKS = 3

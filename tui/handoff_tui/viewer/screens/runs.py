@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from handoff_trace.errors import HandoffTraceError
+from handoff_trace.phrases import counted
 from handoff_trace.results.run_info import RunInfo
 from handoff_tui.viewer.background import Background
 from handoff_tui.viewer.layout.lines import Line
@@ -21,7 +22,6 @@ from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession, is_large
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import counted
 
 
 class RunsScreen(ViewerScreen):

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
+from handoff_trace.phrases import counted
 from handoff_trace.store.reader import Store
 from handoff_trace.store.search import Hit, literal_pattern, search
 from handoff_tui.viewer.background import Background
@@ -19,7 +20,6 @@ from handoff_tui.viewer.navigator import Position
 from handoff_tui.viewer.screens.base import ViewerScreen
 from handoff_tui.viewer.session import ViewerSession, is_large
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import counted
 
 _PAGE, _TEXT = 200, 3
 

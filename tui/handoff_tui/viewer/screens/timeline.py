@@ -9,6 +9,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from handoff_trace.phrases import counted
 from handoff_trace.results.prompts import Passage, Turn, prompts_over_time
 from handoff_tui.reports.origins import amount, colours_of, doubts_about, unit_of
 from handoff_tui.viewer.layout.columns import Column, widest
@@ -21,7 +22,7 @@ from handoff_tui.viewer.screens.base import OfTrace
 from handoff_tui.viewer.session import ViewerSession
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import counted, number
+from handoff_tui.wording import number
 
 _BAR = 3
 

@@ -10,6 +10,7 @@ from textual.containers import Container
 
 from handoff_trace.model.findings import Analysis
 from handoff_trace.model.trace import Call
+from handoff_trace.phrases import counted
 from handoff_tui.viewer.layout.columns import Column, widest
 from handoff_tui.viewer.layout.lines import Line
 from handoff_tui.viewer.layout.stacking import Layout, spaced
@@ -22,7 +23,6 @@ from handoff_tui.viewer.pages.span import raw_layout, raw_text, span_layout, spa
 from handoff_tui.viewer.pages.tree import Branch, branch_costs, branch_label, visible_rows
 from handoff_tui.viewer.widgets.page_pane import PagePane
 from handoff_tui.viewer.widgets.rows import Rows
-from handoff_tui.wording import counted
 
 # The first rows set the width of the names.
 _MEASURED = 300

@@ -211,8 +211,10 @@ class WatchedCut(Observed):
 
     @property
     def skips_between_pages(self) -> bool:
-        """Less than a page is left out each time, which is no way to take samples."""
-        return len(self.unpaged) > 1 and len(self.others[-1]) > 2 and self.unpaged[0][1] < 2 * self.ranges[0][1]
+        """A number is taken off each page's end. Any other page that is narrower than its step may be a sample."""
+        end = self._bounds.upper
+        is_less = isinstance(end, ast.BinOp) and isinstance(end.op, ast.Sub) and isinstance(end.right, ast.Constant)
+        return is_less and len(self.unpaged) > 1
 
     @property
     def is_unaccounted(self) -> bool:

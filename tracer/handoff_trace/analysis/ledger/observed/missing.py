@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 
@@ -141,14 +142,24 @@ class MissingKey(Unsent):
     @property
     def is_a_guess(self) -> bool:
         """The key is likely to be misspelt, though no value is known to have gone unsent."""
-        is_used = self.observation.kept in ("", []) and not self.is_a_test and self._is_spelt
+        is_used = self.observation.kept == "" and not self.is_a_test and self._is_spelt
         return is_used and not self.lost and not self.is_held_elsewhere and self._is_unnamed
 
     @property
     def is_a_look_up(self) -> bool:
-        """The key is worked out, and is no field's name or may well be absent."""
-        key = self.observation.key or ""
-        return not self._is_spelt and (self.observation.kept is None or not key.isidentifier() or len(key) > PROBE // 2)
+        """The key is worked out, and the mapping lacks it in any spelling. It is no name, or no prompt says None."""
+        key, words = self.observation.key or "", self.flow.words
+        if self._is_spelt or any(
+            words(key.casefold()).words == words(k.casefold()).words for k in self.observation.whole
+        ):
+            return False
+        if self.observation.kept is None:
+            return not (self.place and self.flow.haystack(self.place).holds("None"))
+        return not key.isidentifier() or len(key) > PROBE // 2
+
+    @property
+    def keys_alike(self) -> list[str]:
+        return get_close_matches(self.observation.key or "", self.observation.whole)
 
     @property
     def _is_spelt(self) -> bool:
