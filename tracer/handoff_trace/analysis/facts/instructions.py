@@ -12,7 +12,7 @@ _PASTED = re.compile(r"```.*?```|^>[^\n]*|<(system[\w-]*)>.*?</\1>", re.DOTALL |
 _OPENING = r"""(?:(?:ok|okay|yes|yeah|yep|no|nope|oh|ah|hmm+|and|but|also|so|then|just|please|pls|actually|again
     |important|note|btw)\b\W*)*"""
 # With these verbs, "don't" opens a remark or a reminder.
-_NO_REMARK = r"""(?!(?:worry|know|think|see|understand|mind|care|work|exist|have|seem|get|need|match|appear|like
+_NO_REMARK = r"""(?!(?:worry|know|think|see|understand|mind|care|work(?!\ on)|exist|have|seem|get|need|match|appear|like
     |bother|forget)\b)"""
 _DO_NOT = rf"(?:do\ not|don'?t)\ {_NO_REMARK}"
 # Verbs that are used for a way of working.
@@ -30,7 +30,9 @@ _FORMS = (
     # Run the linter before committing. Reply to each comment. Ask me first.
     rf"{_MANNER}\ (?:(?!\ and\ ).)*\b{_LASTING}\b",
     rf"(?:when|if|before|after)\ \w+ing\ [^,]+,\ {_MANNER}\ |(?:ask|check\ with|confirm\ with)\ me\ (?!questions)",
-    r"only\ (?:ever|use|run|edit|change|touch|deploy|commit|push|add|write|send|call|ship|reply|answer)\ ",
+    r"only\ (?:ever|use|run|edit|change|modify|touch|deploy|commit|push|add|write|send|call|ship|reply|answer)\ ",
+    # Fix the login, but leave the tests alone. Make sure that the API stays as it is.
+    r"(?:keep|leave)\ (?:\S+\ ){1,5}(?:alone|unchanged|untouched)\b|make\ sure\ (?:\S+\ ){1,5}stays?\ ",
     # I don't want globals. You can't push there.
     r"(?:i|we)(?:\ really|\ personally)?\ (?:(?:don'?t|do\ not|never)\ want|always\ want|prefer|(?:would\ )?rather)\ ",
     r"(?:whenever|every\ time|each\ time|before|after)\ (?:you|each|every|any)\ ",
@@ -55,8 +57,8 @@ _FIRM = re.compile(
 )
 # Far into a sentence, or after "I think", a "should" only says what the user expects to happen.
 _RULE = re.compile(
-    r"""\b(?:must(?!\ (?:have\ been|'ve))|mustn'?t|shall(?!\ (?:we|i)\b)|mandatory|forbidden|prohibited|not\ allowed
-    |off.limits|from\ now\ on|going\ forward|at\ all\ times)\b
+    r"""\b(?:must(?!\ (?:have\ been|'ve))|mustn'?t|shall(?!\ (?:we|i)\b)|mandatory|forbidden|prohibited
+    |not\ (?:allowed|permitted)|off.limits|from\ now\ on|going\ forward|at\ all\ times)\b
     |^(?!.*(?:i\ think|maybe|\.\.\.$))(?:\S+\ ){1,7}
         (?:(?:should|needs?\ to|has\ to|have\ to)\ (?:always|never|only|stay|remain|avoid)
         |should(?:n'?t|\ not)\ (?!(?:have|need|it|we|i|this|that)\b|matter|happen|be\ (?:\w+ing|a\ problem|an\ issue)))
@@ -66,7 +68,8 @@ _RULE = re.compile(
 FOREIGN_RULE = re.compile(
     r"""\b(?:niemals|muss|müssen|darf\ (?:nicht|kein\w*)|bitte\ (?:nicht|kein\w*|immer)
     |jamais|doit|doivent|nunca|deben?|никогда)\b
-    |禁止|不要(?![でなだ）)」]|$)|必须|必須(?!では)|勿|不得|ないで(?![すし])|必ず|금지|반드시|ห้าม""",
+    |禁止|不要(?![でなだ）)」]|$)|必须|必須(?!では)|勿|不得|ないで(?![すし])|必ず|금지|반드시|마세요|ห้าม
+    |^(?:ne\ \w+\ pas|non\ \w+re|не\ \w+(?:й|йте|ите)|\w+[ae]\ (?:immer|siempre|sempre|toujours))\ """,
     re.VERBOSE | re.IGNORECASE,
 )
 # "Could you always run ruff?" is no question.
@@ -79,7 +82,7 @@ _POLITE = re.compile(
 _PASSING = re.compile(
     r"""\?\W*$|[？:]$|^\W*(?:why|how|what|where|is|are|does|did|should\ (?:we|i)|can\ you|could\ you)\b
     |\b(?:yet|for\ now|this\ time|right\ now|in\ that\ case)\b|\bnow\W*$
-    |\b(?:keep|leave|use)\ (?:it|that|this|them)\b
+    |\b(?:keep|leave|use)\ (?:it|that|this|them)\b(?<!not\ use\ this)
     |\bdon'?t\ \w+\ (?:it|that|this|them|anything(?!\ (?:in|to|without|under|outside)\b))\b""",
     re.VERBOSE,
 )
