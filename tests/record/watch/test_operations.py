@@ -93,6 +93,13 @@ def test_what_a_pattern_leaves_of_a_reply_has_its_own_fate(project):
     assert "in parts: some reached a prompt; some is unaccounted for" in project.tool("check", "--explain").stdout
 
 
+def test_what_pages_leave_out_is_measured_against_all_the_pages(plain):
+    [loss] = [
+        each for each in plain if each["task"] == "pages_are_narrower_than_their_step" and each["severity"] == "loss"
+    ]
+    assert loss["seen_chars"] > loss["produced_chars"] / 2
+
+
 def test_a_chat_that_keeps_only_its_users_messages_is_one_note(plain):
     [note] = [finding for finding in plain if finding["task"].startswith("a_chat_never_adds")]
     assert (note["severity"], "without the model's reply" in note["message"]) == ("note", True)

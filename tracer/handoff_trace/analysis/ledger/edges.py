@@ -66,8 +66,9 @@ class Edges:
             edges[consumer_id] = replace(edge, basis=route.basis, **known)
         return value
 
-    def leave(self, old: Value, lost: Sequence[str]) -> None:
-        """The lost texts become one more unit of the value, which is unaccounted for."""
+    def leave(self, known: Value, lost: Sequence[str]) -> None:
+        """The lost texts become one more unit of the value that holds them, and that unit is unaccounted for."""
+        old = next((value for value in (known, *self._values.values()) if lost[0] in value.text), known)
         start = max(old.text.find(lost[0]), 0)
         end = min(max(old.text.rfind(lost[-1]), start) + len(lost[-1]), len(old.text))
         new = self._values[old.id] = replace(old, units=(*old.units, Unit(None, start, end, "unaccounted")))

@@ -108,7 +108,8 @@ class WatchedCut(Observed):
 
     @cached_property
     def route(self) -> Route:
-        kept = [self.whole[start:end] for start, end in self.ranges]
+        ranges = gaps(self.unpaged, len(self.whole)) if self.unpaged else self.ranges
+        kept = [self.whole[start:end] for start, end in ranges]
         whole = joined(self.whole) if self.is_text else self.whole
         seen: Payload = "".join(map(joined, kept)) if self.is_text else [item for part in kept for item in part]
         lost = self.lost_texts if is_conversation(self.whole) else self.lost
@@ -118,7 +119,7 @@ class WatchedCut(Observed):
         outputs, path = self._held_in
         route = self.handoffs.route(outputs, path, self.place, self.at, **fields)
         handoff, remnants = route.handoff, (Remnant(joined(kept[0]), whole),) if self.is_text else ()
-        if self.is_text and self.origins and self.origins[0].words.text == whole:
+        if self.is_text and self.origins and self.origins[0].words.text == whole and not self.unpaged:
             return self.placed(replace(route, remnants=remnants))
         # The whole was joined from several values, so its own two sides make the clearer diff.
         write = Write(route.producer, whole, handoff.writes[0].span_id)
