@@ -1,5 +1,7 @@
 """The last task is told to use the soil and frost reports, but its context lists only the frost task, so the soil report reaches nobody."""
 
+import offline  # noqa: F401
+
 NEEDS = "crewai"
 STEPS = ["soil analyst", "frost analyst", "planter"]
 CALLS = 3
@@ -12,19 +14,6 @@ EXPECT = [
     }
 ]
 
-import os
-import tempfile
-
-os.environ.update(
-    CREWAI_DISABLE_TELEMETRY="true",
-    CREWAI_DISABLE_TRACKING="true",
-    CREWAI_TRACING_ENABLED="false",
-    CREWAI_DISABLE_VERSION_CHECK="true",
-    ANONYMIZED_TELEMETRY="False",
-    CREWAI_TESTING="true",
-    LITELLM_LOCAL_MODEL_COST_MAP="True",
-    CREWAI_STORAGE_DIR=tempfile.mkdtemp(),
-)
 from crewai import LLM, Agent, Crew, Task
 from scripted import in_turn, serve, text_of
 

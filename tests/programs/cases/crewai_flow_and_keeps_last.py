@@ -1,5 +1,7 @@
 """A flow method listens to and_(two checks) and is handed only the result of the one that ended last, so the failed check never reaches the decision."""
 
+import offline  # noqa: F401
+
 NEEDS = "crewai"
 STEPS = ["check_rigging", "check_lights", "decide"]
 CALLS = 3
@@ -13,19 +15,6 @@ EXPECT = [
     }
 ]
 
-import os
-import tempfile
-
-os.environ.update(
-    CREWAI_DISABLE_TELEMETRY="true",
-    CREWAI_DISABLE_TRACKING="true",
-    CREWAI_TRACING_ENABLED="false",
-    CREWAI_DISABLE_VERSION_CHECK="true",
-    ANONYMIZED_TELEMETRY="False",
-    CREWAI_TESTING="true",
-    LITELLM_LOCAL_MODEL_COST_MAP="True",
-    CREWAI_STORAGE_DIR=tempfile.mkdtemp(),
-)
 import asyncio
 
 from crewai import LLM

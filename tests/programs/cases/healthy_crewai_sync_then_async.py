@@ -1,23 +1,12 @@
 """An ordinary task, an asynchronous one that names it as context, and a last one: each earlier output reaches the last task once."""
 
+import offline  # noqa: F401
+
 NEEDS = "crewai"
 STEPS = ["host", "cook", "printer"]
 CALLS = 3
 EXPECT = []
 
-import os
-import tempfile
-
-os.environ.update(
-    CREWAI_DISABLE_TELEMETRY="true",
-    CREWAI_DISABLE_TRACKING="true",
-    CREWAI_TRACING_ENABLED="false",
-    CREWAI_DISABLE_VERSION_CHECK="true",
-    ANONYMIZED_TELEMETRY="False",
-    CREWAI_TESTING="true",
-    LITELLM_LOCAL_MODEL_COST_MAP="True",
-    CREWAI_STORAGE_DIR=tempfile.mkdtemp(),
-)
 from crewai import LLM, Agent, Crew, Task
 from scripted import in_turn, serve, text_of
 

@@ -1,23 +1,12 @@
 """The last task's tool has result_as_answer, so its result reaches no prompt but is the crew's output, whole."""
 
+import offline  # noqa: F401
+
 NEEDS = "crewai"
 STEPS = ["order clerk", "label printer"]
 CALLS = 2
 EXPECT = []
 
-import os
-import tempfile
-
-os.environ.update(
-    CREWAI_DISABLE_TELEMETRY="true",
-    CREWAI_DISABLE_TRACKING="true",
-    CREWAI_TRACING_ENABLED="false",
-    CREWAI_DISABLE_VERSION_CHECK="true",
-    ANONYMIZED_TELEMETRY="False",
-    CREWAI_TESTING="true",
-    LITELLM_LOCAL_MODEL_COST_MAP="True",
-    CREWAI_STORAGE_DIR=tempfile.mkdtemp(),
-)
 from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
 from scripted import call, in_turn, serve, text_of

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from handoff_trace.model.faults import without_positions
 from handoff_trace.model.findings import Analysis, Finding
-from handoff_trace.model.ledger import PHRASE, Edge, Ledger, Range, Value, ValueKind
+from handoff_trace.model.ledger import PHRASE, Edge, Range, Stretch, Value, ValueKind
 from handoff_trace.model.trace import Call, Tool, Trace
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
 
@@ -31,6 +31,8 @@ _PIECE = re.compile(rb'[^.\n"\\]{8,}')
 _DIGITS = b"0123456789"
 _LONG_NUMBER = re.compile(r"\d{4,}")
 _TEXT = attrgetter("text")
+# By the text of a message, where the values in it came from.
+_Stretches = Mapping[str, Sequence[Stretch]]
 # The name of the run's answer among the consumers.
 ANSWER = ""
 
@@ -213,9 +215,10 @@ def flow_of(analysis: Analysis) -> Flow:
     _note_operations(flow, analysis)
     for consumer, texts in prompts.items():
         flow.consumers[consumer].chars = sum(calls * len(text) for text, calls in texts.items())
-        _count_own_text(flow.consumers[consumer], texts, ledger, system)
+        stretches = {text: ledger.stretches.get(text, ()) for text in texts}
+        _count_own_text(flow.consumers[consumer], texts, stretches, system)
         if trace.conversation or flow.consumers[consumer].calls > 1:
-            _count_prompts(flow, consumer, texts, ledger, names)
+            _count_prompts(flow, consumer, texts, stretches, names)
     return flow
 
 
@@ -365,10 +368,10 @@ def _prompts(trace: Trace) -> dict[str, Counter[str]]:
     return prompts
 
 
-def _count_own_text(consumer: Consumer, texts: Counter[str], ledger: Ledger, system: set[str]) -> None:
+def _count_own_text(consumer: Consumer, texts: Counter[str], stretches: _Stretches, system: set[str]) -> None:
     pieces: set[bytes] = set()
     for text, calls in texts.items():
-        replies = (each for each in ledger.stretches.get(text, ()) if each.value.kind == "reply")
+        replies = (each for each in stretches[text] if each.value.kind == "reply")
         ends = [0, *(end for each in replies for end in (each.start, each.end)), len(text)]
         own = [text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True)]
         consumer.own_chars += calls * sum(map(len, own))
@@ -378,7 +381,9 @@ def _count_own_text(consumer: Consumer, texts: Counter[str], ledger: Ledger, sys
     consumer.own_pieces = _sample((), map(zlib.crc32, map(bytes.strip, pieces)))
 
 
-def _count_prompts(flow: Flow, consumer: str, texts: Counter[str], ledger: Ledger, names: Mapping[str, str]) -> None:
+def _count_prompts(
+    flow: Flow, consumer: str, texts: Counter[str], stretches: _Stretches, names: Mapping[str, str]
+) -> None:
     for text, calls in texts.items():
-        for value_id, (start, end) in {(each.value.id, each.taken) for each in ledger.stretches.get(text, ())}:
+        for value_id, (start, end) in {(each.value.id, each.taken) for each in stretches[text]}:
             flow.route(names[value_id], consumer).prompted += calls * (end - start)

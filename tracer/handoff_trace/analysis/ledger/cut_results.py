@@ -69,10 +69,7 @@ class CutResult:
 
     @property
     def was_opened(self) -> bool:
-        if self.flow not in _FAILED:
-            tools = (node for node in self.flow.trace.nodes if isinstance(node, Tool))
-            _FAILED[self.flow] = {tool.call_id for tool in tools if tool.status == "failed"}
-        return any(each.id not in _FAILED[self.flow] for each in self._openings)
+        return any(each.id not in self.flow.failed_calls for each in self._openings)
 
     @property
     def was_asked_again(self) -> bool:
@@ -190,8 +187,6 @@ class CutResult:
 
 # Several rules ask about one gap.
 _FOUND = WeakKeyDictionary[Gap, CutResult | None]()
-# The ids of the tool calls that failed.
-_FAILED = WeakKeyDictionary[Flow, set[str | None]]()
 
 
 def _words_of(line: str) -> set[str]:

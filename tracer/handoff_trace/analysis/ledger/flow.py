@@ -149,6 +149,11 @@ class Flow(Sweep):
         return self.channels | written | keys_in(held)
 
     @cached_property
+    def failed_calls(self) -> set[str | None]:
+        """The ids of the tool calls that failed."""
+        return {node.call_id for node in self.trace.nodes if isinstance(node, Tool) and node.status == "failed"}
+
+    @cached_property
     def channels(self) -> set[str]:
         """The keys that the trace's graphs declare."""
         states = (read_state(step.state) for step in self.trace.steps if step.state and step.role == "container")
