@@ -577,7 +577,81 @@ def a_reviser_gets_the_start_of_what_it_had_before():
     revise(source, critique(revise(source, "")))
 
 
+@program
+def a_records_body_is_asked_for_by_a_longer_key():
+    def triage(job):
+        ask(f"Triage what {job['sender']} wrote: {job.get('grievance_body', '')}")  # lost
+
+    job = {"sender": "Ines", "grievance": prose()}
+    print(len(job["grievance"]))
+    triage(job)
+
+
+@program
+def a_key_is_misspelt_and_another_step_has_its_text():
+    def appraise(job):
+        ask(f"Appraise the offer: {job.get('tenderText', '')}")  # lost
+
+    def file(job):
+        ask(f"File the offer: {job['tender_text']}")
+
+    job = {"tender_text": prose()}
+    appraise(job)
+    file(job)
+
+
+@program
+def a_list_of_hits_is_asked_for_in_the_singular():
+    def answer(found):
+        ask(f"Answer {prose(1)} from: {found.get('clipping', [])}")  # lost
+
+    research()
+    answer({"took": 12, "clippings": [{"url": "a", "snippet": prose()}, {"url": "b", "snippet": prose()}]})
+
+
+@program
+def a_historys_messages_are_read_by_the_wrong_key():
+    def replay(history):
+        return [{"role": each["role"], "content": each.get("contents", "")} for each in history]  # lost
+
+    history = [user(prose(1))]
+    history.append({"role": "assistant", "content": ask(history)})
+    ask([*replay(history), user(prose(1))])
+
+
 # Healthy
+
+
+@program
+def an_optional_key_is_like_that_of_a_body_which_comes_later():
+    def choose(papers):
+        ask("Choose one: " + ", ".join(f"{paper['title']} {paper.get('memo_type', '')}" for paper in papers))
+
+    def read(paper):
+        ask(f"Read this: {paper['memo']}")
+
+    papers = [{"title": prose(1), "memo": prose()}]
+    choose(papers)
+    read(papers[0])
+
+
+@program
+def an_optional_key_is_like_that_of_a_body_which_only_code_reads():
+    def shelve(paper):
+        print(len(paper["treatise"]))
+        ask(f"Which shelf is for {paper['title']} {paper.get('treatise_format', '')}?")
+
+    shelve({"title": prose(1), "treatise": prose()})
+
+
+@program
+def one_role_has_no_brief_of_its_own():
+    def criticise(roles):
+        ask(f"Criticise {prose(1)} {roles.get('critic_brief', '')} {roles.get('stage_2', '')}")
+
+    roles = {"writer_brief": prose(), "stage_1": prose()}
+    print(roles["writer_brief"], roles["stage_1"])
+    criticise(roles)
 
 
 @program

@@ -1,7 +1,8 @@
 """Looking inside payloads."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
 
 from handoff_trace.spans.payload import OMITTED, UNRECORDED, Payload, is_unknown, read_json
 
@@ -9,6 +10,8 @@ Path = tuple[str | int, ...]
 
 # Analysis walks payloads by recursion, and JSON can be nested deeper than Python's stack.
 _DEEPEST = 210
+# The share of their letters that a key and its misspelling have in common.
+_ALIKE = 0.85
 _MESSAGE_TYPES = (
     "human",
     "ai",
@@ -109,6 +112,25 @@ def texts(value: Payload) -> list[str]:
     if isinstance(value, str):
         return [value]
     return [part for _, part in parts(value) if isinstance(part, str)]
+
+
+def keys_alike(key: str, names: Iterable[str]) -> list[str]:
+    """The names that a mistaken key may stand for: those that it misspells, or that differ by a word at one end."""
+    asked = key.casefold()
+    pairs = ((name, sorted((asked, name.casefold()), key=len)) for name in names if name.isidentifier())
+    return [
+        name
+        for name, (short, long) in pairs
+        if is_misspelling(key, name) or long.startswith(f"{short}_") or long.endswith(f"_{short}")
+    ]
+
+
+def is_misspelling(key: str, name: str) -> bool:
+    """As `userInput` is of `user_input`, and `results` of `result`. `step_1` and `step_2` are two keys."""
+    one, other = (each.casefold().replace("_", "") for each in (key, name))
+    is_slip = len(one) != len(other) or sorted(one) == sorted(other)
+    is_numbered = any(map(str.isdigit, set(one) ^ set(other)))
+    return is_slip and not is_numbered and SequenceMatcher(None, one, other).ratio() >= _ALIKE
 
 
 def is_message(value: Payload) -> bool:

@@ -89,6 +89,7 @@ _WATCHED_CUT: list[Rule[WatchedCut]] = [
     Rule("limit", LOSS, "A prompt has ticket[:200], and its step never got the rest."),
 ]
 _MISSING_KEY: list[Rule[MissingKey]] = [
+    Rule("misspelt_key", LOSS, 'Code asks for "results", and no prompt gets "result".', lambda g: g.is_misspelt),
     Rule("unknown_key", NOTE, 'Only get("topic_text", "") names that key, and nothing has it.', lambda g: g.is_a_guess),
     Rule("nothing_unsent", FINE, "All that lay in the mapping reached a prompt or the answer.", lambda g: not g.lost),
     Rule("optional_key", FINE, "The key is held at other times, or is declared.", lambda g: g.is_held_elsewhere),

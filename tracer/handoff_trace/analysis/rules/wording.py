@@ -165,6 +165,13 @@ def _unknown_key(gap: MissingKey) -> Said:
     return Said("dropped", _WRONG_KEY[0], message + f" The mapping has {held}." * bool(held), fix, "unknown_key")
 
 
+def _misspelt_key(gap: MissingKey) -> Said:
+    names = _names(gap)
+    message = f"{names['step']} asked for `{names['asked']}`, which nothing in the run held, and got an empty default."
+    sequel = f" The mapping has `{gap.meant}`, which did not reach {names['receiver']}."
+    return Said("dropped", _WRONG_KEY[0], message + sequel, f"Ask for `{gap.meant}`. {_ACCEPT}", "misspelt_key")
+
+
 def _altered(gap: declared.Changed) -> Said:
     produced, seen, names = gap.change.produced, gap.change.seen, _names(gap)
     if gap.change.kind == "truncated" or (isinstance(produced, dict | list) and holds(produced, seen)):
@@ -477,6 +484,7 @@ WORDINGS: dict[str, Wording] = {
     "latest_turns": _part(),
     "window": _window,
     "unknown_key": _unknown_key,
+    "misspelt_key": _misspelt_key,
     "marker": _marker,
     "altered": _altered,
     "arrived_twice": _twice,

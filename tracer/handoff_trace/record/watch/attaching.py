@@ -10,10 +10,9 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any
 
-from handoff_trace.model.payloads import is_message
+from handoff_trace.model.payloads import is_message, keys_alike
 from handoff_trace.model.repeats import added_to
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
@@ -174,10 +173,7 @@ class _Attacher:
             if held or cut.unit == "state" or (has_body and not is_named):
                 operation: keys.Operation = "missing_key" if is_named else "unnamed_key"
                 self._missing.append((site, cut._replace(whole=copy, operation=operation), held))
-            elif cut.part == "" and not is_named and any(len(text) >= _BODY for text in texts_in(copy)):
-                # It may be a setting, so only the keys like it are stored. A baseline can tell that it is new.
-                alike = get_close_matches(str(cut.key), filter(str.isidentifier, copy))
-                whole = dict.fromkeys(alike if str(cut.key) in site.expression else ())
+            elif not is_named and (whole := _meant(site, cut, copy)) is not None:
                 self._missing.append((site, cut._replace(whole=whole, operation="unnamed_key"), ()))
 
     def _collect_argument(self, site: Site, cut: Cut) -> None:
@@ -356,6 +352,16 @@ def _kind_of_placeholder(literal: buffer.Literal, key: str) -> keys.Operation:
     uses = [(_MENTIONED, key), *((_DEFINED, word) for word in key.split("_") if len(word) > 3)]
     is_named = not key.isidentifier() or any(_is_in_sources(*use, len(buffer.sources)) for use in uses)
     return "placeholder" if is_named else "unnamed_placeholder"
+
+
+def _meant(site: Site, cut: Cut, record: Any) -> dict[str, Any] | None:
+    """The record may hold settings, so this is only its keys like the missing one, with the prose that the function
+    does not read. None if there is nothing to tell. With no such key, a baseline can still tell that the miss is new."""
+    alike = keys_alike(str(cut.key), record) if cut.key in site.strings else []
+    unread = (name for name in alike if name not in site.strings and type(record[name]) is type(cut.part))
+    prose = {name: record[name] for name in unread if any(text.count(" ") > 3 for text in texts_in(record[name]))}
+    has_a_body = cut.part == "" and any(len(text) >= _BODY for text in texts_in(record))
+    return dict.fromkeys(alike) | prose if has_a_body or (prose and not cut.part) else None
 
 
 def _has_an_unread_body(record: Any) -> bool:

@@ -5,7 +5,7 @@ import re
 import sys
 from _thread import get_ident
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,6 +63,8 @@ class Site:
         self.is_in_trimming_loop = False
         # Its result gets a name of its own; it lies in a loop that ends once something is right.
         self.is_set_aside = self.may_retry = False
+        # For `get`: the keys that the function around it may read.
+        self.strings: Container[object] = ()
         self.spared: tuple[object, int] = None, 0
         self.ring: deque[Cut] = deque(maxlen=RING)
         self.is_busy, self._runs = False, 0

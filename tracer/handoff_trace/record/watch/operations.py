@@ -345,8 +345,9 @@ def getting(site: Site, *call: Any) -> tuple[Any, ...]:
 
 @guarded
 def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
-    if dict.__contains__(mapping, "role") or dict.__contains__(mapping, "choices"):
-        # A model's API leaves out the fields that are empty.
+    # A model's API leaves out the fields that are empty. Code that wants one of those reads "content" too.
+    is_for_content = key.startswith("content") and key != "content" and "content" not in site.strings
+    if (dict.__contains__(mapping, "role") and not is_for_content) or dict.__contains__(mapping, "choices"):
         return
     fields = {name: value if is_record(type(value)) else None for name, value in list(dict.items(mapping))}
     default = default if type(default) in _DATA else f"<{type(default).__name__}>"

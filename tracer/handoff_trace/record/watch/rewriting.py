@@ -564,7 +564,9 @@ class Rewriter:
         if function and type(key) is str and isinstance(default, ast.List) and keeps_up(function, node.func.value, key):
             # A list that the function gathers is absent only the first time.
             operations.found_keys.add(key)
-        hook = MethodType(operations.getting, self._site(node, node.func.end_lineno))
+        site = self._site(node, node.func.end_lineno)
+        site.strings = self._variables().strings if type(key) is str and len(node.args) == 2 else ()
+        hook = MethodType(operations.getting, site)
         at = ast.Pass(**_position_of_call(node))
         return lambda: self._applied(at, "call", hook, node.func, *node.args)
 

@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -37,6 +38,7 @@ class Variables:
         self._templates: list[ast.JoinedStr] = []
         # The names that are read other than for a log.
         self.used: set[str] = set()
+        self._scope = scope
         # Those that a loop runs over.
         self.looped = {
             name_of(each) for node in ast.walk(scope) if hasattr(node, "iter") for each in ast.walk(node.iter)
@@ -74,6 +76,13 @@ class Variables:
                 self._sorted.update(map(name_of, node.args[:1]))
         self._assigned.pop("", None)
         self._sorted.discard("")
+
+    @cached_property
+    def strings(self) -> set[object]:
+        """Its plain strings but the keys of the dicts that it makes, and so the keys that it may read."""
+        nodes = list(ast.walk(self._scope))
+        written = {key for node in nodes if isinstance(node, ast.Dict) for key in node.keys}
+        return {node.value for node in nodes if isinstance(node, ast.Constant) and node not in written}
 
     def is_ranked(self, node: ast.expr, depth: int = 4) -> bool:
         """Whether the list was sorted or shuffled: `[doc for score, doc in sorted(scored)]` was."""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 
@@ -14,7 +13,7 @@ from handoff_trace.analysis.ledger.values import FEW, Place, Text, keys_in, long
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Write
-from handoff_trace.model.payloads import is_message, parts
+from handoff_trace.model.payloads import is_message, is_misspelling, keys_alike, parts
 
 
 @dataclass(eq=False)
@@ -78,6 +77,30 @@ class MissingKey(Unsent):
 
     @cached_property
     def lost(self) -> list[str]:
+        return self._unsent or self.flow.telling(self.observation.whole.get(self.meant))
+
+    @cached_property
+    def meant(self) -> str | None:
+        """The key like the missing one whose text no prompt got. After a plain misspelling, it is enough that the step
+        which asked did not: `content_type` may be an optional key beside `content`, but `contnet` is none."""
+        seen, flow = self.observation, self.flow
+        if self.place is None or seen.kept not in ("", [], {}) or not self._may_be_mistaken:
+            return None
+        for key in self.keys_alike:
+            had = flow.had_by(self.place) if is_misspelling(seen.key or "", key) else flow.prompted
+            texts = flow.telling(seen.whole[key]) if type(seen.whole[key]) is type(seen.kept) else []
+            longest = max(texts, key=len, default="")
+            if longest and not had.shows(flow.words(longest)) and not flow.is_the_answer(longest):
+                return key
+        return None
+
+    @property
+    def is_misspelt(self) -> bool:
+        """Nothing but the likeness of the two keys shows that it is no optional one."""
+        return self.meant is not None and (not self._unsent or is_message(self.observation.whole))
+
+    @cached_property
+    def _unsent(self) -> list[str]:
         """Of a record that no span holds, it is the body, if the prompt has a label from it and no more."""
         body, others = self._body, texts_of(self.observation.whole)
         if self.texts and self.texts is self._parsed_from:
@@ -121,8 +144,9 @@ class MissingKey(Unsent):
             return []
         alike = self.flow.telling([value for value in state.values() if type(value) is type(default)])
         known = dict.fromkeys(text for whole in alike for text in self.flow.origins.made_of(whole)[:1])
-        # The fields of a tool's result are named by its server.
-        known = {text: None for text in known if self._is_state or not text.output.tool}
+        # The fields of a tool's result, or of one record in a list, are named by their source.
+        is_record = {text: text.output.tool or (default == "" and int in map(type, text.path)) for text in known}
+        known = {text: None for text in known if self._is_state or not is_record[text]}
         return [text for text in known if not self.flow.haystack(self.place).shows(text.words)]
 
     @property
@@ -142,8 +166,11 @@ class MissingKey(Unsent):
     @property
     def is_a_guess(self) -> bool:
         """The key is likely to be misspelt, though no value is known to have gone unsent."""
-        is_used = self.observation.kept == "" and not self.is_a_test and self._is_spelt
-        return is_used and not self.lost and not self.is_held_elsewhere and self._is_unnamed
+        return self.observation.kept == "" and not self.lost and self._may_be_mistaken
+
+    @property
+    def _may_be_mistaken(self) -> bool:
+        return self._is_spelt and not self.is_a_test and not self.is_held_elsewhere and self._is_unnamed
 
     @property
     def is_a_look_up(self) -> bool:
@@ -159,7 +186,7 @@ class MissingKey(Unsent):
 
     @property
     def keys_alike(self) -> list[str]:
-        return get_close_matches(self.observation.key or "", self.observation.whole)
+        return keys_alike(self.observation.key or "", self.observation.whole)
 
     @property
     def _is_spelt(self) -> bool:
