@@ -121,3 +121,8 @@ def _for_each_subclass(base: type, visit: Callable[[type], object]) -> None:
     for cls in classes:
         visit(cls)
         classes += [each for each in cls.__subclasses__() if each not in classes]
+
+
+def kinds_of(value: object) -> set[str]:
+    """The names of its class and of that one's bases, by which it is known without importing its framework."""
+    return {base.__name__ for base in type(value).__mro__}

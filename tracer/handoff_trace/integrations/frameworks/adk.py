@@ -17,7 +17,7 @@ from handoff_trace.integrations.frameworks.activity import (
 )
 from handoff_trace.integrations.frameworks.origins import defined_at, made_at, note_construction, remember, tool_type_of
 from handoff_trace.integrations.frameworks.shared_state import Fields, fields_of, state_of, watch_attribute
-from handoff_trace.integrations.hooking import Given, hook, hook_overrides
+from handoff_trace.integrations.hooking import Given, hook, hook_overrides, kinds_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED
 
@@ -82,7 +82,7 @@ def _fetched(session: Any) -> tuple[object, Fields]:
 
 def _invocation(given: Given) -> Activity | None:
     runner = given["self"]
-    if any("AgentTool" in _kinds(each.owner) for each in itertools.islice(around(), 1)):
+    if any("AgentTool" in kinds_of(each.owner) for each in itertools.islice(around(), 1)):
         return None
     run = start_step(
         _PACKAGE,
@@ -110,13 +110,9 @@ def _final(event: Any) -> Any:
     return _text(event.content) if event.is_final_response() else UNRECORDED
 
 
-def _kinds(node: object) -> set[str]:
-    return {cls.__name__ for cls in type(node).__mro__}
-
-
 def _agent(given: Given) -> Activity:
     agent = given["self"]
-    kinds = _kinds(agent)
+    kinds = kinds_of(agent)
     transfers: dict[str, str] = next((each.kept["transfers"] for each in around() if "transfers" in each.kept), {})
     source = made_at((_PACKAGE, agent.name))
 
@@ -152,7 +148,7 @@ def _agent(given: Given) -> Activity:
 def _node(given: Given) -> Activity | None:
     node, context = given["self"], given["ctx"]
     function = getattr(node, "_func", None)
-    if not function and "Workflow" not in _kinds(node):
+    if not function and "Workflow" not in kinds_of(node):
         return None
     source = defined_at(function) or made_at((_PACKAGE, node.name))
     value = given["node_input"]

@@ -21,7 +21,7 @@ from handoff_trace.integrations.frameworks.origins import (
     remember,
     tool_type_of,
 )
-from handoff_trace.integrations.hooking import Given, hook, hook_overrides
+from handoff_trace.integrations.hooking import Given, hook, hook_overrides, kinds_of
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current
@@ -123,7 +123,7 @@ def _content(message: Any) -> Any:
 
 def _part(part: object) -> object:
     """An image is only named, as encoding it would hold the program up."""
-    is_image = any(cls.__name__ == "Image" and cls.__module__.startswith("autogen_core") for cls in type(part).__mro__)
+    is_image = "Image" in kinds_of(part)
     return {"type": "image", "source": "autogen_core.Image"} if is_image else part
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from handoff_trace.integrations.frameworks.activity import Activity, Within, around, start_step
 from handoff_trace.integrations.frameworks.origins import conversation_of, defined_at, made_at, note_construction
 from handoff_trace.integrations.frameworks.shared_state import fields_of
-from handoff_trace.integrations.hooking import Given, following, hook
+from handoff_trace.integrations.hooking import Given, following, hook, kinds_of
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import Watch
 from handoff_trace.record.scope import Scope, current
@@ -48,7 +48,7 @@ def _is_agent(workflow: object) -> bool:
 
 
 def _has_agents(workflow: object) -> bool:
-    return any(cls.__name__ == "AgentWorkflow" for cls in type(workflow).__mro__)
+    return "AgentWorkflow" in kinds_of(workflow)
 
 
 def _run(given: Given) -> Watch:

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple
 
+from handoff_trace.integrations.hooking import kinds_of
 from handoff_trace.integrations.langchain.functions import function_of, user_code
 from handoff_trace.record.callers.runs import RunScope
 from handoff_trace.record.callers.stack import source_of_frame, user_frames
@@ -51,7 +52,7 @@ class RunWatch(Watch):
     """LangGraph pauses, and hands over to a parent graph, by raising. Neither fails the spans on the way."""
 
     def finish(self, error: BaseException | None) -> None:
-        kinds = {kind.__name__ for kind in type(error).__mro__}
+        kinds = kinds_of(error)
         if self.scope and "GraphBubbleUp" in kinds:
             self.scope.set({keys.STATUS: None if "ParentCommand" in kinds else "paused"})
             error = None
@@ -95,7 +96,7 @@ def conversation_in(config: Mapping[str, Any]) -> str | None:
 
 def _is_chain(runnable: Any) -> bool:
     """A prompt template alone is none, and nor is a model with a parser, as `with_structured_output` makes."""
-    kinds = {base.__name__ for base in type(runnable).__mro__}
+    kinds = kinds_of(runnable)
     if "RunnableSequence" in kinds:
         first = getattr(runnable.first, "bound", runnable.first)
         return bool(runnable.middle) or not hasattr(first, "generate_prompt")

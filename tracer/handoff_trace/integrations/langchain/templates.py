@@ -4,6 +4,7 @@ import linecache
 from difflib import get_close_matches
 from typing import Any
 
+from handoff_trace.integrations.hooking import kinds_of
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, current
@@ -36,6 +37,4 @@ def note_unfilled(template: Any, given: Any) -> None:
 
 
 def _is_history(value: object) -> bool:
-    return (
-        type(value) is list and len(value) > 1 and any(cls.__name__ == "BaseMessage" for cls in type(value[0]).__mro__)
-    )
+    return type(value) is list and len(value) > 1 and "BaseMessage" in kinds_of(value[0])

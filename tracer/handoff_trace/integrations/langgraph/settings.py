@@ -7,6 +7,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from handoff_trace.integrations.hooking import kinds_of
 from handoff_trace.integrations.langchain.functions import closed_over, is_library, user_code
 from handoff_trace.record.guard import guarded
 from handoff_trace.spans import keys
@@ -55,6 +56,6 @@ def _contents(holder: Any) -> Iterator[tuple[str, Any]]:
         yield from (("", holder.__func__), ("", holder.__self__))
     elif kind in (list, tuple):
         yield from (("", item) for item in holder)
-    elif any(base.__name__ in ("AgentMiddleware", "ToolNode", "ContextEdit") for base in kind.__mro__):
+    elif kinds_of(holder) & {"AgentMiddleware", "ToolNode", "ContextEdit"}:
         names = [*getattr(holder, "__dict__", ()), *getattr(kind, "__slots__", ())]
         yield from ((name.lstrip("_"), getattr(holder, name, None)) for name in names)

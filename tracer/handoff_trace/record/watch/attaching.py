@@ -356,7 +356,7 @@ def _kind_of_placeholder(literal: buffer.Literal, key: str) -> keys.Operation:
 
 def _meant(site: Site, cut: Cut, record: Any) -> dict[str, Any] | None:
     """The record may hold settings, so this is only its keys like the missing one, with the prose that the function
-    does not read. None if there is nothing to tell. With no such key, a baseline can still tell that the miss is new."""
+    does not read. None if there is nothing to tell. Without such a key, a baseline can tell that the miss is new."""
     alike = keys_alike(str(cut.key), record) if cut.key in site.strings else []
     unread = (name for name in alike if name not in site.strings and type(record[name]) is type(cut.part))
     prose = {name: record[name] for name in unread if any(text.count(" ") > 3 for text in texts_in(record[name]))}
