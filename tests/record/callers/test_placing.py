@@ -85,6 +85,14 @@ def test_a_call_belongs_to_the_function_behind_a_shared_helper_with_its_line_and
     [
         # Only one function uses it.
         (f"{HELPER}\n    def main(): ask('Say hello')\n    main()", ["ask"]),
+        # It is handed about as a setting, and given the whole prompt.
+        (
+            f"""{HELPER}
+    def extract(settings): settings["model"]("Name the people")
+    def report(settings): settings["model"]("Write the report")
+    extract({{"model": ask}}); report({{"model": ask}})""",
+            ["extract", "report"],
+        ),
         # It writes its own prompt, however many functions use it.
         (
             """

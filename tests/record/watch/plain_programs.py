@@ -6,9 +6,11 @@ import json
 import logging
 import random
 import re
+import sqlite3
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from string import Template
 
 import handoff_trace as ht
@@ -619,7 +621,83 @@ def a_historys_messages_are_read_by_the_wrong_key():
     ask([*replay(history), user(prose(1))])
 
 
+@program
+def only_the_start_of_a_file_is_read():
+    path = Path("contract.txt")
+    path.write_text(prose(30))
+    with path.open() as file:
+        text = file.read(500)  # lost
+    ask(f"Review this: {text}")
+
+
+@program
+def hits_in_no_order_of_their_scores_are_cut():
+    hits = [{"text": prose(), "score": score} for score in (0.4, 0.9, 0.1, 0.7, 0.5)]
+    ask("Answer from " + "\n".join(hit["text"] for hit in hits[:2]))  # lost
+
+
 # Healthy
+
+
+@program
+def a_file_is_read_a_block_at_a_time():
+    path = Path("minutes.txt")
+    path.write_text(prose(12))
+    notes = []
+    with path.open() as file:
+        for _ in range(3):
+            notes += [ask(f"Take notes: {file.read(400)}")]
+    pass_on("\n".join(notes))
+
+
+@program
+def the_start_of_a_file_tells_its_form():
+    path = Path("table.txt")
+    path.write_text(prose(12))
+    with path.open() as file:
+        assert "\0" not in file.read(200)
+        file.seek(0)
+        ask(f"Review this: {file.read()}")
+
+
+@program
+def the_best_of_scored_hits_are_kept():
+    hits = [{"text": prose(), "score": 0.9 - place / 10} for place in range(6)]
+    ask("Answer from " + "\n".join(hit["text"] for hit in hits[:3]))
+
+
+@program
+def the_first_rows_of_an_ordered_query_are_kept():
+    database = sqlite3.connect(":memory:")
+    database.execute("create table notes(body, votes)")
+    database.executemany("insert into notes values(?, ?)", [(prose(), votes) for votes in range(9)])
+    rows = database.execute("select body from notes order by votes desc").fetchall()
+    ask("Answer from " + "\n".join(body for (body,) in rows[:3]))
+
+
+@program
+def a_mails_date_is_shortened():
+    date = "Tue, 14 May 2024 09:31:22 +0200 (Central European Summer Time)"
+    ask(f"A mail of {date[:16]}: {prose()}")
+
+
+@program
+def a_coroutine_is_put_into_a_prompt():
+    async def fetch():
+        return prose()
+
+    ask(f"Write from this: {(notes := fetch())}")
+    notes.close()
+
+
+@program
+def a_traceback_quotes_an_object():
+    ask(f"Explain this. TypeError: {object()} is not callable")
+
+
+@program
+def a_table_is_printed_with_rows_left_out():
+    ask(f"Analyse this:\n    id  text\n0    0  {prose(1)}\n..  ..  ...\n99  99  {prose(1)}\n\n[100 rows x 2 columns]")
 
 
 @program

@@ -45,6 +45,15 @@ def undone(project, source, line, expression):
     return project.write(f"{undoing}\nimport cuts", prelude=False)
 
 
+def test_a_file_is_read_whole_with_its_limit_undone(project):
+    source = """
+        with open(__file__) as file:
+            text = file.read(10)
+        print("the end of the file" in text)
+    """
+    assert undone(project, source, "file.read", "file.read(10)").exec().stdout == "True\n"
+
+
 def test_an_agents_loop_still_runs_with_its_window_undone(project):
     source = """
         history, turns = [], iter(range(5))

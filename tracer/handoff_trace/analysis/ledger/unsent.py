@@ -29,13 +29,15 @@ from handoff_trace.model.ledger import Fate
 from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
 from handoff_trace.model.repeats import Walked
 from handoff_trace.model.reply_json import opens_json
-from handoff_trace.model.trace import Call, Node, Step, Tool
+from handoff_trace.model.trace import Call, Message, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # What is said to be lost of a request whose image, sound or file is in no prompt.
 MEDIA = "[media of the request]"
 _STOCK_PHRASE = 50
 _BLANKS = {"system": "None", "user": ""}
+# What Python and JavaScript print for an object that has no text of its own.
+_OBJECT = re.compile(r"<(?:[\w.<>]+ object|function|bound method)\b[^\n]{0,200}? at 0x[0-9a-fA-F]{6,}>+|\[object \w+\]")
 _ASKS_FOR_A_PART = re.compile(r"\b(?:head|tail|cut|sed|grep|rg) +-|\| *head\b")
 
 
@@ -73,6 +75,13 @@ class Instructions(Found):
 @dataclass(eq=False)
 class Blank(Found):
     """A message was sent with nothing in the place of its text."""
+
+
+@dataclass(eq=False)
+class Unprinted(Found):
+    """A message has an object's name in the place of its content, as after a forgotten `await`."""
+
+    name: str
 
 
 @dataclass(eq=False)
@@ -457,6 +466,17 @@ def blanks(flow: Flow) -> Iterator[Gap]:
             if not message.media and message.text.strip() == _BLANKS.get(message.role):
                 write, noun = Write(None, message.text), f"{message.role} message"
                 yield Blank(flow, absence(flow, write, place, place.consumer, message.text, noun=noun))
+            elif name := _object_in(flow, message):
+                yield Unprinted(flow, absence(flow, Write(None, name), place, place.consumer, name), name)
+
+
+def _object_in(flow: Flow, message: Message) -> str | None:
+    """A bug report, a traceback and what a model's own code printed may quote one."""
+    text = message.text
+    found = _OBJECT.search(text) if " at 0x" in text or "[object " in text else None
+    if not found or message.role == "assistant" or "Error" in text or flow.shows(flow.trace.root.input, found[0]):
+        return None
+    return None if message.role == "tool" and flow.telling(_OBJECT.sub("", text)) else found[0]
 
 
 def markers(flow: Flow) -> Iterator[Gap]:

@@ -23,7 +23,9 @@ _TELLING_MARKER = re.compile(
     r"""(?:[\[(<]|\.{3}|…|[-=]{2}|\*{3}|\b_)[\w ,:;-]{0,40}\b(?:truncated|trimmed|clipped)\b(?!\.\w)
     (?:[\w ,.:;~/-]{0,80}?)(?:[\])>]|\.{3}|…|[-=*]{2}|_\b|$)
     |\[[. ]{0,5}(?:\w+\ ){0,2}\d[\d,]*\ (?:more\ )?(?:char|line|token|byte)\w*\ omitted\W*?\]
-    |\[[. ]{0,5}omitted\ \d+\ (?:of\ \d+\ )?\w+[. ]{0,5}\]""",
+    |\[[. ]{0,5}omitted\ \d+\ (?:of\ \d+\ )?\w+[. ]{0,5}\]
+    # A table or a column, as pandas prints one that is too long.
+    |\[\d+\ rows\ x\ \d+\ columns\]|\bLength:\ \d+,\ dtype:\ \w+""",
     re.IGNORECASE | re.VERBOSE,
 )
 # The rest of a string in source code, or of a quotation in a manual.
@@ -85,7 +87,7 @@ def telling_marker(text: str) -> str | None:
     """A marker in the text that says that something was cut. A file that a tool has read may only speak of one."""
     # Much quicker than the pattern.
     lower = text.lower()
-    if not any(word in lower for word in ("truncated", "trimmed", "clipped", "omitted")):
+    if not any(word in lower for word in ("truncated", "trimmed", "clipped", "omitted", " columns]", ", dtype: ")):
         return None
     return next((marker[0].strip() for marker in _TELLING_MARKER.finditer(text) if _marks_a_cut(marker)), None)
 

@@ -84,7 +84,7 @@ _WATCHED_CUT: list[Rule[WatchedCut]] = [
         lambda g: g.rest_went_to_another_job,
     ),
     Rule("rest_came_later", FINE, "The rest came in a later call.", lambda g: g.rest_came_too),
-    Rule("top_k", NOTE, "The program ranked or shuffled a list, and kept the first.", lambda g: g.observation.ranked),
+    Rule("top_k", NOTE, "The program ranked or shuffled a list, and kept the first.", lambda g: g.is_top_k),
     Rule("split", LOSS, 'A prompt has only plan.split("Actions")[0].', lambda g: g.observation.operation == "split"),
     Rule("limit", LOSS, "A prompt has ticket[:200], and its step never got the rest."),
 ]
@@ -471,6 +471,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
         Rule("marker", NOTE, 'A result ends in "[truncated]", and its whole was never recorded.'),
     ],
     unsent.Blank: [Rule("blank_message", NOTE, 'A system message is the text "None", or a user\'s is empty.')],
+    unsent.Unprinted: [Rule("object_unprinted", NOTE, 'A prompt has "[object Promise]" or "<Page object at …>".')],
     unsent.ReadAndLeft: _READ_AND_LEFT,
     unsent.Unaccounted: _UNACCOUNTED,
     unsent.Leftover: [Rule("rest_unused", NOTE, 'A pattern "PLAN: (.*)" takes the first of three lines.')],

@@ -158,6 +158,12 @@ def _marker(gap: unsent.Marked) -> Said:
     return Said("truncated", "says that it was cut" if gap.marker else "breaks off", message, fix, "marker")
 
 
+def _unprinted(gap: unsent.Unprinted) -> Said:
+    message = f"{_names(gap)['receiver']} has {_quoted(gap.name)} in place of that object's content."
+    fix = "Await it, call it, or take its text, before it goes into the prompt."
+    return Said("dropped", "prompt has an object's name for its content", message, fix, "object_unprinted")
+
+
 def _unknown_key(gap: MissingKey) -> Said:
     names, held = _names(gap), ", ".join(f"`{key}`" for key in gap.keys_alike)
     message = f"{names['step']} asked for `{names['asked']}`, which nothing in the run held, and got an empty default."
@@ -358,8 +364,8 @@ _DROPPED = {
     ),
     "call_unanswered": (
         "called and never run",
-        "{producer}'s model called `{key}`, and that call was never run or answered.",
-        "Run every call of a reply. Answer one that cannot be run with the error, so that the model tries again.",
+        "{producer}'s model called `{key}`. No prompt answers that call, and it was not seen to run.",
+        "Run every call of a reply, and send back each result. Answer one that cannot be run with the error.",
     ),
     "second_handover": (
         "handed over in vain",
@@ -483,6 +489,7 @@ WORDINGS: dict[str, Wording] = {
     "doubtful": _part(sequel=" The trace does not show whether the rest was used."),
     "latest_turns": _part(),
     "window": _window,
+    "object_unprinted": _unprinted,
     "unknown_key": _unknown_key,
     "misspelt_key": _misspelt_key,
     "marker": _marker,

@@ -155,13 +155,13 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
         # A helper may add a system message to the prompt that its caller had another function write.
         if own and not (outer_wrote := is_shared and _loaded.most_written_for(outer, name, prompt) > own):
             break
-        # A shared helper may have private helpers of its own, which are then looked through with it.
-        if (
-            is_shared
-            and name in names_in(outer.f_code)
-            and (place == chosen or outer_wrote or _was_given(inner, prompt))
-        ):
-            chosen = place + 1
+        if name not in names_in(outer.f_code):
+            # `complete(prompt)` may be handed about as a setting, and called by any name.
+            is_helper = "prompt" in inner.f_code.co_varnames[: inner.f_code.co_argcount] and _was_given(inner, prompt)
+        else:
+            # A shared helper may have private helpers of its own, which are then looked through with it.
+            is_helper = is_shared and (place == chosen or outer_wrote or _was_given(inner, prompt))
+        chosen = place + 1 if is_helper else chosen
     return frames[chosen:]
 
 

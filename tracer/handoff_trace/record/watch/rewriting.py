@@ -32,6 +32,7 @@ from handoff_trace.record.watch.variables import (
     mentions,
     name_of,
     only_shrinks,
+    reads_once,
 )
 
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,300}\}(?!\})")
@@ -462,6 +463,8 @@ class Rewriter:
         name, is_method = name_of(node), isinstance(node.func, ast.Attribute)
         if name in ("pop", "popleft") and not isinstance(self._path[-2], ast.Expr):
             return self._used_pop(node)
+        if name == "read":
+            return self._own_call(node) if reads_once(node, self._path) and not self._is_explained() else None
         if (name not in _CALLS and name not in self._aliases) or self._is_explained():
             return None
         is_plain = not any(isinstance(each, ast.Starred) for each in node.args)

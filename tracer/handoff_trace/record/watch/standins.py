@@ -1,4 +1,5 @@
-"""The hooks of the functions and formats that cut: `islice`, a `deque` with a `maxlen`, `textwrap`, a precision.
+"""The hooks of the functions and formats that cut: `islice`, a `deque` with a `maxlen`, `textwrap`, a precision,
+`file.read(n)`.
 
 The source cannot show what a name like `shorten` stands for. So the hook is given the function as it is about to be
 called, and where it is one of Python's own, returns a stand-in that calls it and notes what it cut.
@@ -6,16 +7,18 @@ called, and where it is one of Python's own, returns a stand-in that calls it an
 
 import copy
 import functools
+import io
 import itertools
 import re
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from time import time_ns
 from types import BuiltinMethodType, CodeType, FunctionType, GeneratorType
 from typing import Any
 
-from handoff_trace.record.guard import guarded
+from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.operations import (
     ALL,
@@ -41,6 +44,8 @@ PRECISION = re.compile(r"\.(\d+)s?$")
 _VIEW_ITERATORS: frozenset[type] = frozenset({type(iter({})), type(iter({}.values())), type(iter({}.items()))})
 # An iterator that is read in batches is copied for each, so no more of it than this.
 _AHEAD = 200
+# Of a file whose start was read, this many more characters are taken for the whole.
+_MOST_UNREAD = 2**20
 
 
 def formatting(site: Site, value: Any, precision: Any) -> Any:
@@ -115,6 +120,8 @@ def _follower(function: Any) -> Callable[..., Any] | None:
         owner = function.__self__
         if function is format:
             return _formatted_value
+        if type(owner) is io.TextIOWrapper:
+            return _read
         return _formatted if type(owner) is str and _has_precision(owner) else None
     if function is itertools.islice:
         return _isliced
@@ -196,6 +203,23 @@ def _wrapped(site: Site, function: Any, lines: list[str], args: tuple[Any, ...],
         return _shortened(site, function, " ".join(lines), args, kwargs)
     if args and type(args[0]) is str:
         remember(origins, id(lines), (lines, args[0], WRAPPED), 16)
+    return None
+
+
+@guarded
+def _read(site: Site, method: Any, text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`file.read(4000)`. The rest is read through a file object of our own, so the program's stays where it is."""
+    file, most = method.__self__, args[0]
+    if type(most) is not int or most < 1 or site.is_busy:
+        return None
+    if site.is_undone():
+        return text + method()
+    if len(text) < most:
+        note_slice(site, text, slice(most))
+    elif type(name := getattr(file, "name", None)) is str and Path(name).is_file():
+        with suppressed(OSError), Path(name).open(encoding=file.encoding, errors="replace") as again:
+            if again.read(most) == text:
+                note_slice(site, text + again.read(_MOST_UNREAD), slice(most))
     return None
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 SPLITS = frozenset({"split", "rsplit", "splitlines", "partition", "rpartition"})
 SORTS = frozenset({"sorted", "nlargest", "nsmallest", "most_common"})
-_RANKS = re.compile(r"^(sorted|nlargest|nsmallest|most_common|argsort|sort_values|topk)$|(^|_)(re)?rank")
+_RANKS = re.compile(r"^(sorted|nlargest|nsmallest|most_common|argsort|sort_values|topk|order_by)$|(^|_)(re)?rank")
+# They give a query's rows in its order.
+_QUERIES = frozenset({"execute", "fetchall", "fetch", "all", "scalars"})
 # Calls that only dress their arguments up.
 _FORMATS = frozenset({"format", "join", "repr", "str", "len", "dumps", "strip", "rstrip", "replace"})
 _LOGS = re.compile(r"_*(p?print|echo|log|debug|info|warn|warning|error|exception|critical)(_\w+)?$")
@@ -97,8 +99,10 @@ class Variables:
             return self.is_ranked(node.value, depth)
         if isinstance(node, ast.Call):
             passed_on = node.args if name_of(node) in ("list", "tuple", "reversed", "enumerate", "zip") else []
+            if name_of(node) in _QUERIES and isinstance(node.func, ast.Attribute):
+                passed_on = [node.func.value, *node.args[:1]]
             return bool(_RANKS.search(name_of(node))) or any(self.is_ranked(each, depth) for each in passed_on)
-        return False
+        return isinstance(node, ast.Constant | ast.JoinedStr) and "ORDER BY" in ast.unparse(node).upper()
 
     def can_fill(self, placeholder: str, line: int) -> bool:
         """Whether an f-string on that line would fill it from these variables, as with `{turn.text[:80]}`."""
@@ -181,6 +185,19 @@ def keeps_up(function: ast.AST, mapping: ast.expr, key: str) -> bool:
                 if any(getattr(name, "value", None) == key for name in grown):
                     return True
     return False
+
+
+def reads_once(call: ast.Call, path: list[ast.AST]) -> bool:
+    """Whether `file.read(4000)` is all that is done with a file, as against one block of several."""
+    if not isinstance(call.func, ast.Attribute) or len(call.args) != 1:
+        return False
+    file = call.func.value
+    for outer in reversed(path):
+        if isinstance(outer, ast.With) and any(mentions(item, file) for item in outer.items):
+            return sum(name_of(node) == name_of(file) for line in outer.body for node in ast.walk(line)) == 1
+        if isinstance(outer, ast.For | ast.While | ast.Lambda) or hasattr(outer, "generators"):
+            break
+    return isinstance(file, ast.Call) and name_of(file) == "open"
 
 
 def is_built(value: ast.expr) -> bool:

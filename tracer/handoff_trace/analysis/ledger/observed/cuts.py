@@ -1,6 +1,7 @@
 """Code kept a part of a text or a list: what it lost, and the evidence on whether that mattered."""
 
 import ast
+import math
 import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -29,12 +30,14 @@ from handoff_trace.analysis.match.units import is_prefix, is_unit
 from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.findings import Remnant, Write
 from handoff_trace.model.ledger import PHRASE, Range
-from handoff_trace.model.payloads import Path, fingerprint, is_conversation, size
+from handoff_trace.model.payloads import Path, fingerprint, is_conversation, parts, size
 from handoff_trace.model.trace import Call, Step, Tool
 from handoff_trace.spans.payload import Payload
 
 # A hash, an id, an address or a time stamp: short, or of one piece.
-_TOKEN = re.compile(r"\s*(?:[!-~]{1,160}|[ -~]{1,28}|(?=(?:\D*+\d){8})[ -`]{1,48}|https?://\S+)\s*")
+_TOKEN = re.compile(
+    r"\s*(?:[!-~]{1,160}|[ -~]{1,28}|(?=(?:\D*+\d){8})[ -`]{1,48}|(?=.*:\d\d:\d\d)[ -~]{1,64}|https?://\S+)\s*"
+)
 # A file's front matter, or a mail's headers.
 _FIELDS = re.compile(r"[-+\s]*+(?:[\w-]++:[^\n]{0,100}+\s++){2,}[-+\s]*+")
 
@@ -194,6 +197,16 @@ class WatchedCut(Observed):
         """A list's items exist without the cut, so another step's prompt may hold one for reasons of its own."""
         is_anothers = self.place is not None and self.at is not None and self.at.name != self.place.consumer.name
         return self.serves_own_step and is_anothers and not self.is_text
+
+    @property
+    def is_top_k(self) -> bool:
+        """Code ranked the list, or holds records in the order of a score. What a tool gave a model is no such list."""
+        if self.observation.ranked:
+            return True
+        records = self.whole if self.ranges[0][0] == 0 and not self.is_text else []
+        fields = [{path: part for path, part in parts(record) if type(part) is float} for record in records]
+        scores = ([each.get(path, math.nan) for each in fields] for path in (fields[0] if fields else ()))
+        return any(map(_is_ranking, scores)) and not any(text.output.requested for text in self.origins)
 
     @property
     def is_page(self) -> bool:
@@ -448,6 +461,13 @@ def _named_again(items: list[str], prompt: Haystack) -> set[int]:
     """Which items the prompt has more often than the others, where it has them all."""
     counts = [sum(text.words.count(item) for text in prompt.texts) for item in items]
     return {place for place, count in enumerate(counts) if count > min(counts) > 0}
+
+
+def _is_ranking(numbers: list[float]) -> bool:
+    """Scores that fall, or distances that rise. A time stamp is far larger, and three may be in order by chance."""
+    steps = list(pairwise(numbers))
+    is_ordered = all(a > b for a, b in steps) or all(a < b for a, b in steps)
+    return is_ordered and len(numbers) > 3 and abs(numbers[0]) <= 100
 
 
 def _is_same_job(place: Place, later: Place) -> bool:
