@@ -32,6 +32,8 @@ from handoff_trace.analysis.facts.instructions import typed_sentences
         "Respect the dirty checkout and never revert my changes.",
         "commit the first fix (do not commit any report please)",
         "We should avoid breaking changes.",
+        "Make sure you use pnpm.",
+        "Don't forget to keep the changelog in German.",
         "make sure timestamps are stored as UTC",
         "Remember to tell Priya before any schema change.",
         "Don't push anything to the remote.",

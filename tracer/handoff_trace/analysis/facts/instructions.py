@@ -10,7 +10,7 @@ _LONGEST, _END, _MOST_TYPED = 400, 350, 10_000
 _PASTED = re.compile(r"```.*?```|^>[^\n]*|<(system[\w-]*)>.*?</\1>", re.DOTALL | re.MULTILINE)
 # Words that may stand before the verb of a command.
 _OPENING = r"""(?:(?:ok|okay|yes|yeah|yep|no|nope|oh|ah|hmm+|and|but|also|so|then|just|please|pls|actually|again
-    |important|note|btw)\b\W*)*"""
+    |important|note|btw|make\ sure\ (?:you|to)|(?:remember|be\ sure|don'?t\ forget)\ to)\b\W*)*"""
 # With these verbs, "don't" opens a remark or a reminder.
 _NO_REMARK = r"""(?!(?:worry|know|think|see|understand|mind|care|work(?!\ on)|exist|have|seem|get|need|match|appear|like
     |bother|forget)\b)"""
