@@ -26,6 +26,8 @@ class TraceState:
     # The latest span of each step name, and ids promised to steps that have not started: both for handoffs' links.
     steps: dict[str, SpanIds] = field(default_factory=dict)
     promised: dict[str, int] = field(default_factory=dict)
+    # The ids of the tool calls in its latest reply.
+    tool_calls: list[object] = field(default_factory=list)
 
     @property
     def is_full(self) -> bool:
@@ -49,7 +51,7 @@ class Recording:
         self.accepted: list[dict[str, Any]] = []
         self.loose = TraceState(self.head.trace_id)
         # Gives the trace of the present thread's or task's unmarked calls, once the run has had such a call.
-        self.strand_trace: Callable[[], TraceState | None] | None = None
+        self.strand_trace: Callable[[object], TraceState | None] | None = None
         self._test: str | None = None
 
     def begin(self) -> None:
@@ -69,7 +71,7 @@ class Recording:
         self._test = test
         return self.loose
 
-    def loose_trace(self) -> TraceState:
+    def loose_trace(self, tool_call: object = None) -> TraceState:
         """The trace of a marked step that is in no task: that of its thread's unmarked calls, or the shared one."""
         shared = self.shared_trace()
-        return (self.strand_trace() if self.strand_trace else None) or shared
+        return (self.strand_trace(tool_call) if self.strand_trace else None) or shared

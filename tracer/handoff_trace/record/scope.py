@@ -58,7 +58,7 @@ class Scope:
         self.pid = os.getpid()
         recording = self.recording
         self.trace: TraceState
-        self.trace, parent_id = self._place_in_trace(trace, loose=loose)
+        self.trace, parent_id = self._place_in_trace(trace, attributes or {}, loose=loose)
         self.context: SpanIds = recording.head
         if kind == "run":
             attributes = recording.recorder.run_attributes | _storable(attributes or {})
@@ -76,7 +76,9 @@ class Scope:
             self._copy_acceptances(parent_id)
         self._show(known)
 
-    def _place_in_trace(self, given: TraceState | None, *, loose: bool) -> tuple[TraceState, int | None]:
+    def _place_in_trace(
+        self, given: TraceState | None, attributes: Mapping[str, Any], *, loose: bool
+    ) -> tuple[TraceState, int | None]:
         """The new span's trace, and the id of its parent there."""
         recording = self.recording
         if self.kind == "run":
@@ -84,7 +86,8 @@ class Scope:
         if self.parent and self.parent.kind != "run" and self.kind != "task":
             return self.parent.trace, self.parent.context.span_id
         recording.begin()
-        trace = given or (recording.loose_trace() if loose and self.kind != "task" else TraceState())
+        is_loose = loose and self.kind != "task"
+        trace = given or (recording.loose_trace(attributes.get(keys.TOOL_CALL_ID)) if is_loose else TraceState())
         return trace, recording.head.span_id if trace.id == recording.head.trace_id else None
 
     @classmethod

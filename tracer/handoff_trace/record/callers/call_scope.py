@@ -11,7 +11,7 @@ from handoff_trace.providers.api import ModelReply, ModelRequest, OnServer, Reco
 from handoff_trace.providers.messages import Json, converted, genai_message, texts
 from handoff_trace.providers.openai_responses import OpenAIResponses
 from handoff_trace.record.callers.conversations import Conversations, Exchange, id_in, join
-from handoff_trace.record.callers.placing import place_call, reply_mark
+from handoff_trace.record.callers.placing import ids_in, place_call, reply_mark
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import json_attribute, snapshot
@@ -102,6 +102,7 @@ class CallScope(Scope):
         self._exchange.end_ns = time.time_ns()
         for text in said:
             Conversations.of(self.recording).note_reply(self._exchange, self._asked, text)
+        self.trace.tool_calls = ids_in(reply.choices, "tool_call")
         if strand := self._placement.strand:
             strand.note_output(said)
             strand.note_reply(reply_mark(reply.id) if reply.id else "")

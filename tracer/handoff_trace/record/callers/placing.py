@@ -92,7 +92,8 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
         instructions = text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
         task, is_turn = _task_of(recording, caller, prompt), bool(earlier or chat.id)
         last = text_in([each["parts"] for each in messages[-1:]])
-        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, last, caller.joiner)
+        answers = next(iter(ids_in(messages[-1:], "tool_call_response")), None)
+        asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, last, caller.joiner, answers)
         strand = Strands.of(recording).choose(caller.owners, asking)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)
@@ -107,6 +108,11 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
 def reply_mark(reply_id: object) -> str:
     """Stands in a prompt's text for a reply that the server keeps."""
     return f"{reply_id!s:#>24}"[-24:]
+
+
+def ids_in(messages: Sequence[Json], kind: str) -> list[object]:
+    """Those of the tool calls, or of the answers to them."""
+    return [part.get("id") for message in messages for part in message["parts"] if part.get("type") == kind]
 
 
 def text_in(value: Any) -> str:

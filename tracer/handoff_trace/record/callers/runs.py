@@ -65,7 +65,10 @@ class RunScope(Scope):
 
 def _read(names: Sequence[str], copy: Payload, may_repeat: bool) -> Given:
     text = "\n".join(texts(copy))
-    if not any(is_conversation(part) and len(part) > 1 for _, part in parts(copy)):
+    history = next((part for _, part in parts(copy) if is_conversation(part) and len(part) > 1), None)
+    if history is None:
         return Given(names, text, text, False, may_repeat)
     only = next(iter(copy.values())) if isinstance(copy, dict) and len(copy) == 1 else copy
-    return Given(names, text, "\n".join(texts(only[-1])) if is_conversation(only) else "", True, may_repeat)
+    latest = "\n".join(texts(only[-1])) if is_conversation(only) else ""
+    answers = history[-1].get("tool_call_id") if isinstance(history[-1], dict) else None
+    return Given(names, text, latest, True, may_repeat, answers)

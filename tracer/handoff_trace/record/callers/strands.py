@@ -4,6 +4,7 @@ Calls in one thread, pool job, asyncio task or web request form a strand, which 
 independent inputs comes round: the first call's line is reached again, after other work, with a prompt that holds
 nothing of it. Work that a strand hands to a pool or to other tasks is part of it, and so are the branches that
 its code is about to join. A framework's run starts a strand, unless it is given an earlier one's reply or request.
+A tool call's id brings its tool, and whatever gets the result, into the strand that asked.
 """
 
 import functools
@@ -49,6 +50,8 @@ class Asking:
     last_message: str = ""
     # What runs the code that will join its branch with others.
     joiner: object = None
+    # The id of the tool call whose result is its last message.
+    answers: object = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +66,8 @@ class Given:
     has_history: bool
     # Whether it may go on from a run of the same name. An agent that is run again is in its next turn.
     may_repeat: bool
+    # The id of the tool call whose result ends its conversation.
+    answers: object = None
 
     def is_new_to(self, strand: "Strand") -> bool:
         return strand.trace.steps.keys().isdisjoint(self.names)
@@ -172,9 +177,10 @@ class Strands:
             strands = recording.strand_trace = cls(TraceState(), recording.intervention)
         return strands
 
-    def __call__(self) -> TraceState | None:
-        strand = self.owned_by(owners_of(user_frames()))
-        return strand.trace if strand and strand.site and not strand.trace.is_full else None
+    def __call__(self, tool_call: object) -> TraceState | None:
+        own = self.owned_by(owners_of(user_frames()))
+        strand = own if own and own.site else self._asked_for(tool_call)
+        return strand.trace if strand and not strand.trace.is_full else None
 
     def choose(self, owners: Sequence[object], asking: Asking) -> Strand:
         """`owners` run the call's function and the code that asked for it."""
@@ -215,10 +221,10 @@ class Strands:
         return strand if is_batch else self._given_to(owners, strand)
 
     def _before(self, given: Given, own: Strand | None, owner: object) -> Strand | None:
-        """The latest of this code's strands whose output the run is given, or else one that had the same request."""
+        """The latest of this code's strands whose output or tool's result the run is given, or one with the same request."""
         earlier = (each for each in reversed(list(self._recent)) if each.owner and each.owner() is owner)
         known = [each for each in (own, *islice(earlier, _JOINED_STRANDS), self._quoted_whole(given.latest)) if each]
-        found = next((each for each in known if each.feeds(given)), None)
+        found = self._asked_for(given.answers) or next((each for each in known if each.feeds(given)), None)
         if not found and own and given.is_new_to(own) and _is_same_request(own.prompt, given.text):
             found = own
         return found if found and not found.trace.is_full else None
@@ -252,10 +258,16 @@ class Strands:
         quoted = [each for each in list(self._recent) if each.is_quoted_whole(prompt)]
         return quoted[0] if len(quoted) == 1 else None
 
+    def _asked_for(self, tool_call: object) -> Strand | None:
+        """An agent's loop may run each tool and each call on a task of its own. Some servers give every call one id."""
+        waiting = [each for each in list(self._recent) if tool_call in each.trace.tool_calls] if tool_call else []
+        return waiting[0] if len(waiting) == 1 else None
+
     def owned_by(self, owners: Sequence[object]) -> Strand | None:
         return next(filter(None, map(self._by_owner.get, owners)), None)
 
     def _continued(self, owners: Sequence[object], asking: Asking) -> Strand | None:
         """A new turn holds the replies before it, and on a new thread or task it starts a trace all the same."""
-        strand = self.owned_by(owners) or (None if asking.is_turn else self._quoted_whole(asking.prompt))
+        strand = self.owned_by(owners) or self._asked_for(asking.answers)
+        strand = strand or (None if asking.is_turn else self._quoted_whole(asking.prompt))
         return None if strand is None or (asking.task and strand.task) or strand.comes_round(asking) else strand
