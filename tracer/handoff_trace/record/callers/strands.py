@@ -221,7 +221,7 @@ class Strands:
         return strand if is_batch else self._given_to(owners, strand)
 
     def _before(self, given: Given, own: Strand | None, owner: object) -> Strand | None:
-        """The latest of this code's strands whose output or tool's result the run is given, or one with the same request."""
+        """The strand whose tool's result or output the run is given, or else one that had the same request."""
         earlier = (each for each in reversed(list(self._recent)) if each.owner and each.owner() is owner)
         known = [each for each in (own, *islice(earlier, _JOINED_STRANDS), self._quoted_whole(given.latest)) if each]
         found = self._asked_for(given.answers) or next((each for each in known if each.feeds(given)), None)
