@@ -636,7 +636,72 @@ def hits_in_no_order_of_their_scores_are_cut():
     ask("Answer from " + "\n".join(hit["text"] for hit in hits[:2]))  # lost
 
 
+@program
+def a_template_that_a_branch_names_has_no_place_for_the_schema():
+    def write_query(schema, is_strict):
+        if is_strict:
+            template = "Write a query in the strictest dialect, for this schema: "
+            return ask(template.format(schema=schema))  # lost
+        template = "Write a query for this schema: {schema}"
+        return ask(template.format(schema=schema))
+
+    write_query(prose(), True)
+
+
+@program
+def a_plan_is_put_back_without_its_f():
+    def act(plan):
+        ask([user(prose(1)), {"role": "assistant", "content": "This is my plan: {plan}"}, user("Go on.")])  # lost
+
+    act(research())
+
+
+@program
+def the_rest_of_a_list_is_only_counted():
+    def answer(hits):
+        shown = hits[:2]  # lost
+        others = hits[2:]
+        ask(f"Answer from these, and not from {len(others)} others: {shown}")
+
+    answer([prose() for _ in range(5)])
+
+
 # Healthy
+
+
+@program
+def older_turns_are_summarised_and_the_latest_kept():
+    def compact(history):
+        sized = [(len(each["content"]), each) for each in history]
+        latest, older = history[4:], sized[:4]
+        return [user(ask("Sum up: " + " ".join(each["content"] for _, each in older))), *latest]
+
+    compact([{"role": role, "content": prose(2)} for role in ("user", "assistant") * 3])
+
+
+@program
+def a_loop_finds_the_line_at_which_a_function_begins():
+    def enclosing(lines):
+        for at, line in enumerate(lines):
+            if line.startswith("def "):
+                return lines[at:]
+        return lines
+
+    ask("Review this: " + "\n".join(enclosing([*prose(4, "\n").splitlines(), "def pay():", prose(1), prose(1)])))
+
+
+@program
+def a_search_brings_up_a_chunk_that_was_summarised_with_others():
+    def summarise(context):
+        ask(f"Write a summary of this: {context}")
+
+    def answer(context):
+        ask(f"Answer from this: {context}")
+
+    chunks = [prose() + "\n\n" for _ in range(6)]
+    summarise("".join(chunks[n] for n in (0, 1, 2)))
+    summarise("".join(chunks[n] for n in (3, 4, 5)))
+    answer("".join(chunks[n] for n in (2, 3, 1)))
 
 
 @program

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.values import (
@@ -133,6 +133,8 @@ class TextPart(Shortened):
             return True
         if source.author == "given" and source.runs and excerpt.cut.kept == "middle":
             return not self.is_limit
+        if self._shares_a_piece:
+            return True
         if source.author != "prompt" or (source.output.tool and self.is_limit):
             return False
         if self.taken.within.author == "code" or excerpt.runs_on or excerpt.cut.kept == "tail":
@@ -140,6 +142,15 @@ class TextPart(Shortened):
         end = excerpt.cut.ranges[0][1]
         stops_short = Cut("head", ((0, end),), excerpt.cut.marked).sign(source.words.text) == "limit"
         return not stops_short or excerpt.cut.chars < 2 * TELLING
+
+    @property
+    def _shares_a_piece(self) -> bool:
+        """Code joined two steps' arguments, and one paragraph is in both, as a chunk is in two searches' hits."""
+        source, within, cut = self.taken.source, self.taken.within, self.taken.excerpt.cut
+        ends = (edge for span in cut.ranges for edge in span if 0 < edge < len(source.words.text))
+        is_piece = all("\n" in source.words.text[edge - 2 : edge + 2] for edge in ends)
+        others = len(within.words.text) - cut.chars
+        return source.author == within.author == "given" and is_piece and not self.is_limit and others >= REPORT
 
     @property
     def is_bare(self) -> bool:

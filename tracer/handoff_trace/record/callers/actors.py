@@ -21,7 +21,7 @@ from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from handoff_trace.record.callers.stack import CallerFrame, is_users
+from handoff_trace.record.callers.stack import CallerFrame, Stand, giver, is_users, users_among
 from handoff_trace.record.shapes import is_model
 
 # A shorter text could be in a prompt by chance.
@@ -32,6 +32,8 @@ _CLIENT_METHOD = re.compile(r"(Model|LM|Llm|Client|Provider|Backend)(?![a-z])\w*
 _AGENT_METHOD = re.compile(r"Agent(?![a-z])\w*\.\w+$")
 # Calling an object runs one of these, so the object's class is the name to show.
 _CALLING_METHODS = ("__call__", "forward", "aforward")
+# A helper's calls are never given to a script or a test.
+_NO_STEPS = ("<module>", "test_")
 
 
 # Its code and its globals.
@@ -105,7 +107,9 @@ class _LoadedCode:
         known = list(self._functions.get(name, {}).values())
         if own := [(code, home) for code, home in known if home is user]:
             return own
-        is_only_method = len(known) == 1 and known[0][0].co_qualname != name and not name.startswith("__")
+        # A function's lambdas and comprehensions are listed with it.
+        is_only = len(self.bearers.get(name, ())) == len({id(home) for _, home in known}) == 1
+        is_only_method = is_only and name not in self.bearers[name] and not name.startswith("__")
         imported = [(code, home) for code, home in known if name in home and _can_reach(user, home, name)]
         return known if is_only_method else imported
 
@@ -147,7 +151,7 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
     chosen = 0
     for place, (inner, outer) in enumerate(pairwise(each.frame for each in frames)):
         name = inner.f_code.co_name
-        if outer.f_code.co_name.startswith(("<module>", "test_")):
+        if outer.f_code.co_name.startswith(_NO_STEPS):
             break
         is_shared = _loaded.is_shared(inner)
         outer_wrote = is_shared and _wrote(outer, prompt)
@@ -157,7 +161,7 @@ def acting_frames(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:
             break
         if name not in names_in(outer.f_code):
             # `complete(prompt)` may be handed about as a setting, and called by any name.
-            is_helper = "prompt" in inner.f_code.co_varnames[: inner.f_code.co_argcount] and _was_given(inner, prompt)
+            is_helper = _was_given(inner, prompt, "prompt")
         else:
             # A shared helper may have private helpers of its own, which are then looked through with it.
             is_helper = is_shared and (place == chosen or outer_wrote or _was_given(inner, prompt))
@@ -180,7 +184,19 @@ def actor_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Actor:
             return Actor(name, outermost)
         if methods[0] is acting and acting.f_code.co_argcount == 1:
             return Actor(type(agent).__name__, outermost)
-    return Actor(_step_name(acting), acting)
+    return Actor(_step_name(_giver_of(every, acting, prompt) or Stand.of(acting)), acting)
+
+
+def _giver_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Stand | None:
+    """The function that handed a shared helper to a pool, as with `pool.map(ask, prompts)`."""
+    if not (given_by := giver()) or not _loaded.is_shared(acting) or _wrote(acting, prompt):
+        return None
+    own = [each.frame for each in users_among(every) if not _only_passes_on(each.frame.f_code)]
+    stand = next((each for each in given_by.stands if not _only_passes_on(each.code)), None)
+    is_named = stand and acting.f_code.co_name in names_in(stand.code)
+    return (
+        stand if stand and is_named and own[-1:] == [acting] and not stand.code.co_name.startswith(_NO_STEPS) else None
+    )
 
 
 def arguments_of(frame: FrameType) -> dict[str, object]:
@@ -213,7 +229,7 @@ def _beyond_clients(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]
     """Without the user's own model client, and what that calls."""
     start = 0
     for place, (inner, outer) in enumerate(pairwise(each.frame for each in frames)):
-        if outer.f_code.co_name.startswith(("<module>", "test_")):
+        if outer.f_code.co_name.startswith(_NO_STEPS):
             break
         if _CLIENT_METHOD.search(inner.f_code.co_qualname):
             if any(_wrote(each.frame, prompt) for each in frames[start : place + 1]):
@@ -222,9 +238,9 @@ def _beyond_clients(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]
     return frames[start:]
 
 
-def _step_name(frame: FrameType) -> str:
+def _step_name(stand: Stand) -> str:
     """The function's name, with its class or its module where another has one of that name. Else its file's."""
-    code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+    code, module = stand.code, str(stand.names.get("__name__"))
     function = code.co_qualname.partition(".<locals>.<")[0]
     name = function.rpartition(".")[2]
     if name.startswith("<"):
@@ -266,9 +282,9 @@ def _written(code: CodeType, names: Mapping[str, Any], prompt: str) -> int:
     return sum(n for words, n in openings if len(words) >= _LEAST_WORDS_CHARS and " " in words and words in prompt)
 
 
-def _was_given(frame: FrameType, prompt: str) -> bool:
-    """Whether the prompt opens with one of the function's arguments, so that its caller chose the words."""
-    texts = (value for value in arguments_of(frame).values() if type(value) is str)
+def _was_given(frame: FrameType, prompt: str, named: str = "") -> bool:
+    """Whether the prompt opens with an argument whose name holds `named`, so that the caller chose the words."""
+    texts = (value for name, value in arguments_of(frame).items() if type(value) is str and named in name)
     return any(len(text) >= _LEAST_WORDS_CHARS and prompt.startswith(text) for text in texts)
 
 

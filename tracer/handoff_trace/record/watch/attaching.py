@@ -300,10 +300,12 @@ class _Attacher:
 
     def _attach_placeholders(self, scope: Scope, messages: list[Any]) -> None:
         for message in messages if buffer.literals else ():
-            for text in texts_in(message["parts"]) if message.get("role") != "assistant" else ():
+            for text in texts_in(message["parts"]):
                 for placeholder in filter(buffer.literals.get, dict.fromkeys(BRACED.findall(text))):
                     found = _literal_in(text, placeholder)
-                    if found and self._is_news(scope, found.site, placeholder, hash(text)):
+                    # A reply, or an example of one, may hold a placeholder on purpose.
+                    is_slip = found and (found.lacks_f or message.get("role") != "assistant")
+                    if found and is_slip and self._is_news(scope, found.site, placeholder, hash(text)):
                         key = placeholder.strip("{ }")
                         cut = Cut(time.time_ns(), None, None, operation=_kind_of_placeholder(found, key), key=key)
                         _store(scope, found.site, cut, {keys.SEEN: found.text})

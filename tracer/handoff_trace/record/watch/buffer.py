@@ -61,8 +61,8 @@ class Site:
         self._told = False
         # For a cut that is undone in a `while` loop: what it last left whole, and how many times running.
         self.is_in_trimming_loop = False
-        # Its result gets a name of its own; it lies in a loop that ends once something is right.
-        self.is_set_aside = self.may_retry = False
+        # Its result gets a name of its own; that name is put to use; its loop ends once something is right.
+        self.is_set_aside = self.is_passed_on = self.may_retry = False
         # For `get`: the keys that the function around it may read.
         self.strings: Container[object] = ()
         self.spared: tuple[object, int] = None, 0
@@ -186,19 +186,25 @@ def drain() -> list[tuple[Site, Cut]]:
 
 
 def _without_halves(noted: dict[Site, list[Cut]]) -> dict[Site, list[Cut]]:
-    """`text[:n]` beside `text[n:]` makes chunks, and is no limit. A rest that is only set aside does not count."""
-    seamed = {site: [(cut, _seam(cut)) for cut in cuts] for site, cuts in noted.items()}
-    halves = [(site, cut, seam) for site in seamed if not site.logged for cut, seam in seamed[site] if seam]
-    rests = {seam for site, cut, seam in halves if cut.part.start and not site.is_set_aside}
-    divided = rests & {seam for _, cut, seam in halves if not cut.part.start}
+    """`text[:n]` beside `text[n:]` makes chunks, and is no limit. A half that is only set aside does not count."""
+    seamed = {site: [(cut, _seam(site, cut)) for cut in cuts] for site, cuts in noted.items()}
+    halves = [(cut, seam) for site in seamed for cut, seam in seamed[site] if seam and _is_used(site, cut)]
+    divided = {seam for cut, seam in halves if cut.part.start} & {seam for cut, seam in halves if not cut.part.start}
     return {site: [cut for cut, seam in cuts if seam not in divided] for site, cuts in seamed.items()}
 
 
-def _seam(cut: Cut) -> tuple[int, int] | None:
-    """The text's id and `n`, for `text[:n]` and for `text[n:]`."""
-    if type(cut.whole) is not str or not (kept := _kept_range(cut)) or (kept.start and cut.part.stop is not None):
+def _seam(site: Site, cut: Cut) -> object:
+    """Equal for `whole[:n]` and `whole[n:]`. A list is a copy, and may be cut beside one with its items' sizes."""
+    if not (kept := _kept_range(cut)) or (kept.start and cut.part.stop is not None):
         return None
-    return id(cut.whole), kept.start or kept.stop
+    whole = id(cut.whole) if isinstance(cut.whole, str | bytes) else (site.file, site.function, len(cut.whole))
+    return whole, kept.start or kept.stop
+
+
+def _is_used(site: Site, half: Cut) -> bool:
+    if isinstance(half.whole, str | bytes):
+        return not site.logged and not (site.is_set_aside and half.part.start)
+    return not site.logged and (site.is_passed_on or not site.is_set_aside)
 
 
 def _joined(cuts: list[Cut]) -> list[Cut]:

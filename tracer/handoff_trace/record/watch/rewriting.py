@@ -17,6 +17,7 @@ from typing import Any
 from handoff_trace.record.watch import buffer, operations, standins
 from handoff_trace.record.watch.buffer import Site
 from handoff_trace.record.watch.variables import (
+    ORDERINGS,
     SORTS,
     SPLITS,
     Variables,
@@ -26,8 +27,10 @@ from handoff_trace.record.watch.variables import (
     is_built,
     is_log,
     is_over_budget,
+    is_searched_for,
     is_wordy,
     keeps_up,
+    last_assigned,
     measures,
     mentions,
     name_of,
@@ -49,7 +52,6 @@ _BYTECODE_READERS = frozenset({"numba", "pony"})
 _LEFT_ALONE = frozenset({"annotation", "returns", "type_params", "pattern", "ctx", "op", "ops"})
 # The first of these is taken everywhere, and the rest are no answers that went unused.
 _NEVER_ANSWERS = frozenset({"choices", "candidates", "content", "argv", "args", "shape", "tool_calls"})
-_ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 _CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _MARK = b"\0handoff-trace hook "
 
@@ -61,10 +63,11 @@ class Unwatchable(Exception):
 # It is `bytes` so that code which holds one can be pickled or marshalled, and run where handoff-trace is not. It
 # arrives there as plain bytes. Those have a docstring and this class has none, which is how the code tells them apart.
 class Hook(bytes):
-    run: Callable[..., Any]
+    # The name is in every function that has a hook, where it must not pass for a call of the program's own.
+    hooked: Callable[..., Any]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return getattr(self.run, "pickled_as", (bytes, ()))
+        return getattr(self.hooked, "pickled_as", (bytes, ()))
 
 
 def with_hooks(code: CodeType, hooks: dict[bytes, Callable[..., Any]]) -> CodeType:
@@ -73,7 +76,7 @@ def with_hooks(code: CodeType, hooks: dict[bytes, Callable[..., Any]]) -> CodeTy
     def swapped(constant: object) -> object:
         if type(constant) is bytes and constant in hooks:
             hook = Hook()
-            hook.run = hooks[constant]
+            hook.hooked = hooks[constant]
             return hook
         return with_hooks(constant, hooks) if type(constant) is CodeType else constant
 
@@ -188,6 +191,7 @@ class Rewriter:
         if cuts:
             site.ranked, site.logged = self._variables().is_ranked(cuts), self._is_logged()
             site.looped, site.is_set_aside = self._is_looped(), self._is_set_aside(node, cuts)
+            site.is_passed_on = site.is_set_aside and self._variables().passes_on(statement.targets[0])
         if cuts and site.undone:
             self._end_loop(site, cuts, is_removal=isinstance(node, ast.stmt))
         return site
@@ -242,7 +246,7 @@ class Rewriter:
         self._hooks[mark := _MARK + b"%d" % len(self._hooks)] = run
         here = _position(at)
         test, hook = (
-            ast.Attribute(ast.Constant(mark, **here), name, ast.Load(), **here) for name in ("__doc__", "run")
+            ast.Attribute(ast.Constant(mark, **here), name, ast.Load(), **here) for name in ("__doc__", "hooked")
         )
         fallback = ast.parse(otherwise, mode="eval").body
         for node in ast.walk(fallback):
@@ -271,7 +275,7 @@ class Rewriter:
         if (index := _number(node.slice)) is not None:
             return self._pick(node, index)
         part = node.slice
-        if not (_has_bounds(part) or self._may_be_slice(part)):
+        if not (_has_bounds(part) or self._may_be_slice(part)) or is_searched_for(part, self._path):
             return None
         site = self._site(node, part.lineno, node.value)
         if isinstance(part, ast.Slice) and _is_limit(part):
@@ -286,7 +290,7 @@ class Rewriter:
 
     def _comparison(self, node: ast.Compare) -> None:
         measured = node.left.args if isinstance(node.left, ast.Call) and name_of(node.left) == "len" else []
-        if len(measured) == len(node.ops) == 1 and isinstance(node.ops[0], _ORDERINGS) and not self._is_explained():
+        if len(measured) == len(node.ops) == 1 and isinstance(node.ops[0], ORDERINGS) and not self._is_explained():
             self._measures[self._function(), ast.dump(measured[0])] = node, self._statement()
 
     def _watch_measure(self, site: Site, value: ast.expr, bound: ast.expr | None) -> None:
@@ -402,7 +406,7 @@ class Rewriter:
         """
         guard = next((each for each in reversed(self._path) if isinstance(each, ast.If | ast.While)), None)
         tests = [each for each in ast.walk(guard.test) if isinstance(each, ast.Compare)] if guard else []
-        if any(isinstance(test.ops[0], _ORDERINGS) and not _peeks(test, items) for test in tests):
+        if any(isinstance(test.ops[0], ORDERINGS) and not _peeks(test, items) for test in tests):
             return True
         loop = self._loop()
         if not (loop and at_front and only_shrinks(loop, items)) or any(_is_item_of(n, items) for n in ast.walk(loop)):
@@ -528,7 +532,7 @@ class Rewriter:
         arguments = [each for each in node.keywords if not isinstance(each.value, ast.Constant)]
         has_mapping = len(node.args) == 1 and node.func.attr != "format" and not isinstance(node.args[0], ast.Starred)
         # One of several templates may well leave an argument out.
-        if not (arguments or has_mapping) or self._variables().varies(template):
+        if not (arguments or has_mapping) or self._variables().varies(last_assigned(template, self._path)):
             return cutting
         site = self._site(node, node.func.end_lineno)
         from_mapping = functools.partial(operations.filling_from, site)

@@ -110,7 +110,7 @@ def _is_called_from_here() -> bool:
     frame: Any = sys._getframe(1)
     while frame and str(frame.f_globals.get("__name__")).startswith(_OURS):
         frame = frame.f_back
-    return frame is not None and any(getattr(each, "run", None) is _hide_frames for each in frame.f_code.co_consts)
+    return frame is not None and any(getattr(each, "hooked", None) is _hide_frames for each in frame.f_code.co_consts)
 
 
 def _among_variables(name: str) -> list[FunctionType]:
@@ -152,7 +152,7 @@ def _take(function: FunctionType, name: str) -> None:
         return twin if _is_recorded(name) else _marked(twin, name) or twin
 
     # Where the function is sent to another process by value, its relay only calls the real code.
-    vars(route)["pickled_as"] = SimpleNamespace, (), {"run": functools.partial(operator.getitem, [twin], 0)}
+    vars(route)["pickled_as"] = SimpleNamespace, (), {"hooked": functools.partial(operator.getitem, [twin], 0)}
     function.__code__ = with_hooks(_relay_for(code), {b"route": route, b"hide": _hide_frames})
     _taken[function] = name, code
 
@@ -188,7 +188,7 @@ def _relay_for(code: CodeType) -> CodeType:
     options = [f"**{names.pop(0)}"] if code.co_flags & inspect.CO_VARKEYWORDS else []
     only = code.co_posonlyargcount
     parameters = [*positional[:only], *["/"][:only], *positional[only:], *(rest or ["*"][: len(by_name)]), *by_name]
-    call = f"b'route'.run()({', '.join([*positional, *rest, *(f'{each}={each}' for each in by_name), *options])})"
+    call = f"b'route'.hooked()({', '.join([*positional, *rest, *(f'{each}={each}' for each in by_name), *options])})"
     is_async = code.co_flags & inspect.CO_COROUTINE
     result = f"await {call}" if is_async else f"(yield from {call})" if code.co_flags & inspect.CO_GENERATOR else call
     tree = ast.parse(
@@ -196,7 +196,7 @@ def _relay_for(code: CodeType) -> CodeType:
         f" {'async ' if is_async else ''}def relay({', '.join(parameters + options)}):\n"
         f"  {'nonlocal ' + ', '.join(code.co_freevars) if code.co_freevars else 'pass'}\n"
         f"  try: return {result}\n"
-        f"  except: b'hide'.run(); raise\n"
+        f"  except: b'hide'.hooked(); raise\n"
     )
     for node in ast.walk(tree):
         vars(node).update(lineno=code.co_firstlineno, end_lineno=code.co_firstlineno, col_offset=0, end_col_offset=0)
@@ -216,4 +216,4 @@ def _hide_frames() -> None:
         error.__traceback__ = entry
 
 
-vars(_hide_frames)["pickled_as"] = SimpleNamespace, (), {"run": tuple}
+vars(_hide_frames)["pickled_as"] = SimpleNamespace, (), {"hooked": tuple}

@@ -10,6 +10,7 @@ from typing import Any
 
 SPLITS = frozenset({"split", "rsplit", "splitlines", "partition", "rpartition"})
 SORTS = frozenset({"sorted", "nlargest", "nsmallest", "most_common"})
+ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 _RANKS = re.compile(r"^(sorted|nlargest|nsmallest|most_common|argsort|sort_values|topk|order_by)$|(^|_)(re)?rank")
 # They give a query's rows in its order.
 _QUERIES = frozenset({"execute", "fetchall", "fetch", "all", "scalars"})
@@ -134,6 +135,15 @@ class Variables:
         lines = (self._first_read.get(each) for each in (name, "locals", "vars", "eval", "exec"))
         return not name.startswith("_") and all(line is None or line > until for line in lines)
 
+    def passes_on(self, target: ast.expr) -> bool:
+        """Whether more is done with each of the target's variables than to count or log it."""
+        nodes = list(ast.walk(self._scope))
+        counted = {
+            each for node in nodes if isinstance(node, ast.Call) and name_of(node) == "len" for each in node.args
+        }
+        read = {name_of(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Load) and n not in counted}
+        return (read & self.used).issuperset(_stored([target]))
+
     def is_added_to(self, name: str) -> bool:
         return name in self._added_at
 
@@ -172,6 +182,16 @@ class Variables:
         """Whether it is a call of one of those names, or a variable that is given such a call's result."""
         values = self._assigned.get(name_of(node), []) if isinstance(node, ast.Name | ast.Attribute) else [node]
         return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
+
+
+def last_assigned(name: ast.expr, path: list[ast.AST]) -> ast.expr:
+    """What a variable was given by a plain statement earlier in the same block, or else the variable."""
+    outer, inner = next(pair for pair in reversed([*pairwise(path)]) if isinstance(pair[1], ast.stmt))
+    setters = [each for each in _before(outer, inner) if name_of(name) in _stored([each])]
+    match name, setters[-1:]:
+        case ast.Name(), [ast.Assign([ast.Name()], value)] if not mentions(value, name):
+            return value
+    return name
 
 
 def keeps_up(function: ast.AST, mapping: ast.expr, key: str) -> bool:
@@ -217,8 +237,7 @@ def _set_along(path: list[Any]) -> dict[str, bool]:
     """The variables that are sure to be set on the way down a path: True by an assignment, and False by a loop."""
     names: dict[str, bool] = {}
     for outer, inner in pairwise(path):
-        block = next((each for _, each in ast.iter_fields(outer) if type(each) is list and inner in each), [inner])
-        earlier = (each for each in block[: block.index(inner)] if isinstance(each, ast.Assign))
+        earlier = (each for each in _before(outer, inner) if isinstance(each, ast.Assign))
         names |= dict.fromkeys(_stored(target for each in earlier for target in each.targets), True)
         loops = outer.generators if getattr(outer, "elt", None) is inner else []
         loops = [outer] if isinstance(outer, ast.For) and inner in outer.body else loops
@@ -226,7 +245,13 @@ def _set_along(path: list[Any]) -> dict[str, bool]:
     return names
 
 
-def _stored(targets: Iterable[ast.expr]) -> list[str]:
+def _before(outer: ast.AST, inner: ast.AST) -> list[Any]:
+    """What comes before a node in its block."""
+    block = next((each for _, each in ast.iter_fields(outer) if type(each) is list and inner in each), [inner])
+    return block[: block.index(inner)]
+
+
+def _stored(targets: Iterable[ast.AST]) -> list[str]:
     names = (node for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
     return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
@@ -255,6 +280,15 @@ def is_budget(test: ast.expr, loop: ast.For) -> bool:
     lengths = [node.args for node in ast.walk(test) if isinstance(node, ast.Call)]
     measured = {name_of(node) for args in lengths for each in args for node in ast.walk(each)}
     return bool((counters & {name_of(node) for node in ast.walk(test)} | grown & measured) - {""})
+
+
+def is_searched_for(part: ast.expr, path: list[Any]) -> bool:
+    """Whether a slice begins where a loop found something, as in `if "def " in line: return lines[at:]`."""
+    guard = next((each for each in reversed(path) if isinstance(each, ast.If | ast.For)), None)
+    if not (isinstance(part, ast.Slice) and isinstance(part.lower, ast.Name) and isinstance(guard, ast.If)):
+        return False
+    is_index = part.lower.id in _stored(each.target for each in path if isinstance(each, ast.For))
+    return is_index and not any(isinstance(node, ORDERINGS) for node in ast.walk(guard.test))
 
 
 def only_shrinks(loop: ast.AST, cut: ast.expr) -> bool:

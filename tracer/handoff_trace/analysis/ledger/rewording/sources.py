@@ -60,7 +60,9 @@ class Sources:
             data += (_without_instruction(fact) for fact in facts if not fact.endswith(":"))
             users.update(fact for fact in facts if is_a_turn or self._is_requested(fact))
         chief = next((name for name, size in given.most_common(1) if size), None)
-        return GivenFacts(list(dict.fromkeys(data)), chief, frozenset(users))
+        # A function may be given a whole conversation, whose system message is the program's and not the user's.
+        standing = {fact for each in call.messages if each.role == "system" for fact in split_facts(each.text)}
+        return GivenFacts(list(dict.fromkeys(data)), chief, frozenset(users - standing))
 
     def _traced_in(self, call: Call, messages: Sequence[Message], reply: str) -> list[_Given]:
         givers, step = list(self._givers(call)), self._trace.step_of(call)
