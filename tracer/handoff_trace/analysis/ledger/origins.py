@@ -117,7 +117,7 @@ class Origins:
         partly: dict[Words, list[Run]] = {}
         for run in self._without_rivals(self._index.runs(text.words)):
             source = self.texts[run.source]
-            along = list(filter(None, (inner.through(run) for inner in source.runs)))
+            along = run.carrying(source.runs)
             text.runs += [run, *along]
             if run.is_whole:
                 text.cuts += source.cuts

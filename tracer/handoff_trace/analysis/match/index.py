@@ -1,7 +1,7 @@
 """Finding which of many known texts show in another, and how much of each, in one pass over it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rapidfuzz.distance import Postfix, Prefix
@@ -42,13 +42,16 @@ class Run(NamedTuple):
     def is_whole(self) -> bool:
         return self.start == 0 and self.end == len(self.source.words)
 
-    def through(self, outer: "Run") -> "Run | None":
-        """This run lies in `outer.source`. What of it comes along with `outer`, placed in the text that holds that."""
-        left, right = max(self.at, outer.start), min(self.until, outer.end)
-        if right - left < SHORTEST:
-            return None
-        shift = self.start - self.at
-        return Run(self.source, left + shift, right + shift, outer.at + left - outer.start)
+    def carrying(self, inner: "Iterable[Run]") -> "list[Run]":
+        """Those runs lie in this one's source. What of them comes along with it, placed in the text that holds it."""
+        _, first, last, place = self
+        found = []
+        for source, start, end, at in inner:
+            if at < last and (until := at + end - start) > first:
+                left, right = at if at > first else first, until if until < last else last
+                if right - left >= SHORTEST:
+                    found.append(Run(source, start + left - at, start + right - at, place + left - first))
+        return found
 
 
 class Index:

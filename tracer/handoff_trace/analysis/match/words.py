@@ -2,14 +2,16 @@
 
 import html
 import re
+from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 
 # In scripts without spaces, each character is a word. Masked secrets are written in the last range.
-_WORD = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]+|[^\W_]|[\u2880-\u28ff]+")
-_BLOCK, _PLAIN = re.compile(r"(?:[^ ]++ ){32}"), re.compile(rf"(?>.*?(?:{_WORD.pattern})){{32}}", re.DOTALL)
+_WORD = re.compile(r"([^\W_\u0e00-\u0eff\u2e80-\u9fff]+|[^\W_]|[\u2880-\u28ff]+)")
+# Written with two spaces in front, by which the engine finds it quickly.
+_WIDE_GAP = re.compile(rb"(   *)")
 _ASCII = bytes(range(128))
 _ASCII_GAPS = bytes(code if chr(code).isalnum() and code < 128 else 32 for code in range(256))
 # Several backslashes, because JSON inside JSON is escaped twice.
@@ -31,18 +33,17 @@ class Words:
         self.plain = plain = _ESCAPE.sub(_unescaped, text) if "\\" in text or "&" in text else text
         data = plain.encode(errors="replace")
         # The pattern is five times as slow, and is not needed for arrows, dashes and the like.
-        if plain.isascii() or not _WORD.search(data.translate(None, _ASCII).decode()):
+        self._is_ascii = plain.isascii() or not _WORD.search(data.translate(None, _ASCII).decode())
+        if self._is_ascii:
             self.words = b" ".join(data.translate(_ASCII_GAPS).split()).decode()
         else:
             self.words = " ".join(_WORD.findall(plain))
 
     def in_plain(self, position: int) -> int:
         """Where a position inside a word of `words`, or at its end, lies in `plain`."""
-        in_words, in_plain = self._blocks
-        block = bisect_right(in_words, position) - 1
-        before = self.words[in_words[block] : position].split(" ")
-        word = next(islice(_WORD.finditer(self.plain, in_plain[block]), len(before) - 1, None))
-        return word.start() + len(before[-1])
+        in_words, in_plain = self._phrases
+        phrase = bisect_right(in_words, position) - 1
+        return in_plain[phrase] + position - in_words[phrase]
 
     def place(self, position: int) -> int:
         """Where a position in `words` lies in `text`. The two ends take in the punctuation around them."""
@@ -58,13 +59,13 @@ class Words:
         return position + shifts[bisect_left(places, position)]
 
     @cached_property
-    def _blocks(self) -> tuple[list[int], list[int]]:
-        """Where each block of words starts, in `words` and in `plain`. A table of every word would be slow to make."""
-        in_words, in_plain = [0], [0]
-        while (block := _BLOCK.match(self.words, in_words[-1])) and (same := _PLAIN.match(self.plain, in_plain[-1])):
-            in_words.append(block.end())
-            in_plain.append(same.end())
-        return in_words, in_plain
+    def _phrases(self) -> tuple[Sequence[int], Sequence[int]]:
+        """Where each stretch that is as long in `words` as in `plain` starts, in the one and in the other."""
+        # Gaps and stretches by turns, with a gap at each end.
+        pieces = _WIDE_GAP.split(_blanked(self.plain))[1:-1] if self._is_ascii else _WORD.split(f"  {self.plain}")
+        lengths = list(map(len, pieces))
+        in_words = array("q", accumulate((length + 1 for length in lengths[1::2]), initial=0))
+        return in_words[:-1], array("q", accumulate(lengths, initial=-2))[1::2]
 
     @cached_property
     def _escapes(self) -> tuple[list[int], list[int]]:
@@ -74,6 +75,11 @@ class Words:
             places.append(escape.start() - shifts[-1])
             shifts.append(shifts[-1] + len(escape[0]) - len(_unescaped(escape)))
         return places, shifts
+
+
+def _blanked(text: str) -> bytes:
+    """With a space for each character that is no ASCII letter or digit, and two more at each end."""
+    return b"  %b  " % text.encode("ascii", "replace").translate(_ASCII_GAPS)
 
 
 def _unescaped(escape: re.Match[str]) -> str:
