@@ -13,6 +13,8 @@ _MARKER_NEXT = re.compile(rf"[ \t]*(?:\.{{3}}|…)|\s*(?:\.\._|{MARKER})", re.IG
 _MARKER_LAST = re.compile(rf"(?:{MARKER})\s{{0,3}}\Z", re.IGNORECASE)
 _BREAK_NEXT = re.compile(r"""[ \t]*(?:\Z|[\r\n"'`<|\])}”»])|[.;,!?]""")
 _BREAK_LAST = re.compile(r"""(?:\A|[\n:=>|"'`\[({“«.!?。：])[ \t*#-]*\Z""")
+_GAP = re.compile(r"[\W_]*")
+_PAUSE_NEXT, _PAUSE_LAST = re.compile(r"\.{3}(?!\.)|…|[\r\n]"), re.compile(r"\.{3}|…|[\r\n]|: ?")
 # A quotation mark in the middle of a sentence, as against one after a label or in JSON.
 _QUOTE_LAST = re.compile(r"""\w,? ["'“«]\Z""")
 
@@ -132,17 +134,21 @@ def _seam(old: str, new: str, first: _Stop, last: _Stop) -> tuple[int, int, str]
     return end, start, new[left:right]
 
 
+def _gap(text: str) -> str:
+    """What stands before its first word."""
+    return gap[0] if (gap := _GAP.match(text)) else ""
+
+
 def _right_stop(text: Words, run: Run) -> _Stop:
     source, length = run.source, run.end - run.start
     old, new = source.plain, text.plain
     end, edge = source.in_plain(run.end), text.in_plain(run.until)
     # The template's next line may begin with the word that the source goes on with.
     _, newline, run_on = new[max(edge - 16, 0) : edge].rpartition("\n")
-    chance = len(Words(run_on).words) + 1
-    if newline and chance < length - SHORTEST and re.match(r":| \w", new[edge : edge + 2]):
+    is_new_line = newline and re.match(r":| \w", new[edge : edge + 2])
+    if is_new_line and (chance := len(Words(run_on).words) + 1) < length - SHORTEST:
         end, edge = source.in_plain(run.end - chance), text.in_plain(run.until - chance)
-    gap = re.match(r"[\W_]*", new[edge : edge + 200])
-    shared = re.split(r"\.{3}(?!\.)|…|[\r\n]", gap[0] if gap else "")[0]
+    shared = _PAUSE_NEXT.split(_gap(new[edge : edge + 200]))[0]
     extra = next((n for n, char in enumerate(shared) if old[end + n : end + n + 1] != char), len(shared))
     if shared[:extra].endswith(" ") and is_alnum(new[edge + extra : edge + extra + 1]):
         extra -= 1
@@ -153,8 +159,7 @@ def _right_stop(text: Words, run: Run) -> _Stop:
 def _left_stop(text: Words, run: Run) -> _Stop:
     old, new = run.source.plain, text.plain
     start, edge = run.source.in_plain(run.start), text.in_plain(run.at)
-    gap = re.search(r"[\W_]*\Z", new[max(edge - 40, 0) : edge])
-    shared = re.split(r"\.{3}|…|[\r\n]|: ?", gap[0] if gap else "")[-1]
+    shared = _PAUSE_LAST.split(_gap(new[max(edge - 40, 0) : edge][::-1])[::-1])[-1]
     extra = next((n for n in range(len(shared)) if old[start - n - 1 : start - n] != shared[-n - 1]), len(shared))
     lead = new[max(edge - extra - 100, 0) : edge - extra]
     return _Stop(start - extra, edge - extra, bool(_MARKER_LAST.search(lead)), bool(_BREAK_LAST.search(lead)))

@@ -21,6 +21,8 @@ _ESCAPE = re.compile(
 )
 # Listing a text's pairs of words costs about as much as this many searches of it.
 _PATIENCE = 200
+# Up to this length, searching a text is quicker than looking up pairs.
+_SHORT = 4000
 _GLIMPSE = 30
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -115,14 +117,18 @@ class Haystack:
     def _find(self, fragment: str) -> int:
         # Looking for each item of a long list must not read a long prompt once per item. Items that are there come
         # in order, so the search resumes; after many misses, absent ones are told by their pairs of words.
-        inner = fragment.partition(" ")[2].rpartition(" ")[0] if self._missed > _PATIENCE else ""
-        if inner and not self._pairs.issuperset(_pairs(inner)):
-            return -1
-        place = self._joined.find(fragment, self._resume)
-        if place < 0 and self._resume:
-            place = self._joined.find(fragment, 0, self._resume + len(fragment))
-        self._resume = place if place >= 0 else self._resume
-        self._missed += place < 0
+        joined, resume = self._joined, self._resume
+        if self._missed > _PATIENCE and len(joined) > _SHORT:
+            inner = fragment.split(" ")[1:-1]
+            if inner and not self._pairs.issuperset(map(hash, pairwise(inner) if len(inner) > 1 else inner)):
+                return -1
+        place = joined.find(fragment, resume)
+        if place < 0 and resume:
+            place = joined.find(fragment, 0, resume + len(fragment))
+        if place < 0:
+            self._missed += 1
+        else:
+            self._resume = place
         return place
 
     def shows(self, text: Words) -> bool:
@@ -130,8 +136,9 @@ class Haystack:
         words = text.words
         if self.holds(words):
             return True
-        places = (0, (len(words) - _GLIMPSE) // 2, len(words) - _GLIMPSE) if len(words) > _GLIMPSE else ()
-        return any(self.contains(words[place : place + _GLIMPSE]) for place in places)
+        if (last := len(words) - _GLIMPSE) <= 0 or not self.texts:
+            return False
+        return any(map(self.contains, (words[:_GLIMPSE], words[last // 2 : last // 2 + _GLIMPSE], words[last:])))
 
     @cached_property
     def _whole(self) -> set[str]:
@@ -147,7 +154,8 @@ class Haystack:
 
     @cached_property
     def _pairs(self) -> set[int]:
-        return {*_pairs(self._joined), *map(hash, self._joined.split(" "))}
+        words = self._joined.split(" ")
+        return {*map(hash, pairwise(words)), *map(hash, words)}
 
 
 class Lexicon(dict[str, Words]):
@@ -156,7 +164,3 @@ class Lexicon(dict[str, Words]):
     def __missing__(self, text: str) -> Words:
         words = self[text] = Words(text)
         return words
-
-
-def _pairs(words: str) -> Iterable[int]:
-    return map(hash, pairwise(words.split(" "))) if " " in words else [hash(words)]
