@@ -57,32 +57,37 @@ class Origins:
 
     def add(self, output: Output, skip: Walked | None = None) -> list[Text]:
         """The output's texts, but for those in the items that `skip` holds."""
-        found = [text for path, part in contents(output.payload, skip) for text in self._add(output, path, part)]
+        found = self._add_all(output, (), output.payload, skip)
         # Only now, so that one text of an output is not taken for a cut of another.
         for text in found if self._followed is None or output.node.id in self._followed else ():
             if not text.inner and (text.author != "prompt" or unexplained(text) > 2 * SLACK):
                 self._index.add(text.words)
         return found
 
-    def _add(self, output: Output, path: Path, part: str | list[Payload]) -> Iterator[Text]:
-        if isinstance(part, list):
-            if part and id(part) not in self.lists:
-                self._add_list(output, path, part)
-            return
+    def _add_all(self, output: Output, path: Path, value: Payload, skip: Walked | None = None) -> list[Text]:
+        if isinstance(value, str):
+            return self._add_text(output, path, value)
+        found: list[Text] = []
+        for at, part in contents(value, skip):
+            if isinstance(part, str):
+                found += self._add_text(output, path + at, part)
+            elif part and id(part) not in self.lists:
+                self._add_list(output, path + at, part)
+        return found
+
+    def _add_text(self, output: Output, path: Path, part: str) -> list[Text]:
         if len(part) < SHORTEST:
-            return
+            return []
         words = self.lexicon[part]
         known = self.texts.get(words)
         if known and (output.author in BUILT or (output.author != "model" and not _takes_over(output, known))):
             _pass_on(known, output, path)
-            yield known
-            return
+            return [known]
         text = self.texts[words] = Text(words, output, path, output.author, output.time_ns, earlier=known)
         self.made.append(text)
         if known:
             known.later, text.copies = text, [known.output]
-        yield from self._look_into(text)
-        yield text
+        return [*self._look_into(text), text]
 
     def _look_into(self, text: Text) -> list[Text]:
         """The texts of the structure that it spells. One that spells none is traced back, if code built it."""
@@ -91,7 +96,7 @@ class Origins:
             if output.author in BUILT and (self._followed is None or output.author == "prompt" or output.tool):
                 self._trace_back(text)
             return []
-        inner = [each for at, item in contents(structure) for each in self._add(output, (*text.path, *at), item)]
+        inner = self._add_all(output, text.path, structure)
         if parsed(part) is not part:
             text.inner = tuple(each.words for each in inner) or (text.words,)
             for each in inner:

@@ -1,7 +1,7 @@
 """One pass over a trace in order of time: what was produced, and the places at which each text then showed."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
 from handoff_trace.analysis.ledger.origins import Origins
@@ -47,7 +47,7 @@ class Sweep:
         self._asked: list[tuple[Call, ToolCall]] = []
         self._last_call: dict[str, Call] = {}
         self._replied: deque[Call] = deque(maxlen=_WAITING)
-        self._seen: dict[tuple[str, Hop], tuple[Walked, set[Words]]] = {}
+        self._seen: dict[tuple[str, Hop], tuple[Walked, set[Words]]] = defaultdict(lambda: (Walked(), set()))
         self._walked = Walked()
         self.paused = [step for turn in (*earlier, trace) for step in turn.steps if step.status == "paused"]
         self.earlier = earlier
@@ -90,23 +90,28 @@ class Sweep:
             author: Author = "instructions" if message.role == "system" else "prompt"
             for text in prompt_texts([message]):
                 known = self.origins.get(text)
-                output = Output(text, author, call, tool=tool)
-                self._arrive(place, [known] if known else self.origins.add(output), texts)
+                self._arrive(
+                    place, [known] if known else self.origins.add(Output(text, author, call, tool=tool)), texts
+                )
 
     def _place(self, node: Step | Call, consumer: Node) -> tuple[Place, tuple[Walked, set[Words]]]:
-        place = Place(node, consumer, len(self.places), current=self._turn is self.trace)
+        hop: Hop = "prompted" if isinstance(node, Call) else "received"
+        place = Place(node, consumer, hop, len(self.places), current=self._turn is self.trace)
         self.places.append(place)
-        return place, self._seen.setdefault((consumer.name, place.hop), (Walked(), set()))
+        return place, self._seen[consumer.name, hop]
 
     def _arrive(self, place: Place, texts: Iterable[Text], seen: set[Words]) -> None:
         for text in texts:
             if text.words not in seen:
                 seen.add(text.words)
                 place.fresh.append(text)
+                whole = Arrival(place, text)
                 for words in (text.words, *text.inner):
-                    self.arrivals.setdefault(words, []).append(Arrival(place, text))
+                    self.arrivals.setdefault(words, []).append(whole)
                 for run in text.runs:
-                    self.arrivals.setdefault(run.source, []).append(Arrival(place, text, None if run.is_whole else run))
+                    self.arrivals.setdefault(run.source, []).append(
+                        whole if run.is_whole else Arrival(place, text, run)
+                    )
 
     def _match_request(self, tool: Tool) -> None:
         same = [pair for pair in self._asked if pair[1].id and pair[1].id == tool.call_id]
@@ -211,9 +216,8 @@ def _events(trace: Trace) -> list[tuple[bool, Node]]:
     events = []
     for place, node in enumerate(trace.nodes):
         if type(node) is not Node or node.parent_id not in trace.by_id:
-            events.append((node.start_ns, 1, place, 0))
-            if node.end_ns is not None:
-                events.append(
-                    (node.end_ns, 0, -place, 1) if node.end_ns > node.start_ns else (node.start_ns, 1, place, 1)
-                )
+            start, end = node.start_ns, node.end_ns
+            events.append((start, 1, place, 0))
+            if end is not None:
+                events.append((end, 0, -place, 1) if end > start else (start, 1, place, 1))
     return [(not ending, trace.nodes[abs(place)]) for _, _, place, ending in sorted(events)]

@@ -125,6 +125,7 @@ class Place:
     node: Step | Call
     # The step, or a call that is in none.
     consumer: Node
+    hop: Hop
     # Its position among the trace's places, in order of time.
     order: int
     # False in the earlier turns of a conversation, whose findings have been told.
@@ -133,17 +134,13 @@ class Place:
     fresh: list[Text] = field(default_factory=list)
 
     @property
-    def hop(self) -> Hop:
-        return "prompted" if isinstance(self.node, Call) else "received"
-
-    @property
     def is_unsure(self) -> bool:
         """Whether the consumer may have got more than the trace shows, or read less."""
         node = self.node
         return node.partial if isinstance(node, Call) else node.reads is None and node.is_in_graph
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class Arrival:
     place: Place
     # The text there that holds it, and which stretch of it that holds; None for all of it.
