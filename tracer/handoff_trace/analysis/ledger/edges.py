@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow
@@ -19,6 +19,7 @@ from handoff_trace.model.ledger import Edge, Fate, Hop, Ledger, Range, Stretch, 
 from handoff_trace.model.payloads import as_text, format_path
 from handoff_trace.model.trace import Call, Crossing, Step
 from handoff_trace.spans.payload import Payload
+from handoff_trace.spans.span import quick
 
 _KINDS: dict[str, ValueKind] = {
     "user": "request",
@@ -31,12 +32,15 @@ _KINDS: dict[str, ValueKind] = {
 _FREE = re.compile(rb"\0+")
 # A value, and where in its text some text starts.
 _Spot = tuple[Value, int]
+_Value, _Edge = quick(Value), quick(Edge)
 
 
 class Edges:
     def __init__(self, flow: Flow, fates: Fates) -> None:
         self._flow, self._values = flow, dict[str, Value]()
         self._placed: dict[Text, _Spot] = {}
+        # By value, the texts that were placed in it.
+        self._texts: dict[str, list[Text]] = {}
         # By value, and then by the span that got it.
         self._edges: dict[str, dict[str, Edge]] = {}
         # By a message that holds it, each part that watched code kept of a value which no span has whole.
@@ -68,12 +72,12 @@ class Edges:
 
     def leave(self, known: Value, lost: Sequence[str]) -> None:
         """The lost texts become one more unit of the value that holds them, and that unit is unaccounted for."""
-        old = next((value for value in (known, *self._values.values()) if lost[0] in value.text), known)
+        old = next((value for value in chain([known], self._values.values()) if lost[0] in value.text), known)
         start = max(old.text.find(lost[0]), 0)
         end = min(max(old.text.rfind(lost[-1]), start) + len(lost[-1]), len(old.text))
         new = self._values[old.id] = replace(old, units=(*old.units, Unit(None, start, end, "unaccounted")))
         self._edges[new.id] = {at: replace(edge, value=new) for at, edge in self._edges[new.id].items()}
-        self._placed |= {text: (new, at) for text, (value, at) in self._placed.items() if value is old}
+        self._placed |= {text: (new, self._placed[text][1]) for text in self._texts_in(old)}
 
     def value_of(self, route: Route) -> Value | None:
         handoff = route.handoff
@@ -93,6 +97,10 @@ class Edges:
         values = sorted(self._values.values(), key=lambda value: value.time_ns)
         edges = (edge for value in values for edge in self._edges[value.id].values())
         return Ledger(tuple(values), tuple(edges), _Stretches(self._flow, self._placed, self._kept))
+
+    def _texts_in(self, value: Value) -> list[Text]:
+        texts = self._texts.get(value.id, ())
+        return [text for text in texts if text in self._placed and self._placed[text][0] is value]
 
     def _got_whole(self, value: Value) -> set[tuple[str | None, Hop]]:
         if value.id not in self._wholes:
@@ -122,7 +130,7 @@ class Edges:
             return
         starts = list(accumulate((len(text.words.text) + 1 for text in texts), initial=0))
         first = next((copy for copy in texts[0].copies if copy.author == author and copy.step is output.step), output)
-        value = Value(
+        value = _Value(
             id=f"{output.node.id}:{len(self._values)}",
             kind="result" if output.tool else _KINDS.get(author) or self._kind_of_built(texts[0]),
             producer=output.producer,
@@ -153,8 +161,10 @@ class Edges:
 
     def _place(self, text: Text, spot: _Spot, found: Sequence[tuple[Place | None, Range]]) -> None:
         (value, offset), own = self._placed.setdefault(text, spot), text.words.text
-        is_answer = text.author in ("model", "tool") and not text.later and self._flow.is_the_answer(own)
-        for place, (start, end) in [*found, *[(None, (0, len(own)))] * is_answer]:
+        self._texts.setdefault(value.id, []).append(text)
+        if text.author in ("model", "tool") and not text.later and self._flow.is_the_answer(own):
+            found = [*found, (None, (0, len(own)))]
+        for place, (start, end) in found:
             self._ranges[value.id].setdefault(place, []).append((offset + start, min(offset + end, len(value.text))))
 
     def _arrived(self, text: Text) -> list[tuple[Place, Range]]:
@@ -165,9 +175,11 @@ class Edges:
             (each.place, _taken(each.run) if each.run else (0, len(own)))
             for each in arrivals
             if each.place.current and text.since <= each.place.node.start_ns < until and _counts(text, each)
-            if text.words not in self._quoted_in(each.within)
+            if not each.within.runs or text.words not in self._quoted_in(each.within)
         ]
-        return found + [(place, (0, len(own))) for place in self._arrived_again(text, [place for place, _ in found])]
+        if text.earlier or text.output.node.id not in self._flow.trace.by_id:
+            found += [(place, (0, len(own))) for place in self._arrived_again(text, [place for place, _ in found])]
+        return found
 
     def _quoted_in(self, within: Text) -> set[Words]:
         """A reply that quotes the request has not reached a prompt which only has more of the request there."""
@@ -192,7 +204,7 @@ class Edges:
     def _edge(self, value: Value, place: Place | None, ranges: Iterable[Range]) -> Edge:
         """With no place, it is the edge to the run's answer. The line break between two units belongs to the first."""
         total, node = len(value.text), place.node if place else self._flow.trace.root
-        return Edge(
+        return _Edge(
             value=value,
             consumer=place.consumer.name if place else None,
             consumer_id=node.id,
@@ -224,7 +236,8 @@ class Edges:
         whole, edges = replace(whole, kind=copy.kind, span_id=copy.span_id), self._edges[copy.id].items()
         self._edges[whole.id] = {at: replace(edge, value=whole, arrived=(kept,)) for at, edge in edges}
         self._values.pop(copy.id, None)
-        self._placed = {each: spot for each, spot in self._placed.items() if spot[0] is not copy}
+        for text in self._texts_in(copy):
+            del self._placed[text]
         return whole
 
     def _holders(self, route: Route, kept: str) -> list[Text]:
@@ -249,12 +262,12 @@ def _edge_without(value: Value, route: Route, consumer_id: str) -> Edge:
 
 def _is_a_value(output: Output, texts: list[Text]) -> bool:
     """A prompt that was built from other values is none, and nor is a part of one."""
-    # A tool's message is its result, unless a span holds most of that.
-    is_known = _is_mostly_known(texts[0]) or not output.tool
-    is_built = any(run.is_whole for run in texts[0].runs) or bool(texts[0].cuts and not output.tool)
-    is_template = output.author in PROMPT_ONLY and is_known and is_built
-    is_part = output.author != "model" and all(text.cuts and len(text.runs) == 1 for text in texts)
-    return not is_template and not is_part
+    if output.author in PROMPT_ONLY:
+        is_built = any(run.is_whole for run in texts[0].runs) or bool(texts[0].cuts and not output.tool)
+        # A tool's message is its result, unless a span holds most of that.
+        if is_built and (not output.tool or _is_mostly_known(texts[0])):
+            return False
+    return output.author == "model" or not all(text.cuts and len(text.runs) == 1 for text in texts)
 
 
 def _is_mostly_known(text: Text) -> bool:
@@ -270,9 +283,8 @@ def _counts(text: Text, arrival: Arrival) -> bool:
     is_wording = text.author in PROMPT_ONLY and not text.output.tool
     # An argument that holds the request has not reached a prompt which has the request and, by chance, a word more.
     start, end = arrival.run.start, arrival.run.end
-    held = (
-        run for run in text.runs if run.is_whole and text.author == "given" and start <= run.at and run.until <= end
-    )
+    runs = text.runs if text.author == "given" else ()
+    held = (run for run in runs if start <= run.at and run.is_whole and run.until <= end)
     return end - start - max((run.until - run.at for run in held), default=0) >= 2 * TELLING and not is_wording
 
 
