@@ -55,9 +55,8 @@ def analyse(
     judged, matched = apply_acceptances(trace, judge.handoffs(), accepted)
     placed = tuple(map(_with_source, sorted(judged, key=lambda handoff: _time(trace, handoff))))
     ledger = edges.ledger(placed)
-    return Analysis(
-        trace, placed, coverage_of(flow, ledger, placed), matched, ledger, (*judge.rulings,), (*watched.limits(),)
-    )
+    coverage = coverage_of(flow, ledger, placed)
+    return Analysis(trace, placed, coverage, matched, ledger, (*judge.rulings,), (*watched.limits(),), flow.answer)
 
 
 def _time(trace: Trace, handoff: Handoff) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from handoff_trace.model.answer import TraceAnswer
 from handoff_trace.model.ledger import Basis, Hop, Ledger
 from handoff_trace.model.trace import Acceptance, Trace
 from handoff_trace.spans.payload import UNRECORDED, Payload
@@ -207,6 +208,7 @@ class Analysis:
     ledger: Ledger = field(default_factory=Ledger)
     rulings: tuple[Ruling, ...] = ()
     limits: tuple[Limit, ...] = ()
+    answer: TraceAnswer | None = None
 
     @property
     def findings(self) -> list[Finding]:

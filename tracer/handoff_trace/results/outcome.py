@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from handoff_trace.model.answer import answer_of, input_of
+from handoff_trace.model.answer import input_of
 from handoff_trace.model.findings import Analysis, BlindSpot, Coverage, Finding, Limit
 from handoff_trace.model.payloads import as_text
 from handoff_trace.model.trace import Acceptance, Call, Node, Status, Step, Trace
@@ -85,7 +85,7 @@ def outcome_of(analysis: Analysis, measures: Sequence[Measure] = ()) -> Outcome:
     trace, root = analysis.trace, analysis.trace.root
     tops = _tops(trace)
     last = max(tops, key=_end)
-    timeline, asked, answer = Timeline(trace), input_of(trace), answer_of(trace)
+    timeline, asked, answer = Timeline(trace), input_of(trace), analysis.answer
     given, scores = as_text(asked), _final_scores(trace, last)
     models = dict.fromkeys(call.model for call in trace.calls)
     return Outcome(
