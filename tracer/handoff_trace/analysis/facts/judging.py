@@ -179,7 +179,7 @@ def _clauses(sentence: str) -> list[str]:
     return [sentence] if len(terms_of(label_and_body(sentence)[1])) <= 2 else _CLAUSE_END.split(sentence)
 
 
-def _denied(terms: list[str]) -> list[str]:
+def _denied(terms: Sequence[str]) -> list[str]:
     """What a clause denies: the terms after its negation or, with none there, all the others."""
     if _DENIALS.isdisjoint(terms):
         return []

@@ -7,14 +7,15 @@ from handoff_trace.model.payloads import as_text, parsed, parts
 from handoff_trace.spans.payload import Payload
 
 _END = re.compile(
-    r"""\n\s*
+    # The first line only spares trying each of the others at every letter.
+    r"""(?=[\n.!?;。！？；<c\\,])(?:\n\s*
     |[.!?;]["')”’*]*[ \t]+(?<!\b[A-Za-z]\.\ )(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.\ )(?<!\b(?:Mrs|Inc|Ltd|etc)\.\ )
     |[。！？；]
     # A tag, and the start of a chat message that was printed.
     |(?P<markup></?[A-Za-z][\w-]*(?:\ [^<>\n]{0,200})?>|\bcontent=["'])
     # The members of a dict or a list that was printed into other text.
     |[.!?]["'],\ |(?<=[.!?])\\n
-    |,\ (?=["'][\w\ ]{1,40}["']:\ )""",
+    |,\ (?=["'][\w\ ]{1,40}["']:\ ))""",
     re.VERBOSE,
 )
 _BULLET = re.compile(r"(?:[-*•#>]+|\d{1,2}[.)])(?:\s+|$)")

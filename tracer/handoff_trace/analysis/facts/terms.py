@@ -11,9 +11,10 @@ A term that starts with "#" is exact: a number, a date or an id. Text without sp
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import chain, pairwise
+from functools import lru_cache
+from itertools import chain, compress, count, pairwise
 
 from handoff_trace.analysis.facts import vocabulary
 
@@ -39,6 +40,7 @@ _HIRAGANA = re.compile("[\u3040-\u309f]+")
 _ENDINGS = ("ies", "ing", "ed", "es", "ly", "s", "e", "y")
 _STEM = 5
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 30_000, 40
+_MOST_FACTS, _LONGEST_FACT = 2048, 400
 # Words that join a number beside them. Until then they are kept whole, behind a mark.
 _IN_WORDS = {f"&{word}": value for word, value in (vocabulary.NUMBERS | vocabulary.SCALES).items()}
 _MONTHS = {f"&{word}": f"&{word[:3]}" for word in vocabulary.MONTHS}
@@ -47,9 +49,17 @@ _ALONE = {word: f"#{value}" for word, value in _IN_WORDS.items()} | _MONTHS | {"
 _JOINERS = frozenset(_ALONE)
 
 
-def terms_of(text: str) -> list[str]:
-    terms = list(chain.from_iterable(map(_chunk_terms, text.split())))
+def terms_of(text: str) -> Sequence[str]:
+    """Those of short texts are remembered, since a fact is read again for each question about it."""
+    return _remembered_terms(text) if len(text) <= _LONGEST_FACT else _terms(text)
+
+
+def _terms(text: str) -> tuple[str, ...]:
+    terms = tuple(chain.from_iterable(map(_chunk_terms, text.split())))
     return terms if _JOINERS.isdisjoint(terms) else _joined(terms)
+
+
+_remembered_terms = lru_cache(_MOST_FACTS)(_terms)
 
 
 def is_exact(term: str) -> bool:
@@ -136,15 +146,19 @@ _READERS = {
 }
 
 
-def _joined(terms: list[str]) -> list[str]:
+def _joined(terms: Sequence[str]) -> tuple[str, ...]:
     """Numbers in words and dates with a month's name become one term each."""
-    joined = [""]
-    for before, term in pairwise(["", *terms]):
-        if (before in _JOINERS or term in _JOINERS) and (both := _one_term(joined[-1], term, before in _JOINERS)):
-            joined[-1] = both
-        else:
-            joined.append(term)
-    return [_ALONE.get(term, term) for term in joined if _ALONE.get(term, term)]
+    joined, done = [""], 0
+    for joiner in compress(count(), map(_JOINERS.__contains__, terms)):
+        joined += terms[done:joiner]
+        for place in range(max(joiner, done), min(joiner + 2, len(terms))):
+            if both := _one_term(joined[-1], terms[place], place > 0 and terms[place - 1] in _JOINERS):
+                joined[-1] = both
+            else:
+                joined.append(terms[place])
+        done = joiner + 2
+    joined += terms[done:]
+    return tuple(filter(None, map(_ALONE.get, joined, joined)))
 
 
 def _one_term(first: str, second: str, is_in_words: bool) -> str | None:
