@@ -29,7 +29,7 @@ _SENTENCE = re.compile(rb'[^.\n"\\]{20,}')
 # A sentence, or a name or a cell of data. Numbers are left out, since they count pages and rounds, or tell the time.
 _PIECE = re.compile(rb'[^.\n"\\]{8,}')
 _DIGITS = b"0123456789"
-_LONG_NUMBER = re.compile(r"\d{4,}")
+_LONG_NUMBER = re.compile(r"\d\d{3,}")
 _TEXT = attrgetter("text")
 # By the text of a message, where the values in it came from.
 _Stretches = Mapping[str, Sequence[Stretch]]
@@ -357,7 +357,8 @@ def _count_offers(flow: Flow, trace: Trace, values: Sequence[Value], names: Mapp
         offered = flow.consumers.setdefault(route.consumer, Consumer()).offered
         offered[route.supply] = max(offered.get(route.supply, 0), route.edges)
     for call in trace.calls:
-        flow.consumers[trace.name_of(call)] += Consumer(calls=1, most_tokens=call.output_tokens or 0)
+        caller = flow.consumers[trace.name_of(call)]
+        caller.calls, caller.most_tokens = caller.calls + 1, max(caller.most_tokens, call.output_tokens or 0)
 
 
 def _prompts(trace: Trace) -> dict[str, Counter[str]]:
