@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from handoff_trace.analysis.match import compare, find_cut, survival
 from handoff_trace.analysis.match.excerpts import find_excerpt_in
-from handoff_trace.analysis.match.words import Words
+from handoff_trace.analysis.match.words import Haystack, Words
 from handoff_trace.model.payloads import parsed
 from handoff_trace.spans.payload import OMITTED, OPAQUE
 from tests.analysis.ledger.building import Builder
@@ -101,3 +101,21 @@ def test_another_first_or_last_word_is_no_cut_at_any_length(edit):
         text = f"{prose(random.Random(seed), 30).capitalize()}."
         excerpt = find_excerpt_in(Words(text), Words(edit(text)))
         assert excerpt is None or excerpt.sign == "unit"
+
+
+@seeded
+@given(texts)
+def test_each_word_is_placed_where_it_stands(text):
+    words, position, reached = Words(text), 0, 0
+    for word in words.words.split():
+        start = words.plain.index(word, reached)
+        reached = start + len(word)
+        assert [words.in_plain(position), words.in_plain(position + len(word))] == [start, reached]
+        position += len(word) + 1
+
+
+def test_a_long_text_gives_the_same_answers_after_many_misses():
+    haystack = Haystack([Words(" ".join(f"tank {number}" for number in range(1000)))])
+    assert not any(haystack.holds(f"pump {number}") for number in range(500))
+    assert all(map(haystack.contains, ["ank 7 ta", "tank 7 tank 8", " 999 ", "nk"]))
+    assert not haystack.contains("tank 7 tank 9 tank")
