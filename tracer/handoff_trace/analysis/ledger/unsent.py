@@ -415,11 +415,11 @@ def own_request(flow: Flow) -> Iterator[Gap]:
     """The run was given a sentence or more, and no model or tool got any of its input. A loop of tools is an agent."""
     root, given = flow.trace.root, parsed(flow.trace.root.input)
     values = given.values() if isinstance(given, dict) else [given]
-    asked = [value for value in values if isinstance(value, str) and len(value.split()) > 3 and flow.telling(value)]
+    asked = [each for each in values if isinstance(each, str) and len(each.split(None, 3)) > 3 and flow.telling(each)]
     is_unsure = flow.is_rebuilt or any(place.is_unsure for place in flow.prompts)
     if not asked or root.status != "ok" or not flow.prompts or is_unsure:
         return
-    if not any(_is_quoted(flow, text) or flow.was_read(text, None) for text in flow.telling(given)):
+    if not any(flow.was_read(text, None) or _is_quoted(flow, text) for text in flow.telling(given)):
         place, request = flow.prompts[0], max(asked, key=len)
         # A task's input may only describe the job. A step's is what it was called with.
         is_loop = bool(flow.tool_names) and flow.prompts[-1].consumer is root
@@ -435,7 +435,7 @@ def _is_quoted(flow: Flow, text: str) -> bool:
         return True
     width = min(_STOCK_PHRASE, len(words) // 2)
     starts = range(0, len(words) - width + 1, len(words) // 100 + 1)
-    return flow.prompted.contains_any([words[start : start + width] for start in starts])
+    return flow.prompted.contains_any(words[start : start + width] for start in starts)
 
 
 def _asked(step: Step) -> list[Payload]:
