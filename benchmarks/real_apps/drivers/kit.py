@@ -9,6 +9,7 @@ import random
 import re
 import shutil
 import socket
+import subprocess
 import sys
 import threading
 import types
@@ -21,6 +22,7 @@ import scripted
 SRC = Path("src").resolve()
 # Every sentence and phrase that was made up in this run, and the text of each request with the role that got it.
 TEXTS, REQUESTS = set(), []
+_LOG = Path("served.json").resolve()
 _asked = collections.Counter()
 # With RESAMPLE set, the model words its replies differently, as one that samples does.
 _answering = threading.local()
@@ -155,6 +157,26 @@ def embeddings(request):
     return {"object": "list", "model": request["model"], "data": data, "usage": {"prompt_tokens": 1, "total_tokens": 1}}
 
 
+def local_embeddings():
+    """A stand-in for `sentence_transformers`, which would download a model."""
+    import numpy
+
+    def encode(texts, **_):
+        vectors = numpy.array([each["embedding"] for each in embeddings({"input": texts, "model": ""})["data"]])
+        return vectors[0] if isinstance(texts, str) else vectors
+
+    stub("sentence_transformers", SentenceTransformer=lambda name, **_: types.SimpleNamespace(encode=encode))
+
+
+def commit(folder, message, files):
+    """Write the files into a git repository, which is made if need be, and commit them."""
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    author = (["config", "user.name", "Ada"], ["config", "user.email", "ada@example.com"])
+    for command in (["init", "-b", "main"], *author, ["add", "."], ["commit", "-m", message]):
+        subprocess.run(["git", "-C", folder, *command], check=True, capture_output=True)
+
+
 def code(key, functions=3):
     """A Python module that only defines functions, each under a comment."""
     return "\n".join(
@@ -183,7 +205,7 @@ def several_choices(plain=scripted.ROUTES["/chat/completions"]):
 
 def save_log(pid):
     if os.getpid() == pid:
-        Path("served.json").write_text(json.dumps({"texts": sorted(TEXTS), "requests": REQUESTS}))
+        _LOG.write_text(json.dumps({"texts": sorted(TEXTS), "requests": REQUESTS}))
 
 
 def absent(*names):
