@@ -1,7 +1,7 @@
 """Aider on three requests: an architect plans, an editor edits, changes are committed, the chat is summarised."""
 
+import contextlib
 import json
-import os
 from pathlib import Path
 
 from kit import absent, code, commit, fresh, phrase, prose, role_in, serve, turn
@@ -36,7 +36,11 @@ def main():
     (fresh(".aider/caches") / "model_prices_and_context_window.json").write_text(json.dumps(known))
     files = {"rates.py": code("rates", 4), "totals.py": code("totals", 3), "CONVENTIONS.md": prose("rules", 6)}
     commit(project := fresh("project"), "Begin", files)
-    os.chdir(project)
+    with contextlib.chdir(project):
+        work()
+
+
+def work():
     from aider.coders import Coder
     from aider.history import ChatSummary
     from aider.io import InputOutput

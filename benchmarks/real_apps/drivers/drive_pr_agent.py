@@ -1,7 +1,8 @@
 """PR-Agent describes, reviews and improves a local branch, and scores its own suggestions. Nothing is published."""
 
 import asyncio
-import os
+import contextlib
+import functools
 
 import yaml
 from kit import absent, code, commit, fresh, phrase, prose, role_in, serve, stub, turn
@@ -52,7 +53,13 @@ def main():
     git.Repo(project).git.checkout("-b", "more-rates")
     for name in FILES:
         commit(project, f"Cover {phrase(name)}\n\n{prose(name, 2)}", {name: code(name, 6)})
-    os.chdir(project)
+    # Choosing faults opens a blob twice, which git's own pipe does not bear.
+    git.Repo = functools.partial(git.Repo, odbt=git.GitDB)
+    with contextlib.chdir(project):
+        review()
+
+
+def review():
     from pr_agent.config_loader import get_settings
     from pr_agent.tools import pr_code_suggestions, pr_description, pr_reviewer
 

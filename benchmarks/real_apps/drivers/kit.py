@@ -22,7 +22,6 @@ import scripted
 SRC = Path("src").resolve()
 # Every sentence and phrase that was made up in this run, and the text of each request with the role that got it.
 TEXTS, REQUESTS = set(), []
-_LOG = Path("served.json").resolve()
 _asked = collections.Counter()
 # With RESAMPLE set, the model words its replies differently, as one that samples does.
 _answering = threading.local()
@@ -205,7 +204,7 @@ def several_choices(plain=scripted.ROUTES["/chat/completions"]):
 
 def save_log(pid):
     if os.getpid() == pid:
-        _LOG.write_text(json.dumps({"texts": sorted(TEXTS), "requests": REQUESTS}))
+        Path("served.json").write_text(json.dumps({"texts": sorted(TEXTS), "requests": REQUESTS}))
 
 
 def absent(*names):
