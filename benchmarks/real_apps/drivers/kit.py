@@ -9,6 +9,7 @@ import random
 import re
 import shutil
 import socket
+import subprocess
 import sys
 import threading
 import types
@@ -153,6 +154,26 @@ def embeddings(request):
         vector = [0.8, *(0.6 * (place in places) / max(len(places), 1) ** 0.5 for place in range(1, 1536))]
         data.append({"object": "embedding", "index": index, "embedding": vector})
     return {"object": "list", "model": request["model"], "data": data, "usage": {"prompt_tokens": 1, "total_tokens": 1}}
+
+
+def local_embeddings():
+    """A stand-in for `sentence_transformers`, which would download a model."""
+    import numpy
+
+    def encode(texts, **_):
+        vectors = numpy.array([each["embedding"] for each in embeddings({"input": texts, "model": ""})["data"]])
+        return vectors[0] if isinstance(texts, str) else vectors
+
+    stub("sentence_transformers", SentenceTransformer=lambda name, **_: types.SimpleNamespace(encode=encode))
+
+
+def commit(folder, message, files):
+    """Write the files into a git repository, which is made if need be, and commit them."""
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    author = (["config", "user.name", "Ada"], ["config", "user.email", "ada@example.com"])
+    for command in (["init", "-b", "main"], *author, ["add", "."], ["commit", "-m", message]):
+        subprocess.run(["git", "-C", folder, *command], check=True, capture_output=True)
 
 
 def code(key, functions=3):
