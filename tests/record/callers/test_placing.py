@@ -371,6 +371,30 @@ def test_concurrent_tasks_never_mix_and_keep_the_tasks_that_they_wait_for(run):
     assert [{call.messages[0].text[-1] for call in trace.calls} for trace in traces] == [{"a"}, {"b"}]
 
 
+def test_a_shared_helper_that_is_handed_to_a_pool_works_for_the_function_that_handed_it(run):
+    source = f"""{HELPER}
+    from concurrent.futures import ThreadPoolExecutor
+    def take_notes(parts): return list(ThreadPoolExecutor(2).map(ask, parts))
+    def combine(notes): return ask(f"Combine these: {{notes}}")
+    combine(take_notes(["The first part", "The second part"]))
+    """
+    assert steps(run(source)) == [["take_notes", "take_notes", "combine"]]
+
+
+def test_branches_share_a_trace_where_a_method_with_a_comprehension_joins_them(run, tmp_path, monkeypatch):
+    joining = "class Panel:\n    def conclude(self, found): return self.ask(' '.join([each for each in found]))"
+    script(tmp_path, joining, "panel.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    source = f"{BRANCHES}\n    from panel import Panel\n    Panel.ask = staticmethod(ask)"
+    source += "\n    Panel().conclude(pooled(triage, 'abc'))"
+    assert [len(trace.calls) for trace in run(source)] == [4]
+
+
+def test_a_call_in_a_tool_that_is_in_no_step_is_known_by_the_tool(run):
+    [trace] = run(f"{TWO_STEPS}\n    import handoff_trace as ht\n    ht.tool('consult')(triage)('a')")
+    assert trace.name_of(trace.calls[0]) == "consult"
+
+
 def test_work_handed_to_a_thread_with_a_whole_reply_stays_in_the_trace(run):
     source = f"""{TWO_STEPS}
     from concurrent.futures import ThreadPoolExecutor

@@ -267,8 +267,12 @@ class Trace:
         return self._steps_around.get(node.id)
 
     def name_of(self, node: Node) -> str:
-        """The name under which a node produces and consumes. That of a model call is its step's, if it has one."""
-        return ((isinstance(node, Call) and self.step_of(node)) or node).name
+        """The name under which a node produces and consumes."""
+        return (self.owner_of(node) if isinstance(node, Call) else node).name
+
+    def owner_of(self, call: Call) -> Node:
+        """Whose call it is: its step's, or else its tool's. With neither it stands for itself."""
+        return self.step_of(call) or self.work_around(call) or call
 
     def work_around(self, node: Node) -> Step | Tool | None:
         """The innermost step or tool around the node."""

@@ -50,8 +50,8 @@ class Recording:
         # Findings accepted for the whole run. Analysis reads a trace at a time, so each trace gets a copy.
         self.accepted: list[dict[str, Any]] = []
         self.loose = TraceState(self.head.trace_id)
-        # Gives the trace of the present thread's or task's unmarked calls, once the run has had such a call.
-        self.strand_trace: Callable[[object], TraceState | None] | None = None
+        # By process, what gives the trace of the present thread's or task's unmarked calls, once there is such a call.
+        self.strands: dict[int, Callable[[object], TraceState | None]] = {}
         self._test: str | None = None
 
     def begin(self) -> None:
@@ -59,7 +59,7 @@ class Recording:
 
     def start_afresh(self) -> None:
         """Put what follows in other traces than what came before."""
-        self.loose, self.strand_trace = TraceState(), None
+        self.loose, self.strands = TraceState(), {}
 
     def shared_trace(self) -> TraceState:
         """The trace that marked steps in no task share, so that their handoffs can be seen. Each test has its own."""
@@ -74,4 +74,5 @@ class Recording:
     def loose_trace(self, tool_call: object = None) -> TraceState:
         """The trace of a marked step that is in no task: that of its thread's unmarked calls, or the shared one."""
         shared = self.shared_trace()
-        return (self.strand_trace(tool_call) if self.strand_trace else None) or shared
+        strands = self.strands.get(os.getpid())
+        return (strands(tool_call) if strands else None) or shared

@@ -162,7 +162,7 @@ class CutResult:
         trace, asker = self.flow.trace, self.flow.requests[self.tool.id][0]
 
         def agent_of(call: Call) -> tuple[str, str | None]:
-            step = trace.step_of(call) or call
+            step = trace.owner_of(call)
             return step.name, step.parent_id
 
         own = [call for call in trace.calls if agent_of(call) == agent_of(asker)]

@@ -28,7 +28,7 @@ def discarded_fields(flow: Flow) -> Iterator[Gap]:
         lost = _discarded(flow, fields, result) if fields else {}
         if isinstance(parser, Tool) and isinstance(reply, dict):
             lost |= _undeclared(flow, call, parser, reply)
-        owner = flow.trace.step_of(call) or call
+        owner = flow.trace.owner_of(call)
         for name, value in lost.items():
             route = absence(flow, Write(owner.name, reply, owner.id), flow.next_prompt(parser), owner, result)
             route = replace(route, hop="received", path=(name,), produced=value, lost=(value,))

@@ -23,7 +23,7 @@ class AtModel(Gap):
     later: Call | None
 
     def _route(self, key: str, whole: Payload, seen: Payload, consumer: str | None, **fields: Payload) -> Route:
-        call, owner = self.call, self.flow.trace.step_of(self.call) or self.call
+        call, owner = self.call, self.flow.trace.owner_of(self.call)
         handoff = Handoff(
             id=f"{call.id}:{key}",
             writes=(Write(owner.name, whole, owner.id),),
@@ -149,7 +149,7 @@ def at_models(flow: Flow) -> Iterator[Gap]:
     answered: dict[str, Call] = {}
     finished: dict[str, Call] = {}
     for call, previous in zip(reversed(trace.calls), [*trace.calls[-2::-1], None], strict=False):
-        owner, ending = (trace.step_of(call) or call).id, ending_of(call.finish_reason)
+        owner, ending = trace.owner_of(call).id, ending_of(call.finish_reason)
         overflow = Overflow(flow, call, answered.get(owner), previous)
         is_refused = call.status == "failed" and is_too_long(call.error or "")
         may_be_cut = overflow.is_sure or overflow.window

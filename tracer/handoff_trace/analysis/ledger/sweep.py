@@ -79,7 +79,7 @@ class Sweep:
         self._arrive(place, self._add(Output(given, self._giver(step), step), items), texts)
 
     def _prompt(self, call: Call) -> None:
-        place, (messages, texts) = self._place(call, self._turn.step_of(call) or call)
+        place, (messages, texts) = self._place(call, self._turn.owner_of(call))
         for message in unseen(call.messages, messages):
             tool = None
             if message.role == "tool":
@@ -126,7 +126,7 @@ class Sweep:
         if isinstance(node, Step) and (reply := self._reply_for(node)):
             self.reply_before[node.id] = reply
         if isinstance(node, Call):
-            self._reply(node, step or node)
+            self._reply(node, self._turn.owner_of(node))
         elif isinstance(node, Tool):
             self._result(node, step)
         elif isinstance(node, Crossing):
@@ -148,7 +148,7 @@ class Sweep:
         self._last_call[step.id] = call
         self._replied.append(call)
         # Only a step's latest reply can still be waiting for its tools.
-        self._asked = [pair for pair in self._asked if self._turn.step_of(pair[0]) is not step]
+        self._asked = [pair for pair in self._asked if self._turn.owner_of(pair[0]) is not step]
         for message in call.replies:
             self.origins.add(Output(message.text, "model", call, step))
             for asked in message.tool_calls:

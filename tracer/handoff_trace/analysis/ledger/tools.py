@@ -184,7 +184,7 @@ class UnrunCall(Gap):
 
     @cached_property
     def owner(self) -> Node:
-        return self.flow.trace.step_of(self.call) or self.call
+        return self.flow.trace.owner_of(self.call)
 
     @cached_property
     def later(self) -> Place | None:

@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import cast
 from weakref import WeakKeyDictionary, ref
 
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
@@ -163,7 +164,6 @@ class Strands:
         self._intervention = intervention
         # The first strand goes on from the marked steps before it.
         self._unused = [shared] if shared.spans else []
-        self._pid = os.getpid()
         self._by_owner: WeakKeyDictionary[object, Strand] = WeakKeyDictionary()
         self._by_task: dict[str, Strand] = {}
         self._recent: deque[Strand] = deque(maxlen=_KEPT_STRANDS)
@@ -171,11 +171,12 @@ class Strands:
     @classmethod
     def of(cls, recording: Recording) -> "Strands":
         shared = recording.shared_trace()
-        if not isinstance(strands := recording.strand_trace, Strands):
-            strands = recording.strand_trace = cls(shared, recording.intervention)
-        elif strands._pid != os.getpid():
-            strands = recording.strand_trace = cls(TraceState(), recording.intervention)
-        return strands
+        known, pid = recording.strands, os.getpid()
+        # Several threads may make their first calls at once. A forked child starts with none of its parent's traces.
+        strands = known.get(pid) or known.setdefault(
+            pid, cls(TraceState() if known else shared, recording.intervention)
+        )
+        return cast(Strands, strands)
 
     def __call__(self, tool_call: object) -> TraceState | None:
         own = self.owned_by(owners_of(user_frames()))

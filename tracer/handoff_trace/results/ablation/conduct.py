@@ -108,7 +108,7 @@ def _decisions(trace: Trace, until_ns: int | None, fields: Collection[str]) -> I
     final = answer.call if (answer := answer_of(trace, fields)) else None
     for call in _outside_tools(trace, until_ns):
         if isinstance(call, Call) and call.reply and call is not final:
-            step = (trace.step_of(call) or call).name
+            step = trace.owner_of(call).name
             yield from (part for part in _parts(parsed(call.reply), f"from {step}", step) if part[0] != WORDING)
 
 

@@ -51,12 +51,12 @@ class Rewording(Gap):
         step = trace.step_of(consumer) if isinstance(consumer, Call) else consumer
         return Handoff(
             id=f"{call.id}:{'delegated' if self.stand_in.is_delegation else 'reworded'}:{consumer.id}",
-            writes=(Write(trace.name_of(call), "\n".join(self.source), (trace.step_of(call) or call).id),),
+            writes=(Write(trace.name_of(call), "\n".join(self.source), trace.owner_of(call).id),),
             consumer=trace.name_of(consumer),
             consumer_id=(step or consumer).id,
             call_id=consumer.id if isinstance(consumer, Call) else None,
             seen=self.text,
-            source=call.source or (trace.step_of(call) or call).source,
+            source=call.source or trace.owner_of(call).source,
             inferred=True,
             facts=tuple(self.facts),
         )

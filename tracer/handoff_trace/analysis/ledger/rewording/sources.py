@@ -97,7 +97,7 @@ class Sources:
         for node in reversed(self._ended[max(last - _RECENT, 0) : last]):
             if isinstance(node, Call):
                 said = [node.reply, *(tool.arguments for reply in node.replies for tool in reply.tool_calls)]
-                yield (trace.step_of(node) or node).name, self._haystack(node, said)
+                yield trace.owner_of(node).name, self._haystack(node, said)
             elif not (isinstance(node, Step) and node.role == "container"):
                 yield node.name, self._haystack(node, node.output)
         yield from inputs
