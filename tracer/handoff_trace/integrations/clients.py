@@ -1,4 +1,4 @@
-"""The HTTP clients through which model calls pass, and the program's own OpenTelemetry."""
+"""The HTTP clients through which model calls pass, the templates of prompts, and the program's own OpenTelemetry."""
 
 from handoff_trace.integrations.integration import Integration
 
@@ -9,6 +9,14 @@ INTEGRATIONS = (
     Integration("requests", {"requests.sessions": "http.requests:install"}),
     Integration("botocore", {"botocore.endpoint": "http.botocore:install"}),
     Integration("urllib", {"urllib.request": "http.urllib:install"}),
+    Integration(
+        "dspy",
+        {
+            "dspy._vendor.lm15.transports._sync": "http.lm15:install",
+            "dspy._vendor.lm15.transports._async": "http.lm15:install_async",
+        },
+    ),
+    Integration("jinja2", {"jinja2.runtime": "jinja:install"}),
     Integration(
         "unread model calls",
         {

@@ -2,18 +2,23 @@
 
 Those of a library that we record ourselves would show the same work twice, in other traces, so they are not stored.
 Nor are MCP's, which are its protocol's messages.
-The program's own are, and a model call made inside one joins its trace.
+The program's own are, and a model call made inside one joins its trace. Where a framework begins a trace for each run
+of an agent, runs that the program chains by hand are stored in one trace, as those of a framework that we hook are.
 """
 
 import re
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from handoff_trace.providers.messages import Json
 from handoff_trace.record import deferred
 from handoff_trace.record import scope as scopes
-from handoff_trace.record.guard import guarded
+from handoff_trace.record.callers.runs import trace_of_run
+from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.ids import SpanIds
+from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope, current, recording_of
 from handoff_trace.spans import keys
 from handoff_trace.spans.span import Span
@@ -37,11 +42,27 @@ last_call_ns = 0
 class _OpenSpan:
     ids: SpanIds
     span: Any
+    outer: "_OpenSpan | None"
     place: Scope | None = None
+
+    @property
+    def is_step(self) -> bool:
+        attributes = self.span.attributes or {}
+        return any(key in attributes for key in _KIND_KEYS) and not _is_call(attributes)
+
+    @property
+    def is_in_a_step(self) -> bool:
+        """A framework's own span of a model call lies between its step and the request."""
+        return self.is_step or (_is_call(self.span.attributes or {}) and bool(self.outer and self.outer.is_step))
 
 
 # For each span that is open, by id: itself or the nearest around it that will be stored.
 _stored_around: dict[int, _OpenSpan | None] = {}
+# By a trace's id: its root, until a model is called in it, and the spans that wait to learn where they are stored.
+_unplaced: dict[int, tuple[_OpenSpan, list[Span]]] = {}
+# By the id of a trace that is a framework's run, the trace in which it is stored.
+_placed: OrderedDict[int, TraceState] = OrderedDict()
+_MOST_PLACED = 10_000
 
 
 def is_stored(instrumentation_scope: object) -> bool:
@@ -49,8 +70,11 @@ def is_stored(instrumentation_scope: object) -> bool:
 
 
 def started(span: Any, ids: SpanIds, parent_id: int | None) -> None:
-    own = _OpenSpan(ids, span) if is_stored(span.instrumentation_scope) else None
-    _stored_around[ids.span_id] = own or _stored_around.get(parent_id or 0)
+    outer = _stored_around.get(parent_id or 0)
+    own = _OpenSpan(ids, span, outer) if is_stored(span.instrumentation_scope) else None
+    _stored_around[ids.span_id] = own or outer
+    if own and not parent_id:
+        _unplaced[ids.trace_id] = own, []
     deferred.is_in_foreign_tool = _is_in_tool
 
 
@@ -63,26 +87,47 @@ def _is_in_tool() -> bool:
 @guarded
 def ended(span: Any, span_id: int, make: Callable[[str], Span]) -> None:
     """Store the span that `make` gives for the current run's id."""
-    _stored_around.pop(span_id, None)
+    own = _stored_around.pop(span_id, None)
+    trace_id = own.ids.trace_id if own else 0
+    root, waiting = _unplaced.get(trace_id) or (None, [])
+    if is_root := root is not None and root.ids.span_id == span_id:
+        _unplaced.pop(trace_id, None)
     if is_stored(span.instrumentation_scope) and (place := current()):
         recording = recording_of(place)
         recording.begin()
         stored = make(recording.run_id)
         if _is_call(stored.attributes) and last_call_ns >= stored.start_ns:
             stored = replace(stored, attributes={**stored.attributes, keys.REPEATS: True})
-        recording.recorder.write(stored)
+        waiting.append(stored)
+        if is_root or not (root and root.is_step and trace_id in _unplaced):
+            _write(recording, trace_id, waiting)
 
 
-def place_within(recording: Recording) -> Scope | None:
+def _write(recording: Recording, trace_id: int, spans: list[Span]) -> None:
+    trace = _placed.get(trace_id)
+    with suppressed(IndexError):
+        while span := spans.pop():
+            recording.recorder.write(replace(span, trace_id=f"{trace.id:032x}") if trace else span)
+
+
+def place_within(recording: Recording, messages: Sequence[Json]) -> Scope | None:
     """The program's own span around the present line, for a call that is in no span of ours."""
     span = current_span() if current_span and _stored_around and not scopes.enclosing_task else None
     if span is None or not (around := _stored_around.get(context_of(span).span_id)):
         return None
+    trace_id = around.ids.trace_id
+    root, waiting = _unplaced.get(trace_id) or (None, [])
+    if root and root.is_step:
+        # A run's first calls may be made on several threads at once.
+        _placed.setdefault(trace_id, trace_of_run(recording, root.span.name, root.ids, messages))
+        if len(_placed) > _MOST_PLACED:
+            _placed.popitem(last=False)
+    _unplaced.pop(trace_id, None)
+    _write(recording, trace_id, waiting)
     if around.place is None:
-        attributes = around.span.attributes or {}
-        is_step = any(key in attributes for key in _KIND_KEYS) and not _is_call(attributes)
         recording.begin()
-        around.place = Scope.remote("step" if is_step else "task", around.span.name, around.ids, recording)
+        kind: keys.Kind = "step" if around.is_in_a_step else "task"
+        around.place = Scope.remote(kind, around.span.name, around.ids, recording, _placed.get(trace_id))
     return around.place
 
 

@@ -1,6 +1,7 @@
 """What the spans of one run, and of one trace, share."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,8 +27,8 @@ class TraceState:
     # The latest span of each step name, and ids promised to steps that have not started: both for handoffs' links.
     steps: dict[str, SpanIds] = field(default_factory=dict)
     promised: dict[str, int] = field(default_factory=dict)
-    # The ids of the tool calls in its latest reply.
-    tool_calls: list[object] = field(default_factory=list)
+    # The ids of its latest tool calls.
+    tool_calls: deque[object] = field(default_factory=lambda: deque(maxlen=64))
 
     @property
     def is_full(self) -> bool:

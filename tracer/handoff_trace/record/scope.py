@@ -91,11 +91,13 @@ class Scope:
         return trace, recording.head.span_id if trace.id == recording.head.trace_id else None
 
     @classmethod
-    def remote(cls, kind: keys.Kind, name: str, context: SpanIds, recording: Recording) -> "Scope":
+    def remote(
+        cls, kind: keys.Kind, name: str, context: SpanIds, recording: Recording, trace: TraceState | None = None
+    ) -> "Scope":
         """A span that another process holds. It can be a parent here, and nothing else."""
         scope = cls.__new__(cls)
         scope.kind, scope.name, scope.context, scope.recording = kind, name, context, recording
-        scope.parent, scope.trace, scope.ended, scope.pid = None, TraceState(context.trace_id), False, 0
+        scope.parent, scope.trace, scope.ended, scope.pid = None, trace or TraceState(context.trace_id), False, 0
         scope.leftovers = {}
         return scope
 

@@ -265,6 +265,14 @@ class UnrunCall(Gap):
         return ends_on_a_call and not self.later and bool(flow.telling(self.asked.arguments))
 
 
+def is_forced(flow: Flow, call: Call) -> bool:
+    """The request names the one tool that the model must call, and no such tool ran. That is a way to get a record."""
+    choice = call.request.get("tool_choice") if isinstance(call.request, dict) else None
+    names = {asked.name for reply in call.replies for asked in reply.tool_calls}
+    is_named = isinstance(choice, dict) and not names.isdisjoint(texts_of(choice))
+    return is_named and not any(asker is call for asker, _ in flow.requests.values())
+
+
 def tool_results(flow: Flow) -> Iterator[Gap]:
     for tool in flow.trace.nodes if flow.requests else ():
         if isinstance(tool, Tool) and tool.id in flow.requests and tool.status == "ok" and not is_unknown(tool.output):

@@ -9,6 +9,7 @@ from typing import Any
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow, final
 from handoff_trace.analysis.ledger.gaps import Found, Gap, Route, absence
+from handoff_trace.analysis.ledger.tools import is_forced
 from handoff_trace.analysis.ledger.values import (
     PROMPT_ONLY,
     Output,
@@ -292,7 +293,8 @@ class Fates:
             return False
         again = self._flow.next_prompt(call)
         is_retried = again is not None and isinstance(again.node, Call) and again.node.messages == call.messages
-        return is_retried or call.status != "ok" or any(reply.tool_calls for reply in call.replies)
+        asks = any(reply.tool_calls for reply in call.replies) and not is_forced(self._flow, call)
+        return is_retried or call.status != "ok" or asks
 
     def _next_place(self, output: Output) -> Place | None:
         """The next prompt of a step that began after this one's, or else the next prompt of all."""

@@ -234,6 +234,7 @@ _UNRUN_CALL: list[Rule[tools.UnrunCall]] = [
     Rule("structured_reply", FINE, "Its arguments went on as data.", lambda g: g.was_parsed),
     Rule("answered", FINE, "A later prompt may answer it in another form.", lambda g: g.may_be_answered),
     Rule("call_unanswered", LOSS, "A loop runs only a reply's first tool call.", lambda g: g.was_meant_to_run),
+    Rule("structured_reply", FINE, "The model had to call just that tool.", lambda g: tools.is_forced(g.flow, g.call)),
     Rule("call_unseen", NOTE, "No prompt answers it, and tools are not recorded.", lambda g: g.may_have_run),
     Rule("structured_reply", FINE, "Nothing ever answers such a call, so it is a way to reply."),
 ]

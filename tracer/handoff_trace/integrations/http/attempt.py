@@ -1,12 +1,14 @@
 """One sending of a request, and what came back."""
 
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 
 from handoff_trace.record.guard import guarded
 
 # Clients send a request again after these, and after any status from 500.
 _RETRIED = frozenset({408, 409, 429})
+# Undoes the content's compression.
+Decode = Callable[[bytes], bytes]
 
 
 class Attempt:
@@ -36,9 +38,30 @@ class Attempt:
             self._pieces.append(piece)
             self.last_ns = time.time_ns()
 
+    def heard(self, pieces: Iterable[bytes], decode: Decode = bytes) -> Iterator[bytes]:
+        """The same pieces. Their end, or whatever stops them, closes it."""
+        try:
+            for piece in pieces:
+                self.hear(piece)
+                yield piece
+        except BaseException as error:
+            self.close(error, decode)
+            raise
+        self.close(None, decode)
+
+    async def heard_async(self, pieces: AsyncIterable[bytes], decode: Decode = bytes) -> AsyncIterator[bytes]:
+        try:
+            async for piece in pieces:
+                self.hear(piece)
+                yield piece
+        except BaseException as error:
+            self.close(error, decode)
+            raise
+        self.close(None, decode)
+
     @guarded
-    def close(self, error: BaseException | None = None, decode: Callable[[bytes], bytes] = bytes) -> None:
-        """A GeneratorExit says that the program stopped reading. `decode` undoes the content's compression."""
+    def close(self, error: BaseException | None = None, decode: Decode = bytes) -> None:
+        """A GeneratorExit says that the program stopped reading."""
         pieces, self._pieces = self._pieces, None
         if pieces is None:
             return

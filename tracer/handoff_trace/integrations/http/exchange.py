@@ -96,7 +96,7 @@ def _begin(
     if not (place := current()):
         return None
     if isinstance(place, Recording):
-        place = foreign.place_within(place) or place
+        place = foreign.place_within(place, request.messages) or place
     if latest := _latest.get():
         _latest.set(None)
         if (exchange := latest()) and exchange.retry_or_give_up(request, place):

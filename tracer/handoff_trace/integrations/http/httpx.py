@@ -92,35 +92,20 @@ class _Listened:
         return getattr(self._stream, name)
 
     def __iter__(self) -> Iterator[bytes]:
-        try:
-            for content in self._stream:
-                self._attempt.hear(content)
-                yield content
-        except BaseException as error:
-            self._end(error)
-            raise
-        self._end(None)
+        return self._attempt.heard(self._stream, self._decoded)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            async for content in self._stream:
-                self._attempt.hear(content)
-                yield content
-        except BaseException as error:
-            self._end(error)
-            raise
-        self._end(None)
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._attempt.heard_async(self._stream, self._decoded)
 
     def close(self) -> None:
-        self._end(GeneratorExit())
+        self._attempt.close(GeneratorExit(), self._decoded)
         self._stream.close()
 
     async def aclose(self) -> None:
-        self._end(GeneratorExit())
+        self._attempt.close(GeneratorExit(), self._decoded)
         await self._stream.aclose()
 
-    def _end(self, error: BaseException | None) -> None:
-        self._attempt.close(error, self._decoded if self._encoding else bytes)
-
     def _decoded(self, raw: bytes) -> bytes:
+        if not self._encoding:
+            return raw
         return bytes(self._http.Response(200, headers={"content-encoding": self._encoding}, content=raw).content)

@@ -180,7 +180,8 @@ def actor_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Actor:
     if methods and (methods[0] in inside or (methods[0] is acting and not _wrote(acting, prompt))):
         agent = _object_of(methods[0])
         outermost = [frame for frame in methods if _object_of(frame) is agent][-1]
-        if type(name := inspect.getattr_static(agent, "name", None)) is str and name:
+        names = (inspect.getattr_static(agent, field, None) for field in ("name", "_name"))
+        if name := next((each for each in names if type(each) is str), ""):
             return Actor(name, outermost)
         if methods[0] is acting and acting.f_code.co_argcount == 1:
             return Actor(type(agent).__name__, outermost)
@@ -217,12 +218,14 @@ def _is_data(kind: type) -> bool:
 
 def _is_agents(code: CodeType) -> bool:
     """Reading a frame's variables changes the dictionary that `locals()` gave it, so such a method is passed over."""
-    is_readable = code.co_varnames[:1] == ("self",) and {"locals", "vars"}.isdisjoint(code.co_names)
-    return is_readable and bool(_AGENT_METHOD.search(code.co_qualname))
+    first = code.co_varnames[0] if code.co_argcount and {"locals", "vars"}.isdisjoint(code.co_names) else ""
+    # A library may keep its agent's methods as plain functions.
+    is_given_one = first in ("agent", "team") and not is_users(code.co_filename)
+    return is_given_one or (first == "self" and bool(_AGENT_METHOD.search(code.co_qualname)))
 
 
 def _object_of(method: FrameType) -> object:
-    return method.f_locals.get("self")
+    return method.f_locals.get(method.f_code.co_varnames[0])
 
 
 def _beyond_clients(frames: list[CallerFrame], prompt: str) -> list[CallerFrame]:

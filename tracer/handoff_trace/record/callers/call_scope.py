@@ -102,7 +102,7 @@ class CallScope(Scope):
         self._exchange.end_ns = time.time_ns()
         for text in said:
             Conversations.of(self.recording).note_reply(self._exchange, self._asked, text)
-        self.trace.tool_calls = ids_in(reply.choices, "tool_call")
+        self.trace.tool_calls += ids_in(reply.choices, "tool_call")
         if strand := self._placement.strand:
             strand.note_output(said)
             strand.note_reply(reply_mark(reply.id) if reply.id else "")

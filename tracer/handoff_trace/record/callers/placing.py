@@ -95,6 +95,9 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
         answers = next(iter(ids_in(messages[-1:], "tool_call_response")), None)
         asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, last, caller.joiner, answers)
         strand = Strands.of(recording).choose(caller.owners, asking)
+    elif isinstance(place, Scope) and not place.pid:
+        # A framework's own span, in a run that later ones may go on from.
+        strand = Strands.of(recording).with_trace(place.trace)
     if kind in ("run", "task") and caller.step:
         step = caller.step(place, strand.trace if strand else None)
         # A conversation's earlier traces are followed.
@@ -112,7 +115,7 @@ def reply_mark(reply_id: object) -> str:
 
 def ids_in(messages: Sequence[Json], kind: str) -> list[object]:
     """Those of the tool calls, or of the answers to them."""
-    return [part.get("id") for message in messages for part in message["parts"] if part.get("type") == kind]
+    return [part["id"] for each in messages for part in each["parts"] if part.get("type") == kind and part.get("id")]
 
 
 def text_in(value: Any) -> str:

@@ -8,9 +8,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from handoff_trace.model.payloads import is_conversation, parts, texts
+from handoff_trace.providers.messages import Json
+from handoff_trace.record.callers.placing import text_in
 from handoff_trace.record.callers.strands import APART, Given, Strand, Strands
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
+from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope, recording_of
 from handoff_trace.record.snapshot import copy_attributes, snapshot
 from handoff_trace.spans import keys
@@ -61,6 +64,15 @@ class RunScope(Scope):
             values = copy.values() if isinstance(copy, dict) else [copy]
             said = [text for value in values for text in texts(value[-1] if is_conversation(value) else value)]
             self._strand.note_output(said, self._names)
+
+
+def trace_of_run(recording: Recording, name: str, root: SpanIds, messages: Sequence[Json]) -> TraceState:
+    """For a run of which the framework makes the spans. Its input is known only from its first prompt."""
+    said = [text_in(each["parts"]) for each in messages if each.get("role") != "system"]
+    given = Given([name], "\n".join(said), "".join(said[-1:]), len(said) > 1, may_repeat=False)
+    trace = Strands.of(recording).for_run(given, (), is_turn=False, is_batch=False, own_id=root.trace_id).trace
+    trace.steps[name] = root
+    return trace
 
 
 def _read(names: Sequence[str], copy: Payload, may_repeat: bool) -> Given:

@@ -21,6 +21,7 @@ from weakref import WeakKeyDictionary, ref
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
 from handoff_trace.record.callers.joining import joiner_of
 from handoff_trace.record.callers.stack import WebRequest, all_frames, owners_of, user_frames, users_among
+from handoff_trace.record.ids import new_trace_id
 from handoff_trace.record.intervention import Intervention
 from handoff_trace.record.recording import Recording, TraceState
 
@@ -198,12 +199,18 @@ class Strands:
         strand.awaits_join = bool(joiner)
         return self._given_to(owners, strand)
 
-    def for_run(self, given: Given, methods: Collection[str], *, is_turn: bool, is_batch: bool) -> Strand:
-        """That of a framework's run: the one it goes on from, that of the branches it is in or joins, or a new one."""
+    def for_run(
+        self, given: Given, methods: Collection[str], *, is_turn: bool, is_batch: bool, own_id: int = 0
+    ) -> Strand:
+        """That of a framework's run: the one it goes on from, that of the branches it is in or joins, or a new one.
+
+        `own_id` is the id that the framework gave the run's trace, which a new one keeps.
+        """
+        fresh = TraceState(own_id or new_trace_id())
         every = all_frames()[1:]
         owners = owners_of(users_among(every)) or [threading.current_thread()]
         if is_turn:
-            strand = self._begun(TraceState(), (), "")
+            strand = self._begun(fresh, (), "")
             strand.owner = ref(owners[0])
             return strand
         # Each task is graded on a trace of its own.
@@ -212,12 +219,12 @@ class Strands:
         own = self.owned_by([*owners, joiner] if joiner else owners)
         found = self._before(given, own, owners[0])
         if joiner:
-            shared = self._for_all_branches(joiner, found or Strand(TraceState(), (), ""))
+            shared = self._for_all_branches(joiner, found or Strand(fresh, (), ""))
             found = found or shared
         elif own and own.awaits_join and not is_task:
             own.awaits_join, found = False, found or own
         # If the run is part of a loop of plain calls, that still comes round.
-        strand = found or self._begun(TraceState(), own.site if own else (), given.text)
+        strand = found or self._begun(fresh, own.site if own else (), given.text)
         strand.moved_on = True
         return strand if is_batch else self._given_to(owners, strand)
 
@@ -261,8 +268,14 @@ class Strands:
 
     def _asked_for(self, tool_call: object) -> Strand | None:
         """An agent's loop may run each tool and each call on a task of its own. Some servers give every call one id."""
-        waiting = [each for each in list(self._recent) if tool_call in each.trace.tool_calls] if tool_call else []
+        waiting = (
+            [each for each in list(self._recent) if tool_call in each.trace.tool_calls.copy()] if tool_call else []
+        )
         return waiting[0] if len(waiting) == 1 else None
+
+    def with_trace(self, trace: TraceState) -> Strand | None:
+        known = (*reversed(list(self._recent)), self.owned_by(owners_of(user_frames())))
+        return next((each for each in known if each and each.trace is trace), None)
 
     def owned_by(self, owners: Sequence[object]) -> Strand | None:
         return next(filter(None, map(self._by_owner.get, owners)), None)
@@ -270,5 +283,7 @@ class Strands:
     def _continued(self, owners: Sequence[object], asking: Asking) -> Strand | None:
         """A new turn holds the replies before it, and on a new thread or task it starts a trace all the same."""
         strand = self.owned_by(owners) or self._asked_for(asking.answers)
+        if strand and asking.answers in strand.trace.tool_calls.copy():
+            return strand
         strand = strand or (None if asking.is_turn else self._quoted_whole(asking.prompt))
         return None if strand is None or (asking.task and strand.task) or strand.comes_round(asking) else strand
