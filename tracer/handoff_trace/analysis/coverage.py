@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from handoff_trace.analysis.ledger.flow import Flow
+from handoff_trace.analysis.ledger.tools import is_forced
 from handoff_trace.model.findings import BlindSpot, Coverage, Handoff
 from handoff_trace.model.ledger import Ledger, Value
 from handoff_trace.model.trace import Call, Tool, Trace
@@ -43,7 +44,9 @@ def _lacks_tools(flow: Flow) -> bool:
     steps = flow.trace.steps
     if not flow.answers or any(s.role == "agent" or keys.STEP_OUTSIDE_PYTHON in s.span.attributes for s in steps):
         return False
-    return not any(isinstance(node, Tool) for node in flow.trace.nodes)
+    # To answer a call that the model had to make is to tell it what was wrong with its record.
+    forced = {asked.id for call in flow.trace.calls if is_forced(flow, call) for asked in call.replies[0].tool_calls}
+    return not forced.issuperset(flow.answers) and not any(isinstance(node, Tool) for node in flow.trace.nodes)
 
 
 _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (

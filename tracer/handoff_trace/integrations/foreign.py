@@ -7,6 +7,7 @@ of an agent, runs that the program chains by hand are stored in one trace, as th
 """
 
 import re
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from typing import Any
 from handoff_trace.providers.messages import Json
 from handoff_trace.record import deferred
 from handoff_trace.record import scope as scopes
+from handoff_trace.record.callers import is_users
 from handoff_trace.record.callers.runs import trace_of_run
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.ids import SpanIds
@@ -49,6 +51,13 @@ class _OpenSpan:
     def is_step(self) -> bool:
         attributes = self.span.attributes or {}
         return any(key in attributes for key in _KIND_KEYS) and not _is_call(attributes)
+
+    @property
+    def is_a_run(self) -> bool:
+        """As a root: a framework made it, and not the program or the instrumentation of a server."""
+        name = str(getattr(self.span.instrumentation_scope, "name", ""))
+        file = getattr(sys.modules.get(name), "__file__", None)
+        return self.is_step or bool(file and not is_users(file, name) and not name.startswith("opentelemetry"))
 
     @property
     def is_in_a_step(self) -> bool:
@@ -99,7 +108,7 @@ def ended(span: Any, span_id: int, make: Callable[[str], Span]) -> None:
         if _is_call(stored.attributes) and last_call_ns >= stored.start_ns:
             stored = replace(stored, attributes={**stored.attributes, keys.REPEATS: True})
         waiting.append(stored)
-        if is_root or not (root and root.is_step and trace_id in _unplaced):
+        if is_root or not (root and root.is_a_run and trace_id in _unplaced):
             _write(recording, trace_id, waiting)
 
 
@@ -117,7 +126,7 @@ def place_within(recording: Recording, messages: Sequence[Json]) -> Scope | None
         return None
     trace_id = around.ids.trace_id
     root, waiting = _unplaced.get(trace_id) or (None, [])
-    if root and root.is_step:
+    if root and root.is_a_run:
         # A run's first calls may be made on several threads at once.
         _placed.setdefault(trace_id, trace_of_run(recording, root.span.name, root.ids, messages))
         if len(_placed) > _MOST_PLACED:

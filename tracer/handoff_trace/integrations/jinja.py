@@ -35,6 +35,8 @@ def install(runtime: ModuleType) -> None:
 
 @guarded
 def _note(record: object, field: object, frame: FrameType) -> None:
+    # An environment's `finalize` may stand between.
+    frame = frame if _TEMPLATE in frame.f_globals else frame.f_back or frame
     template = frame.f_globals.get(_TEMPLATE)
     # A template that escapes what it prints makes a web page.
     if template is None or template.environment.autoescape or type(field) is not str:

@@ -69,6 +69,8 @@ class RunScope(Scope):
 def trace_of_run(recording: Recording, name: str, root: SpanIds, messages: Sequence[Json]) -> TraceState:
     """For a run of which the framework makes the spans. Its input is known only from its first prompt."""
     said = [text_in(each["parts"]) for each in messages if each.get("role") != "system"]
+    # A framework may give the runs of all its agents one name.
+    name += text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
     given = Given([name], "\n".join(said), "".join(said[-1:]), len(said) > 1, may_repeat=False)
     trace = Strands.of(recording).for_run(given, (), is_turn=False, is_batch=False, own_id=root.trace_id).trace
     trace.steps[name] = root

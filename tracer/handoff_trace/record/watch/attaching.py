@@ -36,8 +36,8 @@ _MOST_BODIES = 4
 _LEAST_LETTERS = 8
 # Every program names these keys for its chat messages, which says nothing of its other records.
 _OF_MESSAGES = ("role", "content", "text")
-# More is done with KEY than to `get` it: an optional key is declared, or written in some branch.
-_NAMED = r"""(?<!\.get\()["']KEY["']|\bKEY\s*:|[(,]\s*KEY\s*=|\.KEY\b"""
+# More is done with KEY than to `get` it or print it in a template. An optional key is declared or written somewhere.
+_NAMED = r"""(?<!\.get\()["']KEY["']|\bKEY\s*:|[(,]\s*KEY\s*=|\.KEY\b(?![^{}\n]*\}\})"""
 # KEY stands anywhere but before the colon of a dict that is being written.
 _READ = r"""["']KEY["'](?!\s*:)|\.KEY\b|\{KEY[}!:]"""
 # KEY stands anywhere but alone in braces.
