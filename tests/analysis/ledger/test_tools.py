@@ -138,6 +138,17 @@ def test_a_call_that_is_a_structured_reply_or_waits_for_approval_needs_no_answer
     assert trace.verdicts() == []
 
 
+def test_a_call_that_the_request_forces_is_a_reply_and_is_followed_as_one():
+    def judged(**fields):
+        with (trace := Builder()).inside("judge"):
+            trace.call(ASK, asks(Verdict={"why": OTHER}), **fields)
+        return trace.agent("writer", "Write to the customer.", PLAN)
+
+    forced = {"tool_choice": {"type": "function", "function": {"name": "Verdict"}}}
+    assert finished(judged(request=forced)) == [("note", "dropped", "judge", OTHER)]
+    assert finished(judged(request={"tool_choice": "auto"})) == []
+
+
 def parsing(reply, result):
     with (trace := Builder()).inside("extract"):
         trace.call(ASK, reply).step("Parser", reply, result, role="parser")

@@ -10,9 +10,11 @@ import os
 import sys
 
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", AWS_EC2_METADATA_DISABLED="true", HF_HUB_OFFLINE="1")
+os.environ["DSPY_CACHEDIR"] = os.path.abspath("dspy_cache")
 import aiohttp
 import anthropic
 import boto3
+import dspy
 import ollama
 import openai
 import scripted
@@ -102,6 +104,18 @@ async def through_aiohttp():
     return [whole.text, "".join(parts), reply["choices"][0]["message"]["content"]]
 
 
+async def through_dspy():
+    model = dspy.LM("openai/m", "chat", api_base=f"{server.url}/v1", api_key="opensesame", cache=False, engine="lm15")
+
+    class Asking(dspy.Module):
+        async def aforward(self):
+            return dspy.Prediction(said=await model.acall("Where is order 7?"))
+
+    pieces = [piece async for piece in dspy.streamify(Asking(), is_async_program=True)() if hasattr(piece, "choices")]
+    streamed = "".join(piece.choices[0].delta.content or "" for piece in pieces)
+    return [streamed, *model("Where is order 7?"), *await model.acall("Where is order 7?")]
+
+
 def intervene(bodies):
     from handoff_trace.providers.api import Recorded
     from handoff_trace.record.intervention import Intervention
@@ -119,7 +133,9 @@ def intervene(bodies):
 
 def ask_all():
     clients = (through_openai, through_anthropic, through_gemini, through_bedrock, through_ollama)
-    return [text for client in clients for text in client()] + asyncio.run(through_aiohttp())
+    awaited = (through_aiohttp, through_dspy)
+    whole = [text for client in clients for text in client()]
+    return whole + [text for client in awaited for text in asyncio.run(client())]
 
 
 if sys.argv[1:]:

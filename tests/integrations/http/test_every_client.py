@@ -7,7 +7,7 @@ from handoff_trace.spans import keys
 from tests.record.reading import spans
 
 PROGRAM = Path(__file__).with_name("every_client.py")
-TEXT, CALLS = "It left on Monday.", 15
+TEXT, CALLS = "It left on Monday.", 18
 
 
 def printed(*command):

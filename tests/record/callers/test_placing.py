@@ -594,6 +594,26 @@ def test_a_librarys_agents_are_named_and_its_threads_share_the_callers_trace(run
     assert trace.steps[-1].source == f"{tmp_path / 'app.py'}:6"
 
 
+def test_a_librarys_agent_is_named_when_its_name_is_private_or_its_methods_are_functions(run, tmp_path, monkeypatch):
+    library = """
+    class Agent:
+        def __init__(self, name, send): self._name, self.send = name, send
+        def run(self): self.send()
+    def run(agent): agent.send()
+    """
+    (tmp_path / "site-packages").mkdir()
+    script(tmp_path / "site-packages", library, "acme_teams.py")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    traces = run("""
+    from functools import partial
+    from acme_teams import Agent, run
+    snow, huts = (Agent(name, partial(post, URL, json=chat(name))) for name in ("snow", "huts"))
+    snow.run()
+    run(huts)
+    """)
+    assert steps(traces) == [["snow", "huts"]]
+
+
 def test_under_exec_a_librarys_threads_share_a_trace_even_if_they_make_the_first_calls(cli, store, tmp_path):
     library = """
     from concurrent.futures import ThreadPoolExecutor

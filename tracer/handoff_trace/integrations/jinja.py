@@ -66,6 +66,6 @@ def _printed_at(field: str, files: int) -> tuple[str, int] | None:
 def _site(file: str, line: int, field: str) -> Site:
     code = linecache.getline(file, line).strip()
     accepted = buffer.ACCEPTED.search(code)
-    site = Site(file, line, "<template>", code, f"{{{{ ….{field} }}}}", accepted[1] if accepted else None)
+    site = Site(file, line, buffer.TEMPLATE, code, f"{{{{ ….{field} }}}}", accepted[1] if accepted else None)
     site.strings = (field,)
     return site

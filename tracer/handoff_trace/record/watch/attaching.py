@@ -279,6 +279,8 @@ class _Attacher:
         here = sorted((each for each in self._arguments if each[3] in seen), key=lambda e: "{" not in e[0].expression)
         arrived = {(each[0].function, each[1].key): each for each in here}.values()
         self._arguments = [each for each in self._arguments if each[3] not in seen]
+        # A template that asked an argument for a field which it lacks does have a place for that argument.
+        seen += b"".join(letters_in(cut.whole) for site, cut, _ in self._missing if site.function == buffer.TEMPLATE)
         for site, cut, starts, _ in arrived:
             is_unused = (site, cut.key) not in operations.used_arguments and not any(each in seen for each in starts)
             # Every template that is given a whole mapping leaves out the value that none of them takes.

@@ -23,6 +23,8 @@ _STRIPPED = 16
 _RECORDER = str(Path(__file__).parents[1])
 # The comment that accepts what its line loses, and its reason.
 ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
+# What stands for the function of a site that is in a template.
+TEMPLATE = "<template>"
 
 
 class Cut(NamedTuple):
