@@ -57,7 +57,7 @@ FRAMEWORK = """
 """
 CHAINED = """
     from acme_agents import run
-    plan = run("planner", "Plan the move to the new warehouse.", "Empty the cold store first, and then the loading bay.")
+    plan = run("planner", "Plan the move to the new warehouse.", "Empty the cold store first, then the loading bay.")
     run("critic", f"Review this plan: {plan}", "It is sound.")
     run("planner", "Plan the summer party for the night shift.", "Book the boat house.")
 """

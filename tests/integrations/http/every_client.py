@@ -10,7 +10,7 @@ import os
 import sys
 
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", AWS_EC2_METADATA_DISABLED="true", HF_HUB_OFFLINE="1")
-os.environ["DSPY_CACHEDIR"] = os.path.abspath("dspy_cache")
+os.environ["DSPY_CACHEDIR"] = "dspy_cache"
 import aiohttp
 import anthropic
 import boto3
