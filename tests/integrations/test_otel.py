@@ -74,3 +74,14 @@ def test_a_frameworks_runs_share_a_trace_if_one_gets_the_others_reply(attributes
         if span.name in ("planner", "critic", "prepare"):
             names.setdefault(span.trace_id, []).append(span.name)
     assert sorted(map(sorted, names.values())) == [["critic", "planner", "prepare", "prepare"], ["planner", "prepare"]]
+
+
+def test_the_spans_of_a_run_that_never_ends_or_calls_a_model_are_stored(cli, store, tmp_path):
+    program = """
+    from opentelemetry import trace
+    tracer = trace.get_tracer("acme")
+    root = tracer.start_span("agent", attributes={"gen_ai.operation.name": "invoke_agent"})
+    tracer.start_span("prepare", trace.set_span_in_context(root)).end()
+    """
+    cli("exec", "--", sys.executable, script(tmp_path, program))
+    assert "prepare" in [span.name for span in spans(store)]

@@ -527,3 +527,31 @@ def test_a_known_loss_that_is_accepted_is_not_called_fixed(cli, tmp_path):
     (tmp_path / "pyproject.toml").write_text('[[tool.handoff-trace.accept]]\nkind = "truncated"\nreason = "Enough."')
     result = cli("check", "--baseline", "known.json")
     assert (result.exit_code, "= accepted" in result.stdout, "fixed" in result.stdout) == (0, True, False)
+
+
+def analysts(order, sample, is_given, blind=None):
+    """Each has a text of its own, and which of them starts first is chance."""
+    with ht.run("analysts"), ht.task("T"):
+        views = []
+        for name in order:
+            text = "" if name == blind else " ".join(prose((name, n), 12) for n in range(5))
+            with ht.step(name, **{"input": text} if is_given else {}):
+                with ht.llm_call({"model": "scripted", "messages": [{"role": "user", "content": text}]}) as call:
+                    call.reply(view := prose((sample, name, "view")))
+                views.append(view)
+        ask("manager", "\n".join(sorted(views)), prose((sample, "decision")))
+    end_recordings()
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+@pytest.mark.parametrize("sample", [None, 1])
+@pytest.mark.parametrize("order", ["bac", "cba"])
+def test_parallel_branches_that_start_in_another_order_pass(cli, order, sample, is_given):
+    result = gate(cli, lambda: analysts("abc", sample, is_given), lambda: analysts(order, sample and 2, is_given))
+    assert result.exit_code == 0, result.stdout
+
+
+@pytest.mark.parametrize("blind", "ab")
+def test_of_branches_in_another_order_one_that_gets_nothing_fails(cli, blind):
+    result = gate(cli, lambda: analysts("abc", None, False), lambda: analysts("bac", None, False, blind))
+    assert (result.exit_code, f"flow: {blind} got" in result.stdout) == (1, True), result.stdout

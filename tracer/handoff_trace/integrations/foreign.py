@@ -6,6 +6,7 @@ The program's own are, and a model call made inside one joins its trace. Where a
 of an agent, runs that the program chains by hand are stored in one trace, as those of a framework that we hook are.
 """
 
+import atexit
 import re
 import sys
 from collections import OrderedDict
@@ -71,7 +72,7 @@ _stored_around: dict[int, _OpenSpan | None] = {}
 _unplaced: dict[int, tuple[_OpenSpan, list[Span]]] = {}
 # By the id of a trace that is a framework's run, the trace in which it is stored.
 _placed: OrderedDict[int, TraceState] = OrderedDict()
-_MOST_PLACED = 10_000
+_MOST_PLACED, _MOST_WAITING = 10_000, 1000
 
 
 def is_stored(instrumentation_scope: object) -> bool:
@@ -99,7 +100,7 @@ def ended(span: Any, span_id: int, make: Callable[[str], Span]) -> None:
     own = _stored_around.pop(span_id, None)
     trace_id = own.ids.trace_id if own else 0
     root, waiting = _unplaced.get(trace_id) or (None, [])
-    if is_root := root is not None and root.ids.span_id == span_id:
+    if root and (root.ids.span_id == span_id or len(waiting) >= _MOST_WAITING):
         _unplaced.pop(trace_id, None)
     if is_stored(span.instrumentation_scope) and (place := current()):
         recording = recording_of(place)
@@ -108,8 +109,17 @@ def ended(span: Any, span_id: int, make: Callable[[str], Span]) -> None:
         if _is_call(stored.attributes) and last_call_ns >= stored.start_ns:
             stored = replace(stored, attributes={**stored.attributes, keys.REPEATS: True})
         waiting.append(stored)
-        if is_root or not (root and root.is_a_run and trace_id in _unplaced):
+        if not (root and root.is_a_run and trace_id in _unplaced):
             _write(recording, trace_id, waiting)
+
+
+@atexit.register
+@guarded
+def _write_waiting() -> None:
+    """Those under a root that never ended."""
+    for trace_id, (_, waiting) in list(_unplaced.items()):
+        if waiting and (place := current()):
+            _write(recording_of(place), trace_id, waiting)
 
 
 def _write(recording: Recording, trace_id: int, spans: list[Span]) -> None:

@@ -206,7 +206,7 @@ class TwoRuns:
             if consumer == ANSWER or not _is_meant(old, was) or (route := self._route(new, consumer, was)) is None:
                 continue
             is_spared = was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses
-            if not is_spared and not self._is_only_relabelled(old, consumer):
+            if not (is_spared or self._is_only_relabelled(old, consumer) or self._is_only_reordered(old, consumer)):
                 fall = self._fall(old, new, consumer, route)
                 yield from [fall] if fall else self._fields_gone(old, consumer, route)
 
@@ -215,6 +215,16 @@ class TwoRuns:
         text that no model wrote is the same as before, and the reply's own route shows any fall."""
         before, now = ((step.own_chars, step.own_pieces) for step in (run.step(consumer) for run in self._runs))
         return old.kind == "text" and self.samples and before[0] > 0 and before == now
+
+    def _is_only_reordered(self, old: KnownSupply, consumer: str) -> bool:
+        """Of parallel calls, the one that starts first shows its text as the request. What one kind lacks, the other
+        then has."""
+        if old.kind not in _GIVEN:
+            return False
+        other = [kind for kind in _GIVEN if kind != old.kind]
+        had, has = (_chars_under(run, old, consumer) for run in self._runs)
+        before, now = (_chars_under(run, old, consumer, other) for run in self._runs)
+        return now > before and not self._fell(has, had)
 
     def _fields_gone(self, old: KnownSupply, consumer: str, route: KnownRoute) -> Iterator[Fall]:
         """A field that always arrived and now never does, however small a part of its values it is.
@@ -328,9 +338,9 @@ def _lost_and_gained(before: Sequence[int], *now: Sequence[int]) -> tuple[float,
     return len(had - has) / max(len(had), 1), len(has - had) / max(len(had), 1)
 
 
-def _chars_under(run: KnownRun, supply: KnownSupply, consumer: str) -> int:
-    """What arrived under that producer and key. Of parallel calls, those that start first show a text as a request."""
-    kinds = _GIVEN if supply.kind in _GIVEN else (supply.kind,)
+def _chars_under(run: KnownRun, supply: KnownSupply, consumer: str, kinds: Sequence[str] = ()) -> int:
+    """What arrived under that producer and key. By default a request and a text count as one kind."""
+    kinds = kinds or (_GIVEN if supply.kind in _GIVEN else (supply.kind,))
     alike = (run.supplies.get((supply.producer, kind, supply.key)) for kind in kinds)
     return sum(each.to[consumer].chars for each in alike if each and consumer in each.to)
 
