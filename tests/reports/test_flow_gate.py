@@ -555,3 +555,18 @@ def test_parallel_branches_that_start_in_another_order_pass(cli, order, sample, 
 def test_of_branches_in_another_order_one_that_gets_nothing_fails(cli, blind):
     result = gate(cli, lambda: analysts("abc", None, False), lambda: analysts("bac", None, False, blind))
     assert (result.exit_code, f"flow: {blind} got" in result.stdout) == (1, True), result.stdout
+
+
+@pytest.mark.parametrize(("chars", "falls"), [(9000, 0), (7000, 1)])
+@pytest.mark.parametrize(("kind", "values", "prompted"), [("text", 3, 6000), ("reply", 5, 4000)])
+def test_words_that_are_only_put_down_to_another_value_have_not_fallen(kind, values, prompted, chars, falls):
+    """Which of several parallel calls first shows some words is chance, but the prompts are then as long as before."""
+
+    def run(values, prompted, chars, sentences):
+        route = KnownRoute(offered=values, reached=values, share=1, chars=1000 * values, prompted=prompted)
+        supply = KnownSupply(kind=kind, values=values, chars=1000 * values, sentences=sentences, to={"writer": route})
+        steps = {"writer": KnownStep(calls=6, chars=chars, own_chars=chars)}
+        return KnownRun(traces=1, steps=steps, flow=[supply], replies={1: 1})
+
+    runs = run(5, 6000, 9000, [1, 2, 3, 4, 5]), run(values, prompted, chars, [1, 2, 3, 4, 5][:values])
+    assert len(TwoRuns(*runs, Tolerances()).falls()) == falls

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import types
 import zlib
 from pathlib import Path
@@ -23,8 +24,9 @@ SRC = Path("src").resolve()
 # Every sentence and phrase that was made up in this run, and the text of each request with the role that got it.
 TEXTS, REQUESTS = set(), []
 _asked = collections.Counter()
-# With RESAMPLE set, the model words its replies differently, as one that samples does.
+# With RESAMPLE set, the model words its replies differently, as one that samples does, and parallel calls race.
 _answering = threading.local()
+_MOST_DELAY = 0.06
 
 WHO = "Auditors Regulators Suppliers Engineers Lenders Insurers Dealers Inspectors Economists Shareholders Installers"
 WHO += " Brokers Utilities Councils Exporters Chemists Planners Unions Retailers Surveyors Analysts Operators Ministers"
@@ -120,6 +122,7 @@ def serve(answer, pages=None):
         text = scripted.text_of(request)
         role, reply = answer(request, text)
         REQUESTS.append({"role": role, "text": text})
+        time.sleep(random.random() * _MOST_DELAY if _answering.salt else 0)
         return reply
 
     atexit.register(save_log, os.getpid())

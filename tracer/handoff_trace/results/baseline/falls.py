@@ -211,10 +211,18 @@ class TwoRuns:
                 yield from [fall] if fall else self._fields_gone(old, consumer, route)
 
     def _is_only_relabelled(self, old: KnownSupply, consumer: str) -> bool:
-        """An argument that wraps a reply may count as a text in one run, and as only that reply in the next. Then the
-        text that no model wrote is the same as before, and the reply's own route shows any fall."""
-        before, now = ((step.own_chars, step.own_pieces) for step in (run.step(consumer) for run in self._runs))
-        return old.kind == "text" and self.samples and before[0] > 0 and before == now
+        """Its prompts are as they were. Words that stand in several values are put down to the first, and which that is
+        depends on the order of parallel calls, or on what a model repeats.
+
+        Scripted replies may be of one length, so equal prompts say nothing of those.
+        """
+        before, now = (run.step(consumer) for run in self._runs)
+        is_given = old.kind in _GIVEN
+        is_as_long = before.chars == now.chars or (is_given and before.own_chars == now.own_chars)
+        if not (is_as_long and before.own_chars and before.calls == now.calls and (is_given or self.samples)):
+            return False
+        lost, _ = _lost_and_gained(before.own_pieces, now.own_pieces)
+        return not self._fell(now.own_chars, before.own_chars) and not self._fell(1 - lost, 1)
 
     def _is_only_reordered(self, old: KnownSupply, consumer: str) -> bool:
         """Of parallel calls, the one that starts first shows its text as the request. What one kind lacks, the other
@@ -247,7 +255,10 @@ class TwoRuns:
         # How many values were there in time depends on the order in which parallel steps ran; their sum does not.
         if self._fell(route.arrived, was.arrived) and (same_calls or self._fell(route.share, was.share)):
             return Fall(*old.name, consumer, was.share, was.share * route.arrived / was.arrived)
-        if same_calls and self._fell(route.prompted, was.prompted) and not self._fell(route.chars, was.chars):
+        # A window makes the prompts shorter. Without that, the same words were only put down to another value.
+        change = abs(self.before.step(consumer).chars - self.now.step(consumer).chars)
+        is_window = same_calls and 2 * change > was.prompted - route.prompted and not self._fell(route.chars, was.chars)
+        if is_window and self._fell(route.prompted, was.prompted):
             return Fall(*old.name, consumer, 1, route.prompted / was.prompted, in_fewer_calls=True)
         return None
 
