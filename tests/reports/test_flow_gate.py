@@ -426,6 +426,15 @@ def test_an_argument_that_wraps_a_reply_has_not_fallen_while_the_programs_own_te
     assert len(TwoRuns(run(1, 500), run(0, own_chars), Tolerances()).falls()) == falls
 
 
+@pytest.mark.parametrize(("own_chars", "falls"), [(495, 0), (300, 1)])
+def test_an_argument_that_is_no_longer_told_from_its_replies_has_not_fallen_when_they_are_shorter(own_chars, falls):
+    route = KnownRoute(offered=1, reached=1, share=1, chars=200)
+    flow = [KnownSupply(kind="text", key="question", values=1, chars=200, to={"doctor": route})]
+    before = KnownRun(steps={"doctor": KnownStep(calls=1, chars=1500, own_chars=500)}, flow=flow, replies={1: 1})
+    now = KnownRun(steps={"doctor": KnownStep(calls=1, chars=900, own_chars=own_chars)}, flow=[], replies={1: 2})
+    assert len(TwoRuns(before, now, Tolerances()).falls()) == falls
+
+
 def test_the_fields_of_a_reply_that_is_passed_on_with_its_prose_are_not_compared(cli, tmp_path):
     with ht.run("review"), ht.task("only"):
         review = json.dumps({"summary": prose("summary"), "flaws": [prose("flaw")]})

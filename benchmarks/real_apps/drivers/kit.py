@@ -24,7 +24,7 @@ SRC = Path("src").resolve()
 # Every sentence and phrase that was made up in this run, and the text of each request with the role that got it.
 TEXTS, REQUESTS = set(), []
 _asked = collections.Counter()
-# With RESAMPLE set, the model words its replies differently, as one that samples does, and parallel calls race.
+# With RESAMPLE set, replies differ in their words, lengths and delays, as those of a real model do.
 _answering = threading.local()
 _MOST_DELAY = 0.06
 
@@ -91,6 +91,8 @@ def _made_up(form, chance):
 def prose(key, sentences=6, per=4):
     """Paragraphs of `per` sentences. The same key gives the same text."""
     chance = random.Random(seed(key))
+    if getattr(_answering, "salt", "") and sentences > 1:
+        sentences = max(round(sentences * 2 ** chance.uniform(-1, 1)), 2)
     made = [_made_up(chance.choice(SENTENCES), chance) for _ in range(sentences)]
     return "\n\n".join(" ".join(made[start : start + per]) for start in range(0, sentences, per))
 

@@ -105,7 +105,10 @@ class TwoRuns:
             is_data = old.kind in _GIVEN and old.key is not None
             for consumer, was in old.to.items() if is_data or (old.kind in _MADE and self.is_steady) else ():
                 before, now = self.before.step(consumer), self.now.step(consumer)
-                is_shorter = before.calls == now.calls > 0 and before.chars - now.chars > was.chars / 2 > 0
+                # Where replies vary in length, only the text that no model wrote can tell.
+                is_own = self.samples and before.own_chars
+                less = before.own_chars - now.own_chars if is_own else before.chars - now.chars
+                is_shorter = before.calls == now.calls > 0 and less > was.chars / 2 > 0
                 if is_shorter and (old.kind == "result" or not self._is_renamed(old, consumer)):
                     had, has = (_chars_under(run, old, consumer) for run in self._runs)
                     # A baseline from an earlier version does not know the consumer's own text.
