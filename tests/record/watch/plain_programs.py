@@ -1956,6 +1956,20 @@ def a_window_slides_over_the_system_message():
         history.append({"role": "assistant", "content": ask(history[-4:])})
 
 
+@program
+def a_list_is_cut_after_another_line_looked_at_its_first_item():
+    turns = [user(research()) for _ in range(3)]
+    if (first := turns[0]) and first["content"]:
+        ask("Remember these: " + " ".join(turn["content"] for turn in turns[:2]))  # lost
+
+
+@program
+def a_template_without_its_f_is_escaped_on_its_way():
+    plan, risks = research(), research()
+    parts = ("Context", f"The plan is: {plan}\nThe risks are:\n" + "Mind these {risks}\nand decide.")  # lost
+    ask(f"Decide. {parts} {len(risks)}")
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

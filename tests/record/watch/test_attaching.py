@@ -93,6 +93,17 @@ def test_a_secret_on_a_watched_line_is_masked(project):
     assert password not in stored
 
 
+def test_a_limit_that_one_trace_reached_without_a_loss_is_not_called_unreached(project):
+    source = f"""
+        for number, text in enumerate(["Where is my parcel from last week?", {TICKET!r}]):
+            with ht.task(f"T{{number}}"):
+                ask("Read this: " + text[:40])
+                ask("And this: " + text[40:])
+    """
+    project.write(source).exec()
+    assert (project.losses(), project.check()["limits"]) == ([], [])
+
+
 def test_a_key_that_nothing_holds_is_a_loss_at_its_line(project):
     source = f"""
         def debate():

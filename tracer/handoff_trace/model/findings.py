@@ -156,7 +156,7 @@ class Coverage:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limit:
-    """A limit on the way to a prompt, which this trace did not reach."""
+    """A limit on the way to a prompt, and the longest value that came to it."""
 
     source: str
     step: str | None

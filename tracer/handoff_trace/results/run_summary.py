@@ -100,9 +100,10 @@ class RunSummary(Totals):
     @property
     def limits(self) -> list[Limit]:
         """Those on the way to a prompt that no trace reached, the nearest to being reached first."""
+        every = [each.limit for each in self.by_limit.values()]
         reached = {(each.source, each.expression) for fault in self.faults for each in fault.findings}
+        reached |= {(limit.source, limit.expression) for limit in every if limit.longest > limit.limit}
         # A bound that is worked out from the text itself, as in text[: match.end()], is no limit.
-        every = (each.limit for each in self.by_limit.values())
         limits = (limit for limit in every if limit.longest != limit.limit or not limit.expression.endswith(")]"))
         unreached = [limit for limit in limits if (limit.source, limit.expression) not in reached]
         return sorted(unreached, key=lambda limit: -limit.longest / max(limit.limit, 1))

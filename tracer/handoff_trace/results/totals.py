@@ -95,13 +95,13 @@ class Unseen(_Sums):
 
 
 @dataclass(frozen=True, slots=True)
-class Unreached:
+class LimitMet:
     """A limit, with the longest value that it has met."""
 
     limit: Limit
 
-    def __add__(self, other: "Unreached") -> "Unreached":
-        return Unreached(replace(self.limit, longest=max(self.limit.longest, other.limit.longest)))
+    def __add__(self, other: "LimitMet") -> "LimitMet":
+        return LimitMet(replace(self.limit, longest=max(self.limit.longest, other.limit.longest)))
 
 
 @dataclass
@@ -134,7 +134,7 @@ class Totals(_Work):
     by_step: dict[str, StepSummary] = field(default_factory=dict)
     by_fault: dict[str, FaultTotals] = field(default_factory=dict)
     by_measure: dict[str, Measure] = field(default_factory=dict)
-    by_limit: dict[str, Unreached] = field(default_factory=dict)
+    by_limit: dict[str, LimitMet] = field(default_factory=dict)
     by_rule: dict[str, int] = field(default_factory=dict)
     by_blind_spot: dict[str, Unseen] = field(default_factory=dict)
 
@@ -197,7 +197,7 @@ class Totals(_Work):
         self.unaccounted += outcome.coverage.unaccounted
         self.flow += outcome.flow
         for limit in outcome.limits:
-            _put(self.by_limit, f"{limit.source} {limit.expression} {limit.limit}", Unreached(limit))
+            _put(self.by_limit, f"{limit.source} {limit.expression} {limit.limit}", LimitMet(limit))
         for spot, times in Counter(outcome.coverage.blind_spots).items() if outcome.coverage.blind_spots else ():
             _put(self.by_blind_spot, f"{spot.what} {spot.advice}", Unseen(spot.what, spot.advice, 1, times))
         for name, totals in fault_totals(outcome) if outcome.findings else ():

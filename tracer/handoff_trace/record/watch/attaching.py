@@ -385,10 +385,10 @@ def _start_of(text: str, least: int = _ANSWER_LETTERS // 2) -> bytes | None:
 def _literal_in(text: str, placeholder: str) -> buffer.Literal | None:
     """The literal that has the same words around the placeholder as the text has. Others may have been filled."""
     best, most = None, -1
-    seen = " ".join(text.split())
+    seen = letters(text)
     for literal in buffer.literals.get(placeholder, ()):
         before, _, after = literal.text.partition(placeholder)
-        around = " ".join((re.split(r"[{}]", before)[-1] + placeholder + re.split(r"[{}]", after)[0]).split())
+        around = letters(re.split(r"[{}]", before)[-1] + placeholder + re.split(r"[{}]", after)[0])
         if around in seen and len(around) >= most:
             best, most = literal, len(around)
     return best

@@ -180,8 +180,8 @@ class TwoRuns:
             # Steps share their settings, so a step on another route has a limit that is known from the others.
             return any((each.kind, each.limit) == (cut.kind, cut.limit) for each in self.before.losses)
         known = [(each.step, each.limit) for each in (*self.before.cuts, *self.before.losses)]
-        unreached = any(cut.limit in self.before.step(name).limits for name in (cut.step, cut.consumer))
-        return unreached or (cut.limit is not None and (cut.step, cut.limit) in known)
+        is_listed = any(cut.limit in self.before.step(name).limits for name in (cut.step, cut.consumer))
+        return is_listed or (cut.limit is not None and (cut.step, cut.limit) in known)
 
     def is_mended(self, loss: KnownLoss) -> bool:
         """Whether a loss that is no longer found is seen to be gone: its steps still run, and more arrives."""

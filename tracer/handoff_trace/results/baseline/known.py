@@ -82,7 +82,7 @@ class KnownStep(BaseModel):
     most_tokens: NonNegativeInt = 0
     own_chars: NonNegativeInt = 0
     own_pieces: tuple[int, ...] = ()
-    # Those in its code that no value reached.
+    # Those in its code, reached or not.
     limits: list[int] = []
     operations: list[int] = []
     places: dict[int, tuple[str, str]] = Field(default={}, exclude=True)

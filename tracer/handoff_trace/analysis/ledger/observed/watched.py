@@ -48,7 +48,7 @@ class Watched:
                 yield kind(self._flow, each, node, self._places.get(node.id) or self._flow.next_prompt(node))
 
     def limits(self) -> list[Limit]:
-        """Those that no value of this trace reached, each with the longest that came to it."""
+        """Each with the longest value that came to it."""
         found: dict[tuple[str, str], Limit] = {}
         for each, node in sorted(self._seen, key=lambda pair: pair[0].length or 0):
             if each.operation == "limit" and each.limit is not None and each.length is not None:
@@ -61,7 +61,7 @@ class Watched:
                     longest=each.length,
                     unit=each.unit,
                 )
-        return [limit for limit in found.values() if limit.longest <= limit.limit]
+        return list(found.values())
 
     def that_lost(self, words: str) -> WatchedCut | None:
         """The cut that took away the start or the end of these words. A second cut may have trimmed to a word's end."""
@@ -69,14 +69,18 @@ class Watched:
         return self._by_lost[holder] if holder else None
 
     def _cuts(self) -> Iterator[WatchedCut]:
-        """Stretches of one whole that one prompt holds, such as its head and its tail, are one cut."""
+        """Stretches of one whole that one prompt holds, such as its head and its tail, are one cut.
+
+        Two lines that kept some of the same items are two cuts, since only one of them may have made the prompt.
+        """
         wholes: dict[str, dict[Hashable, WatchedCut]] = {}
         for each, node in sorted(self._seen, key=lambda pair: pair[0].time_ns):
             if each.operation in CUTS and (ranges := _kept_ranges(each)):
                 place = self._places.get(node.id) if isinstance(node, Call) else self._prompt_with(each, node)
                 cut = WatchedCut(self._flow, each, node, self._handoffs, place, [])
                 cuts = wholes.setdefault(fingerprint(each.whole), {})
-                cuts.setdefault(place or each.source, cut).ranges += ranges
+                is_rival = place in cuts and _shares_items(cuts[place], each, ranges)
+                cuts.setdefault((place, each.source) if is_rival else place or each.source, cut).ranges += ranges
         for cuts in wholes.values():
             kept: dict[Hashable, set[Range]] = {}
             for cut in cuts.values():
@@ -126,6 +130,11 @@ def was_watched(gap: Gap) -> bool:
     handoff = gap.route.handoff
     nodes = (gap.flow.trace.by_id.get(id or "") for id in (handoff.writes[0].span_id, handoff.call_id))
     return any(each.operation == "limit" and _kept_ranges(each) for node in nodes if node for each in node.observations)
+
+
+def _shares_items(cut: WatchedCut, other: Observation, ranges: list[Range]) -> bool:
+    is_anothers = isinstance(other.whole, list) and other.source != cut.observation.source
+    return is_anothers and any(a < end and start < b for a, b in ranges for start, end in cut.ranges)
 
 
 def _kept_ranges(cut: Observation) -> list[Range]:
