@@ -10,7 +10,8 @@ import pytest
 import handoff_trace as ht
 from handoff_trace.record.recorder import end_recordings
 from handoff_trace.results.baseline.falls import TwoRuns
-from handoff_trace.results.baseline.known import KnownRoute, KnownRun, KnownStep, KnownSupply
+from handoff_trace.results.baseline.judging import judge_against
+from handoff_trace.results.baseline.known import Baseline, KnownLoss, KnownRoute, KnownRun, KnownStep, KnownSupply
 from handoff_trace.results.settings import Tolerances
 
 WORDS = ["".join(random.Random(number).choices("etaoinshrdlucmfwyp", k=7)) for number in range(3000)]
@@ -579,3 +580,43 @@ def test_words_that_are_only_put_down_to_another_value_have_not_fallen(kind, val
 
     runs = run(5, 6000, 9000, [1, 2, 3, 4, 5]), run(values, prompted, chars, [1, 2, 3, 4, 5][:values])
     assert len(TwoRuns(*runs, Tolerances()).falls()) == falls
+
+
+def falls_between(was, route, kind="reply", own_chars=9000):
+    """One prompt is the same in both runs, and others were edited."""
+
+    def run(route, chars):
+        flow = [KnownSupply(kind=kind, values=10, chars=5000, to={"writer": route})]
+        steps = {"writer": KnownStep(calls=6, chars=chars, own_chars=chars)}
+        return KnownRun(traces=1, steps=steps, flow=flow, replies={1: 1})
+
+    return len(TwoRuns(run(was, 9000), run(route, own_chars), Tolerances()).falls())
+
+
+@pytest.mark.parametrize(("reached", "falls"), [(1, 0), (10, 1)])
+def test_a_phrase_of_one_reply_in_ten_may_go_but_not_a_small_field_of_each(reached, falls):
+    was = KnownRoute(offered=10, reached=reached, share=reached / 250, chars=20 * reached)
+    assert falls_between(was, KnownRoute(offered=10), own_chars=8800) == falls
+
+
+@pytest.mark.parametrize(("prompted", "falls"), [(40, 0), (7000, 1)])
+def test_only_values_that_were_prompted_again_can_fall_to_a_window(prompted, falls):
+    was = KnownRoute(offered=10, reached=10, share=1, chars=5000, prompted=prompted)
+    assert falls_between(was, was.model_copy(update={"prompted": prompted // 2}), own_chars=5000) == falls
+
+
+@pytest.mark.parametrize(("own_chars", "falls"), [(8900, 0), (6000, 1)])
+def test_a_text_that_only_prompts_show_falls_only_with_their_length(own_chars, falls):
+    was, route = (KnownRoute(offered=10, reached=n, share=n / 10, chars=500 * n) for n in (10, 4))
+    assert falls_between(was, route, "text", own_chars) == falls
+
+
+def test_a_known_dropped_value_is_not_new_when_another_producers_comes_last():
+    def baseline(producer):
+        loss = KnownLoss(kind="dropped", cause="unused", producer=producer, step="write", consumer="write", strikes=1)
+        steps = {name: KnownStep(calls=1) for name in ("ask", "answer", "write")}
+        flow = [KnownSupply(kind="reply", values=1, chars=9)]
+        run = KnownRun(traces=1, steps=steps, flow=flow, losses=[loss])
+        return Baseline(handoff_trace_baseline=1, runs={"interview": run})
+
+    assert not judge_against(baseline("answer"), baseline("ask"), Tolerances()).is_worse

@@ -1970,6 +1970,55 @@ def a_template_without_its_f_is_escaped_on_its_way():
     ask(f"Decide. {parts} {len(risks)}")
 
 
+def instructed(system, text):
+    return ask([{"role": "system", "content": system}, user(text)])
+
+
+@program
+def two_system_messages_share_a_preamble():
+    @ht.step
+    def sort(system, ticket):
+        return instructed(system, ticket)
+
+    @ht.step
+    def reply(system, notes):
+        return instructed(system, notes)
+
+    preamble = prose(2)
+    reply(preamble, sort(f"{preamble}\n{prose(1)}", prose()))
+
+
+@program
+def a_later_list_shares_items_with_an_earlier_prompt():
+    @ht.step
+    def classify(examples):
+        return ask("Classify like these:\n" + "\n".join(examples))
+
+    @ht.step
+    def explain(examples, label):
+        return ask(f"Explain {label} like these:\n" + "\n".join(examples))
+
+    first, second, third, fourth, fifth = (prose(2) for _ in range(5))
+    label = classify([first, second, third, fourth])
+    explain([third, fourth, fifth], label)
+
+
+@program
+def code_gives_the_next_function_only_the_tables_that_a_model_chose():
+    def choose(schema):
+        with ht.llm_call({"model": "scripted", "messages": [user(f"{schema}Which tables?")]}) as call:
+            call.reply("0, 1")
+        return "0, 1"
+
+    def query(schema):
+        with ht.llm_call({"model": "scripted", "messages": [user(f"{schema}Write the query.")]}) as call:
+            call.reply(prose())
+
+    tables = [f"{prose(2)}\n" for _ in range(3)]
+    chosen = choose("".join(tables))
+    query("".join(table for number, table in enumerate(tables) if str(number) in chosen))
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

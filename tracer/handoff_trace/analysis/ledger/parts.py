@@ -133,7 +133,7 @@ class TextPart(Shortened):
             return True
         if source.author == "given" and source.runs and excerpt.cut.kept == "middle":
             return not self.is_limit
-        if self._shares_a_piece:
+        if self._shares_a_piece or self._shares_instructions:
             return True
         if source.author != "prompt" or (source.output.tool and self.is_limit):
             return False
@@ -144,13 +144,30 @@ class TextPart(Shortened):
         return not stops_short or excerpt.cut.chars < 2 * TELLING
 
     @property
+    def _shares_instructions(self) -> bool:
+        """Both texts are system messages that code passed as arguments, and one has a preamble of the other."""
+        texts = {self.taken.source.words.text, self.taken.within.words.text}
+        return self.taken.source.author in ("user", "given") and not self.is_limit and texts <= self.flow.instructions
+
+    @property
     def _shares_a_piece(self) -> bool:
         """Code joined two steps' arguments, and one paragraph is in both, as a chunk is in two searches' hits."""
-        source, within, cut = self.taken.source, self.taken.within, self.taken.excerpt.cut
-        ends = (edge for span in cut.ranges for edge in span if 0 < edge < len(source.words.text))
-        is_piece = all("\n" in source.words.text[edge - 2 : edge + 2] for edge in ends)
-        others = len(within.words.text) - cut.chars
-        return source.author == within.author == "given" and is_piece and not self.is_limit and others >= REPORT
+        source, within = self.taken.source, self.taken.within
+        others = len(within.words.text) - self.taken.excerpt.cut.chars
+        return source.author == within.author == "given" and self._is_whole_lines and others >= REPORT
+
+    @property
+    def _is_whole_lines(self) -> bool:
+        text = self.taken.source.words.text
+        ends = (edge for span in self.taken.excerpt.cut.ranges for edge in span if 0 < edge < len(text))
+        return not self.is_limit and all("\n" in text[edge - 2 : edge + 2] for edge in ends)
+
+    @property
+    def may_be_assembled(self) -> bool:
+        """Both are plain functions' arguments that no step made, so the shorter may be joined from fewer pieces."""
+        texts = self.taken.source, self.taken.within
+        steps = (text.output.node for text in texts if text.author in ("user", "given") and not text.inner)
+        return sum(isinstance(step, Step) and step.role == "function" for step in steps) == 2 and self._is_whole_lines
 
     @property
     def is_bare(self) -> bool:
@@ -465,7 +482,10 @@ class _Lists:
             w for text in place.fresh for w in (text.words, *text.inner, *(r.source for r in text.runs if r.is_whole))
         ]
         known, complete = {words.words for words in shown}, set[str]()
-        candidates = dict.fromkeys([*self._in_input(place), *filter(None, map(self._flow.origins.holding.get, shown))])
+        holders = filter(None, map(self._flow.origins.holding.get, shown))
+        # A later step's argument may share some items with this prompt, but was not there to be cut.
+        holders = (s for s in holders if s.output.author != "given" or s.output.node.start_ns <= place.node.start_ns)
+        candidates = dict.fromkeys([*self._in_input(place), *holders])
         # A shorter list that is all there explains itself.
         for series in sorted(candidates, key=lambda each: len(each.items)):
             names = self._names_of(series)

@@ -13,6 +13,7 @@ from handoff_trace.results.settings import Tolerances
 SLACK = 0.01
 # Chance may explain what happens fewer times than this.
 _SEVERAL = 3
+_STRAY_SHARE = 0.05
 # The kind of a fall that is only seen in the length of a consumer's prompts.
 PROMPTS = "prompts"
 # The kinds of value that code gives to a step, and those that a model or a tool makes.
@@ -209,11 +210,13 @@ class TwoRuns:
             if consumer == ANSWER or not _is_meant(old, was) or (route := self._route(new, consumer, was)) is None:
                 continue
             is_spared = was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses
-            if not (is_spared or self._is_only_relabelled(old, consumer) or self._is_only_reordered(old, consumer)):
+            if not (
+                is_spared or self._is_only_reordered(old, consumer) or self._is_only_relabelled(old, consumer, route)
+            ):
                 fall = self._fall(old, new, consumer, route)
                 yield from [fall] if fall else self._fields_gone(old, consumer, route)
 
-    def _is_only_relabelled(self, old: KnownSupply, consumer: str) -> bool:
+    def _is_only_relabelled(self, old: KnownSupply, consumer: str, route: KnownRoute) -> bool:
         """Its prompts are as they were. Words that stand in several values are put down to the first, and which that is
         depends on the order of parallel calls, or on what a model repeats.
 
@@ -221,7 +224,9 @@ class TwoRuns:
         """
         before, now = (run.step(consumer) for run in self._runs)
         is_given = old.kind in _GIVEN
-        is_as_long = before.chars == now.chars or (is_given and before.own_chars == now.own_chars)
+        # A text that only a prompt shows includes the prompt's wording, which may have been edited a little.
+        leeway = max(old.to[consumer].chars - route.chars, 0) / 2 if (old.producer, old.key) == (None, None) else 0
+        is_as_long = before.chars == now.chars or (is_given and abs(before.own_chars - now.own_chars) <= leeway)
         if not (is_as_long and before.own_chars and before.calls == now.calls and (is_given or self.samples)):
             return False
         lost, _ = _lost_and_gained(before.own_pieces, now.own_pieces)
@@ -261,7 +266,7 @@ class TwoRuns:
         # A window makes the prompts shorter. Without that, the same words were only put down to another value.
         change = abs(self.before.step(consumer).chars - self.now.step(consumer).chars)
         is_window = same_calls and 2 * change > was.prompted - route.prompted and not self._fell(route.chars, was.chars)
-        if is_window and self._fell(route.prompted, was.prompted):
+        if is_window and was.prompted > was.chars and self._fell(route.prompted, was.prompted):
             return Fall(*old.name, consumer, 1, route.prompted / was.prompted, in_fewer_calls=True)
         return None
 
@@ -365,9 +370,13 @@ def _offered_all(route: KnownRoute, values: int) -> KnownRoute:
 
 
 def _is_meant(supply: KnownSupply, route: KnownRoute) -> bool:
-    """A small part of a text that code put together may be wording that two prompts share, and be edited at will."""
+    """A small part of a text that code put together may be wording that two prompts share, and be edited at will.
+
+    A small part of a few values, out of many, may be a phrase that two texts have in common.
+    """
     is_given = supply.kind in _GIVEN and (supply.key or supply.producer)
-    is_data = supply.kind in _MADE or route.lossy or is_given
+    is_chance = 2 * route.reached < route.offered and route.share < _STRAY_SHARE
+    is_data = route.lossy or ((supply.kind in _MADE or is_given) and not is_chance)
     return route.reached > 0 and (bool(is_data) or route.arrived > route.reached / 2)
 
 

@@ -175,7 +175,9 @@ def _likeness(old: KnownLoss, new: KnownLoss, now: KnownRun) -> float:
     same_consumer = old.consumer in (new.consumer, new.step) or not now.has(old.consumer)
     same_producer = old.producer in (new.producer, new.step) or not now.has(old.producer)
     same_producer = same_producer or (old.key is not None and old.key == new.key)
-    return 2 * (is_close and bool(old.keeps)) + same_consumer + same_producer + (1 - gap) / 2
+    # Of several values that one line drops, the latest names the producer, and which that is may be chance.
+    is_same_line = old.site._replace(producer=new.producer) == new.site and not (old.keeps or new.keeps)
+    return 3 * is_same_line + 2 * (is_close and bool(old.keeps)) + same_consumer + same_producer + (1 - gap) / 2
 
 
 def _is_worse(old: KnownLoss, new: KnownLoss, both: TwoRuns) -> bool:
