@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
+from types import SimpleNamespace
 
 import handoff_trace as ht
 
@@ -2017,6 +2018,56 @@ def code_gives_the_next_function_only_the_tables_that_a_model_chose():
     tables = [f"{prose(2)}\n" for _ in range(3)]
     chosen = choose("".join(tables))
     query("".join(table for number, table in enumerate(tables) if str(number) in chosen))
+
+
+@program
+def a_loop_writes_each_reply_under_one_key():
+    notes = {}
+    for _ in range(3):
+        notes["research"] = research()  # lost
+    pass_on(str(notes))
+
+
+@program
+def an_append_stands_after_its_loop():
+    notes = []
+    for _ in range(3):
+        found = research()  # lost
+    notes.append(found)
+    pass_on("\n".join(notes))
+
+
+@program
+def a_loop_assigns_each_reply_to_one_attribute():
+    crew = SimpleNamespace()
+    for _ in range(3):
+        crew.notes = [{"text": research()}]  # lost
+    pass_on(str(crew.notes))
+
+
+@program
+def a_loop_assigns_over_a_draft_that_its_helper_reads():
+    def improve():
+        return ask(f"Improve this: {draft}")
+
+    draft = research()
+    for _ in range(3):
+        draft = improve()
+    pass_on(draft)
+
+
+@program
+def a_loop_keeps_the_last_reply_of_a_chat():
+    history = []
+
+    def send(text):
+        history.append(user(text))
+        history.append({"role": "assistant", "content": ask(history)})
+        return history[-1]["content"]
+
+    for _ in range(3):
+        last = send(prose(1))
+    pass_on(last)
 
 
 if __name__ == "__main__":

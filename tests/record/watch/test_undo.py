@@ -54,6 +54,17 @@ def test_a_file_is_read_whole_with_its_limit_undone(project):
     assert undone(project, source, "file.read", "file.read(10)").exec().stdout == "True\n"
 
 
+def test_a_loop_that_assigns_over_its_replies_keeps_them_all_when_that_is_undone(project):
+    source = """
+        for _ in range(2):
+            for topic in ("snow", "huts"):
+                notes = ask(f"Look into {topic}.", f"On {topic}.")
+            print(notes.split("\\n\\n"))
+    """
+    line = 'notes = ask(f"Look into {topic}.", f"On {topic}.")'
+    assert undone(project, source, line, line).exec().stdout == "['On snow.', 'On huts.']\n" * 2
+
+
 def test_an_agents_loop_still_runs_with_its_window_undone(project):
     source = """
         history, turns = [], iter(range(5))

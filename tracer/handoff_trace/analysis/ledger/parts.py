@@ -482,9 +482,9 @@ class _Lists:
             w for text in place.fresh for w in (text.words, *text.inner, *(r.source for r in text.runs if r.is_whole))
         ]
         known, complete = {words.words for words in shown}, set[str]()
-        holders = filter(None, map(self._flow.origins.holding.get, shown))
+        every = filter(None, map(self._flow.origins.holding.get, shown))
         # A later step's argument may share some items with this prompt, but was not there to be cut.
-        holders = (s for s in holders if s.output.author != "given" or s.output.node.start_ns <= place.node.start_ns)
+        holders = (s for s in every if s.output.author != "given" or s.output.node.start_ns <= place.node.start_ns)
         candidates = dict.fromkeys([*self._in_input(place), *holders])
         # A shorter list that is all there explains itself.
         for series in sorted(candidates, key=lambda each: len(each.items)):

@@ -32,7 +32,7 @@ COPIED_ITEMS = 2000
 REMEMBERED = 1000
 # An argument is known in a filled template by this many characters of its start.
 _START = 24
-_MOST_ARGUMENTS = 64
+_MOST_ARGUMENTS = _MOST_REPLACED = 64
 # With its cut undone, a loop is stopped when it has gone round this often without a change.
 _MOST_ROUNDS = 100
 # An overwritten text is joined anew each time, so only this much of its end is followed.
@@ -49,6 +49,8 @@ _decoding: dict[int, tuple[Site, Cut]] = {}
 _loops: dict[tuple[Site, int], Any] = {}
 # By site and frame, all that an assignment would have gathered with `+=`, and its latest value.
 _gathered: dict[tuple[Site, int], tuple[str, str]] = {}
+# By site and frame, the latest values that a loop has assigned to one place.
+_replaced: dict[tuple[Site, int], deque[Any]] = {}
 # The arguments of the templates that are being filled, by site, frame and name; and those that have shown in a result.
 _arguments: dict[tuple[Site, int, str], tuple[Any, Operation]] = {}
 used_arguments: set[tuple[Site, str]] = set()
@@ -324,6 +326,25 @@ def overwriting(site: Site, is_added_to: bool, new: Any, old: Any) -> Any:
         remember(_gathered, key, (whole, new), 16)
         if before and new:
             site.add(Cut(time_ns(), whole, slice(len(whole) - len(new), None), operation="overwrite"))
+    return new
+
+
+def beginning(site: Site, items: Any) -> Any:
+    """The hook of the `items` in a `for` whose every round assigns over the last one's value."""
+    remember(_replaced, (site, id(sys._getframe(1))), deque(maxlen=_MOST_REPLACED), 16)
+    return items
+
+
+def replacing(site: Site, new: Any) -> Any:
+    """The hook of that value."""
+    values = _replaced.get((site, id(sys._getframe(1)))) if answered and type(new) in (str, dict, list) else None
+    if values is None or site.is_busy or not _are_data(new):
+        return new
+    values.append(new)
+    if site.undone and all(type(each) is str for each in values) and site.is_undone():
+        return "\n\n".join(values)
+    if len(values) > 1:
+        _note_pick(site, list(values), -1)
     return new
 
 

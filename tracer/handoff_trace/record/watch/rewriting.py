@@ -36,6 +36,7 @@ from handoff_trace.record.watch.variables import (
     name_of,
     only_shrinks,
     reads_once,
+    replacing_loop,
 )
 
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,300}\}(?!\})")
@@ -340,7 +341,8 @@ class Rewriter:
         if isinstance(target, ast.Subscript) and isinstance(value, ast.List | ast.Tuple) and not value.elts:
             return self._removal(node, target, value)
         if not isinstance(target, ast.Tuple | ast.List):
-            return self._overwriting(node, target.id) if isinstance(target, ast.Name) and is_built(value) else None
+            is_gathered = isinstance(target, ast.Name) and is_built(value)
+            return (is_gathered and self._overwriting(node, name_of(target))) or self._replacing(node)
         has_rest = len(target.elts) == 2 and any(isinstance(each, ast.Starred) for each in target.elts)
         return self._unpacking(node, target.elts) if has_rest or self._variables().comes_from(value, SPLITS) else None
 
@@ -352,6 +354,18 @@ class Rewriter:
         hook = functools.partial(operations.overwriting, self._site(node), variables.is_added_to(name))
         old = ast.Name(name, ast.Load(), **_position(node.value))
         return lambda: setattr(node, "value", self._through(node.value, hook, node.value, old))
+
+    def _replacing(self, node: ast.Assign) -> "_Rewrite":
+        """`notes["research"] = research(topic)` for each topic leaves the last, as `results[-1]` would."""
+        if isinstance(node.value, ast.Constant) or not (loop := replacing_loop(self._path)):
+            return None
+        site = self._site(node)
+
+        def rewrite() -> None:
+            loop.iter = self._through(loop.iter, MethodType(operations.beginning, site), loop.iter)
+            node.value = self._through(node.value, MethodType(operations.replacing, site), node.value)
+
+        return rewrite
 
     def _f_string(self, node: ast.JoinedStr) -> "_Rewrite":
         """`notes = research()` or `def write(notes):`, and then `f"Write up these notes:"`, with no use of `notes`."""

@@ -207,6 +207,27 @@ def keeps_up(function: ast.AST, mapping: ast.expr, key: str) -> bool:
     return False
 
 
+def replacing_loop(path: list[Any]) -> ast.For | ast.AsyncFor | None:
+    """The loop in each round of which the assignment at the end of this path replaces a value that nothing has read."""
+    node = path[-1]
+    loop = next((each for each in reversed(path[:-1]) if not isinstance(each, ast.With | ast.AsyncWith)), None)
+    if not isinstance(loop, ast.For | ast.AsyncFor) or path[path.index(loop) + 1] not in loop.body:
+        return None
+    match node.targets[0]:
+        case ast.Name() as holder:
+            own = holder
+        case ast.Subscript(ast.Name() | ast.Attribute() as own, ast.Constant()):
+            holder = own
+        case ast.Attribute(ast.Name() as holder) as own:
+            pass
+        case _:
+            return None
+    others = {*ast.walk(loop)} - {*ast.walk(node)}
+    is_left = any(isinstance(each, ast.Break | ast.Continue) for each in others)
+    is_read = mentions(node.value, own) or any(name_of(each) in (name_of(holder), "locals") for each in others)
+    return None if is_left or is_read else loop
+
+
 def reads_once(call: ast.Call, path: list[ast.AST]) -> bool:
     """Whether `file.read(4000)` is all that is done with a file, as against one block of several."""
     if not isinstance(call.func, ast.Attribute) or len(call.args) != 1:

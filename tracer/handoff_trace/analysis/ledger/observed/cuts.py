@@ -92,7 +92,8 @@ class WatchedCut(Observed):
         ends = (text for text in made if text.words.text == self.whole or lost.shows(text.words))
         # A step may have been given several replies as one text.
         earlier = (text for text in ends if text.output.time_ns <= self.observation.time_ns)
-        return sorted(earlier, key=lambda text: text.author == "given")
+        last = ("given", "user") if self.is_pick else ("given",)
+        return sorted(earlier, key=lambda text: text.author in last)
 
     @cached_property
     def output(self) -> Output:
