@@ -2070,6 +2070,48 @@ def a_loop_keeps_the_last_reply_of_a_chat():
     pass_on(last)
 
 
+@program
+def a_list_is_begun_afresh_in_each_round():
+    for _ in range(3):
+        notes = []  # lost
+        notes.append(research())
+    pass_on("\n".join(notes))
+
+
+@program
+def a_list_is_begun_afresh_and_used_in_each_round():
+    for _ in range(3):
+        notes = []
+        notes.append(research())
+        pass_on("\n".join(notes))
+
+
+@program
+def a_return_is_indented_too_far():
+    def listed(notes):
+        text = ""
+        for note in notes:
+            text += f"- {note}\n"
+            return text  # lost
+        return text
+
+    pass_on(listed([research() for _ in range(3)]))
+
+
+@program
+def a_loop_returns_at_its_first_good_item():
+    def listed(drafts):
+        kept = []
+        for draft in drafts:
+            if not draft:
+                continue
+            kept.append(draft)
+            return kept
+        return kept
+
+    pass_on(str(listed([prose(), prose()])))
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

@@ -65,6 +65,22 @@ def test_a_loop_that_assigns_over_its_replies_keeps_them_all_when_that_is_undone
     assert undone(project, source, line, line).exec().stdout == "['On snow.', 'On huts.']\n" * 2
 
 
+def test_a_loop_gathers_all_with_its_reset_or_its_early_return_undone(project):
+    source = """
+        def early(topics):
+            found = []
+            for topic in topics:
+                found.append(topic)
+                return found
+        for topic in ("snow", "huts"):
+            notes = []
+            notes.append(topic)
+        print(early(["snow", "huts"]), notes)
+    """
+    assert undone(project, source, "return found", "return found").exec().stdout == "['snow', 'huts'] ['huts']\n"
+    assert undone(project, source, "notes = []", "notes = []").exec().stdout == "['snow'] ['snow', 'huts']\n"
+
+
 def test_an_agents_loop_still_runs_with_its_window_undone(project):
     source = """
         history, turns = [], iter(range(5))

@@ -85,6 +85,12 @@ _WATCHED_CUT: list[Rule[WatchedCut]] = [
     ),
     Rule("rest_came_later", FINE, "The rest came in a later call.", lambda g: g.rest_came_too),
     Rule("top_k", NOTE, "The program ranked or shuffled a list, and kept the first.", lambda g: g.is_top_k),
+    Rule(
+        "early_return",
+        LOSS,
+        "A loop gathers notes, and returns them in its first round.",
+        lambda g: g.observation.expression.startswith("return "),
+    ),
     Rule("split", LOSS, 'A prompt has only plan.split("Actions")[0].', lambda g: g.observation.operation == "split"),
     Rule("limit", LOSS, "A prompt has ticket[:200], and its step never got the rest."),
 ]

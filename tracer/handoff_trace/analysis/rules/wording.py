@@ -477,6 +477,7 @@ WORDINGS: dict[str, Wording] = {
     "no_memory": _part("Pass the earlier turns too.", " It never sees what it has said."),
     "oldest": _part("Keep the latest messages, as in `history[-10:]`."),
     "loop": _part("Let the loop take every item.", " The others are listed there, and get no call of their own."),
+    "early_return": _part("Return after the loop, not inside it."),
     "only_one": _part("Pass on every item."),
     "split": _part("Prompt with the whole, or with the other pieces too."),
     "top_k": _part("Check that those are enough.", " The program had ranked or shuffled them."),

@@ -336,16 +336,27 @@ def beginning(site: Site, items: Any) -> Any:
 
 
 def replacing(site: Site, new: Any) -> Any:
-    """The hook of that value."""
-    values = _replaced.get((site, id(sys._getframe(1)))) if answered and type(new) in (str, dict, list) else None
-    if values is None or site.is_busy or not _are_data(new):
+    """The hook of that value. With it undone, texts and lists are joined."""
+    values = _replaced.get((site, id(sys._getframe(1)))) if type(new) in (str, dict, list) else None
+    if values is None or not _are_data(new):
         return new
+    if site.undone and values and type(values[-1]) is type(new) is not dict and site.is_undone():
+        new = values[-1] + ("\n\n" if type(new) is str else []) + new
     values.append(new)
-    if site.undone and all(type(each) is str for each in values) and site.is_undone():
-        return "\n\n".join(values)
-    if len(values) > 1:
-        _note_pick(site, list(values), -1)
     return new
+
+
+def ending(site: Site, _: None) -> None:
+    values = _replaced.pop((site, id(sys._getframe(1))), ())
+    if answered and len(values) > 1 and not site.is_busy and not site.undone:
+        _note_pick(site, list(values), -1)
+
+
+def leaving(site: Site, items: Any) -> Any:
+    """The hook of the `items` in a `for` that returns in its first round."""
+    if not site.is_undone() and not site.is_busy and type(items) in (list, tuple):
+        note_slice(site, items, slice(1))
+    return items
 
 
 def getting(site: Site, *call: Any) -> tuple[Any, ...]:

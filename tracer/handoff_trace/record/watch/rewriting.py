@@ -37,6 +37,7 @@ from handoff_trace.record.watch.variables import (
     only_shrinks,
     reads_once,
     replacing_loop,
+    returns_too_soon,
 )
 
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,300}\}(?!\})")
@@ -357,13 +358,30 @@ class Rewriter:
 
     def _replacing(self, node: ast.Assign) -> "_Rewrite":
         """`notes["research"] = research(topic)` for each topic leaves the last, as `results[-1]` would."""
-        if isinstance(node.value, ast.Constant) or not (loop := replacing_loop(self._path)):
+        if isinstance(node.value, ast.Constant) or not (loop := replacing_loop(self._path)) or loop.orelse:
             return None
         site = self._site(node)
 
         def rewrite() -> None:
             loop.iter = self._through(loop.iter, MethodType(operations.beginning, site), loop.iter)
             node.value = self._through(node.value, MethodType(operations.replacing, site), node.value)
+            here = _position(loop.iter)
+            ending = self._through(loop.iter, MethodType(operations.ending, site), ast.Constant(None, **here))
+            loop.orelse.append(ast.Expr(ending, **here))
+
+        return rewrite
+
+    def _return(self, node: ast.Return) -> "_Rewrite":
+        """A `return notes` that is indented too far makes its loop take only the first item."""
+        loop: Any = self._path[-2]
+        if not returns_too_soon(loop, node):
+            return None
+        site = self._site(node)
+
+        def rewrite() -> ast.stmt | None:
+            loop.iter = self._through(loop.iter, MethodType(operations.leaving, site), loop.iter)
+            loop.orelse += [node] if site.undone else []
+            return ast.Pass(**_position(node)) if site.undone else None
 
         return rewrite
 
@@ -679,6 +697,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Assign: Rewriter._assignment,
     ast.Delete: Rewriter._deletion,
     ast.Break: Rewriter._break,
+    ast.Return: Rewriter._return,
     **dict.fromkeys((ast.For, ast.ListComp, ast.GeneratorExp, ast.DictComp), Rewriter._counting),
     ast.Expr: Rewriter._expression_statement,
     ast.Call: Rewriter._call,

@@ -223,9 +223,21 @@ def replacing_loop(path: list[Any]) -> ast.For | ast.AsyncFor | None:
         case _:
             return None
     others = {*ast.walk(loop)} - {*ast.walk(node)}
+    if isinstance(node.value, ast.List) and not node.value.elts:
+        # To fill a list that was begun afresh is not to read it.
+        others -= set(map(grown_by, others))
     is_left = any(isinstance(each, ast.Break | ast.Continue) for each in others)
     is_read = mentions(node.value, own) or any(name_of(each) in (name_of(holder), "locals") for each in others)
     return None if is_left or is_read else loop
+
+
+def returns_too_soon(loop: ast.AST, statement: ast.Return) -> bool:
+    """Whether a loop that gathers something returns it at the end of its first round."""
+    if not isinstance(loop, ast.For) or loop.orelse or loop.body[-1] is not statement or not statement.value:
+        return False
+    inside = list(ast.walk(loop))
+    is_gathered = any(mentions(statement.value, grown) for grown in map(grown_by, inside) if grown)
+    return is_gathered and not any(isinstance(each, ast.Break | ast.Continue) for each in inside)
 
 
 def reads_once(call: ast.Call, path: list[ast.AST]) -> bool:
