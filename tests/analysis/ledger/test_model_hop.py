@@ -25,6 +25,12 @@ def test_a_one_token_label_and_a_reply_that_is_continued_are_notes():
     assert found(("Go.", {"finish_reason": "length"}), ("Another job.", {})) == [("output_cut", "loss")]
 
 
+@pytest.mark.parametrize(("later", "losses"), [("Another job.", 0), ("Carry this out: Drain the", 1), (None, 1)])
+def test_a_greeting_that_tries_the_model_is_no_loss_unless_its_reply_is_used(later, losses):
+    trace = Builder().call("Hello", "Drain the", finish_reason="length", request={"max_tokens": 10})
+    assert len((trace.call(later) if later else trace).losses()) == losses
+
+
 @pytest.mark.parametrize(
     ("prompt", "fields"),
     [

@@ -2112,6 +2112,24 @@ def a_loop_returns_at_its_first_good_item():
     pass_on(str(listed([prose(), prose()])))
 
 
+@program
+def a_loop_keeps_the_last_message_of_a_stream():
+    def messages():
+        yield research()
+        yield research()
+
+    for message in messages():
+        answer = message.strip()
+    pass_on(answer)
+
+
+@program
+def a_loop_keeps_the_last_of_the_messages_that_are_there():
+    for message in [research(), research()]:
+        answer = message.strip()
+    pass_on(answer)
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

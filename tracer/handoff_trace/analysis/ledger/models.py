@@ -14,6 +14,7 @@ from handoff_trace.providers.limits import cuts_silently, reply_limit, window_as
 from handoff_trace.spans.payload import UNRECORDED, Payload
 
 _USUAL_WINDOWS = frozenset(2**power - less for power in range(9, 18) for less in (0, 1))
+_PROBE_TOKENS = _PROBE_CHARS = 32
 
 
 @dataclass(eq=False)
@@ -134,6 +135,13 @@ class CutReply(AtModel):
     @property
     def limit(self) -> int | None:
         return reply_limit(self.call.request) if self.ending == "length" else None
+
+    @property
+    def is_a_probe(self) -> bool:
+        """A few words were sent to see that the model answers, and the work went on without the reply."""
+        chars = sum(len(each.text) for each in self.call.messages)
+        is_small = 0 < (self.limit or 0) <= _PROBE_TOKENS and chars <= _PROBE_CHARS
+        return is_small and self.flow.next_prompt(self.call) is not None and not self.flow.was_prompted(self.call.reply)
 
     @property
     def was_continued(self) -> bool:

@@ -316,6 +316,7 @@ _CUT_REPLY: list[Rule[models.CutReply]] = [
     ),
     Rule("reply_continued", NOTE, "The step asked again, or for the rest.", lambda g: g.was_continued),
     Rule("reply_cut", NOTE, "A limit of one token asks for a label.", lambda g: g.limit and g.limit <= _LABEL_TOKENS),
+    Rule("reply_cut", NOTE, 'A program sends "Hello" to try its key.', lambda g: g.is_a_probe),
     Rule("reply_cut", LOSS, "A reply stops at its token limit, and is passed on."),
 ]
 _VIOLATION: list[Rule[contracts.Violation]] = [

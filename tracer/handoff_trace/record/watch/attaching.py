@@ -121,7 +121,7 @@ class _Attacher:
             self._attach_cuts(scope, sought, letters_in(read()))
 
     def answered(self, scope: Scope, copy: Any) -> None:
-        operations.answered = True
+        operations.answered += 1
         for text in texts_in(copy):
             parts = [text]
             if "{" in text:

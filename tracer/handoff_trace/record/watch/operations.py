@@ -25,6 +25,7 @@ WRAPPED = "a line's end"
 _DATA = frozenset({str, dict, list, tuple, bytes, int, float, bool, type(None)})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 SLICED = (list, tuple, str, bytes, bytearray)
+_LISTED = (list, tuple, range, dict, set, enumerate, zip, *_VIEWS)
 ITERATORS = frozenset(type(iter(each)) for each in ([0], (0,), "a", "é", reversed([0])))
 # A busy site does not weigh a text or a list that is shorter than this.
 _SMALL = 16_384
@@ -49,15 +50,15 @@ _decoding: dict[int, tuple[Site, Cut]] = {}
 _loops: dict[tuple[Site, int], Any] = {}
 # By site and frame, all that an assignment would have gathered with `+=`, and its latest value.
 _gathered: dict[tuple[Site, int], tuple[str, str]] = {}
-# By site and frame, the latest values that a loop has assigned to one place.
-_replaced: dict[tuple[Site, int], deque[Any]] = {}
+# By site and frame: `answered` when a loop began, and the latest values that it has assigned to one place.
+_replaced: dict[tuple[Site, int], tuple[int, deque[Any]]] = {}
 # The arguments of the templates that are being filled, by site, frame and name; and those that have shown in a result.
 _arguments: dict[tuple[Site, int, str], tuple[Any, Operation]] = {}
 used_arguments: set[tuple[Site, str]] = set()
 # The keys that `get` has found. To ask for one of these where it is absent is no slip.
 found_keys: set[str] = set()
-# Set once a model or a tool has answered. Until then no mapping can hold an answer.
-answered = False
+# How often a model or a tool has answered. Before the first time, no mapping can hold an answer.
+answered = 0
 
 
 def remember(memory: dict[Any, Any], key: object, value: object, most: int) -> None:
@@ -330,15 +331,21 @@ def overwriting(site: Site, is_added_to: bool, new: Any, old: Any) -> Any:
 
 
 def beginning(site: Site, items: Any) -> Any:
-    """The hook of the `items` in a `for` whose every round assigns over the last one's value."""
-    remember(_replaced, (site, id(sys._getframe(1))), deque(maxlen=_MOST_REPLACED), 16)
+    """The hook of the `items` in a `for` whose every round assigns over the last one's value.
+
+    Of a stream, or of answers that were there before the loop, it is usual to keep only the last.
+    """
+    key = site, id(sys._getframe(1))
+    _replaced.pop(key, None)
+    if type(items) in _LISTED:
+        remember(_replaced, key, (answered, deque(maxlen=_MOST_REPLACED)), 16)
     return items
 
 
 def replacing(site: Site, new: Any) -> Any:
     """The hook of that value. With it undone, texts and lists are joined."""
-    values = _replaced.get((site, id(sys._getframe(1)))) if type(new) in (str, dict, list) else None
-    if values is None or not _are_data(new):
+    _, values = _replaced.get((site, id(sys._getframe(1))), (0, None))
+    if values is None or type(new) not in (str, dict, list) or not _are_data(new):
         return new
     if site.undone and values and type(values[-1]) is type(new) is not dict and site.is_undone():
         new = values[-1] + ("\n\n" if type(new) is str else []) + new
@@ -347,8 +354,8 @@ def replacing(site: Site, new: Any) -> Any:
 
 
 def ending(site: Site, _: None) -> None:
-    values = _replaced.pop((site, id(sys._getframe(1))), ())
-    if answered and len(values) > 1 and not site.is_busy and not site.undone:
+    before, values = _replaced.pop((site, id(sys._getframe(1))), (0, ()))
+    if answered > before and len(values) > 1 and not site.is_busy and not site.undone:
         _note_pick(site, list(values), -1)
 
 

@@ -207,11 +207,11 @@ def keeps_up(function: ast.AST, mapping: ast.expr, key: str) -> bool:
     return False
 
 
-def replacing_loop(path: list[Any]) -> ast.For | ast.AsyncFor | None:
+def replacing_loop(path: list[Any]) -> ast.For | None:
     """The loop in each round of which the assignment at the end of this path replaces a value that nothing has read."""
     node = path[-1]
     loop = next((each for each in reversed(path[:-1]) if not isinstance(each, ast.With | ast.AsyncWith)), None)
-    if not isinstance(loop, ast.For | ast.AsyncFor) or path[path.index(loop) + 1] not in loop.body:
+    if not isinstance(loop, ast.For) or path[path.index(loop) + 1] not in loop.body:
         return None
     match node.targets[0]:
         case ast.Name() as holder:
