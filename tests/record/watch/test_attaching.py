@@ -132,6 +132,27 @@ def test_a_key_that_a_graph_does_not_declare_is_a_loss_in_its_first_node(project
     assert project.losses() == [("dropped", project.line('"text"'))]
 
 
+def test_a_node_that_keeps_the_first_pages_and_the_start_of_each_has_both_losses(project):
+    pages = [
+        {"title": f"Page {n}", "body": " ".join(f"{review} ({n}.{m})" for m in range(6))}
+        for n, review in enumerate(REVIEWS)
+    ]
+    source = f"""
+        from typing import TypedDict
+        from langgraph.graph import START, StateGraph
+        class State(TypedDict):
+            notes: str
+        def gather(state):
+            first = {pages!r}[:2]
+            return {{"notes": "\\n".join(page["body"][:300] + " [cut]" for page in first)}}
+        def write(state):
+            ask("Write this up: " + state["notes"])
+        StateGraph(State).add_sequence([gather, write]).add_edge(START, "gather").compile().invoke({{}})
+    """
+    project.write(source).exec()
+    assert set(project.losses()) == {("truncated", project.line(cut)) for cut in ("[:2]", "[:300]")}
+
+
 def test_an_unfilled_placeholder_is_a_loss_at_its_literal(project):
     source = f"""
         def audit():
@@ -281,3 +302,21 @@ triage({TICKET!r}, [Note()])
 """
     assert "incomplete" not in project.write(source).exec().stderr
     assert [cut.whole for trace in project.traces() for call in trace.calls for cut in call.observations] == [TICKET]
+
+
+def test_a_loop_that_asks_no_model_frees_what_it_assigns_over(project):
+    source = """
+        import dataclasses, weakref
+        @dataclasses.dataclass
+        class Batch:
+            rows: list
+        made = []
+        def load():
+            made.append(weakref.ref(batch := Batch([])))
+            print(sum(each() is not None for each in made), end="")
+            return [batch]
+        ask("Is the pump running?")
+        for _ in range(4):
+            batches = load()
+    """
+    assert project.write(source).exec().stdout == "1222"

@@ -33,7 +33,7 @@ COPIED_ITEMS = 2000
 REMEMBERED = 1000
 # An argument is known in a filled template by this many characters of its start.
 _START = 24
-_MOST_ARGUMENTS = _MOST_REPLACED = 64
+_MOST_ARGUMENTS, _MOST_REPLACED = 64, 32
 # With its cut undone, a loop is stopped when it has gone round this often without a change.
 _MOST_ROUNDS = 100
 # An overwritten text is joined anew each time, so only this much of its end is followed.
@@ -50,7 +50,7 @@ _decoding: dict[int, tuple[Site, Cut]] = {}
 _loops: dict[tuple[Site, int], Any] = {}
 # By site and frame, all that an assignment would have gathered with `+=`, and its latest value.
 _gathered: dict[tuple[Site, int], tuple[str, str]] = {}
-# By site and frame: `answered` when a loop began, and the latest values that it has assigned to one place.
+# By site and frame: `answered` as of a loop's latest round, and the latest values that it has assigned to one place.
 _replaced: dict[tuple[Site, int], tuple[int, deque[Any]]] = {}
 # The arguments of the templates that are being filled, by site, frame and name; and those that have shown in a result.
 _arguments: dict[tuple[Site, int, str], tuple[Any, Operation]] = {}
@@ -343,19 +343,25 @@ def beginning(site: Site, items: Any) -> Any:
 
 
 def replacing(site: Site, new: Any) -> Any:
-    """The hook of that value. With it undone, texts and lists are joined."""
-    _, values = _replaced.get((site, id(sys._getframe(1))), (0, None))
-    if values is None or type(new) not in (str, dict, list) or not _are_data(new):
+    """The hook of that value. With it undone, texts and lists are joined.
+
+    Only a value that came with an answer, or a list that is yet to be filled, is kept alive.
+    """
+    key = site, id(sys._getframe(1))
+    before, values = _replaced.get(key, (0, None))
+    if values is None or type(new) not in (str, dict, list):
         return new
-    if site.undone and values and type(values[-1]) is type(new) is not dict and site.is_undone():
-        new = values[-1] + ("\n\n" if type(new) is str else []) + new
-    values.append(new)
+    _replaced[key] = answered, values
+    if (answered > before or (type(new) is list and not new)) and _are_data(new):
+        if site.undone and values and type(values[-1]) is type(new) is not dict and site.is_undone():
+            new = values[-1] + ("\n\n" if type(new) is str else []) + new
+        values.append(new)
     return new
 
 
 def ending(site: Site, _: None) -> None:
-    before, values = _replaced.pop((site, id(sys._getframe(1))), (0, ()))
-    if answered > before and len(values) > 1 and not site.is_busy and not site.undone:
+    values = _replaced.pop((site, id(sys._getframe(1))), (0, ()))[1]
+    if answered and len(values) > 1 and not site.is_busy and not site.undone:
         _note_pick(site, list(values), -1)
 
 

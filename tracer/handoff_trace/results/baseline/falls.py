@@ -13,6 +13,7 @@ from handoff_trace.results.settings import Tolerances
 SLACK = 0.01
 # Chance may explain what happens fewer times than this.
 _SEVERAL = 3
+# Less than this of a supply may arrive by chance.
 _STRAY_SHARE = 0.05
 # The kind of a fall that is only seen in the length of a consumer's prompts.
 PROMPTS = "prompts"
@@ -210,9 +211,8 @@ class TwoRuns:
             if consumer == ANSWER or not _is_meant(old, was) or (route := self._route(new, consumer, was)) is None:
                 continue
             is_spared = was.lossy and route.lossy and route.reached >= was.reached and self._spares_losses
-            if not (
-                is_spared or self._is_only_reordered(old, consumer) or self._is_only_relabelled(old, consumer, route)
-            ):
+            is_as_before = self._is_only_reordered(old, consumer) or self._is_only_relabelled(old, consumer, route)
+            if not is_spared and not is_as_before:
                 fall = self._fall(old, new, consumer, route)
                 yield from [fall] if fall else self._fields_gone(old, consumer, route)
 

@@ -119,6 +119,9 @@ class Watched:
         known = flow.origins.made_of(longest)[:1] if longest else []
         holders = [text.words for text in known if text.words.text == longest]
         holders += filter(None, map(flow.prompted.holder, (flow.words(kept).words[-PROBE:], flow.words(longest).words)))
+        if not isinstance(cut.kept, str):
+            # Each item that was kept may have been cut too.
+            holders += filter(None, [flow.prompted.holder(flow.words(longest).words[: 3 * PROBE])])
         if not holders and isinstance(node, Tool) and isinstance(node.output, str):
             # The tool changed the kept part before it returned that.
             holders += filter(None, [flow.prompted.holder(flow.words(node.output).words[-PROBE:])])
