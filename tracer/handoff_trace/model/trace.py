@@ -201,6 +201,11 @@ class Call(Node):
     uncounted: bool = False
 
     @property
+    def system_text(self) -> str:
+        """That of the system message with which its prompt opens, if it does."""
+        return next((message.text for message in self.messages[:1] if message.role == "system"), "")
+
+    @property
     def reply(self) -> str:
         return "\n".join(message.text for message in self.replies if message.text)
 
@@ -251,6 +256,10 @@ class Trace:
     @cached_property
     def calls(self) -> tuple[Call, ...]:
         return tuple(node for node in self.nodes if isinstance(node, Call))
+
+    @cached_property
+    def system_texts(self) -> frozenset[str]:
+        return frozenset(filter(None, (call.system_text for call in self.calls)))
 
     def children(self, node: Node) -> list[Node]:
         return self._children.get(node.id, [])

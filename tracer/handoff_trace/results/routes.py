@@ -200,7 +200,6 @@ def flow_of(analysis: Analysis) -> Flow:
     names = {value.id: _count_value(flow, value, trace) for value in ledger.values}
     _note_asked(flow, trace, ledger.values, names)
     prompts = _prompts(trace)
-    system = {message.text for call in trace.calls for message in call.messages[:1] if message.role == "system"}
     findings = {handoff.id: handoff.findings for handoff in analysis.handoffs if handoff.findings}
     grouped: dict[tuple[str, str], list[Edge]] = {}
     for edge in ledger.edges:
@@ -216,7 +215,7 @@ def flow_of(analysis: Analysis) -> Flow:
     for consumer, texts in prompts.items():
         flow.consumers[consumer].chars = sum(calls * len(text) for text, calls in texts.items())
         stretches = {text: ledger.stretches.get(text, ()) for text in texts}
-        _count_own_text(flow.consumers[consumer], texts, stretches, system)
+        _count_own_text(flow.consumers[consumer], texts, stretches, trace.system_texts)
         if trace.conversation or flow.consumers[consumer].calls > 1:
             _count_prompts(flow, consumer, texts, stretches, names)
     return flow
@@ -369,7 +368,7 @@ def _prompts(trace: Trace) -> dict[str, Counter[str]]:
     return prompts
 
 
-def _count_own_text(consumer: Consumer, texts: Counter[str], stretches: _Stretches, system: set[str]) -> None:
+def _count_own_text(consumer: Consumer, texts: Counter[str], stretches: _Stretches, system: frozenset[str]) -> None:
     pieces: set[bytes] = set()
     for text, calls in texts.items():
         replies = (each for each in stretches[text] if each.value.kind == "reply")

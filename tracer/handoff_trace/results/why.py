@@ -355,7 +355,7 @@ def _answers(trace: Trace, asides: set[str]) -> list[Call | None]:
 
 def _voice(trace: Trace, call: Call) -> tuple[str, str]:
     """One function may make both the chat's calls and the others, but under other instructions."""
-    return trace.name_of(call), next((message.text for message in call.messages[:1] if message.role == "system"), "")
+    return trace.name_of(call), call.system_text
 
 
 def _without_repeats(sightings: list[Sighting]) -> tuple[Sighting, ...]:

@@ -140,10 +140,6 @@ class Flow(Sweep):
         return self._all(place for place in self.places if place.hop == "prompted")
 
     @cached_property
-    def instructions(self) -> set[str]:
-        return {each.text for call in self.trace.calls for each in call.messages[:1] if each.role == "system"}
-
-    @cached_property
     def keys(self) -> set[str]:
         """Every key that a payload of the trace held, or that a graph declared."""
         nodes = self.trace.nodes

@@ -147,7 +147,8 @@ class TextPart(Shortened):
     def _shares_instructions(self) -> bool:
         """Both texts are system messages that code passed as arguments, and one has a preamble of the other."""
         texts = {self.taken.source.words.text, self.taken.within.words.text}
-        return self.taken.source.author in ("user", "given") and not self.is_limit and texts <= self.flow.instructions
+        is_argument = self.taken.source.author in ("user", "given")
+        return is_argument and not self.is_limit and texts <= self.flow.trace.system_texts
 
     @property
     def _shares_a_piece(self) -> bool:

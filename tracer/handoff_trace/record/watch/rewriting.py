@@ -358,8 +358,7 @@ class Rewriter:
 
     def _replacing(self, node: ast.Assign) -> "_Rewrite":
         """`notes["research"] = research(topic)` for each topic leaves the last, as `results[-1]` would."""
-        may_ask = any(isinstance(each, ast.Call | ast.Await | ast.List) for each in ast.walk(node.value))
-        if not may_ask or not (loop := replacing_loop(self._path)) or loop.orelse:
+        if not (loop := replacing_loop(self._path)):
             return None
         site = self._site(node)
 

@@ -211,7 +211,7 @@ def replacing_loop(path: list[Any]) -> ast.For | None:
     """The loop in each round of which the assignment at the end of this path replaces a value that nothing has read."""
     node = path[-1]
     loop = next((each for each in reversed(path[:-1]) if not isinstance(each, ast.With | ast.AsyncWith)), None)
-    if not isinstance(loop, ast.For) or path[path.index(loop) + 1] not in loop.body:
+    if not isinstance(loop, ast.For) or loop.orelse:
         return None
     match node.targets[0]:
         case ast.Name() as holder:
@@ -222,12 +222,15 @@ def replacing_loop(path: list[Any]) -> ast.For | None:
             pass
         case _:
             return None
+    may_ask = any(isinstance(each, ast.Call | ast.Await | ast.List) for each in ast.walk(node.value))
+    if not may_ask or mentions(node.value, own):
+        return None
     others = {*ast.walk(loop)} - {*ast.walk(node)}
     if isinstance(node.value, ast.List) and not node.value.elts:
         # To fill a list that was begun afresh is not to read it.
         others -= set(map(grown_by, others))
     is_left = any(isinstance(each, ast.Break | ast.Continue) for each in others)
-    is_read = mentions(node.value, own) or any(name_of(each) in (name_of(holder), "locals") for each in others)
+    is_read = any(name_of(each) in (name_of(holder), "locals") for each in others)
     return None if is_left or is_read else loop
 
 

@@ -75,13 +75,9 @@ def _is_passed_on(trace: Trace, writer: Call, arrival: Arrival, is_delegation: b
     within = arrival.within.words.text
     if is_delegation:
         return any(message.role in ("user", "system") and within in message.text for message in reader.messages)
-    if trace.name_of(writer) != trace.name_of(reader) or _system(writer) != _system(reader):
+    if trace.name_of(writer) != trace.name_of(reader) or writer.system_text != reader.system_text:
         return True
     return next((message.role for message in reversed(reader.messages) if within in message.text), None) != "assistant"
-
-
-def _system(call: Call) -> str:
-    return next((message.text for message in call.messages[:1] if message.role == "system"), "")
 
 
 def _end(call: Call) -> int:
