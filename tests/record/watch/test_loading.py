@@ -124,9 +124,10 @@ def test_a_notebooks_cells_are_watched_after_init(project):
         manager.shutdown_kernel()
     """
     project.write("", "calls.py").write(driver, prelude=False)
-    assert project.exec(IPYTHONDIR=project.folder / "ipython").stdout == "'My lamp''Noted.'"
+    assert (result := project.exec(IPYTHONDIR=project.folder / "ipython")).stdout == "'My lamp''Noted.'"
     [cut] = project.observations()
-    assert (cut.code, cut.kept) == ("short = ticket[:40]", TICKET[:40])
+    assert (cut.source, cut.code, cut.kept) == ("In[2]:2", "short = ticket[:40]", TICKET[:40])
+    assert "In[2]:2" in result.stderr and "input → ask: cut" in result.stderr
 
 
 def test_an_old_python_that_the_program_starts_prints_nothing_of_ours_and_is_named(project):

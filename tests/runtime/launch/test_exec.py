@@ -115,6 +115,18 @@ def test_another_environment_sees_nothing_new_but_handoff_trace(run, store, tmp_
     assert "cut to 30 characters" in result.stderr
 
 
+def test_another_environments_generic_classes_can_be_made_after_the_first_span(run, tmp_path, other_python):
+    program, packages = other_python
+    shutil.copy(typing_extensions.__file__, packages)
+    before = "\n    import typing, typing_extensions\n    before = dict(vars(typing))"
+    after = """
+    class Submit(typing.Protocol[typing_extensions.ParamSpec("P"), typing.TypeVar("T")]): ...
+    print([name for name in before if vars(typing)[name] is not before[name]])
+    """
+    result = run(program, script(tmp_path, before + LOSING + after))
+    assert (result.returncode, result.stdout) == (0, "[]\n"), result.stderr
+
+
 def check_api_spans(store):
     found = by_name(store)
     outer, inner = found["outer"], found["inner"]

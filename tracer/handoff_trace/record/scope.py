@@ -18,6 +18,7 @@ from handoff_trace.record.holding import result_attributes
 from handoff_trace.record.ids import SpanIds, new_span_id
 from handoff_trace.record.recording import Recording, TraceState
 from handoff_trace.record.snapshot import Large, json_attribute, payload_attributes, snapshot, to_json
+from handoff_trace.record.sources import shown_name
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 from handoff_trace.spans.span import Event
@@ -257,9 +258,12 @@ def start(
 
 
 def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {
+    plain = {
         key: value if type(value) is str else _plain(value) for key, value in attributes.items() if value is not None
     }
+    if keys.FILE in plain:
+        plain[keys.FILE] = shown_name(plain[keys.FILE])
+    return plain
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
-"""Parsing the program's source from inside the program. It is loaded at start-up, so its imports wait."""
+"""Naming and parsing the program's source from inside the program. It is loaded at start-up, so its imports wait."""
 
+import sys
 from typing import TYPE_CHECKING
 
 from handoff_trace.record.guard import suppressed
@@ -25,6 +26,13 @@ class NoWarnings:
     def __exit__(self, *_: object) -> None:
         kept = [each for each in self._filters if not any(each is ours for ours in self._ignored)]
         self._filters[:] = kept  # type: ignore[index]
+
+
+def shown_name(file: str) -> str:
+    """A notebook's cell runs as a file that is nowhere, so it gets the name that it has on the page: `In[7]`."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    label = shell and getattr(shell.compile, "format_code_name", lambda _: None)(file)
+    return label[1] if type(label) is tuple else file
 
 
 def parse(source: str | bytes, file: str) -> "ast.Module":

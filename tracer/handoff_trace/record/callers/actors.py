@@ -23,6 +23,7 @@ from typing import Any, NamedTuple
 
 from handoff_trace.record.callers.stack import CallerFrame, Stand, giver, is_users, users_among
 from handoff_trace.record.shapes import is_model
+from handoff_trace.record.sources import shown_name
 
 # A shorter text could be in a prompt by chance.
 _LEAST_WORDS_CHARS = 6
@@ -246,6 +247,8 @@ def _step_name(stand: Stand) -> str:
     code, module = stand.code, str(stand.names.get("__name__"))
     function = code.co_qualname.partition(".<locals>.<")[0]
     name = function.rpartition(".")[2]
+    if name.startswith("<") and shown_name(code.co_filename) != code.co_filename:
+        return "notebook"
     if name.startswith("<"):
         return "script" if code.co_filename.startswith("<") else code.co_filename.replace("\\", "/").rpartition("/")[2]
     if name in _CALLING_METHODS and name != function:

@@ -19,7 +19,7 @@ from handoff_trace.phrases import some_of
 from handoff_trace.record.callers.stack import is_users
 from handoff_trace.record.guard import is_interruption, suppressed
 from handoff_trace.record.imports import when_imported
-from handoff_trace.record.sources import NoWarnings, parse
+from handoff_trace.record.sources import NoWarnings, parse, shown_name
 from handoff_trace.record.watch import buffer, operations  # noqa: F401
 
 # These run a script by compiling it themselves. A spawned worker's main module comes through runpy.
@@ -91,7 +91,8 @@ def _rewritten(source: Any, file: str, tree: Any, compile_tree: Callable[[Any], 
         tree = tree or parse(source, file)
     except (SyntaxError, ValueError):
         return None
-    rewriter = Rewriter(tree, file, source if isinstance(source, str) else importlib.util.decode_source(source))
+    text = source if isinstance(source, str) else importlib.util.decode_source(source)
+    rewriter = Rewriter(tree, shown_name(file), text)
     code = compile_tree(tree) if compile_tree else compile(tree, file, "exec", dont_inherit=True)
     handled.add(file)
     return rewriter.finish(code)

@@ -11,6 +11,7 @@ from handoff_trace.providers.api import ModelRequest
 from handoff_trace.record import watch
 from handoff_trace.record.intervention import OpenSpan, Skip
 from handoff_trace.record.snapshot import snapshot
+from handoff_trace.record.sources import shown_name
 from handoff_trace.runtime.interventions.answering import Answering, LiveTrace, step_of, steps_around
 from handoff_trace.runtime.interventions.instructions import Site, StateEdit
 from handoff_trace.runtime.interventions.prompts import put_back, with_setting
@@ -120,4 +121,4 @@ def _call_site() -> str | None:
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_globals.get("__name__", "").startswith("handoff_trace."):
         frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None
+    return f"{shown_name(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else None

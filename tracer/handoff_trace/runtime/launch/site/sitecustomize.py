@@ -37,6 +37,11 @@ class _Lender:
 
     def _import(self, name: str, scope: "Any" = None, local: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":
         top = name.partition(".")[0]
+        if name == "typing" and scope and scope.get("__name__") == _PRIVATE + ".typing_extensions":
+            # It patches `typing`. Our copy's patches would reject the classes that the program's own copy makes.
+            copy = type(sys)(name)
+            vars(copy).update(vars(importlib.import_module(name)))
+            return copy
         if level or top not in ("opentelemetry", "typing_extensions"):
             return builtins.__import__(name, scope, local, names, level)
         module = builtins.__import__(_PRIVATE + "." + name, scope, local, names, 0)
