@@ -68,6 +68,20 @@ def test_a_call_that_goes_on_from_a_reply_saw_that_replys_history(post, store, p
     assert (seen(call := last_call(store)), call.partial) == (["Three?"], True)
 
 
+@pytest.mark.parametrize("in_one_trace", [True, False])
+def test_the_server_keeps_a_system_message_of_the_input_and_forgets_the_instructions(post, store, in_one_trace):
+    items = [{"role": "developer", "content": "Never refund."}, {"role": "user", "content": "One?"}]
+    with ht.task("first"):
+        last = post("/v1/responses", response(), instructions="Be brief.", input=items)
+        last = post("/v1/responses", response(), input="Two?", previous_response_id=last)
+        if in_one_trace:
+            post("/v1/responses", response(), instructions="Be kind.", input="Three?", previous_response_id=last)
+    if not in_one_trace:
+        with ht.task("second"):
+            post("/v1/responses", response(), instructions="Be kind.", input="Three?", previous_response_id=last)
+    assert seen(last_call(store)) == ["Be kind.", "Never refund.", "One?", "Yes.", "Two?", "Yes.", "Three?"]
+
+
 @pytest.mark.parametrize(("created", "is_partial"), [({}, False), ({"items": ["Earlier."]}, True), (None, True)])
 def test_a_conversation_is_whole_if_it_began_here_and_empty(post, store, created, is_partial):
     with ht.task("t"):

@@ -7,6 +7,7 @@ from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Call, Message, Node, Tool, ToolCall, Trace
 from handoff_trace.providers import APIS
 from handoff_trace.providers.api import Cleared
+from handoff_trace.providers.kept import instructions_in
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import read_json_attribute
 
@@ -83,13 +84,9 @@ def _continued(call: Call, previous: Call | None) -> Call:
         return replace(call, partial=True)
     if call.rebuilt:
         return replace(call, messages=(*previous.messages, *previous.replies, *call.messages), partial=previous.partial)
-    # Instructions are not carried over.
-    system, own, earlier = (
-        [message for message in messages if (message.role == "system") == wanted]
-        for messages, wanted in ((call.messages, True), (call.messages, False), (previous.messages, False))
-    )
-    is_partial = previous.partial or not previous.replies or call.partial
-    return replace(call, messages=(*system, *earlier, *previous.replies, *own), partial=is_partial)
+    own, old = (instructions_in(each.request, (m.role for m in each.messages)) for each in (call, previous))
+    messages = (*call.messages[:own], *previous.messages[old:], *previous.replies, *call.messages[own:])
+    return replace(call, messages=messages, partial=previous.partial or not previous.replies or call.partial)
 
 
 def _cleared(call: Call) -> Cleared | None:

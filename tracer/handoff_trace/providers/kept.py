@@ -2,8 +2,9 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from handoff_trace.providers.api import ModelReply, OnServer
 from handoff_trace.providers.messages import Json, parts_of
@@ -39,6 +40,18 @@ def history_before(asked: OnServer) -> History:
         _created.popleft()
         return _histories.setdefault(asked.conversation, History(is_partial=is_partial))
     return History(asked.previous, is_partial=bool(asked.previous or asked.conversation))
+
+
+def instructions_in(request: object, roles: Iterable[str]) -> int:
+    """How many of a prompt's first messages the server forgets once it has replied.
+
+    It forgets the request's own field for instructions, and keeps a system message that is an item of the input.
+    Where the request is unknown, every system message at the start is taken for that field.
+    """
+    leading = len(list(takewhile("system".__eq__, roles)))
+    if not isinstance(request, dict) or "input" not in request:
+        return leading
+    return min(leading, any(request.get(field) for field in ("instructions", "system_instruction")))
 
 
 def keep(asked: OnServer, prompt: History, reply: ModelReply) -> None:

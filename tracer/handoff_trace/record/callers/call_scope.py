@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any, Literal
 
 from handoff_trace.providers import APIS, kept
@@ -61,7 +60,7 @@ class CallScope(Scope):
         is_partial = on_server.is_opaque or (before.is_partial and bool(before.trace or on_server.conversation))
         self.set({keys.LLM_PARTIAL: is_partial if is_partial or on_server.conversation else None})
         self.set({keys.UNSEEN: [on_server.unseen] if on_server.unseen else None})
-        instructions = list(takewhile(lambda message: message["role"] == "system", asked.messages))
+        instructions = asked.messages[: kept.instructions_in(asked.request, (each["role"] for each in asked.messages))]
         messages = [*before.messages, *asked.messages[len(instructions) :]] if on_server.is_kept or before.trace else []
         self._history = kept.History(None, self.trace, messages, before.is_partial or on_server.is_opaque)
         if before.trace is None or before.trace is self.trace:
