@@ -383,3 +383,18 @@ def test_a_template_that_is_filled_in_is_not_cut():
     trace = Builder().agent("configurer", "Write a template.", template)
     found = trace.agent("executor", f"{PLAN}\nThe task is this: {OTHER}", "Done.").analysis().findings
     assert [each.message for each in found if each.kind == "truncated"] == []
+
+
+def test_an_item_with_a_placeholder_is_known_by_its_other_words():
+    rules = [*DOCS[:2], "The warden on duty is {warden}"]
+    for last, losses in (("The warden on duty is Ada", 0), ("", 1)):
+        trace = Builder().step("rules", output=rules).step("answer", prompts=["\n".join([*DOCS[:2], last])])
+        assert len(trace.losses()) == losses
+
+
+@pytest.mark.parametrize(("second", "unused"), [("small", []), ("large", [PLAN])])
+def test_the_same_prompt_to_another_model_is_no_retry(second, unused):
+    with (trace := Builder()).inside("panel"):
+        trace.call("What should be done?", PLAN, model="small").call("What should be done?", OTHER, model=second)
+    trace.step("judge", prompts=[f"Judge this: {OTHER}"])
+    assert [lost for _, _, _, lost in trace.verdicts()] == unused

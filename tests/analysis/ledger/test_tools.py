@@ -320,3 +320,9 @@ def test_a_result_that_was_never_recorded_and_whose_json_breaks_off_is_a_note(ke
     result = json.dumps({"plan": PLAN, "note": "a { is left open here"})[:kept]
     trace = Builder().call(ASK, asks(look={})).call([ASK, asks(look={}), answers("look", result)])
     assert [verdict[:3] for verdict in trace.verdicts()] == notes
+
+
+@pytest.mark.parametrize(("more", "is_unseen"), [([], True), (["And the south tank?"], False)])
+def test_a_result_in_the_history_of_an_earlier_turn_is_no_tool_that_this_turn_ran_unseen(more, is_unseen):
+    trace = Builder().step("chat", prompts=[[ASK, asks(look={}), answers("look", PLAN), *more]])
+    assert any("what tools returned" in each.what for each in trace.analysis().coverage.blind_spots) == is_unseen

@@ -381,6 +381,23 @@ def test_a_shared_helper_that_is_handed_to_a_pool_works_for_the_function_that_ha
     assert steps(run(source)) == [["take_notes", "take_notes", "combine"]]
 
 
+def test_a_call_on_a_librarys_own_thread_has_the_line_that_waits_for_the_library(run, tmp_path, monkeypatch):
+    (packages := tmp_path / "site-packages").mkdir()
+    library = """
+    from concurrent.futures import ThreadPoolExecutor
+    import handoff_trace as ht
+    def ask(prompt):
+        with ht.llm_call({"model": "scripted", "prompt": prompt}) as call:
+            call.reply("Noted.")
+    def side_by_side(*prompts): list(ThreadPoolExecutor(2).map(ask, prompts))
+    """
+    script(packages, library, "flows.py")
+    monkeypatch.syspath_prepend(packages)
+    traces = run("    import flows\n    flows.side_by_side('The first part', 'The second part')")
+    [source] = {node.source for trace in traces for node in (*trace.calls, *trace.steps)}
+    assert "site-packages" not in source
+
+
 def test_branches_share_a_trace_where_a_method_with_a_comprehension_joins_them(run, tmp_path, monkeypatch):
     joining = "class Panel:\n    def conclude(self, found): return self.ask(' '.join([each for each in found]))"
     script(tmp_path, joining, "panel.py")

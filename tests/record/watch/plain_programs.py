@@ -2130,6 +2130,62 @@ def a_loop_keeps_the_last_of_the_messages_that_are_there():
     pass_on(answer)
 
 
+@program
+def a_judge_is_given_the_instructions_as_the_history_and_the_question_beside_them():
+    instructions = {"role": "system", "content": prose(3)}
+
+    def evaluate(reply, question, history):
+        ask(f"So far: {history}\nThe question: {question}\nThe reply: {reply}")
+
+    def chat(question):
+        ask([instructions, user(question)])
+
+    messages = [instructions, user(question := prose(1))]
+    evaluate(ask(messages), question, messages[:1])
+    chat(prose(1))
+
+
+@program
+def a_chat_keeps_its_first_turn_and_only_its_judge_gets_the_latest():
+    def answer(history, question):
+        return ask([*history[:2], user(question)])  # lost
+
+    def judge(reply):
+        ask(f"Is this polite? {reply}", "Yes.")
+
+    history = []
+    for question in (prose(1), prose(1), prose(1)):
+        judge(reply := answer(history, question))
+        history += [user(question), {"role": "assistant", "content": reply}]
+
+
+class Parsed(str):
+    """As LangChain's `StrOutputParser` gives a reply."""
+
+
+@program
+def a_reply_of_a_subclass_of_str_is_asked_for_by_a_wrong_key():
+    state = {"blueprint": Parsed(research())}
+    pass_on(state.get("blueprints", ""))  # lost
+
+
+@program
+def a_reply_of_a_subclass_of_str_has_no_place_in_a_template():
+    ask(SECTION.format(heading="the budget", notes=Parsed(research())))  # lost
+
+
+@program
+def a_reply_of_a_subclass_of_str_is_assigned_over():
+    for _ in range(3):
+        found = Parsed(research())  # lost
+    pass_on(found)
+
+
+@program
+def a_reply_of_a_subclass_of_str_is_cut_by_a_precision():
+    pass_on(f"{Parsed(research()):.80}")  # lost
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

@@ -46,7 +46,11 @@ def _lacks_tools(flow: Flow) -> bool:
         return False
     # To answer a call that the model had to make is to tell it what was wrong with its record.
     forced = {asked.id for call in flow.trace.calls if is_forced(flow, call) for asked in call.replies[0].tool_calls}
-    return not forced.issuperset(flow.answers) and not any(isinstance(node, Tool) for node in flow.trace.nodes)
+    # A turn's history holds the results of the turns before it.
+    ends = (call.messages[-1] for call in flow.trace.calls if call.messages)
+    asked = {each.id for call in flow.trace.calls for reply in call.replies for each in reply.tool_calls}
+    new = (asked & flow.answers.keys()) | {message.tool_call_id for message in ends if message.role == "tool"}
+    return not forced.issuperset(new) and not any(isinstance(node, Tool) for node in flow.trace.nodes)
 
 
 _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (

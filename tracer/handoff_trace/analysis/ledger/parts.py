@@ -38,7 +38,8 @@ from handoff_trace.spans.payload import Payload
 _SEAM = 48
 # So many replies or places nearby are searched.
 _NEARBY = 8
-_AT_A_PLACEHOLDER = re.compile(r"\A\W*\{\w+\}|\{\w+\}\W*\Z")
+_PLACEHOLDER = re.compile(r"\{\w+\}")
+_AT_A_PLACEHOLDER = re.compile(rf"\A\W*{_PLACEHOLDER.pattern}|{_PLACEHOLDER.pattern}\W*\Z")
 
 
 @dataclass(eq=False)
@@ -532,12 +533,18 @@ class _Lists:
     def _names_of(self, series: Series) -> list[str]:
         """The words that each item is known by: its longest text that no other item has. Empty if one has none."""
         if series not in self._names:
-            found = [{self._flow.words(text).words for text in texts_of([item], numbers=True)} for item in series.items]
+            texts = (map(_fixed_part, texts_of([item], numbers=True)) for item in series.items)
+            found = [{self._flow.words(text).words for text in each} for each in texts]
             counts = Counter(words for item in found for words in item)
             own = ([words for words in sorted(item) if counts[words] == 1 or len(item) == 1] for item in found)
             names = [max(each, key=len, default="") for each in own]
             self._names[series] = names if all(names) and not has_unknown(series.items) else []
         return self._names[series]
+
+
+def _fixed_part(text: str) -> str:
+    """A template is filled on its way to a prompt, so it is known by its longest stretch without a placeholder."""
+    return max(_PLACEHOLDER.split(text), key=len) if "{" in text else text
 
 
 def _chose(near: Place, place: Place) -> bool:

@@ -291,8 +291,9 @@ class Fates:
             return True
         if (call := text.call) is None:
             return False
-        again = self._flow.next_prompt(call)
-        is_retried = again is not None and isinstance(again.node, Call) and again.node.messages == call.messages
+        again = (place := self._flow.next_prompt(call)) and place.node
+        # Another model that is asked the same gives a second opinion.
+        is_retried = isinstance(again, Call) and (again.model, again.messages) == (call.model, call.messages)
         asks = any(reply.tool_calls for reply in call.replies) and not is_forced(self._flow, call)
         return is_retried or call.status != "ok" or asks
 

@@ -10,10 +10,11 @@ from typing import Any
 from handoff_trace.integrations.hooking import Method, followed_by, patch
 from handoff_trace.integrations.langchain.batches import install_batches
 from handoff_trace.integrations.langchain.chains import PlannedStep, RunWatch, plan_step
-from handoff_trace.integrations.langchain.templates import note_unfilled
+from handoff_trace.integrations.langchain.templates import note_unfilled, read_template
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.relay import async_relaying, relaying
 from handoff_trace.record.scope import active
+from handoff_trace.record.watch import operations
 
 
 def install(runnables: ModuleType) -> None:
@@ -25,6 +26,7 @@ def install(runnables: ModuleType) -> None:
     for kind in (runnables.RunnableSequence, runnables.RunnableParallel):
         _follow_invoke(kind)
     install_batches(runnables)
+    operations.template_readers.append(read_template)
 
 
 def install_branch(branch: ModuleType) -> None:

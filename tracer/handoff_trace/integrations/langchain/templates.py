@@ -1,6 +1,7 @@
-"""A prompt template whose optional placeholder stays empty, while the messages lie under another key."""
+"""What a prompt template passes over in silence: an argument without a place, and a place without an argument."""
 
 import linecache
+import re
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,6 +12,20 @@ from handoff_trace.record.scope import Scope, current
 from handoff_trace.record.snapshot import payload_attributes
 from handoff_trace.record.watch.buffer import ACCEPTED
 from handoff_trace.spans import keys
+
+_FIELD = re.compile(r"\{[^{}]*\}")
+
+
+def read_template(chain: object) -> tuple[str, set[str]] | None:
+    """Of the template that a chain begins with: its longest stretch of fixed words, and the names that it takes."""
+    template: Any = vars(chain).get("first") if "RunnableSequence" in kinds_of(chain) else chain
+    if "BasePromptTemplate" not in kinds_of(template):
+        return None
+    parts = [getattr(each, "prompt", each) for each in getattr(template, "messages", [template])]
+    texts = (getattr(part, "template", None) or getattr(part, "content", None) for part in parts)
+    stretches = (each for text in texts if type(text) is str for each in _FIELD.split(text))
+    names = {*template.input_variables, *template.optional_variables, *template.partial_variables}
+    return max(stretches, key=len, default=""), names
 
 
 @guarded

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 from handoff_trace.record.callers.actors import Actor, arguments_of
-from handoff_trace.record.callers.stack import Invocation, is_users, source_of_frame, user_frames
+from handoff_trace.record.callers.stack import Invocation, is_users, source_of_frame, user_source
 from handoff_trace.record.guard import suppressed
 from handoff_trace.record.recording import TraceState
 from handoff_trace.record.scope import Recording, Scope
@@ -100,8 +100,8 @@ class FunctionStep(CallersStep):
 def _source(frame: FrameType) -> dict[str, Any]:
     """The function's first line. For a library's agent, the user's line that runs it."""
     code = frame.f_code
-    if not is_users(code.co_filename) and (callers := user_frames()):
-        return source_of_frame(callers[0].frame)
+    if not is_users(code.co_filename) and (source := user_source()):
+        return source
     return source_of_frame(frame) | ({} if code.co_name == "<module>" else {keys.LINE: code.co_firstlineno})
 
 

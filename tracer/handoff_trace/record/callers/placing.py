@@ -18,6 +18,7 @@ from handoff_trace.record.callers.stack import (
     outermost_package_frames,
     owners_of,
     source_of_frame,
+    user_source,
     users_among,
 )
 from handoff_trace.record.callers.strands import APART, Asking, Strand, Strands
@@ -127,13 +128,13 @@ def text_in(value: Any) -> str:
 def _on_the_stack(prompt: str, kind: str) -> Caller:
     # Without this frame, which would hold itself and so keep the user's variables alive.
     every = all_frames()[1:]
-    own = users_among(every) or (outermost_package_frames() if kind == "run" else [])
-    if not own:
-        return Caller()
+    elsewhere = {} if (own := users_among(every)) else user_source()
+    if not (own := own or (outermost_package_frames() if kind == "run" else [])):
+        return Caller(elsewhere)
     frames = acting_frames(own, prompt)
     frame = frames[0].frame
     return Caller(
-        source_of_frame(frame),
+        elsewhere or source_of_frame(frame),
         tuple((each.frame.f_code.co_filename, each.frame.f_lineno) for each in frames),
         owners_of(frames) if kind == "run" else (),
         handler_of(own),

@@ -161,6 +161,19 @@ def source_of_frame(frame: FrameType) -> dict[str, Any]:
     return {keys.FILE: frame.f_code.co_filename, keys.LINE: frame.f_lineno}
 
 
+def user_source() -> dict[str, Any]:
+    """The FILE and LINE attributes of the innermost line of the user's that led here, if there is one.
+
+    In a library's own thread, that is the line at which the user's code waits for the library.
+    """
+    if frames := user_frames():
+        return source_of_frame(frames[0].frame)
+    for code, offset, _ in _job.submitter.stands[:1] if _job.submitter else ():
+        line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
+        return {keys.FILE: code.co_filename, keys.LINE: line}
+    return {}
+
+
 @functools.lru_cache(maxsize=4096)
 def is_users(file: str, module: str = "__main__") -> bool:
     """Whether code from this file, in this module, is the program's own and not a library's."""

@@ -101,6 +101,8 @@ class _Attacher:
             old = [each for each in self._candidates() if any(probe in added for probe in each.probes)]
             if sought := list(dict.fromkeys(fresh + old)):
                 self._attach_cuts(scope, sought, self._letters_of_prompt(messages))
+            for each in fresh:
+                each.has_arrived |= each.cut.worker == buffer.worker() and each.keeps_only_instructions
         if self._arguments:
             self._attach_arguments(scope, self._letters_of_prompt(messages))
         self._attach_missing(scope)
@@ -289,12 +291,14 @@ class _Attacher:
                 _store(scope, site, cut, copy_attributes(keys.PRODUCED, cut.whole))
 
     def _attach_missing(self, scope: Scope) -> None:
-        """To the next call of the trace, thread or task that asked, or of the trace that gave the answer."""
+        """To the next call of the trace, thread or task that asked, of a task that this started, or of the trace that
+        gave the answer."""
         missing, self._missing = self._missing, []
         for site, cut, held in missing:
             if cut.key in operations.found_keys:
                 continue
-            if cut.worker != buffer.worker() and scope.trace.id not in (cut.worker, *map(self._answers.get, held)):
+            is_its_trace = scope.trace.id in (cut.worker, *map(self._answers.get, held))
+            if not is_its_trace and not buffer.works_for(cut.worker):
                 self._missing.append((site, cut, held))
             elif self._is_news(scope, site, cut.key, hash(held)):
                 payloads = copy_attributes(keys.PRODUCED, cut.whole) | copy_attributes(keys.SEEN, snapshot(cut.part))
@@ -304,13 +308,16 @@ class _Attacher:
         for message in messages if buffer.literals else ():
             for text in texts_in(message["parts"]):
                 for placeholder in filter(buffer.literals.get, dict.fromkeys(BRACED.findall(text))):
-                    found = _literal_in(text, placeholder)
-                    # A reply, or an example of one, may hold a placeholder on purpose.
-                    is_slip = found and (found.lacks_f or message.get("role") != "assistant")
-                    if found and is_slip and self._is_news(scope, found.site, placeholder, hash(text)):
-                        key = placeholder.strip("{ }")
-                        cut = Cut(time.time_ns(), None, None, operation=_kind_of_placeholder(found, key), key=key)
-                        _store(scope, found.site, cut, {keys.SEEN: found.text})
+                    if found := _literal_in(text, placeholder):
+                        self._attach_literal(scope, found, placeholder, text, message.get("role") == "assistant")
+
+    def _attach_literal(self, scope: Scope, found: buffer.Literal, placeholder: str, text: str, is_reply: bool) -> None:
+        """A reply, or an example of one, may hold a placeholder on purpose."""
+        site = found.f_site if found.lacks_f else None if is_reply else found.site
+        if site and self._is_news(scope, site, placeholder, hash(text)):
+            key = placeholder.strip("{ }")
+            cut = Cut(time.time_ns(), None, None, operation=_kind_of_placeholder(found, key), key=key)
+            _store(scope, site, cut, {keys.SEEN: found.text})
 
     def _tell_unseen(self, scope: Scope) -> None:
         loading.note_unwatched_modules()

@@ -5,7 +5,8 @@ import re
 import sys
 from _thread import get_ident
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _LATEST = 32
 HALF_BYTES = 8 * 2**20
 _CALLERS = 6
 _STRIPPED = 16
+_FILLINGS = (str, list, dict, int, float)
 _RECORDER = str(Path(__file__).parents[1])
 # The comment that accepts what its line loses, and its reason.
 ACCEPTED = re.compile(r"#\s*handoff:\s*ok\b[\s,:;.\-–—]*(.*?)\s*$")
@@ -113,10 +115,20 @@ class Site:
 class Literal(NamedTuple):
     """A plain string with a placeholder in it."""
 
-    site: Site
     text: str
-    # The placeholder names variables of the function around it.
-    lacks_f: bool
+    # Where the placeholder stands, if a template could have it; and where the string would have its `f`.
+    site: Site | None
+    f_site: Site
+    # Whether it names a variable of the function around it, and all the variables that it names.
+    names_a_local: bool
+    names: Sequence[str]
+
+    @property
+    def lacks_f(self) -> bool:
+        """A script's or a notebook's variables are looked up as it runs, since any earlier cell may have set them."""
+        main = getattr(sys.modules.get("__main__"), "__dict__", {})
+        names = self.names if self.f_site.file == main.get("__file__", self.f_site.file) else ()
+        return self.names_a_local or any(issubclass(type(main.get(name)), _FILLINGS) for name in names)
 
 
 # The sites that have run since they were last drained.
@@ -129,6 +141,7 @@ sources: dict[str, str] = {}
 unseen: list[str] = []
 undone: list[tuple[str, int, str]] = []
 undo_listeners: list[Callable[[str, int, str], object]] = []
+_askers: ContextVar[tuple[int, ...]] = ContextVar("handoff_trace.askers", default=())
 # How many more bytes may come before the next sweep.
 _room = HALF_BYTES
 
@@ -136,6 +149,16 @@ _room = HALF_BYTES
 def worker() -> int:
     """Tells the present asyncio task or thread from the others."""
     return id(task) if (task := current_task()) else get_ident()
+
+
+def note_asker() -> None:
+    """The tasks that the present one starts from now on will know that they work for it."""
+    if (asker := worker()) not in _askers.get():
+        _askers.set((*_askers.get()[-_CALLERS:], asker))
+
+
+def works_for(other: int) -> bool:
+    return other == worker() or other in _askers.get()
 
 
 def _stack() -> tuple[str, ...]:

@@ -92,7 +92,9 @@ def _rewritten(source: Any, file: str, tree: Any, compile_tree: Callable[[Any], 
     except (SyntaxError, ValueError):
         return None
     text = source if isinstance(source, str) else importlib.util.decode_source(source)
-    rewriter = Rewriter(tree, shown_name(file), text)
+    # A cell's statement is compiled just before it runs, when the variables of those before it are set.
+    is_cell = (name := shown_name(file)) != file
+    rewriter = Rewriter(tree, name, text, vars(sys.modules["__main__"]) if is_cell else ())
     code = compile_tree(tree) if compile_tree else compile(tree, file, "exec", dont_inherit=True)
     handled.add(file)
     return rewriter.finish(code)

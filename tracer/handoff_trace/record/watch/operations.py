@@ -16,7 +16,7 @@ from types import BuiltinMethodType, MethodType
 from typing import Any
 
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.watch.buffer import Cut, Site, is_plain, limit_of
+from handoff_trace.record.watch.buffer import Cut, Site, is_plain, limit_of, note_asker
 from handoff_trace.spans.keys import Operation
 
 ALL = slice(None)
@@ -55,6 +55,8 @@ _replaced: dict[tuple[Site, int], tuple[int, deque[Any]]] = {}
 # The arguments of the templates that are being filled, by site, frame and name; and those that have shown in a result.
 _arguments: dict[tuple[Site, int, str], tuple[Any, Operation]] = {}
 used_arguments: set[tuple[Site, str]] = set()
+# From frameworks. For an object that fills a template first of all: some of its words, and the names that it takes.
+template_readers: list[Callable[[object], tuple[str, set[str]] | None]] = []
 # The keys that `get` has found. To ask for one of these where it is absent is no slip.
 found_keys: set[str] = set()
 # How often a model or a tool has answered. Before the first time, no mapping can hold an answer.
@@ -185,18 +187,22 @@ def copy_of(items: Any) -> list[Any]:
 
 def is_record(kind: type) -> bool:
     fields = ("__pydantic_extra__", "__dataclass_fields__", "_fields")
-    return kind in _DATA or any(name in vars(base) for base in kind.__mro__ for name in fields)
+    return kind in _DATA or issubclass(kind, str) or any(name in vars(base) for base in kind.__mro__ for name in fields)
+
+
+def as_plain(value: Any) -> Any:
+    """A parser may give its text as a subclass of `str`, whose methods are the program's."""
+    return str.__str__(value) if issubclass(type(value), str) else value
 
 
 def _texts_of(item: Any) -> Any:
-    if issubclass(type(item), str):
-        return str.__str__(item)
     try:
         fields = item if issubclass(type(item), dict) else object.__getattribute__(item, "__dict__")
     except AttributeError:
         return None
     pairs = list(dict.items(fields)) if issubclass(type(fields), dict) else []
-    return {name: value for name, value in pairs if type(value) is str and type(name) is str and name[:1] != "_"}
+    texts = ((name, value) for name, value in pairs if issubclass(type(value), str))
+    return {name: as_plain(value) for name, value in texts if type(name) is str and name[:1] != "_"}
 
 
 def picking(site: Site, value: Any, index: int) -> Any:
@@ -207,7 +213,7 @@ def picking(site: Site, value: Any, index: int) -> Any:
                 return _pick_piece(site, index, *origin)
             site.latest.append((_pick_piece, index, *origin))
             return value
-        if site.undone and all(type(item) is str for item in value) and site.is_undone():
+        if site.undone and all(issubclass(type(item), str) for item in value) and site.is_undone():
             return ["\n\n".join(value)] * len(value)
         if answered and index in (0, -1) and len(value) > 1 + index and not site.is_busy:
             _note_pick(site, value, index)
@@ -349,13 +355,13 @@ def replacing(site: Site, new: Any) -> Any:
     """
     key = site, id(sys._getframe(1))
     before, values = _replaced.get(key, (0, None))
-    if values is None or type(new) not in (str, dict, list):
+    if values is None or type(as_plain(new)) not in (str, dict, list):
         return new
     _replaced[key] = answered, values
     if (answered > before or (type(new) is list and not new)) and _are_data(new):
-        if site.undone and values and type(values[-1]) is type(new) is not dict and site.is_undone():
-            new = values[-1] + ("\n\n" if type(new) is str else []) + new
-        values.append(new)
+        if site.undone and values and type(values[-1]) is type(as_plain(new)) is not dict and site.is_undone():
+            new = values[-1] + ([] if type(new) is list else "\n\n") + as_plain(new)
+        values.append(as_plain(new))
     return new
 
 
@@ -397,6 +403,7 @@ def _note_missing(site: Site, mapping: Any, key: str, default: object) -> None:
     fields = {name: value if is_record(type(value)) else None for name, value in list(dict.items(mapping))}
     default = default if type(default) in _DATA else f"<{type(default).__name__}>"
     unit = "state" if _is_graph_state(mapping) else None
+    note_asker()
     site.add(Cut(time_ns(), fields, default, operation="missing_key", key=key, unit=unit, worker=_trace() or 0))
 
 
@@ -426,23 +433,42 @@ def filling_from(site: Site, values: Any) -> Any:
     return values
 
 
+def invoking(site: Site, *call: Any) -> tuple[Any, ...]:
+    """The hook of `chain.invoke({"name": value})`, which is given the method and its arguments."""
+    if type(call[0]) is MethodType and not site.is_busy:
+        _note_unplaced(site, call[0].__self__, call[1])
+    return call
+
+
+@guarded
+def _note_unplaced(site: Site, chain: object, given: dict[Any, Any]) -> None:
+    for wording, places in filter(None, (read(chain) for read in template_readers)):
+        for name, value in given.items():
+            if name in places:
+                used_arguments.add((site, name))
+            elif type(name) is str and _are_data(value) and (value := as_plain(value)):
+                site.add(Cut(time_ns(), value, wording, operation="unused_argument", key=name))
+
+
 def _hold_argument(site: Site, frame: int, name: str, value: Any, operation: Operation) -> None:
+    value = as_plain(value)
     if type(value) in (str, list, dict) and value and not site.is_busy and (site, name) not in used_arguments:
         remember(_arguments, (site, frame, name), (value, operation), _MOST_ARGUMENTS)
 
 
 def ignoring(site: Site, names: dict[str, bool], text: Any, *values: Any) -> Any:
     """The hook of an f-string, beside variables that nothing reads."""
-    for (name, is_chosen), value in zip(names.items(), values, strict=True) if not site.is_busy else ():
-        if type(value) in (str, list, dict) and value and (is_chosen or answered) and _are_data(value):
+    for (name, is_chosen), value in zip(names.items(), map(as_plain, values), strict=True) if not site.is_busy else ():
+        if (is_chosen or answered) and _are_data(value) and value:
             operation: Operation = "unused_argument" if is_chosen else "unread_variable"
             site.add(Cut(time_ns(), value, text, operation=operation, key=name))
     return text
 
 
 def _are_data(value: Any) -> bool:
-    """To hold a list of other things would keep them alive."""
-    return type(value) is str or are_records(list(value.values()) if type(value) is dict else value)
+    """A text, or a list or dict of records. To hold a list of other things would keep them alive."""
+    items = list(value.values()) if type(value) is dict else value
+    return are_records(items) if type(items) is list else issubclass(type(items), str)
 
 
 def filled(site: Site, result: Any) -> Any:
@@ -471,8 +497,8 @@ def ranking(value: Any) -> Any:
 
 def taking(value: Any) -> Any:
     """The hook of the value in `tokenizer.encode(value)` and `len(value) > most`."""
-    if type(value) is str or type(value) is list:
-        _in_hand[get_ident()] = value
+    if type(value) is list or issubclass(type(value), str):
+        _in_hand[get_ident()] = as_plain(value)
     return value
 
 

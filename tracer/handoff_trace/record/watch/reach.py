@@ -125,10 +125,15 @@ class Candidate:
         content = hash(self.whole) if self.is_text else hash(frozenset(self.probes))
         return (self.length, self.start, self.stop, content) if self.is_reached else self.length
 
+    @property
+    def keeps_only_instructions(self) -> bool:
+        """Many prompts open with one system message, so `messages[:1]` is sought in the next prompt alone."""
+        return not self.is_text and (self.start, self.stop) == (0, 1) and b"system" in self._item(0)
+
     @cached_property
     def is_running_text(self) -> bool:
         """Text, or words or lines that may have been joined again."""
-        return self.is_text or (not self.gap and all(type(item) is str for item in self.whole[: self.size]))
+        return self.is_text or (not self.gap and all(issubclass(type(item), str) for item in self.whole[: self.size]))
 
     @cached_property
     def probes(self) -> list[bytes]:

@@ -9,7 +9,7 @@ import ast
 import functools
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from itertools import pairwise
 from types import CodeType, MethodType
 from typing import Any
@@ -22,6 +22,7 @@ from handoff_trace.record.watch.variables import (
     SPLITS,
     Variables,
     bound_of,
+    filled_from,
     grown_by,
     is_budget,
     is_built,
@@ -46,6 +47,7 @@ _PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?
 _FILLS = frozenset(
     {"format", "format_map", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"}
 )
+_INVOKES = frozenset({"invoke", "ainvoke", "stream", "astream"})
 _PERCENT_PRECISION = re.compile(r"%[^%\s]*\.[\d*]+s")
 _CUTTING_CALLS = frozenset({"islice", "deque", "shorten", "wrap", "fill"})
 # They read a function's bytecode, and would not know what to make of a hook.
@@ -88,8 +90,8 @@ def with_hooks(code: CodeType, hooks: dict[bytes, Callable[..., Any]]) -> CodeTy
 class Rewriter:
     """Rewrites one tree in place. `finish` takes the code that was compiled from it."""
 
-    def __init__(self, tree: ast.AST, file: str, source: str) -> None:
-        self._file, self._lines = file, re.split(r"\r\n?|\n", source)
+    def __init__(self, tree: ast.AST, file: str, source: str, already_set: Container[str]) -> None:
+        self._file, self._lines, self._already_set = file, re.split(r"\r\n?|\n", source), already_set
         self._hooks: dict[bytes, Callable[..., Any]] = {}
         self._literals: list[tuple[str, buffer.Literal]] = []
         self._aliases = set(_CUTTING_CALLS)
@@ -266,6 +268,12 @@ class Rewriter:
         function = self._hook(at, getattr(operator, name), f"__import__('operator').{name}")
         return ast.Call(function, [ast.Starred(given, ast.Load(), **here)], [], **here)
 
+    def _shown_call(self, node: ast.Call, run: Callable[..., Any]) -> ast.Call:
+        """The same call, whose function and arguments the hook sees first."""
+        call = self._applied(ast.Pass(**_position_of_call(node)), "call", run, node.func, *node.args)
+        call.keywords = node.keywords
+        return call
+
     def _skipped(self, statement: ast.stmt, site: Site, items: ast.expr) -> ast.stmt:
         return ast.Expr(self._through(statement, MethodType(operations.sparing, site), items), **_position(statement))
 
@@ -350,7 +358,8 @@ class Rewriter:
     def _overwriting(self, node: ast.Assign, name: str) -> "_Rewrite":
         """`notes = f"{reply}\\n"` in a loop, where `notes +=` would keep every reply."""
         function, variables = self._function(), self._variables()
-        if not function or not variables.overwrites(name, self._path[self._path.index(function) :]):
+        path = self._path[self._path.index(function) :] if function else self._path
+        if not variables.overwrites(name, path, is_set=not function and name in self._already_set):
             return None
         hook = functools.partial(operations.overwriting, self._site(node), variables.is_added_to(name))
         old = ast.Name(name, ast.Load(), **_position(node.value))
@@ -504,8 +513,8 @@ class Rewriter:
         if (name not in _CALLS and name not in self._aliases) or self._is_explained():
             return None
         is_plain = not any(isinstance(each, ast.Starred) for each in node.args)
-        if name == "get":
-            return self._get(node) if is_method and is_plain else None
+        if name == "get" or name in _INVOKES:
+            return (self._get if name == "get" else self._invocation)(node) if is_method and is_plain else None
         if name in SORTS:
             return lambda: self._through(node, operations.ranking, node)
         if name in ("encode", "decode"):
@@ -581,19 +590,22 @@ class Rewriter:
 
         return rewrite
 
+    def _invocation(self, node: Any) -> "_Rewrite":
+        """`chain.invoke({"notes": notes})` may begin with a template that has no place for an argument."""
+        chain = last_assigned(node.func.value, self._path)
+        if not node.args or not isinstance(node.args[0], ast.Dict) or not all(node.args[0].keys):
+            return None
+        if self._variables().varies(chain):
+            return None
+        hook = MethodType(operations.invoking, self._site(node, node.func.end_lineno))
+        return lambda: self._shown_call(node, hook)
+
     def _split(self, node: ast.Call) -> "_Rewrite":
         """Only where one of the pieces may then be taken."""
         holders = ast.Subscript | ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.Return
         if not isinstance(self._path[-2], holders) and name_of(self._path[-2]) != "pop":
             return None
-
-        def rewrite() -> ast.expr:
-            at = ast.Pass(**_position_of_call(node))
-            call = self._applied(at, "call", operations.splitting, node.func, *node.args)
-            call.keywords = node.keywords
-            return self._through(node, operations.split, call)
-
-        return rewrite
+        return lambda: self._through(node, operations.split, self._shown_call(node, operations.splitting))
 
     def _get(self, node: Any) -> "_Rewrite":
         is_default = isinstance(self._statement(), ast.FunctionDef | ast.AsyncFunctionDef)
@@ -605,9 +617,7 @@ class Rewriter:
             operations.found_keys.add(key)
         site = self._site(node, node.func.end_lineno)
         site.strings = self._variables().strings if type(key) is str and len(node.args) == 2 else ()
-        hook = MethodType(operations.getting, site)
-        at = ast.Pass(**_position_of_call(node))
-        return lambda: self._applied(at, "call", hook, node.func, *node.args)
+        return lambda: self._shown_call(node, MethodType(operations.getting, site))
 
     def _tokens(self, node: ast.Call) -> "_Rewrite":
         if name_of(node) == "decode":
@@ -663,19 +673,22 @@ class Rewriter:
         if type(node.value) is not str or "{" not in node.value or isinstance(parent, ast.Expr | ast.Compare):
             return
         written = "\n".join(self._lines[node.lineno - 1 : node.end_lineno]) if isinstance(parent, ast.JoinedStr) else ""
-        site = None
+        site = f_site = None
         for found in dict.fromkeys(BRACED.findall(node.value)):
             if f"{{{found}}}" in written or (name_of(parent) == "replace" and found == node.value):
                 continue
             # An API's route is written so: "/users/{user_id}".
-            may_lack_f = self._function() is not None and f"/{found}" not in node.value
-            lacks_f = may_lack_f and self._variables().can_fill(found, node.lineno)
-            if lacks_f or _PLACEHOLDER.fullmatch(found):
+            names = filled_from(found) if f"/{found}" not in node.value else []
+            bound = self._variables().bound if names and self._function() else {}
+            lacks_f = any(bound.get(name, node.lineno) < node.lineno for name in names)
+            if names or _PLACEHOLDER.fullmatch(found):
+                place = ast.Constant(found, **_position(node))
+                site = site or self._site(place, self._line_with(node, found))
                 # The `f` of a string that runs over several lines belongs on its first.
-                is_long = lacks_f and re.search("\"{3}|'{3}", self._lines[node.lineno - 1])
-                line = node.lineno if is_long else self._line_with(node, found)
-                site = site or self._site(ast.Constant(found, **_position(node)), line)
-                self._literals.append((found, buffer.Literal(site, node.value, lacks_f)))
+                is_long = re.search("\"{3}|'{3}", self._lines[node.lineno - 1])
+                f_site = f_site or (self._site(place) if is_long else site)
+                plain = site if _PLACEHOLDER.fullmatch(found) else None
+                self._literals.append((found, buffer.Literal(node.value, plain, f_site, lacks_f, names)))
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> "_Rewrite":
         at = ast.Pass(lineno=node.lineno, end_lineno=node.lineno, col_offset=0, end_col_offset=0)
@@ -710,7 +723,7 @@ _RULES: dict[type, Callable[[Rewriter, Any], _Rewrite]] = {
     ast.Import: Rewriter._import,
     ast.ImportFrom: Rewriter._import,
 }
-_CALLS = SPLITS | SORTS | _FILLS | {"get", "encode", "decode"}
+_CALLS = SPLITS | SORTS | _FILLS | _INVOKES | {"get", "encode", "decode"}
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _LEAVES = (ast.Name, ast.Constant, *filter(None, [getattr(ast, "TypeAlias", None)]))
 _EXPLAINED = (ast.Call, ast.keyword, ast.Starred, ast.Attribute, ast.Compare, ast.BoolOp, ast.BinOp, ast.UnaryOp)

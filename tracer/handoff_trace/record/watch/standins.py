@@ -28,6 +28,7 @@ from handoff_trace.record.watch.operations import (
     SLICED,
     WRAPPED,
     are_records,
+    as_plain,
     copy_of,
     is_record,
     items_of,
@@ -50,8 +51,8 @@ _MOST_UNREAD = 2**20
 
 def formatting(site: Site, value: Any, precision: Any) -> Any:
     """The hook of `f"{value:.80}"`."""
-    if type(value) is str and type(precision) is int and not site.is_undone():
-        site.add(Cut(time_ns(), value, slice(precision)))
+    if issubclass(type(value), str) and type(precision) is int and not site.is_undone():
+        site.add(Cut(time_ns(), as_plain(value), slice(precision)))
     return value
 
 
@@ -187,7 +188,8 @@ def _bounded(site: Site, function: Any, items: deque[Any], args: tuple[Any, ...]
 def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`textwrap.shorten`, and `fill` or `wrap` with `max_lines`."""
     given = {"width": 70, **dict(zip(("text", "width"), args, strict=False)), **kwargs}
-    text, width, lines = given["text"], given["width"], 1 if function.__name__ == "shorten" else given.get("max_lines")
+    text, width = as_plain(given["text"]), given["width"]
+    lines = 1 if function.__name__ == "shorten" else given.get("max_lines")
     if type(text) is not str or type(width) is not int or type(lines) is not int:
         return None
     if site.is_undone():
@@ -201,8 +203,8 @@ def _shortened(site: Site, function: Any, short: str, args: tuple[Any, ...], kwa
 def _wrapped(site: Site, function: Any, lines: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if kwargs.get("max_lines"):
         return _shortened(site, function, " ".join(lines), args, kwargs)
-    if args and type(args[0]) is str:
-        remember(origins, id(lines), (lines, args[0], WRAPPED), 16)
+    if args and issubclass(type(args[0]), str):
+        remember(origins, id(lines), (lines, as_plain(args[0]), WRAPPED), 16)
     return None
 
 
@@ -227,7 +229,7 @@ def _read(site: Site, method: Any, text: str, args: tuple[Any, ...], kwargs: dic
 def _formatted_value(site: Site, function: Any, text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if len(args) == 2 and type(args[1]) is str and (precision := PRECISION.search(args[1])):
         formatting(site, args[0], int(precision[1]))
-    return args[0] if site.undone and type(args[0]) is str else None
+    return args[0] if site.undone and issubclass(type(args[0]), str) else None
 
 
 def _has_precision(template: str) -> bool:
@@ -265,7 +267,7 @@ def _fields(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any], site: Si
         spec = re.sub(
             r"\{(\w*)\}", lambda inner: str(n) if type(n := plain(inner[1])) in (int, str) else "", spec or ""
         )
-        if (precision := PRECISION.search(spec)) and type(value) is str:
+        if (precision := PRECISION.search(spec)) and issubclass(type(value), str):
             spec = spec[: precision.start()]
             if site:
                 formatting(site, value, int(precision[1]))

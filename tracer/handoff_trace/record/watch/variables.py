@@ -105,18 +105,6 @@ class Variables:
             return bool(_RANKS.search(name_of(node))) or any(self.is_ranked(each, depth) for each in passed_on)
         return isinstance(node, ast.Constant | ast.JoinedStr) and "ORDER BY" in ast.unparse(node).upper()
 
-    def can_fill(self, placeholder: str, line: int) -> bool:
-        """Whether an f-string on that line would fill it from these variables, as with `{turn.text[:80]}`."""
-        try:
-            field: Any = ast.parse(f"f'''{placeholder}'''", mode="eval").body.values[0]  # type: ignore[attr-defined]
-        except (SyntaxError, ValueError):
-            return False
-        # `{"name": value}` and `{name: string}` are examples for the model.
-        if not isinstance(field, ast.FormattedValue) or (field.format_spec and ": " in placeholder):
-            return False
-        names = [node.id for node in ast.walk(field.value) if isinstance(node, ast.Name)]
-        return any(self.bound.get(name, line) < line for name in names)
-
     def unread_at(self, template: ast.JoinedStr, whole_path: list[Any], function: Any) -> dict[str, bool]:
         """The variables that are sure to have a value at the f-string, and that nothing reads. `whole_path` leads from
         the module down to it. Each has True if the author chose to have it, where a loop or a caller may force one."""
@@ -147,13 +135,13 @@ class Variables:
     def is_added_to(self, name: str) -> bool:
         return name in self._added_at
 
-    def overwrites(self, name: str, path: list[Any]) -> bool:
-        """Whether the assignment at the end of this path from a function stands where `+=` would.
+    def overwrites(self, name: str, path: list[Any], *, is_set: bool) -> bool:
+        """Whether the assignment at the end of this path from a function or module stands where `+=` would.
 
         The variable is set before, and nothing can have read it since. A branch may be meant to replace it, so an
         assignment in one counts only inside a loop that also adds to it.
         """
-        node, setters = path[-1], [at for at in range(2, len(path) + 1) if _set_along(path[:at]).get(name)]
+        node, setters = path[-1], [at for at in range(2, len(path) + 1) if is_set or _set_along(path[:at]).get(name)]
         if not setters or any(isinstance(each, ast.ClassDef) for each in path):
             return False
         around, added = path[setters[0] - 1 : -1], self._added_at.get(name, [])
@@ -174,6 +162,8 @@ class Variables:
             )
         if isinstance(template, ast.Subscript):
             return not isinstance(template.slice, ast.Constant)
+        if isinstance(template, ast.BinOp) and isinstance(template.op, ast.BitOr):
+            return self.varies(template.left, depth)
         if isinstance(template, ast.Call):
             return any(self.varies(each, depth) for each in template.args)
         return isinstance(template, ast.IfExp | ast.BoolOp)
@@ -182,6 +172,18 @@ class Variables:
         """Whether it is a call of one of those names, or a variable that is given such a call's result."""
         values = self._assigned.get(name_of(node), []) if isinstance(node, ast.Name | ast.Attribute) else [node]
         return any(isinstance(value, ast.Call) and name_of(value) in calls for value in values)
+
+
+def filled_from(placeholder: str) -> list[str]:
+    """The variables from which an f-string would fill it, as `turn` does `{turn.text[:80]}`."""
+    try:
+        field: Any = ast.parse(f"f'''{placeholder}'''", mode="eval").body.values[0]  # type: ignore[attr-defined]
+    except (SyntaxError, ValueError):
+        return []
+    # `{"name": value}` and `{name: string}` are examples for the model.
+    if not isinstance(field, ast.FormattedValue) or (field.format_spec and ": " in placeholder):
+        return []
+    return [node.id for node in ast.walk(field.value) if isinstance(node, ast.Name)]
 
 
 def last_assigned(name: ast.expr, path: list[ast.AST]) -> ast.expr:

@@ -241,7 +241,7 @@ class WatchedCut(Observed):
 
     @property
     def keeps_the_oldest(self) -> bool:
-        """A prompt has a conversation's first few messages, and the latest that was cut is in no prompt.
+        """A prompt has a conversation's first few messages, and the latest that was cut is in none of its step's.
 
         A bound that is worked out may be the place to which a user went back.
         """
@@ -251,7 +251,7 @@ class WatchedCut(Observed):
             return False
         latest = self.flow.telling(self.lost[-1:])
         goes_on = isinstance(call, Call) and (len(call.messages) > count or role_in(self.whole[-1]) == "user")
-        return goes_on and bool(latest) and not any(map(self.flow.was_prompted, latest))
+        return goes_on and bool(latest) and not any(self._had.shows(self.flow.words(text)) for text in latest)
 
     @property
     def is_stripped(self) -> bool:

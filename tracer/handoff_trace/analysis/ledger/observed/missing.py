@@ -21,6 +21,8 @@ class Unsent(Observed):
     """Code went without a value, by a wrong key or an unfilled placeholder. `texts` then reached no prompt."""
 
     place: Place | None
+    # What watched cuts took off, which needs no other cause.
+    cut_off: Haystack
 
     @cached_property
     def route(self) -> Route:
@@ -252,7 +254,8 @@ class Unfilled(Unsent):
         line = self.observation.source
         made = [text for text in made if all(each.source != line for each in text.output.node.observations)]
         unsent = [t for t in made if self._goes_no_further(t, 0) and not self.flow.was_prompted(t.words.text)]
-        unsent = [text for text in unsent if not self.flow.was_read(text.words.text, text.output.node)]
+        unsent = [t for t in unsent if not self.flow.was_read(t.words.text, t.output.node)]
+        unsent = [text for text in unsent if not self.cut_off.shows(text.words)]
         latest = max(unsent, key=lambda text: text.output.time_ns, default=None)
         return [text for text in unsent if latest and text.output is latest.output]
 

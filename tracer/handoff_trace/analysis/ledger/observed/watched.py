@@ -45,7 +45,8 @@ class Watched:
     def unsent(self) -> Iterator[Unsent]:
         for each, node in self._seen:
             if kind := _UNSENT.get(each.operation):
-                yield kind(self._flow, each, node, self._places.get(node.id) or self._flow.next_prompt(node))
+                place = self._places.get(node.id) or self._flow.next_prompt(node)
+                yield kind(self._flow, each, node, place, self._lost)
 
     def limits(self) -> list[Limit]:
         """Each with the longest value that came to it."""
