@@ -52,8 +52,8 @@ class Bench:
         kept = self.folder / "plants" / f"{app.name}.json"
         if not kept.exists():
             home = self._unpack(app, self.folder / "plants" / app.name)
-            command = [self._python(app.environment), HERE / "planting.py", app.driver, *app.arguments]
-            variables = self._variables() | {"SEED": str(self.seed)}
+            command = [self.python(app.environment), HERE / "planting.py", app.driver, *app.arguments]
+            variables = self.variables() | {"SEED": str(self.seed)}
             if subprocess.run(command, cwd=home, env=variables, stdin=subprocess.DEVNULL).returncode:
                 sys.exit(f"No faults could be planted in {app.name}. See {home}.")
             (home / "plants.json").rename(kept)
@@ -78,8 +78,8 @@ class Bench:
 
     def _run(self, app: App, home: Path) -> None:
         (home / "main.py").write_text(f"from {app.driver} import main\n\nmain(*{list(app.arguments)})\n")
-        command = [TOOL, "exec", "--name", app.name, "--", self._python(app.environment), "main.py"]
-        variables = self._variables() | {"RESAMPLE": "1" if home.name == "rerun" else ""}
+        command = [TOOL, "exec", "--name", app.name, "--", self.python(app.environment), "main.py"]
+        variables = self.variables() | {"RESAMPLE": "1" if home.name == "rerun" else ""}
         with (home / "stdout.txt").open("w") as out, (home / "stderr.txt").open("w") as errors:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}
             failed = subprocess.run(command, cwd=home, env=variables, timeout=600, **streams).returncode
@@ -98,7 +98,7 @@ class Bench:
             subprocess.run(["tar", "-x", "-C", target], input=archive, check=True)
         return home
 
-    def _python(self, environment: str) -> Path:
+    def python(self, environment: str) -> Path:
         home = self.environments / environment
         if not (home / "ready").exists():
             venv.create(home, clear=True, symlinks=True, with_pip=True)
@@ -108,14 +108,14 @@ class Bench:
             (home / "ready").touch()
         return home / "bin/python"
 
-    def _variables(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str]:
         # The drivers stand for a model and for search clients, so they lie where `exec` takes them for libraries.
         (libraries := self.folder / "site-packages").mkdir(parents=True, exist_ok=True)
         for path in (*(HERE / "drivers").glob("*.py"), SCRIPTED):
             with contextlib.suppress(FileExistsError):
                 (libraries / path.name).symlink_to(path)
         # litellm ships the tokenisers that the apps would otherwise download.
-        tokenisers = next(self._python("others").parents[1].glob("lib/*/site-packages/litellm/*/tokenizers"))
+        tokenisers = next(self.python("others").parents[1].glob("lib/*/site-packages/litellm/*/tokenizers"))
         return {name: value for name, value in os.environ.items() if name in ("PATH", "LANG", "TMPDIR")} | {
             "HOME": str(self.folder),
             "PYTHONDONTWRITEBYTECODE": "1",
