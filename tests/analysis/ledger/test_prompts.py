@@ -398,3 +398,11 @@ def test_the_same_prompt_to_another_model_is_no_retry(second, unused):
         trace.call("What should be done?", PLAN, model="small").call("What should be done?", OTHER, model=second)
     trace.step("judge", prompts=[f"Judge this: {OTHER}"])
     assert [lost for _, _, _, lost in trace.verdicts()] == unused
+
+
+@pytest.mark.parametrize(
+    ("part", "is_unused"), [("Mind the sediment depth at three places.", True), (PLAN[:62], False)]
+)
+def test_a_reply_has_not_reached_a_prompt_that_only_shares_a_phrase_with_it(part, is_unused):
+    trace = Builder().agent("plan", "Plan the cleaning.", PLAN).step("act", prompts=[f"Do this.\n{part}\nGo on."])
+    assert ("output_unused" in [finding.evidence for finding in trace.findings()]) == is_unused

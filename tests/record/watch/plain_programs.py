@@ -2159,6 +2159,34 @@ def a_chat_keeps_its_first_turn_and_only_its_judge_gets_the_latest():
         history += [user(question), {"role": "assistant", "content": reply}]
 
 
+@program
+def one_step_gets_a_topic_with_words_around_it_and_the_next_the_topic_alone():
+    def write(task):
+        return ask(task)
+
+    def edit(task):
+        ask([{"role": "system", "content": "Edit."}, user(task)])
+
+    for topic in (prose(1)[:-1], prose(3)):
+        edit(f"Topic: {topic}\nDraft: " + write(f"Write a short and friendly piece for our readers about {topic}"))
+    write(f"You must be thorough. Do not skip any step. Here is the job. {(job := prose(2))}")
+    edit(job)
+    write("{}\n\nAnswer in three short paragraphs. Cite your sources and be polite.".format(job := prose(3)))
+    edit(job)
+
+
+@program
+def a_library_keeps_the_end_of_a_request_that_has_words_around_it():
+    def write(task):
+        ask(task)
+
+    def edit(task):  # lost
+        ask([{"role": "system", "content": "Edit."}, user(task)])
+
+    write(task := f"Write a short and friendly piece for our readers about {prose(4)}")
+    edit(re.sub(r"^[^.]*\. ", "", task))
+
+
 class Parsed(str):
     """As LangChain's `StrOutputParser` gives a reply."""
 

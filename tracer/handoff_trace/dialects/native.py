@@ -1,5 +1,6 @@
 """Our own spans."""
 
+import re
 from typing import Any, get_args
 
 from handoff_trace.dialects.attributes import AttributeReader
@@ -13,6 +14,7 @@ from handoff_trace.spans.span import Span, quick
 _ROLES: dict[str | None, keys.StepRole] = {role: role for role in get_args(keys.StepRole)}
 # With one of these, a request has the server add messages that it keeps.
 _KEPT_ON_SERVER = ("conversation", "cachedContent", "cached_content", "context")
+_NUMBER = re.compile(r"[0-9]{1,12}")
 _Node, _Step, _Tool, _Call, _Crossing = quick(Node), quick(Step), quick(Tool), quick(Call), quick(Crossing)
 
 
@@ -89,6 +91,7 @@ def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Ca
         partial=_is_partial(span, request),
         rebuilt=attributes.flag(keys.LLM_REBUILT),
         uncounted=attributes.flag(keys.LLM_UNCOUNTED),
+        seams=tuple(tuple(map(int, _NUMBER.findall(each))) for each in attributes.names(keys.LLM_SEAMS) or ()),
     )
 
 

@@ -199,6 +199,8 @@ class Call(Node):
     rebuilt: bool = False
     # A transcript only implies it, or copies it from another, so totals leave it out.
     uncounted: bool = False
+    # For some messages: the length of its text, then each place in it where a string of the program's begins or ends.
+    seams: tuple[tuple[int, ...], ...] = ()
 
     @property
     def system_text(self) -> str:

@@ -12,6 +12,7 @@ from handoff_trace.analysis.ledger.gaps import Gap, Route
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.values import (
     PROMPT_ONLY,
+    Arrival,
     Output,
     Place,
     Series,
@@ -143,6 +144,16 @@ class TextPart(Shortened):
         end = excerpt.cut.ranges[0][1]
         stops_short = Cut("head", ((0, end),), excerpt.cut.marked).sign(source.words.text) == "limit"
         return not stops_short or excerpt.cut.chars < 2 * TELLING
+
+    @property
+    def ends_at_seams(self) -> bool:
+        """Code had joined the whole from its own wording and a variable, and the part begins and ends at such joins."""
+        source = self.taken.source
+        text, arrivals = source.words.text, self.flow.arrivals.get(source.words, ())
+        wholes = [each for each in arrivals if each.run is None] if source.author in ("user", "given", "prompt") else []
+        seams = [seam for each in wholes[:_NEARBY] for seam in _seams_of(text, each)]
+        edges = (edge for span in self.taken.excerpt.cut.ranges for edge in span if 0 < edge < len(text))
+        return bool(seams) and all(any(_is_beside(text, edge, seam) for seam in seams) for edge in edges)
 
     @property
     def _shares_instructions(self) -> bool:
@@ -540,6 +551,17 @@ class _Lists:
             names = [max(each, key=len, default="") for each in own]
             self._names[series] = names if all(names) and not has_unknown(series.items) else []
         return self._names[series]
+
+
+def _seams_of(text: str, arrival: Arrival) -> list[int]:
+    """Those of the message that holds the text, as places in the text."""
+    call, message = arrival.place.node, arrival.within.words.text
+    rows = call.seams if isinstance(call, Call) and (start := message.find(text)) >= 0 else ()
+    return [place - start for row in rows if row[:1] == (len(message),) for place in row[1:]]
+
+
+def _is_beside(text: str, one: int, other: int) -> bool:
+    return abs(one - other) < SLACK and not any(map(str.isalnum, text[max(min(one, other), 0) : max(one, other)]))
 
 
 def _fixed_part(text: str) -> str:

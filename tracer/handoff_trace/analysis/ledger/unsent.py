@@ -26,7 +26,7 @@ from handoff_trace.analysis.match.index import Run
 from handoff_trace.analysis.match.shown import remainder
 from handoff_trace.analysis.match.units import ends_unit, is_listing, without_farewell
 from handoff_trace.model.findings import Write
-from handoff_trace.model.ledger import Fate
+from handoff_trace.model.ledger import PHRASE, Fate
 from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
 from handoff_trace.model.repeats import Walked
 from handoff_trace.model.reply_json import opens_json
@@ -245,6 +245,7 @@ class Fates:
                 continue
             arrivals = [each for each in flow.arrivals.get(text.words, ()) if each.place.hop == "prompted"]
             runs = [each.run for each in arrivals if each.run and each.run.end - each.run.start >= TELLING]
+            runs = [] if self._is_only_echoed(text) else runs
             if runs and all(each.run and not each.place.is_unsure for each in arrivals) and not flow.is_in_answer(own):
                 missing = remainder(_beside(text, runs), [flow.prompted, flow.used_by_code]).missing
                 if sum(map(len, missing)) >= 2 * TELLING:
@@ -252,7 +253,7 @@ class Fates:
 
     def _seen(self, text: Text) -> Fate | None:
         flow, own = self._flow, text.words.text
-        if text.author in PROMPT_ONLY or flow.was_prompted(own):
+        if text.author in PROMPT_ONLY or (flow.was_prompted(own) and not self._is_only_echoed(text)):
             return "prompted"
         if flow.is_the_answer(own):
             return "answered"
@@ -263,6 +264,14 @@ class Fates:
             (text.author in ("model", "tool") or is_an_agents) and node.id in flow.trace.by_id and flow.telling(own)
         )
         return None if is_made and not text.later and not flow.was_read(own, text.output.node) else "acted_on"
+
+    def _is_only_echoed(self, text: Text) -> bool:
+        """Of a long reply, prompts have only phrases from inside sentences, as any texts on one subject share."""
+        is_long = text.author == "model" and len(text.words.text) >= REPORT
+        arrivals = self._flow.arrivals.get(text.words, ()) if is_long else ()
+        runs = [each.run for each in arrivals if each.place.hop == "prompted"]
+        is_cut = any(cut.source is text for each in arrivals for cut in each.within.cuts)
+        return bool(runs) and not is_cut and all(run and _is_a_phrase(run) for run in runs)
 
     def _was_used(self, text: Text, fate: Fate | None) -> bool:
         """A model's label is there to be acted on. A document's title or source does not show that code read it."""
@@ -300,6 +309,14 @@ class Fates:
     def _next_place(self, output: Output) -> Place | None:
         """The next prompt of a step that began after this one's, or else the next prompt of all."""
         return self._flow.next_prompt(output.step or output.node) or self._flow.next_prompt(output.node)
+
+
+def _is_a_phrase(run: Run) -> bool:
+    """It is short, and at one end its sentence goes on without it."""
+    words = run.source
+    before, after = words.text[: words.place(run.start)], words.text[words.place(run.end) :]
+    goes_on = before.rstrip(" ,")[-1:].isalnum() or after.lstrip(" ,")[:1].isalnum()
+    return goes_on and run.end - run.start < PHRASE
 
 
 def _beside(text: Text, runs: Sequence[Run]) -> list[str]:

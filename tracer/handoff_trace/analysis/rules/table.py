@@ -146,6 +146,7 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
     *_CHOSEN,
     Rule("built_from_it", FINE, "The longer text may have been built from the shorter.", lambda g: g.may_be_older),
     Rule("template", FINE, "Two prompts share their wording.", lambda g: g.is_shared_wording),
+    Rule("template", FINE, 'One step gets f"Write about {topic}", and the next the topic.', lambda g: g.ends_at_seams),
     Rule("passage", FINE, "A passage from the middle stands among other words.", lambda g: g.is_passage),
     Rule("quoted", FINE, "A model wrote just that part.", lambda g: not g.is_limit and g.was_quoted),
     Rule(

@@ -17,7 +17,7 @@ from handoff_trace.model.repeats import added_to
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, snapshot
-from handoff_trace.record.watch import buffer, loading, operations, standins, tools
+from handoff_trace.record.watch import buffer, loading, operations, seams, standins, tools
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.reach import Candidate, Match, letters, letters_in, texts_in
 from handoff_trace.record.watch.rewriting import BRACED
@@ -93,8 +93,9 @@ class _Attacher:
             window.look()
         self._collect(scope.start_ns)
         fresh = self._take_fresh()
+        start, self._latest = added_to(self._latest, messages), messages
+        scope.set({keys.LLM_SEAMS: seams.seams_in(messages[start:]) or None})
         if self._waiting or buffer.literals:
-            start, self._latest = added_to(self._latest, messages), messages
             new = [message for message in messages[start:] if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
             added = b"\0".join(map(self._letters_of, new))

@@ -14,7 +14,7 @@ from itertools import pairwise
 from types import CodeType, MethodType
 from typing import Any
 
-from handoff_trace.record.watch import buffer, operations, standins
+from handoff_trace.record.watch import buffer, operations, seams, standins
 from handoff_trace.record.watch.buffer import Site
 from handoff_trace.record.watch.variables import (
     ORDERINGS,
@@ -670,7 +670,10 @@ class Rewriter:
     def _literal(self, node: ast.Constant) -> None:
         parent = self._path[-2]
         # A docstring, the text to look for or replace, and an f-string's doubled braces are no templates.
-        if type(node.value) is not str or "{" not in node.value or isinstance(parent, ast.Expr | ast.Compare):
+        if type(node.value) is not str or isinstance(parent, ast.Expr | ast.Compare):
+            return
+        seams.note_string(node.value)
+        if "{" not in node.value:
             return
         written = "\n".join(self._lines[node.lineno - 1 : node.end_lineno]) if isinstance(parent, ast.JoinedStr) else ""
         site = f_site = None
