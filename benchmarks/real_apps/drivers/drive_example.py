@@ -1,10 +1,6 @@
-"""Runs any script or notebook on `any_model`. Its user, its web page and its searches are stand-ins."""
+"""Runs any script or notebook on `any_model`, in `any_world`."""
 
-import asyncio
-import builtins
 import importlib
-import inspect
-import io
 import json
 import os
 import re
@@ -12,14 +8,14 @@ import runpy
 import sys
 import time
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import any_model
+import any_world
 import kit
-from kit import absent, also_post, embeddings, phrase, prose, seed, serve, turn
+from kit import also_post, embeddings, serve
 
-_TURNS, _MOST_CALLS = 3, 60
-_KEYS = "ANTHROPIC DEEPSEEK GEMINI GOOGLE GROQ GROK OPENROUTER SENDGRID SERPER TAVILY XAI"
+_MOST_CALLS = 100
+_KEYS = "ANTHROPIC DEEPSEEK GEMINI GOOGLE GROQ GROK OPENROUTER NEBIUS SENDGRID SERPER TAVILY XAI"
 
 
 def _answer(request, text):
@@ -57,46 +53,6 @@ def _cells(notebook):
     return [re.sub(r"(?m)^([ \t]*)[!%].*", r"\1pass", cell) for cell in cells if not cell.startswith("%%")]
 
 
-def _web():
-    """Each address that `requests` is given answers as a search does."""
-    import requests
-
-    def send(_, request, **__):
-        keys = [seed([request.url, str(request.body), n]) for n in range(4)]
-        hits = [{"title": phrase(key), "link": f"https://example.com/{key}", "snippet": prose(key, 2)} for key in keys]
-        response = requests.Response()
-        response.status_code, response.url, response.request = 200, request.url, request
-        response.raw = io.BytesIO(json.dumps({"organic": hits}).encode())
-        return response
-
-    requests.adapters.HTTPAdapter.send = send
-
-
-def _typed(prompt=""):
-    _, count = key = turn("user")
-    if count > _TURNS + 3:
-        raise EOFError
-    return prose(key, 2) if count <= _TURNS else ("exit", "quit", "q")[count - _TURNS - 1]
-
-
-def _chat_page(fn, *_, **__):
-    """Gradio's `ChatInterface`, with a user who says three things."""
-
-    async def finish(reply):
-        return await reply if inspect.isawaitable(reply) else [each async for each in reply][-1]
-
-    def launch(*_, **__):
-        history = []
-        for _ in range(_TURNS):
-            reply = fn(said := prose(turn("visitor"), 2), list(history))
-            if inspect.isawaitable(reply) or inspect.isasyncgen(reply):
-                reply = asyncio.run(finish(reply))
-            reply = list(reply)[-1] if inspect.isgenerator(reply) else reply
-            history += [{"role": "user", "content": said}, {"role": "assistant", "content": str(reply)}]
-
-    return MagicMock(launch=launch)
-
-
 def _run_notebook(path):
     """As a user would, it goes on after a cell that fails."""
     from IPython.core.interactiveshell import InteractiveShell
@@ -111,11 +67,8 @@ def main(name):
     also_post(server, "/embeddings", embeddings)
     path, home = kit.SRC / name, Path.cwd()
     _at_loopback(server.url, source := source_of(path))
-    _web()
-    absent("gradio", "sendgrid", "sendgrid.helpers", "sendgrid.helpers.mail")
-    sys.modules["gradio"].ChatInterface = _chat_page
     os.environ.update({f"{key}_API_KEY": "scripted" for key in _KEYS.split()}, AGNO_TELEMETRY="false")
-    builtins.input, time.sleep = _typed, lambda seconds, sleep=time.sleep: sleep(min(seconds, 0.02))
+    time.sleep = lambda seconds, sleep=time.sleep: sleep(min(seconds, 0.02))
     if re.search(r"(?:from|import) agents\b", source):
         import agents
 
@@ -123,6 +76,7 @@ def main(name):
         agents.set_trace_processors([])
     sys.argv, sys.path[0] = [str(path)], str(path.parent)
     sys.path.append(str(kit.SRC))
+    any_world.install(source)
     os.chdir(path.parent)
     try:
         _run_notebook(path) if path.suffix == ".ipynb" else runpy.run_path(str(path), run_name="__main__")
