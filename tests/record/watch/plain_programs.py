@@ -2171,12 +2171,25 @@ def one_step_gets_a_topic_with_words_around_it_and_the_next_the_topic_alone():
         edit(f"Topic: {topic}\nDraft: " + write(f"Write a short and friendly piece for our readers about {topic}"))
     write(f"You must be thorough. Do not skip any step. Here is the job. {(job := prose(2))}")
     edit(job)
-    write("{}\n\nAnswer in three short paragraphs. Cite your sources and be polite.".format(job := prose(3)))
+    write(f"{(job := prose(3))}\n\nAnswer in three short paragraphs. Cite your sources and be polite.")
     edit(job)
 
 
 @program
-def a_library_keeps_the_end_of_a_request_that_has_words_around_it():
+def one_step_gets_two_texts_with_only_a_space_between_them_and_the_next_gets_one():
+    def write(task):
+        ask(task)
+
+    def check(rules):
+        ask(f"Are these clear?\n{rules}")
+
+    brief, rules = prose(3), prose(4)
+    write(f"{brief} {rules}")
+    check(rules)
+
+
+@program
+def a_pattern_keeps_the_first_words_of_a_request_that_has_words_around_it():
     def write(task):
         ask(task)
 
@@ -2184,7 +2197,7 @@ def a_library_keeps_the_end_of_a_request_that_has_words_around_it():
         ask([{"role": "system", "content": "Edit."}, user(task)])
 
     write(task := f"Write a short and friendly piece for our readers about {prose(4)}")
-    edit(re.sub(r"^[^.]*\. ", "", task))
+    edit(re.match(r"(\S+ ){25}", task)[0])
 
 
 class Parsed(str):

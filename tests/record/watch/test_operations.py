@@ -54,6 +54,11 @@ def test_a_plain_program_has_its_losses_at_their_lines_and_no_other(plain, progr
     assert {short(finding["source"]) for finding in found} == marked, [finding["message"] for finding in found]
 
 
+def test_words_that_the_program_put_around_a_variable_are_not_even_a_note(plain):
+    own = [finding for finding in plain if finding["task"].startswith("one_step_gets_a_topic")]
+    assert [finding["message"] for finding in own if finding["kind"] == "truncated"] == []
+
+
 def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plain):
     [note] = [finding for finding in plain if finding["task"].startswith("one_function_forgets")]
     assert "is in no later prompt" in note["message"]

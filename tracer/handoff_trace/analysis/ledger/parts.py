@@ -152,8 +152,7 @@ class TextPart(Shortened):
         text, arrivals = source.words.text, self.flow.arrivals.get(source.words, ())
         wholes = [each for each in arrivals if each.run is None] if source.author in ("user", "given", "prompt") else []
         seams = [seam for each in wholes[:_NEARBY] for seam in _seams_of(text, each)]
-        edges = (edge for span in self.taken.excerpt.cut.ranges for edge in span if 0 < edge < len(text))
-        return bool(seams) and all(any(_is_beside(text, edge, seam) for seam in seams) for edge in edges)
+        return bool(seams) and all(any(_is_beside(text, edge, seam) for seam in seams) for edge in self._edges)
 
     @property
     def _shares_instructions(self) -> bool:
@@ -172,15 +171,22 @@ class TextPart(Shortened):
     @property
     def _is_whole_lines(self) -> bool:
         text = self.taken.source.words.text
-        ends = (edge for span in self.taken.excerpt.cut.ranges for edge in span if 0 < edge < len(text))
-        return not self.is_limit and all("\n" in text[edge - 2 : edge + 2] for edge in ends)
+        return not self.is_limit and all("\n" in text[edge - 2 : edge + 2] for edge in self._edges)
 
     @property
     def may_be_assembled(self) -> bool:
-        """Both are plain functions' arguments that no step made, so the shorter may be joined from fewer pieces."""
-        texts = self.taken.source, self.taken.within
-        steps = (text.output.node for text in texts if text.author in ("user", "given") and not text.inner)
-        return sum(isinstance(step, Step) and step.role == "function" for step in steps) == 2 and self._is_whole_lines
+        """The whole is an argument that no step made and the part is whole sentences or its end, so code may have joined
+        the whole from that part and others. A graph's state is not joined for one step."""
+        source, step = self.taken.source, self.output.node
+        is_argument = source.author in ("user", "given") and isinstance(step, Step) and not step.state
+        ends = (ends_sentence(source.words.text, edge) for edge in self._edges)
+        return is_argument and not self.is_limit and (self.taken.excerpt.cut.kept == "tail" or all(ends))
+
+    @property
+    def _edges(self) -> list[int]:
+        """Where the part begins and ends inside the whole."""
+        total = len(self.taken.source.words.text)
+        return [edge for span in self.taken.excerpt.cut.ranges for edge in span if 0 < edge < total]
 
     @property
     def is_bare(self) -> bool:
