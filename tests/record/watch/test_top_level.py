@@ -32,13 +32,13 @@ ask("Write a letter that has {first_name} where the name goes.")
 """
 
 
-def run(project, second, in_cells):
+def run(project, second, in_cells, counts=True):
     if not in_cells:
         return project.write(SET_UP + second).exec()
     project.needs("IPython")
     cells = ["from calls import ask", SET_UP.strip(), second.strip()]
     shell = "from IPython.core.interactiveshell import InteractiveShell\nshell = InteractiveShell.instance()\n"
-    source = f"{shell}for cell in {cells}:\n    shell.run_cell(cell, store_history=True).raise_error()"
+    source = f"{shell}for cell in {cells}:\n    shell.run_cell(cell, store_history={counts}).raise_error()"
     return project.write("", "calls.py").write(source, prelude=False).exec(IPYTHONDIR=project.folder / "ipython")
 
 
@@ -48,8 +48,9 @@ def test_a_script_assigns_over_a_reply_and_lacks_an_f(project):
     assert sorted(project.losses()) == sorted(lines)
 
 
-def test_a_cell_knows_the_variables_that_earlier_cells_set(project):
-    run(project, FAULTS, in_cells=True)
+@pytest.mark.parametrize("counts", [True, False])
+def test_a_cell_has_its_number_and_knows_the_variables_that_earlier_cells_set(project, counts):
+    run(project, FAULTS, in_cells=True, counts=counts)
     assert sorted(project.losses()) == [("dropped", "In[3]:5"), ("truncated", "In[3]:3")]
 
 

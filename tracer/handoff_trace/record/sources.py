@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     import ast
 
 _TRIES = 4
+# By a cell's file and the number that IPython gave it, its name.
+_cells: dict[tuple[str, str], str] = {}
 
 
 class NoWarnings:
@@ -32,7 +34,12 @@ def shown_name(file: str) -> str:
     """A notebook's cell runs as a file that is nowhere, so it gets the name that it has on the page: `In[7]`."""
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     label = shell and getattr(shell.compile, "format_code_name", lambda _: None)(file)
-    return label[1] if type(label) is tuple else file
+    if type(label) is not tuple:
+        return file
+    if (cell := (file, label[1])) not in _cells:
+        # `ipython FILE.ipynb` gives every cell the number 1.
+        _cells[cell] = f"In[{len(_cells) + 1}]" if label[1] in _cells.values() else label[1]
+    return _cells[cell]
 
 
 def parse(source: str | bytes, file: str) -> "ast.Module":
