@@ -406,3 +406,11 @@ def test_the_same_prompt_to_another_model_is_no_retry(second, unused):
 def test_a_reply_has_not_reached_a_prompt_that_only_shares_a_phrase_with_it(part, is_unused):
     trace = Builder().agent("plan", "Plan the cleaning.", PLAN).step("act", prompts=[f"Do this.\n{part}\nGo on."])
     assert ("output_unused" in [finding.evidence for finding in trace.findings()]) == is_unused
+
+
+@pytest.mark.parametrize(
+    ("part", "severity"), [(f"{OTHER}...", "note"), (f"{OTHER} [truncated]", "loss"), (f"{OTHER[:85]}...", "loss")]
+)
+def test_dots_after_a_whole_piece_of_an_earlier_prompt_are_no_proof_of_a_cut(part, severity):
+    trace = Builder().step("plan", prompts=[f"{OTHER}\n\n{PLAN}"]).step("title", prompts=[f"Title this: {part}"])
+    assert [finding.severity for finding in trace.findings() if finding.kind == "truncated"] == [severity]

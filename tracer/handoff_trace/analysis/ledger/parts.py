@@ -23,7 +23,7 @@ from handoff_trace.analysis.ledger.values import (
     prompt_texts,
     texts_of,
 )
-from handoff_trace.analysis.match.cuts import TELLING, Cut, ends_sentence, gaps
+from handoff_trace.analysis.match.cuts import TELLING, Cut, ends_sentence, gaps, telling_marker
 from handoff_trace.analysis.match.index import SLACK
 from handoff_trace.analysis.match.shown import Remainder, remainder
 from handoff_trace.analysis.match.units import is_unit
@@ -175,12 +175,18 @@ class TextPart(Shortened):
 
     @property
     def may_be_assembled(self) -> bool:
-        """The whole is an argument that no step made and the part is whole sentences or its end, so code may have joined
-        the whole from that part and others. A graph's state is not joined for one step."""
+        """The whole is a prompt, or an argument that no step made, so code may have joined it from this part and more.
+
+        The part is its end, or whole sentences. Dots may follow those, since `f"{notes[:500]}..."` adds them anyway.
+        """
         source, step = self.taken.source, self.output.node
         is_argument = source.author in ("user", "given") and isinstance(step, Step) and not step.state
-        ends = (ends_sentence(source.words.text, edge) for edge in self._edges)
-        return is_argument and not self.is_limit and (self.taken.excerpt.cut.kept == "tail" or all(ends))
+        if not is_argument and (source.author != "prompt" or source.output.tool):
+            return False
+        if self.taken.excerpt.cut.kept == "tail" and not self.is_limit:
+            return True
+        is_between = all(ends_sentence(source.words.text, edge) for edge in self._edges)
+        return is_between and not telling_marker(self.taken.within.words.text)
 
     @property
     def _edges(self) -> list[int]:
