@@ -7,7 +7,7 @@ import pytest
 
 from handoff_trace.analysis.analyse import analyse
 from handoff_trace.model.trace import Message
-from tests.analysis.ledger.building import OTHER, PLAN, Builder, answers, asks, said
+from tests.analysis.ledger.building import DOCS, OTHER, PLAN, Builder, answers, asks, said
 
 ASK = "Total the harvest by grade, and leave out the north orchard."
 NEXT = "And how did that compare with the year before?"
@@ -191,3 +191,13 @@ def test_a_brief_that_is_filtered_out_of_a_handoff_is_a_note(brief, is_kept, fou
     with trace.inside("clerk", role="agent", handed_from="desk"):
         trace.call([ASK, *[transfer, answers("transfer_to_clerk", "ok")] * is_kept], OTHER)
     assert trace.verdicts() == found
+
+
+def test_a_prompt_of_instructions_alone_that_is_tried_again_erases_no_earlier_attempt():
+    again = Message("user", "No valid name was mentioned. Please select one from the list.")
+    with (trace := Builder()).inside("selector"):
+        for history, (first, second) in ((PLAN, DOCS[:2]), (PLAN + OTHER, DOCS[2:4])):
+            asked = [Message("system", f"Select the next speaker. So far: {history}")]
+            trace.call(asked, first).call([*asked, said(first), again], second)
+            trace.call([*asked, said(first), again, said(second), again], "planner")
+    assert trace.losses() == []

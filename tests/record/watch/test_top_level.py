@@ -17,7 +17,7 @@ FAULTS = """
 for review in reviews:
     together += "# Review\\n"
     together = review + "\\n"
-letter = (f"Weigh these reviews: {together}"
+letter = (f"Weigh these reviews for {client}: {together}"
           "Address your verdict to {client}.")
 ask(letter)
 """

@@ -44,7 +44,10 @@ class Prompt:
         return _mark(message) in self._marks
 
     def extends(self, other: "Prompt") -> bool:
-        return bool(other.turns) and self.turns[: len(other.turns)] == other.turns
+        """A prompt that is all instructions is carried on by one that has those and its reply."""
+        if not other.turns:
+            return self.call.system_text == other.call.system_text and any(map(self.has, other.call.replies))
+        return self.turns[: len(other.turns)] == other.turns
 
     @cached_property
     def _marks(self) -> set[Hashable]:

@@ -663,9 +663,10 @@ class Rewriter:
 
         return rewrite
 
-    def _line_with(self, node: Any, text: str) -> int:
-        """A place inside a string, which has no position of its own."""
-        return next((n for n in range(node.lineno, node.end_lineno + 1) if text in self._lines[n - 1]), node.lineno)
+    def _line_with(self, node: Any, *texts: str) -> int:
+        """A place inside a string, which has no position of its own. The first text that is on a line decides."""
+        numbers = range(node.lineno, node.end_lineno + 1)
+        return next((n for text in texts for n in numbers if text in self._lines[n - 1]), node.lineno)
 
     def _literal(self, node: ast.Constant) -> None:
         parent = self._path[-2]
@@ -686,7 +687,9 @@ class Rewriter:
             lacks_f = any(bound.get(name, node.lineno) < node.lineno for name in names)
             if names or _PLACEHOLDER.fullmatch(found):
                 place = ast.Constant(found, **_position(node))
-                site = site or self._site(place, self._line_with(node, found))
+                # Of strings that are written side by side, another may have its `f` and the same placeholder.
+                before, _, after = node.value.partition(found)
+                site = site or self._site(place, self._line_with(node, before[-8:] + found, found + after[:8], found))
                 # The `f` of a string that runs over several lines belongs on its first.
                 is_long = re.search("\"{3}|'{3}", self._lines[node.lineno - 1])
                 f_site = f_site or (self._site(place) if is_long else site)
