@@ -2189,6 +2189,18 @@ def one_step_gets_two_texts_with_only_a_space_between_them_and_the_next_gets_one
 
 
 @program
+def a_pattern_says_that_it_cut_a_request_where_the_programs_words_begin():
+    def write(task):
+        ask(task)
+
+    def edit(task):  # lost
+        ask([{"role": "system", "content": "Edit."}, user(task)])
+
+    write(task := f"{prose(3)}\n\nKeep to these rules: {prose(3)}")
+    edit(re.sub(r"\n\n.*", " [truncated]", task))
+
+
+@program
 def a_pattern_keeps_the_first_words_of_a_request_that_has_words_around_it():
     def write(task):
         ask(task)

@@ -320,3 +320,10 @@ def test_a_loop_that_asks_no_model_frees_what_it_assigns_over(project):
             batches = load()
     """
     assert project.write(source).exec().stdout == "1222"
+
+
+def test_the_places_of_the_programs_own_words_are_stored_as_numbers_that_no_rule_masks(project):
+    source = f"ticket = {TICKET!r}\nask(f'Answer this for the shop: {{ticket.upper()}}')"
+    project.write(source).exec(HANDOFF_TRACE_MASK=r"\d+")
+    [call] = project.traces()[0].calls
+    assert call.seams == ((len(call.messages[0].text), len("Answer this for the shop:")),)

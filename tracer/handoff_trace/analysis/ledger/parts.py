@@ -152,7 +152,8 @@ class TextPart(Shortened):
         text, arrivals = source.words.text, self.flow.arrivals.get(source.words, ())
         wholes = [each for each in arrivals if each.run is None] if source.author in ("user", "given", "prompt") else []
         seams = [seam for each in wholes[:_NEARBY] for seam in _seams_of(text, each)]
-        return bool(seams) and all(any(_is_beside(text, edge, seam) for seam in seams) for edge in self._edges)
+        are_seams = bool(seams) and all(any(_is_beside(text, edge, seam) for seam in seams) for edge in self._edges)
+        return are_seams and not telling_marker(self.taken.within.words.text)
 
     @property
     def _shares_instructions(self) -> bool:

@@ -170,7 +170,9 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
     Rule("cut_or_edit", NOTE, "Other words go on where the text stops.", lambda g: g.taken.excerpt.runs_on),
     Rule("doubtful", NOTE, "The trace does not hold all of the prompt.", lambda g: g.is_in_partial_prompt),
     Rule("doubtful", NOTE, "Whole sentences went under a new key, for code to read.", lambda g: g.may_be_a_title),
-    Rule("doubtful", NOTE, "One function is given three rules, and the next two.", lambda g: g.may_be_assembled),
+    Rule(
+        "doubtful", NOTE, "One step is given three rules as one text, and the next two.", lambda g: g.may_be_assembled
+    ),
     Rule("cut", LOSS, "A prompt has the first 60 characters of a plan, and stops."),
 ]
 _LIST_PART: list[Rule[parts.ListPart]] = [

@@ -128,13 +128,15 @@ def text_in(value: Any) -> str:
 def _on_the_stack(prompt: str, kind: str) -> Caller:
     # Without this frame, which would hold itself and so keep the user's variables alive.
     every = all_frames()[1:]
-    elsewhere = {} if (own := users_among(every)) else user_source()
-    if not (own := own or (outermost_package_frames() if kind == "run" else [])):
-        return Caller(elsewhere)
+    users = users_among(every)
+    own = users or (outermost_package_frames() if kind == "run" else [])
+    waiting_line = {} if users else user_source()
+    if not own:
+        return Caller(waiting_line)
     frames = acting_frames(own, prompt)
     frame = frames[0].frame
     return Caller(
-        elsewhere or source_of_frame(frame),
+        waiting_line or source_of_frame(frame),
         tuple((each.frame.f_code.co_filename, each.frame.f_lineno) for each in frames),
         owners_of(frames) if kind == "run" else (),
         handler_of(own),
