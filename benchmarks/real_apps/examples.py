@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from recording import HERE, TOOL, Bench
+from recording import HERE, Bench
 from scoring import Run, place_of
 
 from handoff_trace.results.reader import Results
@@ -77,10 +77,7 @@ def record(bench: Bench, example: Example) -> None:
         return
     shutil.rmtree(home, ignore_errors=True)
     shutil.copytree(bench.folder / "sources" / example.collection, home / "src", copy_function=os.link)
-    (home / "main.py").write_text(f"from drive_example import main\n\nmain({example.path!r})\n")
-    command = [TOOL, "exec", "--name", example.name, "--", "timeout", "60", bench.python("examples"), "main.py"]
-    with (home / "stdout.txt").open("w") as out, (home / "stderr.txt").open("w") as errors:
-        subprocess.run(command, cwd=home, env=bench.variables(), stdin=subprocess.DEVNULL, stdout=out, stderr=errors)
+    bench.trace(home, example.name, ["timeout", "60", bench.python("examples")], "drive_example", [example.path])
     shutil.rmtree(home / "src")
 
 
@@ -118,7 +115,9 @@ def main() -> None:
     )
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         if options.action != "score":
-            bench.variables(), bench.python("examples")
+            # Both install packages the first time, which two threads must not do at once.
+            bench.variables()
+            bench.python("examples")
             list(pool.map(lambda name: choose(bench, name), COLLECTIONS))
         examples = chosen(folder, options.only)
         if options.action == "record":

@@ -76,14 +76,17 @@ class Bench:
                 sys.exit(f"The fault in {home} lost text when it was chosen, and none under exec.")
             (home / "plant.json").write_text(json.dumps(dataclasses.asdict(edit) | {"lost": lost}, indent=1))
 
-    def _run(self, app: App, home: Path) -> None:
-        (home / "main.py").write_text(f"from {app.driver} import main\n\nmain(*{list(app.arguments)})\n")
-        command = [TOOL, "exec", "--name", app.name, "--", self.python(app.environment), "main.py"]
+    def trace(self, home: Path, name: str, python: list[object], driver: str, arguments: list[str]) -> int:
+        """Run a driver under `exec` in that folder, and give its exit status. `python` is the command for Python."""
+        (home / "main.py").write_text(f"from {driver} import main\n\nmain(*{arguments})\n")
+        command = [TOOL, "exec", "--name", name, "--", *python, "main.py"]
         variables = self.variables() | {"RESAMPLE": "1" if home.name == "rerun" else ""}
         with (home / "stdout.txt").open("w") as out, (home / "stderr.txt").open("w") as errors:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}
-            failed = subprocess.run(command, cwd=home, env=variables, timeout=600, **streams).returncode
-        if failed:
+            return subprocess.run(command, cwd=home, env=variables, timeout=600, **streams).returncode
+
+    def _run(self, app: App, home: Path) -> None:
+        if self.trace(home, app.name, [self.python(app.environment)], app.driver, list(app.arguments)):
             (home / "served.json").unlink(missing_ok=True)
             sys.exit(f"{app.name} failed. See {home / 'stderr.txt'}.")
 

@@ -57,7 +57,7 @@ def _filled(schema, root, key, name="", depth=0):
         return _filled(options[0], root, key, name, depth)
     kind, luck = schema.get("type", "object" if "properties" in schema else "string"), int(seed(key), 16)
     kind = kind[0] if isinstance(kind, list) else kind
-    if choices := schema.get("enum") or [schema["const"] for _ in range("const" in schema)]:
+    if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else []):
         return choices[luck % len(choices)]
     if kind == "object":
         fields = schema.get("properties", {}).items()

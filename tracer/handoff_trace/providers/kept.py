@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from handoff_trace.providers import APIS
 from handoff_trace.providers.api import ModelReply, OnServer
 from handoff_trace.providers.messages import Json, parts_of
 from handoff_trace.providers.parsing import parse_body
 
 _MOST = 1000
+# The fields for instructions, in the APIs whose prompt is an "input".
+_INSTRUCTIONS = {field for api in APIS.values() if api.history == "input" for field in api.system}
 _CONVERSATIONS = re.compile(r"/conversations(?:/(?P<id>[^/]+)/items)?$")
 
 
@@ -51,7 +54,7 @@ def instructions_in(request: object, roles: Iterable[str]) -> int:
     leading = len(list(takewhile("system".__eq__, roles)))
     if not isinstance(request, dict) or "input" not in request:
         return leading
-    return min(leading, any(request.get(field) for field in ("instructions", "system_instruction")))
+    return min(leading, any(map(request.get, _INSTRUCTIONS)))
 
 
 def keep(asked: OnServer, prompt: History, reply: ModelReply) -> None:

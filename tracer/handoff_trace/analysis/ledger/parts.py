@@ -36,7 +36,7 @@ from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 
 # Between two chunks, this much may go unnoticed.
-_SEAM = 48
+_CHUNK_GAP = 48
 # So many replies or places nearby are searched.
 _NEARBY = 8
 _PLACEHOLDER = re.compile(r"\{\w+\}")
@@ -278,7 +278,7 @@ class TextPart(Shortened):
         if (left := self._left_by_all_parts) is None:
             return cut
         total = len(words.words)
-        left = [(start, end) for start, end in left if end - start > (_SEAM if start and end < total else SLACK)]
+        left = [(start, end) for start, end in left if end - start > (_CHUNK_GAP if start and end < total else SLACK)]
         spans = gaps(left, total)
         ranges = tuple((words.place(start), words.place(end)) for start, end in spans)
         if not left or (len(ranges) == 1 and is_unit(words.text, *ranges[0])):
@@ -309,7 +309,7 @@ class TextPart(Shortened):
         )
         written = made_in.node.output if made_in.author == "code" and made_in.key is not None else None
         others = texts_of([v for key, v in written.items() if key != made_in.key]) if isinstance(written, dict) else []
-        moved = self.flow.search(other for other in others if self.taken.excerpt.kept[:_SEAM] not in other)
+        moved = self.flow.search(other for other in others if self.taken.excerpt.kept[:_CHUNK_GAP] not in other)
         return remainder(kept.lost(text), [self.flow.had_by(self.place), moved], [text[a:b] for a, b in kept.ranges])
 
     @property
@@ -319,7 +319,7 @@ class TextPart(Shortened):
         if words.count(words[run.start : (run.start + run.end) // 2 + 1]) <= 2:
             return False
         alike = sum(other.hop == self.place.hop and self._is_own(other) for other in self.flow.places)
-        return alike > 1 and (alike + 1) * (run.end - run.start + _SEAM) >= len(words)
+        return alike > 1 and (alike + 1) * (run.end - run.start + _CHUNK_GAP) >= len(words)
 
     @property
     def replaces_the_whole(self) -> bool:

@@ -245,8 +245,8 @@ class Fates:
                 continue
             arrivals = [each for each in flow.arrivals.get(text.words, ()) if each.place.hop == "prompted"]
             runs = [each.run for each in arrivals if each.run and each.run.end - each.run.start >= TELLING]
-            runs = [] if self._is_only_echoed(text) else runs
-            if runs and all(each.run and not each.place.is_unsure for each in arrivals) and not flow.is_in_answer(own):
+            is_in_part = runs and all(each.run and not each.place.is_unsure for each in arrivals)
+            if is_in_part and not self._is_only_echoed(text) and not flow.is_in_answer(own):
                 missing = remainder(_beside(text, runs), [flow.prompted, flow.used_by_code]).missing
                 if sum(map(len, missing)) >= 2 * TELLING:
                     yield Leftover(flow, text, arrivals[0].place, missing)

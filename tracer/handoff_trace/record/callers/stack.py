@@ -168,10 +168,11 @@ def user_source() -> dict[str, Any]:
     """
     if frames := user_frames():
         return source_of_frame(frames[0].frame)
-    for code, offset, _ in _job.submitter.stands[:1] if _job.submitter else ():
-        line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
-        return {keys.FILE: code.co_filename, keys.LINE: line}
-    return {}
+    if not (given_by := giver()) or not given_by.stands:
+        return {}
+    code, offset, _ = given_by.stands[0]
+    line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
+    return {keys.FILE: code.co_filename, keys.LINE: line}
 
 
 @functools.lru_cache(maxsize=4096)

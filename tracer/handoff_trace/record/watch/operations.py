@@ -355,13 +355,13 @@ def replacing(site: Site, new: Any) -> Any:
     """
     key = site, id(sys._getframe(1))
     before, values = _replaced.get(key, (0, None))
-    if values is None or type(as_plain(new)) not in (str, dict, list):
+    if values is None or type(value := as_plain(new)) not in (str, dict, list):
         return new
     _replaced[key] = answered, values
-    if (answered > before or (type(new) is list and not new)) and _are_data(new):
-        if site.undone and values and type(values[-1]) is type(as_plain(new)) is not dict and site.is_undone():
-            new = values[-1] + ([] if type(new) is list else "\n\n") + as_plain(new)
-        values.append(as_plain(new))
+    if (answered > before or (type(value) is list and not value)) and _are_data(value):
+        if site.undone and values and type(values[-1]) is type(value) is not dict and site.is_undone():
+            new = value = values[-1] + ("\n\n" if type(value) is str else []) + value
+        values.append(value)
     return new
 
 

@@ -513,8 +513,10 @@ class Rewriter:
         if (name not in _CALLS and name not in self._aliases) or self._is_explained():
             return None
         is_plain = not any(isinstance(each, ast.Starred) for each in node.args)
-        if name == "get" or name in _INVOKES:
-            return (self._get if name == "get" else self._invocation)(node) if is_method and is_plain else None
+        if name == "get":
+            return self._get(node) if is_method and is_plain else None
+        if name in _INVOKES:
+            return self._invocation(node) if is_method and is_plain else None
         if name in SORTS:
             return lambda: self._through(node, operations.ranking, node)
         if name in ("encode", "decode"):
@@ -592,10 +594,8 @@ class Rewriter:
 
     def _invocation(self, node: Any) -> "_Rewrite":
         """`chain.invoke({"notes": notes})` may begin with a template that has no place for an argument."""
-        chain = last_assigned(node.func.value, self._path)
-        if not node.args or not isinstance(node.args[0], ast.Dict) or not all(node.args[0].keys):
-            return None
-        if self._variables().varies(chain):
+        is_spelt_out = node.args and isinstance(node.args[0], ast.Dict) and all(node.args[0].keys)
+        if not is_spelt_out or self._variables().varies(last_assigned(node.func.value, self._path)):
             return None
         hook = MethodType(operations.invoking, self._site(node, node.func.end_lineno))
         return lambda: self._shown_call(node, hook)

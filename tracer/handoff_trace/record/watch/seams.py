@@ -33,6 +33,8 @@ def seams_in(messages: list[Any]) -> list[str]:
 
 def _places(text: str) -> list[int]:
     last = len(text) - _END
-    stretches = {at: text[at : at + _END] for at in (*range(min(last, _NEAR)), *range(max(last - _NEAR, 0), last + 1))}
+    near_start = range(min(last + 1, _NEAR))
+    near_end = range(max(last - _NEAR, len(near_start)), last + 1)
+    stretches = {at: text[at : at + _END] for at in (*near_start, *near_end)}
     starts = [at for at, stretch in stretches.items() if stretch in _starts and at]
     return sorted(starts + [at + _END for at, stretch in stretches.items() if stretch in _ends and at < last])
