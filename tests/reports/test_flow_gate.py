@@ -228,6 +228,17 @@ def test_phrases_that_several_prompts_share_with_a_reply_by_chance_do_not_add_up
     assert result.exit_code == 0, result.stdout
 
 
+def test_a_reply_that_never_went_anywhere_may_stop_sharing_a_phrase_with_the_next_prompt(cli):
+    def answer(sample, shares):
+        with ht.run("answers"), ht.task("only"):
+            words = ask("overview", "Give an overview.", prose(sample, 90)).split()
+            ask("detail", f"{prose((sample, 1))[:-1]} {' '.join(words[20:27]) * shares} and {prose('end')}", "Found.")
+        end_recordings()
+
+    result = gate(cli, lambda: answer(1, True), lambda: answer(2, False))
+    assert result.exit_code == 0, result.stdout
+
+
 @pytest.mark.parametrize("sample", [None, 1])
 def test_a_small_field_that_no_longer_arrives_fails_the_gate(cli, tmp_path, sample):
     def research(template, sample):
