@@ -1,4 +1,4 @@
-"""The seven kinds of one-line fault, and every place where one could be planted in the code that a run executed."""
+"""The kinds of one-line fault, and every place where one could be planted in the code that a run executed."""
 
 import ast
 import contextlib
@@ -13,6 +13,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 
 KINDS = ("slice", "first_n", "only_last", "wrong_key", "missing_f", "forgotten_variable", "split")
+# No operation cuts anything in these: a value is empty, or the statement that would keep it does not run.
+OTHER_KINDS = ("emptied", "not_kept")
 LIMITS = (50, 80, 100, 200, 300, 500, 1000, 2000, 4000)
 MARKERS = ("\n\n", "\n", ". ")
 PLACEHOLDER = re.compile(r"\{\{ *[\w.]+[^{}\n]*\}\}|(?<!\{)\{[\w.]+\}(?!\})")
@@ -134,6 +136,10 @@ def _is_plain(node: ast.AST) -> bool:
 
 def _edits_of(module: Module, node: ast.AST, value: str | list[object]) -> Iterator[Edit]:
     parent = module.parents[node]
+    yield from module.edit("emptied", node, lambda old: f"type({old})()")
+    if _keeps(statement := next(module.around(node, ast.stmt))):
+        before, start = module.lines[statement.lineno - 1], statement.col_offset
+        yield Edit("not_kept", module.name, statement.lineno, before, f"{before[:start]}if False: {before[start:]}")
     if isinstance(value, str):
         if limits := [limit for limit in LIMITS if limit <= 0.6 * len(value)]:
             yield from module.edit("slice", node, lambda old: f"{old}[:{limits[-1]}]")
@@ -154,6 +160,16 @@ def _edits_of(module: Module, node: ast.AST, value: str | list[object]) -> Itera
     for added in module.around(node, ast.AugAssign):
         before = module.lines[added.lineno - 1]
         yield Edit("only_last", module.name, added.lineno, before, before.replace("+=", "=", 1))
+
+
+def _keeps(statement: ast.AST) -> bool:
+    """Whether it adds to a list or a text, or sets a key or an attribute."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(attr=method))):
+            return method.startswith(("append", "extend", "add", "update", "insert"))
+        case ast.Assign([target]):
+            return isinstance(target, ast.Subscript | ast.Attribute)
+    return isinstance(statement, ast.AugAssign)
 
 
 def _without_f(module: Module) -> Iterator[Edit]:

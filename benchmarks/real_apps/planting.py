@@ -18,7 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import kit
-from faults import KINDS, Edit, Probe
+from faults import Edit, Probe
 from served import Served
 
 HERE = Path.cwd()
@@ -77,7 +77,7 @@ def choose(edits: list[Edit], clean: Served, seconds: int) -> list[Edit]:
     random.Random(int(os.environ["SEED"])).shuffle(edits)
     chosen: list[Edit] = []
     losses = []
-    for kind in KINDS * 2:
+    for kind in os.environ["KINDS"].split() * 2:
         if len(chosen) == FAULTS:
             break
         used = {(edit.file, edit.line) for edit in chosen}

@@ -12,7 +12,7 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
-from faults import Edit
+from faults import KINDS, Edit
 from served import Served
 
 HERE = Path(__file__).resolve().parent
@@ -45,7 +45,8 @@ class Bench:
     repositories: Path
     environments: Path
     folder: Path
-    seed: int
+    seed: int = 0
+    kinds: tuple[str, ...] = KINDS
 
     def plant(self, app: App) -> list[Edit]:
         """The app's faults, which are chosen once."""
@@ -53,7 +54,7 @@ class Bench:
         if not kept.exists():
             home = self._unpack(app, self.folder / "plants" / app.name)
             command = [self.python(app.environment), HERE / "planting.py", app.driver, *app.arguments]
-            variables = self.variables() | {"SEED": str(self.seed)}
+            variables = self.variables() | {"SEED": str(self.seed), "KINDS": " ".join(self.kinds)}
             if subprocess.run(command, cwd=home, env=variables, stdin=subprocess.DEVNULL).returncode:
                 sys.exit(f"No faults could be planted in {app.name}. See {home}.")
             (home / "plants.json").rename(kept)

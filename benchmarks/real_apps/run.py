@@ -10,6 +10,7 @@ COPIES holds a git copy of each repository in apps.toml, as OWNER/NAME. NAME is 
 import argparse
 from pathlib import Path
 
+from faults import KINDS, OTHER_KINDS
 from recording import APPS, Bench
 
 
@@ -22,6 +23,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=["dev", "held", *(app.name for app in APPS)], metavar="NAME")
     parser.add_argument("--each", action="store_true", help="print a line for each fault and each loss")
     parser.add_argument("--seed", type=int, default=0, help="another one chooses other faults, for a new FOLDER")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS + OTHER_KINDS, default=KINDS, help="for a new FOLDER")
     options = parser.parse_args()
     folder = options.folder.absolute()
     apps = [app for app in APPS if not options.only or {app.name, app.half} & {*options.only}]
@@ -32,7 +34,7 @@ def main() -> None:
     if not options.repositories:
         parser.error(f"{options.action} needs --repositories")
     environments = (options.environments or folder / "environments").absolute()
-    bench = Bench(options.repositories.absolute(), environments, folder, options.seed)
+    bench = Bench(options.repositories.absolute(), environments, folder, options.seed, tuple(options.kinds))
     for app in apps:
         if options.action == "record":
             bench.record(app)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from faults import KINDS
 from recording import TOOL, App
 
 from handoff_trace.results.reader import Results
@@ -120,10 +119,10 @@ def share(count: int, total: int) -> str:
     return f"{count} of {total} ({count / total:.0%})" if total else "none planted"
 
 
-def column(half: Half) -> dict[str, str]:
+def column(half: Half, kinds: list[str]) -> dict[str, str]:
     plants = half.plants
     reported = sum(plant.is_reported for plant in plants)
-    by_kind = {kind: [plant.is_reported for plant in plants if plant.kind == kind] for kind in KINDS}
+    by_kind = {kind: [plant.is_reported for plant in plants if plant.kind == kind] for kind in kinds}
     return {
         "Planted faults reported as a loss from one run": share(reported, len(plants)),
         "Of those, at the planted line": share(sum(plant.is_at_its_line for plant in plants), reported),
@@ -142,7 +141,8 @@ def score(folder: Path, apps: list[App], each: bool) -> None:
             score_app(top, app, halves.setdefault(app.half, Half()), each)
         else:
             print(f"{app.name} is not recorded, and is left out.")
-    columns = [column(half) for half in halves.values()]
+    kinds = sorted({plant.kind for half in halves.values() for plant in half.plants})
+    columns = [column(half, kinds) for half in halves.values()]
     print(f"\n| Measure | {' | '.join(halves)} |\n|{' --- |' * (len(halves) + 1)}")
     for measure in columns[0] if columns else ():
         print(f"| {measure} | {' | '.join(each[measure] for each in columns)} |")
