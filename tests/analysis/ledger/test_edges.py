@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from handoff_trace.model.trace import Step
-from tests.analysis.ledger.building import ASK, DOCS, OTHER, PLAN, Builder, answers, asks
+from handoff_trace.analysis.analyse import analyse
+from handoff_trace.model.trace import Step, Trace
+from tests.analysis.ledger.building import ASK, DOCS, OTHER, PLAN, Builder, answers, asks, said
 
 
 def routes(ledger):
@@ -127,3 +128,18 @@ def test_a_reply_that_a_step_returns_beside_a_count_is_not_taken_for_a_verdicts_
         trace.call(ASK, PLAN)
     trace.agent("writer", "Write it up for the board.", OTHER)
     assert [finding.evidence for finding in trace.findings()] == ["output_unused"]
+
+
+@pytest.mark.parametrize(("last", "rule"), [("decide", "branch_unjoined"), ("adviser", "output_unused")])
+def test_branches_join_in_a_step_that_follows_both_and_not_in_one_of_them(last, rule):
+    with (trace := Builder()).inside("flow", role="container"):
+        with trace.inside("adviser", output=PLAN if last == "decide" else "Done.", role="agent"):
+            trace.call(ASK, PLAN).agent("guard", f"Screen this: {ASK}", OTHER)
+            if last == "adviser":
+                trace.call([ASK, said(PLAN), "Go on."], "Done.")
+        if last == "decide":
+            trace.agent("decide", f"Decide on {PLAN}", "Done.")
+    nodes = trace.trace().nodes
+    beside = [replace(n, span=replace(n.span, parent_id=nodes[1].id)) if n.name == "guard" else n for n in nodes]
+    findings = analyse(Trace(run_id="r", id="t", nodes=tuple(beside))).findings
+    assert [finding.evidence for finding in findings] == [rule]

@@ -54,6 +54,15 @@ def test_a_cell_has_its_number_and_knows_the_variables_that_earlier_cells_set(pr
     assert sorted(project.losses()) == [("dropped", "In[3]:5"), ("truncated", "In[3]:3")]
 
 
+def test_a_reply_is_not_the_answer_just_because_the_same_helper_is_asked_last(project):
+    project.write(f"""
+        plan = ask(f"Make a plan for checking {{'the offer'}}.", {REVIEWS[0]!r})
+        ask(f"Carry out this plan for {{'the offer'}}: {{plan[0]}}")
+    """).exec()
+    [note] = project.check()["findings"]
+    assert (note["severity"], note["lost"]) == ("note", REVIEWS[0])
+
+
 @pytest.mark.parametrize("in_cells", [False, True])
 def test_a_variable_that_a_function_reads_and_a_template_that_is_filled_are_no_loss(project, in_cells):
     run(project, HEALTHY, in_cells)

@@ -9,6 +9,7 @@ StepRole = Literal["container", "agent", "function", "parser"]
 # What watched code did. "limit": a slice or the like. "split": it took one piece of a text that it split at a marker.
 # "overwrite": it assigned over a text that it was building, before anything had read that.
 # "missing_f": a placeholder that names the function's own variables. "unused_argument": a template has no place for it.
+# "empty_field": a template's field was filled with nothing. Its payloads are the wording before it, and that nothing.
 Operation = Literal[
     "limit",
     "split",
@@ -18,6 +19,7 @@ Operation = Literal[
     "placeholder",
     "unnamed_placeholder",
     "missing_f",
+    "empty_field",
     "unused_argument",
     "unread_variable",
 ]

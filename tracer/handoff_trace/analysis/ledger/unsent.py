@@ -30,7 +30,7 @@ from handoff_trace.model.ledger import PHRASE, Fate
 from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
 from handoff_trace.model.repeats import Walked
 from handoff_trace.model.reply_json import opens_json
-from handoff_trace.model.trace import Call, Message, Node, Step, Tool
+from handoff_trace.model.trace import Call, Message, Node, Observation, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # What is said to be lost of a request whose image, sound or file is in no prompt.
@@ -149,6 +149,23 @@ class Unaccounted(Unprompted):
     def parent(self) -> Node | None:
         return self.flow.trace.work_around(self.output.step) if self.output.step else None
 
+    @cached_property
+    def route(self) -> Route:
+        route, field = super().route, self.empty_field
+        return replace(route, basis="observed", observation=field, source=field.source) if field else route
+
+    @cached_property
+    def empty_field(self) -> Observation | None:
+        """A field of a template that the next prompt has nothing in."""
+        seen = self.place.node.observations if self.place else ()
+        return min((each for each in seen if each.operation == "empty_field"), key=self.is_ever_filled, default=None)
+
+    def is_ever_filled(self, field: Observation) -> bool:
+        """As a history is after its first round."""
+        label, prompts = self.flow.words(str(field.whole)).words, (p for p in self.flow.places if p.hop == "prompted")
+        others = (place for place in prompts if all(each.source != field.source for each in place.node.observations))
+        return any(label in text.words.words for place in others for text in place.fresh)
+
     @property
     def was_withheld(self) -> bool:
         """An agent ran as all the work of a tool that a model called, and the tool returned none of its output."""
@@ -177,9 +194,9 @@ class Unaccounted(Unprompted):
             return False
         fresh = (self.flow.origins.texts[run.source] for text in place.fresh for run in text.runs if run.is_whole)
         others = (text.output.step for text in (*place.fresh, *fresh) if text.author == self.texts[0].author)
-        return place.consumer.parent_id == step.parent_id and any(
-            other and _ran_beside(step, other) for other in others
-        )
+        # An agent that runs beside its guardrail, and goes on with its own replies, joins nothing.
+        follows = place.consumer.parent_id == step.parent_id and not _ran_beside(step, place.consumer)
+        return follows and any(other and _ran_beside(step, other) for other in others)
 
 
 @dataclass(eq=False)
@@ -332,11 +349,22 @@ def _beside(text: Text, runs: Sequence[Run]) -> list[str]:
 
 
 def _is_from_the_same_job(reply: Output, last: Place) -> bool:
-    """A function or a script, unlike an agent, may ask for several things, each from a line of its own."""
+    """A function or a script, unlike an agent, may ask for several things, each from a line of its own or with other
+    words that it hands to a helper such as `ask(prompt)`."""
     step, call = reply.step, reply.node
     is_plain = isinstance(step, Step) and step.role in ("function", "container")
-    is_same_line = not is_plain or call.source == (last.node if isinstance(call, Call) else last.consumer).source
-    return reply.producer == last.consumer.name and (is_same_line or carries_on(last.node, call))
+    is_same_line = call.source == (last.node if isinstance(call, Call) else last.consumer).source
+    is_alike = not is_plain or (is_same_line and _handed(call, step) == _handed(last.node, last.consumer))
+    return reply.producer == last.consumer.name and (is_alike or carries_on(last.node, call))
+
+
+def _handed(call: Node, helper: Node | None) -> str:
+    """How the last message opens, if the program put it together and gave it to the helper."""
+    if not (isinstance(call, Call) and helper and call.messages):
+        return ""
+    text = call.messages[-1].text
+    is_built = any(length == len(text) for length, *_ in call.seams)
+    return text[:TELLING] if is_built and text in texts_of(helper.input) else ""
 
 
 def _was_passed_over(text: Text, items: set[Path], lists: set[Path]) -> bool:

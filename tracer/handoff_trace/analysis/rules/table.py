@@ -285,7 +285,14 @@ _READ_AND_LEFT: list[Rule[unsent.ReadAndLeft]] = [
 ]
 _UNACCOUNTED: list[Rule[unsent.Unaccounted]] = [
     Rule("output_withheld", LOSS, "A tool runs an agent and returns none of its report.", lambda g: g.was_withheld),
+    Rule(
+        "empty_field",
+        LOSS,
+        'The next prompt has "Notes: None", and no prompt ever has anything there.',
+        lambda g: g.empty_field and not g.is_ever_filled(g.empty_field),
+    ),
     Rule("branch_unjoined", LOSS, "Two checks run side by side, and the decision gets one.", lambda g: g.lost_a_join),
+    Rule("empty_field", NOTE, "The next prompt has an empty field, which others have filled.", lambda g: g.empty_field),
     Rule("output_unused", NOTE, "A reply or a result is in no later prompt and not in the answer."),
 ]
 _OVERFLOW: list[Rule[models.Overflow]] = [

@@ -325,12 +325,16 @@ _DROPPED = {
         "{receiver} holds `{{{asked}}}` unfilled, and lacks {subject}.",
         _FILL,
     ),
+    "empty_field": (
+        "left out by an empty field",
+        "{receiver} has nothing for `{asked}`, and {subject} reached no prompt.",
+        f"Find why `{{asked}}` is empty here: a missing `return`, a swallowed error, a wrong name. {_ACCEPT}",
+    ),
     "no_channel": (
         _WRONG_KEY[0],
         "{step} asked for `{asked}`, which nothing declares or writes, and {receiver} lacks {subject}.",
         _WRONG_KEY[2],
     ),
-    "missing_f": ("left out by a missing f", "{receiver} holds `{{{asked}}}` in place of its value.", _FILL),
     "argument_unused": (
         "left out by a template",
         "The template has no place for `{asked}`, so {receiver} lacks {subject}.",
@@ -471,6 +475,10 @@ _DROPPED = {
 WORDINGS: dict[str, Wording] = {
     **{rule: _said("dropped", rule, *sentences) for rule, sentences in _DROPPED.items()},
     "cut": _cut,
+    # Whether the value is known to have gone unsent may differ from run to run, and the fault is the same.
+    "missing_f": _said(
+        "dropped", "unfilled", "left out by a missing f", "{receiver} holds `{{{asked}}}` in place of its value.", _FILL
+    ),
     "request": _request,
     "limit": _part("Raise or remove the limit, or pass the rest on in further calls."),
     "assigned_over": _part("Add to the text with `+=`.", " The rest was assigned over before anything had read it."),

@@ -17,7 +17,7 @@ from handoff_trace.model.repeats import added_to
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, snapshot
-from handoff_trace.record.watch import buffer, loading, operations, seams, standins, tools
+from handoff_trace.record.watch import buffer, empty_fields, loading, operations, seams, standins, tools
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.reach import Candidate, Match, letters, letters_in, texts_in
 from handoff_trace.record.watch.rewriting import BRACED
@@ -95,6 +95,7 @@ class _Attacher:
         fresh = self._take_fresh()
         start, self._latest = added_to(self._latest, messages), messages
         scope.set({keys.LLM_SEAMS: seams.seams_in(messages[start:]) or None})
+        self._attach_empty_fields(scope, messages[start:] if operations.answered else [])
         if self._waiting or buffer.literals:
             new = [message for message in messages[start:] if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
@@ -304,6 +305,13 @@ class _Attacher:
             elif self._is_news(scope, site, cut.key, hash(held)):
                 payloads = copy_attributes(keys.PRODUCED, cut.whole) | copy_attributes(keys.SEEN, snapshot(cut.part))
                 _store(scope, site, cut, payloads)
+
+    def _attach_empty_fields(self, scope: Scope, messages: list[Any]) -> None:
+        for text in texts_in([each["parts"] for each in messages if each.get("role") in ("user", "system")]):
+            for site, empty, nothing in empty_fields.empty_in(text):
+                if self._is_news(scope, site, hash(text)):
+                    cut = Cut(time.time_ns(), None, None, operation="empty_field", key=empty.name)
+                    _store(scope, site, cut, {keys.PRODUCED: empty.before, keys.SEEN: nothing})
 
     def _attach_placeholders(self, scope: Scope, messages: list[Any]) -> None:
         for message in messages if buffer.literals else ():

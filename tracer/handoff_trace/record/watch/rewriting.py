@@ -10,11 +10,11 @@ import functools
 import operator
 import re
 from collections.abc import Callable, Container
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from types import CodeType, MethodType
 from typing import Any
 
-from handoff_trace.record.watch import buffer, operations, seams, standins
+from handoff_trace.record.watch import buffer, empty_fields, operations, seams, standins
 from handoff_trace.record.watch.buffer import Site
 from handoff_trace.record.watch.variables import (
     ORDERINGS,
@@ -42,8 +42,6 @@ from handoff_trace.record.watch.variables import (
 )
 
 BRACED = re.compile(r"\{\{[^{}\n]{1,120}\}\}|(?<!\{)\{[^{}\n]{1,300}\}(?!\})")
-# `{name}`, `{state["plan"]}` or `{{ name }}`.
-_PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}")
 _FILLS = frozenset(
     {"format", "format_map", "format_messages", "format_prompt", "render", "substitute", "safe_substitute"}
 )
@@ -94,6 +92,8 @@ class Rewriter:
         self._file, self._lines, self._already_set = file, re.split(r"\r\n?|\n", source), already_set
         self._hooks: dict[bytes, Callable[..., Any]] = {}
         self._literals: list[tuple[str, buffer.Literal]] = []
+        self._fields: list[tuple[Site, empty_fields.Field]] = []
+        self._templates: set[ast.AST] = set()
         self._aliases = set(_CUTTING_CALLS)
         self._has_windows = "deque" in source
         self._has_slice_objects = "slice(" in source
@@ -115,6 +115,8 @@ class Rewriter:
         buffer.sources[self._file] = "\n".join(self._lines)
         for placeholder, literal in self._literals:
             buffer.literals.setdefault(placeholder, []).append(literal)
+        for site, field in self._fields:
+            empty_fields.note(site, field)
         return with_hooks(code, self._hooks)
 
     def _read(self, node: ast.AST) -> "_Rewrite":
@@ -674,6 +676,7 @@ class Rewriter:
         if type(node.value) is not str or isinstance(parent, ast.Expr | ast.Compare):
             return
         seams.note_string(node.value)
+        self._note_fields(node)
         if "{" not in node.value:
             return
         written = "\n".join(self._lines[node.lineno - 1 : node.end_lineno]) if isinstance(parent, ast.JoinedStr) else ""
@@ -685,7 +688,7 @@ class Rewriter:
             names = filled_from(found) if f"/{found}" not in node.value else []
             bound = self._variables().bound if names and self._function() else {}
             lacks_f = any(bound.get(name, node.lineno) < node.lineno for name in names)
-            if names or _PLACEHOLDER.fullmatch(found):
+            if names or empty_fields.PLACEHOLDER.fullmatch(found):
                 place = ast.Constant(found, **_position(node))
                 # Of strings that are written side by side, another may have its `f` and the same placeholder.
                 before, _, after = node.value.partition(found)
@@ -693,8 +696,18 @@ class Rewriter:
                 # The `f` of a string that runs over several lines belongs on its first.
                 is_long = re.search("\"{3}|'{3}", self._lines[node.lineno - 1])
                 f_site = f_site or (self._site(place) if is_long else site)
-                plain = site if _PLACEHOLDER.fullmatch(found) else None
+                plain = site if empty_fields.PLACEHOLDER.fullmatch(found) else None
                 self._literals.append((found, buffer.Literal(node.value, plain, f_site, lacks_f, names)))
+
+    def _note_fields(self, string: ast.Constant) -> None:
+        """Those of the template that this string is a part of."""
+        *_, template = string, *takewhile(empty_fields.is_template, reversed(self._path[:-1]))
+        if template in self._templates or (template is string and "{" not in str(string.value)) or self._is_logged():
+            return
+        self._templates.add(template)
+        for field in empty_fields.fields_of(template):
+            line = self._line_with(template, f"{{{field.name}}}", f"{{ {field.name}", field.name)
+            self._fields.append((self._site(ast.Name(field.name, ast.Load(), **_position(template)), line), field))
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> "_Rewrite":
         at = ast.Pass(lineno=node.lineno, end_lineno=node.lineno, col_offset=0, end_col_offset=0)

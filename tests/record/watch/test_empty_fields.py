@@ -1,0 +1,63 @@
+"""Many slips end alike: a reply goes nowhere, and the next prompt has nothing where it belongs."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+NOTES = "The harbour office wants the cranes inspected before the spring tides, and will not pay for night work."
+SET_UP = f"""
+TEMPLATE = '''Answer as {{{{"report": "..."}}}}. <notes>
+{{notes}}
+</notes> Be brief.'''
+def research():
+    return ask("Find out what the client wants.", {NOTES!r})
+def write(notes):
+    return ask(PROMPT)
+"""
+LABELLED = 'f"Write a report from these notes:\\n{notes}\\nBe brief."'
+
+
+def found(project, prompt, program):
+    project.write(SET_UP.replace("PROMPT", prompt) + program).exec()
+    return [(each["severity"], each["message"]) for each in project.check()["findings"]]
+
+
+@pytest.mark.parametrize("nothing", ["None", "''", "[]", "{}"])
+def test_whatever_stands_for_nothing_is_a_loss_at_the_fields_line(project, nothing):
+    [(severity, message)] = found(project, LABELLED, f"research()\nwrite({nothing})")
+    assert (severity, message) == (
+        "loss",
+        "write's prompt has nothing for `notes`, and research's output reached no prompt.",
+    )
+    assert project.losses() == [("dropped", project.line("from these notes"))]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "line"),
+    [
+        ('"Write a report from these notes: " + "".join(notes)', "from these notes"),
+        ('textwrap.dedent(f"""\n    ## Notes on the client\n    {notes}\n    """)', "    {notes}"),
+        ("TEMPLATE.format(notes=notes)", "</notes>"),
+    ],
+)
+def test_a_field_may_be_added_on_stand_under_a_heading_or_lie_in_a_template(project, prompt, line):
+    found(project, prompt, "research()\nwrite('')")
+    file, _, number = project.line(line).partition(":")
+    assert project.losses() == [("dropped", f"{file}:{int(number) - (line == '</notes>')}")]
+
+
+@pytest.mark.parametrize(
+    "prompt", ['f"Write a report for the client. {notes} Be brief."', "f'Write from these notes: {notes or None}'"]
+)
+def test_an_optional_sentence_and_a_field_with_a_default_are_not_blamed(project, prompt):
+    [(severity, message)] = found(project, prompt, "research()\nwrite('')")
+    assert (severity, "in no later prompt" in message) == ("note", True)
+
+
+def test_a_field_that_another_prompt_has_filled_is_a_note(project):
+    [(severity, message)] = found(project, LABELLED, "research()\nwrite('')\nwrite('Mind the tides at the quay.')")
+    assert (severity, "nothing for `notes`" in message) == ("note", True)
+
+
+def test_an_empty_field_is_nothing_where_every_reply_is_passed_on(project):
+    assert found(project, LABELLED, "notes = research()\nwrite('')\nask(f'Check this: {notes}')") == []
