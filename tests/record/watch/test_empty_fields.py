@@ -59,5 +59,22 @@ def test_a_field_that_another_prompt_has_filled_is_a_note(project):
     assert (severity, "nothing for `notes`" in message) == ("note", True)
 
 
-def test_an_empty_field_is_nothing_where_every_reply_is_passed_on(project):
-    assert found(project, LABELLED, "notes = research()\nwrite('')\nask(f'Check this: {notes}')") == []
+def test_a_field_that_is_always_empty_is_a_note_where_every_reply_is_passed_on(project):
+    program = "notes = research()\nwrite('')\nask(f'Check this: {notes}')"
+    assert found(project, LABELLED, program) == [("note", "write's prompt has nothing for `notes`.")]
+
+
+def test_a_history_may_be_empty_in_its_first_round(project):
+    assert found(project, LABELLED, "notes = research()\nwrite('')\nwrite(notes)") == []
+
+
+def test_a_field_of_a_template_from_a_file_is_known_by_the_line_that_fills_it(project):
+    project.write("Write a report from these notes: {notes}\nBe brief.", "report.txt", prelude=False)
+    found(project, "open('report.txt').read().format(notes=notes)", "research()\nwrite(None)")
+    assert project.losses() == [("dropped", project.line("report.txt"))]
+
+
+def test_a_field_that_another_step_had_empty_before_the_reply_was_made_is_not_where_that_belongs(project):
+    program = f"def plan(notes):\n    return ask(brief(notes))\nbrief = lambda notes: {LABELLED}\n"
+    program += "ask('Say hello.')\nplan('')\nresearch()\nwrite('')"
+    assert {severity for severity, _ in found(project, "brief(notes)", program)} == {"note"}

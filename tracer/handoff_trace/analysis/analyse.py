@@ -45,9 +45,10 @@ def analyse(
     if trace.calls:
         judge.decide([*tools.tool_results(flow), *tools.unrun_calls(flow), *discarded_fields(flow)])
         judge.decide(tools.sign_offs(flow))
+        judge.decide(watched.empty_fields(unaccounted := list(fates.unaccounted())))
         judge.decide([*unsent.requests(flow), *unsent.own_request(flow), *unsent.read_and_left(flow)])
         judge.decide(conversations(flow, is_doubled=any(f.kind == "duplicated" for f in judge.findings)))
-        judge.decide([*fates.unaccounted(), *judge.of_other_values(fates.leftovers())])
+        judge.decide([*unaccounted, *judge.of_other_values(fates.leftovers())])
         judge.decide([*unsent.markers(flow), *unsent.blanks(flow), *at_models(flow)], is_news=True)
     judge.decide(contracts.unread(flow, handoffs), is_news=True)
     judge.decide(omissions(flow, handoffs, keep, [f for f in judge.findings if f.is_loss]), is_news=True)

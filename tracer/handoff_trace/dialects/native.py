@@ -1,6 +1,7 @@
 """Our own spans."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, get_args
 
 from handoff_trace.dialects.attributes import AttributeReader
@@ -91,7 +92,8 @@ def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Ca
         partial=_is_partial(span, request),
         rebuilt=attributes.flag(keys.LLM_REBUILT),
         uncounted=attributes.flag(keys.LLM_UNCOUNTED),
-        seams=tuple(tuple(map(int, _NUMBER.findall(each))) for each in attributes.names(keys.LLM_SEAMS) or ()),
+        seams=_rows(attributes.names(keys.LLM_SEAMS)),
+        wording=_rows(attributes.names(keys.LLM_WORDING)),
     )
 
 
@@ -104,3 +106,7 @@ def _is_partial(span: Span, request: Payload) -> bool:
 
 
 NATIVE = Dialect(lambda span: keys.KIND in span.attributes, _read, lambda span: "")
+
+
+def _rows(rows: Iterable[str] | None) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(map(int, _NUMBER.findall(row))) for row in rows or ())

@@ -16,7 +16,7 @@ INTEGRATIONS = (
             "dspy._vendor.lm15.transports._async": "http.lm15:install_async",
         },
     ),
-    Integration("jinja2", {"jinja2.runtime": "jinja:install"}),
+    Integration("jinja2", {"jinja2.runtime": "jinja:install", "jinja2.environment": "jinja:install_wording"}),
     Integration(
         "unread model calls",
         {

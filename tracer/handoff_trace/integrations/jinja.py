@@ -11,10 +11,11 @@ import time
 from types import FrameType, ModuleType
 from typing import Any
 
+from handoff_trace.integrations.hooking import Method, patch
 from handoff_trace.record.callers import user_source
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.snapshot import snapshot
-from handoff_trace.record.watch import buffer, loading
+from handoff_trace.record.watch import buffer, loading, wording
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.spans import keys
 
@@ -31,6 +32,20 @@ def install(runtime: ModuleType) -> None:
         return printed(missing)
 
     runtime.Undefined.__str__ = printing
+
+
+def install_wording(environment: ModuleType) -> None:
+    """A template's sentences are the program's wording, wherever it was loaded from."""
+
+    def noting(preprocess: Method) -> Method:
+        def preprocessing(*args: Any, **kwargs: Any) -> Any:
+            if type(source := preprocess(*args, **kwargs)) is str and loading.is_installed:
+                wording.note_template(source)
+            return source
+
+        return preprocessing
+
+    patch(environment.Environment, "preprocess", noting)
 
 
 @guarded

@@ -201,6 +201,8 @@ class Call(Node):
     uncounted: bool = False
     # For some messages: the length of its text, then each place in it where a string of the program's begins or ends.
     seams: tuple[tuple[int, ...], ...] = ()
+    # Likewise: the length, then the start and the end of each run of sentences that the program's strings hold.
+    wording: tuple[tuple[int, ...], ...] = ()
 
     @property
     def system_text(self) -> str:

@@ -12,6 +12,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any, Self
 
+from handoff_trace.analysis.match.cuts import gaps
 from handoff_trace.model.faults import without_positions
 from handoff_trace.model.findings import Analysis, Finding
 from handoff_trace.model.ledger import PHRASE, Edge, Range, Stretch, Value, ValueKind
@@ -70,9 +71,11 @@ class Consumer:
     # The characters of all its prompts, and the tokens of its longest reply.
     chars: int = 0
     most_tokens: int = 0
-    # Its own text is the part of its prompts that no model wrote. These are its characters, and the lowest checksums
-    # of its pieces outside system messages.
+    # Its own text is the part of its prompts that no model wrote. These are its characters, those of them that are
+    # known to be the program's wording, and the lowest checksums of the other pieces. A system message in which no
+    # wording is known may be all wording, and gives no pieces.
     own_chars: int = 0
+    wording_chars: int = 0
     own_pieces: tuple[int, ...] = ()
     # By supply, the values that it could have got: those made before it last ran in their trace.
     offered: dict[str, int] = field(default_factory=dict)
@@ -84,6 +87,7 @@ class Consumer:
         self.calls += other.calls
         self.chars += other.chars
         self.own_chars += other.own_chars
+        self.wording_chars += other.wording_chars
         self.own_pieces = _sample(self.own_pieces, other.own_pieces)
         self.most_tokens = max(self.most_tokens, other.most_tokens)
         for name, count in other.offered.items():
@@ -212,10 +216,11 @@ def flow_of(analysis: Analysis) -> Flow:
         _count_edges(route, edges, found, trace.id, is_prompted=consumer in prompts)
     _count_offers(flow, trace, ledger.values, names)
     _note_operations(flow, analysis)
+    wording = _wording(trace)
     for consumer, texts in prompts.items():
         flow.consumers[consumer].chars = sum(calls * len(text) for text, calls in texts.items())
         stretches = {text: ledger.stretches.get(text, ()) for text in texts}
-        _count_own_text(flow.consumers[consumer], texts, stretches, trace.system_texts)
+        _count_own_text(flow.consumers[consumer], texts, stretches, wording, trace.system_texts)
         if trace.conversation or flow.consumers[consumer].calls > 1:
             _count_prompts(flow, consumer, texts, stretches, names)
     return flow
@@ -369,15 +374,32 @@ def _prompts(trace: Trace) -> dict[str, Counter[str]]:
     return prompts
 
 
-def _count_own_text(consumer: Consumer, texts: Counter[str], stretches: _Stretches, system: frozenset[str]) -> None:
+def _wording(trace: Trace) -> dict[str, list[Range]]:
+    """By the text of a message, where it is known to have the program's own sentences."""
+    found: dict[str, list[Range]] = {}
+    for call in (call for call in trace.calls if call.wording):
+        rows = {row[0]: row[1:] for row in call.wording if row}
+        marked = ((each.text, rows[len(each.text)]) for each in call.messages if len(each.text) in rows)
+        found |= {text: list(zip(row[::2], row[1::2], strict=False)) for text, row in marked}
+    return found
+
+
+def _count_own_text(
+    consumer: Consumer,
+    texts: Counter[str],
+    stretches: _Stretches,
+    wording: Mapping[str, list[Range]],
+    system: frozenset[str],
+) -> None:
     pieces: set[bytes] = set()
     for text, calls in texts.items():
-        replies = (each for each in stretches[text] if each.value.kind == "reply")
-        ends = [0, *(end for each in replies for end in (each.start, each.end)), len(text)]
-        own = [text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True)]
-        consumer.own_chars += calls * sum(map(len, own))
-        if text not in system:
-            lines = "\n".join(own).replace("。", ".").encode(errors="replace")
+        replies = [(each.start, each.end) for each in stretches[text] if each.value.kind == "reply"]
+        own = len(text) - _covered(replies)
+        data = [text[start:end] for start, end in gaps([*replies, *wording.get(text, ())], len(text))]
+        consumer.own_chars += calls * own
+        consumer.wording_chars += calls * (own - sum(map(len, data)))
+        if text not in system or text in wording:
+            lines = "\n".join(data).replace("。", ".").encode(errors="replace")
             pieces.update(_PIECE.findall(lines.translate(None, _DIGITS)))
     consumer.own_pieces = _sample((), map(zlib.crc32, map(bytes.strip, pieces)))
 

@@ -9,7 +9,7 @@ StepRole = Literal["container", "agent", "function", "parser"]
 # What watched code did. "limit": a slice or the like. "split": it took one piece of a text that it split at a marker.
 # "overwrite": it assigned over a text that it was building, before anything had read that.
 # "missing_f": a placeholder that names the function's own variables. "unused_argument": a template has no place for it.
-# "empty_field": a template's field was filled with nothing. Its payloads are the wording before it, and that nothing.
+# "empty_field": a prompt has nothing in a template's field. "filled_field": another prompt has something there.
 Operation = Literal[
     "limit",
     "split",
@@ -20,6 +20,7 @@ Operation = Literal[
     "unnamed_placeholder",
     "missing_f",
     "empty_field",
+    "filled_field",
     "unused_argument",
     "unread_variable",
 ]
@@ -139,6 +140,7 @@ LLM_ABANDONED = "handoff.llm.abandoned"
 LLM_PARTIAL = "handoff.llm.partial"
 # For each new message in which strings of the program's begin or end: its length, then those places, between spaces.
 LLM_SEAMS = "handoff.llm.seams"
+LLM_WORDING = "handoff.llm.wording"
 # The prompt is put together from a transcript, which holds no request.
 LLM_REBUILT = "handoff.llm.rebuilt"
 # A transcript implies this call and gives no usage for it, or copies it from another. Totals leave it out.

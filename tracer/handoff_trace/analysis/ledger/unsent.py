@@ -30,7 +30,7 @@ from handoff_trace.model.ledger import PHRASE, Fate
 from handoff_trace.model.payloads import Path, is_conversation, is_message, parsed, parts
 from handoff_trace.model.repeats import Walked
 from handoff_trace.model.reply_json import opens_json
-from handoff_trace.model.trace import Call, Message, Node, Observation, Step, Tool
+from handoff_trace.model.trace import Call, Message, Node, Step, Tool
 from handoff_trace.spans.payload import Payload, is_unknown
 
 # What is said to be lost of a request whose image, sound or file is in no prompt.
@@ -149,23 +149,6 @@ class Unaccounted(Unprompted):
     def parent(self) -> Node | None:
         return self.flow.trace.work_around(self.output.step) if self.output.step else None
 
-    @cached_property
-    def route(self) -> Route:
-        route, field = super().route, self.empty_field
-        return replace(route, basis="observed", observation=field, source=field.source) if field else route
-
-    @cached_property
-    def empty_field(self) -> Observation | None:
-        """A field of a template that the next prompt has nothing in."""
-        seen = self.place.node.observations if self.place else ()
-        return min((each for each in seen if each.operation == "empty_field"), key=self.is_ever_filled, default=None)
-
-    def is_ever_filled(self, field: Observation) -> bool:
-        """As a history is after its first round."""
-        label, prompts = self.flow.words(str(field.whole)).words, (p for p in self.flow.places if p.hop == "prompted")
-        others = (place for place in prompts if all(each.source != field.source for each in place.node.observations))
-        return any(label in text.words.words for place in others for text in place.fresh)
-
     @property
     def was_withheld(self) -> bool:
         """An agent ran as all the work of a tool that a model called, and the tool returned none of its output."""
@@ -247,7 +230,7 @@ class Fates:
             ]
         return self._fates[output]
 
-    def unaccounted(self) -> Iterator[Gap]:
+    def unaccounted(self) -> Iterator[Unaccounted]:
         for output, texts in self.outputs.items():
             if lost := [text for text, fate in zip(texts, self.of(output), strict=True) if fate == "unaccounted"]:
                 yield Unaccounted(self._flow, output, lost, self._next_place(output))

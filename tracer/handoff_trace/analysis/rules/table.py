@@ -21,7 +21,7 @@ from handoff_trace.analysis.ledger import (
 from handoff_trace.analysis.ledger.cut_results import cut_result, is_inherited, is_only_mentioned, logged
 from handoff_trace.analysis.ledger.gaps import Gap
 from handoff_trace.analysis.ledger.observed.cuts import WatchedCut
-from handoff_trace.analysis.ledger.observed.missing import MissingKey, Unfilled, Unused
+from handoff_trace.analysis.ledger.observed.missing import EmptyField, MissingKey, Unfilled, Unused
 from handoff_trace.analysis.ledger.observed.watched import was_watched
 from handoff_trace.analysis.ledger.rewording import Rewording
 from handoff_trace.analysis.ledger.state import gaps as state
@@ -122,6 +122,12 @@ _UNFILLED: list[Rule[Unfilled]] = [
         lambda g: g.observation.operation == "missing_f",
     ),
     Rule("placeholder", NOTE, 'A prompt holds "{name}", which may be an example for the model.'),
+]
+_EMPTY_FIELD: list[Rule[EmptyField]] = [
+    Rule("optional_field", FINE, "A history is empty in its first round.", lambda g: g.gets_filled and not g.texts),
+    Rule("empty_field", NOTE, "It is empty only at times, as when a reply is not parsed.", lambda g: g.gets_filled),
+    Rule("empty_field", LOSS, 'A prompt has "Notes: None", and the notes went nowhere.', lambda g: g.texts),
+    Rule("always_empty", NOTE, 'No prompt has anything after "Context:".'),
 ]
 _CHOSEN: list[Rule[parts.Shortened]] = [
     Rule("chosen", FINE, "A tool looked the part up, or a person edited it during a pause.", lambda g: g.was_chosen),
@@ -285,14 +291,7 @@ _READ_AND_LEFT: list[Rule[unsent.ReadAndLeft]] = [
 ]
 _UNACCOUNTED: list[Rule[unsent.Unaccounted]] = [
     Rule("output_withheld", LOSS, "A tool runs an agent and returns none of its report.", lambda g: g.was_withheld),
-    Rule(
-        "empty_field",
-        LOSS,
-        'The next prompt has "Notes: None", and no prompt ever has anything there.',
-        lambda g: g.empty_field and not g.is_ever_filled(g.empty_field),
-    ),
     Rule("branch_unjoined", LOSS, "Two checks run side by side, and the decision gets one.", lambda g: g.lost_a_join),
-    Rule("empty_field", NOTE, "The next prompt has an empty field, which others have filled.", lambda g: g.empty_field),
     Rule("output_unused", NOTE, "A reply or a result is in no later prompt and not in the answer."),
 ]
 _OVERFLOW: list[Rule[models.Overflow]] = [
@@ -460,6 +459,7 @@ RULES: dict[type[Gap], list[Rule[Any]]] = {
     WatchedCut: _WATCHED_CUT,
     MissingKey: _MISSING_KEY,
     Unfilled: _UNFILLED,
+    EmptyField: _EMPTY_FIELD,
     Unused: [
         Rule("argument_unused", LOSS, "PROMPT.format(notes=notes) has no {notes}.", lambda g: g.is_a_value),
         Rule("setting_unused", FINE, "A template leaves out a setting, or what the step had already."),

@@ -312,6 +312,7 @@ _WRONG_KEY = (
     f"Ask for the key that holds it. {_ACCEPT}",
 )
 _FILL = f"Fill it in: the string may lack its `f`, or its `.format()`. {_ACCEPT}"
+_FIND_WHY = f"Find why `{{asked}}` is empty here: a missing `return`, a swallowed error, a wrong name. {_ACCEPT}"
 # By rule: the headline, the message and the fix of a value that is `dropped`.
 _DROPPED = {
     "asked": ("did not arrive", _NOTHING + ", which asked for it.", _PASS),
@@ -328,8 +329,9 @@ _DROPPED = {
     "empty_field": (
         "left out by an empty field",
         "{receiver} has nothing for `{asked}`, and {subject} reached no prompt.",
-        f"Find why `{{asked}}` is empty here: a missing `return`, a swallowed error, a wrong name. {_ACCEPT}",
+        _FIND_WHY,
     ),
+    "always_empty": ("prompt has an empty field", "{receiver} has nothing for `{asked}`.", _FIND_WHY),
     "no_channel": (
         _WRONG_KEY[0],
         "{step} asked for `{asked}`, which nothing declares or writes, and {receiver} lacks {subject}.",

@@ -17,7 +17,7 @@ from handoff_trace.model.repeats import added_to
 from handoff_trace.record.guard import guarded, suppressed
 from handoff_trace.record.scope import Recording, Scope
 from handoff_trace.record.snapshot import LARGE_CHARS, Large, copy_attributes, snapshot
-from handoff_trace.record.watch import buffer, empty_fields, loading, operations, seams, standins, tools
+from handoff_trace.record.watch import buffer, empty_fields, loading, operations, standins, tools, wording
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.reach import Candidate, Match, letters, letters_in, texts_in
 from handoff_trace.record.watch.rewriting import BRACED
@@ -82,6 +82,8 @@ class _Attacher:
         # What each trace has been told, the answers of models and tools, and how far each window has slid.
         self._told, self._answers, self._slid = _Recent(), _Recent(), _Recent()
         self._picked = _Recent()
+        # The fields of templates that some prompt has had something in.
+        self._filled: set[tuple[Site, str]] = set()
         # The letters of the latest replies.
         self._replies: deque[bytes] = deque(maxlen=_LATEST_ANSWERS)
         self._unseen: weakref.WeakKeyDictionary[Recording, int] = weakref.WeakKeyDictionary()
@@ -94,8 +96,11 @@ class _Attacher:
         self._collect(scope.start_ns)
         fresh = self._take_fresh()
         start, self._latest = added_to(self._latest, messages), messages
-        scope.set({keys.LLM_SEAMS: seams.seams_in(messages[start:]) or None})
-        self._attach_empty_fields(scope, messages[start:] if operations.answered else [])
+        # Each trace is read by itself, so its first call marks the messages that it carries over too.
+        unmarked = messages if self._is_news(scope, "wording") else messages[start:]
+        scope.set({keys.LLM_SEAMS: wording.seams_in(messages[start:]) or None})
+        scope.set({keys.LLM_WORDING: wording.sentences_in(unmarked) or None})
+        self._attach_fields(scope, messages[start:])
         if self._waiting or buffer.literals:
             new = [message for message in messages[start:] if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
@@ -306,12 +311,18 @@ class _Attacher:
                 payloads = copy_attributes(keys.PRODUCED, cut.whole) | copy_attributes(keys.SEEN, snapshot(cut.part))
                 _store(scope, site, cut, payloads)
 
-    def _attach_empty_fields(self, scope: Scope, messages: list[Any]) -> None:
+    def _attach_fields(self, scope: Scope, messages: list[Any]) -> None:
+        """A history is empty until the first answer. That a field gets filled is told only where it was empty too."""
         for text in texts_in([each["parts"] for each in messages if each.get("role") in ("user", "system")]):
-            for site, empty, nothing in empty_fields.empty_in(text):
-                if self._is_news(scope, site, hash(text)):
-                    cut = Cut(time.time_ns(), None, None, operation="empty_field", key=empty.name)
-                    _store(scope, site, cut, {keys.PRODUCED: empty.before, keys.SEEN: nothing})
+            for site, name, is_empty in empty_fields.fields_in(text):
+                cut = Cut(time.time_ns(), None, None, operation="empty_field", key=name)
+                if not is_empty:
+                    self._filled.add((site, name))
+                elif operations.answered and self._is_news(scope, site, name, hash(text)):
+                    self._told.put((scope.trace.id, site, name))
+                    _store(scope, site, cut, {})
+                if (site, name) in self._filled and self._told.pop((scope.trace.id, site, name), None):
+                    _store(scope, site, cut._replace(operation="filled_field"), {})
 
     def _attach_placeholders(self, scope: Scope, messages: list[Any]) -> None:
         for message in messages if buffer.literals else ():

@@ -13,8 +13,8 @@ from handoff_trace.record.watch.buffer import Site
 
 # `{name}`, `{state["plan"]}` or `{{ name }}`.
 PLACEHOLDER = re.compile(r"\{\{ *[^\W\d][\w.]* *\}\}|\{[^\W\d][\w.\[\]'\"()]*(?:![rsa])?\}")
-# "Notes:", an opening tag, quote or fence, or a heading. A field without one may be an optional sentence.
-_LABEL = re.compile(r"""(?:[:："`]|<\w+>|(?:^|\n) *#+ [^\n]+)[\s*=-]*$""")
+# "Notes:", an opening tag or a heading, and perhaps a quote, fence or rule. With none, it may be an optional sentence.
+_LABEL = re.compile(r"""(?:[:：]|<\w+>|(?:^|\n) *#+ [^\n]+)[\s*=-]*(?:['"]*|```\w*)$""")
 _NOTHINGS = ("", "None", "null", "[]", "{}", "()", '""')
 # A field is known by at most this many characters on each side, and by no fewer than this many in all.
 _SIDE, _LEAST = 80, 14
@@ -55,17 +55,19 @@ def fields_of(template: ast.AST) -> Iterator[Field]:
             yield Field(name, *sides)
 
 
-def note(site: Site, field: Field) -> None:
-    _known[_squeezed(field.before), _squeezed(field.after)] = site, field
+def note(site: Site, field: Field, *, replaces: bool = True) -> None:
+    """A notebook's cell may be run again, and then has another number."""
+    if (sides := (_squeezed(field.before), _squeezed(field.after))) not in _known or replaces:
+        _known[sides] = site, field
 
 
-def empty_in(message: str) -> Iterator[tuple[Site, Field, str]]:
-    """Each with what stands in its place."""
+def fields_in(message: str) -> Iterator[tuple[Site, str, bool]]:
+    """Those whose wording it has, each with its name and whether it is empty there."""
     text = _squeezed(message) + _END if _known else ""
     for (before, after), (site, field) in _known.copy().items():
-        for nothing in _NOTHINGS if before in text else ():
-            if before + nothing + after in text and (nothing or _LABEL.search(field.before)):
-                yield site, field, nothing
+        if (start := text.find(before)) >= 0 and text.find(after, start + len(before)) >= 0:
+            is_labelled = _LABEL.search(field.before)
+            yield site, field.name, any(before + each + after in text for each in _NOTHINGS if each or is_labelled)
 
 
 def _parts(node: ast.AST) -> Iterator[str | Field]:

@@ -14,7 +14,7 @@ from itertools import pairwise, takewhile
 from types import CodeType, MethodType
 from typing import Any
 
-from handoff_trace.record.watch import buffer, empty_fields, operations, seams, standins
+from handoff_trace.record.watch import buffer, empty_fields, operations, standins, wording
 from handoff_trace.record.watch.buffer import Site
 from handoff_trace.record.watch.variables import (
     ORDERINGS,
@@ -675,7 +675,7 @@ class Rewriter:
         # A docstring, the text to look for or replace, and an f-string's doubled braces are no templates.
         if type(node.value) is not str or isinstance(parent, ast.Expr | ast.Compare):
             return
-        seams.note_string(node.value)
+        wording.note_string(node.value)
         self._note_fields(node)
         if "{" not in node.value:
             return
@@ -706,7 +706,8 @@ class Rewriter:
             return
         self._templates.add(template)
         for field in empty_fields.fields_of(template):
-            line = self._line_with(template, f"{{{field.name}}}", f"{{ {field.name}", field.name)
+            written = f"{{{field.name}}}"
+            line = self._line_with(template, field.before[-8:] + written, written, f"{{ {field.name}", field.name)
             self._fields.append((self._site(ast.Name(field.name, ast.Load(), **_position(template)), line), field))
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> "_Rewrite":

@@ -5,6 +5,7 @@ The source cannot show what a name like `shorten` stands for. So the hook is giv
 called, and where it is one of Python's own, returns a stand-in that calls it and notes what it cut.
 """
 
+import ast
 import copy
 import functools
 import io
@@ -19,6 +20,7 @@ from types import BuiltinMethodType, CodeType, FunctionType, GeneratorType
 from typing import Any
 
 from handoff_trace.record.guard import guarded, suppressed
+from handoff_trace.record.watch import empty_fields
 from handoff_trace.record.watch.buffer import Cut, Site
 from handoff_trace.record.watch.operations import (
     ALL,
@@ -38,6 +40,7 @@ from handoff_trace.record.watch.operations import (
     remember,
     start_like,
 )
+from handoff_trace.record.watch.wording import note_template
 
 _PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?[-#0 +]*(\*|\d*)(?:\.(\*|\d+))?([a-zA-Z%])")
 _BRACE_PRECISION = re.compile(r"(\{[^{}]*:[^{}.]*)\.(?:\d+|\{\w*\})(s?\})")
@@ -100,8 +103,17 @@ def appending(value: Any) -> Any:
 
 def calling(site: Site, function: Any) -> Any:
     """The hook of a call that may be one of Python's own that cut. For those it returns a stand-in."""
+    if type(function) is BuiltinMethodType and type(owner := function.__self__) is str and note_template(owner):
+        _note_fields(site, owner)
     follow = _follower(function)
     return functools.partial(_unseen_call, follow, site, function) if follow else function
+
+
+@guarded
+def _note_fields(site: Site, template: str) -> None:
+    """Those of a template from a file are known by the line that fills it."""
+    for field in empty_fields.fields_of(ast.Constant(template)):
+        empty_fields.note(site, field, replaces=False)
 
 
 def _unseen_call(follow: Callable[..., Any], site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:

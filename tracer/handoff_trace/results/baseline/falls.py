@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from handoff_trace.results.baseline.known import KnownLoss, KnownRoute, KnownRun, KnownSupply
+from handoff_trace.results.baseline.known import KnownLoss, KnownRoute, KnownRun, KnownStep, KnownSupply
 from handoff_trace.results.routes import ANSWER, SENTENCES_KEPT, checksum
 from handoff_trace.results.settings import Tolerances
 
@@ -92,7 +92,7 @@ class TwoRuns:
         told = {(fall.producer, fall.consumer) for fall in found}
         found += [fall for fall in self._new_cuts() if (fall.producer, fall.consumer) not in told]
         explained = {fall.consumer for fall in found}
-        found += [fall for fall in self._calls_left_out() if fall.consumer not in explained]
+        found += [fall for fall in self._less_data() if fall.consumer not in explained]
         shorter = [fall for fall in self._shorter_prompts() if all(fall.consumer != each.consumer for each in found)]
         return sorted([*map(self._placed, found), *shorter], key=lambda fall: fall.after - fall.before)
 
@@ -123,17 +123,31 @@ class TwoRuns:
         new = (each for each in self.now.flow if each.name not in self.before.supplies and consumer in each.to)
         return any(each.to[consumer].reached for each in new if (each.kind == "reply") == (old.kind == "reply"))
 
-    def _calls_left_out(self) -> Iterator[Fall]:
+    def _less_data(self) -> Iterator[Fall]:
+        """Text that the program reads or fetches is in no span before its prompt, and may be gone from there."""
+        for name, old in self.before.steps.items() if self.before.traces == self.now.traces else ():
+            new = self.now.step(name)
+            is_less_data = self._fell(new.data_chars, old.data_chars) and self._has_less_own_text(name)
+            if is_less_data and (self._is_gone(old, new) if new.calls == old.calls else self._is_left_out(old, new)):
+                yield Fall(None, "text", None, name, 1, new.data_chars / old.data_chars)
+
+    def _is_gone(self, old: KnownStep, new: KnownStep) -> bool:
+        """Where the program's wording is not known, it may be an edit. If what is left is new, it is other data.
+
+        A few of a model's own words pass for data, so where it varies, half must go.
+        """
+        lost, gained = _lost_and_gained(old.own_pieces, new.own_pieces)
+        is_beyond_chance = self.is_steady or (self.is_same_route and 2 * new.data_chars < old.data_chars)
+        is_known = any(step.wording_chars for step in self.before.steps.values())
+        return is_known and is_beyond_chance and gained <= max(1 - lost, _STRAY_SHARE)
+
+    def _is_left_out(self, old: KnownStep, new: KnownStep) -> bool:
         """A loop that misses the last page makes one call fewer, and that page is then in no step's prompts.
 
-        Pages that are now sent two to a call are still there, and fewer tasks make fewer traces.
+        Pages that are now sent two to a call are still there.
         """
-        for name, old in self.before.steps.items() if self.is_steady and self.before.traces == self.now.traces else ():
-            new = self.now.step(name)
-            if 0 < new.calls < old.calls and self._fell(new.own_chars, old.own_chars):
-                lost, _ = _lost_and_gained(old.own_pieces, *(step.own_pieces for step in self.now.steps.values()))
-                if lost and self._has_less_own_text(name):
-                    yield Fall(None, "text", None, name, 1, new.own_chars / old.own_chars)
+        lost, _ = _lost_and_gained(old.own_pieces, *(step.own_pieces for step in self.now.steps.values()))
+        return self.is_steady and 0 < new.calls < old.calls and lost > 0
 
     def _has_less_own_text(self, consumer: str) -> bool:
         """The text that no model wrote lacks pieces, and has hardly any new ones, as another search would bring."""

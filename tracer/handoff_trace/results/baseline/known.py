@@ -81,11 +81,17 @@ class KnownStep(BaseModel):
     chars: NonNegativeInt = 0
     most_tokens: NonNegativeInt = 0
     own_chars: NonNegativeInt = 0
+    wording_chars: NonNegativeInt = 0
     own_pieces: tuple[int, ...] = ()
     # Those in its code, reached or not.
     limits: list[int] = []
     operations: list[int] = []
     places: dict[int, tuple[str, str]] = Field(default={}, exclude=True)
+
+    @property
+    def data_chars(self) -> int:
+        """What neither a model nor the program's author wrote, such as documents and results."""
+        return max(self.own_chars - self.wording_chars, 0)
 
 
 class KnownRun(BaseModel):
@@ -181,6 +187,7 @@ def _steps(runs: Sequence[RunSummary], flow: Flow) -> dict[str, KnownStep]:
             chars=each.chars,
             most_tokens=each.most_tokens,
             own_chars=each.own_chars,
+            wording_chars=each.wording_chars,
             own_pieces=each.own_pieces,
             operations=sorted(each.operations),
             places={number: place for number, place in each.operations.items() if place},

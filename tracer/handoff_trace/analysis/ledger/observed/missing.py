@@ -1,4 +1,4 @@
-"""Code went without a whole value: by a wrong key, an unfilled placeholder, or a template with no place for it."""
+"""Code went without a whole value: by a wrong key, an unfilled or empty field, or a template with no place for it."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -9,6 +9,7 @@ from itertools import islice
 from handoff_trace.analysis.ledger.flow import REPORT
 from handoff_trace.analysis.ledger.gaps import Route, absence
 from handoff_trace.analysis.ledger.observed.observation import PROBE, RECENT, Observed
+from handoff_trace.analysis.ledger.unsent import Unaccounted
 from handoff_trace.analysis.ledger.values import FEW, Place, Text, keys_in, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import TELLING
 from handoff_trace.analysis.match.words import Haystack
@@ -275,6 +276,29 @@ class Unfilled(Unsent):
     @property
     def marks(self) -> Sequence[Hashable]:
         return ((self.observation.source, self.place and self.place.consumer.name),)
+
+
+@dataclass(eq=False)
+class EmptyField(Unsent):
+    """A prompt has nothing in a field of its template."""
+
+    gets_filled: bool
+    # When another step's prompt first had nothing there. A value that came later was not meant for the field.
+    empty_since: float
+    unaccounted: Sequence[Unaccounted]
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        """What was last made in vain before it. If the field gets filled, that must be just before it."""
+        until = min(self.observation.time_ns, self.empty_since)
+        earlier = [each for each in self.unaccounted if each.output.time_ns <= until]
+        earlier = [each for each in earlier if not self.gets_filled or each.place is self.place]
+        latest = max(earlier, key=lambda each: each.output.time_ns, default=None)
+        return [text for each in earlier if latest and each.place is latest.place for text in each.texts]
+
+    @property
+    def marks(self) -> Sequence[Hashable]:
+        return (("empty", self.texts[0] if self.texts else self.observation.source),)
 
 
 class Unused(Unsent):

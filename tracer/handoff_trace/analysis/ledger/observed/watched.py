@@ -1,15 +1,17 @@
 """From a trace's observations to their gaps, each at the prompt that it reached."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from handoff_trace.analysis.ledger.flow import REPORT, Flow
 from handoff_trace.analysis.ledger.gaps import Gap
 from handoff_trace.analysis.ledger.handoffs import Handoffs
 from handoff_trace.analysis.ledger.observed.cuts import WatchedCut, joined
-from handoff_trace.analysis.ledger.observed.missing import MissingKey, Unfilled, Unsent, Unused
+from handoff_trace.analysis.ledger.observed.missing import EmptyField, MissingKey, Unfilled, Unsent, Unused
 from handoff_trace.analysis.ledger.observed.observation import PROBE, RECENT, Observed
+from handoff_trace.analysis.ledger.unsent import Unaccounted
 from handoff_trace.analysis.ledger.values import Place, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import find_cut, gaps
 from handoff_trace.analysis.match.excerpts import find_excerpt_in
@@ -47,6 +49,16 @@ class Watched:
             if kind := _UNSENT.get(each.operation):
                 place = self._places.get(node.id) or self._flow.next_prompt(node)
                 yield kind(self._flow, each, node, place, self._lost)
+
+    def empty_fields(self, unaccounted: Sequence[Unaccounted]) -> Iterator[EmptyField]:
+        filled = {(each.source, each.key) for each, _ in self._seen if each.operation == "filled_field"}
+        first: dict[object, dict[str, int]] = {}
+        for each, node in (pair for pair in self._seen if pair[0].operation == "empty_field"):
+            field, step = (each.source, each.key), self._flow.trace.name_of(node)
+            first.setdefault(field, {}).setdefault(step, each.time_ns)
+            since = min((time for name, time in first[field].items() if name != step), default=math.inf)
+            place = self._places.get(node.id)
+            yield EmptyField(self._flow, each, node, place, self._lost, field in filled, since, unaccounted)
 
     def limits(self) -> list[Limit]:
         """Each with the longest value that came to it."""
