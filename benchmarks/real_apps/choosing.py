@@ -32,7 +32,7 @@ def calls_of(sources: Path, path: Path) -> int:
         kit.save_log(os.getpid())
 
     shutil.rmtree(kit.SRC, ignore_errors=True)
-    shutil.copytree(sources, kit.SRC, copy_function=os.link)
+    shutil.copytree(sources, kit.SRC)
     (log := Path("served.json")).unlink(missing_ok=True)
     in_a_fork(run, SECONDS)
     failures = Path("output.txt").read_text(errors="replace").count("Traceback (most recent call last)")
@@ -50,13 +50,13 @@ def may_be_a_program(path: Path) -> bool:
 
 
 def main() -> None:
-    sources, most, chosen = Path(sys.argv[1]), int(sys.argv[2]), {}
+    sources, most, chosen = Path(sys.argv[1]), int(sys.argv[2]), []
     for name in PRELOADED.split():
         __import__(name)
     paths = (path for path in sources.rglob("*") if path.suffix in (".py", ".ipynb") and may_be_a_program(path))
     for path in sorted(paths, key=lambda path: zlib.crc32(bytes(path.relative_to(sources)))):
-        if len(chosen) < most and (calls := calls_of(sources, path)) >= LEAST_CALLS:
-            chosen[str(path.relative_to(sources))] = calls
+        if len(chosen) < most and calls_of(sources, path) >= LEAST_CALLS:
+            chosen.append(str(path.relative_to(sources)))
     shutil.rmtree(kit.SRC)
     print(json.dumps(chosen, indent=1))
 

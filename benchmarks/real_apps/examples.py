@@ -33,8 +33,6 @@ READ = (".py", ".ipynb", ".txt", ".md", ".json", ".yaml", ".yml", ".csv", ".pdf"
 class Example:
     collection: str
     path: str
-    # How many model calls it makes untraced.
-    calls: int
 
     @property
     def name(self) -> str:
@@ -68,32 +66,47 @@ def choose(bench: Bench, name: str) -> None:
 
 def chosen(folder: Path, half: str | None) -> list[Example]:
     lists = {name: json.loads(path.read_text()) for name in COLLECTIONS if (path := folder / f"{name}.json").exists()}
-    found = [Example(name, *pair) for name in lists for pair in lists[name].items()]
+    found = [Example(name, path) for name in lists for path in lists[name]]
     return [each for each in found if half in (None, each.half)]
 
 
 def record(bench: Bench, example: Example) -> None:
-    if ((home := bench.folder / "runs" / example.name) / "served.json").exists():
-        return
-    shutil.rmtree(home, ignore_errors=True)
-    shutil.copytree(bench.folder / "sources" / example.collection, home / "src", copy_function=os.link)
-    bench.trace(home, example.name, ["timeout", "60", bench.python("examples")], "drive_example", [example.path])
-    shutil.rmtree(home / "src")
+    """Untraced, traced, and traced again with other replies."""
+    for name in ("bare", "clean", "rerun"):
+        if not ((home := bench.folder / "runs" / example.name / name) / "served.json").exists():
+            shutil.rmtree(home, ignore_errors=True)
+            shutil.copytree(bench.folder / "sources" / example.collection, home / "src")
+            bench.trace(
+                home, example.name, ["timeout", "60", bench.python("examples")], "drive_example", [example.path]
+            )
+            shutil.rmtree(home / "src")
+
+
+def prompts_of(home: Path) -> list[str]:
+    """Calls that run side by side arrive in any order, and a prompt may name the folder that it ran in."""
+    requests = json.loads(log.read_text())["requests"] if (log := home / "served.json").exists() else ()
+    return sorted(request["text"].replace(str(home), "") for request in requests)
 
 
 def measure(folder: Path, example: Example) -> tuple[Counter[str], list[str]]:
     """What it adds to each count, and a line for each loss or difference."""
-    home, signs = folder / "runs" / example.name, COLLECTIONS[example.collection].get("true_losses", ())
-    served = len(json.loads(log.read_text())["requests"]) if (log := home / "served.json").exists() else 0
+    top, signs = folder / "runs" / example.name, COLLECTIONS[example.collection].get("true_losses", ())
+    served = prompts_of(top / "clean")
     with tempfile.TemporaryDirectory() as scratch:
-        run = Run(home, Path(scratch))
+        run, baseline = Run(top / "clean", Path(scratch)), Path(scratch, "baseline.json")
         losses = {(finding["kind"], place_of(finding)): finding for finding in run.losses()}
         results = Results(Store(run.store))
         recorded = sum(len(trace.calls) for each in results.runs() for trace in results.traces(each))
-    lines = [f"{served} calls, and {example.calls} untraced"] * (served != example.calls)
-    lines += [f"{recorded} calls recorded, of {served}"] * (recorded < served)
-    counts = Counter({"Programs": 1, "Model calls": served, "Calls not recorded": max(served - recorded, 0)})
-    counts["Programs that make other calls when traced"] = served != example.calls
+        run.check("--save-baseline", baseline)
+        gate = Run(top / "rerun", Path(scratch)).check("--baseline", baseline).returncode
+    differences = {
+        "Programs that send other prompts when traced": served != prompts_of(top / "bare"),
+        "Calls not recorded": max(len(served) - recorded, 0),
+        "Unchanged reruns that fail the gate": gate == 1,
+        "Reruns that it cannot judge, as the other replies made the program fail": gate == 2,
+    }
+    counts = Counter({"Programs": 1, "Model calls": len(served), **differences})
+    lines = [name for name, count in differences.items() if count]
     for (kind, place), finding in losses.items():
         is_true = any(sign in f"{example.path} {finding['code']} {finding['message']}" for sign in signs)
         counts["True losses" if is_true else "False losses"] += 1
@@ -110,9 +123,7 @@ def main() -> None:
     parser.add_argument("--only", choices=("dev", "held"), metavar="HALF")
     options = parser.parse_args()
     folder, total = options.folder.absolute(), Counter[str]()
-    bench = Bench(
-        options.repositories.absolute(), (options.environments or folder / "environments").absolute(), folder, 0
-    )
+    bench = Bench(options.repositories.absolute(), (options.environments or folder / "environments").absolute(), folder)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         if options.action != "score":
             # Both install packages the first time, which two threads must not do at once.

@@ -78,9 +78,9 @@ class Bench:
             (home / "plant.json").write_text(json.dumps(dataclasses.asdict(edit) | {"lost": lost}, indent=1))
 
     def trace(self, home: Path, name: str, python: list[object], driver: str, arguments: list[str]) -> int:
-        """Run a driver under `exec` in that folder, and give its exit status. `python` is the command for Python."""
+        """Run a driver in that folder, under `exec` unless it is "bare", and give its exit status."""
         (home / "main.py").write_text(f"from {driver} import main\n\nmain(*{arguments})\n")
-        command = [TOOL, "exec", "--name", name, "--", *python, "main.py"]
+        command = [*([] if home.name == "bare" else [TOOL, "exec", "--name", name, "--"]), *python, "main.py"]
         variables = self.variables() | {"RESAMPLE": "1" if home.name == "rerun" else ""}
         with (home / "stdout.txt").open("w") as out, (home / "stderr.txt").open("w") as errors:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}

@@ -138,6 +138,12 @@ def test_a_call_that_is_a_structured_reply_or_waits_for_approval_needs_no_answer
     assert trace.verdicts() == []
 
 
+def test_a_loop_that_asks_again_without_the_call_or_its_result_is_a_note():
+    with (trace := Builder()).inside("agent", role="function"):
+        trace.call(ASK, asks(look={"tank": "north"})).call(ASK, asks(look={"tank": "north"})).call(ASK, "Perhaps.")
+    assert [finding.evidence for finding in trace.findings()] == ["call_unseen"]
+
+
 def test_a_call_that_the_request_forces_is_a_reply_and_is_followed_as_one():
     def judged(**fields):
         with (trace := Builder()).inside("judge"):

@@ -256,6 +256,13 @@ class UnrunCall(Gap):
         return siblings_ran or (self.owner.name, self.asked.name) in ran
 
     @property
+    def is_in_a_loop(self) -> bool:
+        """The same line sends the same messages and tools another time, as a loop does that adds no result."""
+        own = self.call.source, self.call.messages, _offered(self.call)
+        calls = self.flow.trace.calls_of(self.owner) if isinstance(self.owner, Step) else ()
+        return any((each.source, each.messages, _offered(each)) == own for each in calls if each is not self.call)
+
+    @property
     def may_have_run(self) -> bool:
         """Such calls are answered at other times, or the user got a model's turn with nothing else in it."""
         flow, last = self.flow, final(self.flow.trace.root.output)
@@ -263,6 +270,10 @@ class UnrunCall(Gap):
             return True
         ends_on_a_call = isinstance(last, dict) and "tool_calls" in last and not any(texts_of(last.get("content")))
         return ends_on_a_call and not self.later and bool(flow.telling(self.asked.arguments))
+
+
+def _offered(call: Call) -> object:
+    return call.request.get("tools") if isinstance(call.request, dict) else None
 
 
 def is_forced(flow: Flow, call: Call) -> bool:

@@ -252,6 +252,7 @@ _UNRUN_CALL: list[Rule[tools.UnrunCall]] = [
     Rule("call_unanswered", LOSS, "A loop runs only a reply's first tool call.", lambda g: g.was_meant_to_run),
     Rule("structured_reply", FINE, "The model had to call just that tool.", lambda g: tools.is_forced(g.flow, g.call)),
     Rule("call_unseen", NOTE, "No prompt answers it, and tools are not recorded.", lambda g: g.may_have_run),
+    Rule("call_unseen", NOTE, "A loop asks again, and adds neither the call nor a result.", lambda g: g.is_in_a_loop),
     Rule("structured_reply", FINE, "Nothing ever answers such a call, so it is a way to reply."),
 ]
 _LEFT: list[Rule[conversations.Left]] = [
