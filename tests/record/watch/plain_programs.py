@@ -748,6 +748,23 @@ def a_mails_date_is_shortened():
 
 
 @program
+def the_best_of_hits_that_another_function_ranked_are_kept():
+    def search(pages):
+        scores = sorted(((pick.random(), number) for number in range(len(pages))), reverse=True)
+        return [pages[number] for _, number in scores[:5]]
+
+    def answer(hits):
+        ask("Answer from these pages: " + "\n".join(hits[:2]))
+
+    answer(search([prose(2) for _ in range(8)]))
+
+
+@program
+def a_prompt_has_what_javascript_prints_for_no_value():
+    ask("Write a report from these notes: undefined\nBe brief.")
+
+
+@program
 def a_coroutine_is_put_into_a_prompt():
     async def fetch():
         return prose()

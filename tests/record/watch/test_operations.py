@@ -76,6 +76,8 @@ def test_a_reply_is_not_the_answer_just_because_the_same_function_asks_last(plai
         ("a_key_is_mistaken_whose_words_the_prompt_has", "The mapping has `complaint`."),
         ("a_replys_list_of_actions_is_never_passed_on", "The rest is in no prompt"),
         ("a_coroutine_is_put_into_a_prompt", "in place of that object's content"),
+        ("a_prompt_has_what_javascript_prints_for_no_value", 'has "undefined" in place of a value'),
+        ("the_best_of_hits_that_another_function_ranked_are_kept", "had ranked"),
         ("a_traceback_quotes_an_object", None),
         ("a_table_is_printed_with_rows_left_out", "[100 rows x 2 columns]"),
         ("the_best_of_scored_hits_are_kept", "had ranked"),

@@ -45,7 +45,8 @@ def analyse(
     if trace.calls:
         judge.decide([*tools.tool_results(flow), *tools.unrun_calls(flow), *discarded_fields(flow)])
         judge.decide(tools.sign_offs(flow))
-        judge.decide(watched.empty_fields(unaccounted := list(fates.unaccounted())))
+        unaccounted = list(fates.unaccounted())
+        judge.decide(watched.empty_fields(unaccounted, judge.findings))
         judge.decide([*unsent.requests(flow), *unsent.own_request(flow), *unsent.read_and_left(flow)])
         judge.decide(conversations(flow, is_doubled=any(f.kind == "duplicated" for f in judge.findings)))
         judge.decide([*unaccounted, *judge.of_other_values(fates.leftovers())])

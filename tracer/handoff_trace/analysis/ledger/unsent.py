@@ -39,6 +39,8 @@ _STOCK_PHRASE = 50
 _BLANKS = {"system": "None", "user": ""}
 # What Python and JavaScript print for an object that has no text of its own.
 _OBJECT = re.compile(r"<(?:[\w.<>]+ object|function|bound method)\b[^\n]{0,200}? at 0x[0-9a-fA-F]{6,}>+|\[object \w+\]")
+# What a JavaScript template prints for a missing property, on a line of its own or after a label.
+_UNDEFINED = re.compile(r"(?m)(?:^|(?<=\w: ))undefined$")
 _ASKS_FOR_A_PART = re.compile(r"\b(?:head|tail|cut|sed|grep|rg) +-|\| *head\b")
 
 
@@ -505,6 +507,7 @@ def _object_in(flow: Flow, message: Message) -> str | None:
     """A bug report, a traceback and what a model's own code printed may quote one."""
     text = message.text
     found = _OBJECT.search(text) if " at 0x" in text or "[object " in text else None
+    found = found or (_UNDEFINED.search(text) if "undefined" in text and message.role != "tool" else None)
     if not found or message.role == "assistant" or "Error" in text or flow.shows(flow.trace.root.input, found[0]):
         return None
     return None if message.role == "tool" and flow.telling(_OBJECT.sub("", text)) else found[0]

@@ -159,6 +159,10 @@ def _marker(gap: unsent.Marked) -> Said:
 
 
 def _unprinted(gap: unsent.Unprinted) -> Said:
+    if gap.name == "undefined":
+        message = f"{_names(gap)['receiver']} has {_quoted(gap.name)} in place of a value."
+        fix = "Check the name of the property, and that the function which gives it returns."
+        return Said("dropped", "prompt has `undefined` for a value", message, fix, "undefined")
     message = f"{_names(gap)['receiver']} has {_quoted(gap.name)} in place of that object's content."
     fix = "Await it, call it, or take its text, before it goes into the prompt."
     return Said("dropped", "prompt has an object's name for its content", message, fix, "object_unprinted")

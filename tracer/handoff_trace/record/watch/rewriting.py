@@ -383,10 +383,16 @@ class Rewriter:
         return rewrite
 
     def _return(self, node: ast.Return) -> "_Rewrite":
+        if returns_too_soon(self._path[-2], node):
+            return self._early_return(node, self._path[-2])
+        value: Any = node.value
+        # A list that was made from a ranking is one for the caller too.
+        if isinstance(value, ast.Name | ast.ListComp | ast.Subscript) and self._variables().is_ranked(value):
+            return lambda: setattr(node, "value", self._through(value, operations.ranking, node.value or value))
+        return None
+
+    def _early_return(self, node: ast.Return, loop: Any) -> "_Rewrite":
         """A `return notes` that is indented too far makes its loop take only the first item."""
-        loop: Any = self._path[-2]
-        if not returns_too_soon(loop, node):
-            return None
         site = self._site(node)
 
         def rewrite() -> ast.stmt | None:

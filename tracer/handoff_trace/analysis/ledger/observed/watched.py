@@ -16,7 +16,7 @@ from handoff_trace.analysis.ledger.values import Place, longest_text, texts_of
 from handoff_trace.analysis.match.cuts import find_cut, gaps
 from handoff_trace.analysis.match.excerpts import find_excerpt_in
 from handoff_trace.analysis.match.words import Haystack, Words
-from handoff_trace.model.findings import Limit
+from handoff_trace.model.findings import Finding, Limit
 from handoff_trace.model.ledger import Range
 from handoff_trace.model.payloads import as_text, fingerprint
 from handoff_trace.model.trace import Call, Node, Observation, Tool
@@ -50,7 +50,9 @@ class Watched:
                 place = self._places.get(node.id) or self._flow.next_prompt(node)
                 yield kind(self._flow, each, node, place, self._lost)
 
-    def empty_fields(self, unaccounted: Sequence[Unaccounted]) -> Iterator[EmptyField]:
+    def empty_fields(self, unaccounted: Sequence[Unaccounted], told: Sequence[Finding]) -> Iterator[EmptyField]:
+        """Not those of a step that is known to go without a value by a wrong key or the like, which is their cause."""
+        explained = {each.consumer for each in told if (each.basis, each.kind) == ("observed", "dropped")}
         filled = {(each.source, each.key) for each, _ in self._seen if each.operation == "filled_field"}
         first: dict[object, dict[str, int]] = {}
         for each, node in (pair for pair in self._seen if pair[0].operation == "empty_field"):
@@ -58,7 +60,8 @@ class Watched:
             first.setdefault(field, {}).setdefault(step, each.time_ns)
             since = min((time for name, time in first[field].items() if name != step), default=math.inf)
             place = self._places.get(node.id)
-            yield EmptyField(self._flow, each, node, place, self._lost, field in filled, since, unaccounted)
+            if step not in explained:
+                yield EmptyField(self._flow, each, node, place, self._lost, field in filled, since, unaccounted)
 
     def limits(self) -> list[Limit]:
         """Each with the longest value that came to it."""
