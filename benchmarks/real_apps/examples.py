@@ -1,4 +1,4 @@
-"""False alarms on hundreds of example programs that no driver was written for, each run as it was published.
+"""False alarms and side effects on hundreds of example programs that no driver was written for, each run as it was published.
 
 python benchmarks/real_apps/examples.py record FOLDER --repositories COPIES [--only HALF]
 python benchmarks/real_apps/examples.py score FOLDER [--only HALF]
@@ -9,6 +9,7 @@ They are strangers' programs, so record them where there is no network and nothi
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -27,6 +28,7 @@ from handoff_trace.store.reader import Store
 
 COLLECTIONS = tomllib.loads((HERE / "examples.toml").read_text())
 READ = (".py", ".ipynb", ".txt", ".md", ".json", ".yaml", ".yml", ".csv", ".pdf")
+ID = re.compile(r"[\da-f-]*\d[\da-f-]*")
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,11 @@ def record(bench: Bench, example: Example) -> None:
             shutil.rmtree(home / "src")
 
 
-def prompts_of(home: Path) -> list[str]:
-    """Calls that run side by side arrive in any order, and a prompt may name the folder that it ran in."""
+def prompts_of(home: Path) -> list[list[str]]:
+    """The words of each. Work that runs side by side ends in any order, and ids, times and the folder differ."""
     requests = json.loads(log.read_text())["requests"] if (log := home / "served.json").exists() else ()
-    return sorted(request["text"].replace(str(home), "") for request in requests)
+    texts = (ID.sub("", request["text"].replace(str(home), "")) for request in requests)
+    return sorted(sorted(text.split()) for text in texts)
 
 
 def measure(folder: Path, example: Example) -> tuple[Counter[str], list[str]]:

@@ -376,20 +376,21 @@ def test_a_new_operation_that_takes_text_which_no_model_wrote_fails_where_the_mo
 RULES = [prose(("rule", number), 12) for number in range(8)]
 TEMPLATES = {
     "inline": "f'TEMPLATE'",
+    "sampling": "f'TEMPLATE'",
     "system": "f'TEMPLATE'",
     "format": "open('prompt.txt').read().format(page=page)",
     "jinja": "__import__('jinja2').Template(open('prompt.txt').read().replace('{page}', '{{page}}')).render(page=page)",
 }
 
 
-@pytest.mark.parametrize("reader", [READER, SAMPLING_READER], ids=["steady", "sampling"])
 @pytest.mark.parametrize("way", TEMPLATES)
 @pytest.mark.parametrize(("rules", "rows", "status"), [(8, range(2), 1), (2, range(8), 0), (8, range(9, 11), 0)])
 def test_data_may_not_leave_a_prompt_but_its_wording_may_and_other_data_may_come(
-    cli, tmp_path, reader, way, rules, rows, status
+    cli, tmp_path, way, rules, rows, status
 ):
     def run(rules, rows):
         template = f"{' '.join(RULES[:rules])} Page: {{page}}"
+        reader = SAMPLING_READER if way == "sampling" else READER
         source = reader.replace("PROMPT", TEMPLATES[way].replace("TEMPLATE", template))
         (tmp_path / "prompt.txt").write_text(template)
         (tmp_path / "page.txt").write_text("\n".join(prose(("row", number), 9) for number in rows))

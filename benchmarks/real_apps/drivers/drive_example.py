@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import random
 import re
 import runpy
 import sys
@@ -78,6 +79,7 @@ def main(name):
     sys.path.append(str(kit.SRC))
     any_world.install(source)
     os.chdir(path.parent)
+    random.seed(0)
     try:
         _run_notebook(path) if path.suffix == ".ipynb" else runpy.run_path(str(path), run_name="__main__")
     finally:

@@ -78,3 +78,15 @@ def test_a_field_that_another_step_had_empty_before_the_reply_was_made_is_not_wh
     program = f"def plan(notes):\n    return ask(brief(notes))\nbrief = lambda notes: {LABELLED}\n"
     program += "ask('Say hello.')\nplan('')\nresearch()\nwrite('')"
     assert {severity for severity, _ in found(project, "brief(notes)", program)} == {"note"}
+
+
+def test_a_prompt_may_end_in_the_label_that_its_examples_have_filled(project):
+    examples = "''.join(f'Text: {text}\\nClassification: {label}' for text, label in [('Buy now', 'spam')])"
+    prompt = examples + " + f' Text: {notes}\\nClassification:'"
+    assert found(project, prompt, "write(research())") == []
+
+
+def test_each_task_is_told_of_an_empty_field_in_a_system_message_that_they_share(project):
+    prompt = "[{'role': 'system', 'content': TEMPLATE.format(notes=None)}, {'role': 'user', 'content': notes}]"
+    program = "research()\nfor task in 'ab':\n    with ht.task(task):\n        write(task)"
+    assert found(project, prompt, program) == [("note", "write's prompt has nothing for `notes`.")] * 2

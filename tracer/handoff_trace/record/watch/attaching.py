@@ -96,11 +96,7 @@ class _Attacher:
         self._collect(scope.start_ns)
         fresh = self._take_fresh()
         start, self._latest = added_to(self._latest, messages), messages
-        # Each trace is read by itself, so its first call marks the messages that it carries over too.
-        unmarked = messages if self._is_news(scope, "wording") else messages[start:]
-        scope.set({keys.LLM_SEAMS: wording.seams_in(messages[start:]) or None})
-        scope.set({keys.LLM_WORDING: wording.sentences_in(unmarked) or None})
-        self._attach_fields(scope, messages[start:])
+        self._mark_wording(scope, messages, start)
         if self._waiting or buffer.literals:
             new = [message for message in messages[start:] if id(message) not in self._messages]
             self._attach_placeholders(scope, new)
@@ -114,6 +110,13 @@ class _Attacher:
             self._attach_arguments(scope, self._letters_of_prompt(messages))
         self._attach_missing(scope)
         self._forget()
+
+    def _mark_wording(self, scope: Scope, messages: list[Any], start: int) -> None:
+        """Each trace is read by itself, so its first call also marks the messages that it shares with the last call."""
+        new, shared = messages[start:], messages[:start] if self._is_news(scope, "wording") else []
+        scope.set({keys.LLM_SEAMS: wording.seams_in(new) or None})
+        scope.set({keys.LLM_WORDING: wording.sentences_in([*shared, *new]) or None})
+        self._attach_fields(scope, [*(each for each in shared[:1] if each.get("role") == "system"), *new])
 
     def _take_fresh(self) -> list[Candidate]:
         """Another thread's or task's cuts are sought again in its own next prompt, which may be just like this one."""

@@ -62,12 +62,17 @@ def note(site: Site, field: Field, *, replaces: bool = True) -> None:
 
 
 def fields_in(message: str) -> Iterator[tuple[Site, str, bool]]:
-    """Those whose wording it has, each with its name and whether it is empty there."""
+    """Those whose wording it has, each with its name and whether it is empty there.
+
+    One may be both, as where examples end in "Label: spam" and the prompt in "Label:".
+    """
     text = _squeezed(message) + _END if _known else ""
     for (before, after), (site, field) in _known.copy().items():
         if (start := text.find(before)) >= 0 and text.find(after, start + len(before)) >= 0:
-            is_labelled = _LABEL.search(field.before)
-            yield site, field.name, any(before + each + after in text for each in _NOTHINGS if each or is_labelled)
+            nothings = _NOTHINGS if _LABEL.search(field.before) else _NOTHINGS[1:]
+            holes = sum(text.count(before + each + after) for each in nothings)
+            yield from [(site, field.name, True)] if holes else ()
+            yield from [(site, field.name, False)] if holes < text.count(before) else ()
 
 
 def _parts(node: ast.AST) -> Iterator[str | Field]:
