@@ -1,4 +1,4 @@
-"""False alarms and side effects on hundreds of example programs that no driver was written for, each run as it was published.
+"""False alarms and side effects on hundreds of example programs, each run as published, with no driver of its own.
 
 python benchmarks/real_apps/examples.py record FOLDER --repositories COPIES [--only HALF]
 python benchmarks/real_apps/examples.py score FOLDER [--only HALF]

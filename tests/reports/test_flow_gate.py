@@ -378,6 +378,7 @@ TEMPLATES = {
     "inline": "f'TEMPLATE'",
     "sampling": "f'TEMPLATE'",
     "system": "f'TEMPLATE'",
+    "escaped": "repr(f'TEMPLATE'.replace('. ', '.\\n'))",
     "format": "open('prompt.txt').read().format(page=page)",
     "jinja": "__import__('jinja2').Template(open('prompt.txt').read().replace('{page}', '{{page}}')).render(page=page)",
 }

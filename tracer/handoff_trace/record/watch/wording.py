@@ -15,7 +15,8 @@ _SEAMED_MESSAGES, _END_MESSAGES = 4, 32
 # A program may make a new template of every request.
 _MOST_TEMPLATES = 500
 _FIELD = re.compile(r"\{[\w.]*\}|%s")
-_SENTENCE = re.compile(r'[^.。\n"\\{}\s][^.。\n"\\{}]{2,}')
+# The "n" of an escaped line break begins none.
+_SENTENCE = re.compile(r'(?<!\\)[^.。\n"\\{}\s][^.。\n"\\{}]{2,}')
 _starts: set[str] = set()
 _ends: set[str] = set()
 _sentences: set[int] = set()
