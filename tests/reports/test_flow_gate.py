@@ -373,6 +373,18 @@ def test_a_new_operation_that_takes_text_which_no_model_wrote_fails_where_the_mo
     assert result.exit_code == status, result.stdout
 
 
+def test_a_small_field_may_be_empty_in_one_run_where_the_model_samples(cli, tmp_path):
+    def run(note):
+        (tmp_path / "page.txt").write_text(note)
+        prompt = f"f'{prose('rules', 60)} A note on the last try: {{page}}\\nBe brief.' + open('rows.txt').read()"
+        (tmp_path / "rows.txt").write_text(f"\n{prose('rows', 40)}")
+        (tmp_path / "app.py").write_text(SAMPLING_READER.replace("PROMPT", prompt))
+        subprocess.run(["handoff-trace", "exec", "--", sys.executable, "app.py"], check=True, capture_output=True)
+
+    result = gate(cli, lambda: run(f"{prose('note', 6)} {prose('more', 6)}"), lambda: run(""))
+    assert result.exit_code == 0, result.stdout
+
+
 RULES = [prose(("rule", number), 12) for number in range(8)]
 TEMPLATES = {
     "inline": "f'TEMPLATE'",

@@ -90,3 +90,9 @@ def test_each_task_is_told_of_an_empty_field_in_a_system_message_that_they_share
     prompt = "[{'role': 'system', 'content': TEMPLATE.format(notes=None)}, {'role': 'user', 'content': notes}]"
     program = "research()\nfor task in 'ab':\n    with ht.task(task):\n        write(task)"
     assert found(project, prompt, program) == [("note", "write's prompt has nothing for `notes`.")] * 2
+
+
+@pytest.mark.parametrize("form", ["action: answer\nreason: {}", '{{"action": "answer", "reason": "{}"}}'])
+def test_a_field_may_be_empty_because_the_reply_chose_to_do_without(project, form):
+    program = f"def decide():\n    ask('Search or answer?', {form.format(NOTES + ' ' + NOTES)!r})\ndecide()\nwrite('')"
+    assert [severity for severity, _ in found(project, LABELLED, program)] == ["note"]

@@ -324,7 +324,9 @@ def _count_fields(route: Route, value: Value, ranges: Iterable[Range]) -> None:
 
 
 def _note_operations(flow: Flow, analysis: Analysis) -> None:
+    """Whether a field is empty may depend on the route that the model chose, so that is no operation."""
     seen = [(call, each) for call in analysis.trace.calls for each in call.observations]
+    seen = [(call, each) for call, each in seen if each.operation not in ("empty_field", "filled_field")]
     judged = {f.source for f in analysis.findings if f.is_loss or f.accepted is not None} if seen else ()
     for call, each in seen:
         is_unreached = each.operation == "limit" and each.whole is UNRECORDED

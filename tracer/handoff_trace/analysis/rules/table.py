@@ -126,6 +126,7 @@ _UNFILLED: list[Rule[Unfilled]] = [
 _EMPTY_FIELD: list[Rule[EmptyField]] = [
     Rule("optional_field", FINE, "A history is empty in its first round.", lambda g: g.gets_filled and not g.texts),
     Rule("empty_field", NOTE, "It is empty only at times, as when a reply is not parsed.", lambda g: g.gets_filled),
+    Rule("empty_field", NOTE, "A router chose to answer without research.", lambda g: g.follows_a_decision),
     Rule("empty_field", LOSS, 'A prompt has "Notes: None", and the notes went nowhere.', lambda g: g.texts),
     Rule("always_empty", NOTE, 'No prompt has anything after "Context:".'),
 ]

@@ -16,6 +16,9 @@ from handoff_trace.analysis.match.words import Haystack
 from handoff_trace.model.findings import Write
 from handoff_trace.model.payloads import is_message, is_misspelling, keys_alike, parts
 
+# In JSON or YAML.
+_CHOICE = re.compile(r'(?m)\w"?: *"?\w+"? *(?:[,}] *["\n]|,?$|\}$)')
+
 
 @dataclass(eq=False)
 class Unsent(Observed):
@@ -295,6 +298,11 @@ class EmptyField(Unsent):
         earlier = [each for each in earlier if not self.gets_filled or each.place is self.place]
         latest = max(earlier, key=lambda each: each.output.time_ns, default=None)
         return [text for each in earlier if latest and each.place is latest.place for text in each.texts]
+
+    @property
+    def follows_a_decision(self) -> bool:
+        """The reply has a field of one word, such as `action: answer`, and code may have wanted no more of it."""
+        return any(text.call and _CHOICE.search(text.call.reply) for text in self.texts)
 
     @property
     def marks(self) -> Sequence[Hashable]:
