@@ -284,11 +284,12 @@ def _count_edges(
 ) -> None:
     """The edges are those of one value. Pieces that came in separate calls add up."""
     came = (edge for edge in edges if edge.hop == "prompted" or not is_prompted)
-    is_cut = any(finding.is_loss or finding.kind == "truncated" for finding in findings)
+    is_lossy = any(finding.is_loss for finding in findings)
+    is_cut = is_lossy or any(finding.kind == "truncated" for finding in findings)
     ranges = [each for edge in came if is_cut or not _is_a_shared_phrase(edge) for each in edge.arrived]
     if (chars := _covered(ranges)) and len(edges[0].value.units) > 1:
         _count_fields(route, edges[0].value, ranges)
-    share, is_lossy = min(chars / max(len(edges[0].value.text), 1), 1), any(finding.is_loss for finding in findings)
+    share = min(chars / max(len(edges[0].value.text), 1), 1)
     route.edges += 1
     route.reached += chars > 0
     route.arrived += share

@@ -29,8 +29,8 @@ class Field(NamedTuple):
     after: str = ""
 
 
-# By that wording without its spaces.
-_known: dict[tuple[str, str], tuple[Site, Field]] = {}
+# By that wording without its spaces: each field's line, its name, and the texts that count as nothing there.
+_known: dict[tuple[str, str], tuple[Site, str, tuple[str, ...]]] = {}
 
 
 def is_template(node: ast.AST) -> bool:
@@ -58,7 +58,7 @@ def fields_of(template: ast.AST) -> Iterator[Field]:
 def note(site: Site, field: Field, *, replaces: bool = True) -> None:
     """A notebook's cell may be run again, and then has another number."""
     if (sides := (_squeezed(field.before), _squeezed(field.after))) not in _known or replaces:
-        _known[sides] = site, field
+        _known[sides] = site, field.name, _NOTHINGS if _LABEL.search(field.before) else _NOTHINGS[1:]
 
 
 def fields_in(message: str) -> Iterator[tuple[Site, str, bool]]:
@@ -67,12 +67,13 @@ def fields_in(message: str) -> Iterator[tuple[Site, str, bool]]:
     One may be both, as where examples end in "Label: spam" and the prompt in "Label:".
     """
     text = _squeezed(message) + _END if _known else ""
-    for (before, after), (site, field) in _known.copy().items():
+    for (before, after), (site, name, nothings) in _known.copy().items():
         if (start := text.find(before)) >= 0 and text.find(after, start + len(before)) >= 0:
-            nothings = _NOTHINGS if _LABEL.search(field.before) else _NOTHINGS[1:]
             holes = sum(text.count(before + each + after) for each in nothings)
-            yield from [(site, field.name, True)] if holes else ()
-            yield from [(site, field.name, False)] if holes < text.count(before) else ()
+            if holes:
+                yield site, name, True
+            if holes < text.count(before):
+                yield site, name, False
 
 
 def _parts(node: ast.AST) -> Iterator[str | Field]:

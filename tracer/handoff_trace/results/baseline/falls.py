@@ -146,8 +146,10 @@ class TwoRuns:
 
         Pages that are now sent two to a call are still there.
         """
+        if not (self.is_steady and 0 < new.calls < old.calls):
+            return False
         lost, _ = _lost_and_gained(old.own_pieces, *(step.own_pieces for step in self.now.steps.values()))
-        return self.is_steady and 0 < new.calls < old.calls and lost > 0
+        return lost > 0
 
     def _has_less_own_text(self, consumer: str) -> bool:
         """The text that no model wrote lacks pieces, and has hardly any new ones, as another search would bring."""
