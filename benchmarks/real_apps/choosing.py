@@ -3,6 +3,7 @@
 Nothing is traced here. The libraries are imported once, and each trial is a fork. It prints the choice as JSON.
 """
 
+import importlib.util
 import json
 import os
 import re
@@ -17,9 +18,12 @@ from planting import in_a_fork
 
 PRELOADED = "openai anthropic agents langchain_openai langchain.agents langgraph.prebuilt IPython pypdf requests"
 PRELOADED += " agno.agent agno.team agno.workflow agno.models.openai autogen_agentchat.agents pydantic_ai"
-# A program that may start others, remove folders or run a model's code is never tried.
+PRELOADED += " haystack.components.agents llama_index.core.agent llama_index.llms.openai instructor camel.societies"
+PRELOADED += " camel.toolkits langroid semantic_kernel.agents semantic_kernel.connectors.ai.open_ai agent_framework"
+# A program that may start others, remove folders, run a model's code or seek a cloud's credentials is never tried.
 ACTS = re.compile(
     r"subprocess|os\.system|rmtree|(?<!def )\b(?:exec|eval)\(|REPL|MCP|mcp|Shell|[Cc]ode_?[Ee]xec|playwright|smtplib"
+    r"|Interpreter|Terminal|boto3|(?i:bedrock|vertex)"
 )
 LEAST_CALLS, SECONDS = 3, 8
 
@@ -52,7 +56,8 @@ def may_be_a_program(path: Path) -> bool:
 def main() -> None:
     sources, most, chosen = Path(sys.argv[1]), int(sys.argv[2]), []
     for name in PRELOADED.split():
-        __import__(name)
+        if importlib.util.find_spec(name.partition(".")[0]):
+            __import__(name)
     paths = (path for path in sources.rglob("*") if path.suffix in (".py", ".ipynb") and may_be_a_program(path))
     for path in sorted(paths, key=lambda path: zlib.crc32(bytes(path.relative_to(sources)))):
         if len(chosen) < most and calls_of(sources, path) >= LEAST_CALLS:

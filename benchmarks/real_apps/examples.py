@@ -54,13 +54,17 @@ def unpack(copy: Path, commit: str, paths: list[str], target: Path) -> None:
             (target / name).write_bytes(blob.stdout)
 
 
+def python_of(bench: Bench, collection: str) -> Path:
+    return bench.python(COLLECTIONS[collection].get("environment", "examples"))
+
+
 def choose(bench: Bench, name: str) -> None:
     collection, sources = COLLECTIONS[name], bench.folder / "sources" / name
     if not sources.exists():
         unpack(bench.repositories / collection["repository"], collection["commit"], collection["paths"], sources)
     if not (kept := bench.folder / f"{name}.json").exists():
         with tempfile.TemporaryDirectory(dir=bench.folder) as home:
-            command = [bench.python("examples"), HERE / "choosing.py", sources, str(collection.get("most", 40))]
+            command = [python_of(bench, name), HERE / "choosing.py", sources, str(collection.get("most", 40))]
             kept.write_bytes(
                 subprocess.check_output(command, cwd=home, env=bench.variables(), stdin=subprocess.DEVNULL)
             )
@@ -78,9 +82,8 @@ def record(bench: Bench, example: Example) -> None:
         if not ((home := bench.folder / "runs" / example.name / name) / "served.json").exists():
             shutil.rmtree(home, ignore_errors=True)
             shutil.copytree(bench.folder / "sources" / example.collection, home / "src")
-            bench.trace(
-                home, example.name, ["timeout", "60", bench.python("examples")], "drive_example", [example.path]
-            )
+            python = ["timeout", "60", python_of(bench, example.collection)]
+            bench.trace(home, example.name, python, "drive_example", [example.path])
             shutil.rmtree(home / "src")
 
 
@@ -131,7 +134,8 @@ def main() -> None:
         if options.action != "score":
             # Both install packages the first time, which two threads must not do at once.
             bench.variables()
-            bench.python("examples")
+            for name in COLLECTIONS:
+                python_of(bench, name)
             list(pool.map(lambda name: choose(bench, name), COLLECTIONS))
         examples = chosen(folder, options.only)
         if options.action == "record":

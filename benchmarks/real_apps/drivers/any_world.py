@@ -11,7 +11,7 @@ import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
-from kit import absent, phrase, prose, seed, turn
+from kit import absent, phrase, prose, seed, stub, turn
 
 _TURNS = 3
 
@@ -24,7 +24,24 @@ def install(source):
     sys.modules["fitz"].open = _Pdf
     _form(sys.modules["streamlit"])
     _web()
+    _without_azure(source)
     builtins.input = _typed
+
+
+def _without_azure(source):
+    """Microsoft's samples get the OpenAI client of their library, and nothing looks for credentials."""
+    absent("azure.identity", "azure.identity.aio")
+    if "semantic_kernel" in source:
+        from semantic_kernel.connectors.ai import open_ai
+
+        def client(service_id=None, **_):
+            return open_ai.OpenAIChatCompletion("gpt-4o", service_id)
+
+        open_ai.AzureChatCompletion = client
+    if "agent_framework" in source:
+        from agent_framework.openai import OpenAIChatClient
+
+        stub("agent_framework.foundry", FoundryChatClient=lambda **_: OpenAIChatClient("gpt-4o"))
 
 
 class _Pdf(list):

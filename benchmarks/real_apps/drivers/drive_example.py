@@ -13,10 +13,11 @@ from pathlib import Path
 import any_model
 import any_world
 import kit
-from kit import also_post, embeddings, serve
+from kit import also_post, embeddings, redirect, serve
 
 _MOST_CALLS = 100
 _KEYS = "ANTHROPIC DEEPSEEK GEMINI GOOGLE GROQ GROK OPENROUTER NEBIUS SENDGRID SERPER TAVILY XAI"
+_MODELS = "FOUNDRY_MODEL FOUNDRY_PROJECT_ENDPOINT OPENAI_CHAT_MODEL_ID OPENAI_MODEL"
 
 
 def _answer(request, text):
@@ -27,12 +28,6 @@ def _answer(request, text):
 
 
 def _at_loopback(url, source):
-    """Whatever address a program gives its client, the client gets the scripted model's."""
-
-    def redirect(client, address):
-        plain = client.__init__
-        client.__init__ = lambda self, **given: plain(self, **given | {"base_url": address, "api_key": "scripted"})
-
     for name, address in {"OpenAI": f"{url}/v1", "Anthropic": url, "Groq": url}.items():
         if name == "OpenAI" or re.search(rf"(?:from|import) \S*{name.lower()}", source):
             for kind in (name, f"Async{name}"):
@@ -69,6 +64,7 @@ def main(name):
     path, home = kit.SRC / name, Path.cwd()
     _at_loopback(server.url, source := source_of(path))
     os.environ.update({f"{key}_API_KEY": "scripted" for key in _KEYS.split()}, AGNO_TELEMETRY="false")
+    os.environ.update(dict.fromkeys(_MODELS.split(), "gpt-4o"))
     time.sleep = lambda seconds, sleep=time.sleep: sleep(min(seconds, 0.02))
     if re.search(r"(?:from|import) agents\b", source):
         import agents

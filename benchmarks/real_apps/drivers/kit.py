@@ -134,6 +134,12 @@ def serve(answer, pages=None):
     return server
 
 
+def redirect(client, address):
+    """Whatever address a program gives a client of this class, the client gets this one."""
+    plain = client.__init__
+    client.__init__ = lambda self, **given: plain(self, **given | {"base_url": address, "api_key": "scripted"})
+
+
 def also_post(server, ending, reply):
     """The server also answers a POST to a path with this ending, with `reply(its JSON)`. No prompt is logged."""
     others = server.RequestHandlerClass.do_POST
@@ -237,10 +243,13 @@ for _name in [name for name in os.environ if name.lower().endswith("_proxy")]:
 os.environ.update(
     HOME=str(Path.cwd()),
     ANONYMIZED_TELEMETRY="false",
+    AGENT_FRAMEWORK_USER_AGENT_DISABLED="true",
+    AZURE_TELEMETRY_DISABLED="true",
     CREWAI_DISABLE_TELEMETRY="true",
     CREWAI_DISABLE_VERSION_CHECK="true",
     CREWAI_TRACING_ENABLED="false",
     DO_NOT_TRACK="1",
+    HAYSTACK_TELEMETRY_ENABLED="false",
     HF_HUB_OFFLINE="1",
     LANGCHAIN_TRACING_V2="false",
     LANGSMITH_TRACING="false",
