@@ -2,10 +2,13 @@
 
 import json
 import sys
+import textwrap
 
 import pytest
 
 from handoff_trace.dialects import read_trace
+from handoff_trace.model.trace import Tool
+from handoff_trace.results.reader import Results
 from tests.record.reading import script, spans
 
 PROVIDERS = {
@@ -85,3 +88,87 @@ def test_the_spans_of_a_run_that_never_ends_or_calls_a_model_are_stored(cli, sto
     """
     cli("exec", "--", sys.executable, script(tmp_path, program))
     assert "prepare" in [span.name for span in spans(store)]
+
+
+AGENTS = """
+    import httpx, itertools, json, uuid
+    from opentelemetry import trace
+    span, ids = trace.get_tracer(__name__).start_as_current_span, itertools.count()
+    def ask(messages, message):
+        reply = {"choices": [{"message": message, "finish_reason": "stop"}]}
+        client = httpx.Client(transport=httpx.MockTransport(lambda request: httpx.Response(200, json=reply)))
+        client.post("http://127.0.0.1/chat/completions", json={"model": "m", "messages": messages})
+        messages.append({"role": "assistant", **message})
+    def run(name, messages, text, tools={}, most=None):
+        known = {"gen_ai.agent.name": name or str(uuid.uuid4()), "gen_ai.conversation.id": f"resp_{next(ids)}"}
+        with span("invoke_agent", attributes={"gen_ai.operation.name": "invoke_agent", **known}):
+            for tool, function in tools.items():
+                call = {"id": f"call_{next(ids)}", "type": "function", "function": {"name": tool, "arguments": "{}"}}
+                ask(messages, {"tool_calls": [call]})
+                known = {"gen_ai.tool.name": tool, "gen_ai.tool.call.id": call["id"]}
+                with span("execute_tool", attributes={"gen_ai.operation.name": "execute_tool", **known}):
+                    messages.append({"role": "tool", "tool_call_id": call["id"], "content": function()[:most]})
+            ask(messages, {"content": text})
+        return text
+"""
+STOCK = "The north depot has forty pallets of sealant left. The south depot ran out on Monday, and gets more in May."
+
+
+@pytest.fixture
+def on_agents(cli, store, tmp_path, monkeypatch):
+    """Runs a program on a framework that makes spans without payloads, and gives its analyses."""
+
+    def run(program):
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+        (tmp_path / "site-packages").mkdir()
+        script(tmp_path / "site-packages", f"{AGENTS}    def built_in(): return {STOCK!r}\n", "acme_agents.py")
+        opening = f"from acme_agents import *\nSTOCK = {STOCK!r}\nchat = [dict(role='user', content='Any sealant left?')]\n"
+        cli("exec", "--", sys.executable, script(tmp_path, opening + textwrap.dedent(program)))
+        results = Results(store)
+        return list(results.analyses(results.runs()[0]))
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["stock", "depots-stock"])
+def test_a_function_inside_a_frameworks_tool_span_is_one_tool_with_its_result(name, on_agents):
+    [analysis] = on_agents(f"""
+        def stock(): return STOCK
+        run("clerk", chat, "There is some.", {{"{name}": stock}}, most=60)
+    """)
+    [tool] = [node for node in analysis.trace.nodes if isinstance(node, Tool)]
+    assert (tool.name, tool.output, analysis.trace.step_of(tool).name) == (name, STOCK, "clerk")
+    assert [(f.kind, f.producer, f.consumer) for f in analysis.findings if f.is_loss] == [("truncated", name, "clerk")]
+    assert not analysis.coverage.blind_spots
+
+
+def test_an_agent_that_such_a_function_runs_is_inside_the_tool(on_agents):
+    [analysis] = on_agents("""
+        def expert(): return run("storeman", [dict(role="user", content="Count the sealant.")], STOCK)
+        run("clerk", chat, "There is some.", {"expert": expert})
+    """)
+    trace = analysis.trace
+    assert [trace.name_of(call) for call in trace.calls] == ["clerk", "storeman", "clerk"]
+    assert trace.work_around(trace.step_of(trace.calls[1])).output == STOCK
+
+
+def test_a_frameworks_own_tool_without_a_result_is_not_seen(on_agents):
+    [analysis] = on_agents("run('clerk', chat, 'There is some.', {'look': built_in}, most=60)")
+    assert [spot.what for spot in analysis.coverage.blind_spots] == ["what tools returned before it was put into a prompt"]
+
+
+def test_ids_that_change_with_each_turn_name_no_agent_and_no_conversation(on_agents):
+    first, second = on_agents("""
+        run(None, chat, STOCK)
+        run(None, [*chat, *chat[-1:], dict(role="user", content="And in June?")], "There will be more.")
+    """)
+    assert first.trace.conversation == second.trace.conversation is not None
+    assert [(f.kind, f.producer) for f in second.findings] == [("duplicated", "agent")]
+
+
+def test_a_reply_that_comes_to_the_next_turn_counts_as_followed(on_agents):
+    turns = on_agents("""
+        run("clerk", chat, STOCK)
+        run("clerk", [*chat, dict(role="user", content="And in June?")], "There will be more.")
+    """)
+    assert turns[1].coverage.values > 0

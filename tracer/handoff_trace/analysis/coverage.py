@@ -6,7 +6,7 @@ from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.tools import is_forced
 from handoff_trace.model.findings import BlindSpot, Coverage, Handoff
 from handoff_trace.model.ledger import Ledger, Value
-from handoff_trace.model.trace import Call, Tool, Trace
+from handoff_trace.model.trace import Call, Node, Tool, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
 
@@ -17,10 +17,11 @@ def coverage_of(flow: Flow, ledger: Ledger, handoffs: Sequence[Handoff]) -> Cove
         spots = [BlindSpot("payloads that the sender left out or cut short", trace.payload_hint)]
     else:
         spots = [spot for applies, spot in _BLIND_SPOTS if applies(flow)]
-    # A value was followed if some later place could have got it.
+    # A value was followed if some later place could have got it, or it came here from an earlier turn.
     last = max((place.node.start_ns for place in flow.places if place.fresh), default=0)
     own = [value for value in ledger.values if value.span_id in trace.by_id]
     followed = sum(value.time_ns < last for value in own if not _is_only_a_prompt(value, ledger, trace))
+    followed += sum(bool(ledger.edges_of(value)) for value in ledger.values if value.span_id not in trace.by_id)
     unaccounted = sum(any(unit.fate == "unaccounted" for unit in value.units) for value in own)
     return Coverage(max(followed, sum(map(_was_compared, handoffs))), tuple(spots), unaccounted)
 
@@ -35,13 +36,15 @@ def _was_compared(handoff: Handoff) -> bool:
     return bool(handoff.findings) or (not is_unknown(handoff.produced) and not is_unknown(handoff.seen))
 
 
-def _is_ours(trace: Trace) -> bool:
-    return any(keys.KIND in call.span.attributes for call in trace.calls)
+def _is_ours(nodes: Sequence[Node]) -> bool:
+    return any(keys.KIND in node.span.attributes for node in nodes)
 
 
 def _lacks_tools(flow: Flow) -> bool:
     """An agent's framework answers some calls itself, such as transfers. Outside Python, the run itself says this."""
-    steps = flow.trace.steps
+    steps, ran = flow.trace.steps, (flow.trace.by_id.get(span_id) for span_id in flow.requests)
+    if any(tool and tool.status == "ok" and tool.output is UNRECORDED and not _is_ours([tool]) for tool in ran):
+        return True
     if not flow.answers or any(s.role == "agent" or keys.STEP_OUTSIDE_PYTHON in s.span.attributes for s in steps):
         return False
     # To answer a call that the model had to make is to tell it what was wrong with its record.
@@ -71,16 +74,16 @@ _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (
         BlindSpot("what the server left out of a long prompt", 'Set truncation="disabled" to get an error instead.'),
     ),
     (
-        lambda flow: _is_ours(flow.trace) and _lacks_tools(flow),
+        lambda flow: _is_ours(flow.trace.calls) and _lacks_tools(flow),
         BlindSpot(
             "what tools returned before it was put into a prompt",
             "Mark each tool's function with `@handoff_trace.tool`.",
         ),
     ),
     (
-        lambda flow: not _is_ours(flow.trace) and _lacks_tools(flow),
+        lambda flow: not _is_ours(flow.trace.calls) and _lacks_tools(flow),
         BlindSpot(
-            "what tools returned before it was put into a prompt", "Have the sender record a span for each tool."
+            "what tools returned before it was put into a prompt", "Have the sender record each tool's result."
         ),
     ),
     (

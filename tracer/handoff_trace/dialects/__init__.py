@@ -14,7 +14,7 @@ from handoff_trace.dialects.native import NATIVE
 from handoff_trace.dialects.openinference import OPENINFERENCE
 from handoff_trace.dialects.openllmetry import OPENLLMETRY
 from handoff_trace.dialects.platforms import LANGFUSE, LANGSMITH, MLFLOW
-from handoff_trace.dialects.repeats import completed, without_repeats
+from handoff_trace.dialects.repeats import completed, without_repeats, without_tool_shells
 from handoff_trace.dialects.steps import complete_steps, returned_functions, settle_steps
 from handoff_trace.dialects.vercel import VERCEL
 from handoff_trace.model.repeats import ReadOnce
@@ -47,13 +47,15 @@ def read_trace(spans: Sequence[Span]) -> Trace:
     ]
     task = AttributeReader(next((span.attributes for span in ordered if keys.TASK_ID in span.attributes), {}))
     names = _CONVERSATION if foreign else _CONVERSATION[:1]
+    conversations = (AttributeReader(span.attributes).text(*names) for span in ordered)
     trace = Trace(
         run_id=ordered[0].run_id,
         id=ordered[0].trace_id,
         nodes=tuple(node or _unclaimed(span) for node, span in zip(read, ordered, strict=True)),
         task=task.text(keys.TASK_ID),
         repeat=task.count(keys.TASK_REPEAT) or 0,
-        conversation=next(filter(None, (AttributeReader(span.attributes).text(*names) for span in ordered)), None),
+        # Microsoft's Agent Framework gives the latest reply's id, which is another on each turn.
+        conversation=next((each for each in conversations if each and not each.startswith("resp_")), None),
         expected=_expected(ordered),
     )
     if foreign:
@@ -61,7 +63,7 @@ def read_trace(spans: Sequence[Span]) -> Trace:
         unclaimed = {span.span_id for node, span in zip(read, ordered, strict=True) if node is None}
         trace = _with(trace, without_repeats(trace, makers))
         trace = _with(trace, settle_steps(trace, unclaimed))
-        for complete in (complete_steps, with_call_ids, with_shared_messages):
+        for complete in (without_tool_shells, complete_steps, with_call_ids, with_shared_messages):
             trace = _with(trace, complete(trace))
         trace = replace(trace, payload_hint=_hint(trace, foreign, limit))
     trace = _with(trace, returned_functions(trace))

@@ -1,5 +1,6 @@
 """OpenTelemetry's GenAI conventions: today's attributes, and the earlier events and indexed attributes."""
 
+import re
 from typing import Any
 
 from handoff_trace.dialects import langchain
@@ -23,6 +24,8 @@ _CONTENT = frozenset({keys.INPUT_MESSAGES, keys.OUTPUT_MESSAGES, _SYSTEM})
 _BLOCKS = frozenset({"text", "toolUse", "toolResult", "image", "document", "reasoningContent"})
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# An agent without a name may be called by its id, which is another on each run.
+_UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 
 
 def _recognises(span: Span) -> bool:
@@ -58,7 +61,8 @@ def _read(span: Span, attributes: AttributeReader) -> Node:
         return Step(**shared, role="container", **_own_messages(span, attributes))
     if operation == "invoke_agent" or (operation is None and "agent_name" in attributes.raw):
         # An agent's span repeats the tokens of its calls, so they are not read.
-        shared["name"] = attributes.text("gen_ai.agent.name", "agent_name") or span.name.removeprefix("invoke_agent ")
+        name = attributes.text("gen_ai.agent.name", "agent_name") or span.name.removeprefix("invoke_agent ")
+        shared["name"] = "agent" if _UUID.fullmatch(name) else name
         return Step(**shared, role="agent", **_own_messages(span, attributes))
     return _call(span, attributes, shared) if is_call(attributes) else Node(**shared)
 

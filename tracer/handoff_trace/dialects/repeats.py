@@ -1,10 +1,10 @@
-"""Counting a model call once, though nested layers or two instrumentations each recorded it."""
+"""Counting a model call or a tool once, though nested layers or two instrumentations each recorded it."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import fields, replace
 
 from handoff_trace.dialects.dialect import is_ours
-from handoff_trace.model.trace import Call, Node, Trace
+from handoff_trace.model.trace import Call, Node, Tool, Trace
 from handoff_trace.providers.endings import worst_ending
 from handoff_trace.spans.payload import is_unknown
 
@@ -29,6 +29,18 @@ def without_repeats(trace: Trace, makers: Mapping[str, Hashable]) -> dict[str, N
     for call in trace.calls:
         if call.id in inner and call.id not in repeats:
             changed |= {made.id: made for made in _made(call, inner, makers, _DEEPEST)}
+    return changed
+
+
+def without_tool_shells(trace: Trace) -> dict[str, Node]:
+    """Our span of a tool's function stands for the framework's span around it, and takes the work that that holds."""
+    changed: dict[str, Node] = {}
+    for tool in (node for node in trace.nodes if isinstance(node, Tool) and is_ours(node)):
+        shell = trace.by_id.get(tool.parent_id or "")
+        if isinstance(shell, Tool) and not is_ours(shell) and shell.id not in changed:
+            inside = (each for each in trace.children(shell) if each is not tool)
+            changed |= {each.id: replace(each, span=replace(each.span, parent_id=tool.id)) for each in inside}
+            changed |= {shell.id: plain(shell), tool.id: replace(tool, call_id=shell.call_id or tool.call_id)}
     return changed
 
 

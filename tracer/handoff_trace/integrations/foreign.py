@@ -48,6 +48,9 @@ class _OpenSpan:
     outer: "_OpenSpan | None"
     place: Scope | None = None
 
+    def lies_in(self, place: Scope | None) -> bool:
+        return bool(place and self.outer and (self.outer.place is place or self.outer.lies_in(place)))
+
     @property
     def is_step(self) -> bool:
         attributes = self.span.attributes or {}
@@ -85,13 +88,21 @@ def started(span: Any, ids: SpanIds, parent_id: int | None) -> None:
     _stored_around[ids.span_id] = own or outer
     if own and not parent_id:
         _unplaced[ids.trace_id] = own, []
-    deferred.is_in_foreign_tool = _is_in_tool
+    deferred.foreign_tool = _tool_within
 
 
-def _is_in_tool() -> bool:
-    around = _stored_around.get(context_of(current_span()).span_id) if current_span else None
-    attributes = (around.span.attributes or {}) if around else {}
-    return any(attributes.get(key) in ("TOOL", "tool", "execute_tool") for key in _KIND_KEYS)
+def _tool_within(place: Scope | Recording) -> Scope | None:
+    """A framework's span of a tool seldom holds the result, so the function that it runs is recorded inside it."""
+    attributes = (around.span.attributes or {}) if (around := _around()) else {}
+    if not any(attributes.get(key) in ("TOOL", "tool", "execute_tool") for key in _KIND_KEYS):
+        return None
+    answer = {"type": "tool_call_response", "id": attributes.get(keys.TOOL_CALL_ID)}
+    return place_within(place, [{"role": "tool", "parts": [answer]}])
+
+
+def _around() -> _OpenSpan | None:
+    span = current_span() if current_span and _stored_around else None
+    return None if span is None else _stored_around.get(context_of(span).span_id)
 
 
 @guarded
@@ -129,12 +140,12 @@ def _write(recording: Recording, trace_id: int, spans: list[Span]) -> None:
             recording.recorder.write(replace(span, trace_id=f"{trace.id:032x}") if trace else span)
 
 
-def place_within(recording: Recording, messages: Sequence[Json]) -> Scope | None:
-    """The program's own span around the present line, for a call that is in no span of ours."""
-    span = current_span() if current_span and _stored_around and not scopes.enclosing_task else None
-    if span is None or not (around := _stored_around.get(context_of(span).span_id)):
+def place_within(place: Scope | Recording, messages: Sequence[Json]) -> Scope | None:
+    """The program's own span around the present line, where we have none, or it began inside our span of a tool."""
+    around = None if scopes.enclosing_task else _around()
+    if not around or (isinstance(place, Scope) and not (place.kind == "tool" and around.lies_in(place.parent))):
         return None
-    trace_id = around.ids.trace_id
+    recording, trace_id = recording_of(place), around.ids.trace_id
     root, waiting = _unplaced.get(trace_id) or (None, [])
     if root and root.is_a_run:
         # A run's first calls may be made on several threads at once.

@@ -13,5 +13,5 @@ Observer = Callable[[Any, Mapping[str, Any]], object]
 join: Callable[[], object] | None = None
 # It loads the observer, where the program's code is watched.
 observer: Callable[[], Observer] | None = None
-# Whether the present line is inside a tool's span that other instrumentation made, and that will be stored.
-is_in_foreign_tool: Callable[[], bool] | None = None
+# Given where a new span would go, it gives the tool's span that other instrumentation has open inside that, if any.
+foreign_tool: Callable[[Any], Any] | None = None

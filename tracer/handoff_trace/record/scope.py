@@ -254,6 +254,8 @@ def start(
     kind: keys.Kind, name: str, attributes: Mapping[str, Any] | None = None, links: Sequence[SpanIds] = ()
 ) -> Scope | None:
     parent = current()
+    if parent and kind == "tool" and deferred.foreign_tool:
+        parent = deferred.foreign_tool(parent) or parent
     return Scope(kind, str(name), parent, attributes, links, loose=True) if parent else None
 
 

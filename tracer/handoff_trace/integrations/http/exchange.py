@@ -95,8 +95,7 @@ def _begin(
 ) -> "Exchange | None":
     if not (place := current()):
         return None
-    if isinstance(place, Recording):
-        place = foreign.place_within(place, request.messages) or place
+    place = foreign.place_within(place, request.messages) or place
     if latest := _latest.get():
         _latest.set(None)
         if (exchange := latest()) and exchange.retry_or_give_up(request, place):

@@ -9,7 +9,7 @@ from typing import Any
 
 from handoff_trace.model.payloads import is_conversation, parts, texts
 from handoff_trace.providers.messages import Json
-from handoff_trace.record.callers.placing import text_in
+from handoff_trace.record.callers.placing import ids_in, text_in
 from handoff_trace.record.callers.strands import APART, Given, Strand, Strands
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
@@ -67,11 +67,12 @@ class RunScope(Scope):
 
 
 def trace_of_run(recording: Recording, name: str, root: SpanIds, messages: Sequence[Json]) -> TraceState:
-    """For a run of which the framework makes the spans. Its input is known only from its first prompt."""
+    """For a run of which the framework makes the spans. Its input is known only from its first prompt or tool."""
     said = [text_in(each["parts"]) for each in messages if each.get("role") != "system"]
     # A framework may give the runs of all its agents one name.
     name += text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
-    given = Given([name], "\n".join(said), "".join(said[-1:]), len(said) > 1, may_repeat=False)
+    answers = next(iter(ids_in(messages[-1:], "tool_call_response")), None)
+    given = Given([name], "\n".join(said), "".join(said[-1:]), len(said) > 1, may_repeat=False, answers=answers)
     trace = Strands.of(recording).for_run(given, (), is_turn=False, is_batch=False, own_id=root.trace_id).trace
     trace.steps[name] = root
     return trace

@@ -19,7 +19,6 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, SimpleNamespace, TracebackType
 from typing import Any
 
-from handoff_trace.record import deferred
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.scope import Scope, current
 from handoff_trace.record.snapshot import Large
@@ -61,11 +60,16 @@ def asked(calls: list[dict[str, Any]]) -> None:
         arguments = call["arguments"] if isinstance(call.get("arguments"), dict) else {}
         _asks[name] = [*_asks.get(name, [])[-_MOST_ASKS:], _Ask(call.get("id"), arguments, time.time_ns())]
         operations.wanted[name] = _take_as_defined
-        functions = _keys_of(operations.functions.get(name)) or _among_variables(name)
+        # Semantic Kernel puts the name of its plugin in front.
+        functions = _functions_named(name) or _functions_named(name.rpartition("-")[2])
         # A tool named `run` or `search` may share its name with methods that have nothing to do with it.
         fitting = [each for each in functions if _takes(each.__code__, arguments)]
         for function in fitting or functions:
             _take(function, name)
+
+
+def _functions_named(name: str) -> list[FunctionType]:
+    return _keys_of(operations.functions.get(name)) or _among_variables(name)
 
 
 def _keys_of(table: "weakref.WeakKeyDictionary[Any, Any] | None") -> list[Any]:
@@ -166,8 +170,6 @@ def _is_recorded(name: str) -> bool:
     """Whether this call has a span already: a framework's, a mark's, or that of a tool which it only serves."""
     scope = current()
     if isinstance(scope, Scope) and (scope.name == name or (scope.kind == "tool" and _serves(scope, name))):
-        return True
-    if deferred.is_in_foreign_tool and deferred.is_in_foreign_tool():
         return True
     # A framework may run the function on a thread that does not know its span.
     return any(letters(each.name) == letters(name) and not each.ended for each in _keys_of(_recorded))
