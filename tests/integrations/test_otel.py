@@ -122,7 +122,7 @@ def on_agents(cli, store, tmp_path, monkeypatch):
         monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
         (tmp_path / "site-packages").mkdir()
         script(tmp_path / "site-packages", f"{AGENTS}    def built_in(): return {STOCK!r}\n", "acme_agents.py")
-        opening = f"from acme_agents import *\nSTOCK = {STOCK!r}\nchat = [dict(role='user', content='Any sealant left?')]\n"
+        opening = f"from acme_agents import *\nSTOCK = {STOCK!r}\nchat = [dict(role='user', content='Any sealant?')]\n"
         cli("exec", "--", sys.executable, script(tmp_path, opening + textwrap.dedent(program)))
         results = Results(store)
         return list(results.analyses(results.runs()[0]))
@@ -154,7 +154,8 @@ def test_an_agent_that_such_a_function_runs_is_inside_the_tool(on_agents):
 
 def test_a_frameworks_own_tool_without_a_result_is_not_seen(on_agents):
     [analysis] = on_agents("run('clerk', chat, 'There is some.', {'look': built_in}, most=60)")
-    assert [spot.what for spot in analysis.coverage.blind_spots] == ["what tools returned before it was put into a prompt"]
+    [spot] = analysis.coverage.blind_spots
+    assert spot.what == "what tools returned before it was put into a prompt"
 
 
 def test_ids_that_change_with_each_turn_name_no_agent_and_no_conversation(on_agents):

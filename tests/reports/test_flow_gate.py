@@ -12,6 +12,7 @@ from handoff_trace.record.recorder import end_recordings
 from handoff_trace.results.baseline.falls import TwoRuns
 from handoff_trace.results.baseline.judging import judge_against
 from handoff_trace.results.baseline.known import Baseline, KnownLoss, KnownRoute, KnownRun, KnownStep, KnownSupply
+from handoff_trace.results.routes import checksum
 from handoff_trace.results.settings import Tolerances
 
 WORDS = ["".join(random.Random(number).choices("etaoinshrdlucmfwyp", k=7)) for number in range(3000)]
@@ -328,6 +329,17 @@ def test_a_field_of_a_single_reply_must_still_arrive_on_the_same_route(cli, left
 
     result = gate(cli, lambda: extract(1, None), lambda: extract(2, left_out))
     assert (result.exit_code, f"lawyer got `{left_out}" in result.stdout) == (status, bool(status)), result.stdout
+
+
+@pytest.mark.parametrize(("kind", "falls"), [("reply", 1), ("text", 0)])
+def test_one_arguments_field_may_be_put_down_to_a_reply_where_the_model_samples(kind, falls):
+    def run(reply, route):
+        supply = KnownSupply(producer=None, kind=kind, key="chapter", values=1, chars=400, to={"writer": route})
+        return KnownRun(traces=1, flow=[supply], steps={"writer": KnownStep(calls=1)}, replies={1: reply})
+
+    before = run(1, KnownRoute(offered=1, reached=1, share=0.9, chars=360, fields=[checksum("role")]))
+    now = run(2, KnownRoute(offered=1, reached=1, share=0.85, chars=340, lacks={"role": 1}))
+    assert len(TwoRuns(before, now, Tolerances()).falls()) == falls
 
 
 @pytest.mark.parametrize(("edit", "order", "status"), [("a.py", "A1", 1), ("a.py", "B2", 0), ("b.py", "A1", 0)])

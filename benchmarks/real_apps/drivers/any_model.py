@@ -42,6 +42,8 @@ def _calls(request, key):
     named = [each for each in tools if isinstance(choice, dict) and each["name"] in scripted.text_of(choice).split()]
     messages = request.get("messages") or request.get("input")
     rounds = len(re.findall(r'"(?:tool_call_id|function_call_output|tool_result)"', json.dumps(messages)))
+    # Where the server keeps the history, a request shows only the latest round.
+    rounds *= _TOOL_ROUNDS if request.get("previous_response_id") else 1
     if tools and rounds >= min(len(tools), _TOOL_ROUNDS):
         is_forced = choice in ("required", {"type": "any"})
         tools = named or tools[-1:] * is_forced

@@ -1,4 +1,4 @@
-"""DeepSearchAgent plans two paragraphs, searches and reflects for each, and formats a report. Its prompts are Chinese."""
+"""DeepSearchAgent plans two paragraphs, searches and reflects for each, and formats a report. It asks in Chinese."""
 
 import json
 from types import SimpleNamespace

@@ -104,6 +104,17 @@ def test_an_agents_own_earlier_turn_is_no_summary(omitted):
     assert not run.found
 
 
+@pytest.mark.parametrize("is_handed_on", [False, True])
+def test_an_earlier_turn_gave_no_standing_instruction_if_its_answer_is_handed_on(omitted, is_handed_on):
+    answer = "A letter to the depot has been drafted and is ready to go."
+    with omitted() as run:
+        turns = [said("user", CASE), said("assistant", answer), said("user", "Now sum it up.")]
+        with run.span("step", "chat"):
+            run.call(turns, SUMMARY)
+        run.step("writer", call=(f"{answer * is_handed_on}\n{SUMMARY}", "Sorry."))
+    assert [note.instructions for note in run.found] == [() if is_handed_on else (BAN,)]
+
+
 def test_a_summary_in_a_field_of_a_structured_reply_counts(omitted):
     with omitted(CASE) as run:
         run.step("summarise", CASE, SUMMARY, call=(CASE, json.dumps({"mood": "sad", "summary": SUMMARY})))

@@ -160,6 +160,38 @@ def test_a_call_belongs_to_the_function_behind_a_shared_helper_with_its_line_and
     draft()""",
             ["draft", "summarise"],
         ),
+        # A client whose log line has a word of the prompt.
+        (
+            """
+    class ChatClient:
+        def send(self, text): note = f"Waiting {len(text)} seconds"; post(URL, json=chat(text))
+    def advise(): ChatClient().send("Advise a guest. Waiting is not allowed.")
+    advise()""",
+            ["advise"],
+        ),
+        # An engine that is handed about, and operations that a base class calls.
+        (
+            """
+    class Engine:
+        def __call__(self, prompt, **more): post(URL, json=chat(f"{more['system']}\\n{prompt}"))
+    class Operation:
+        def __call__(self, *args): self.forward(*args)
+    class Grader(Operation):
+        def forward(self, engine, text): engine(text, system="Mark it")
+    class Solver(Operation):
+        def forward(self, engine, text): engine(text, system="Do it")
+    Solver()(Engine(), "What is two and two?"); Grader()(Engine(), "It is five.")""",
+            ["Solver", "Grader"],
+        ),
+        # A function that writes its prompt in a script without spaces.
+        (
+            """
+    def summarise(text): post(URL, json=chat(f"请总结以下的内容：{text}"))
+    def first(): summarise("x")
+    def second(): summarise("y")
+    first()""",
+            ["summarise"],
+        ),
         # A model in another sense, which writes its prompt.
         (
             """
@@ -396,6 +428,26 @@ def test_a_call_on_a_librarys_own_thread_has_the_line_that_waits_for_the_library
     traces = run("    import flows\n    flows.side_by_side('The first part', 'The second part')")
     [source] = {node.source for trace in traces for node in (*trace.calls, *trace.steps)}
     assert "site-packages" not in source
+
+
+def test_calls_on_a_librarys_own_threads_are_those_of_the_function_that_waits(run, tmp_path, monkeypatch):
+    library = """
+    from concurrent.futures import ThreadPoolExecutor
+    def make_request(send): send()
+    def batch(*sends): list(ThreadPoolExecutor(1).map(make_request, sends))
+    """
+    (tmp_path / "site-packages").mkdir()
+    script(tmp_path / "site-packages", library, "acme_batches.py")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    traces = run("""
+    from functools import partial
+    from acme_batches import batch
+    class LM:
+        def complete(self, *texts): batch(*(partial(post, URL, json=chat(text)) for text in texts))
+    def evaluate(): LM().complete("snow", "huts")
+    evaluate()
+    """)
+    assert steps(traces) == [["evaluate", "evaluate"]]
 
 
 def test_branches_share_a_trace_where_a_method_with_a_comprehension_joins_them(run, tmp_path, monkeypatch):

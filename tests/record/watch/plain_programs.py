@@ -2256,6 +2256,28 @@ def a_reply_of_a_subclass_of_str_is_cut_by_a_precision():
     pass_on(f"{Parsed(research()):.80}")  # lost
 
 
+@program
+def a_line_of_a_reply_has_no_place_in_a_template():
+    described = ask(prose(1), f"CONTEXT: {prose(1)}\nTAGS: {prose(1)}")
+    ask(SECTION.format(heading="the budget", context=re.search("CONTEXT: (.*)", described)[1]))  # lost
+
+
+@program
+def a_step_is_given_a_tuple_and_prompts_with_its_texts():
+    def rewrite(jobs):
+        for rules, cases, _ in jobs:
+            ask([{"role": "system", "content": rules["system"]}, user(f"Improve on these: {cases['failed'][0]}")])
+
+    rewrite([({"system": prose(2)}, {"failed": [prose(3)]}, ["system_prompt"])])
+
+
+@program
+def one_step_gets_a_topic_twice_with_other_words_after_it_in_chinese():
+    chapter = prose(12)
+    ask(f"以下是新完成的章节文本：\n{chapter}\n\n请根据本章新增内容，更新前文摘要，保留既有重要信息，同时融入新的要点")
+    ask(f"以下是新完成的章节文本：\n{chapter}")
+
+
 if __name__ == "__main__":
     for each in PROGRAMS:
         with ht.task(each.__name__):

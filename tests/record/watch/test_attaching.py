@@ -326,4 +326,20 @@ def test_the_places_of_the_programs_own_words_are_stored_as_numbers_that_no_rule
     source = f"ticket = {TICKET!r}\nask(f'Answer this for the shop: {{ticket.upper()}}')"
     project.write(source).exec(HANDOFF_TRACE_MASK=r"\d+")
     [call] = project.traces()[0].calls
-    assert call.seams == ((len(call.messages[0].text), len("Answer this for the shop:")),)
+    assert call.wording_in(call.messages[0].text) == [(0, len("Answer this for the shop:"))]
+
+
+def test_a_line_that_cuts_before_its_functions_first_call_is_one_fault_in_every_round(project):
+    source = f"""
+        def build(text):
+            excerpt = text[-60:]
+            ask("Name some keywords for the search.")
+            return f"Go on from here: {{excerpt}}"
+        def draft(text):
+            ask(build(text))
+        def finish(): ask("File the chapter.")
+        for chapter in ({TICKET!r}, {TICKET.upper()!r}):
+            draft(chapter)
+    """
+    project.write(source).exec()
+    assert [each["step"] for each in project.check()["findings"] if each["severity"] == "loss"] == ["build", "build"]

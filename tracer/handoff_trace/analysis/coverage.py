@@ -82,9 +82,7 @@ _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (
     ),
     (
         lambda flow: not _is_ours(flow.trace.calls) and _lacks_tools(flow),
-        BlindSpot(
-            "what tools returned before it was put into a prompt", "Have the sender record each tool's result."
-        ),
+        BlindSpot("what tools returned before it was put into a prompt", "Have the sender record each tool's result."),
     ),
     (
         lambda flow: any(step.superstep is not None and step.reads is None for step in flow.trace.steps),

@@ -92,7 +92,6 @@ def _call(span: Span, attributes: AttributeReader, shared: dict[str, Any]) -> Ca
         partial=_is_partial(span, request),
         rebuilt=attributes.flag(keys.LLM_REBUILT),
         uncounted=attributes.flag(keys.LLM_UNCOUNTED),
-        seams=_rows(attributes.names(keys.LLM_SEAMS)),
         wording=_rows(attributes.names(keys.LLM_WORDING)),
     )
 

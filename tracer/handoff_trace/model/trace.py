@@ -199,10 +199,13 @@ class Call(Node):
     rebuilt: bool = False
     # A transcript only implies it, or copies it from another, so totals leave it out.
     uncounted: bool = False
-    # For some messages: the length of its text, then each place in it where a string of the program's begins or ends.
-    seams: tuple[tuple[int, ...], ...] = ()
-    # Likewise: the length, then the start and the end of each run of sentences that the program's strings hold.
+    # For some messages: the length of its text, then the start and the end of each stretch of the program's wording.
     wording: tuple[tuple[int, ...], ...] = ()
+
+    def wording_in(self, text: str) -> list[tuple[int, int]]:
+        """Where one of its messages is known to have the program's own wording."""
+        row = next((row for row in self.wording if row[:1] == (len(text),)), ())
+        return list(zip(row[1::2], row[2::2], strict=False))
 
     @property
     def system_text(self) -> str:

@@ -381,9 +381,8 @@ def _wording(trace: Trace) -> dict[str, list[Range]]:
     """By the text of a message, where it is known to have the program's own sentences."""
     found: dict[str, list[Range]] = {}
     for call in (call for call in trace.calls if call.wording):
-        rows = {row[0]: row[1:] for row in call.wording if row}
-        marked = ((each.text, rows[len(each.text)]) for each in call.messages if len(each.text) in rows)
-        found |= {text: list(zip(row[::2], row[1::2], strict=False)) for text, row in marked}
+        lengths = {row[0] for row in call.wording if row}
+        found |= {each.text: call.wording_in(each.text) for each in call.messages if len(each.text) in lengths}
     return found
 
 

@@ -138,8 +138,7 @@ LLM_OVERFLOW = "handoff.llm.overflow"
 LLM_ABANDONED = "handoff.llm.abandoned"
 # The model saw more than the messages show, such as history that only the server holds.
 LLM_PARTIAL = "handoff.llm.partial"
-# For each new message in which strings of the program's begin or end: its length, then those places, between spaces.
-LLM_SEAMS = "handoff.llm.seams"
+# For each new message with the program's own wording: its length, then where each stretch of that starts and ends.
 LLM_WORDING = "handoff.llm.wording"
 # The prompt is put together from a transcript, which holds no request.
 LLM_REBUILT = "handoff.llm.rebuilt"

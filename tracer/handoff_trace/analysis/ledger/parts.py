@@ -408,7 +408,8 @@ class ListPart(Shortened):
     @property
     def is_a_setting(self) -> bool:
         depth = len(self.whole.path) if self.output.author in ("user", "given") else 0
-        return depth > 1 or (depth == 1 and not self.flow.telling(self.whole.items))
+        is_a_record = len(set(map(type, self.whole.items))) > 1
+        return depth > 1 or (depth == 1 and (is_a_record or not self.flow.telling(self.whole.items)))
 
     @property
     def is_popped(self) -> bool:
@@ -567,10 +568,10 @@ class _Lists:
 
 
 def _seams_of(text: str, arrival: Arrival) -> list[int]:
-    """Those of the message that holds the text, as places in the text."""
+    """Where the program's wording starts or ends in the message that holds the text, as places in the text."""
     call, message = arrival.place.node, arrival.within.words.text
-    rows = call.seams if isinstance(call, Call) and (start := message.find(text)) >= 0 else ()
-    return [place - start for row in rows if row[:1] == (len(message),) for place in row[1:]]
+    stretches = call.wording_in(message) if isinstance(call, Call) and (start := message.find(text)) >= 0 else ()
+    return [place - start for stretch in stretches for place in stretch]
 
 
 def _is_beside(text: str, one: int, other: int) -> bool:

@@ -22,7 +22,7 @@ from handoff_trace.analysis.ledger.values import (
     unseen,
 )
 from handoff_trace.analysis.match.cuts import TELLING, gaps, telling_marker
-from handoff_trace.analysis.match.index import Run
+from handoff_trace.analysis.match.index import SLACK, Run
 from handoff_trace.analysis.match.shown import remainder
 from handoff_trace.analysis.match.units import ends_unit, is_listing, without_farewell
 from handoff_trace.model.findings import Write
@@ -348,7 +348,7 @@ def _handed(call: Node, helper: Node | None) -> str:
     if not (isinstance(call, Call) and helper and call.messages):
         return ""
     text = call.messages[-1].text
-    is_built = any(length == len(text) for length, *_ in call.seams)
+    is_built = any(end - start < len(text.strip()) - SLACK for start, end in call.wording_in(text))
     return text[:TELLING] if is_built and text in texts_of(helper.input) else ""
 
 

@@ -185,7 +185,7 @@ _TEXT_PART: list[Rule[parts.TextPart]] = [
 _LIST_PART: list[Rule[parts.ListPart]] = [
     Rule("printed", FINE, "The model's own code printed just those items.", lambda g: g.output.code is not None),
     *_CHOSEN,
-    Rule("setting", FINE, "A list deep in an argument, like a tool's schema, is no value.", lambda g: g.is_a_setting),
+    Rule("setting", FINE, "An argument's tuple or tool schema is no list of values.", lambda g: g.is_a_setting),
     Rule("pick", FINE, "One item of a list is a choice.", lambda g: g.is_pick and not g.copy),
     Rule("items_in_part", FINE, "The other items are there in part.", lambda g: g.shows_the_last),
     Rule("rest_was_used", FINE, "The other items went to other calls, or a model chose.", lambda g: g.rest_was_used),

@@ -190,15 +190,16 @@ def actor_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Actor:
 
 
 def _giver_of(every: list[CallerFrame], acting: FrameType, prompt: str) -> Stand | None:
-    """The function that handed a shared helper to a pool, as with `pool.map(ask, prompts)`."""
-    if not (given_by := giver()) or not _loaded.is_shared(acting) or _wrote(acting, prompt):
+    """The function that handed a shared helper to a pool, as with `pool.map(ask, prompts)`, or that waits for a
+    library's own pool."""
+    stands = [each for each in given_by.stands if not _only_passes_on(each.code)] if (given_by := giver()) else []
+    if stands and not users_among(every):
+        return next((each for each in stands if not _CLIENT_METHOD.search(each.code.co_qualname)), stands[0])
+    if not stands or not _loaded.is_shared(acting) or _wrote(acting, prompt):
         return None
-    own = [each.frame for each in users_among(every) if not _only_passes_on(each.frame.f_code)]
-    stand = next((each for each in given_by.stands if not _only_passes_on(each.code)), None)
-    is_named = stand and acting.f_code.co_name in names_in(stand.code)
-    return (
-        stand if stand and is_named and own[-1:] == [acting] and not stand.code.co_name.startswith(_NO_STEPS) else None
-    )
+    own, stand = [each.frame for each in users_among(every) if not _only_passes_on(each.frame.f_code)], stands[0]
+    is_named = acting.f_code.co_name in names_in(stand.code)
+    return stand if is_named and own[-1:] == [acting] and not stand.code.co_name.startswith(_NO_STEPS) else None
 
 
 def arguments_of(frame: FrameType) -> dict[str, object]:
@@ -270,8 +271,9 @@ def _can_reach(names: Mapping[str, Any], home: Mapping[str, Any], function: str)
 
 
 def _only_passes_on(code: CodeType) -> bool:
-    """A lambda, a comprehension, or a decorator's wrapper."""
-    is_wrapper = bool(code.co_freevars and code.co_flags & inspect.CO_VARARGS and not code.co_argcount)
+    """A lambda, a comprehension, a decorator's wrapper, or a base class's `__call__(self, *args)`."""
+    is_around = code.co_argcount == 1 if code.co_name == "__call__" else code.co_freevars and not code.co_argcount
+    is_wrapper = bool(is_around and code.co_flags & inspect.CO_VARARGS)
     return is_wrapper or (code.co_name.startswith("<") and code.co_name != "<module>")
 
 
@@ -285,13 +287,24 @@ def _written(code: CodeType, names: Mapping[str, Any], prompt: str) -> int:
     templates = (home.get(name) for home in (names, *modules) for name in code.co_names)
     texts = (text for text in (*_constants(code), *templates) if type(text) is str)
     openings = ((text.partition("{")[0].lstrip()[:40], len(text)) for text in texts)
-    return sum(n for words, n in openings if len(words) >= _LEAST_WORDS_CHARS and " " in words and words in prompt)
+    return sum(n for words, n in openings if len(words) >= _LEAST_WORDS_CHARS and _has(prompt, words))
+
+
+def _has(prompt: str, words: str) -> bool:
+    """One word may be a key or a part of a log line, so it counts only as a label that starts a line."""
+    if " " in words.strip() or not words.isascii():
+        return words in prompt
+    return " " in words and (prompt.startswith(words) or f"\n{words}" in prompt)
 
 
 def _was_given(frame: FrameType, prompt: str, named: str = "") -> bool:
-    """Whether the prompt opens with an argument whose name holds `named`, so that the caller chose the words."""
+    """Whether the prompt opens with an argument whose name holds `named`, so that the caller chose the words.
+
+    An argument that is so named may also follow a system message.
+    """
     texts = (value for name, value in arguments_of(frame).items() if type(value) is str and named in name)
-    return any(len(text) >= _LEAST_WORDS_CHARS and prompt.startswith(text) for text in texts)
+    given = tuple(text for text in texts if len(text) >= _LEAST_WORDS_CHARS)
+    return prompt.startswith(given) or (bool(named) and prompt.endswith(given))
 
 
 def _constants(code: CodeType) -> Iterator[object]:

@@ -33,7 +33,7 @@ _PAYLOADS = (keys.INPUT, keys.OUTPUT, keys.PRODUCED, keys.SEEN, keys.REFERENCE)
 _TYPE_KEYS = {key: keys.type_key(key) for key in _PAYLOADS}
 # Written by us, and read by analysis as they are.
 _OURS = frozenset(
-    {keys.KIND, keys.RUN_ID, keys.RUN_PARENT, keys.STATUS, keys.FILE, keys.OPERATION, keys.LLM_SEAMS, keys.LLM_WORDING}
+    {keys.KIND, keys.RUN_ID, keys.RUN_PARENT, keys.STATUS, keys.FILE, keys.OPERATION, keys.LLM_WORDING}
 ).union(_TYPE_KEYS.values())
 _NUMBERS = (int, bool, float)
 # Numbers under these names are counts and times, which no rule is meant for.

@@ -114,8 +114,7 @@ class _Attacher:
     def _mark_wording(self, scope: Scope, messages: list[Any], start: int) -> None:
         """Each trace is read by itself, so its first call also marks the messages that it shares with the last call."""
         new, shared = messages[start:], messages[:start] if self._is_news(scope, "wording") else []
-        scope.set({keys.LLM_SEAMS: wording.seams_in(new) or None})
-        scope.set({keys.LLM_WORDING: wording.sentences_in([*shared, *new]) or None})
+        scope.set({keys.LLM_WORDING: wording.wording_in([*shared, *new]) or None})
         self._attach_fields(scope, [*(each for each in shared[:1] if each.get("role") == "system"), *new])
 
     def _take_fresh(self) -> list[Candidate]:

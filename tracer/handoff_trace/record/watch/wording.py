@@ -1,84 +1,83 @@
 """Which parts of a message are the program's own wording, as against the data that it put there.
 
-The wording is in the strings of its source, and in the templates that it loads and fills. `f"Write a poem about
-{topic}"` has a seam before the topic, so a later prompt that has only the topic was not cut there.
+The wording is in the strings of its source, and in the templates that it loads and fills. In `f"Write a poem about
+{topic}"` it ends before the topic, so a later prompt that has only the topic was not cut there.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
-# A string is known by this many characters at each end, and is sought this far from each end of a message.
-_END, _NEAR = 12, 2000
-# Seams are sought in this many of a prompt's last messages, and sentences in that many at each end.
-_SEAMED_MESSAGES, _END_MESSAGES = 4, 32
+# Wording that shares its sentence with data is known by this many characters at its outer end.
+_END = 8
+# It is sought in this many messages at each end of a prompt.
+_END_MESSAGES = 32
 # A program may make a new template of every request.
 _MOST_TEMPLATES = 500
-_FIELD = re.compile(r"\{[\w.]*\}|%s")
+_FIELD = re.compile(r"\{+ ?[\w.]* ?\}+|%s")
 # The "n" of an escaped line break begins none.
 _SENTENCE = re.compile(r'(?<!\\)[^.。\n"\\{}\s][^.。\n"\\{}]{2,}')
-_starts: set[str] = set()
-_ends: set[str] = set()
-_sentences: set[int] = set()
+# By the hash of a sentence, that of the stretch between two fields which holds it.
+_sentences: dict[int, int] = {}
+# By their outer ends: the sentences that data may go on from, and those that it may lead up to.
+_openings: dict[str, list[str]] = {}
+_closings: dict[str, list[str]] = {}
 _templates: set[int] = set()
 
 
 def note_string(string: str) -> None:
-    for stretch in map(str.strip, _FIELD.split(string)) if " " in string else ():
-        if len(stretch) >= _END:
-            _starts.add(stretch[:_END])
-            _ends.add(stretch[-_END:])
-    _note_sentences(string)
+    for stretch in _FIELD.split(string):
+        sentences = [each.rstrip() for each in _SENTENCE.findall(stretch)]
+        for sentence in sentences:
+            _sentences.setdefault(hash(sentence), hash(stretch))
+        if sentences:
+            _note_part(_openings, sentences[-1][:_END], sentences[-1])
+            _note_part(_closings, sentences[0][-_END:], sentences[0])
+
+
+def _note_part(parts: dict[str, list[str]], end: str, sentence: str) -> None:
+    """A key or a name is no wording."""
+    if len(end) == _END and (" " in sentence or not sentence.isascii()) and sentence not in parts.get(end, ()):
+        parts[end] = sorted([*parts.get(end, ()), sentence], key=len, reverse=True)
 
 
 def note_template(template: str) -> bool:
     """One that is filled as the program runs, and may come from a file. Returns whether it is new."""
     if is_new := len(_templates) < _MOST_TEMPLATES and hash(template) not in _templates:
         _templates.add(hash(template))
-        _note_sentences(template)
+        note_string(template)
     return is_new
 
 
-def _note_sentences(string: str) -> None:
-    _sentences.update(hash(each.rstrip()) for each in _SENTENCE.findall(string))
-
-
-def seams_in(messages: list[Any]) -> list[str]:
-    """The value of LLM_SEAMS."""
-    return _rows(messages[-_SEAMED_MESSAGES:], _seams) if _starts else []
-
-
-def sentences_in(messages: list[Any]) -> list[str]:
-    """The value of LLM_WORDING."""
-    ends = [*messages[:_END_MESSAGES], *messages[_END_MESSAGES:][-_END_MESSAGES:]]
-    return _rows(ends, _sentence_ranges) if _sentences else []
-
-
-def _rows(messages: list[Any], places_in: Callable[[str], list[int]]) -> list[str]:
-    """They hold no text, which could be a part of a secret."""
-    written = (each["parts"] for each in messages if each.get("role") in ("user", "system"))
+def wording_in(messages: list[Any]) -> list[str]:
+    """The value of LLM_WORDING. It holds no text, which could be a part of a secret."""
+    ends = [*messages[:_END_MESSAGES], *messages[_END_MESSAGES:][-_END_MESSAGES:]] if _sentences else []
+    written = (each["parts"] for each in ends if each.get("role") in ("user", "system"))
     texts = (parts[0].get("content") for parts in written if len(parts) == 1)
-    found = ((len(text), places_in(text)) for text in texts if type(text) is str)
+    found = ((len(text), _ranges(text)) for text in texts if type(text) is str)
     return [" ".join(map(str, (length, *places))) for length, places in found if places]
 
 
-def _seams(text: str) -> list[int]:
-    last = len(text) - _END
-    near_start = range(min(last + 1, _NEAR))
-    near_end = range(max(last - _NEAR, len(near_start)), last + 1)
-    stretches = {at: text[at : at + _END] for at in (*near_start, *near_end)}
-    starts = [at for at, stretch in stretches.items() if stretch in _starts and at]
-    return sorted(starts + [at + _END for at, stretch in stretches.items() if stretch in _ends and at < last])
-
-
-def _sentence_ranges(text: str) -> list[int]:
-    """The start and the end of each run of the program's sentences."""
-    places, was_known = list[int](), False
-    for found in _SENTENCE.finditer(text):
-        is_known = hash(found[0].rstrip()) in _sentences
-        if is_known and was_known:
-            places[-1] = found.end()
-        elif is_known:
-            places += found.span()
-        was_known = is_known
+def _ranges(text: str) -> list[int]:
+    """The start and the end of each stretch of wording."""
+    places, last = list[int](), None
+    for start, piece in _pieces(text):
+        stretch = _sentences.get(hash(piece))
+        if stretch is not None and stretch == last:
+            places[-1] = start + len(piece)
+        elif stretch is not None:
+            places += start, start + len(piece)
+        last = stretch
     return places
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str]]:
+    """Each sentence with its start. One that has wording only at its ends gives those, with nothing between them."""
+    for found in _SENTENCE.finditer(text):
+        start, sentence = found.start(), found[0].rstrip()
+        if hash(sentence) in _sentences or not (sentence[:_END] in _openings or sentence[-_END:] in _closings):
+            yield start, sentence
+            continue
+        opening = next(filter(sentence.startswith, _openings.get(sentence[:_END], ())), "")
+        closing = next(filter(sentence[len(opening) :].endswith, _closings.get(sentence[-_END:], ())), "")
+        yield from ((start, opening), (start, ""), (start + len(sentence) - len(closing), closing))

@@ -261,10 +261,12 @@ class TwoRuns:
     def _fields_gone(self, old: KnownSupply, consumer: str, route: KnownRoute) -> Iterator[Fall]:
         """A field that always arrived and now never does, however small a part of its values it is.
 
-        On another route the code may have had no use for it once or twice, as for the `reason` of an approval.
+        On another route the code may have had no use for it once or twice, as for the `reason` of an approval. And an
+        argument's field may be a piece of a reply, to which a prompt's words are then put down.
         """
+        is_sure = self.is_steady or (self.is_same_route and old.kind != "text")
         for name, made in route.lacks.items() if route.share < old.to[consumer].share else ():
-            if checksum(name) in old.to[consumer].fields and (self.is_steady or self.is_same_route or made >= _SEVERAL):
+            if checksum(name) in old.to[consumer].fields and (is_sure or made >= _SEVERAL):
                 yield Fall(*old.name, consumer, old.to[consumer].share, route.share, field=name)
 
     def _fall(self, old: KnownSupply, new: KnownSupply, consumer: str, route: KnownRoute) -> Fall | None:

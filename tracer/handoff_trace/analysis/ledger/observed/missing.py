@@ -51,6 +51,11 @@ class Unsent(Observed):
     def texts(self) -> list[Text]:
         raise NotImplementedError
 
+    def _reply_with(self, part: str) -> list[Text]:
+        start = self.flow.words(part).words[:PROBE]
+        replies = (text for text in reversed(self.flow.origins.made) if text.author == "model")
+        return list(islice((text for text in replies if start in text.words.words), 1))
+
     def _goes_no_further(self, text: Text, since: int) -> bool:
         """It is in no prompt from that time on, and no code of another step read it."""
         own, output = text.words.text, text.output
@@ -122,11 +127,6 @@ class MissingKey(Unsent):
         longest = sorted(self.flow.telling(self.observation.whole), key=len, reverse=True)[:FEW]
         written = (text for text in longest if len(text) >= REPORT and self._reply_with(text))
         return next(written, longest_text(self.observation.whole))
-
-    def _reply_with(self, part: str) -> list[Text]:
-        start = self.flow.words(part).words[:PROBE]
-        replies = (text for text in reversed(self.flow.origins.made) if text.author == "model")
-        return list(islice((text for text in replies if start in text.words.words), 1))
 
     @cached_property
     def _parsed_from(self) -> list[Text]:
@@ -325,7 +325,10 @@ class Unused(Unsent):
         return sorted(unsent, key=lambda text: -text.output.time_ns)
 
     def _unsent_in(self, whole: str) -> list[Text]:
-        made = (text for text in self.flow.origins.made_of(whole) if text.author in ("model", "tool", "user"))
+        """The values in it, or else the reply that code took it out of."""
+        made = [text for text in self.flow.origins.made_of(whole) if text.author in ("model", "tool", "user")]
+        if not made and not self._had.shows(self.flow.words(whole)):
+            return [text for text in self._reply_with(whole) if text.output.time_ns <= self.observation.time_ns]
         return [text for text in made if not self._had.shows(text.words)]
 
     @property

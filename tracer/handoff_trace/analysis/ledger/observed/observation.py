@@ -28,7 +28,8 @@ class Observed(Gap):
         last = bisect_right(trace.nodes, seen.time_ns, key=_start)
         recent = _work(reversed(trace.nodes[max(last - RECENT, 0) : last]))
         # A function's step spans only its model calls, so the line may have run before or after that.
-        named = {name: each for each in reversed((*around, *recent)) for name in (each.name, _last(each.name))}
+        since = _work(each for each in trace.nodes[last : last + RECENT] if each.start_ns < self.node.start_ns)
+        named = {name: each for each in reversed((*around, *recent, *since)) for name in (each.name, _last(each.name))}
         callers = [named.get(name) or named.get(_last(name)) for name in seen.callers]
         if callers and callers[0] and _last(seen.callers[0]) == seen.function:
             return callers[0]

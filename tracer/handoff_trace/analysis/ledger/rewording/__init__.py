@@ -141,6 +141,10 @@ class _Finder:
         if not (facts := self._lacked(text, source.facts, verbatim)):
             return None
         self._told.add((stand_in.call.id, stand_in.is_delegation))
+        answers = (each.text for each in stand_in.call.messages if each.role == "assistant")
+        if (said := self._flow.telling(list(answers))) and all(verbatim.holds(Words(each).words) for each in said):
+            # Every answer is handed on, so the earlier turns were orders that have been carried out.
+            source = replace(source, users=frozenset())
         # The shorter fields of the reply count too, where they came along.
         fields = split_facts(written(stand_in.call, stand_in.is_delegation))
         retelling = Retelling(each for each in fields if verbatim.holds(Words(label_and_body(each)[1]).words))
