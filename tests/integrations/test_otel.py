@@ -101,7 +101,7 @@ AGENTS = """
         messages.append({"role": "assistant", **message})
     def run(name, messages, text, tools={}, most=None):
         known = {"gen_ai.agent.name": name or str(uuid.uuid4()), "gen_ai.conversation.id": f"resp_{next(ids)}"}
-        with span("invoke_agent", attributes={"gen_ai.operation.name": "invoke_agent", **known}):
+        with span(f"invoke_agent {name}", attributes={"gen_ai.operation.name": "invoke_agent", **known}):
             for tool, function in tools.items():
                 call = {"id": f"call_{next(ids)}", "type": "function", "function": {"name": tool, "arguments": "{}"}}
                 ask(messages, {"tool_calls": [call]})
@@ -165,6 +165,21 @@ def test_ids_that_change_with_each_turn_name_no_agent_and_no_conversation(on_age
     """)
     assert first.trace.conversation == second.trace.conversation is not None
     assert [(f.kind, f.producer) for f in second.findings] == [("duplicated", "agent")]
+
+
+def test_an_agent_that_gets_nothing_of_the_one_before_it_leaves_a_note_with_a_line(on_agents):
+    [analysis] = on_agents("""
+        run("clerk", chat, STOCK)
+        run("writer", [dict(role="user", content="Write to the buyer.")], "Sorry.")
+    """)
+    [note] = analysis.findings
+    assert (note.evidence, note.producer, note.consumer) == ("output_unused", "clerk", "writer")
+    assert note.source.endswith("app.py:5")
+
+
+def test_a_run_that_asks_no_model_is_not_blamed_on_the_senders_settings(on_agents):
+    [analysis] = on_agents("with span('blocked', attributes={'gen_ai.operation.name': 'invoke_agent'}): pass")
+    assert [spot.what for spot in analysis.coverage.blind_spots] == ["any model call of its agents"]
 
 
 def test_a_reply_that_comes_to_the_next_turn_counts_as_followed(on_agents):

@@ -32,6 +32,7 @@ PROGRAM = """
     PLAN = "Read the terms of the lease\\nAsk the bank for a quotation\\nSend both to the whole board"
     async def each(reviewer): return [(await reviewer.run(deal)).output for deal in DEALS]
     async def together(reviewer): return await asyncio.gather(*map(reviewer.run, DEALS))
+    async def job(one, text): await one.run(text)
     async def main():
 """
 
@@ -73,9 +74,14 @@ def run(tmp_path, store):
             "for step in (await legal.run(PLAN[::-1])).output.split(' and ')[0].splitlines(): await finance.run(step)",
             ["legal finance finance finance"],
         ),
-        ("await legal.run(f'{DEALS[0] * 3}{PLAN}'), await finance.run(f'{DEALS[1] * 3}{PLAN}')", ["legal", "finance"]),
+        (
+            "await job(legal, f'{DEALS[0] * 3}{PLAN}'), await job(finance, f'{DEALS[1] * 3}{PLAN}')",
+            ["legal", "finance"],
+        ),
         ("await together(legal)", ["legal", "legal"]),
-        ("await legal.run(DEALS[0]), await finance.run(DEALS[1])", ["legal", "finance"]),
+        ("await job(legal, DEALS[0]), await job(finance, DEALS[1])", ["legal", "finance"]),
+        # One function starts two agents, and may have forgotten to give the second anything of the first's.
+        ("for deal in DEALS: await legal.run(deal), await judge.run('Decide.')", ["legal judge"] * 2),
     ],
 )
 def test_runs_of_one_job_share_a_trace_and_others_do_not(run, source, names):

@@ -34,6 +34,22 @@ def test_it_is_one_span_wherever_the_program_holds_it(project, holder):
     ]
 
 
+def test_on_a_librarys_own_thread_it_is_in_the_trace_of_the_call_that_asked(project):
+    source = """
+import threading
+def lookup(order): return 'In the van.'
+def elsewhere(order):
+    done = []
+    (worker := threading.Thread(target=done.extend, args=[map(lookup, [order])])).start()
+    worker.join()
+    return done[0]
+loop(elsewhere)
+"""
+    project.write(LOOP + source).exec()
+    [trace] = project.traces()
+    assert [node.call_id for node in trace.nodes if isinstance(node, Tool)] == ["call-1"]
+
+
 def test_it_is_a_tool_only_while_a_model_waits_for_it(project):
     source = "def lookup(order): return 'In the van.'\ncode = lookup.__code__\nlookup(1)\nloop(lookup)\nlookup(2)\n"
     project.write(LOOP + source + "assert lookup.__code__ is code").exec()

@@ -114,7 +114,9 @@ def _hint(trace: Trace, dialects: Mapping[str, Sequence[Dialect]], limit: int | 
         return f"The sender cut values at {limit:,} characters: raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT there."
     if any(node.span.extra.get("dropped_attributes_count") for node in read):
         return "The sender dropped attributes: raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT there."
-    if not read or any(map(_has_payload, trace.nodes)):
+    # Under `exec`, we would have recorded any model call ourselves.
+    is_idle = not trace.calls and all(keys.RUN_ID in node.span.attributes for node in read)
+    if not read or is_idle or any(map(_has_payload, trace.nodes)):
         return None
     node = next((node for node in read if isinstance(node, Call)), read[0])
     return f"In the program that sends the spans, {dialects[node.id][0].hint(node.span)}."

@@ -119,9 +119,10 @@ class Flow(Sweep):
         return any(len(name) > 2 and f" {name} " in named and name != own for name in names)
 
     def source_in(self, step: Node | None, place: Place | None = None) -> str | None:
-        """The step's own line; if that is in a library, the user's line that is nearest to it."""
+        """The step's own line; if that is unknown or in a library, the user's line that is nearest to it."""
         inside = step or (place.consumer if place else None)
         nodes = [inside, place.node if place else None, *(self.trace.ancestors(inside) if inside else ())]
+        nodes += [first.node] if inside and (first := self.first_prompt_in(inside)) else []
         sources = [node.source for node in nodes if node and node.source]
         return next((s for s in sources if not any(name in s for name in _LIBRARY)), next(iter(sources), None))
 

@@ -1,7 +1,7 @@
 """Tool calls that a model made and that never ran, and results that it asked for and did not get."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from rapidfuzz.distance import Prefix
@@ -176,8 +176,7 @@ class UnrunCall(Gap):
     @cached_property
     def route(self) -> Route:
         write = Write(self.owner.name, self.asked.arguments, self.owner.id)
-        route = absence(self.flow, write, None, self.owner, key=self.asked.name, lost=(self.asked.arguments,))
-        return replace(route, source=route.source or self.call.source)
+        return absence(self.flow, write, None, self.owner, key=self.asked.name, lost=(self.asked.arguments,))
 
     @property
     def marks(self) -> Sequence[Hashable]:

@@ -124,6 +124,7 @@ _UNFILLED: list[Rule[Unfilled]] = [
     Rule("placeholder", NOTE, 'A prompt holds "{name}", which may be an example for the model.'),
 ]
 _EMPTY_FIELD: list[Rule[EmptyField]] = [
+    Rule("told_already", FINE, "It is reported at the wrong key that emptied it.", lambda g: g.has_a_known_cause),
     Rule("optional_field", FINE, "A history is empty in its first round.", lambda g: g.gets_filled and not g.texts),
     Rule("empty_field", NOTE, "It is empty only at times, as when a reply is not parsed.", lambda g: g.gets_filled),
     Rule("empty_field", NOTE, "A router chose to answer without research.", lambda g: g.follows_a_decision),

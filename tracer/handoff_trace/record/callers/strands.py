@@ -3,7 +3,8 @@
 Calls in one thread, pool job, asyncio task or web request form a strand, which is one trace. It ends when a loop over
 independent inputs comes round: the first call's line is reached again, after other work, with a prompt that holds
 nothing of it. Work that a strand hands to a pool or to other tasks is part of it, and so are the branches that
-its code is about to join. A framework's run starts a strand, unless it is given an earlier one's reply or request.
+its code is about to join. A framework's run starts a strand, unless it is given an earlier one's reply or request,
+or follows another agent's in the same function.
 A tool call's id brings its tool, and whatever gets the result, into the strand that asked.
 """
 
@@ -20,7 +21,7 @@ from weakref import WeakKeyDictionary, ref
 
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
 from handoff_trace.record.callers.joining import joiner_of
-from handoff_trace.record.callers.stack import WebRequest, all_frames, owners_of, user_frames, users_among
+from handoff_trace.record.callers.stack import Invocation, WebRequest, all_frames, owners_of, user_frames, users_among
 from handoff_trace.record.ids import new_trace_id
 from handoff_trace.record.intervention import Intervention
 from handoff_trace.record.recording import Recording, TraceState
@@ -91,6 +92,8 @@ class Strand:
     outputs: deque[tuple[Sequence[str], str]] = field(default_factory=lambda: deque(maxlen=_KEPT_OUTPUTS))
     # What ran its latest work.
     owner: "ref[object] | None" = None
+    # The function call, or the script, whose own line started its latest run.
+    starter: "ref[object] | None" = None
 
     def note_reply(self, text: str) -> None:
         text = text.strip()
@@ -208,7 +211,8 @@ class Strands:
         """
         fresh = TraceState(own_id or new_trace_id())
         every = all_frames()[1:]
-        owners = owners_of(users_among(every)) or [threading.current_thread()]
+        users = users_among(every)
+        owners = owners_of(users) or [threading.current_thread()]
         if is_turn:
             strand = self._begun(fresh, (), "")
             strand.owner = ref(owners[0])
@@ -217,7 +221,8 @@ class Strands:
         is_task = self._intervention and self._intervention.task_of(given.text)
         joiner = None if is_task else joiner_of(every, methods, is_batch=is_batch)
         own = self.owned_by([*owners, joiner] if joiner else owners)
-        found = self._before(given, own, owners[0])
+        starter = Invocation.of(users[0].frame) if users and not (is_task or is_batch) else None
+        found = self._before(given, own, owners[0], starter)
         if joiner:
             shared = self._for_all_branches(joiner, found or Strand(fresh, (), ""))
             found = found or shared
@@ -225,16 +230,18 @@ class Strands:
             own.awaits_join, found = False, found or own
         # If the run is part of a loop of plain calls, that still comes round.
         strand = found or self._begun(fresh, own.site if own else (), given.text)
-        strand.moved_on = True
+        strand.moved_on, strand.starter = True, ref(starter) if starter else None
         return strand if is_batch else self._given_to(owners, strand)
 
-    def _before(self, given: Given, own: Strand | None, owner: object) -> Strand | None:
-        """The strand whose tool's result or output the run is given, or else one that had the same request."""
+    def _before(self, given: Given, own: Strand | None, owner: object, starter: object) -> Strand | None:
+        """The strand whose tool's result or output the run is given. Or else one of other agents, if it had the same
+        request or the same function started it, since that may have forgotten to pass their output on."""
         earlier = (each for each in reversed(list(self._recent)) if each.owner and each.owner() is owner)
         known = [each for each in (own, *islice(earlier, _JOINED_STRANDS), self._quoted_whole(given.latest)) if each]
         found = self._asked_for(given.answers) or next((each for each in known if each.feeds(given)), None)
-        if not found and own and given.is_new_to(own) and _is_same_request(own.prompt, given.text):
-            found = own
+        if not found and own and given.is_new_to(own):
+            is_next = starter and own.starter and own.starter() is starter and not given.has_history
+            found = own if is_next or _is_same_request(own.prompt, given.text) else None
         return found if found and not found.trace.is_full else None
 
     def joins_others(self, strand: Strand, prompt: str) -> bool:

@@ -14,18 +14,18 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType, FunctionType, SimpleNamespace, TracebackType
 from typing import Any
 
 from handoff_trace.record.guard import guarded
-from handoff_trace.record.scope import Scope, current
+from handoff_trace.record.scope import Scope, current, start
 from handoff_trace.record.snapshot import Large
-from handoff_trace.record.steps import tool
 from handoff_trace.record.watch import loading, operations
 from handoff_trace.record.watch.reach import letters
 from handoff_trace.record.watch.rewriting import with_hooks
+from handoff_trace.record.wrapping import source_of, wrap
 from handoff_trace.spans import keys
 
 
@@ -101,13 +101,6 @@ def prompted(messages: list[Any]) -> None:
 def started(scope: Scope) -> None:
     if not _is_called_from_here():
         _recorded[scope] = None
-    elif waiting := [ask for ask in _asks.get(scope.name, ()) if not ask.has_run]:
-        # Calls of one tool may run in any order.
-        given = scope.get(keys.INPUT)
-        values = list((given.copy if type(given) is Large else json.loads(given or "{}")).values())
-        ask = max(waiting, key=lambda ask: sum(value in values for value in ask.arguments.values()))
-        ask.has_run = True
-        scope.set({keys.TOOL_CALL_ID: ask.id})
 
 
 def _is_called_from_here() -> bool:
@@ -163,7 +156,23 @@ def _take(function: FunctionType, name: str) -> None:
 
 @guarded
 def _marked(function: FunctionType, name: str) -> Callable[..., Any]:
-    return tool(name)(function)
+    known = {keys.OPERATION: "execute_tool", keys.TOOL_NAME: name, **source_of(function)}
+
+    def open_span(given: Mapping[str, Any]) -> Scope | None:
+        """On a thread of its own, the call's id is all that leads it to its trace."""
+        return start("tool", name, {**known, **given, keys.TOOL_CALL_ID: _call_id(name, given.get(keys.INPUT))})
+
+    return wrap(function, name, open_span, skippable=False)
+
+
+def _call_id(name: str, given: Any) -> object:
+    """That of the waiting call with the most of these arguments, since calls of one tool may run in any order."""
+    values = list((given.copy if type(given) is Large else json.loads(given or "{}")).values())
+    with lock:
+        waiting = (ask for ask in _asks.get(name, ()) if not ask.has_run)
+        if ask := max(waiting, key=lambda ask: sum(value in values for value in ask.arguments.values()), default=None):
+            ask.has_run = True
+    return ask and ask.id
 
 
 def _is_recorded(name: str) -> bool:

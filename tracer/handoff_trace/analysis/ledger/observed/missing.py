@@ -285,6 +285,8 @@ class Unfilled(Unsent):
 class EmptyField(Unsent):
     """A prompt has nothing in a field of its template."""
 
+    # Its step is known to go without a value, by a wrong key or the like.
+    has_a_known_cause: bool
     gets_filled: bool
     # When another step's prompt first had nothing there. A value that came later was not meant for the field.
     empty_since: float

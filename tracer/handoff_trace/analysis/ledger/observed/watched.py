@@ -51,7 +51,6 @@ class Watched:
                 yield kind(self._flow, each, node, place, self._lost)
 
     def empty_fields(self, unaccounted: Sequence[Unaccounted], told: Sequence[Finding]) -> Iterator[EmptyField]:
-        """Not those of a step that is known to go without a value by a wrong key or the like, which is their cause."""
         explained = {each.consumer for each in told if (each.basis, each.kind) == ("observed", "dropped")}
         filled = {(each.source, each.key) for each, _ in self._seen if each.operation == "filled_field"}
         first: dict[object, dict[str, int]] = {}
@@ -59,9 +58,8 @@ class Watched:
             field, step = (each.source, each.key), self._flow.trace.name_of(node)
             first.setdefault(field, {}).setdefault(step, each.time_ns)
             since = min((time for name, time in first[field].items() if name != step), default=math.inf)
-            place = self._places.get(node.id)
-            if step not in explained:
-                yield EmptyField(self._flow, each, node, place, self._lost, field in filled, since, unaccounted)
+            known = step in explained, field in filled, since, unaccounted
+            yield EmptyField(self._flow, each, node, self._places.get(node.id), self._lost, *known)
 
     def limits(self) -> list[Limit]:
         """Each with the longest value that came to it."""
