@@ -174,7 +174,7 @@ def test_an_agent_that_gets_nothing_of_the_one_before_it_leaves_a_note_with_a_li
     """)
     [note] = analysis.findings
     assert (note.evidence, note.producer, note.consumer) == ("output_unused", "clerk", "writer")
-    assert note.source.endswith("app.py:5")
+    assert note.source.endswith("app.py:6")
 
 
 def test_a_run_that_asks_no_model_is_not_blamed_on_the_senders_settings(on_agents):

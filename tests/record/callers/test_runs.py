@@ -32,7 +32,7 @@ PROGRAM = """
     PLAN = "Read the terms of the lease\\nAsk the bank for a quotation\\nSend both to the whole board"
     async def each(reviewer): return [(await reviewer.run(deal)).output for deal in DEALS]
     async def together(reviewer): return await asyncio.gather(*map(reviewer.run, DEALS))
-    async def job(one, text): await one.run(text)
+    async def job(one, text, notes=None): await one.run(text)
     async def main():
 """
 
@@ -82,6 +82,7 @@ def run(tmp_path, store):
         ("await job(legal, DEALS[0]), await job(finance, DEALS[1])", ["legal", "finance"]),
         # One function starts two agents, and may have forgotten to give the second anything of the first's.
         ("for deal in DEALS: await legal.run(deal), await judge.run('Decide.')", ["legal judge"] * 2),
+        ("await job(judge, 'Decide.', (await legal.run(DEALS[0])).output)", ["legal judge"]),
     ],
 )
 def test_runs_of_one_job_share_a_trace_and_others_do_not(run, source, names):

@@ -4,7 +4,7 @@ Calls in one thread, pool job, asyncio task or web request form a strand, which 
 independent inputs comes round: the first call's line is reached again, after other work, with a prompt that holds
 nothing of it. Work that a strand hands to a pool or to other tasks is part of it, and so are the branches that
 its code is about to join. A framework's run starts a strand, unless it is given an earlier one's reply or request,
-or follows another agent's in the same function.
+or the function that starts it has that reply at hand.
 A tool call's id brings its tool, and whatever gets the result, into the strand that asked.
 """
 
@@ -16,15 +16,19 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from types import FrameType
 from typing import cast
 from weakref import WeakKeyDictionary, ref
 
+from handoff_trace.model.payloads import texts
+from handoff_trace.record.callers.actors import arguments_of
 from handoff_trace.record.callers.conversations import END_CHARS, Chat, Site
 from handoff_trace.record.callers.joining import joiner_of
 from handoff_trace.record.callers.stack import Invocation, WebRequest, all_frames, owners_of, user_frames, users_among
 from handoff_trace.record.ids import new_trace_id
 from handoff_trace.record.intervention import Intervention
 from handoff_trace.record.recording import Recording, TraceState
+from handoff_trace.record.snapshot import snapshot
 
 _KEPT_REPLIES, _KEPT_OUTPUTS = 32, 8
 _KEPT_STRANDS = 64
@@ -100,11 +104,11 @@ class Strand:
         if len(text) >= END_CHARS and text[:END_CHARS] not in self.prompt:
             self.replies.append((text[:END_CHARS], text[-END_CHARS:]))
 
-    def note_output(self, texts: Sequence[str], names: Sequence[str] = ()) -> None:
+    def note_output(self, said: Sequence[str], names: Sequence[str] = ()) -> None:
         """The texts of a call's reply, or of the output of the run with these names."""
-        for text in texts:
+        for text in said:
             self.note_reply(text)
-        if output := "\n".join(texts).strip():
+        if output := "\n".join(said).strip():
             self.outputs.append((names, output[:_KEPT_CHARS] + output[_KEPT_CHARS:][-_QUOTED:]))
 
     def feeds(self, given: Given) -> bool:
@@ -117,6 +121,13 @@ class Strand:
                 self.outputs.append((names, output))
                 return True
         return False
+
+    def was_at_hand(self, given: Given, starter: FrameType) -> bool:
+        """Whether the function that starts a run had its output: it started that run too, or has it as an argument."""
+        if self.starter and self.starter() is Invocation.of(starter):
+            return True
+        arguments = "\n".join(texts(snapshot(arguments_of(starter))))
+        return self.feeds(replace(given, text=arguments, latest=arguments))
 
     def comes_round(self, asking: Asking) -> bool:
         """Whether this call begins on another input. One that does not is counted as part of the strand."""
@@ -221,7 +232,7 @@ class Strands:
         is_task = self._intervention and self._intervention.task_of(given.text)
         joiner = None if is_task else joiner_of(every, methods, is_batch=is_batch)
         own = self.owned_by([*owners, joiner] if joiner else owners)
-        starter = Invocation.of(users[0].frame) if users and not (is_task or is_batch) else None
+        starter = users[0].frame if users and not (is_task or is_batch or given.has_history) else None
         found = self._before(given, own, owners[0], starter)
         if joiner:
             shared = self._for_all_branches(joiner, found or Strand(fresh, (), ""))
@@ -230,17 +241,17 @@ class Strands:
             own.awaits_join, found = False, found or own
         # If the run is part of a loop of plain calls, that still comes round.
         strand = found or self._begun(fresh, own.site if own else (), given.text)
-        strand.moved_on, strand.starter = True, ref(starter) if starter else None
+        strand.moved_on, strand.starter = True, ref(Invocation.of(starter)) if starter else None
         return strand if is_batch else self._given_to(owners, strand)
 
-    def _before(self, given: Given, own: Strand | None, owner: object, starter: object) -> Strand | None:
+    def _before(self, given: Given, own: Strand | None, owner: object, starter: FrameType | None) -> Strand | None:
         """The strand whose tool's result or output the run is given. Or else one of other agents, if it had the same
-        request or the same function started it, since that may have forgotten to pass their output on."""
+        request or the run may have been meant to get its output."""
         earlier = (each for each in reversed(list(self._recent)) if each.owner and each.owner() is owner)
         known = [each for each in (own, *islice(earlier, _JOINED_STRANDS), self._quoted_whole(given.latest)) if each]
         found = self._asked_for(given.answers) or next((each for each in known if each.feeds(given)), None)
         if not found and own and given.is_new_to(own):
-            is_next = starter and own.starter and own.starter() is starter and not given.has_history
+            is_next = starter and own.was_at_hand(given, starter)
             found = own if is_next or _is_same_request(own.prompt, given.text) else None
         return found if found and not found.trace.is_full else None
 
