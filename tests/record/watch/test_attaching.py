@@ -343,3 +343,15 @@ def test_a_line_that_cuts_before_its_functions_first_call_is_one_fault_in_every_
     """
     project.write(source).exec()
     assert [each["step"] for each in project.check()["findings"] if each["severity"] == "loss"] == ["build", "build"]
+
+
+def test_one_line_that_cuts_for_two_steps_is_reported_as_one_cause(project):
+    source = f"""
+        def short(text): return text[:40]
+        def plan(ticket): ask(f"Plan this: {{short(ticket)}}")
+        def check(ticket): ask(f"Check this: {{short(ticket)}}")
+        plan({TICKET!r}), check({TICKET.upper()!r})
+    """
+    report = project.write(source).exec().stderr
+    assert (report.count("✗ loss"), report.count("Also there:"), report.count("At: ")) == (1, 1, 1)
+    assert "2 losses from 1 cause" in report

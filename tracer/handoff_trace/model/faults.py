@@ -25,6 +25,12 @@ class Fault:
         return producer if producer == consumer else f"{producer} → {consumer}"
 
     @property
+    def origin(self) -> Hashable:
+        """Equal for the faults that one watched operation makes, between whichever steps."""
+        f = self.first
+        return (f.run_id, f.severity, f.accepted, f.kind, f.source, f.expression) if f.expression else fault_key(f)
+
+    @property
     def key(self) -> str | None:
         keys = {finding.key for finding in self.findings}
         return self.first.key if len(keys) == 1 else without_positions(self.first.key)

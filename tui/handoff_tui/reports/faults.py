@@ -59,7 +59,8 @@ def closing_line(summaries: Sequence[RunSummary], kinds: Collection[str] = (), *
     doubts = "" if losses else _doubts(summaries, has_fallen)
     found = counted(sum(losses), "loss", "losses") if losses else "No loss found" if doubts else "No losses"
     found += f" of the kind {' or '.join(kinds)}" if kinds and not losses else ""
-    found += f" from {counted(len(losses), 'cause')}" if sum(losses) > len(losses) else ""
+    causes = len({fault.origin for fault in faults if fault.first.is_loss})
+    found += f" from {counted(causes, 'cause')}" if sum(losses) > causes else ""
     found += f" and {counted(notes, 'note')}" if notes else ""
     return f"{found} in {counted(values, 'value')} followed through {traces}{doubts}."
 

@@ -1,6 +1,6 @@
 """The report of faults: each once, with its effect, its reason, its fix and the diff of one example."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from handoff_trace.model.faults import fault_key
@@ -60,20 +60,29 @@ def fault_blocks(results: Results, summaries: Sequence[RunSummary], listed: List
     labels = {run: f"[{label}] " if len(summaries) > 1 else "" for run, label in run_labels(summaries).items()}
     examples, losses = _Examples(results), list[str]()
     room = len(listed) if detail == "all" else _MOST_IN_FULL
-    for run, fault in listed:
+    for (run, fault), *alike in _by_origin(listed, apart=detail in ("page", "all")):
         if room and (fault.counts or detail == "all"):
             room -= 1
             yield Heading(fault_sentence(fault, run, labels[run.info.id]), "loss" if fault.first.is_loss else "note")
             every = detail == "all" or (detail == "page" and len(run.outcomes) <= _EVERY_DIFF_UP_TO)
             shown = [(fault.first, None)] if detail == "brief" else examples.of(run, fault, every=every)
-            yield from _explained(shown, fault_weight(fault, run), whole=detail != "examples")
+            also = _listed([f"Also there: {each.sentence(len(run.outcomes))}" for _, each in alike], "brief")
+            yield from _explained(shown, fault_weight(fault, run), also, whole=detail != "examples")
         elif fault.counts:
-            losses.append(_fault_line(run, fault, labels))
+            losses += (_fault_line(*each, labels) for each in ((run, fault), *alike))
     if losses:
         yield Lines(_listed(losses, detail), "loss")
     notes = [(run, fault) for run, fault in listed if not fault.counts]
     if detail != "all" and (lines := _note_lines(notes, labels, detail)):
         yield Lines(lines, "note")
+
+
+def _by_origin(listed: Listed, *, apart: bool) -> Iterable[Listed]:
+    """One slice in a helper may cut for several steps, and has one fix. A fault that was measured stands alone."""
+    groups: dict[Hashable, list[tuple[RunSummary, RunFault]]] = {}
+    for place, (run, fault) in enumerate(listed):
+        groups.setdefault(place if apart or fault.cost else fault.origin, []).append((run, fault))
+    return groups.values()
 
 
 def _fault_line(run: RunSummary, fault: RunFault, labels: Mapping[str, str]) -> str:
@@ -114,9 +123,9 @@ def _omissions_line(omissions: Listed, labels: Mapping[str, str]) -> str:
     return f"· note (omitted) {count} by {some_of(steps, 4)} left out facts; `check --all` shows them"
 
 
-def _explained(shown: Sequence[Example], weight: str, *, whole: bool) -> Iterator[Block]:
+def _explained(shown: Sequence[Example], weight: str, also: Sequence[str], *, whole: bool) -> Iterator[Block]:
     for place, (finding, handoff) in enumerate(shown):
-        yield Lines((*([weight] if weight and not place else []), *explanation(finding)))
+        yield Lines((*([weight] if weight and not place else []), *explanation(finding), *also))
         if handoff and (diff := diff_block(finding, handoff, whole=whole)):
             yield diff
 
