@@ -342,6 +342,16 @@ def test_one_arguments_field_may_be_put_down_to_a_reply_where_the_model_samples(
     assert len(TwoRuns(before, now, Tolerances()).falls()) == falls
 
 
+@pytest.mark.parametrize(("replied", "falls"), [(0, 1), (900, 0)])
+def test_a_little_data_beside_much_of_a_sampling_models_words_may_be_some_of_those(replied, falls):
+    def run(reply, data, pieces):
+        own = {"own_chars": 800 + data, "wording_chars": 800, "own_pieces": pieces}
+        step = KnownStep(calls=1, chars=800 + data + replied, **own)
+        return KnownRun(traces=1, steps={"orderer": step}, replies={1: reply})
+
+    assert len(TwoRuns(run(1, 280, [1, 2, 3, 4]), run(2, 120, [1, 2]), Tolerances()).falls()) == falls
+
+
 @pytest.mark.parametrize(("edit", "order", "status"), [("a.py", "A1", 1), ("a.py", "B2", 0), ("b.py", "A1", 0)])
 def test_a_tool_that_returns_less_to_a_sampling_model_fails_only_after_the_same_calls(cli, edit, order, status):
     def agent(sample, edit, order, sentences):

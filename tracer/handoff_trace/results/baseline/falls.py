@@ -134,10 +134,11 @@ class TwoRuns:
     def _is_gone(self, old: KnownStep, new: KnownStep) -> bool:
         """Where the program's wording is not known, it may be an edit. If what is left is new, it is other data.
 
-        A few of a model's own words pass for data, so where it varies, half must go.
+        Up to a fifth of a model's words may pass for data, in short stretches. Where it varies, half the rest must go.
         """
         lost, gained = _lost_and_gained(old.own_pieces, new.own_pieces)
-        is_beyond_chance = self.is_steady or (self.is_same_route and 2 * new.data_chars < old.data_chars)
+        stray = (old.chars - old.own_chars) / 5
+        is_beyond_chance = self.is_steady or (self.is_same_route and 2 * new.data_chars < old.data_chars - stray)
         is_known = any(step.wording_chars for step in self.before.steps.values())
         return is_known and is_beyond_chance and gained <= max(1 - lost, _STRAY_SHARE)
 
