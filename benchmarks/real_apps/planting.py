@@ -93,6 +93,8 @@ def choose(edits: list[Edit], clean: Served, seconds: int) -> list[Edit]:
 
 
 def main() -> None:
+    # An app may have a package with the name of a file here, such as `examples`.
+    sys.path.remove(str(Path(__file__).resolve().parent))
     if not in_a_fork(probe):
         sys.exit(f"The unmodified app failed:\n{Path('output.txt').read_text()[-3000:]}")
     found, clean = json.loads(Path("probe.json").read_text()), Served(HERE)
