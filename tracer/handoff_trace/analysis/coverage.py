@@ -6,7 +6,7 @@ from handoff_trace.analysis.ledger.flow import Flow
 from handoff_trace.analysis.ledger.tools import is_forced
 from handoff_trace.model.findings import BlindSpot, Coverage, Handoff
 from handoff_trace.model.ledger import Ledger, Value
-from handoff_trace.model.trace import Call, Node, Tool, Trace
+from handoff_trace.model.trace import Call, Tool, Trace
 from handoff_trace.spans import keys
 from handoff_trace.spans.payload import UNRECORDED, is_unknown
 
@@ -36,14 +36,14 @@ def _was_compared(handoff: Handoff) -> bool:
     return bool(handoff.findings) or (not is_unknown(handoff.produced) and not is_unknown(handoff.seen))
 
 
-def _is_ours(nodes: Sequence[Node]) -> bool:
-    return any(keys.KIND in node.span.attributes for node in nodes)
+def _is_ours(trace: Trace) -> bool:
+    return any(call.is_ours for call in trace.calls)
 
 
 def _lacks_tools(flow: Flow) -> bool:
     """An agent's framework answers some calls itself, such as transfers. Outside Python, the run itself says this."""
     steps, ran = flow.trace.steps, (flow.trace.by_id.get(span_id) for span_id in flow.requests)
-    if any(tool and tool.status == "ok" and tool.output is UNRECORDED and not _is_ours([tool]) for tool in ran):
+    if any(tool and tool.status == "ok" and tool.output is UNRECORDED and not tool.is_ours for tool in ran):
         return True
     if not flow.answers or any(s.role == "agent" or keys.STEP_OUTSIDE_PYTHON in s.span.attributes for s in steps):
         return False
@@ -74,14 +74,14 @@ _BLIND_SPOTS: tuple[tuple[Callable[[Flow], bool], BlindSpot], ...] = (
         BlindSpot("what the server left out of a long prompt", 'Set truncation="disabled" to get an error instead.'),
     ),
     (
-        lambda flow: _is_ours(flow.trace.calls) and _lacks_tools(flow),
+        lambda flow: _is_ours(flow.trace) and _lacks_tools(flow),
         BlindSpot(
             "what tools returned before it was put into a prompt",
             "Mark each tool's function with `@handoff_trace.tool`.",
         ),
     ),
     (
-        lambda flow: not _is_ours(flow.trace.calls) and _lacks_tools(flow),
+        lambda flow: not _is_ours(flow.trace) and _lacks_tools(flow),
         BlindSpot("what tools returned before it was put into a prompt", "Have the sender record each tool's result."),
     ),
     (

@@ -7,7 +7,7 @@ from typing import Any
 
 from handoff_trace.dialects.adk import ADK
 from handoff_trace.dialects.attributes import AttributeReader, length_limit
-from handoff_trace.dialects.dialect import Dialect, is_ours, scope_name, shared_fields
+from handoff_trace.dialects.dialect import Dialect, scope_name, shared_fields
 from handoff_trace.dialects.genai import GENAI
 from handoff_trace.dialects.history import with_call_ids, with_server_history, with_shared_messages
 from handoff_trace.dialects.native import NATIVE
@@ -109,7 +109,7 @@ def _with(trace: Trace, changed: Mapping[str, Node]) -> Trace:
 
 def _hint(trace: Trace, dialects: Mapping[str, Sequence[Dialect]], limit: int | None) -> str | None:
     """The setting that would show what this trace cannot."""
-    read = [node for node in trace.nodes if not is_ours(node) and dialects[node.id]]
+    read = [node for node in trace.nodes if not node.is_ours and dialects[node.id]]
     if read and limit:
         return f"The sender cut values at {limit:,} characters: raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT there."
     if any(node.span.extra.get("dropped_attributes_count") for node in read):

@@ -101,10 +101,6 @@ def _source(attributes: AttributeReader) -> str | None:
     return file and (f"{file}:{line}" if (line := attributes.count(keys.LINE, "code.lineno")) else file)
 
 
-def is_ours(node: Node) -> bool:
-    return keys.KIND in node.span.attributes
-
-
 def dropped_some(span: Span) -> bool:
     return bool(span.extra.get("dropped_attributes_count") or span.extra.get("dropped_events_count"))
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from handoff_trace.dialects.dialect import is_ours
 from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Call, Message, Node, Tool, ToolCall, Trace
 from handoff_trace.providers import APIS
@@ -42,7 +41,7 @@ def with_shared_messages(trace: Trace) -> dict[str, Node]:
         return first if first == message else message
 
     for call in trace.calls:
-        if not is_ours(call):
+        if not call.is_ours:
             messages = tuple(map(shared, call.messages))
             changed[call.id] = replace(call, messages=messages, partial=call.partial or _lacks_its_start(messages))
     return changed
@@ -57,7 +56,7 @@ def with_call_ids(trace: Trace) -> dict[str, Node]:
         if isinstance(node, Call):
             latest = [call for reply in node.replies for call in reply.tool_calls]
             asked = [*asked[-_WAITING:], *latest]
-        elif isinstance(node, Tool) and not is_ours(node) and (answered := _answered(node, asked, latest)):
+        elif isinstance(node, Tool) and not node.is_ours and (answered := _answered(node, asked, latest)):
             asked.remove(answered)
             changed[node.id] = replace(node, call_id=answered.id)
     return changed

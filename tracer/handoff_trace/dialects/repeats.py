@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import fields, replace
 
-from handoff_trace.dialects.dialect import is_ours
 from handoff_trace.model.trace import Call, Node, Tool, Trace
 from handoff_trace.providers.endings import worst_ending
 from handoff_trace.spans.payload import is_unknown
@@ -22,7 +21,7 @@ def without_repeats(trace: Trace, makers: Mapping[str, Hashable]) -> dict[str, N
     for place, call in enumerate(trace.calls):
         nearby = (other for other in reversed(trace.calls[max(place - _NEARBY, 0) : place]) if other.id not in inner)
         outer = _around(trace, call) or next((other for other in nearby if _are_twins(other, call, makers)), None)
-        if outer and outer is not call and not (is_ours(outer) and is_ours(call)):
+        if outer and outer is not call and not (outer.is_ours and call.is_ours):
             inner.setdefault(outer.id, []).append(call)
             repeats.add(call.id)
     changed: dict[str, Node] = {name: plain(trace.by_id[name]) for name in (*inner, *repeats)}
@@ -35,9 +34,9 @@ def without_repeats(trace: Trace, makers: Mapping[str, Hashable]) -> dict[str, N
 def without_tool_shells(trace: Trace) -> dict[str, Node]:
     """Our span of a tool's function stands for the framework's span around it, and takes the work that that holds."""
     changed: dict[str, Node] = {}
-    for tool in (node for node in trace.nodes if isinstance(node, Tool) and is_ours(node)):
+    for tool in (node for node in trace.nodes if isinstance(node, Tool) and node.is_ours):
         shell = trace.by_id.get(tool.parent_id or "")
-        if isinstance(shell, Tool) and not is_ours(shell) and shell.id not in changed:
+        if isinstance(shell, Tool) and not shell.is_ours and shell.id not in changed:
             inside = (each for each in trace.children(shell) if each is not tool)
             changed |= {each.id: replace(each, span=replace(each.span, parent_id=tool.id)) for each in inside}
             changed |= {shell.id: plain(shell), tool.id: replace(tool, call_id=shell.call_id or tool.call_id)}
@@ -78,7 +77,7 @@ def _made(call: Call, inner: Mapping[str, list[Call]], makers: Mapping[str, Hash
 
 def _nested(outer: Call, inner: Call) -> Call:
     """The outer call knows its step. The inner one has the server's tokens, where a platform may guess the other's."""
-    counts = {name: count for name in _COUNTS if (count := getattr(inner, name)) and not is_ours(outer)}
+    counts = {name: count for name in _COUNTS if (count := getattr(inner, name)) and not outer.is_ours}
     return replace(completed(outer, inner), **counts)
 
 

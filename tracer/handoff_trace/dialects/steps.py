@@ -3,7 +3,6 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from handoff_trace.dialects.dialect import is_ours
 from handoff_trace.dialects.repeats import plain
 from handoff_trace.model.payloads import holds
 from handoff_trace.model.trace import Call, Node, Step, Trace
@@ -66,7 +65,7 @@ def returned_functions(trace: Trace) -> dict[str, Node]:
 
 
 def _foreign_steps(trace: Trace) -> list[Step]:
-    return [step for step in trace.steps if not is_ours(step)]
+    return [step for step in trace.steps if not step.is_ours]
 
 
 def _from_calls(step: Step, calls: list[Call]) -> Step:

@@ -142,8 +142,9 @@ def _write(recording: Recording, trace_id: int, spans: list[Span]) -> None:
 
 def place_within(place: Scope | Recording, messages: Sequence[Json]) -> Scope | None:
     """The program's own span around the present line, where we have none, or it began inside our span of a tool."""
-    around = None if scopes.enclosing_task else _around()
-    if not around or (isinstance(place, Scope) and not (place.kind == "tool" and around.lies_in(place.parent))):
+    if scopes.enclosing_task or (isinstance(place, Scope) and place.kind != "tool"):
+        return None
+    if not (around := _around()) or (isinstance(place, Scope) and not around.lies_in(place.parent)):
         return None
     recording, trace_id = recording_of(place), around.ids.trace_id
     root, waiting = _unplaced.get(trace_id) or (None, [])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from handoff_trace.spans.keys import Operation, StepRole
+from handoff_trace.spans.keys import KIND, Operation, StepRole
 from handoff_trace.spans.payload import UNRECORDED, Payload
 from handoff_trace.spans.score import Score
 from handoff_trace.spans.span import Span
@@ -110,6 +110,11 @@ class Node:
     @property
     def id(self) -> str:
         return self.span.span_id
+
+    @property
+    def is_ours(self) -> bool:
+        """As against a span that other instrumentation made."""
+        return KIND in self.span.attributes
 
     @property
     def parent_id(self) -> str | None:

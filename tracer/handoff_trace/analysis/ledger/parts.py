@@ -32,7 +32,6 @@ from handoff_trace.model.findings import Remnant
 from handoff_trace.model.ledger import PHRASE, Range
 from handoff_trace.model.payloads import as_text, has_unknown, is_conversation, parsed, size
 from handoff_trace.model.trace import Call, Node, Step, Tool
-from handoff_trace.spans import keys
 from handoff_trace.spans.payload import Payload
 
 # Between two chunks, this much may go unnoticed.
@@ -209,9 +208,7 @@ class TextPart(Shortened):
     @property
     def is_in_partial_prompt(self) -> bool:
         """We record every message of a request whole. Other senders may have cut or hidden some."""
-        return (
-            self.place.hop == "prompted" and self.place.is_unsure and keys.KIND not in self.place.node.span.attributes
-        )
+        return self.place.hop == "prompted" and self.place.is_unsure and not self.place.node.is_ours
 
     @property
     def was_quoted(self) -> bool:

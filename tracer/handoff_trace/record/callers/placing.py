@@ -93,7 +93,7 @@ def place_call(place: Scope | Recording, messages: Sequence[Json], request: Json
         instructions = text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
         task, is_turn = _task_of(recording, caller, prompt), bool(earlier or chat.id)
         last = text_in([each["parts"] for each in messages[-1:]])
-        answers = next(iter(ids_in(messages[-1:], "tool_call_response")), None)
+        answers = call_answered_by(messages)
         asking = Asking(caller.site, prompt, task, chat, is_turn, instructions, last, caller.joiner, answers)
         strand = Strands.of(recording).choose(caller.owners, asking)
     elif isinstance(place, Scope) and not place.pid:
@@ -117,6 +117,11 @@ def reply_mark(reply_id: object) -> str:
 def ids_in(messages: Sequence[Json], kind: str) -> list[object]:
     """Those of the tool calls, or of the answers to them."""
     return [part["id"] for each in messages for part in each["parts"] if part.get("type") == kind and part.get("id")]
+
+
+def call_answered_by(messages: Sequence[Json]) -> object:
+    """The id of the tool call whose result is the last message, if it is one."""
+    return next(iter(ids_in(messages[-1:], "tool_call_response")), None)
 
 
 def text_in(value: Any) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from handoff_trace.model.payloads import is_conversation, parts, texts
 from handoff_trace.providers.messages import Json
-from handoff_trace.record.callers.placing import ids_in, text_in
+from handoff_trace.record.callers.placing import call_answered_by, text_in
 from handoff_trace.record.callers.strands import APART, Given, Strand, Strands
 from handoff_trace.record.guard import guarded
 from handoff_trace.record.ids import SpanIds
@@ -71,7 +71,7 @@ def trace_of_run(recording: Recording, name: str, root: SpanIds, messages: Seque
     said = [text_in(each["parts"]) for each in messages if each.get("role") != "system"]
     # A framework may give the runs of all its agents one name.
     name += text_in([each["parts"] for each in messages[:1] if each.get("role") == "system"])
-    answers = next(iter(ids_in(messages[-1:], "tool_call_response")), None)
+    answers = call_answered_by(messages)
     given = Given([name], "\n".join(said), "".join(said[-1:]), len(said) > 1, may_repeat=False, answers=answers)
     trace = Strands.of(recording).for_run(given, (), is_turn=False, is_batch=False, own_id=root.trace_id).trace
     trace.steps[name] = root
